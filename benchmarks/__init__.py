@@ -1,0 +1,1 @@
+"""Measurements against peers. Run a module with `python -m benchmarks.NAME`."""

@@ -1,0 +1,27 @@
+"""Timing two ways of doing the same work, and printing the comparison."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def timed(work: Callable[[], T], repeats: int = 5) -> tuple[float, T]:
+    """The median seconds of `work`, and its last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def print_ratio(work: str, ours: float, peer: str, theirs: float, target: float) -> None:
+    """One line: both times, and how many times faster fairlab is."""
+    ratio = theirs / ours
+    verdict = "met" if ratio >= target else "MISSED"
+    print(
+        f"{work}: fairlab {ours:.3g} s, {peer} {theirs:.3g} s, {ratio:.3g}× (target {target:g}×, {verdict})", flush=True
+    )

@@ -1,0 +1,1 @@
+"""Metrics on named columns, pairs, group rates and comparable cases. Internal."""

@@ -1,0 +1,1 @@
+"""Rule mining, the DAAR classifier, scorecards and their trade-offs. Internal."""

@@ -1,0 +1,1 @@
+"""Named columns: reading files, the roles of columns, bins and coordinates. Internal."""
