@@ -1,0 +1,186 @@
+"""Any DataFrame, reduced to text names and three kinds of column: number, date and category."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types as dtypes
+
+from fairlab.errors import FairlabWarning, InputError
+
+KINDS = ("number", "category", "date")
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_DATES = {"datetime", "datetime64", "date"}
+
+
+def label(value: Any) -> str:
+    """A value as text. 1 and 1.0 read alike, because one missing value turns whole numbers into floats."""
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def fold(text: str) -> str:
+    """What is left of a spelling once case and spaces are set aside."""
+    return "".join(text.split()).casefold()
+
+
+def listing(values: Iterable[Any], most: int = 6) -> str:
+    """A few quoted values for a message."""
+    texts = [label(value) for value in values]
+    shown = ", ".join(repr(text if len(text) <= 60 else text[:59] + "…") for text in texts[:most])
+    return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    """A count with its noun, such as "1 row" or "2,000 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def column_name(name: Any) -> str:
+    """The text by which a column is known; the levels of a MultiIndex are joined by spaces."""
+    return " ".join(filter(None, map(label, name))) if isinstance(name, tuple) else label(name)
+
+
+def distinct_names(names: Iterable[Any]) -> list[str]:
+    """Names as text, with repeats numbered: "score", "score (2)"."""
+    texts = [column_name(name) for name in names]
+    taken = set(texts)
+    result: dict[str, None] = {}
+    for text in texts:
+        name, copy = text, 1
+        while name in result or (copy > 1 and name in taken):
+            copy += 1
+            name = f"{text} ({copy})"
+        result[name] = None
+    return list(result)
+
+
+def require_column(frame: pd.DataFrame, name: Any) -> str:
+    """The column's name as text, or a refusal that offers the closest one."""
+    text = column_name(name)
+    if text in frame.columns:
+        return text
+    names = {fold(column_name(column)): column_name(column) for column in frame.columns}
+    closest = difflib.get_close_matches(fold(text), names, n=1)
+    hint = f"Did you mean {names[closest[0]]!r}?" if closest else f"Its columns are {listing(frame.columns, 12)}."
+    raise InputError(f"The table has no column {text!r}. {hint}")
+
+
+def named_frame(X: Any) -> pd.DataFrame:
+    """`X` with distinct text names and its values untouched. The columns of an array are "0", "1", …"""
+    if not isinstance(X, pd.DataFrame):
+        if np.ndim(X) != 2:
+            raise InputError(
+                f"Expected a table with rows and columns, not a {type(X).__name__} of {np.ndim(X)} dimensions. "
+                "Pass a DataFrame; fairlab.read_table makes one from a file."
+            )
+        X = pd.DataFrame(X, columns=getattr(X, "columns", None))
+    return X.set_axis(distinct_names(X.columns), axis="columns")
+
+
+def clean_frame(X: Any) -> pd.DataFrame:
+    """A new frame with the same index, distinct text names and cleaned columns. Infinities become missing."""
+    frame = named_frame(X)
+    infinite = [name for name, values in frame.items() if is_infinite(values).any()]
+    if infinite:
+        warnings.warn(f"Infinite values in {listing(infinite)} are treated as missing.", FairlabWarning, stacklevel=2)
+    return pd.DataFrame({name: clean_column(values).array for name, values in frame.items()}, index=frame.index)
+
+
+def is_infinite(values: pd.Series) -> np.ndarray:
+    """Which cells of an uncleaned column hold an infinity."""
+    if dtypes.is_float_dtype(values) or values.dtype == object:
+        return values.isin([np.inf, -np.inf]).to_numpy(dtype=bool)
+    return np.zeros(len(values), dtype=bool)
+
+
+def clean_column(values: pd.Series) -> pd.Series:
+    """int64 or float64 without infinities, dates without a time zone, or a category with text levels."""
+    if values.dtype == object or isinstance(values.dtype, pd.ArrowDtype):
+        held = dtypes.infer_dtype(values, skipna=True)
+        if held in _NUMBERS:
+            values = pd.to_numeric(values.astype(object))
+        elif held in _DATES:
+            moments = values.astype(object).map(lambda moment: pd.Timestamp(moment).tz_localize(None), "ignore")
+            values = moments.astype("datetime64[us]")
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.dt.to_timestamp()
+    if dtypes.is_datetime64_any_dtype(values):
+        return values.dt.tz_localize(None).astype("datetime64[us]")
+    if dtypes.is_timedelta64_dtype(values):
+        return values / pd.Timedelta(days=1)
+    if dtypes.is_integer_dtype(values) and not values.hasnans and not (values > np.iinfo(np.int64).max).any():
+        return values.astype("int64")
+    if dtypes.is_any_real_numeric_dtype(values):
+        numbers = values.to_numpy(dtype="float64", na_value=np.nan)
+        return pd.Series(np.where(np.isinf(numbers), np.nan, numbers), index=values.index, name=values.name)
+    return as_category(values)
+
+
+def as_category(values: pd.Series) -> pd.Series:
+    """The levels that occur, as text: sorted, or in the order of a categorical column's own categories."""
+    try:
+        codes, levels = pd.factorize(values, sort=True)
+    except (TypeError, NotImplementedError):  # lists, dictionaries and other cells that cannot be compared
+        codes, levels = pd.factorize(values.astype(object).map(label, na_action="ignore"), sort=True)
+    if not isinstance(levels.dtype, pd.StringDtype):
+        merged, levels = pd.factorize(pd.Index([label(level) for level in levels], dtype="str"))
+        codes = np.append(merged, -1)[codes]
+    category = pd.Categorical.from_codes(codes, levels.astype("str"), validate=False)
+    return pd.Series(category, index=values.index, name=values.name)
+
+
+def kind_of(values: pd.Series) -> str:
+    """Which of KINDS a cleaned column is."""
+    if dtypes.is_datetime64_any_dtype(values):
+        return "date"
+    return "number" if dtypes.is_any_real_numeric_dtype(values) else "category"
+
+
+def as_floats(values: pd.Series) -> np.ndarray:
+    """A cleaned number or date column on one scale: dates in days since 1970, missing values as NaN."""
+    if kind_of(values) == "date":
+        values = (values - np.datetime64(0, "us")) / pd.Timedelta(days=1)
+    return values.to_numpy(dtype="float64", na_value=np.nan)
+
+
+def matching_levels(levels: Sequence[str], value: Any) -> list[str]:
+    """The levels that a typed value means: "yes" finds "Yes", "1.0" finds "1", and "<= 25" finds "≤ 25"."""
+
+    def key(text: str) -> str:
+        return fold(text).replace("≤", "<=")
+
+    wanted = key(label(value))
+    found = [level for level in levels if key(level) == wanted]
+    if found:
+        return found
+    try:
+        number = float({"true": "1", "false": "0"}.get(wanted, wanted))
+    except ValueError:
+        return []
+    spellings = {label(number), {1.0: "true", 0.0: "false"}.get(number)}
+    return [level for level in levels if key(level) in spellings]
+
+
+def aligned_labels(X: Any, y: Any) -> pd.Series:
+    """`y` with its own values and X's index. Labels go by position, so a Series in another order is refused."""
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if np.ndim(y) != 1:
+        raise InputError("The labels must be a single column with one value for each row of the table.")
+    if len(y) != len(X):
+        raise InputError(f"The table has {counted(len(X), 'row')} but there are {counted(len(y), 'label')}.")
+    if not isinstance(X, pd.DataFrame | pd.Series):
+        return pd.Series(y).reset_index(drop=True)
+    if isinstance(y, pd.Series) and not y.index.equals(X.index):
+        raise InputError(
+            "The labels' index differs from the table's, so labels could go to the wrong rows. "
+            "Pass y.loc[X.index] to match them by index, or y.to_numpy() to match them by position."
+        )
+    return pd.Series(y).set_axis(X.index)

@@ -1,0 +1,170 @@
+"""What each column of a table means for an analysis."""
+
+import datetime
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fairlab.errors import InputError
+from fairlab.tables.frames import KINDS, column_name, label, listing
+
+
+@dataclass(frozen=True, repr=False)
+class Spec:
+    """The roles of a table's columns. Change one with `dataclasses.replace`.
+
+    outcome: the column that holds the decision.
+    favourable: the outcome's favourable value, or a list of them. Not needed with `cutoff`.
+    protected: the protected columns.
+    ignore: columns that no metric or rule may read.
+    id: a column that names each row; by default the table's index.
+    reference: {column: the group that others are compared with}; by default the largest.
+    bins: {column: inner edges}. An edge belongs to the lower bin: [25] gives "≤ 25" and "> 25".
+    types: {column: "number", "category" or "date"}, where the table's own type is wrong.
+    missing: {column: "keep" or "drop"}. By default a missing value is kept as a level of its own.
+    cutoff: for an outcome that is a score. A score equal to the cut-off is favourable.
+    favourable_side: "above" or "below" the cut-off.
+    truth, truth_favourable: what really happened, and its favourable value (by default `favourable`).
+    seed: for every split and sample.
+    """
+
+    outcome: str
+    favourable: Any = None
+    protected: Sequence[str] = ()
+    _: KW_ONLY
+    ignore: Sequence[str] = ()
+    id: str | None = None
+    reference: Mapping[str, Any] = field(default_factory=dict)
+    bins: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    types: Mapping[str, str] = field(default_factory=dict)
+    missing: Mapping[str, str] = field(default_factory=dict)
+    cutoff: float | None = None
+    favourable_side: str = "above"
+    truth: str | None = None
+    truth_favourable: Any = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.outcome is None:
+            raise InputError("Choose the outcome: the column that holds the decision.")
+        if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**32:
+            raise InputError(f"seed must be a whole number from 0 to {2**32 - 1}, not {self.seed!r}.")
+        normal = {
+            "outcome": column_name(self.outcome),
+            "favourable": _values(self.favourable),
+            "protected": tuple(dict.fromkeys(map(column_name, _several(self.protected)))),
+            "ignore": tuple(dict.fromkeys(map(column_name, _several(self.ignore)))),
+            "id": None if self.id is None else column_name(self.id),
+            "reference": {name: _plain(value) for name, value in _by_column("reference", self.reference)},
+            "bins": {name: _edges(name, edges) for name, edges in _by_column("bins", self.bins)},
+            "types": {name: _choice("A type", kind, KINDS) for name, kind in _by_column("types", self.types)},
+            "missing": {
+                name: _choice("The handling of missing values", how, ("keep", "drop"))
+                for name, how in _by_column("missing", self.missing)
+            },
+            "cutoff": None if self.cutoff is None else _number("cutoff", self.cutoff),
+            "favourable_side": _choice("favourable_side", self.favourable_side, ("above", "below")),
+            "truth": None if self.truth is None else column_name(self.truth),
+            "truth_favourable": _values(self.truth_favourable),
+            "seed": int(self.seed),
+        }
+        for name, value in normal.items():
+            object.__setattr__(self, name, value)
+        self._refuse_clashes()
+
+    def _refuse_clashes(self) -> None:
+        roles = [(self.outcome, "the outcome"), (self.truth, "the truth"), (self.id, "the id")]
+        seen: dict[str | None, str] = {}
+        for name, role in [*roles, *((name, "protected") for name in self.protected)]:
+            if name is not None and seen.setdefault(name, role) != role:
+                raise InputError(f"The column {name!r} cannot be both {seen[name]} and {role}. Give it one role.")
+        for name in self.ignore:
+            if name == self.outcome or name in self.protected:
+                raise InputError(f"The column {name!r} cannot be both {seen[name]} and ignored. Give it one role.")
+        if self.cutoff is not None and self.favourable is not None:
+            raise InputError("Give either a favourable value or a cutoff for the outcome, not both.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting, in types that JSON can hold."""
+        return {setting.name: _listed(getattr(self, setting.name)) for setting in fields(self)}
+
+    @classmethod
+    def from_dict(cls, settings: Mapping[str, Any]) -> Self:
+        """The Spec that `to_dict` described."""
+        if not isinstance(settings, Mapping) or "outcome" not in settings:
+            raise InputError("The column roles must be a dictionary that names at least the 'outcome'.")
+        unknown = set(settings) - {setting.name for setting in fields(cls)}
+        if unknown:
+            raise InputError(f"A Spec has no setting {listing(sorted(map(str, unknown)))}. Remove it.")
+        return cls(**settings)
+
+    def __hash__(self) -> int:
+        return hash((self.outcome, self.favourable, self.protected, self.ignore))
+
+    def __repr__(self) -> str:
+        defaults = Spec(self.outcome).to_dict() | {"outcome": None}
+        changed = (f"{name}={value!r}" for name, value in self.to_dict().items() if value != defaults[name])
+        return f"Spec({', '.join(changed)})"
+
+
+def _several(values: Any) -> list[Any]:
+    if isinstance(values, set | frozenset):
+        return sorted(values, key=label)
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(values)
+    return [] if values is None else [values]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, datetime.date | np.datetime64):
+        return label(pd.Timestamp(value))
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else label(value)
+
+
+def _values(values: Any) -> Any:
+    plain = tuple(map(_plain, _several(values)))
+    return plain[0] if len(plain) == 1 else plain or None
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _listed(item) for key, item in value.items()}
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _by_column(setting: str, values: Any) -> list[tuple[str, Any]]:
+    if not isinstance(values, Mapping | None):
+        raise InputError(f"{setting} must be a dictionary by column name, not {values!r}.")
+    return [(column_name(name), value) for name, value in (values or {}).items()]
+
+
+def _choice(what: str, value: Any, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise InputError(f"{what} must be one of {listing(choices)}, not {value!r}.")
+    return str(value)
+
+
+def _number(what: str, value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{what} must be a finite number, not {value!r}.")
+    return int(number) if number.is_integer() and abs(number) < 1e16 else number
+
+
+def _edges(name: str, edges: Any) -> tuple[Any, ...]:
+    if isinstance(edges, int | float | str) or not (plain := list(map(_plain, _several(edges)))):
+        raise InputError(f"The bins of {name!r} must be a list of inner edges, such as [25, 60], not {edges!r}.")
+    if all(isinstance(edge, str) and edge.count("-") == 2 for edge in plain):
+        try:
+            return tuple(sorted({datetime.datetime.fromisoformat(edge).date().isoformat() for edge in plain}))
+        except ValueError:
+            raise InputError(f"Write the date edges of {name!r} as year-month-day, such as '2024-01-31'.") from None
+    return tuple(sorted({_number(f"A bin edge of {name!r}", edge) for edge in plain}))
