@@ -1,0 +1,235 @@
+"""DAAR, the discrimination-aware association rule classifier, as a scikit-learn estimator."""
+
+import copy
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from fairlab.devices import Device, resolve_device
+from fairlab.errors import FairlabWarning, InputError
+from fairlab.rules import explaining, inputs
+from fairlab.rules.explaining import RowExplanation, RuleExplanation
+from fairlab.rules.items import Items
+from fairlab.rules.lattice import Criteria
+from fairlab.rules.mining import mine
+from fairlab.rules.voting import Decisions, match, vote
+from fairlab.tables.frames import aligned_labels, label
+
+# The model keeps this many training rows, as item numbers, to notice when its answers are nearly constant.
+SAMPLE_ROWS = 1024
+_UNCHANGED: Any = object()
+
+
+class DAAR(ClassifierMixin, BaseEstimator):
+    """Mine rules `conditions → class`, drop the discriminatory ones, and let those that remain vote.
+
+    With default arguments this is the method of Luo, Liu, Koprinska and Chen (2017); `class_weight`,
+    `min_improvement` and `max_proxy` are fairlab's additions. Every threshold is inclusive.
+
+    Parameters
+    ----------
+    protected : the columns of `X` that hold protected attributes.
+    min_support : the least share of rows that meet a rule's conditions and have its class.
+    min_confidence : the least share of the rows meeting the conditions that have the class.
+    max_length : the most conditions in a rule, plus one for the class. None sets no limit.
+    max_dci : rules with a higher DCI are dropped; 1 keeps all. For a rule for class y with the protected condition
+        S = s, the DCI is |p − q| / (p + q), where p = P(y | S = s) and q = P(y | S ≠ s).
+    growth : "frequent" mines every rule that meets both thresholds. "confident" also asks that a long rule be such a
+        rule with one condition fewer, joined with a one-condition rule for the same class.
+    class_weight : "balanced" takes support within the rule's class, and confidence as if classes were equally large.
+    min_improvement : how far a rule's confidence must exceed that of every rule made of some of its conditions.
+    max_proxy : rules with a higher proxy score are dropped. It is the largest over groups s of |a − b| / (a + b),
+        where a = P(conditions | S = s) and b = P(conditions | S ≠ s).
+    bins : inner edges by column, such as {"age": [25, 60]}. An edge belongs to the range below it.
+    n_bins : how many ranges other numbers and dates are cut into, on the training rows.
+    device : where to count and to vote.
+
+    Attributes
+    ----------
+    rules_ : every mined rule by rising DCI: rule, label, support, confidence, dci, proxy, kept, reason (why it was
+        dropped), rows (training rows that meet its conditions) and hits (those of them that have its class).
+    classes_ : the sorted labels.
+    cautions_ : sentences on what could mislead: nearly constant answers, groups too small for the proxy score.
+    """
+
+    def __init__(
+        self,
+        protected: Any = (),
+        *,
+        min_support: float = 0.01,
+        min_confidence: float = 0.6,
+        max_length: int | None = 4,
+        max_dci: float = 0.1,
+        growth: str = "frequent",
+        class_weight: str | None = None,
+        min_improvement: float | None = None,
+        max_proxy: float | None = None,
+        bins: Mapping[Any, Sequence[Any]] | None = None,
+        n_bins: int = 4,
+        device: Device = None,
+    ) -> None:
+        self.protected = protected
+        self.min_support = min_support
+        self.min_confidence = min_confidence
+        self.max_length = max_length
+        self.max_dci = max_dci
+        self.growth = growth
+        self.class_weight = class_weight
+        self.min_improvement = min_improvement
+        self.max_proxy = max_proxy
+        self.bins = bins
+        self.n_bins = n_bins
+        self.device = device
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Mine and filter the rules of a table, which includes the protected columns."""
+        self._check_settings()
+        device = resolve_device(self.device)
+        frame = inputs.training_frame(X)
+        classes, numbers = inputs.class_numbers(X, y)
+        protected = [frame.columns.get_loc(name) for name in inputs.protected_columns(frame, self.protected)]
+        items = Items.fit(frame, self.bins, self.n_bins)
+        codes = items.codes(frame, device)
+        criteria = Criteria(
+            self.min_support,
+            self.min_confidence,
+            self.max_length,
+            self.growth,
+            self.class_weight == "balanced",
+            self.min_improvement,
+        )
+        self._mined = mine(codes, items.columns.to(device), torch.from_numpy(numbers).to(device), protected, criteria)
+        self._items, self._text = items, items.text(self._mined.bodies)
+        sample = np.random.default_rng(0).choice(len(frame), min(len(frame), SAMPLE_ROWS), replace=False)
+        self._sample = codes[:, sample].cpu()
+        self.classes_, self.n_features_in_ = classes, frame.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = np.asarray(X.columns, dtype=object)
+        return self._filter()._warn()
+
+    def with_thresholds(self, *, max_dci: float = _UNCHANGED, max_proxy: float | None = _UNCHANGED) -> Self:
+        """A fitted copy that filters the same rules by other thresholds, with no new mining."""
+        changes = {"max_dci": max_dci, "max_proxy": max_proxy}
+        return self._refiltered(**{name: value for name, value in changes.items() if value is not _UNCHANGED})._warn()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class that most of the kept rules matching each row vote for. An unseen value matches no condition."""
+        decided = self._decide(self._codes(X))
+        return self.classes_[decided.labels.numpy()]
+
+    def predict_details(self, X: Any) -> pd.DataFrame:
+        """For each row: the `label`, the `votes` cast, and whether it is the `fallback`.
+
+        The fallback is the most frequent training class, used when no rule matches or when votes and DCI sums tie.
+        """
+        decided = self._decide(self._codes(X))
+        details = {
+            "label": self.classes_[decided.labels.numpy()],
+            "votes": decided.votes.sum(1).numpy(),
+            "fallback": decided.fallback.numpy(),
+        }
+        return pd.DataFrame(details, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows predicted correctly."""
+        return float(np.average(self.predict(X) == aligned_labels(X, y).to_numpy(), weights=sample_weight))
+
+    def explain(self, row: pd.DataFrame | pd.Series | Mapping[Any, Any]) -> RowExplanation:
+        """Which rules vote on one row, for what, and whether the filter changes its answer."""
+        codes = self._codes(pd.DataFrame([dict(row)]) if isinstance(row, pd.Series | Mapping) else row)
+        if codes.shape[1] != 1:
+            raise InputError(f"explain takes one row, not {codes.shape[1]:,}. Pass X.iloc[0], or use predict_details.")
+        decided, unfiltered = self._decide(codes), vote(self._mined, torch.ones_like(self._kept), codes)
+        return RowExplanation(
+            explaining.vote_summary(decided, unfiltered, self.classes_),
+            self.classes_[int(decided.labels)],
+            self.classes_[int(unfiltered.labels)],
+            self._table()[match(self._mined.bodies, codes)[:, 0].cpu().numpy()],
+        )
+
+    def explain_rule(self, number: int) -> RuleExplanation:
+        """Why the rule with this index in `rules_` was kept or dropped, with the rates by group behind it."""
+        check_is_fitted(self)
+        if number not in range(len(self._mined)):
+            raise InputError(f"There is no rule {number!r}. Pass an index of rules_, which has {len(self._mined):,}.")
+        return explaining.explain_rule(self._mined, self._items, self._table().loc[number], *self._thresholds)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def _check_settings(self) -> None:
+        for name in ("min_support", "min_confidence", "max_dci"):
+            inputs.check_share(name, getattr(self, name))
+        for name in ("min_improvement", "max_proxy"):
+            inputs.check_share(name, getattr(self, name), optional=True)
+        inputs.check_count("max_length, which counts the class,", self.max_length, 2, optional=True)
+        inputs.check_count("n_bins", self.n_bins, 2)
+        inputs.check_choice("growth", self.growth, ("frequent", "confident"))
+        inputs.check_choice("class_weight", self.class_weight, (None, "balanced"))
+        if not isinstance(self.bins, Mapping | None) or any(
+            np.ndim(edges) != 1 for edges in (self.bins or {}).values()
+        ):
+            raise InputError("bins must give a list of edges by column, such as {'age': [25, 60]}; see also n_bins.")
+
+    def _codes(self, X: Any) -> Tensor:
+        check_is_fitted(self)
+        return self._items.codes(inputs.prediction_frame(X, list(self._items.levels)), resolve_device(self.device))
+
+    def _decide(self, codes: Tensor) -> Decisions:
+        return vote(self._mined, self._kept, codes)
+
+    def _table(self) -> pd.DataFrame:
+        return explaining.rule_table(self._mined, self._text, self.classes_, *self._thresholds)
+
+    def _refiltered(self, **thresholds: float | None) -> Self:
+        """`with_thresholds` without its warnings, for callers that show `cautions_` themselves."""
+        check_is_fitted(self)
+        model = copy.copy(self).set_params(**thresholds)
+        model._check_settings()
+        return model._filter()
+
+    def _filter(self) -> Self:
+        self._thresholds = self.max_dci, self.max_proxy
+        self._kept = self._mined.kept(*self._thresholds)
+        self.rules_ = self._table()
+        self._warnings = self._constant_cautions()
+        left_out = explaining.small_groups(self._mined, self._items)
+        about_groups = [explaining.small_groups_caution(left_out)] if left_out else []
+        self.cautions_ = self._warnings + about_groups
+        if self.max_proxy is not None:
+            self._warnings = self.cautions_
+        return self
+
+    def _warn(self) -> Self:
+        for caution in self._warnings:
+            warnings.warn(caution, FairlabWarning, stacklevel=3)
+        return self
+
+    def _constant_cautions(self) -> list[str]:
+        rules, sample = self._mined, self._sample.to(resolve_device(self.device))
+        found = explaining.nearly_constant(self._decide(sample).labels, rules.class_rows)
+        if found is None:
+            return []
+        answer, share = found
+        remedies = []
+        if self.class_weight is None and rules.class_rows.min() < rules.class_rows.max():
+            remedies.append('set class_weight="balanced"')
+        if (~self._kept & (rules.labels != answer)).any():
+            remedies.append("raise max_dci" if self.max_proxy is None else "raise max_dci or max_proxy")
+        remedies.append("lower min_support or min_confidence")
+        return [
+            f"The predictions are nearly constant: {label(self.classes_[answer])!r} for {share:.0%} of the training "
+            f"rows checked, though {int(rules.class_rows[answer]) / rules.n_rows:.0%} have that label. "
+            f"A low discrimination score then means little. To remedy it, {', or '.join(remedies)}."
+        ]

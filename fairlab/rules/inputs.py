@@ -1,0 +1,86 @@
+"""Checks on what a rule classifier is given: its settings, its table and its labels."""
+
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from fairlab.errors import InputError
+from fairlab.limits import enforce
+from fairlab.tables.frames import aligned_labels, clean_frame, counted, listing, named_frame, require_column
+
+MOST_FRACTIONAL_CLASSES = 10
+
+
+def check_share(name: str, value: Any, *, optional: bool = False) -> None:
+    """Refuse a setting that is not a number from 0 to 1."""
+    if not (optional and value is None) and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise InputError(f"{name} must be a number from 0 to 1{' or None' * optional}, not {value!r}.")
+
+
+def check_count(name: str, value: Any, least: int, *, optional: bool = False) -> None:
+    """Refuse a setting that is not a whole number of at least `least`."""
+    if not (optional and value is None) and not (isinstance(value, Integral) and int(value) >= least):
+        raise InputError(f"{name} must be a whole number of at least {least}{' or None' * optional}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    """Refuse a setting that is none of the choices."""
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+
+
+def training_frame(X: Any) -> pd.DataFrame:
+    """The cleaned table to learn from."""
+    frame = clean_frame(_dense(X))
+    if frame.empty:
+        raise InputError(f"There is nothing to learn from {counted(len(frame), 'row')} of {frame.shape[1]} columns.")
+    return frame
+
+
+def prediction_frame(X: Any, columns: list[str], needed: Collection[str] | None = None) -> pd.DataFrame:
+    """The `needed` training columns of new rows, cleaned. A DataFrame's are found by name, an array's by position."""
+    frame = named_frame(_dense(X))
+    if not hasattr(X, "columns"):
+        if frame.shape[1] != len(columns):
+            raise InputError(f"The model was fitted on {len(columns)} columns, but these rows have {frame.shape[1]}.")
+        frame = frame.set_axis(columns, axis="columns")
+    return clean_frame(frame[[require_column(frame, name) for name in (columns if needed is None else needed)]])
+
+
+def protected_columns(frame: pd.DataFrame, protected: Any) -> list[str]:
+    """The distinct protected columns, given as one name or several."""
+    if isinstance(protected, str) or not isinstance(protected, Iterable):
+        protected = [] if protected is None else [protected]
+    return list(dict.fromkeys(require_column(frame, name) for name in protected))
+
+
+def class_numbers(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    if y is None:
+        raise InputError("The classifier requires y to be passed, but the target y is None. Pass one label a row.")
+    numbers, found = pd.factorize(aligned_labels(X, y))
+    if (numbers < 0).any():
+        raise InputError(f"The label is missing in {counted(int((numbers < 0).sum()), 'row')}. Leave those rows out.")
+    found = np.asarray(found)
+    if found.dtype.kind == "f" and (
+        np.isinf(found).any() or (len(found) > MOST_FRACTIONAL_CLASSES and (found % 1).any())
+    ):
+        raise InputError("The labels are continuous numbers, not classes. Apply a cut-off first, such as y >= 0.5.")
+    if len(found) < 2:
+        raise InputError(f"The labels hold one class only, {listing(found)}. Rules need at least two to tell apart.")
+    enforce("levels", len(found), f"The labels have {len(found):,} different values", "Merge the rare classes")
+    try:
+        order = np.argsort(found)
+    except TypeError:  # labels of mixed types
+        order = np.argsort([repr(value) for value in found])
+    return found[order], np.argsort(order)[numbers]
+
+
+def _dense(X: Any) -> Any:
+    if issparse(X):
+        raise InputError("A sparse matrix cannot be read as a table. Pass the columns as they were before encoding.")
+    return X
