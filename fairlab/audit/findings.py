@@ -1,12 +1,42 @@
-"""A whole audit of one dataset: its settings, its results and the finding in words."""
+"""A whole audit of one dataset: group rates, comparable cases and the finding in words."""
 
 from dataclasses import dataclass
 
+import pandas as pd
 
-@dataclass(frozen=True)
-class AuditSettings:
-    """`k` neighbours a person; `crossed` adds crossings of the protected attributes; `within` splits the rates."""
+from fairlab.audit.cases import Comparison, compare
+from fairlab.audit.metric import Metric
+from fairlab.audit.rates import rates_of
+from fairlab.audit.settings import AuditSettings
+from fairlab.devices import Device
+from fairlab.tables.dataset import Dataset
 
-    k: int = 16
-    crossed: bool = False
-    within: str | None = None
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """`rates` is what `group_rates` returns, and `comparison` what `compare_cases` does."""
+
+    rates: pd.DataFrame
+    comparison: Comparison
+
+    @property
+    def summary(self) -> str:
+        """The finding in one sentence."""
+        return self.comparison.summary
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader of the finding must also know."""
+        return self.comparison.cautions
+
+    def __repr__(self) -> str:
+        return repr(self.comparison)
+
+    def _repr_html_(self) -> str:
+        return self.comparison._repr_html_()
+
+
+def run_audit(dataset: Dataset, metric: Metric, settings: AuditSettings, device: Device = None) -> Audit:
+    """Rates and comparable cases under one set of settings."""
+    rates = rates_of(dataset, crossed=settings.crossed, within=settings.within)
+    return Audit(rates, compare(dataset, metric, settings, device))

@@ -1,0 +1,102 @@
+"""The gap that remains among comparable people, on plain arrays: matching, corrected by an outcome model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from fairlab.audit.matching import TIE, Crowd, Flags, Floats, Neighbours
+from fairlab.audit.outcome_model import Basis, OutcomeModel, guarded_variance
+from fairlab.intervals import MIN_ROWS
+
+CLOSE_QUANTILE = 0.99
+_YARDSTICK_PEOPLE = 2_000
+# A trait held by n members of the reference group has a leverage of about 1 / (n + 1): this is "fewer than ten".
+_RARE_LEVERAGE = 0.1
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Reference minus group, among those with a close match. NaN where they are too few."""
+
+    value: float = np.nan
+    standard_error: float = np.nan
+
+
+class Reference:
+    """The reference group: its people, how they were treated, and how near a match must be to count as close."""
+
+    def __init__(self, coordinates: Floats, numbers: Floats, favourable: Flags, seed: int, device: torch.device):
+        """`numbers` are the numeric columns behind the coordinates, along which the outcome may bend."""
+        random = np.random.default_rng(seed)
+        self.device = device
+        self.crowd = Crowd.of(coordinates, favourable)
+        self.model = OutcomeModel(self.crowd, Basis(coordinates, numbers, random))
+
+        self._centre = coordinates.mean(axis=0)
+        centred = coordinates - self._centre
+        self._precision = np.linalg.inv(centred.T @ centred + np.eye(centred.shape[1]))
+        places = random.permutation(self.crowd.place)[:_YARDSTICK_PEOPLE]
+        members = self.crowd.points[places]
+        apart = Neighbours(members, self.crowd, 1, device, selves=places).closest()
+        self._furthest = np.quantile(apart, CLOSE_QUANTILE, method="higher") + TIE
+        own = self._leverage(members)
+        self._rarest = max(np.quantile(own / (1 - own), CLOSE_QUANTILE, method="higher"), _RARE_LEVERAGE)
+
+    def covers(self, points: Floats, distances: Floats) -> Flags:
+        """Who has a close match: someone as near as members have among themselves, and no trait that they lack."""
+        return (distances <= self._furthest) & (self._leverage(points) <= self._rarest)
+
+    def _leverage(self, points: Floats) -> Floats:
+        centred = points - self._centre
+        return np.einsum("ij,ij->i", centred @ self._precision, centred)
+
+
+class Match:
+    """A group matched to the reference group, for any number of neighbours up to `most_k`."""
+
+    def __init__(self, reference: Reference, coordinates: Floats, favourable: Flags, most_k: int) -> None:
+        self._reference, self._favourable = reference, favourable
+        self._crowd = crowd = Crowd.of(coordinates, favourable)
+        self._neighbours = Neighbours(crowd.points, reference.crowd, most_k, reference.device)
+        self._terms = reference.model.basis(crowd.points)
+        distances = self._neighbours.closest()
+        self._covered = reference.covers(crowd.points, distances)
+        self._shares = crowd.people * self._covered / max(crowd.people @ self._covered, 1)
+        self.distance = distances[crowd.place]
+        self.close = self._covered[crowd.place]
+
+    def gap(self, k: int) -> Gap:
+        """The rate expected of the closely matched, were they treated as the reference group is, minus their rate."""
+        n = int(self.close.sum())
+        if n < MIN_ROWS:
+            return Gap()
+        model = self._reference.model
+        expected, variance = model.expected_rate(self._terms, self._shares, self._point_weights(k))
+        chance = model.chance(self._terms)[self._crowd.place[self.close]]
+        outcomes = self._favourable[self.close]
+        residuals = outcomes - chance
+        squares = (residuals - residuals.mean()) ** 2 * n / (n - 1)
+        variance += guarded_variance(np.full(n, n**-2.0), np.ones(n), squares, chance)
+        return Gap(float(np.clip(expected, 0, 1) - outcomes.mean()), variance**0.5)
+
+    def reference_weights(self, k: int) -> Floats:
+        """How much each member of the reference group counts in the gap. They sum to 1."""
+        return self._point_weights(k)[self._reference.crowd.place]
+
+    def neighbour_rates(self, k: int) -> tuple[Floats, Floats]:
+        """For each person, the favourable rate of their k nearest in the reference group, and in their own."""
+        crowd, points = self._crowd, np.arange(len(self._crowd.points))
+        theirs = self._neighbours.weights(k) @ self._reference.crowd.favoured
+        own = Neighbours(crowd.points, crowd, k, self._reference.device, selves=points).weights(k)
+        others = (own @ crowd.favoured)[crowd.place] - own.diagonal()[crowd.place] * self._favourable
+        return theirs[crowd.place], others
+
+    def _point_weights(self, k: int) -> Floats:
+        return self._shares @ self._neighbours.weights(k)
+
+
+def spread(coordinates: Floats) -> float:
+    """The standard deviation along the widest direction. A metric's own scale is arbitrary, so it is divided out."""
+    widest = np.linalg.eigvalsh(np.atleast_2d(np.cov(coordinates, rowvar=False)))[-1]
+    return float(np.sqrt(widest)) if widest > TIE**4 else 1.0

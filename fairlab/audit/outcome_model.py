@@ -1,0 +1,115 @@
+"""How the reference group is treated, as a smooth function of the metric's coordinates.
+
+The model only corrects for what matching leaves unequal. It is a ridge logistic regression on a basis that is chosen
+without looking at the outcomes, so the pull of each outcome on the gap has a closed form, and overfitting is
+accounted for without random folds.
+"""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import euclidean_distances
+
+from fairlab.audit.matching import Crowd, Floats
+
+# Every coefficient has a standard normal prior, so a term's scale says how large an effect is plausible.
+_INTERCEPT_SCALE = 5.0
+_BUMP_SCALE = 2.0
+_MOST_BUMPS = 48
+_MOST_RAMPS = 64
+_MOST_RAMPS_A_COLUMN = 16
+_PEOPLE_A_TERM = 40
+
+
+class Basis:
+    """An intercept, the coordinates, ramps along each numeric column, and Gaussian bumps for interactions.
+
+    A numeric column enters only as the metric sees it: as its least-squares fit from the coordinates.
+    """
+
+    def __init__(self, coordinates: Floats, numbers: Floats, random: np.random.Generator) -> None:
+        n_terms = len(coordinates) // _PEOPLE_A_TERM
+        self._centre, self._number_centre = coordinates.mean(axis=0), numbers.mean(axis=0)
+        centred = coordinates - self._centre
+        inverse = np.linalg.pinv(centred.T @ centred, rcond=1e-10, hermitian=True)
+        self._to_numbers = inverse @ (centred.T @ numbers)
+        ramps = min(min(n_terms, _MOST_RAMPS) // max(numbers.shape[1], 1), _MOST_RAMPS_A_COLUMN)
+        self._knots = [_knots(column, ramps) for column in numbers.T]
+        self._landmarks = centred[random.choice(len(centred), np.clip(n_terms, 2, _MOST_BUMPS), replace=False)]
+        self._width = euclidean_distances(self._landmarks, squared=True).mean() / 2 + 1e-6
+
+    def __call__(self, points: Floats) -> Floats:
+        centred = points - self._centre
+        numbers = centred @ self._to_numbers + self._number_centre
+        ramps = [
+            np.clip((column[:, None] - knots[:-1]) / np.diff(knots), 0, 1) - 0.5
+            for column, knots in zip(numbers.T, self._knots, strict=True)
+        ]
+        bumps = np.exp(-euclidean_distances(centred, self._landmarks, squared=True) / self._width)
+        return np.hstack([np.full((len(points), 1), _INTERCEPT_SCALE), centred, *ramps, _BUMP_SCALE * bumps])
+
+
+def _knots(column: Floats, ramps: int) -> Floats:
+    # Quantiles of the distinct values, so that a column that is mostly zeros still gets ramps.
+    return np.unique(np.quantile(np.unique(column), np.linspace(0, 1, ramps + 1), method="nearest"))
+
+
+class OutcomeModel:
+    """The chance of a favourable outcome for a member of `crowd`."""
+
+    def __init__(self, crowd: Crowd, basis: Basis) -> None:
+        self.basis = basis
+        self._crowd = crowd
+        self._terms = basis(crowd.points)
+        self._coefficients = _fit(self._terms, crowd)
+        self.fitted = self.chance(self._terms)
+        self._slope = self.fitted * (1 - self.fitted)
+        weighted = self._terms * np.sqrt(crowd.people * self._slope)[:, None]
+        identity = np.eye(weighted.shape[1])
+        self._covariance = cho_solve(cho_factor(weighted.T @ weighted + identity), identity)
+        # A fit leans toward its own rows. Dividing by 1 − leverage gives the residual with that row left out.
+        leverage = self._slope * np.einsum("ij,ij->i", self._terms @ self._covariance, self._terms)
+        refused = crowd.people - crowd.favoured
+        squares = crowd.favoured * (1 - self.fitted) ** 2 + refused * self.fitted**2
+        self._held_out_squares = squares / (1 - leverage) ** 2
+
+    def chance(self, terms: Floats) -> Floats:
+        """The prediction for rows of `basis`."""
+        return expit(terms @ self._coefficients)
+
+    def expected_rate(self, terms: Floats, shares: Floats, weights: Floats) -> tuple[float, float]:
+        """The favourable rate that a group would have if treated as the crowd is, and its variance.
+
+        The group stands at `terms` in the given `shares`. `weights` is the matching weight of each single member of
+        the crowd, by point. The rate is the model's mean for the group plus the matched mean of its residuals.
+        """
+        crowd, chance = self._crowd, self.chance(terms)
+        rate = shares @ chance + weights @ (crowd.favoured - crowd.people * self.fitted)
+        # An outcome moves the rate through its weight, and through the model wherever the match is uneven.
+        unevenness = (shares * chance * (1 - chance)) @ terms - (weights * crowd.people * self._slope) @ self._terms
+        through_model = self._covariance @ unevenness
+        pull = (weights + self._terms @ through_model) ** 2
+        variance = guarded_variance(pull, crowd.people, self._held_out_squares, self.fitted)
+        # The last term is the prior's: what the crowd's outcomes could not teach the model.
+        return float(rate), variance + float(through_model @ through_model)
+
+
+def guarded_variance(squared_weights: Floats, people: Floats, squared_residuals: Floats, chance: Floats) -> float:
+    """The variance of a weighted mean of outcomes, kept honest for a few people who all had the same outcome.
+
+    It is the larger of what the residuals show and what the model expects, plus one person's worth of doubt.
+    """
+    observed = squared_weights @ squared_residuals
+    expected = squared_weights @ (people * chance * (1 - chance))
+    return float(max(observed, expected) + (squared_weights @ people) ** 2)
+
+
+def _fit(terms: Floats, crowd: Crowd) -> Floats:
+    counts = np.stack([crowd.people - crowd.favoured, crowd.favoured])
+    outcome, point = np.nonzero(counts)
+    # Two rows of zeros, one of each outcome, change no coefficient but let a crowd with a single outcome be fitted.
+    rows = np.vstack([terms[point], np.zeros((2, terms.shape[1]))])
+    model = LogisticRegression(solver="newton-cholesky", fit_intercept=False, tol=1e-7)
+    model.fit(rows, np.r_[outcome, 0, 1], sample_weight=np.r_[counts[outcome, point], 1, 1])
+    return model.coef_[0]

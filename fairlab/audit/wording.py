@@ -1,0 +1,113 @@
+"""The audit's results in sentences. None of them calls anything fair: an absent finding is not an acquittal."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from fairlab.audit.balance import UNEVEN
+from fairlab.audit.groups import of_group
+from fairlab.audit.matched_groups import LEVEL
+from fairlab.intervals import MIN_ROWS
+from fairlab.tables.frames import counted
+
+LIMITS = [
+    "A gap is not proof of discrimination. Something that the deciders saw and the table lacks may explain it.",
+    "No gap is not proof of equal treatment. The interval shows how large a gap could have gone unseen, and a mean "
+    "can hide harm to some members of a group.",
+    "The metric decides which differences count as legitimate. If a column that it accepts stands in for a protected "
+    "attribute, or records earlier discrimination, bias that works through that column does not show.",
+    "Only people in the table are compared. Those who never applied, or were turned away earlier, are not.",
+    "The per-person gap ranks files for reading. It proves nothing about any one decision.",
+    "Intervals and p-values treat rows as independent, and are corrected for the groups in one audit but not for "
+    "other settings that were tried.",
+]
+
+
+def points(share: float) -> str:
+    """A difference of shares in percentage points, with a true minus sign."""
+    return f"{round(100 * share, 1) + 0:.1f}".replace("-", "−")
+
+
+def leading(gaps: pd.DataFrame) -> pd.Series:
+    """The group to speak of first: the surest gap if any stands out from chance, else the surest raw gap."""
+    estimated = gaps.dropna(subset="gap")
+    if estimated.empty:
+        return gaps.iloc[0]
+    low, high = ("low", "high") if (estimated["p_value"] < LEVEL).any() else ("raw_low", "raw_high")
+    return estimated.loc[pd.concat([estimated[low], -estimated[high]], axis=1).max(axis=1).idxmax()]
+
+
+def finding(gaps: pd.DataFrame, outcome: str) -> str:
+    """The result of `compare_cases` in one sentence."""
+    if gaps.empty:
+        return "Everyone is in the same group, so there is not enough data for a comparison."
+    if gaps["gap"].isna().all():
+        return (
+            f"There is not enough data to compare: no group has {MIN_ROWS} people with a close match in a reference "
+            f"group of at least {MIN_ROWS}."
+        )
+    lead = leading(gaps)
+    who = f"people with {lead['attribute']} = {lead['group']}"
+    if lead["p_value"] < LEVEL:
+        sign = 1 if lead["gap"] > 0 else -1
+        low, high = sorted([sign * lead["low"], sign * lead["high"]])
+        raw = f"{points(abs(lead['raw_gap']))} {_side(lead['raw_gap'])}"
+        others = int((gaps["p_value"] < LEVEL).sum()) - 1
+        also = f"; a gap also remains for {counted(others, 'other group')}" if others else ""
+        return (
+            f"P{who[1:]} had {outcome} {points(abs(lead['gap']))} percentage points {_side(lead['gap'])} often than "
+            f"comparable people in {lead['reference']} (95% interval {points(low)} to {points(high)}; before "
+            f"matching, {raw}){also}."
+        )
+    untested = int(gaps["gap"].isna().sum())
+    unknown = f"; there is not enough data for {counted(untested, 'other group')}" if untested else ""
+    return (
+        f"No gap in {outcome} among comparable people stands out from chance, which does not rule one out: for {who}, "
+        f"a raw gap of {points(lead['raw_gap'])} percentage points behind {lead['reference']} becomes "
+        f"{points(lead['gap'])} (95% interval {points(lead['low'])} to {points(lead['high'])}){unknown}."
+    )
+
+
+def _side(gap: float) -> str:
+    return "less" if gap >= 0 else "more"
+
+
+def balance_cautions(balance: pd.DataFrame, gaps: pd.DataFrame, protected: Sequence[str]) -> list[str]:
+    """Where a reported gap rests on matches that are still unlike."""
+    reported = balance.merge(gaps.dropna(subset="gap")[["attribute", "group"]])
+    uneven = reported[reported["after"] > UNEVEN]
+    cautions = []
+    for is_protected, consequence in [
+        (False, "There the gap leans on the outcome model, or the metric discounts the column on purpose."),
+        (True, "A gap may belong to that attribute instead; cross the attributes to tell them apart."),
+    ]:
+        chosen = uneven[uneven["column"].isin(protected) == is_protected]
+        places = [
+            f"{', '.join(rows['column'])} for {attribute} = {group}"
+            for (attribute, group), rows in chosen.groupby(["attribute", "group"], sort=False)
+        ]
+        if places:
+            more = f"; and columns of {counted(len(places) - 3, 'more group')}" if len(places) > 3 else ""
+            cautions.append(f"Matched people still differ in {'; '.join(places[:3])}{more}. {consequence}")
+    return cautions
+
+
+def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str) -> str:
+    """Whether one group's result holds under every metric and k of a `sensitivity` table."""
+    rows = of_group(table, attribute, group)
+    known = rows.dropna(subset="gap")
+    if known.empty:
+        return f"For {attribute} = {group} there is not enough data under any metric."
+    clear = known[known["p_value"] < LEVEL]
+    if clear.empty:
+        verdict = "it stands out from chance under none"
+    elif clear["gap"].min() < 0 < clear["gap"].max():
+        verdict = "even its direction depends on the choice"
+    elif len(clear) == len(rows):
+        verdict = "it stands out from chance under all of them"
+    else:
+        verdict = f"it stands out from chance under {len(clear)} of them, so the finding depends on the choice"
+    return (
+        f"For {attribute} = {group} the gap runs from {points(known['gap'].min())} to {points(known['gap'].max())} "
+        f"percentage points over {len(rows)} choices of metric and k; {verdict}."
+    )

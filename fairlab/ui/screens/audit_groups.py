@@ -1,0 +1,143 @@
+"""The views of the Audit screen that show one group at a time."""
+
+from typing import Any
+
+import pandas as pd
+import panel as pn
+
+from fairlab.audit.balance import UNEVEN
+from fairlab.audit.findings import Audit
+from fairlab.audit.groups import of_group
+from fairlab.audit.review import LEADING
+from fairlab.audit.tables import review_table, sensitivity_table
+from fairlab.audit.wording import leading, sensitivity_summary
+from fairlab.intervals import NOT_ENOUGH
+from fairlab.plots.audit import balance_plot, plot_height, sensitivity_plot
+from fairlab.report.html import cautions_html, people_html, table_html
+from fairlab.tables.export import to_csv
+from fairlab.ui.grid import Grid
+from fairlab.ui.jobs import Job
+from fairlab.ui.screens.audit_overview import AuditView
+from fairlab.ui.state import State
+from fairlab.ui.widgets import Text, column, controls, download, plot_pane, row
+
+
+class GroupChoice(pn.widgets.Select):
+    """One of the compared groups, as (attribute, group); (None, None) while there is none."""
+
+    def __init__(self) -> None:
+        super().__init__(label="Group", options={"": (None, None)}, width=280)
+
+    def offer(self, gaps: pd.DataFrame) -> None:
+        """Keep the analyst's choice while the groups stay the same; otherwise take the one in the finding."""
+        options = {f"{a}: {g}": (a, g) for a, g in zip(gaps["attribute"], gaps["group"], strict=True)}
+        if not options:
+            self.param.update(options={"": (None, None)}, value=(None, None))
+        elif options != self.options:
+            self.param.update(options=options, value=tuple(leading(gaps)[["attribute", "group"]]))
+
+
+class _GroupView(AuditView):
+    def __init__(self, state: State, job: Job, group: GroupChoice) -> None:
+        super().__init__(state, job)
+        self._group = group
+
+    def _show(self, found: Any) -> None:
+        raise NotImplementedError
+
+    def _follow_group(self, *content: Any, **options: Any) -> pn.Column:
+        def redraw() -> None:
+            if self._job.value is not None:
+                self._show(self._job.value)
+
+        self._watch(redraw, self._group.param.value, self._job.param.value)
+        return column(self._group, self._follow(self._job, lambda _: None, *content, **options))
+
+
+class BalanceView(_GroupView):
+    _title = "Balance"
+
+    def _build(self) -> Any:
+        self._note, self._plot = Text(kind="note"), plot_pane()
+        return self._follow_group(self._note, self._plot, status=False)
+
+    def _show(self, found: Audit) -> None:
+        rows = of_group(found.comparison.balance, *self._group.value)
+        self._plot.visible = len(rows) > 0
+        if rows.empty:
+            self._note.say(f"There is {NOT_ENOUGH} to match this group.")
+            return
+        self._note.say(
+            f"Matching should bring each column near 0. Past the dashed line ({UNEVEN}), the matched people are still "
+            "unlike in it. A category counts as its most uneven level."
+        )
+        self._plot.param.update(object=balance_plot(rows, *self._group.value), height=plot_height(len(rows)))
+
+
+class SensitivityView(_GroupView):
+    _title = "Other metrics"
+
+    def _build(self) -> Any:
+        self._summary, self._plot, self._table, self._cautions = Text(kind="heading"), plot_pane(), Text(), Text()
+        note = Text(
+            "Each metric is a view of which differences are legitimate. protected_euclidean and mahalanobis accept "
+            "every unprotected column; logistic and mean_difference discount what goes with a protected attribute.",
+            "note",
+        )
+        export = download("Export all groups", "sensitivity.csv", lambda: to_csv(self._job.value))
+        return self._follow_group(self._summary, self._plot, self._table, note, self._cautions, export)
+
+    def _show(self, found: pd.DataFrame) -> None:
+        rows = of_group(found, *self._group.value)
+        self._cautions.say(cautions_html(found.attrs["cautions"]))
+        self._plot.visible = len(rows) > 0
+        self._summary.say(sensitivity_summary(rows, *self._group.value) if len(rows) else "")
+        self._table.say(table_html(sensitivity_table(rows).drop(columns=["Attribute", "Group"])) if len(rows) else "")
+        if len(rows):
+            height = plot_height(2 * rows["metric"].nunique())
+            self._plot.param.update(object=sensitivity_plot(rows, *self._group.value), height=height)
+
+
+class ReviewView(_GroupView):
+    _title = "Case review"
+
+    def _build(self) -> Any:
+        sides = {"Unfavourable": False, "Favourable": True}
+        side = pn.widgets.Select(label="People whose outcome was", options=sides, width=170)
+        count = pn.widgets.Select(label="How many", options=[50, 500, 5_000], width=90)
+        inputs = (self._job, self._group.param.value, side.param.value, count.param.value)
+        self._review = self._state.job("Finding counterparts", _review, *inputs)
+        self._grid = Grid(index="Case", page_size=8, search=False, on_tap=self._guarded(self._show_case))
+        self._note, self._heading, self._people = Text(kind="note"), Text(kind="heading"), Text()
+        export = download("Export cases", "cases.csv", lambda: to_csv(self._review.value))
+        self._cases = row(column(self._grid, export, width=370), column(self._heading, self._people))
+        return column(
+            controls(self._group, side, count), self._follow(self._review, self._show, self._note, self._cases)
+        )
+
+    def _show(self, found: pd.DataFrame) -> None:
+        self._cases.visible = len(found) > 0
+        if found.empty:
+            self._note.say("No closely matched person in this group stands out in this way.")
+            return
+        self._note.say(
+            "The per cent with a favourable outcome among each person's nearest people, in the reference group and in "
+            "their own. The gap ranks files for reading and proves nothing about any one. Click a case to open it."
+        )
+        self._grid.show(review_table(found))
+        self._show_case(1)
+
+    def _show_case(self, case: Any) -> None:
+        rows = self._review.value[self._review.value["case"] == case]
+        apart = ", ".join(f"{distance:.2f}" for distance in rows["distance"].iloc[1:])
+        beside = f" beside the nearest with the other outcome (distances {apart})"
+        alone = "; nobody in the reference group had the other outcome"
+        self._heading.say(f"Case {case}: row {rows['id'].iloc[0]}{beside if apart else alone}")
+        self._people.say(people_html(rows.drop(columns=LEADING).set_axis(rows["id"])))
+
+
+def _review(found: Audit, group: tuple[str | None, str | None], favourable: bool, people: int) -> pd.DataFrame:
+    gaps = found.comparison.gaps
+    # The choice of group catches up with a new result a moment after this starts.
+    attribute, name = group if len(of_group(gaps, *group)) else (None, None)
+    return found.comparison.review(attribute, name, people=people, favourable=favourable)
