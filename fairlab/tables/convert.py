@@ -1,7 +1,10 @@
 """A column turned into the type that the analyst asked for."""
 
+import numpy as np
 import pandas as pd
 
+from fairlab.errors import InputError
+from fairlab.tables.cells import Cells
 from fairlab.tables.frames import as_category, clean_column, kind_of
 
 
@@ -12,7 +15,18 @@ def convert(values: pd.Series, kind: str) -> pd.Series:
         return values
     if kind == "category":
         return as_category(values)
-    text = as_category(values).astype("str")
-    return clean_column(
-        pd.to_numeric(text, errors="coerce") if kind == "number" else pd.to_datetime(text, errors="coerce")
-    )
+    texts = as_category(values).astype("str").str.strip()
+    if kind == "date":
+        texts = texts.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
+    else:
+        texts = texts.replace({"False": "0", "True": "1"})
+    cells = Cells(texts)
+    evidence = cells.evidence(kind)
+    if evidence.shown is None and evidence.disputed.any():
+        raise InputError(
+            f"{cells.texts[np.argmax(evidence.disputed)]!r} in {values.name!r} can be read as two different {kind}s. "
+            f"Read the file with types={{{values.name!r}: {kind!r}}} and set "
+            f"{'decimal' if kind == 'number' else 'day_first'}, or convert the column yourself."
+        )
+    read = evidence.readings.get(evidence.shown, next(iter(evidence.readings.values())))
+    return clean_column(pd.Series(read[cells.codes], index=values.index, name=values.name))

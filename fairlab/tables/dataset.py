@@ -145,6 +145,9 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Dataset:
     frame = clean_frame(source)
     for name, kind in spec.types.items():
         frame[name] = convert(frame[name], kind)
+        if frame[name].isna().all() and source[name].notna().any():
+            held = listing(source[name].dropna().head(3))
+            raise InputError(f"No value of {name!r} is a {kind}: it holds {held} and the like. Choose another type.")
     suspect = [name for name, values in source.items() if name in spec.types or is_infinite(values).any()]
     blanked = source[suspect].notna() & frame[suspect].isna()
 

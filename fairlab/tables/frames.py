@@ -1,6 +1,8 @@
 """Any DataFrame, reduced to text names and three kinds of column: number, date and category."""
 
 import difflib
+import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -14,6 +16,7 @@ from fairlab.errors import FairlabWarning, InputError
 KINDS = ("number", "category", "date")
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime", "datetime64", "date"}
+_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?"
 
 
 def label(value: Any) -> str:
@@ -27,7 +30,7 @@ def label(value: Any) -> str:
 
 def fold(text: str) -> str:
     """What is left of a spelling once case and spaces are set aside."""
-    return "".join(text.split()).casefold()
+    return "".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def listing(values: Iterable[Any], most: int = 6) -> str:
@@ -102,6 +105,8 @@ def is_infinite(values: pd.Series) -> np.ndarray:
 
 def clean_column(values: pd.Series) -> pd.Series:
     """int64 or float64 without infinities, dates without a time zone, or a category with text levels."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return as_category(values)
     if values.dtype == object or isinstance(values.dtype, pd.ArrowDtype):
         held = dtypes.infer_dtype(values, skipna=True)
         if held in _NUMBERS:
@@ -109,6 +114,7 @@ def clean_column(values: pd.Series) -> pd.Series:
         elif held in _DATES:
             moments = values.astype(object).map(lambda moment: pd.Timestamp(moment).tz_localize(None), "ignore")
             values = moments.astype("datetime64[us]")
+    values = _iso_dates(values)
     if isinstance(values.dtype, pd.PeriodDtype):
         values = values.dt.to_timestamp()
     if dtypes.is_datetime64_any_dtype(values):
@@ -123,8 +129,28 @@ def clean_column(values: pd.Series) -> pd.Series:
     return as_category(values)
 
 
+def _iso_dates(values: pd.Series) -> pd.Series:
+    """Text that is all year-month-day dates, as pandas.read_csv leaves them, becomes dates."""
+    if not isinstance(values.dtype, pd.StringDtype) and values.dtype != object:
+        return values
+    first = next((cell for cell in values if isinstance(cell, str)), "")
+    if not re.fullmatch(_ISO_DATE, first):
+        return values
+    known = values.dropna()
+    if not known.astype("str").str.fullmatch(_ISO_DATE).all():
+        return values
+    dates = pd.to_datetime(values, format="ISO8601", errors="coerce")
+    return dates if dates.count() == len(known) else values
+
+
 def as_category(values: pd.Series) -> pd.Series:
     """The levels that occur, as text: sorted, or in the order of a categorical column's own categories."""
+    dtype = values.dtype
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype == "str" and not dtype.ordered:
+        unused = np.ones(len(dtype.categories) + 1, dtype=bool)  # the last place is for missing values
+        unused[values.array.codes.astype(np.intp)] = False
+        if not unused[:-1].any():
+            return values
     try:
         codes, levels = pd.factorize(values, sort=True)
     except (TypeError, NotImplementedError):  # lists, dictionaries and other cells that cannot be compared

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairlab.errors import InputError
+from fairlab.tables.arguments import by_column, choice, several
 from fairlab.tables.frames import KINDS, column_name, label, listing
 
 
@@ -56,18 +57,18 @@ class Spec:
         normal = {
             "outcome": column_name(self.outcome),
             "favourable": _values(self.favourable),
-            "protected": tuple(dict.fromkeys(map(column_name, _several(self.protected)))),
-            "ignore": tuple(dict.fromkeys(map(column_name, _several(self.ignore)))),
+            "protected": tuple(dict.fromkeys(map(column_name, several(self.protected)))),
+            "ignore": tuple(dict.fromkeys(map(column_name, several(self.ignore)))),
             "id": None if self.id is None else column_name(self.id),
-            "reference": {name: _plain(value) for name, value in _by_column("reference", self.reference)},
-            "bins": {name: _edges(name, edges) for name, edges in _by_column("bins", self.bins)},
-            "types": {name: _choice("A type", kind, KINDS) for name, kind in _by_column("types", self.types)},
+            "reference": {name: _plain(value) for name, value in by_column("reference", self.reference)},
+            "bins": {name: _edges(name, edges) for name, edges in by_column("bins", self.bins)},
+            "types": {name: choice("A type", kind, KINDS) for name, kind in by_column("types", self.types)},
             "missing": {
-                name: _choice("The handling of missing values", how, ("keep", "drop"))
-                for name, how in _by_column("missing", self.missing)
+                name: choice("The handling of missing values", how, ("keep", "drop"))
+                for name, how in by_column("missing", self.missing)
             },
             "cutoff": None if self.cutoff is None else _number("cutoff", self.cutoff),
-            "favourable_side": _choice("favourable_side", self.favourable_side, ("above", "below")),
+            "favourable_side": choice("favourable_side", self.favourable_side, ("above", "below")),
             "truth": None if self.truth is None else column_name(self.truth),
             "truth_favourable": _values(self.truth_favourable),
             "seed": int(self.seed),
@@ -111,14 +112,6 @@ class Spec:
         return f"Spec({', '.join(changed)})"
 
 
-def _several(values: Any) -> list[Any]:
-    if isinstance(values, set | frozenset):
-        return sorted(values, key=label)
-    if isinstance(values, Iterable) and not isinstance(values, str):
-        return list(values)
-    return [] if values is None else [values]
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, datetime.date | np.datetime64):
         return label(pd.Timestamp(value))
@@ -127,7 +120,7 @@ def _plain(value: Any) -> Any:
 
 
 def _values(values: Any) -> Any:
-    plain = tuple(map(_plain, _several(values)))
+    plain = tuple(map(_plain, several(values)))
     return plain[0] if len(plain) == 1 else plain or None
 
 
@@ -135,18 +128,6 @@ def _listed(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _listed(item) for key, item in value.items()}
     return list(value) if isinstance(value, tuple) else value
-
-
-def _by_column(setting: str, values: Any) -> list[tuple[str, Any]]:
-    if not isinstance(values, Mapping | None):
-        raise InputError(f"{setting} must be a dictionary by column name, not {values!r}.")
-    return [(column_name(name), value) for name, value in (values or {}).items()]
-
-
-def _choice(what: str, value: Any, choices: Sequence[str]) -> str:
-    if value not in choices:
-        raise InputError(f"{what} must be one of {listing(choices)}, not {value!r}.")
-    return str(value)
 
 
 def _number(what: str, value: Any) -> float:
@@ -160,7 +141,7 @@ def _number(what: str, value: Any) -> float:
 
 
 def _edges(name: str, edges: Any) -> tuple[Any, ...]:
-    if isinstance(edges, int | float | str) or not (plain := list(map(_plain, _several(edges)))):
+    if isinstance(edges, int | float | str) or not (plain := list(map(_plain, several(edges)))):
         raise InputError(f"The bins of {name!r} must be a list of inner edges, such as [25, 60], not {edges!r}.")
     if all(isinstance(edge, str) and edge.count("-") == 2 for edge in plain):
         try:

@@ -1,0 +1,196 @@
+"""Where the table lies in a grid: its header and rows, apart from titles, units, totals and footnotes."""
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairlab.errors import InputError
+from fairlab.tables.cells import Cells
+from fairlab.tables.frames import counted, distinct_names, listing
+from fairlab.tables.grid import Grid
+from fairlab.tables.log import Log
+
+_SAMPLE_ROWS = 100
+_MOST_FOOTNOTES = 10
+_TOTALS = {"total", "totals", "grand total", "sum", "average", "gesamt", "summe", "totaal", "totale"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: dict[str, int]  # each name's position in the grid
+    body: Grid
+
+
+def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) -> Layout:
+    """Find the header unless `header_row` gives it (0 for none), and report whatever is left out."""
+    if not len(grid):
+        raise InputError("The file is empty.")
+    at = _header_position(grid, header_row)
+    if at > 0:
+        # A title has one cell. Anything wider might have been the real header.
+        report = log.caution if header_row is None and grid.filled[:at].max() > 1 else log.note
+        report(
+            f"The column names are on {grid.place(at)}; left out {counted(at, grid.unit)} above, from "
+            f"{listing(filter(None, grid.row(0)), 2)}. Set header_row if the names are elsewhere."
+        )
+    header = grid.row(at) if at >= 0 else []
+    body = grid.rows(slice(at + 1, None))
+    if not len(body):
+        raise InputError(f"The file has column names ({listing(header, 4)}) but no rows below them.")
+    body = _without_footer(body, max(len(header), body.reach[0]), log)
+    if header:
+        body = _without_repeats(_without_units(body, log), header, log)
+    body = _even(body, len(header), int(grid.widths[at]) if header else None, ragged_rows, log)
+    if not len(body):
+        raise InputError("No row of data is left below the column names. Check header_row and delimiter.")
+    return Layout(_columns(header, body, log), body)
+
+
+def _header_position(grid: Grid, header_row: int | None) -> int:
+    if header_row == 0:
+        return -1
+    if header_row is not None:
+        if header_row not in grid.numbers:
+            raise InputError(
+                f"header_row is {header_row!r}, but no row starts on that {grid.unit}. "
+                "Count from 1, or give 0 for a file without column names."
+            )
+        return int(np.searchsorted(grid.numbers, header_row))
+    filled, reach = grid.filled[:_SAMPLE_ROWS], grid.reach[:_SAMPLE_ROWS]
+    wide = np.sort(reach[reach > 1]), np.sort(filled[reach > 1])
+    if not len(wide[0]):
+        at = 0
+    else:
+        usual_reach, usual_filled = (figures[len(figures) // 2] for figures in wide)
+        # An exported index leaves the first name empty.
+        unnamed_first = (
+            (reach == usual_reach) & (filled == usual_filled - 1) & (grid.rows(slice(len(reach))).column(0) == "")
+        )
+        at = int(np.argmax((filled >= max(2, 0.6 * usual_filled)) | unnamed_first.to_numpy()))
+    names, below = grid.row(at), grid.rows(slice(at + 1, None))
+    if len(set(names)) < len(names) and _is_words_over_numbers(below):
+        second = below.row(0)
+        if len(set(second)) == len(second) >= len(names):
+            return at + 1  # the first row names groups of columns
+    _refuse_data_as_names(names, below.rows(slice(_SAMPLE_ROWS)), grid, at)
+    return at
+
+
+def _refuse_data_as_names(names: list[str], below: Grid, grid: Grid, at: int) -> None:
+    columns = [Cells(below.column(position)) for position in range(len(names))]
+    recurring = sum(bool(name) and name in set(cells.texts) for name, cells in zip(names, columns, strict=True))
+    if any(below.row(position) == names for position in range(len(below))):
+        recurring = 0  # files joined end to end repeat their header
+    over_numbers = [
+        name for name, cells in zip(names, columns, strict=True) if name and cells.likely_kind != "category"
+    ]
+    numeric = [name for name in over_numbers if _kind(name) != "category"]
+    # Names such as 0, 1, 2 or 2022, 2023 count upward.
+    counting = len(numeric) > 1 and all(map(str.isdecimal, numeric)) and (np.diff(np.array(numeric, float)) == 1).all()
+    if 2 * recurring > len(names) or (2 * len(numeric) > len(over_numbers) and not counting):
+        raise InputError(
+            f"{grid.place(at).capitalize()} looks like data, not column names: {listing(names, 4)}. "
+            f"Set header_row=0 if the file has no names, or header_row={grid.numbers[at]} if these are they."
+        )
+
+
+def _kind(text: str) -> str:
+    return Cells(pd.Series([text], dtype="str")).likely_kind
+
+
+def _is_words_over_numbers(body: Grid) -> bool:
+    """Whether the first row holds only texts that are seen nowhere below, some of them on top of numbers."""
+    if len(body) < 3:
+        return False
+    below, over_numbers = body.rows(slice(1, _SAMPLE_ROWS)), 0
+    for position, text in enumerate(body.row(0)):
+        if not text:
+            continue
+        cells, cell = Cells(below.column(position)), Cells(pd.Series([text], dtype="str"))
+        if cell.likely_kind != "category" or text in set(cells.texts):
+            return False
+        over_numbers += cells.likely_kind != "category" and not cell.absent[0]
+    return over_numbers >= min(2, body.filled[0])
+
+
+def _without_units(body: Grid, log: Log) -> Grid:
+    is_rule = set("".join(body.row(0))) <= set("-=:+ ") and max(map(len, body.row(0))) > 2
+    if not is_rule and not _is_words_over_numbers(body):
+        return body
+    log.caution(
+        f"Left out {body.place(0)}, which holds units or labels and no data: {listing(filter(None, body.row(0)), 4)}. "
+        f"Set header_row={body.numbers[0]} if these are the column names."
+    )
+    return body.rows(slice(1, None))
+
+
+def _without_footer(body: Grid, width: int, log: Log) -> Grid:
+    """Drop footnotes, and a row of totals, from the end. Their first cell is one that no other row has."""
+    end = len(body)
+    while end > max(1, len(body) - _MOST_FOOTNOTES):
+        cells = body.row(end - 1)
+        position, first = next((position, text) for position, text in enumerate(cells) if text)
+        rest = [text for text in cells[position + 1 :] if text]
+        is_total = first.lower().rstrip(":") in _TOTALS and all(_kind(text) == "number" for text in rest)
+        is_footnote = not rest and position == 0 and width > 2 and (" " in first or not first[0].isalnum())
+        if not (is_total or is_footnote) or (body.column(position) == first).sum() > 1:
+            break
+        end -= 1
+        log.caution(
+            f"Left out {body.place(end)}, which looks like a total or a footnote: {listing([first, *rest], 3)}."
+        )
+    return body.rows(slice(end))
+
+
+def _without_repeats(body: Grid, header: list[str], log: Log) -> Grid:
+    repeats = np.flatnonzero(body.reach == len(header))
+    for position, name in enumerate(header):
+        repeats = repeats[body.rows(repeats).column(position) == name]
+    if not len(repeats):
+        return body
+    log.note(f"Left out {counted(len(repeats), 'repeat')} of the column names, first on {body.place(repeats[0])}.")
+    return body.rows(np.delete(np.arange(len(body)), repeats))
+
+
+def _even(body: Grid, named: int, header_width: int | None, ragged_rows: str, log: Log) -> Grid:
+    """Deal with rows that have too few or too many cells, since their values may sit in the wrong columns."""
+    usual = int(np.bincount(body.widths).argmax()) if len(body) else 0
+    room = header_width or usual
+    # Rows may all end in a spare delimiter, but one row that does may have had a cell split in two.
+    expected = usual if usual >= named and (body.reach[body.widths == usual] <= room).all() else room
+    ragged, overflowing = body.widths != expected, body.reach > room
+    if not ragged.any():
+        return body
+    refused = {"refuse": ragged, "pad": overflowing, "skip": np.zeros_like(ragged)}[ragged_rows]
+    first = int(np.argmax(refused if refused.any() else ragged))
+    if refused.any():
+        others = f", like {counted(refused.sum() - 1, 'other line')}" if refused.sum() > 1 else ""
+        padding = "" if overflowing.any() else ", or ragged_rows='pad' if only their last cells are missing"
+        raise InputError(
+            f"{body.place(first).capitalize()} has {counted(body.widths[first], 'cell')} where {expected} are expected"
+            f"{others}: {listing(body.row(first), 4)}. A delimiter inside a cell needs quotation marks. Correct the "
+            f"file, check delimiter and header_row, or set ragged_rows='skip' to leave such lines out{padding}."
+        )
+    which = f"{counted(ragged.sum(), 'line')} without exactly {expected} cells, first {body.place(first)}"
+    log.note(f"Left out {which}." if ragged_rows == "skip" else f"Evened out the end of {which}.")
+    return body.rows(~ragged) if ragged_rows == "skip" else body
+
+
+def _columns(header: list[str], body: Grid, log: Log) -> dict[str, int]:
+    names = {}
+    for position in range(max(len(header), body.reach.max())):
+        name = unicodedata.normalize("NFC", " ".join(header[position].split())) if position < len(header) else ""
+        if not name and (body.column(position) != "").any():
+            name = f"column {position + 1}"
+            log.note("Columns without a name were given one", name)
+        if name:
+            names[position] = name
+    if len(names) < body.widths.min():
+        log.note("Empty columns without a name were left out.")
+    distinct = distinct_names(names.values())
+    for name, new in zip(names.values(), distinct, strict=True):
+        if new != name:
+            log.note("Repeated column names were numbered", new)
+    return dict(zip(distinct, names, strict=True))

@@ -1,0 +1,71 @@
+"""The bytes of a path, an upload or an open file, unpacked within the size limit."""
+
+import gzip
+import io
+import os
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+from fairlab import limits
+from fairlab.errors import InputError
+
+Source = str | os.PathLike[str] | bytes | IO[Any]
+
+# What a cell costs in memory besides its text. Without it, a small file of empty cells could unpack to any size.
+CELL_BYTES = 8
+_BLOCK = 1 << 24
+
+
+def enforce_size(size: float) -> None:
+    """Refuse a table that takes `size` bytes or more, if that is past the limit."""
+    problem = f"Unpacked, the file takes {size / 1e6:,.0f} MB or more"
+    limits.enforce("unpacked_mb", size / 1e6, problem, "Save fewer rows or columns")
+
+
+def enforce_columns(count: int) -> None:
+    limits.enforce("columns", count, f"The file has {count:,} columns", "Save only those you need")
+
+
+def unpacked_bytes(source: Source) -> tuple[bytes, bool]:
+    """The content, and whether it was gzipped."""
+    data = _content(source)
+    if not data.startswith(b"\x1f\x8b"):
+        return data, False
+    try:
+        # A first pass keeps nothing, so that refusing a file costs no memory.
+        with gzip.open(io.BytesIO(data)) as file:
+            while file.read(_BLOCK):
+                enforce_size(file.tell())
+            file.seek(0)
+            return file.read(), True
+    except (OSError, EOFError, zlib.error):
+        raise InputError("The gzip file is damaged or cut short. Download or compress it again.") from None
+
+
+def _content(source: Source) -> bytes:
+    if isinstance(source, bytes | bytearray | memoryview):
+        enforce_size(len(source))
+        return bytes(source)
+    if isinstance(source, str | os.PathLike):
+        try:
+            path = Path(source).expanduser()
+            enforce_size(path.stat().st_size)
+            with path.open("rb") as file:
+                return _drain(file)
+        except OSError as error:
+            raise InputError(f"Cannot open {os.fspath(source)[:200]!r}: {error.strerror}. Check the path.") from None
+    if not hasattr(source, "read"):
+        raise InputError(f"Expected a path, bytes or an open file, not a {type(source).__name__}.")
+    try:
+        return _drain(source)
+    except UnicodeDecodeError:
+        raise InputError("The file was opened as text in the wrong encoding. Open it with mode 'rb'.") from None
+
+
+def _drain(file: IO[Any]) -> bytes:
+    content = io.BytesIO()
+    while block := file.read(_BLOCK):
+        content.write(block.encode() if isinstance(block, str) else block)
+        enforce_size(content.tell())
+    return content.getvalue()
