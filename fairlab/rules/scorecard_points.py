@@ -1,0 +1,94 @@
+"""Turning real-valued weights into whole points and a cut-off that keep DS within its limit, in exact counts."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fairlab.progress import task
+from fairlab.rules.scorecard_search import Problem
+
+LARGEST_POINTS = (10, 12, 14, 16, 18, 20)
+PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
+MAX_MOVES = 40
+BLUR = 0.6  # accuracy is smoothed over BLUR · rows^(−1/5) in log odds
+
+
+@dataclass(frozen=True)
+class Points:
+    """Points for each rule, the least total that gets the favourable answer, and the smoothed accuracy."""
+
+    points: Tensor
+    cutoff: int
+    merit: float
+
+
+def choose_points(problem: Problem, matches: Tensor, weights: Tensor) -> Points:
+    """The best card found that meets the limit. One always does, since a card may give everyone the same answer."""
+    search = _Search(problem, matches)
+    found = []
+    with task("Choosing the scorecard's points", len(LARGEST_POINTS)) as advance:
+        for largest in LARGEST_POINTS:
+            scale = largest / max([*weights.abs().tolist(), 1e-9])
+            found.append(search.climb((weights * scale).round().long(), scale))
+            advance()
+    return max(found, key=lambda card: card.merit)
+
+
+class _Search:
+    """Moves of one point at a time, each judged at every cut-off, on rows merged by the rules that they match."""
+
+    def __init__(self, problem: Problem, matches: Tensor) -> None:
+        self.problem = problem
+        self.rows = len(matches)
+        pattern = torch.zeros(self.rows, dtype=torch.long, device=matches.device)
+        for rule in matches.T:
+            pattern = (2 * pattern + rule).unique(return_inverse=True)[1]
+        self.patterns = (
+            matches.new_zeros(int(pattern.max()) + 1, matches.shape[1]).index_put_((pattern,), matches).double()
+        )
+        tallied = torch.column_stack([torch.ones_like(pattern), 2 * problem.favourable.long() - 1, problem.members])
+        self.tallies = self.patterns.new_zeros(len(self.patterns), tallied.shape[1]).index_add_(
+            0, pattern, tallied.double()
+        )
+        self.sizes = problem.members.sum(0)
+
+    def climb(self, points: Tensor, scale: float) -> Points:
+        """Trade accuracy against excess DS at rising prices, and keep the best card seen that is within the limit."""
+        unit = torch.eye(len(points), dtype=torch.long, device=points.device)
+        moves = torch.cat([points.new_zeros(1, len(points)), unit, -unit])
+        width = BLUR * scale * self.rows**-0.2
+        best = None
+        for penalty in PENALTIES:
+            for _ in range(MAX_MOVES):
+                cutoffs, merit, excess = self._judge(points, width)
+                allowed = (points + moves).abs().le(max(LARGEST_POINTS)).all(1)
+                merit[~allowed] = -torch.inf
+                # A move must gain more than a fraction of a row, or small tables are fitted to their noise.
+                merit[1:] -= 0.5 / self.rows
+                move, cut = divmod(int(merit.where(excess == 0, -torch.inf).argmax()), len(cutoffs))
+                if best is None or merit[move, cut] > best.merit:
+                    best = Points(points + moves[move], int(cutoffs[cut]), float(merit[move, cut]))
+                move = int((merit - penalty * excess).amax(1).argmax())
+                if move == 0:
+                    break
+                points = points + moves[move]
+        assert best is not None
+        return best
+
+    def _judge(self, points: Tensor, width: float) -> tuple[Tensor, Tensor, Tensor]:
+        """The cut-offs, and for each move and cut-off the smoothed accuracy and the DS over the limit."""
+        totals = (self.patterns @ points.double()).long()
+        levels = torch.arange(int(totals.min()) - 1, int(totals.max()) + 3, device=totals.device)
+        shape = (len(levels), self.tallies.shape[1])
+        now = self.tallies.new_zeros(shape).index_add_(0, totals - levels[0], self.tallies)
+        row, rule = self.patterns.nonzero().T
+        moved = self.tallies.new_zeros(len(points) * len(levels), shape[1])
+        moved = moved.index_add_(0, rule * len(levels) + totals[row] - levels[0], self.tallies[row]).view(-1, *shape)
+        histograms = now + torch.cat([torch.zeros_like(now)[None], moved.roll(1, 1) - moved, moved.roll(-1, 1) - moved])
+        above = histograms.flip(1).cumsum(1).flip(1)
+        granted, within = above[..., :1], above[..., 2:]
+        gaps = within / self.sizes - (granted - within) / (self.rows - self.sizes)
+        excess = (gaps.abs() @ self.problem.mean_over_groups - self.problem.limits).clamp(min=0).sum(-1)
+        softly_granted = torch.sigmoid((levels[:, None] - levels + 0.5).double() / width)
+        return levels, histograms[..., 1] @ softly_granted / self.rows, excess

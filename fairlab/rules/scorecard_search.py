@@ -1,0 +1,205 @@
+"""Choosing a scorecard's rules and their real-valued weights.
+
+The most accurate classifier under a limit on demographic parity is the best answer to a cost-sensitive problem in
+which each group's gain from a favourable answer is shifted by a multiplier (Agarwal et al. 2018). So rules are added
+one at a time to a logistic model of that problem, while the multipliers follow the gaps between the groups.
+Rules are mined against what the model still gets wrong, rather than all in advance.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairlab.progress import task
+
+Rule = tuple[int, ...]
+
+MAX_CONDITIONS = 3
+MIN_SHARE, MIN_MATCHES = 0.003, 10
+RIDGE = 3.0
+BEAM, SHORTLIST = 24, 120
+STEPS_PER_SHORTLIST = 4
+SWAPS = 15  # steps after the card is full, in which a new rule may replace the weakest
+ROUNDS = 3  # moves of the multipliers in each step
+MAX_SHIFT = 4.0
+RATE = 0.1
+EVIDENCE, PER_CONDITION = (
+    2.0,
+    1.2,
+)  # the χ² that a rule must add, and more for each further condition, times log(choices)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Training rows, and the most DS allowed on each attribute.
+
+    `members` has a column for each group, and `attribute` gives each group's position in `limits`.
+    """
+
+    favourable: Tensor
+    members: Tensor
+    attribute: Tensor
+    limits: Tensor
+
+    @cached_property
+    def mean_over_groups(self) -> Tensor:
+        """(groups, attributes): multiplying by it turns the groups' absolute gaps into each attribute's DS."""
+        belongs = (self.attribute[:, None] == self.attribute.unique()).double()
+        return belongs / belongs.sum(0)
+
+    def take(self, rows: np.ndarray) -> "Problem":
+        return replace(self, favourable=self.favourable[rows], members=self.members[rows])
+
+
+def least_matches(rows: int) -> float:
+    """The fewest training rows that a rule, and so a condition, must match."""
+    return max(MIN_MATCHES, MIN_SHARE * rows)
+
+
+def _match_rules(conditions: Tensor, rules: list[Rule]) -> Tensor:
+    """(rows, rules): whether each row meets all of each rule's conditions. The empty rule matches every row."""
+    by_condition = conditions.T.contiguous()
+    matches = by_condition.new_ones(len(rules), len(conditions))
+    for position, rule in enumerate(rules):
+        for condition in rule:
+            matches[position] &= by_condition[condition]
+    return matches.T
+
+
+def choose_rules(problem: Problem, conditions: Tensor, max_rules: int) -> tuple[list[Rule], Tensor]:
+    """At most `max_rules` rules from the (rows, conditions) matrix, and their weights in log odds."""
+    if not conditions.shape[1]:
+        return [], problem.limits.new_zeros(0)
+    model = _Model(problem, conditions)
+    steps = max_rules + SWAPS
+    with task("Choosing the scorecard's rules", steps) as advance:
+        for step in range(steps):
+            model.settle(ROUNDS)
+            if step % STEPS_PER_SHORTLIST == 0:
+                model.draw_shortlist()
+            rule = model.best_new_rule()
+            if rule is not None:
+                model.add(rule)
+            if len(model.rules) - 1 > max_rules:
+                model.drop_weakest()
+            advance()
+        model.settle(4 * ROUNDS)
+    return [_shortened(rule, model.conditions) for rule in model.rules[1:]], model.weights[1:]
+
+
+def _shortened(rule: Rule, conditions: Tensor) -> Rule:
+    """The rule without conditions that its others imply, such as "age > 30" beside "age > 40"."""
+    for condition in rule:
+        shorter = tuple(other for other in rule if other != condition)
+        if torch.equal(*_match_rules(conditions, [shorter, rule]).T):
+            rule = shorter
+    return rule
+
+
+class _Model:
+    """A logistic model on rules, of which the first is the empty rule, with one multiplier a group."""
+
+    def __init__(self, problem: Problem, conditions: Tensor) -> None:
+        self.problem = problem
+        self.conditions = conditions.T.contiguous().T
+        self.indicators = self.conditions.float()
+        self.together = self.indicators.T @ self.indicators
+        self.least = least_matches(len(self.conditions))
+        share = problem.members.float().mean(0)
+        self.centred = problem.members.float() - share
+        self.spread = (len(conditions) * share * (1 - share)).clamp(min=1)
+        self.shifts = torch.zeros_like(share)
+        self.steps = torch.full_like(share, 0.03)
+        self.heading = torch.zeros_like(share)
+        self.room = problem.limits
+        self.rules: list[Rule] = [()]
+        self.matches = _match_rules(self.conditions, self.rules).float()
+        self.weights = share.new_zeros(1)
+        self._refit()
+
+    def add(self, rule: Rule) -> None:
+        self.rules.append(rule)
+        self.matches = torch.cat([self.matches, _match_rules(self.conditions, [rule]).float()], dim=1)
+        self.weights = torch.cat([self.weights, self.weights.new_zeros(1)])
+        self._refit()
+
+    def drop_weakest(self) -> None:
+        loss = self.weights.square() / torch.linalg.inv(self.hessian).diagonal()
+        weakest = 1 + int(loss[1:].argmin())
+        rest = [position for position in range(len(self.rules)) if position != weakest]
+        del self.rules[weakest]
+        self.matches, self.weights = self.matches[:, rest], self.weights[rest]
+        self._refit()
+
+    def settle(self, rounds: int) -> None:
+        """Move each multiplier against its group's gap, by steps that grow until they overshoot."""
+        for _ in range(rounds):
+            granted = torch.sigmoid(8 * (self.matches @ self.weights))
+            gaps = granted @ self.centred / self.spread
+            # DS is a mean over groups, so a gap that cannot be closed leaves less room for the attribute's others.
+            spare = self.problem.limits - gaps.abs().double() @ self.problem.mean_over_groups
+            self.room = (self.room + RATE * spare).clamp(min=0).minimum(self.problem.limits)
+            room = self.room[self.problem.attribute].float()
+            heading = (gaps - (gaps + self.shifts).clamp(-room, room)).sign()
+            self.steps = (self.steps * torch.where(heading * self.heading < 0, 0.5, 1.2)).clamp(0.002, 0.1)
+            self.shifts = (self.shifts + heading * self.steps).clamp(-MAX_SHIFT, MAX_SHIFT)
+            self.heading = heading
+            self._refit()
+
+    def _refit(self) -> None:
+        """Newton's method on the logistic loss, where a row's label is the sign of its gain and its weight the size."""
+        gain = 2 * self.problem.favourable.float() - 1 - self.centred @ self.shifts
+        ridge = torch.full_like(self.weights, RIDGE)
+        ridge[0] = 0.1
+        for _ in range(20):
+            chance = torch.sigmoid(self.matches @ self.weights)
+            self.residual = gain.clamp(min=0) - gain.abs() * chance
+            self.curvature = gain.abs() * chance * (1 - chance)
+            self.weighted = self.matches * self.curvature[:, None]
+            self.hessian = self.weighted.T @ self.matches + ridge.diag()
+            step = torch.linalg.solve(self.hessian, self.residual @ self.matches - ridge * self.weights)
+            size = float(step.abs().max())
+            self.weights = self.weights + step / max(1.0, size)
+            if size < 0.1:
+                break
+
+    def draw_shortlist(self) -> None:
+        """Every single condition, and the most promising pairs and triples."""
+        singles = [(condition,) for condition in range(self.conditions.shape[1])]
+        pairs = self._extensions(singles, self.indicators, self.together)
+        parents = [rule for rule in dict.fromkeys(pairs[:BEAM] + self.rules) if 1 < len(rule) < MAX_CONDITIONS]
+        matches = _match_rules(self.conditions, parents).float()
+        triples = self._extensions(parents, matches, matches.T @ self.indicators)
+        # Of a condition and its opposite, which do the same work alone, the rarer reads better.
+        rows = self.together.diagonal()
+        opposite = (self.together == 0) & (rows[:, None] + rows == len(self.conditions))
+        spare = (opposite & (rows[:, None] > rows)).any(1).tolist()
+        self.shortlist = [rule for rule in singles if not spare[rule[0]]] + pairs + triples
+        self.candidates = _match_rules(self.conditions, self.shortlist).float()
+
+    def best_new_rule(self) -> Rule | None:
+        """The rule that would lower the loss most, allowing for the rules in hand; None if chance would do as well."""
+        overlap = self.weighted.T @ self.candidates
+        explained = (overlap * torch.linalg.solve(self.hessian, overlap)).sum(0)
+        evidence = (self.residual @ self.candidates).square() / ((overlap[0] - explained).clamp(min=0) + RIDGE)
+        further = evidence.new_tensor([len(rule) - 1 for rule in self.shortlist])
+        # A longer rule is the best of many more candidates, and is harder to read.
+        margin = evidence * 0.95**further - EVIDENCE - PER_CONDITION * further * math.log(len(self.together))
+        margin[[rule in self.rules for rule in self.shortlist]] = 0
+        best = int(margin.argmax())
+        return self.shortlist[best] if margin[best] > 0 else None
+
+    def _extensions(self, parents: list[Rule], matches: Tensor, counts: Tensor) -> list[Rule]:
+        """The most promising rules made of a parent and one more condition, best first."""
+        residual = (matches * self.residual[:, None]).T @ self.indicators
+        curvature = (matches * self.curvature[:, None]).T @ self.indicators
+        promise = residual.square() / (curvature * (1 - curvature / self.hessian[0, 0]) + RIDGE)
+        narrower = (counts < matches.sum(0)[:, None]) & (counts < self.together.diagonal())
+        promise = torch.where(narrower & (counts >= self.least), promise, 0).flatten()
+        order = promise.argsort(descending=True, stable=True)[:SHORTLIST]
+        found = (divmod(position, counts.shape[1]) for position in order[promise[order] > 0].tolist())
+        return list(dict.fromkeys(tuple(sorted((*parents[parent], condition))) for parent, condition in found))
