@@ -1,0 +1,5 @@
+"""`python -m fairlab`."""
+
+from fairlab.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,94 @@
+"""What `fairlab report` does."""
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from fairlab.audit.metrics import MetricSettings
+from fairlab.errors import InputError
+from fairlab.report.choices import Choices
+from fairlab.report.document import render
+from fairlab.report.results import compute
+from fairlab.report.saved import from_json, require_folder, write_atomically
+from fairlab.report.source import READ_OPTIONS, Source, read_file
+from fairlab.tables.dataset import Dataset, prepare
+from fairlab.tables.examples import load_example
+from fairlab.tables.profile import column_warnings
+from fairlab.tables.spec import Spec
+
+_ROLES = (
+    "outcome",
+    "favourable",
+    "protected",
+    "ignore",
+    "id",
+    "cutoff",
+    "favourable_side",
+    "truth",
+    "truth_favourable",
+)
+
+
+def write_report(arguments: Namespace) -> None:
+    outputs = [path for path in (arguments.output, arguments.json) if path is not None]
+    named = [path.resolve() for path in (*outputs, arguments.file, arguments.analysis) if path is not None]
+    if len(set(named)) < len(named):
+        raise InputError("One file is named twice, so it would be overwritten. Give each output a name of its own.")
+    for path in outputs:
+        require_folder(path)
+
+    source, dataset, choices = _inputs(arguments)
+    for line in (*source.cautions, dataset.account_text, *column_warnings(dataset)):
+        _tell(line)
+    results = compute(source, dataset, choices, arguments.device, announce=_tell)
+    write_atomically(arguments.output, render(results, arguments.include_rows))
+    if arguments.json is not None:
+        write_atomically(arguments.json, json.dumps(results.figures(), indent=2, ensure_ascii=False) + "\n")
+    _tell(f"Wrote {' and '.join(map(str, outputs))}.")
+    print(results.audit.summary)
+
+
+def _tell(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, object]:
+    """Those of the named options that the user set."""
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def _read(path: Path, options: dict[str, object]) -> tuple[pd.DataFrame, Source]:
+    with path.open("rb") as file:
+        return read_file(path.name, file, options)
+
+
+def _inputs(arguments: Namespace) -> tuple[Source, Dataset, Choices]:
+    roles, reading = given(arguments, _ROLES), given(arguments, READ_OPTIONS)
+    if arguments.analysis is not None:
+        if roles or arguments.metric:
+            raise InputError(
+                "The saved analysis holds the roles and the metric. Give either --analysis or those options."
+            )
+        saved = from_json(arguments.analysis.read_bytes(), arguments.analysis.name)
+        if arguments.file is not None:
+            table, source = _read(
+                arguments.file, (saved.source.options if saved.source.kind == "file" else {}) | reading
+            )
+        elif saved.source.kind == "example":
+            table, source = load_example(saved.source.name, **saved.source.options)[0], saved.source
+        else:
+            raise InputError(f"Name the FILE that the analysis was saved on: {saved.source.name}.")
+        return source, saved.dataset(table), saved.choices
+
+    if arguments.example is not None:
+        table, spec = load_example(arguments.example)
+        source, roles = Source("example", arguments.example), spec.to_dict() | roles
+    elif arguments.file is not None and {"outcome", "protected"} <= roles.keys():
+        table, source = _read(arguments.file, reading)
+    else:
+        raise InputError("Give a FILE with --outcome, --favourable and --protected, or with --analysis.")
+    metric = MetricSettings(arguments.metric) if arguments.metric else MetricSettings()
+    return source, prepare(table, Spec.from_dict(roles)), Choices(metric)

@@ -1,0 +1,11 @@
+"""The workbench and its screens. In a notebook they load their own scripts, offline: no `pn.extension` is needed."""
+
+from fairlab.ui.notebook import load_extension
+from fairlab.ui.screens.data import DataScreen
+from fairlab.ui.screens.distances import DistancesScreen
+from fairlab.ui.screens.report import ReportScreen
+from fairlab.ui.workbench import Workbench
+
+__all__ = ["DataScreen", "DistancesScreen", "ReportScreen", "Workbench"]
+
+load_extension()

@@ -1,0 +1,95 @@
+"""A long table that can be paged, sorted and searched, and that reports rows by id."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import panel as pn
+import param
+
+from fairlab.report.html import cell_text, explained
+from fairlab.ui.widgets import Text, column, controls
+
+_CSS = ".tabulator { font-size: 12.5px; } abbr { text-decoration: underline dotted; }"
+
+
+class Grid(pn.viewable.Viewer):
+    """Shows a frame whose index holds row ids. Only the page on display is sent to the browser.
+
+    `index` is the heading under which the ids are shown, or None to hide them. With `selectable`, rows get
+    check boxes and `selected` lists their ids. `on_tap` is called with the id of a row that is clicked.
+    """
+
+    selected = param.List()
+
+    def __init__(
+        self,
+        *,
+        index: str | None = None,
+        page_size: int = 10,
+        search: bool = True,
+        selectable: bool = False,
+        on_tap: Callable[[Hashable], None] | None = None,
+    ) -> None:
+        super().__init__()
+        self._index = index
+        self._ids: pd.Index = pd.Index([])
+        self._rows = pd.DataFrame()
+        self._table = pn.widgets.Tabulator(
+            self._rows,
+            pagination="remote",
+            page_size=page_size,
+            show_index=False,
+            disabled=True,
+            selectable="checkbox-single" if selectable else False,
+            layout="fit_data_stretch",
+            theme="simple",
+            sizing_mode="stretch_width",
+            stylesheets=[_CSS],
+        )
+        self._search = pn.widgets.TextInput(placeholder="Search, then Enter", width=220, visible=search)
+        self._count = Text(kind="note", sizing_mode=None, align="center")
+        self._search.param.watch(lambda _: self._filter(), "value")
+        self._table.param.watch(lambda event: setattr(self, "selected", self._ids_at(event.new)), "selection")
+        if on_tap is not None:
+            self._table.on_click(lambda event: on_tap(self._ids_at([event.row])[0]))
+        self._layout = column(*([controls(self._search, self._count)] if search else []), self._table)
+
+    def show(self, rows: pd.DataFrame) -> None:
+        """Replace the rows. Round figures first."""
+        self._ids = rows.index
+        names = list(rows.columns)
+        rows = rows.reset_index(drop=True)
+        # Internal field names, because Tabulator reads dots and markup in a name.
+        rows.columns = [f"c{i}" for i in range(len(names))]
+        if self._index is not None:
+            rows.insert(0, "id", self._ids)
+            names.insert(0, self._index)
+        self._rows = rows
+        self._filter(
+            titles={field: str(explained(str(name))) for field, name in zip(rows.columns, names, strict=True)},
+            formatters={field: {"type": "plaintext"} for field in rows.columns},
+        )
+
+    def clear_selection(self) -> None:
+        self._table.selection = []
+
+    def _filter(self, **layout: Any) -> None:
+        rows = self._rows
+        for word in self._search.value.casefold().split():
+            found = np.zeros(len(rows), dtype=bool)
+            for field in rows.columns:
+                codes, values = pd.factorize(rows[field])
+                found |= np.array([*(word in cell_text(value).casefold() for value in values), False])[codes]
+            rows = rows[found]
+        self.clear_selection()
+        changed = {name: value for name, value in layout.items() if value != getattr(self._table, name)}
+        self._table.param.update(value=rows, page=1, **changed)
+        self._count.say(f"{len(rows):,} of {len(self._rows):,} rows match" if self._search.value else "")
+
+    def _ids_at(self, positions: list[int]) -> list[Hashable]:
+        return self._ids[self._table.value.index[positions]].tolist()
+
+    def __panel__(self) -> pn.Column:
+        return self._layout

@@ -1,0 +1,142 @@
+"""A result that is computed in a thread from a snapshot of its inputs, and knows when it is outdated."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import Any
+
+import param
+
+from fairlab import progress
+from fairlab.errors import InputError
+
+_POLL_SECONDS = 0.3
+
+
+def describe(error: BaseException) -> str:
+    """What to tell the analyst. Tracebacks go to the log, never to the page."""
+    if isinstance(error, InputError):
+        return str(error)
+    logging.getLogger("fairlab").error("Unexpected failure", exc_info=error)
+    return f"fairlab failed unexpectedly ({type(error).__name__}). Your work is intact; the log has the details."
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a is b or (type(a) is type(b) and (a == b) is True)
+
+
+class _Run:
+    """One computation in its own thread, so that no visitor queues behind another."""
+
+    def __init__(self, label: str, compute: Callable[..., Any], arguments: list[Any]) -> None:
+        self.future: Future[Any] = Future()
+        self.stop = threading.Event()
+        self.report: tuple[str, float | None] = (label, None)
+        threading.Thread(target=self._work, args=(label, compute, arguments), daemon=True).start()
+
+    def _listen(self, label: str, share: float | None) -> None:
+        if self.stop.is_set():
+            raise progress.Cancelled
+        self.report = (label, share)
+
+    def _work(self, label: str, compute: Callable[..., Any], arguments: list[Any]) -> None:
+        try:
+            for upstream in (argument for argument in arguments if isinstance(argument, _Run)):
+                while not wait([upstream.future], _POLL_SECONDS).done:
+                    self._listen(*upstream.report)
+            values = [argument.future.result() if isinstance(argument, _Run) else argument for argument in arguments]
+            self._listen(label, None)
+            with progress.listen(self._listen):
+                self.future.set_result(compute(*values))
+        except Exception as error:
+            self.future.set_exception(error)
+
+
+class Job(param.Parameterized):
+    """`compute(*inputs)`, where each input is a parameter (`widget.param.value`) or another job.
+
+    `compute` runs in a thread, so it must use its arguments alone. The newest request wins.
+    """
+
+    value = param.Parameter(doc="The last result, kept while outdated; None once the data has changed.")
+    status = param.Selector(objects=["outdated", "started", "running", "ready", "stopped", "failed"])
+    report = param.Parameter(("", None), doc="What is being done, and the share of it that is done, if known.")
+    error = param.String()
+
+    def __init__(self, label: str, compute: Callable[..., Any], *inputs: Any) -> None:
+        super().__init__()
+        self._label, self._compute, self._inputs = label, compute, inputs
+        self._run: _Run | None = None
+        self._leaves: list[Any] = [leaf for i in inputs for leaf in (i._leaves if isinstance(i, Job) else [i])]
+        self._seen = self._snapshot()
+        for leaf in self._leaves:
+            leaf.owner.param.watch(self._input_changed, leaf.name)
+
+    def request(self) -> None:
+        """Start the work unless it is done or under way, and return at once."""
+        self._ensure_run()
+
+    def result(self) -> Any:
+        """The current result, waiting for it if need be."""
+        run = self._ensure_run()
+        with progress.task(self._label) as advance:
+            while not wait([run.future], _POLL_SECONDS).done:
+                advance(0)
+        self._publish(run)
+        return run.future.result()
+
+    def cancel(self) -> None:
+        """Stop this work and any that it waits for."""
+        if self._run is not None and self.status in ("started", "running"):
+            self._run.stop.set()
+            self._run, self.status = None, "stopped"
+            for upstream in self._inputs:
+                if isinstance(upstream, Job):
+                    upstream.cancel()
+
+    def _snapshot(self) -> list[Any]:
+        return [getattr(leaf.owner, leaf.name) for leaf in self._leaves]
+
+    def _input_changed(self, *_: Any) -> None:
+        now = self._snapshot()
+        changed = [leaf.name for leaf, a, b in zip(self._leaves, self._seen, now, strict=True) if not _same(a, b)]
+        if not changed:
+            return
+        if self._run is not None:
+            self._run.stop.set()
+        self._seen, self._run = now, None
+        # Row ids and column names in the old result mean nothing in other data.
+        self.param.update(status="outdated", **({"value": None} if "dataset" in changed else {}))
+
+    def _ensure_run(self) -> _Run:
+        # A job further down may hear of a change before this one does.
+        self._input_changed()
+        if self._run is None or self.status == "failed":
+            arguments = [i._ensure_run() if isinstance(i, Job) else getattr(i.owner, i.name) for i in self._inputs]
+            run = self._run = _Run(self._label, self._compute, arguments)
+            self.status = "started"
+            param.parameterized.async_executor(partial(self._await, run))
+            return run
+        return self._run
+
+    async def _await(self, run: _Run) -> None:
+        finished = asyncio.wrap_future(run.future)
+        while not (await asyncio.wait([finished], timeout=_POLL_SECONDS))[0]:
+            if run is self._run and not run.future.done():
+                self.param.update(status="running", report=run.report)
+        finished.exception()  # marks it as seen, or asyncio would log it
+        self._publish(run)
+
+    def _publish(self, run: _Run) -> None:
+        if run is not self._run or self.status not in ("started", "running"):
+            return
+        error = run.future.exception()
+        if error is None:
+            self.param.update(value=run.future.result(), status="ready")
+        elif isinstance(error, progress.Cancelled):
+            self._run, self.status = None, "stopped"
+        else:
+            self.param.update(value=None, error=describe(error), status="failed")

@@ -1,0 +1,155 @@
+"""The data source and the main roles of the columns, beside whichever screens are shown."""
+
+from functools import partial
+from inspect import signature
+from typing import Any
+
+import panel as pn
+from markupsafe import Markup
+
+from fairlab.tables.examples import EXAMPLES
+from fairlab.tables.frames import as_category, counted, kind_of, matching_levels
+from fairlab.tables.loans import make_loans
+from fairlab.tables.profile import suggest_favourable
+from fairlab.ui.state import from_example, from_file
+from fairlab.ui.upload import drop_zone, size_note
+from fairlab.ui.view import Status, View
+from fairlab.ui.widgets import NamePicker, Text, button, column, row
+
+_WIDTH = 240
+_MOST_VALUES = 50
+_FIELD = {"sizing_mode": "stretch_width", "margin": (3, 10)}
+
+
+class WithSidebar(View):
+    """Subclasses write `_main`. Progress and errors of loading show above it, where there is room to read them."""
+
+    def _main(self) -> Any:
+        raise NotImplementedError
+
+    def _build(self) -> Any:
+        loading = self._state.loading
+        status = Status(loading)
+
+        def report() -> None:
+            status.update()
+            status.layout.visible = loading.status in ("running", "failed")
+
+        self._watch(report, loading.param.status, loading.param.report)
+        parts = [_Source(self._state), _Roles(self._state)]
+        self._open_children += parts
+        side = column(*(part._layout for part in parts), width=_WIDTH, styles={"background": "#f4f6f8"})
+
+        def fold() -> None:
+            side.visible = not side.visible
+            toggle.label = "«" if side.visible else "»"
+
+        toggle = button("«", fold, width=28, margin=(2, 0, 0, 2), description="Hide or show the sidebar")
+        main = column(status.layout, self._main(), styles={"min-width": "0"})
+        return row(side, toggle, main, styles={"background": "white", "color": "#1f2933"})
+
+
+class _Source(View):
+    def _build(self) -> Any:
+        state = self._state
+        self._name, self._rows = Text(kind="source", margin=(10, 10, 0, 10)), Text(kind="note")
+        self._example = pn.widgets.Select(label="Example", options=["", *EXAMPLES], **_FIELD)
+        self._bias = pn.widgets.FloatSlider(label="Planted bias", start=0, end=0.5, step=0.05, **_FIELD)
+        self._back = button("Back to the previous table", self._go_back, **_FIELD)
+        self._on_change(self._load_example, self._example)
+        self._on_change(lambda: self._load_example(bias=round(self._bias.value, 2)), self._bias, name="value_throttled")
+        self._watch(self._show, state.param.source, state.param.dataset)
+        return column(
+            self._name,
+            self._rows,
+            self._example,
+            self._bias,
+            drop_zone(self._receive, self._guarded, **_FIELD),
+            Text(f"CSV, Excel or Parquet. {size_note()}", "note"),
+            self._back,
+        )
+
+    def _show(self) -> None:
+        source, dataset = self._state.source, self._state.dataset
+        self._name.say(Markup("{}").format(source.name))
+        self._rows.say(f"{len(dataset):,} of {counted(len(dataset.table), 'row')} in use")
+        self._example.value = source.name if source.kind == "example" else ""
+        self._bias.visible = self._example.value == "loans"
+        self._bias.value = source.options.get("bias", signature(make_loans).parameters["bias"].default)
+        self._back.visible = self._state.previous is not None
+
+    def _load_example(self, **options: Any) -> None:
+        if self._example.value:
+            self._state.load(partial(from_example, self._example.value, **options))
+
+    def _receive(self, name: str, content: bytes) -> None:
+        self._state.upload = (name, content)
+        self._state.load(partial(from_file, name, content))
+
+    def _go_back(self) -> None:
+        self._state.load(partial(dict, self._state.previous))
+
+
+class _Roles(View):
+    def _build(self) -> Any:
+        state = self._state
+        self._outcome = pn.widgets.Select(label="Outcome", **_FIELD)
+        self._side = pn.widgets.Select(
+            label="Favourable when the outcome is",
+            options={"one of these values": None, "at or above a cut-off": "above", "at or below a cut-off": "below"},
+            **_FIELD,
+        )
+        self._favourable = NamePicker("Favourable value", **_FIELD)
+        self._cutoff = pn.widgets.FloatInput(label="Cut-off", **_FIELD)
+        self._protected = NamePicker("Protected attributes", **_FIELD)
+        self._ignore = NamePicker("Ignored columns", **_FIELD)
+        self._on_change(self._set_outcome, self._outcome)
+        self._on_change(self._set_favourable, self._side, self._favourable, self._cutoff)
+        self._on_change(self._set_roles, self._protected, self._ignore)
+        self._watch(self._show, state.param.dataset)
+        self._watch(lambda: self._show() if state.loading.status == "failed" else None, state.loading.param.status)
+        return column(self._outcome, self._side, self._favourable, self._cutoff, self._protected, self._ignore)
+
+    def _show(self) -> None:
+        dataset = self._state.dataset
+        spec, values = dataset.spec, dataset.frame[dataset.spec.outcome]
+        names = [name for name in dataset.frame.columns if name not in (spec.id, spec.truth)]
+        self._outcome.param.update(options=names, value=spec.outcome)
+        scored, numeric = spec.cutoff is not None, kind_of(values) == "number"
+        self._side.param.update(value=spec.favourable_side if scored else None, visible=numeric)
+        self._cutoff.param.update(value=spec.cutoff if scored else values.median() if numeric else 0, visible=scored)
+        levels = list(as_category(values).cat.categories)
+        asked = [] if scored else spec.favourable if isinstance(spec.favourable, tuple) else [spec.favourable]
+        chosen = [level for value in asked for level in matching_levels(levels, value)]
+        self._favourable.offer(dict.fromkeys([*levels[:_MOST_VALUES], *chosen]), chosen)
+        self._favourable.visible = not scored
+        names = [name for name in names if name != spec.outcome]
+        self._protected.offer(names, spec.protected)
+        self._ignore.offer([name for name in names if name not in spec.protected], spec.ignore)
+
+    def _set_outcome(self) -> None:
+        dataset, name = self._state.dataset, self._outcome.value
+        spec = dataset.spec
+        self._state.change_spec(
+            outcome=name,
+            **{"favourable": None, "cutoff": None, **suggest_favourable(dataset.frame[name])},
+            protected=[other for other in spec.protected if other != name],
+            # As a feature, the old outcome would usually give the new one away.
+            ignore=[other for other in (*spec.ignore, spec.outcome) if other != name],
+            truth_favourable=spec.truth
+            and (spec.favourable if spec.truth_favourable is None else spec.truth_favourable),
+        )
+
+    def _set_favourable(self) -> None:
+        side, values = self._side.value, self._favourable.value
+        self._favourable.visible, self._cutoff.visible = side is None, side is not None
+        if side is not None and self._cutoff.value is not None:
+            self._state.change_spec(favourable=None, cutoff=self._cutoff.value, favourable_side=side)
+        elif side is None and values:
+            self._state.change_spec(favourable=values, cutoff=None)
+        else:
+            self._notice.say(f"Until you choose, {self._state.dataset.outcome_text} is favourable.", "caution")
+
+    def _set_roles(self) -> None:
+        protected = self._protected.value
+        self._state.change_spec(protected=protected, ignore=[n for n in self._ignore.value if n not in protected])

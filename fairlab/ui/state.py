@@ -1,0 +1,135 @@
+"""Everything that one analyst has loaded, chosen and computed."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import param
+
+from fairlab.audit.findings import run_audit
+from fairlab.audit.metrics import MetricSettings, fit_on
+from fairlab.audit.pairs import Pairs, starter_pairs
+from fairlab.audit.sensitivity import sensitivity
+from fairlab.audit.settings import AuditSettings
+from fairlab.errors import InputError
+from fairlab.report.choices import Choices
+from fairlab.report.saved import from_json
+from fairlab.report.source import Source, read_file
+from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
+from fairlab.rules.study import mine_study
+from fairlab.tables.dataset import Dataset, prepare
+from fairlab.tables.examples import load_example
+from fairlab.tables.profile import suggest_spec
+from fairlab.tables.spec import Spec
+from fairlab.ui.jobs import Job
+
+Changes = dict[str, Any]
+
+
+def from_frame(table: pd.DataFrame, spec: Spec | None, source: Source | None = None) -> Changes:
+    dataset = prepare(table, suggest_spec(table) if spec is None else spec)
+    return {"source": source or Source(), "dataset": dataset, "pairs": Pairs()}
+
+
+def from_example(name: str, **options: Any) -> Changes:
+    changes = from_frame(*load_example(name, **options), Source("example", name, options))
+    return changes | {"pairs": starter_pairs(changes["dataset"])}
+
+
+def from_file(name: str, content: bytes, **options: Any) -> Changes:
+    table, source = read_file(name, content, options)
+    return from_frame(table, None, source)
+
+
+def from_saved(
+    name: str, content: bytes, source: Source, table: pd.DataFrame, upload: tuple[str, bytes] | None
+) -> Changes:
+    """A saved analysis, on its example, or else on the file or table at hand."""
+    saved = from_json(content, name)
+    if saved.source.kind == "example":
+        source, table = saved.source, load_example(saved.source.name, **saved.source.options)[0]
+    elif saved.source.kind == "file" and upload is not None:
+        table, source = read_file(*upload, saved.source.options)
+    return {"source": source, "dataset": saved.dataset(table), **vars(saved.choices)}
+
+
+def _with_spec(old: Dataset, pairs: Pairs, changes: dict[str, Any]) -> Changes:
+    spec = replace(old.spec, **changes)
+    dataset = prepare(old.table, spec)
+    if spec.id == old.spec.id:
+        return {"dataset": dataset}
+    # Pairs name people by id, so they follow their people to the new ids.
+    renamed = dict(zip(old.frame.index, dataset.frame.index, strict=True))
+    if any(pair.a not in renamed or pair.b not in renamed for pair in pairs):
+        raise InputError("Some pairs name rows that are left out. Remove those pairs before you change the id column.")
+    return {"dataset": dataset, "pairs": Pairs([replace(p, a=renamed[p.a], b=renamed[p.b]) for p in pairs])}
+
+
+class State(param.Parameterized):
+    """Settings are frozen and replaced whole; results are jobs that follow them."""
+
+    source = param.ClassSelector(class_=Source, instantiate=False)
+    dataset = param.Parameter()
+    pairs = param.Parameter()
+    metric_settings = param.Parameter(MetricSettings())
+    mining = param.Parameter(MiningSettings())
+    thresholds = param.Parameter(Thresholds())
+    scorecard_settings = param.Parameter(ScorecardSettings())
+    audit_settings = param.Parameter(AuditSettings())
+    device = param.String("cpu")
+    upload = param.Parameter(doc="The name and bytes of the last file given, even if it could not be read.")
+    previous = param.Parameter(doc="The work that the last change of table replaced, to go back to.")
+    change = param.Callable(doc="What `loading` runs.")
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)
+        self._jobs: list[Job] = []
+        p = self.param
+        self.loading = self.job("Reading the table", lambda change: change(), p.change)
+        self.metric = self.job("Fitting the metric", fit_on, p.dataset, p.metric_settings, p.pairs, p.device)
+        self.study = self.job("Mining rules", mine_study, p.dataset, p.mining, p.device)
+        self.rules = self.job("Filtering rules", lambda study, at: study.at(at), self.study, p.thresholds)
+        self.scorecard = self.job(
+            "Fitting the scorecard", lambda study, settings: study.scorecard(settings), self.study, p.scorecard_settings
+        )
+        self.audit = self.job("Comparing cases", run_audit, p.dataset, self.metric, p.audit_settings, p.device)
+        self.sensitivity = self.job(
+            "Trying other metrics", sensitivity, p.dataset, p.audit_settings, p.pairs, p.device, self.metric
+        )
+        self.chosen = self.job("Noting the choices", Choices, *(p[choice.name] for choice in fields(Choices)))
+        self.loading.param.watch(self._loaded, "value")
+
+    @property
+    def choices(self) -> Choices:
+        return Choices(**{choice.name: getattr(self, choice.name) for choice in fields(Choices)})
+
+    def job(self, label: str, compute: Callable[..., Any], *inputs: Any) -> Job:
+        """A job that stops when the page closes."""
+        job = Job(label, compute, *inputs)
+        self._jobs.append(job)
+        return job
+
+    def load(self, change: Callable[[], Changes]) -> None:
+        """Work out `change()` in the background and apply it whole. If it fails, nothing changes."""
+        self.change = change
+        self.loading.request()
+
+    def change_spec(self, **changes: Any) -> None:
+        self.load(partial(_with_spec, self.dataset, self.pairs, changes))
+
+    def close(self) -> None:
+        for job in self._jobs:
+            job.cancel()
+
+    def _loaded(self, event: Any) -> None:
+        changes = event.new
+        if changes is None:
+            return
+        if "source" in changes:
+            # Settings that name columns would mean nothing in another table.
+            fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings()}
+            previous = {"source": self.source, "dataset": self.dataset, **vars(self.choices)}
+            changes = fresh | changes | {"previous": previous}
+        self.param.update(**changes)

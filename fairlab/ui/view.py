@@ -1,0 +1,187 @@
+"""A part of the page that is built when first shown, and does no work while hidden."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import panel as pn
+
+from fairlab.ui.jobs import Job, describe
+from fairlab.ui.state import State
+from fairlab.ui.widgets import Text, button, column, row
+
+_TABS_CSS = """
+.bk-header .bk-tab { padding: 5px 13px; font-size: %spx; color: #55606c; }
+.bk-header .bk-tab.bk-active { color: #0072b2; font-weight: 600; }
+"""
+
+
+class View(pn.viewable.Viewer):
+    """Subclasses set `_title` and write `_build`. They read `_state` and hold no analysis of their own."""
+
+    _title: ClassVar[str] = ""
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self._notice = Text()
+        self._layout = column()
+        self._active = False
+        self._quiet = False
+        self._pending: dict[Callable[[], None], None] = {}
+        self._on_open: list[Callable[[], None]] = []
+        self._open_children: list[View] = []
+
+    def _build(self) -> Any:
+        raise NotImplementedError
+
+    def __panel__(self) -> pn.Column:
+        self._set_active(True)
+        return self._layout
+
+    def _set_active(self, active: bool) -> None:
+        self._active = active
+        if active and not self._layout.objects:
+            self._layout.objects = [self._notice, self._build()]
+        with pn.io.hold():
+            while active and self._pending:
+                self._guarded(next(iter(self._pending)), redraw=True)()
+            for callback in self._on_open if active else []:
+                callback()
+            for child in self._open_children:
+                child._set_active(active)
+
+    def _guarded(self, action: Callable[..., None], redraw: bool = False) -> Callable[..., None]:
+        """`action`, with any failure shown at the top of this view."""
+
+        def run(*arguments: Any, **keywords: Any) -> None:
+            self._pending.pop(action, None)
+            if not redraw:
+                self._notice.say("")
+            try:
+                action(*arguments, **keywords)
+            except Exception as error:
+                self._notice.say(describe(error), "error")
+
+        return run
+
+    def _watch(self, redraw: Callable[[], None], *parameters: Any) -> None:
+        """Call `redraw()` when first shown and after a parameter changes; while hidden, once on return.
+
+        Widgets that `redraw` sets do not fire their `_on_change` actions.
+        """
+
+        def quietly() -> None:
+            with self._quietly():
+                redraw()
+
+        def changed(*_: Any) -> None:
+            self._pending[quietly] = None
+            if self._active:
+                with pn.io.hold():
+                    self._guarded(quietly, redraw=True)()
+
+        self._pending[quietly] = None
+        for owner in {id(parameter.owner): parameter.owner for parameter in parameters}.values():
+            owner.param.watch(changed, [parameter.name for parameter in parameters if parameter.owner is owner])
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        before, self._quiet = self._quiet, True
+        try:
+            yield
+        finally:
+            self._quiet = before
+
+    def _on_change(self, action: Callable[[], None], *widgets: Any, name: str = "value") -> None:
+        """Call `action()`, guarded, when the analyst changes one of the widgets."""
+        for widget in widgets:
+            widget.param.watch(lambda _: None if self._quiet else self._guarded(action)(), name)
+
+    def _follow(
+        self, job: Job, show: Callable[[Any], None], *content: Any, auto: bool = True, status: bool = True
+    ) -> pn.Column:
+        """`content` under the job's progress, error or "outdated" line; `show(value)` fills it in.
+
+        The job is requested whenever this view opens and, with `auto`, whenever its inputs change meanwhile.
+        Pass `status=False` where the line for the same job already shows further up.
+        """
+        body = column(*content)
+        line = Status(job)
+
+        def refresh() -> None:
+            if job.status == "outdated":
+                job.request()
+
+        def draw() -> None:
+            if job.value is not None:
+                show(job.value)
+
+        def report() -> None:
+            if auto:
+                refresh()
+            line.update()
+            current = job.status in ("started", "ready")
+            body.param.update(visible=job.value is not None, styles={"opacity": "1" if current else "0.45"})
+
+        self._watch(draw, job.param.value)
+        self._watch(report, job.param.status, job.param.report, job.param.value)
+        self._on_open.append(refresh)
+        return column(line.layout, body) if status else body
+
+    def _attribute_select(self, label: str) -> pn.widgets.Select:
+        """A choice of protected attribute that follows the data. Without any, it offers the outcome."""
+        select = pn.widgets.Select(label=label, width=170)
+
+        def offer(*_: Any) -> None:
+            spec = self._state.dataset.spec
+            options = list(spec.protected) or [spec.outcome]
+            select.param.update(options=options, value=select.value if select.value in options else options[0])
+
+        offer()
+        self._state.param.watch(offer, "dataset")
+        return select
+
+    def _tabs(self, *views: "View", size: int = 13) -> pn.Tabs:
+        """Views of which one shows at a time."""
+        tabs = pn.Tabs(
+            *((view._title, view._layout) for view in views),
+            dynamic=True,
+            sizing_mode="stretch_width",
+            stylesheets=[_TABS_CSS % size],
+        )
+
+        def switch(event: Any) -> None:
+            views[event.old]._set_active(False)
+            self._open_children[self._open_children.index(views[event.old])] = views[event.new]
+            views[event.new]._set_active(self._active)
+
+        self._open_children.append(views[0])
+        tabs.param.watch(switch, "active")
+        return tabs
+
+
+class Status:
+    """The line above a result: progress with a way to cancel, an error, or a note that it is outdated."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._text = Text(align="center")
+        self._bar = pn.indicators.Progress(max=100, width=180, align="center", visible=False)
+        self._cancel = button("Cancel", job.cancel, visible=False)
+        self._again = button("Update", job.request, visible=False)
+        self.layout = row(self._text, self._bar, self._cancel, self._again)
+
+    def update(self) -> None:
+        job = self._job
+        label, share = job.report
+        text, kind = {
+            "outdated": ("The settings have changed, so this result is outdated.", "caution"),
+            "running": (f"{label}…", "note"),
+            "stopped": ("Cancelled." + ("" if job.value is None else " The result below is outdated."), "caution"),
+            "failed": (job.error, "error"),
+        }.get(job.status, ("", "note"))
+        self._text.say(text, kind)
+        self._bar.param.update(visible=job.status == "running", value=-1 if share is None else round(100 * share))
+        self._cancel.visible = job.status == "running"
+        self._again.visible = job.status in ("outdated", "stopped")

@@ -1,0 +1,82 @@
+"""Panel components in which users' text stays text. Screens show data through these alone."""
+
+import io
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import panel as pn
+from markupsafe import Markup, escape
+
+from fairlab.report.html import CSS, explained
+
+_BUTTON_CSS = ".bk-btn-primary, .bk-btn-primary:hover { background-color: #0072b2; border-color: #0072b2; }"
+
+
+class Text(pn.pane.HTML):
+    """A sentence (escaped, with terms explained on hover) or `Markup`. It takes no room while empty.
+
+    `kind` is "lead", "heading", "note", "caution", "error", "done", or "" for tables and other markup.
+    """
+
+    priority = False  # never chosen by `pn.panel`
+
+    def __init__(self, text: str = "", kind: str = "", **params: Any) -> None:
+        params = {"sizing_mode": "stretch_width", "margin": (3, 10), **params}
+        super().__init__(disable_math=True, stylesheets=[CSS], **params)
+        self._kind = kind
+        self.say(text)
+
+    def say(self, text: str, kind: str | None = None) -> None:
+        html = Markup('<div class="{}">{}</div>').format(kind or self._kind, explained(text))
+        self.param.update(object=str(html), visible=bool(text))
+
+
+def column(*items: Any, **params: Any) -> pn.Column:
+    """A column that fills the width it is given, or has the `width` passed."""
+    return pn.Column(*items, **{"sizing_mode": None if "width" in params else "stretch_width", **params})
+
+
+def row(*items: Any, **params: Any) -> pn.Row:
+    """Parts that share the width."""
+    return pn.Row(*items, **{"sizing_mode": "stretch_width", **params})
+
+
+def controls(*items: Any) -> pn.FlexBox:
+    """Controls of fixed widths, wrapping in a narrow notebook cell."""
+    return pn.FlexBox(*items, align_items="flex-end", sizing_mode="stretch_width")
+
+
+def plot_pane(height: int = 300) -> pn.pane.HoloViews:
+    """A pane for a plot made with `plots.style.frame(height)`; set its `object`."""
+    return pn.pane.HoloViews(None, linked_axes=False, sizing_mode="stretch_width", height=height, margin=(3, 10))
+
+
+def button(label: str, action: Callable[[], None], *, primary: bool = False, **params: Any) -> pn.widgets.Button:
+    """A button. Wrap an action that can fail in `View.guarded`."""
+    color = "primary" if primary else "default"
+    return pn.widgets.Button(label=label, color=color, on_click=lambda _: action(), stylesheets=[_BUTTON_CSS], **params)
+
+
+def download(label: str, filename: str, content: Callable[[], str], **params: Any) -> pn.widgets.FileDownload:
+    """A button that saves `content()`. CSV files get a BOM, without which Excel misreads UTF-8."""
+    encoding = "utf-8-sig" if filename.endswith(".csv") else "utf-8"
+    return pn.widgets.FileDownload(
+        label=label,
+        filename=filename,
+        callback=lambda: io.BytesIO(content().encode(encoding)),
+        stylesheets=[_BUTTON_CSS],
+        **params,
+    )
+
+
+class NamePicker(pn.widgets.MultiChoice):
+    """Several of the user's names (columns, values). `MultiChoice` alone would read them as HTML."""
+
+    def __init__(self, label: str, names: Iterable[Any] = (), chosen: Iterable[Any] = (), **params: Any) -> None:
+        super().__init__(label=label, **params)
+        self.offer(names, chosen)
+
+    def offer(self, names: Iterable[Any], chosen: Iterable[Any] = ()) -> None:
+        """Replace the choices; `value` is the list of chosen names."""
+        options = {str(escape(name)): name for name in names}
+        self.param.update(options=options, value=[name for name in chosen if name in options.values()])

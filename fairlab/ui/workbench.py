@@ -1,0 +1,18 @@
+"""All the screens, beside the data source and the roles of the columns."""
+
+from typing import Any
+
+from fairlab.ui.screen import Screen
+from fairlab.ui.screens.data import DataView
+from fairlab.ui.screens.distances import DistancesScreen
+from fairlab.ui.screens.report import ReportScreen
+from fairlab.ui.sidebar import WithSidebar
+
+SCREENS = (DataView, DistancesScreen, ReportScreen)
+
+
+class Workbench(Screen, WithSidebar):
+    """The whole workbench, for a notebook cell: `Workbench(table, spec)`."""
+
+    def _main(self) -> Any:
+        return self._tabs(*(screen(self._state) for screen in SCREENS), size=15)
