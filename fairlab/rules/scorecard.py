@@ -141,7 +141,6 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         """`fit` without its warnings, for callers that show `cautions_` themselves."""
         inputs.check_count("max_rules", self.max_rules, 1)
         inputs.check_share("max_ds", self.max_ds)
-        inputs.check_bins(self.bins)
         device = resolve_device(self.device)
         frame = inputs.training_frame(X)
         protected = inputs.protected_columns(frame, self.protected)

@@ -52,6 +52,8 @@ class _Search:
             0, pattern, tallied.double()
         )
         self.sizes = problem.members.sum(0)
+        belongs = (problem.attribute[:, None] == problem.attribute.unique()).double()
+        self.mean_over_groups = belongs / belongs.sum(0)
 
     def climb(self, points: Tensor, scale: float) -> Points:
         """Trade accuracy against excess DS at rising prices, and keep the best card seen that is within the limit."""
@@ -89,6 +91,6 @@ class _Search:
         above = histograms.flip(1).cumsum(1).flip(1)
         granted, within = above[..., :1], above[..., 2:]
         gaps = within / self.sizes - (granted - within) / (self.rows - self.sizes)
-        excess = (gaps.abs() @ self.problem.mean_over_groups - self.problem.limits).clamp(min=0).sum(-1)
+        excess = (gaps.abs() @ self.mean_over_groups - self.problem.limits).clamp(min=0).sum(-1)
         softly_granted = torch.sigmoid((levels[:, None] - levels + 0.5).double() / width)
         return levels, histograms[..., 1] @ softly_granted / self.rows, excess

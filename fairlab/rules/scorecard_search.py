@@ -8,7 +8,6 @@ Rules are mined against what the model still gets wrong, rather than all in adva
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -26,7 +25,6 @@ STEPS_PER_SHORTLIST = 4
 SWAPS = 15  # steps after the card is full, in which a new rule may replace the weakest
 ROUNDS = 3  # moves of the multipliers in each step
 MAX_SHIFT = 4.0
-RATE = 0.1
 EVIDENCE, PER_CONDITION = (
     2.0,
     1.2,
@@ -44,12 +42,6 @@ class Problem:
     members: Tensor
     attribute: Tensor
     limits: Tensor
-
-    @cached_property
-    def mean_over_groups(self) -> Tensor:
-        """(groups, attributes): multiplying by it turns the groups' absolute gaps into each attribute's DS."""
-        belongs = (self.attribute[:, None] == self.attribute.unique()).double()
-        return belongs / belongs.sum(0)
 
     def take(self, rows: np.ndarray) -> "Problem":
         return replace(self, favourable=self.favourable[rows], members=self.members[rows])
@@ -115,7 +107,6 @@ class _Model:
         self.shifts = torch.zeros_like(share)
         self.steps = torch.full_like(share, 0.03)
         self.heading = torch.zeros_like(share)
-        self.room = problem.limits
         self.rules: list[Rule] = [()]
         self.matches = _match_rules(self.conditions, self.rules).float()
         self.weights = share.new_zeros(1)
@@ -140,10 +131,7 @@ class _Model:
         for _ in range(rounds):
             granted = torch.sigmoid(8 * (self.matches @ self.weights))
             gaps = granted @ self.centred / self.spread
-            # DS is a mean over groups, so a gap that cannot be closed leaves less room for the attribute's others.
-            spare = self.problem.limits - gaps.abs().double() @ self.problem.mean_over_groups
-            self.room = (self.room + RATE * spare).clamp(min=0).minimum(self.problem.limits)
-            room = self.room[self.problem.attribute].float()
+            room = self.problem.limits[self.problem.attribute].float()
             heading = (gaps - (gaps + self.shifts).clamp(-room, room)).sign()
             self.steps = (self.steps * torch.where(heading * self.heading < 0, 0.5, 1.2)).clamp(0.002, 0.1)
             self.shifts = (self.shifts + heading * self.steps).clamp(-MAX_SHIFT, MAX_SHIFT)

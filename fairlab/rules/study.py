@@ -19,14 +19,14 @@ from fairlab.rules.daar import DAAR
 from fairlab.rules.scorecard import Scorecard
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
 from fairlab.rules.study_figures import Answers, HeldOut, figures_table
-from fairlab.rules.tradeoff import Curve, curve_points, trace_curve
+from fairlab.rules.tradeoff import CURRENT, SCORECARD, UNFILTERED, Curve, curve_points, trace_curve
 from fairlab.rules.voting import Ballot
 from fairlab.tables.dataset import Dataset
 from fairlab.tables.export import to_csv
 from fairlab.tables.frames import as_category, counted, distinct_names, kind_of, listing
 from fairlab.tables.spec import Spec
 
-KEPT, UNFILTERED, SCORECARD = "Kept rules", "Unfiltered rules", "Scorecard"
+KEPT = "Kept rules"
 LEAST_OF_EACH_OUTCOME = 5
 
 
@@ -218,9 +218,7 @@ class RuleResult(_Result):
     @cached_property
     def point(self) -> pd.DataFrame:
         """Where this setting lies on the curve."""
-        return curve_points(
-            self.study.choosing, "Current setting", self.study.vote(self.study.choosing, self.model._kept)
-        )
+        return curve_points(self.study.choosing, CURRENT, self.study.vote(self.study.choosing, self.model._kept))
 
     def people(self) -> pd.DataFrame:
         """The final rows by id: each one's answer `unfiltered` and `filtered`, the `actual` outcome, and `changed`."""

@@ -12,7 +12,8 @@ from fairlab.progress import task
 from fairlab.rules.mining import MinedRules
 from fairlab.rules.study_figures import Answers, HeldOut
 
-THRESHOLDS = "Thresholds"
+THRESHOLDS, CURRENT, SCORECARD = "Other thresholds", "Current thresholds", "Scorecard"
+UNFILTERED, BLIND, CONSTANT = "Unfiltered rules", "Protected columns dropped", "Constant answer"
 PROXY_STEPS = (1.0, 0.8, 0.6, 0.5, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
 MOST_DCI_STEPS = 5
 
@@ -44,9 +45,9 @@ def trace_curve(
             advance()
     # Mining without the protected columns would find exactly the rules that do not name them.
     blind = ~torch.isin(rules.bodies, rules.group_items).any(1)
-    for model, kept in {"Unfiltered rules": torch.ones_like(blind), "Protected columns dropped": blind}.items():
+    for model, kept in {UNFILTERED: torch.ones_like(blind), BLIND: blind}.items():
         parts.append(curve_points(rows, model, vote(kept), rules=int(kept.sum())))
-    parts.append(curve_points(rows, "Constant answer", Answers(np.full(len(rows), majority)), rules=0))
+    parts.append(curve_points(rows, CONSTANT, Answers(np.full(len(rows), majority)), rules=0))
     return Curve(pd.concat(parts, ignore_index=True), len(rows))
 
 

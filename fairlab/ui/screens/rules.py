@@ -1,0 +1,55 @@
+"""The Rules screen: which rules discriminate, and what dropping them costs."""
+
+from typing import Any
+
+import panel as pn
+
+from fairlab.report.html import cautions_html
+from fairlab.rules.study import RuleResult
+from fairlab.ui.screen import Screen
+from fairlab.ui.screens.rules_card import CardView
+from fairlab.ui.screens.rules_groups import GroupsView, PeopleView, StandInsView
+from fairlab.ui.screens.rules_overview import OverviewView, TableView
+from fairlab.ui.screens.rules_parts import bind
+from fairlab.ui.screens.rules_tradeoff import TradeOffView
+from fairlab.ui.widgets import Text, column, controls
+
+_VIEWS = (OverviewView, TableView, TradeOffView, GroupsView, StandInsView, PeopleView, CardView)
+
+
+class RulesScreen(Screen):
+    """Mined rules filtered by DCI and proxy score, the trade-off curve, and a scorecard."""
+
+    _title = "Rules"
+
+    def _build(self) -> Any:
+        state = self._state
+        # The sentence keeps its height and cautions come lower, so that a slider stays under the pointer.
+        lead, cautions = Text(kind="lead", min_height=44), Text()
+
+        def show(result: RuleResult) -> None:
+            lead.say(result.summary)
+            cautions.say(cautions_html(result.cautions))
+
+        tabs = self._tabs(*(view(state) for view in _VIEWS))
+        return column(
+            self._follow(state.rules, show, lead, status=False),
+            self._controls(),
+            self._follow(state.rules, lambda _: None, cautions, tabs),
+        )
+
+    def _controls(self) -> pn.FlexBox:
+        def slider(label: str, start: float, end: float, step: float, digits: str = "0.00") -> Any:
+            return pn.widgets.FloatSlider(label=label, start=start, end=end, step=step, format=digits, width=150)
+
+        proxy = slider("Proxy threshold", 0, 1, 0.01)
+        published = pn.widgets.Checkbox(label="Published method", width=130, margin=(5, 10, 10, 10))
+        published.param.watch(lambda event: setattr(proxy, "disabled", event.new), "value")
+        thresholds = {"max_dci": slider("DCI threshold", 0, 1, 0.01), "max_proxy": proxy}
+        mining = {
+            "min_support": slider("Support", 0.005, 0.2, 0.005, "0.000"),
+            "min_confidence": slider("Confidence", 0.5, 1, 0.01),
+            "max_length": pn.widgets.IntSlider(label="Length", start=2, end=6, width=100),
+            "published": published,
+        }
+        return controls(*bind(self, "thresholds", thresholds), *bind(self, "mining", mining))
