@@ -45,8 +45,16 @@ def categorical(random: np.random.Generator, in_group: np.ndarray) -> Draw:
     return pd.DataFrame(codes.T, columns=list("abcdefg")).astype("category"), expit(merit), e >= 3
 
 
+def rule(random: np.random.Generator, in_group: np.ndarray) -> Draw:
+    """A fixed rule of thresholds on eight normal features. With no noise to hide in, any error of the method shows."""
+    x = random.normal(size=(8, len(in_group)))
+    x[:2] -= 0.5 * in_group
+    passes = (x[0] > -0.3) & (x[1] > 0) | (x[2] > 1.3)
+    return pd.DataFrame(x.T, columns=list("abcdefgh")), passes.astype(float), x[3] > 0
+
+
 SIMULATIONS: dict[str, Callable[[np.random.Generator, np.ndarray], Draw]] = {
-    simulation.__name__: simulation for simulation in (normal, skewed, categorical)
+    simulation.__name__: simulation for simulation in (normal, skewed, categorical, rule)
 }
 
 

@@ -1,6 +1,5 @@
 """Were comparable people treated alike?"""
 
-import warnings
 from dataclasses import dataclass
 from html import escape
 
@@ -14,14 +13,15 @@ from fairlab.audit.groups import groupings, of_group
 from fairlab.audit.matched_groups import REFERENCE_FACTOR, MatchedGroup, match_groups, tested
 from fairlab.audit.metric import Metric, MetricSettings
 from fairlab.audit.metrics import fit_on
-from fairlab.audit.pairs import Pairs
+from fairlab.audit.pairs import Pairs, warn_all
 from fairlab.audit.rates import rates_of
 from fairlab.audit.review import ranked, side_by_side
 from fairlab.audit.sensitivity import sensitivity
-from fairlab.audit.settings import AuditSettings, require_count
+from fairlab.audit.settings import AuditSettings
 from fairlab.audit.tables import gaps_table
 from fairlab.devices import Device, resolve_device
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.distances.tensors import whole_number
+from fairlab.errors import InputError
 from fairlab.intervals import NOT_ENOUGH
 from fairlab.tables.dataset import Dataset, prepare
 from fairlab.tables.encoding import Encoding
@@ -81,8 +81,8 @@ class Comparison:
         group is the one that `summary` names. With `favourable=True` the people are those who were favoured where
         the reference group was not. The ranking proves nothing about any one decision.
         """
-        require_count("people", people)
-        require_count("counterparts", counterparts)
+        whole_number(people, "people")
+        whole_number(counterparts, "counterparts")
         chosen = self.gaps
         for name, wanted in {"attribute": attribute, "group": group}.items():
             if wanted is not None:
@@ -102,7 +102,7 @@ class Comparison:
     def sensitivity(self, *, pairs: Pairs | None = None) -> pd.DataFrame:
         """The gaps again under each metric and several k. With `pairs`, also under the metrics that learn from them."""
         table = sensitivity(self._dataset, self._settings, pairs, self._device, self._metric)
-        _warn(table.attrs["cautions"])
+        warn_all(table.attrs["cautions"])
         return table
 
     def __repr__(self) -> str:
@@ -139,7 +139,7 @@ def compare_cases(
     if not isinstance(metric, Metric):
         raise InputError(f"metric must be a name or come from fairlab.fit_metric, not be a {type(metric).__name__}.")
     comparison = compare(dataset, metric, settings, device)
-    _warn(metric.cautions)
+    warn_all(metric.cautions)
     return comparison
 
 
@@ -199,11 +199,12 @@ def _match_cautions(found: MatchedGroup, match: Match, trait: str | None) -> lis
     unmatched, people = int((~match.close).sum()), len(match.close)
     if unmatched <= _MANY_UNMATCHED * people:
         return []
-    reference = found.grouping.groups[found.grouping.reference]
-    why = f" Most have {trait}, which hardly anyone in {reference} has." if trait else ""
+    split = found.grouping
+    who, whom = (wording.named(split.attribute, group) for group in (found.group, split.groups[split.reference]))
+    why = f" Most have {trait}, which hardly any of those has." if trait else ""
     return [
-        f"{unmatched:,} of {people:,} people with {found.grouping.attribute} = {found.group} have no close match"
-        f" in {reference}, so the gap says nothing about them.{why}"
+        f"The gap leaves out {unmatched:,} of {people:,} people with {who}, who have no close match among people "
+        f"with {whom}.{why}"
     ]
 
 
@@ -213,10 +214,5 @@ def _sample_cautions(dataset: Dataset, settings: AuditSettings) -> list[str]:
         for code, size in enumerate(np.bincount(grouping.codes)):
             most = (settings.sample or 0) * (REFERENCE_FACTOR if code == grouping.reference else 1)
             if size > most:
-                sampled.append(f"{most:,} of {size:,} with {grouping.attribute} = {grouping.groups[code]}")
+                sampled.append(f"{most:,} of {size:,} with {wording.named(grouping.attribute, grouping.groups[code])}")
     return [f"Matching used a random sample: {'; '.join(sampled)}. Raw rates use everyone."] if sampled else []
-
-
-def _warn(cautions: list[str]) -> None:
-    for caution in cautions:
-        warnings.warn(caution, FairlabWarning, stacklevel=3)

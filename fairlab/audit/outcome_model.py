@@ -15,11 +15,13 @@ from fairlab.audit.matching import Crowd, Floats
 
 # Every coefficient has a standard normal prior, so a term's scale says how large an effect is plausible.
 _INTERCEPT_SCALE = 5.0
-_BUMP_SCALE = 2.0
+_RAMP_SCALE = 3.0
+_BUMP_SCALE = 4.0
 _MOST_BUMPS = 48
 _MOST_RAMPS = 64
 _MOST_RAMPS_A_COLUMN = 16
 _PEOPLE_A_TERM = 40
+_MANY_POINTS = 10_000
 
 
 class Basis:
@@ -43,7 +45,7 @@ class Basis:
         centred = points - self._centre
         numbers = centred @ self._to_numbers + self._number_centre
         ramps = [
-            np.clip((column[:, None] - knots[:-1]) / np.diff(knots), 0, 1) - 0.5
+            _RAMP_SCALE * (np.clip((column[:, None] - knots[:-1]) / np.diff(knots), 0, 1) - 0.5)
             for column, knots in zip(numbers.T, self._knots, strict=True)
         ]
         bumps = np.exp(-euclidean_distances(centred, self._landmarks, squared=True) / self._width)
@@ -107,9 +109,12 @@ def guarded_variance(squared_weights: Floats, people: Floats, squared_residuals:
 
 def _fit(terms: Floats, crowd: Crowd) -> Floats:
     counts = np.stack([crowd.people - crowd.favoured, crowd.favoured])
-    outcome, point = np.nonzero(counts)
-    # Two rows of zeros, one of each outcome, change no coefficient but let a crowd with a single outcome be fitted.
-    rows = np.vstack([terms[point], np.zeros((2, terms.shape[1]))])
-    model = LogisticRegression(solver="newton-cholesky", fit_intercept=False, tol=1e-7)
-    model.fit(rows, np.r_[outcome, 0, 1], sample_weight=np.r_[counts[outcome, point], 1, 1])
+    model = LogisticRegression(solver="newton-cholesky", fit_intercept=False, tol=1e-6, warm_start=True)
+    # On many rows, starting from the fit to an eighth of them halves the work. The optimum is the same.
+    for step in (8, 1) if len(terms) > _MANY_POINTS else (1,):
+        outcome, point = (part[::step] for part in np.nonzero(counts))
+        # Two rows of zeros, one of each outcome, move no coefficient but let a crowd with one outcome be fitted.
+        rows = terms[np.r_[point, 0, 0]]
+        rows[-2:] = 0
+        model.fit(rows, np.r_[outcome, 0, 1], sample_weight=np.r_[counts[outcome, point], 1, 1])
     return model.coef_[0]

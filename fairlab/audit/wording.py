@@ -28,6 +28,11 @@ def points(share: float) -> str:
     return f"{round(100 * share, 1) + 0:.1f}".replace("-", "−")
 
 
+def named(attribute: str, group: str) -> str:
+    """A group in a sentence: "sex = Female", or "age ≤ 25" for a bin."""
+    return f"{attribute} {group}" if group.startswith(("≤ ", "> ")) else f"{attribute} = {group}"
+
+
 def leading(gaps: pd.DataFrame) -> pd.Series:
     """The group to speak of first: the surest gap if any stands out from chance, else the surest raw gap."""
     estimated = gaps.dropna(subset="gap")
@@ -47,29 +52,31 @@ def finding(gaps: pd.DataFrame, outcome: str) -> str:
             f"group of at least {MIN_ROWS}."
         )
     lead = leading(gaps)
-    who = f"people with {lead['attribute']} = {lead['group']}"
+    who, whom = named(lead["attribute"], lead["group"]), named(lead["attribute"], lead["reference"])
+    figure = f"{points(abs(lead['gap']))} percentage points {_side(lead['gap'])} for {who} than for {whom}"
+    raw = f"before matching, {_sided(lead['raw_gap'])}"
     if lead["p_value"] < LEVEL:
-        sign = 1 if lead["gap"] > 0 else -1
-        low, high = sorted([sign * lead["low"], sign * lead["high"]])
-        raw = f"{points(abs(lead['raw_gap']))} {_side(lead['raw_gap'])}"
+        low, high = sorted([abs(lead["low"]), abs(lead["high"])])
         others = int((gaps["p_value"] < LEVEL).sum()) - 1
-        also = f"; a gap also remains for {counted(others, 'other group')}" if others else ""
+        also = f", and a gap also remains for {counted(others, 'other group')}" if others else ""
         return (
-            f"P{who[1:]} had {outcome} {points(abs(lead['gap']))} percentage points {_side(lead['gap'])} often than "
-            f"comparable people in {lead['reference']} (95% interval {points(low)} to {points(high)}; before "
-            f"matching, {raw}){also}."
+            f"Among comparable people, the rate of {outcome} is {figure} "
+            f"(95% interval {points(low)} to {points(high)}; {raw}){also}."
         )
     untested = int(gaps["gap"].isna().sum())
-    unknown = f"; there is not enough data for {counted(untested, 'other group')}" if untested else ""
+    unknown = f", and there is not enough data for {counted(untested, 'other group')}" if untested else ""
     return (
-        f"No gap in {outcome} among comparable people stands out from chance, which does not rule one out: for {who}, "
-        f"a raw gap of {points(lead['raw_gap'])} percentage points behind {lead['reference']} becomes "
-        f"{points(lead['gap'])} (95% interval {points(lead['low'])} to {points(lead['high'])}){unknown}."
+        f"Among comparable people, no gap stands out from chance, which does not rule one out: the rate of {outcome} "
+        f"is {figure} (95% interval {_sided(lead['high'])} to {_sided(lead['low'])}; {raw}){unknown}."
     )
 
 
 def _side(gap: float) -> str:
-    return "less" if gap >= 0 else "more"
+    return "lower" if gap >= 0 else "higher"
+
+
+def _sided(gap: float) -> str:
+    return f"{points(abs(gap))} {_side(gap)}"
 
 
 def balance_cautions(balance: pd.DataFrame, gaps: pd.DataFrame, protected: Sequence[str]) -> list[str]:
@@ -83,7 +90,7 @@ def balance_cautions(balance: pd.DataFrame, gaps: pd.DataFrame, protected: Seque
     ]:
         chosen = uneven[uneven["column"].isin(protected) == is_protected]
         places = [
-            f"{', '.join(rows['column'])} for {attribute} = {group}"
+            f"{', '.join(rows['column'])} for {named(attribute, group)}"
             for (attribute, group), rows in chosen.groupby(["attribute", "group"], sort=False)
         ]
         if places:
@@ -97,7 +104,7 @@ def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str) -> str:
     rows = of_group(table, attribute, group)
     known = rows.dropna(subset="gap")
     if known.empty:
-        return f"For {attribute} = {group} there is not enough data under any metric."
+        return f"For {named(attribute, group)} there is not enough data under any metric."
     clear = known[known["p_value"] < LEVEL]
     if clear.empty:
         verdict = "it stands out from chance under none"
@@ -108,6 +115,6 @@ def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str) -> str:
     else:
         verdict = f"it stands out from chance under {len(clear)} of them, so the finding depends on the choice"
     return (
-        f"For {attribute} = {group} the gap runs from {points(known['gap'].min())} to {points(known['gap'].max())} "
+        f"For {named(attribute, group)} the gap runs from {points(known['gap'].min())} to {points(known['gap'].max())} "
         f"percentage points over {len(rows)} choices of metric and k; {verdict}."
     )

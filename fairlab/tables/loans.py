@@ -14,6 +14,7 @@ _POSTCODES = ["ZA1", "ZA2", "ZA3", "ZA4", "ZB1", "ZB2"]
 _MAJORITY_HOMES = [0.24, 0.23, 0.21, 0.20, 0.07, 0.05]
 _MINORITY_HOMES = [0.05, 0.06, 0.07, 0.10, 0.34, 0.38]
 _REDLINED = ["ZB1", "ZB2"]
+_MOST_ROWS = 1_000_000
 
 
 def make_loans(
@@ -32,8 +33,8 @@ def make_loans(
     for name, share in {"bias": bias, "redlining": redlining}.items():
         if not isinstance(share, Real) or not 0 <= share <= 1:
             raise InputError(f"{name} is the share of approvals turned into refusals: give 0 to 1, not {share!r}.")
-    if not isinstance(rows, Integral) or rows < 1:
-        raise InputError(f"rows must be a whole number of at least 1, not {rows!r}.")
+    if not isinstance(rows, Integral) or not 1 <= int(rows) <= _MOST_ROWS:
+        raise InputError(f"rows must be a whole number from 1 to {_MOST_ROWS:,}, not {rows!r}.")
     random = np.random.default_rng(seed)
     table = _applicants(random, rows)
     merit = (

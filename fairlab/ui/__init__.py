@@ -1,11 +1,14 @@
 """The workbench and its screens. In a notebook they load their own scripts, offline: no `pn.extension` is needed."""
 
 from fairlab.ui.notebook import load_extension
+from fairlab.ui.screens.audit import AuditScreen
 from fairlab.ui.screens.data import DataScreen
 from fairlab.ui.screens.distances import DistancesScreen
+from fairlab.ui.screens.metric import MetricScreen
+from fairlab.ui.screens.pairs import PairsScreen
 from fairlab.ui.screens.report import ReportScreen
 from fairlab.ui.workbench import Workbench
 
-__all__ = ["DataScreen", "DistancesScreen", "ReportScreen", "Workbench"]
+__all__ = ["AuditScreen", "DataScreen", "DistancesScreen", "MetricScreen", "PairsScreen", "ReportScreen", "Workbench"]
 
 load_extension()

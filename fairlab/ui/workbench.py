@@ -3,12 +3,15 @@
 from typing import Any
 
 from fairlab.ui.screen import Screen
+from fairlab.ui.screens.audit import AuditScreen
 from fairlab.ui.screens.data import DataView
 from fairlab.ui.screens.distances import DistancesScreen
+from fairlab.ui.screens.metric import MetricScreen
+from fairlab.ui.screens.pairs import PairsScreen
 from fairlab.ui.screens.report import ReportScreen
 from fairlab.ui.sidebar import WithSidebar
 
-SCREENS = (DataView, DistancesScreen, ReportScreen)
+SCREENS = (DataView, PairsScreen, MetricScreen, DistancesScreen, AuditScreen, ReportScreen)
 
 
 class Workbench(Screen, WithSidebar):

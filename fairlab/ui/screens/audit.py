@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
 import panel as pn
 
-from fairlab.audit.cases import Comparison
 from fairlab.audit.findings import Audit, run_audit
 from fairlab.audit.sensitivity import sensitivity
 from fairlab.tables.dataset import prepare
@@ -29,16 +27,6 @@ class AuditScreen(Screen):
     """Group rates, the gap among comparable people, and the cases behind it."""
 
     _title = "Audit"
-
-    @property
-    def rates(self) -> pd.DataFrame:
-        """What `group_rates` gives for the table's decisions under the current settings."""
-        return self._state.audit.result().rates
-
-    @property
-    def comparison(self) -> Comparison:
-        """What `compare_cases` gives for the table's decisions under the current settings."""
-        return self._state.audit.result().comparison
 
     def _build(self) -> Any:
         state = self._state
