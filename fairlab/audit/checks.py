@@ -126,7 +126,7 @@ def check_on(
             scores = next((scores for root, scores in answered if torch.allclose(root, metric._root)), [])
             advance(len(scores))
             if not scores:
-                coordinates = metric._coordinates(sample.frame).cpu().numpy()
+                coordinates = metric._coordinates(sample.frame).cpu().numpy() / metric._typical_weight**0.5
                 for _, kind, labels in questions:
                     scores.append(probe(kind, coordinates, labels, seen, dataset.spec.seed))
                     advance()

@@ -58,6 +58,7 @@ class Metric:
         # Left in, rounding error would be a faint but perfect copy of a protected column.
         self._root = torch.where(root.abs() > ROUNDING * root.abs().max(), root, 0)
         self._counted = self._root.any(dim=0)
+        self._typical_weight = float(self._weights[self._weights > 0].median())
 
     def __repr__(self) -> str:
         return f"<Metric {self.name}: {self.summary}>"

@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from fairlab.intervals import MIN_ROWS, Z95
 
@@ -62,24 +60,23 @@ def probe(kind: str, coordinates: NDArray[np.float64], target: NDArray[Any], see
     """Train a "linear" or a "trees" probe on the first `seen` rows and score it on the rest.
 
     Whole numbers are groups, each scored against the others. Floats are a quantity, predicted by regression and
-    scored on telling those above its mean from those below.
+    scored on telling those above its mean from those below. The coordinates are not rescaled, so the linear probe's
+    penalty makes it pay more for a direction that the metric has shrunk.
     """
     held_out = len(target) - seen
     if target.dtype.kind == "f":
         if min(seen, held_out) < MIN_ROWS:
             return mean_auc([], [], held_out)
         model = Ridge() if kind == "linear" else HistGradientBoostingRegressor(**TREES, random_state=seed)
-        guesses = (
-            make_pipeline(StandardScaler(), model).fit(coordinates[:seen], target[:seen]).predict(coordinates[seen:])
-        )
+        guesses = model.fit(coordinates[:seen], target[:seen]).predict(coordinates[seen:])
         return mean_auc([target[seen:] > target.mean()], [guesses.round(DECIMALS)], held_out)
 
     groups = scored_groups(target, seen)
     if not groups:
         return mean_auc([], [], held_out)
     labels = np.where(np.isin(target, groups), target, -1)
-    linear = LogisticRegression(tol=1e-3, max_iter=2_000)
+    linear = LogisticRegression(max_iter=2_000)
     model = linear if kind == "linear" else HistGradientBoostingClassifier(**TREES, random_state=seed)
-    fitted = make_pipeline(StandardScaler(), model).fit(coordinates[:seen], labels[:seen])
-    chances = dict(zip(model.classes_, fitted.predict_proba(coordinates[seen:]).round(DECIMALS).T, strict=True))
+    model.fit(coordinates[:seen], labels[:seen])
+    chances = dict(zip(model.classes_, model.predict_proba(coordinates[seen:]).round(DECIMALS).T, strict=True))
     return mean_auc([labels[seen:] == group for group in groups], [chances[group] for group in groups], held_out)

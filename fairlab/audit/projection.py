@@ -80,8 +80,7 @@ def project(metric: Metric) -> Projection:
 def _discounted(metric: Metric) -> tuple[torch.Tensor, str]:
     """An orthonormal basis of the subspace, and the words that introduce its share of the variance."""
     weights, directions = metric._weights, metric._directions
-    typical = weights[weights > 0].median() if weights.any() else 1.0
-    shrunk = weights <= SHRUNK * typical
+    shrunk = weights <= SHRUNK * metric._typical_weight
     if shrunk.any():
         partly = weights[shrunk].any()
         return directions[:, shrunk], "The directions that it shrinks most hold" if partly else "It sets aside"

@@ -1,8 +1,8 @@
 """The pairs whose labels would teach a metric most.
 
 A label reveals something of the squared distance δᵀΣδ, which is linear in Σ. With a Gaussian belief about Σ, the
-distances of two pairs have covariance (δᵢ·δⱼ)². Each suggestion has the largest expected gain in information: its
-distance is uncertain given the pairs labelled or suggested so far, and the metric cannot already call its label.
+distances of two pairs have covariance (δᵢ·δⱼ)². Each suggestion scores highest on two counts together: the metric
+cannot call its label, and the pairs labelled or suggested so far leave its distance uncertain.
 """
 
 from typing import Any
@@ -22,8 +22,8 @@ PEOPLE = 1_000
 RANKS = (1, 4, 16, 64)
 # Only the latest labels shape the belief, which keeps a suggestion quick after a large import.
 REMEMBERED = 400
-# The share of candidates taken to lie where "comparable" is still likelier than not.
-CLOSE_SHARE = 0.4
+# Before any label, the line between comparable and not is taken to lie between these quantiles of the candidates.
+FIRST_GUESS = (0.05, 0.5)
 
 
 def suggest(
@@ -42,12 +42,28 @@ def suggest(
         return []
 
     apart = (encoded[first] - encoded[second])[fresh]
-    unit = (apart @ root).square().sum(dim=1).quantile(CLOSE_SHARE).clamp_min(1e-12) / np.log(3)
     if labelled:
         here, there = (encoding.transform(rows, device=root.device) for rows in pair_rows(dataset, labelled))
         apart = torch.cat([here - there, apart])
-    squared = (apart @ root).square().sum(dim=1) / unit
-    return [ids[fresh[place]] for place in _most_informative(apart, squared, len(labelled), count)]
+    chances = _chances((apart @ root).square().sum(dim=1), [pair.comparable for pair in labelled])
+    # Nothing can be learned of a column that the metric never reads.
+    chosen = _most_informative(apart[:, root.any(dim=0)], chances, len(labelled), count)
+    return [ids[fresh[place]] for place in chosen]
+
+
+def _chances(squares: torch.Tensor, labels: list[bool]) -> torch.Tensor:
+    """P(comparable) = 2 / (1 + exp(s·d)) for each squared distance d, at the scale s that suits the labels best.
+
+    The first distances are those labelled. Two imagined labels stand in until there are real ones of both kinds.
+    """
+    squares = squares / squares.mean().clamp_min(1e-300)
+    known = torch.cat([squares[: len(labels)], squares[len(labels) :].quantile(squares.new_tensor(FIRST_GUESS))])
+    scales = torch.logspace(-1, 4, 100, dtype=squares.dtype, device=squares.device)
+    chances = 2 * torch.sigmoid(-scales[:, None] * known)
+    comparable = torch.tensor([*labels, True, False], device=squares.device)
+    # The floor keeps one surprising label from setting the scale alone.
+    best = torch.where(comparable, chances, 1 - chances).clamp_min(1e-3).log().sum(dim=1).argmax()
+    return 2 * torch.sigmoid(-scales[best] * squares)
 
 
 def _candidates(coordinates: torch.Tensor, seed: int) -> np.ndarray:
@@ -60,14 +76,12 @@ def _candidates(coordinates: torch.Tensor, seed: int) -> np.ndarray:
     return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0).T
 
 
-def _most_informative(apart: torch.Tensor, squared: torch.Tensor, labelled: int, count: int) -> list[int]:
+def _most_informative(apart: torch.Tensor, chances: torch.Tensor, labelled: int, count: int) -> list[int]:
     """Greedy choice among the rows after the first `labelled`, by a pivoted Cholesky factor of the covariance."""
     # Only a pair's direction counts: else the few people with extreme values would fill every list.
     directions = torch.nn.functional.normalize(apart, dim=1)
     variance = directions.square().sum(dim=1)
-    # Fisher information of a label about log d, under P(comparable) = 2 / (1 + exp d).
-    chance = 2 * torch.sigmoid(-squared)
-    information = (squared * torch.sigmoid(squared)).square() * chance / (1 - chance).clamp_min(1e-12) + 1e-9
+    information = 4 * chances * (1 - chances) + 1e-9
 
     steps = min(labelled + count, len(apart))
     factor = apart.new_zeros(steps, len(apart))

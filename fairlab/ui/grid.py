@@ -11,7 +11,11 @@ import param
 from fairlab.report.html import cell_text, explained
 from fairlab.ui.widgets import Text, column, controls
 
-_CSS = ".tabulator { font-size: 12.5px; } abbr { text-decoration: underline dotted; }"
+_CSS = """
+.tabulator-col, .tabulator-row, .tabulator-page { font-size: 12.5px; }
+.tabulator .tabulator-footer .tabulator-page.active { color: #0072b2 !important; font-weight: 600; }
+abbr { text-decoration: underline dotted; }
+"""
 
 
 class Grid(pn.viewable.Viewer):
@@ -71,6 +75,11 @@ class Grid(pn.viewable.Viewer):
             titles={field: str(explained(str(name))) for field, name in zip(rows.columns, names, strict=True)},
             formatters={field: {"type": "plaintext"} for field in rows.columns},
         )
+
+    @property
+    def query(self) -> str:
+        """What is being searched for. A new search clears the selection."""
+        return self._search.value
 
     def clear_selection(self) -> None:
         self._table.selection = []
