@@ -39,7 +39,8 @@ class Evidence:
     @property
     def matters(self) -> bool:
         """Whether the convention changes anything."""
-        return not np.array_equal(*self.readings.values(), equal_nan=True)
+        one, other = self.readings.values()
+        return not np.array_equal(one, other, equal_nan=True)
 
     @property
     def shown(self) -> Any:

@@ -21,6 +21,8 @@ _BY_ORDER = {True: ["%d %m %Y", "%d %m %y"], False: ["%m %d %Y", "%m %d %y"]}
 
 def looks_like_date(texts: pd.Series) -> np.ndarray:
     """Which texts have the shape of a date, whether or not the calendar has such a day."""
+    if not texts.str.contains(r"\d\D+\d").any():  # far quicker to compile
+        return np.zeros(len(texts), dtype=bool)
     return pc.match_substring_regex(pa.array(texts), _PARTS, ignore_case=True).to_numpy(zero_copy_only=False)
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import TextIO
 
 import chardet
 import clevercsv
@@ -16,10 +17,11 @@ from fairlab.tables.log import Log
 from fairlab.tables.sources import CELL_BYTES, enforce_size
 
 # Single-byte encodings cannot be told apart on a few accents, so any but the Western one must be named.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
 _SPELLED = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 _DOCUMENT = re.compile(r'\s*(<!doctype|<html|<\?xml|<table|%pdf|\{\\rtf|(\[\s*)?\{\s*")', re.IGNORECASE)
+_LONG_RUN = re.compile(r'([^,;\t| "\\\n]{60})[^,;\t| "\\\n]+')
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 50_000
 
 
@@ -70,6 +72,7 @@ def _dialect(sample: str, delimiter: str | None) -> tuple[str, str | None]:
         delimiter = _SPELLED.get(delimiter, delimiter)
         if len(delimiter) != 1 or delimiter in '"\r\n':
             raise InputError(f"delimiter must be one character, such as ';' or 'tab', not {delimiter!r}.")
+    sample = _LONG_RUN.sub(r"\1", sample)  # CleverCSV takes time in the square of a cell's length
     # Spaces are offered last and alone, because titles and names are full of them.
     spaced = " " in sample.strip().partition("\n")[0]
     for candidates in [delimiter] if delimiter else [",;\t|", " "][: 1 + spaced]:
@@ -79,9 +82,7 @@ def _dialect(sample: str, delimiter: str | None) -> tuple[str, str | None]:
     return delimiter or ",", None
 
 
-def _rows(
-    text: io.TextIOWrapper, size: int, delimiter: str, escape: str | None, first_line: int, log: Log
-) -> Iterator[Row]:
+def _rows(text: TextIO, size: int, delimiter: str, escape: str | None, first_line: int, log: Log) -> Iterator[Row]:
     lines = (line.strip(" \n") + "\n" for line in text) if delimiter == " " else text
     # Strict, or a stray quotation mark would swallow the rows after it.
     reader = csv.reader(lines, delimiter=delimiter, escapechar=escape, skipinitialspace=True, strict=True)

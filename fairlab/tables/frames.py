@@ -21,7 +21,7 @@ _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?"
 
 def label(value: Any) -> str:
     """A value as text. 1 and 1.0 read alike, because one missing value turns whole numbers into floats."""
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")

@@ -2,12 +2,14 @@
 
 import unicodedata
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from fairlab.errors import InputError
-from fairlab.tables.cells import Cells
+from fairlab.tables.cells import MISSING_WORDS, Cells
+from fairlab.tables.dates import looks_like_date
 from fairlab.tables.frames import counted, distinct_names, listing
 from fairlab.tables.grid import Grid
 from fairlab.tables.log import Log
@@ -58,65 +60,73 @@ def _header_position(grid: Grid, header_row: int | None) -> int:
                 "Count from 1, or give 0 for a file without column names."
             )
         return int(np.searchsorted(grid.numbers, header_row))
-    filled, reach = grid.filled[:_SAMPLE_ROWS], grid.reach[:_SAMPLE_ROWS]
-    wide = np.sort(reach[reach > 1]), np.sort(filled[reach > 1])
-    if not len(wide[0]):
-        at = 0
-    else:
-        usual_reach, usual_filled = (figures[len(figures) // 2] for figures in wide)
-        # An exported index leaves the first name empty.
-        unnamed_first = (
-            (reach == usual_reach) & (filled == usual_filled - 1) & (grid.rows(slice(len(reach))).column(0) == "")
-        )
-        at = int(np.argmax((filled >= max(2, 0.6 * usual_filled)) | unnamed_first.to_numpy()))
+    at = _first_full_row(grid.rows(slice(_SAMPLE_ROWS)))
     names, below = grid.row(at), grid.rows(slice(at + 1, None))
     if len(set(names)) < len(names) and _is_words_over_numbers(below):
         second = below.row(0)
         if len(set(second)) == len(second) >= len(names):
             return at + 1  # the first row names groups of columns
-    _refuse_data_as_names(names, below.rows(slice(_SAMPLE_ROWS)), grid, at)
+    _refuse_data_as_names(grid, at)
     return at
 
 
-def _refuse_data_as_names(names: list[str], below: Grid, grid: Grid, at: int) -> None:
-    columns = [Cells(below.column(position)) for position in range(len(names))]
-    recurring = sum(bool(name) and name in set(cells.texts) for name, cells in zip(names, columns, strict=True))
-    if any(below.row(position) == names for position in range(len(below))):
-        recurring = 0  # files joined end to end repeat their header
-    over_numbers = [
-        name for name, cells in zip(names, columns, strict=True) if name and cells.likely_kind != "category"
-    ]
-    numeric = [name for name in over_numbers if _kind(name) != "category"]
+def _first_full_row(top: Grid) -> int:
+    """The first row that is about as full as the table's rows, and so is not a title."""
+    wide = top.rows(top.reach > 1)
+    if not len(wide):
+        return 0
+    usual_reach, usual_filled = (np.sort(figures)[len(wide) // 2] for figures in (wide.reach, wide.filled))
+    in_step = top.reach == usual_reach
+    # An exported index leaves the first name empty.
+    unnamed_first = in_step & (top.filled == usual_filled - 1) & (top.column(0) == "").to_numpy()
+    full = (top.filled >= max(2, 0.6 * usual_filled)) | unnamed_first
+    first, even = int(np.argmax(full)), int(np.argmax(full & in_step))
+    # A title with delimiters in it looks full too. It gives way to a row of words that has numbers under it.
+    if first < even < len(top) - 1 and not _are_values(top.row(even)).any():
+        pairs = zip(top.row(even), _are_values(top.row(even + 1)), strict=False)
+        if any(text and text.lower() not in MISSING_WORDS and is_value for text, is_value in pairs):
+            return even
+    return first
+
+
+def _refuse_data_as_names(grid: Grid, at: int) -> None:
+    names, below = grid.row(at), grid.rows(slice(at + 1, at + _SAMPLE_ROWS))
+    rows = [below.row(position) for position in range(len(below))]
+    if not rows or names in rows:  # files joined end to end repeat their header
+        return
+    recurring = {place for row in rows for place, text in enumerate(row[: len(names)]) if text and text == names[place]}
+    over_values = [name for name, is_value in zip(names, _are_values(rows[0]), strict=False) if name and is_value]
+    numeric = list(compress(over_values, _are_values(over_values)))
     # Names such as 0, 1, 2 or 2022, 2023 count upward.
     counting = len(numeric) > 1 and all(map(str.isdecimal, numeric)) and (np.diff(np.array(numeric, float)) == 1).all()
-    if 2 * recurring > len(names) or (2 * len(numeric) > len(over_numbers) and not counting):
+    if not counting and (2 * len(recurring) > len(names) or 2 * len(numeric) > len(over_values)):
         raise InputError(
             f"{grid.place(at).capitalize()} looks like data, not column names: {listing(names, 4)}. "
-            f"Set header_row=0 if the file has no names, or header_row={grid.numbers[at]} if these are they."
+            f"Set header_row=0 if the file has no names, or header_row={grid.numbers[at]} if it is the header."
         )
 
 
-def _kind(text: str) -> str:
-    return Cells(pd.Series([text], dtype="str")).likely_kind
+def _are_values(texts: list[str]) -> np.ndarray:
+    """Which of these texts are numbers or dates."""
+    cells = Cells(pd.Series(texts, dtype="str"))
+    return (cells.evidence("number").readable | looks_like_date(cells.texts))[cells.codes]
 
 
 def _is_words_over_numbers(body: Grid) -> bool:
-    """Whether the first row holds only texts that are seen nowhere below, some of them on top of numbers."""
-    if len(body) < 3:
+    """Whether the first row holds only words that are seen nowhere below, some of them on top of numbers."""
+    if len(body) < 3 or _are_values(body.row(0)).any():
         return False
     below, over_numbers = body.rows(slice(1, _SAMPLE_ROWS)), 0
     for position, text in enumerate(body.row(0)):
-        if not text:
-            continue
-        cells, cell = Cells(below.column(position)), Cells(pd.Series([text], dtype="str"))
-        if cell.likely_kind != "category" or text in set(cells.texts):
+        cells = Cells(below.column(position))
+        if text and text in set(cells.texts):
             return False
-        over_numbers += cells.likely_kind != "category" and not cell.absent[0]
-    return over_numbers >= min(2, body.filled[0])
+        over_numbers += bool(text) and text.lower() not in MISSING_WORDS and cells.likely_kind != "category"
+    return over_numbers >= min(2, body.filled[0]) and len(below.row(0)) > 1
 
 
 def _without_units(body: Grid, log: Log) -> Grid:
-    is_rule = set("".join(body.row(0))) <= set("-=:+ ") and max(map(len, body.row(0))) > 2
+    is_rule = set("".join(body.row(0))) <= set("-=:+ ") and body.reach[0] > 1
     if not is_rule and not _is_words_over_numbers(body):
         return body
     log.caution(
@@ -133,7 +143,7 @@ def _without_footer(body: Grid, width: int, log: Log) -> Grid:
         cells = body.row(end - 1)
         position, first = next((position, text) for position, text in enumerate(cells) if text)
         rest = [text for text in cells[position + 1 :] if text]
-        is_total = first.lower().rstrip(":") in _TOTALS and all(_kind(text) == "number" for text in rest)
+        is_total = first.lower().rstrip(":") in _TOTALS and _are_values(rest).all()
         is_footnote = not rest and position == 0 and width > 2 and (" " in first or not first[0].isalnum())
         if not (is_total or is_footnote) or (body.column(position) == first).sum() > 1:
             break
@@ -184,7 +194,8 @@ def _columns(header: list[str], body: Grid, log: Log) -> dict[str, int]:
         name = unicodedata.normalize("NFC", " ".join(header[position].split())) if position < len(header) else ""
         if not name and (body.column(position) != "").any():
             name = f"column {position + 1}"
-            log.note("Columns without a name were given one", name)
+            report = log.caution if header and position else log.note
+            report("Columns without a name were given one; check header_row if they should have one", name)
         if name:
             names[position] = name
     if len(names) < body.widths.min():

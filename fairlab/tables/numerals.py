@@ -40,7 +40,11 @@ class Numbers:
 
 def parse_numbers(texts: pd.Series) -> Numbers:
     """Read trimmed texts as numbers."""
-    digits, signs, units = texts.copy(), np.ones(len(texts)), np.full(len(texts), "", dtype=object)
+    units = np.full(len(texts), "", dtype=object)
+    if texts.str.fullmatch("(?:0|-?[1-9][0-9]{0,14})?").all():  # the commonest column, by a shorter way
+        values = _floats(texts.mask(texts == ""))
+        return Numbers({".": values, ",": values}, units, is_code=False)
+    digits, signs = texts.copy(), np.ones(len(texts))
     plain = texts.str.fullmatch(r"-?[0-9][0-9.,]*").to_numpy()
     signs[plain & texts.str.startswith("-")] = -1
     digits[plain] = texts[plain].str.removeprefix("-")
@@ -55,13 +59,17 @@ def parse_numbers(texts: pd.Series) -> Numbers:
         bare = digits[fits]
         if not whole[fits].all():
             bare = bare.str.replace(f"[{group} ']", "", regex=True).str.replace(mark, ".")
-        values[fits] = pc.cast(pa.array(bare), pa.float64()).to_numpy(zero_copy_only=False)
+        values[fits] = _floats(bare)
         readings[mark] = values * signs
     infinite = texts.str.fullmatch(r"[+-]?(?:[iI]nf(?:inity)?|INF|∞)").to_numpy()
     for values in readings.values():
         values[infinite] = np.where(texts[infinite].str.startswith("-"), -np.inf, np.inf)
     only_whole = (whole | np.isnan(readings["."]) & np.isnan(readings[","])).all()
     return Numbers(readings, units, bool(only_whole and texts.str.fullmatch("0[0-9]+|[0-9]{16,}").any()))
+
+
+def _floats(texts: pd.Series) -> np.ndarray:
+    return pc.cast(pa.array(texts), pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _undress(texts: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

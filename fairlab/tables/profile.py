@@ -24,7 +24,7 @@ _PROTECTED = {
 # Strongest hints first.
 _OUTCOMES = (
     *("decision", "outcome", "approved", "granted", "accepted", "admitted", "hired", "selected", "promoted", "passed"),
-    *("denied", "rejected", "refused", "declined", "prediction", "label", "target", "result", "y", "class"),
+    *("denied", "rejected", "refused", "declined", "prediction", "label", "target", "result"),
 )
 _ADVERSE = {"denied", "rejected", "refused", "declined", "default", "defaulted", "recid", "fraud", "failed", "fired"}
 _GOOD = ("approved", "granted", "accepted", "admitted", "hired", "good", "pass", "passed", "approve", "accept", "low")

@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairlab import InputError, Spec
+from fairlab.tables.dataset import prepare
+from fairlab.tables.profile import column_warnings, describe_columns, suggest_favourable, suggest_spec
+
+SPEC = Spec("approved", "yes", ["sex"])
+ROWS = 200
+
+
+@pytest.fixture
+def table():
+    random = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "sex": random.choice(["F", "M"], ROWS),
+            "approved": random.choice(["yes", "no"], ROWS),
+            "income": random.choice(90_000, ROWS, replace=False),
+            "owner": random.choice(["yes", "no"], ROWS),
+        }
+    )
+
+
+def test_describe_columns():
+    table = pd.DataFrame({"zone": [None, 2, 2], "sex": ["F", "M", "F"], "y": [1, 0, 1]})
+    described = describe_columns(table, Spec("y", types={"zone": "category"}))
+    assert described.to_numpy().tolist() == [
+        ["zone", "category", 1, 1, "2"],
+        ["sex", "category", 2, 0, "F"],
+        ["y", "number", 2, 0, "1"],
+    ]
+
+
+def test_sound_tables_raise_no_warning(table, adult, german):
+    for dataset in (prepare(table, SPEC), prepare(*adult), prepare(*german)):
+        assert column_warnings(dataset) == []
+
+
+@pytest.mark.parametrize(
+    ("column", "make", "warning"),
+    [
+        ("x", lambda t: range(1_000, 1_000 + ROWS), "'x' looks like an id"),
+        ("x", lambda t: [f"K{row}" for row in range(ROWS)], "'x' looks like an id"),
+        ("x", lambda t: [f"called us on day {row}" for row in range(ROWS)], "'x' looks like free text"),
+        ("x", lambda t: 3, "'x' has one value"),
+        ("x", lambda t: np.nan, "'x' is empty"),
+        ("x", lambda t: t["approved"].map({"yes": "sent", "no": None}), "'x' gives away"),
+        ("x", lambda t: t["income"] / 1e5 - (t["approved"] == "yes"), "'x' gives away"),
+        ("x", lambda t: ["North", "north "] * (ROWS // 2), "differ only in case"),
+        ("x", lambda t: [*map(str, range(19)), "many"] * (ROWS // 20), "Set its type to 'number'"),
+        ("sex", lambda t: "F", "no groups to compare"),
+        ("approved", lambda t: "yes", "Every row has the favourable outcome"),
+        ("approved", lambda t: t["approved"].replace("no", "N/A"), "'N/A' in 'approved' means unknown"),
+        ("approved", lambda t: ["held", *t["approved"][1:]], "count as unfavourable"),
+    ],
+)
+def test_warnings(table, column, make, warning):
+    table[column] = make(table)
+    (found,) = column_warnings(prepare(table, SPEC))
+    assert warning in found
+
+
+def test_suggested_roles(table, german):
+    table["CaseId"] = range(ROWS)
+    table["comment"] = [f"called us on day {row}" for row in range(ROWS)]
+    assert suggest_spec(table) == Spec("approved", "yes", ["sex"], id="CaseId", ignore=["comment"])
+    assert suggest_spec(german[0]) == Spec("credit", "good", ["age"])
+
+
+def test_suggested_favourable_values():
+    assert suggest_favourable(pd.Series([0, 1], name="loan_default")) == {"favourable": "0"}
+    assert suggest_favourable(pd.Series([0, 1], name="hired")) == {"favourable": "1"}
+    assert suggest_favourable(pd.Series(range(1, 101), name="score")) == {"cutoff": 50}
+    assert suggest_favourable(pd.Series([0] * 90 + list(range(5, 15)), name="award")) == {"cutoff": 5}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"a": [1]},
+        {"sex": ["F", "M"], "age": [20, 30]},
+        {"a": [None, "x"], "b": [None, None]},
+        {"day": pd.date_range("2024", periods=30), "key": [f"k{row}" for row in range(30)]},
+        {"town": [f"t{row % 1_100}" for row in range(3_300)], "y": [0, 1, 1] * 1_100},
+    ],
+)
+def test_a_suggestion_can_always_be_prepared(columns):
+    table = pd.DataFrame(columns)
+    assert prepare(table, suggest_spec(table)).favourable.any()
+
+
+def test_nothing_can_be_suggested_for_a_table_of_blanks():
+    with pytest.raises(InputError, match="no values"):
+        suggest_spec(pd.DataFrame({"a": [None]}))

@@ -1,0 +1,60 @@
+import dataclasses
+import datetime
+import json
+
+import numpy as np
+import pytest
+
+from fairlab import InputError, Spec
+
+FULL = Spec(
+    "decision",
+    np.array([1, 2]),
+    "sex",
+    ignore={"b", "a"},
+    id=0,
+    reference={"sex": np.int64(1)},
+    bins={"age": np.array([60.0, 25.5]), "day": [datetime.date(2024, 1, 31)]},
+    types={"zone": "category"},
+    missing={"age": "drop"},
+    truth="repaid",
+    truth_favourable=True,
+    seed=3,
+)
+
+
+def test_settings_become_plain_values():
+    assert (FULL.favourable, FULL.protected, FULL.ignore, FULL.id) == ((1, 2), ("sex",), ("a", "b"), "0")
+    assert FULL.bins == {"age": (25.5, 60), "day": ("2024-01-31",)}
+
+
+def test_json_and_repr_give_the_spec_back():
+    assert Spec.from_dict(json.loads(json.dumps(FULL.to_dict()))) == FULL
+    assert eval(repr(FULL)) == FULL
+    assert len({FULL, dataclasses.replace(FULL), dataclasses.replace(FULL, seed=4)}) == 2
+
+
+def test_repr_shows_only_what_was_set():
+    assert repr(Spec("y", 0, ["sex"])) == "Spec(outcome='y', favourable=0, protected=['sex'])"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"protected": ["y"]}, "both the outcome and protected"),
+        ({"protected": ["a"], "ignore": ["a"]}, "both protected and ignored"),
+        ({"truth": "y"}, "both the outcome and the truth"),
+        ({"favourable": 1, "cutoff": 0.5}, "not both"),
+        ({"cutoff": float("nan")}, "finite number"),
+        ({"bins": {"age": 4}}, "list of inner edges"),
+        ({"bins": {"age": ["young"]}}, "finite number"),
+        ({"bins": [25]}, "dictionary"),
+        ({"types": {"a": "text"}}, "'number', 'category', 'date'"),
+        ({"missing": {"a": "mean"}}, "'keep', 'drop'"),
+        ({"seed": -1}, "seed"),
+        ({"colour": "red"}, "no setting 'colour'"),
+    ],
+)
+def test_refusals(settings, message):
+    with pytest.raises(InputError, match=message):
+        Spec.from_dict({"outcome": "y", **settings})
