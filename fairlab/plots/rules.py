@@ -22,13 +22,13 @@ CURVE_MARKS = {
     CONSTANT: ("x", style.INK),
 }
 MEASURES = {"accuracy": "Accuracy", "balanced": "Balanced accuracy"}
-_UNIT = (-0.04, 1.04)
+_UNIT = (-0.05, 1.03)
 
 
 def rule_dots(rules: pd.DataFrame) -> pd.DataFrame:
     """At most MOST_DOTS of `DAAR.rules_`, with a place `x`, `y`. DCI takes few values, so `y` is spread a little."""
     dots = rules.iloc[np.linspace(0, len(rules) - 1, min(len(rules), MOST_DOTS)).round().astype(int)]
-    spread = np.random.default_rng(0).uniform(-0.015, 0.015, len(dots))
+    spread = np.random.default_rng(0).uniform(-0.025, 0.025, len(dots))
     return dots.assign(x=dots["proxy"].fillna(0), y=dots["dci"] + spread)
 
 

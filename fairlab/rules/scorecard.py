@@ -141,6 +141,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         """`fit` without its warnings, for callers that show `cautions_` themselves."""
         inputs.check_count("max_rules", self.max_rules, 1)
         inputs.check_share("max_ds", self.max_ds)
+        inputs.check_bins(self.bins)
         device = resolve_device(self.device)
         frame = inputs.training_frame(X)
         protected = inputs.protected_columns(frame, self.protected)
@@ -225,11 +226,14 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         cautions = []
         if found := nearly_constant(torch.from_numpy(answers), torch.from_numpy(np.bincount(granted))):
             answer = label(self.classes_[self._favourable if found[0] else 1 - self._favourable])
-            cause = f"A useful card cannot meet max_ds={self.max_ds:g}, or the" if limited else "The"
+            remedy = "Add rows, or columns that say more about the outcome."
+            if limited:
+                remedy = (
+                    f"The fit cannot meet max_ds={self.max_ds:g} with a useful card. Raise it, or add rows or columns."
+                )
             cautions.append(
                 f"The scorecard is nearly constant: it answers {answer!r} for {found[1]:.0%} of the training rows, so "
-                f"its low DS means little. {cause} columns say too little about the outcome. "
-                f"{'Raise max_ds or max_rules, or add' if limited else 'Add'} rows or columns."
+                f"its low DS means little. {remedy}"
             )
         if too_small:
             cautions.append(

@@ -8,15 +8,15 @@ from torch import Tensor
 from fairlab.progress import task
 from fairlab.rules.scorecard_search import Problem
 
-LARGEST_POINTS = (10, 12, 14, 16, 18, 20)
-PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
-MAX_MOVES = 40
+LARGEST_POINTS = (5, 8, 11, 14, 17, 20)  # each scale of the weights starts a search
+MAX_MOVES, PATIENCE = 200, 30
+TOLL = 0.5  # the rows that each point away from the rounded weights must gain, or noise would be fitted
 BLUR = 0.6  # accuracy is smoothed over BLUR · rows^(−1/5) in log odds
 
 
 @dataclass(frozen=True)
 class Points:
-    """Points for each rule, the least total that gets the favourable answer, and the smoothed accuracy."""
+    """Points for each rule, the least total that gets the favourable answer, and its smoothed gain in accuracy."""
 
     points: Tensor
     cutoff: int
@@ -51,31 +51,36 @@ class _Search:
         self.tallies = self.patterns.new_zeros(len(self.patterns), tallied.shape[1]).index_add_(
             0, pattern, tallied.double()
         )
+        self.row, self.rule = self.patterns.nonzero().T
+        self.matched = self.tallies[self.row]
         self.sizes = problem.members.sum(0)
         belongs = (problem.attribute[:, None] == problem.attribute.unique()).double()
         self.mean_over_groups = belongs / belongs.sum(0)
 
-    def climb(self, points: Tensor, scale: float) -> Points:
-        """Trade accuracy against excess DS at rising prices, and keep the best card seen that is within the limit."""
-        unit = torch.eye(len(points), dtype=torch.long, device=points.device)
-        moves = torch.cat([points.new_zeros(1, len(points)), unit, -unit])
+    def climb(self, start: Tensor, scale: float) -> Points:
+        """Walk from `start` without returning, and keep the best card seen that is within the limit.
+
+        The price of excess DS rises while the walk is over the limit and falls while it is under, so it follows the edge.
+        """
+        unit = torch.eye(len(start), dtype=torch.long, device=start.device)
+        moves = torch.cat([start.new_zeros(1, len(start)), unit, -unit])
         width = BLUR * scale * self.rows**-0.2
-        best = None
-        for penalty in PENALTIES:
-            for _ in range(MAX_MOVES):
-                cutoffs, merit, excess = self._judge(points, width)
-                allowed = (points + moves).abs().le(max(LARGEST_POINTS)).all(1)
-                merit[~allowed] = -torch.inf
-                # A move must gain more than a fraction of a row, or small tables are fitted to their noise.
-                merit[1:] -= 0.5 / self.rows
-                move, cut = divmod(int(merit.where(excess == 0, -torch.inf).argmax()), len(cutoffs))
-                if best is None or merit[move, cut] > best.merit:
-                    best = Points(points + moves[move], int(cutoffs[cut]), float(merit[move, cut]))
-                move = int((merit - penalty * excess).amax(1).argmax())
-                if move == 0:
-                    break
-                points = points + moves[move]
-        assert best is not None
+        points, visited, price = start, set(), 0.3
+        best, found_at = Points(start, 0, -torch.inf), 0
+        for step in range(MAX_MOVES):
+            visited.add(tuple(points.tolist()))
+            cards = points + moves
+            cutoffs, merit, excess = self._judge(points, width)
+            merit -= TOLL / self.rows * (cards - start).abs().sum(1, keepdim=True)
+            merit[(cards.abs() > max(LARGEST_POINTS)).any(1)] = -torch.inf
+            move, cut = divmod(int(merit.where(excess == 0, -torch.inf).argmax()), len(cutoffs))
+            if merit[move, cut] > best.merit:
+                best, found_at = Points(cards[move], int(cutoffs[cut]), float(merit[move, cut])), step
+            merit[[tuple(card) in visited for card in cards.tolist()]] = -torch.inf
+            move, cut = divmod(int((merit - price * excess).argmax()), len(cutoffs))
+            if step - found_at >= PATIENCE or merit[move, cut] == -torch.inf:
+                break
+            points, price = cards[move], price * (1.3 if excess[move, cut] > 0 else 1 / 1.3)
         return best
 
     def _judge(self, points: Tensor, width: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -84,9 +89,9 @@ class _Search:
         levels = torch.arange(int(totals.min()) - 1, int(totals.max()) + 3, device=totals.device)
         shape = (len(levels), self.tallies.shape[1])
         now = self.tallies.new_zeros(shape).index_add_(0, totals - levels[0], self.tallies)
-        row, rule = self.patterns.nonzero().T
         moved = self.tallies.new_zeros(len(points) * len(levels), shape[1])
-        moved = moved.index_add_(0, rule * len(levels) + totals[row] - levels[0], self.tallies[row]).view(-1, *shape)
+        moved.index_add_(0, self.rule * len(levels) + (totals - levels[0])[self.row], self.matched)
+        moved = moved.view(-1, *shape)
         histograms = now + torch.cat([torch.zeros_like(now)[None], moved.roll(1, 1) - moved, moved.roll(-1, 1) - moved])
         above = histograms.flip(1).cumsum(1).flip(1)
         granted, within = above[..., :1], above[..., 2:]

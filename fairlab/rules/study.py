@@ -136,8 +136,8 @@ class _Result:
         """Which rows did what."""
         study = self.study
         text = (
-            f"On {counted(len(study.final), 'held-out row')}, with 95% intervals. {len(study.train):,} others were "
-            f"used to fit, and {len(study.choosing):,} draw the trade-off curve."
+            f"Accuracy, DS and IncS on {counted(len(study.final), 'held-out row')}, with 95% intervals. "
+            f"{len(study.train):,} other rows were used to fit, and {len(study.choosing):,} draw the trade-off curve."
         )
         if small := study.final.small_groups():
             text += f" DS and IncS leave out {listing(small)} (fewer than {MIN_ROWS} held-out rows)."
@@ -174,21 +174,22 @@ class _Result:
         return [f"Nearly constant: {found[1]:.0%} of people get {answer!r}, so a low DS says nothing. {remedy}."]
 
     def _performance(self) -> str:
-        """How the model does, as the end of a sentence."""
-        values = self.figures.set_index(["model", "figure", "attribute"])["value"].to_dict()
+        """How the model does beside the unfiltered rules, in a sentence."""
         name, final = self.figures["model"].iloc[0], self.study.final
-        if np.isnan(accuracy := values[name, "Accuracy", ""]):
-            return f"there is {NOT_ENOUGH} to test them ({counted(len(final), 'held-out row')})"
-        text = f"held-out accuracy is {accuracy:.1%} ({values[UNFILTERED, 'Accuracy', '']:.1%} for unfiltered rules)"
+        values = {(line.model, line.figure, line.attribute): line.value for line in self.figures.itertuples()}
+
+        def change(figure: str, attribute: str = "") -> str:
+            before, now = values[UNFILTERED, figure, attribute], values[name, figure, attribute]
+            shape = ".3f" if attribute else ".1%"
+            return f"has {NOT_ENOUGH}" if np.isnan(now) else f"goes from {before:{shape}} to {now:{shape}}"
+
+        if np.isnan(values[name, "Accuracy", ""]):
+            return f"There is {NOT_ENOUGH} to test them: {counted(len(final), 'held-out row')}."
+        accuracy = f"held-out accuracy {change('Accuracy')} and balanced accuracy {change('Balanced accuracy')}"
         if final.constant_share(self.answers.granted):
-            return f"{text}, but nearly everyone gets the same answer"
-        scores = [
-            f"{NOT_ENOUGH} by {attribute}"
-            if np.isnan(values[name, "DS", attribute])
-            else f"{values[name, 'DS', attribute]:.3f} by {attribute} ({values[UNFILTERED, 'DS', attribute]:.3f})"
-            for attribute in final.groups
-        ]
-        return f"{text} and DS is {', '.join(scores)}" if scores else text
+            return f"Nearly everyone gets the same answer. Against unfiltered rules, {accuracy}."
+        scores = "".join(f"DS by {attribute} {change('DS', attribute)}, " for attribute in final.groups)
+        return f"Against unfiltered rules, {scores}{accuracy}."
 
 
 class RuleResult(_Result):
@@ -197,7 +198,7 @@ class RuleResult(_Result):
     @property
     def summary(self) -> str:
         kept, outcome = self.model.rules_["kept"], self.study.train.spec.outcome
-        return f"{kept.sum():,} of {len(kept):,} rules for {outcome} are kept: {self._performance()}."
+        return f"{kept.sum():,} of {len(kept):,} rules for {outcome} are kept. {self._performance()}"
 
     @property
     def cautions(self) -> list[str]:
@@ -237,7 +238,7 @@ class ScorecardResult(_Result):
 
     @property
     def summary(self) -> str:
-        return f"With a scorecard of {counted(len(self.model.rules_), 'rule')}, {self._performance()}."
+        return f"The scorecard has {counted(len(self.model.rules_), 'rule')}. {self._performance()}"
 
     @property
     def instruction(self) -> str:

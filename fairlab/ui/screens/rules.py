@@ -15,6 +15,13 @@ from fairlab.ui.screens.rules_tradeoff import TradeOffView
 from fairlab.ui.widgets import Text, column, controls
 
 _VIEWS = (OverviewView, TableView, TradeOffView, GroupsView, StandInsView, PeopleView, CardView)
+_PUBLISHED = (
+    "As published: rules are mined by support and confidence, and dropped by DCI alone. Length counts the outcome."
+)
+_OURS = (
+    "Support and confidence weigh the outcomes equally. A rule that names a protected group has a proxy score of 1, "
+    "so the DCI threshold acts only while the proxy threshold is 1."
+)
 
 
 class RulesScreen(Screen):
@@ -25,17 +32,18 @@ class RulesScreen(Screen):
     def _build(self) -> Any:
         state = self._state
         # The sentence keeps its height and cautions come lower, so that a slider stays under the pointer.
-        lead, cautions = Text(kind="lead", min_height=44), Text()
+        lead, method, cautions = Text(kind="lead", min_height=44), Text(kind="note"), Text()
 
         def show(result: RuleResult) -> None:
             lead.say(result.summary)
+            method.say(_PUBLISHED if result.study.mining.published else _OURS)
             cautions.say(cautions_html(result.cautions))
 
         tabs = self._tabs(*(view(state) for view in _VIEWS))
         return column(
             self._follow(state.rules, show, lead, status=False),
             self._controls(),
-            self._follow(state.rules, lambda _: None, cautions, tabs),
+            self._follow(state.rules, lambda _: None, method, cautions, tabs),
         )
 
     def _controls(self) -> pn.FlexBox:

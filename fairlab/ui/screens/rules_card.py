@@ -8,8 +8,9 @@ from markupsafe import Markup
 
 from fairlab.report.html import cautions_html, table_html
 from fairlab.rules.study import ScorecardResult
+from fairlab.rules.tradeoff import SCORECARD
 from fairlab.rules.study_figures import groups_table
-from fairlab.ui.screens.rules_parts import bind
+from fairlab.ui.screens.rules_parts import beside, bind
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, column, download, row
 
@@ -37,20 +38,28 @@ class CardView(View):
             card.say(table_html(_card_lines(rules), rules["proxy"] >= HIGH_PROXY) if len(rules) else "")
             figures.say(table_html(result.table))
             note.say(result.note)
-            rates = result.by_group()
-            groups.say(Markup("<br>").join(table_html(groups_table(rates, name)) for name in result.study.final.groups))
+            groups.say(_groups_html(result))
 
         about = Text(
-            "The card is fitted apart from the sliders above. It reads no protected column, but may even out the groups "
+            "The sliders above do not affect the card. It reads no protected column, but may even out the groups "
             f"through stand-ins for them: rules with a proxy score of {HIGH_PROXY} or more are highlighted.",
             "note",
             align="center",
         )
-        body = row(column(instruction, card), column(figures, note, save, width=430))
+        body = beside([instruction, card], [figures, note, save])
         return column(
             row(*bind(self, "scorecard_settings", settings), about),
             self._follow(job, show, summary, cautions, body, groups),
         )
+
+
+def _groups_html(result: ScorecardResult) -> Markup:
+    rates = result.by_group()
+    rates, heading = rates[rates["model"] == SCORECARD], Markup('<div class="heading">The scorecard by {}</div>')
+    return Markup("<br>").join(
+        heading.format(name) + table_html(groups_table(rates, name).drop(columns="Model"))
+        for name in result.study.final.groups
+    )
 
 
 def _card_lines(rules: pd.DataFrame) -> pd.DataFrame:

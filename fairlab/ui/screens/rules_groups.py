@@ -16,7 +16,7 @@ from fairlab.tables.export import to_csv
 from fairlab.ui.grid import Grid
 from fairlab.ui.screens.rules_overview import rule_lines
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, column, controls, download, plot_pane, row
+from fairlab.ui.widgets import Text, column, download, plot_pane, row
 
 _NONE_PROTECTED = "No attribute is protected, so there are no groups to compare."
 _MOST_STAND_INS = 12
@@ -52,7 +52,7 @@ class StandInsView(View):
         state, attribute = self._state, self._attribute_select("Stand-ins for")
         job = state.job("Ranking stand-ins", rank_stand_ins, state.param.dataset)
         note, plot, table = Text(kind="note", align="center"), plot_pane(330), Text()
-        figure = row(column(plot, width=330), table)
+        figure = row(column(plot, width=300), table)
 
         def draw(_: Any = None) -> None:
             if job.value is None:
@@ -64,12 +64,12 @@ class StandInsView(View):
                 return
             top = ranked.head(_MOST_STAND_INS)
             note.say(
-                f"{top['column'].iloc[0]} says most about {attribute.value}. Strength runs from 0 (unrelated) to 1 (gives "
-                f"it away), on all {len(state.dataset):,} rows; these are the top {len(top)} of {len(ranked)} columns. "
-                "Columns that are weak alone can still be strong together."
+                f"The strongest stand-in for {attribute.value} is {top['column'].iloc[0]}. Strength runs from 0 "
+                f"(unrelated) to 1 (gives it away), on all {len(state.dataset):,} rows. Columns that are weak alone "
+                "can still be strong together."
             )
             plot.object = stand_ins_plot(top, 330)
-            table.say(table_html(_stand_in_lines(top)))
+            table.say(table_html(_stand_in_lines(ranked)))
 
         self._watch(draw, attribute.param.value)
         return self._follow(job, draw, row(attribute, note), figure)
@@ -100,7 +100,7 @@ class PeopleView(View):
         self._chosen: tuple[Any, Hashable] | None = None
         save = download("Save the list as CSV", "people.csv", lambda: to_csv(self._lines(job.value), index=True))
         self._watch(self._draw, job.param.value, self._only_changed.param.value)
-        return column(row(self._count, controls(self._only_changed, save)), self._people, self._why, self._detail)
+        return column(row(self._count, self._only_changed, save), self._people, self._why, self._detail)
 
     def _lines(self, result: RuleResult) -> pd.DataFrame:
         people, rows = result.people(), result.study.final.dataset

@@ -12,14 +12,9 @@ from fairlab.report.html import table_html
 from fairlab.rules.study import RuleResult
 from fairlab.rules.study_figures import estimate_text
 from fairlab.ui.grid import Grid
-from fairlab.ui.screens.rules_parts import LivePlot, key_html
+from fairlab.ui.screens.rules_parts import LivePlot, beside, key_html
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, column, download, row
-
-_TERMS = (
-    "Rules are mined by support and confidence (length counts the outcome), then dropped if their DCI or "
-    "proxy score is over its threshold."
-)
 
 
 def rule_lines(rules: pd.DataFrame) -> pd.DataFrame:
@@ -73,10 +68,9 @@ class OverviewView(_Explaining):
     _title = "Overview"
 
     def _build(self) -> Any:
-        self._plot = LivePlot(rules_plot, 280, self._guarded(self._tap))
+        self._plot = LivePlot(rules_plot, 270, self._guarded(self._tap))
         self._key, self._figures, self._note = Text(), Text(), Text(kind="note")
-        left = column(self._key, self._plot.pane, Text(_TERMS, "note"))
-        parts = row(left, column(self._figures, self._note, width=430)), self._explanation()
+        parts = beside([self._key, self._plot.pane], [self._figures, self._note]), self._explanation()
         return self._follow(self._state.rules, self._show, *parts, status=False)
 
     def _show(self, result: RuleResult) -> None:
@@ -84,7 +78,9 @@ class OverviewView(_Explaining):
         kept, mined = int(model.rules_["kept"].sum()), len(model.rules_)
         names = [f"{kept:,} kept", f"{mined - kept:,} dropped"]
         sample = f"; {MOST_DOTS:,} rules are drawn" if mined > MOST_DOTS else ""
-        remark = Markup('<span class="note">Dashes mark the thresholds{}.</span>').format(sample)
+        remark = Markup(
+            '<span class="note">Dashes mark the thresholds; dots are spread a little in DCI{}.</span>'
+        ).format(sample)
         self._key.say(key_html(dict(zip(names, RULE_MARKS.values(), strict=True))) + remark)
         self._figures.say(table_html(result.table))
         self._note.say(result.note)

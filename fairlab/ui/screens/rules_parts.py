@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 import holoviews as hv
+import panel as pn
 from markupsafe import Markup
 
 from fairlab.ui.view import View
-from fairlab.ui.widgets import plot_pane
+from fairlab.ui.widgets import column, plot_pane
 
 _GLYPHS = {"circle": "●", "diamond": "◆", "square": "■", "triangle": "▲", "x": "✕"}
 
@@ -34,6 +35,12 @@ def bind(view: View, settings: str, widgets: dict[str, Any]) -> list[Any]:
     return list(widgets.values())
 
 
+def beside(wide: list[Any], narrow: list[Any]) -> pn.FlexBox:
+    """Two columns, of which the second moves below the first in a narrow notebook cell."""
+    first = column(*wide, styles={"flex": "1 1 440px", "min-width": "0"})
+    return pn.FlexBox(first, column(*narrow, width=420), sizing_mode="stretch_width")
+
+
 def key_html(marks: dict[str, tuple[str, str]]) -> Markup:
     """A legend of {name: (marker, colour)}."""
     entry = Markup('<span class="key"><span style="color: {}">{}</span> {}</span> ')
@@ -55,7 +62,7 @@ class LivePlot:
             return
         self._subject = subject
         self._pipe: hv.streams.Pipe = hv.streams.Pipe(data=arguments)
-        live = hv.DynamicMap(lambda data: self._plot(*data), streams=[self._pipe])
-        self._tap = hv.streams.Tap(source=live)
-        self._tap.add_subscriber(lambda x, y: self._on_tap(x, y))
-        self.pane.object = live
+        tap = hv.streams.Tap()
+        tap.add_subscriber(lambda x, y: self._on_tap(x, y))
+        # An overlay hears taps only if the stream is one of its own.
+        self.pane.object = hv.DynamicMap(lambda data, x, y: self._plot(*data), streams=[self._pipe, tap])

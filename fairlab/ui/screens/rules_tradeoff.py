@@ -47,15 +47,13 @@ class TradeOffView(View):
         )
         rules, card = self._state.rules, self._state.scorecard
         results = [card.value if card.status == "ready" else None, rules.value]
-        points = pd.concat([curve.points, *(result.point for result in results if result)], ignore_index=True)
+        self._points = pd.concat([curve.points, *(found.point for found in results if found)], ignore_index=True)
         for measure, plot in self._plots.items():
-            plot.show((curve, attribute, card.status == "ready"), points, attribute, measure)
+            plot.show((curve, attribute, card.status == "ready"), self._points, attribute, measure)
 
     def _adopt(self, measure: str, x: float, y: float) -> None:
-        points = self._curve.value.points
-        settings = points[(points["model"] == THRESHOLDS) & (points["attribute"] == self._attribute.value)]
-        settings = settings.dropna(subset=["ds", measure])
-        if len(settings):
-            point = settings.loc[nearest_dot(settings[["ds", measure]], x, y)]
+        drawn = self._points[self._points["attribute"] == self._attribute.value].dropna(subset=["ds", measure])
+        point = None if drawn.empty else drawn.loc[nearest_dot(drawn[["ds", measure]], x, y)]
+        if point is not None and point["model"] == THRESHOLDS:
             max_proxy = self._state.thresholds.max_proxy if pd.isna(point["max_proxy"]) else point["max_proxy"]
             self._state.thresholds = Thresholds(float(point["max_dci"]), float(max_proxy))
