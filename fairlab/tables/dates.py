@@ -21,14 +21,14 @@ _BY_ORDER = {True: ["%d %m %Y", "%d %m %y"], False: ["%m %d %Y", "%m %d %y"]}
 
 def looks_like_date(texts: pd.Series) -> np.ndarray:
     """Which texts have the shape of a date, whether or not the calendar has such a day."""
-    if not texts.str.contains(r"\d\D+\d").any():  # far quicker to compile
+    if not texts.str.contains("[0-9][^0-9]+[0-9]").any():  # far quicker than compiling the full pattern
         return np.zeros(len(texts), dtype=bool)
     return pc.match_substring_regex(pa.array(texts), _PARTS, ignore_case=True).to_numpy(zero_copy_only=False)
 
 
 def has_short_year(texts: pd.Series) -> bool:
     """Whether any of these dates leaves out its century."""
-    return bool((~texts.str.contains(r"^[^:]*\d{4}")).any())
+    return bool((~texts.str.contains("^[^:]*[0-9]{4}")).any())
 
 
 def parse_dates(texts: pd.Series) -> dict[bool, np.ndarray]:

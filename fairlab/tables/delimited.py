@@ -17,7 +17,7 @@ from fairlab.tables.log import Log
 from fairlab.tables.sources import CELL_BYTES, enforce_size
 
 # Single-byte encodings cannot be told apart on a few accents, so any but the Western one must be named.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
 _SPELLED = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 _DOCUMENT = re.compile(r'\s*(<!doctype|<html|<\?xml|<table|%pdf|\{\\rtf|(\[\s*)?\{\s*")', re.IGNORECASE)
@@ -27,7 +27,9 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 50_000
 
 def read_delimited(data: bytes, encoding: str | None, delimiter: str | None, log: Log) -> tuple[Grid, str]:
     """The cells, and the delimiter between them."""
-    encoding = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    # chardet takes a file that starts with "BM", as a column BMI does, for a bitmap. Two ASCII letters tell it nothing.
+    skipped = 2 * data[:2].isalnum()
+    encoding = encoding or chardet.detect(data[skipped:], max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(
             "The file is not a table: it holds binary data, as an image does. "

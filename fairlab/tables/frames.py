@@ -16,7 +16,7 @@ from fairlab.errors import FairlabWarning, InputError
 KINDS = ("number", "category", "date")
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime", "datetime64", "date"}
-_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?"
+_ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+)?"
 
 
 def label(value: Any) -> str:

@@ -26,7 +26,8 @@ def _digits(point: str, group: str) -> str:
     return rf"(?:{whole})(?:{point}\d*)?|{point}\d+|\d*{point}\d+[eE][+-]?\d+|\d+[eE][+-]\d+"
 
 
-_DIGITS = {".": _digits(r"\.", ","), ",": _digits(",", r"\.")}
+# pandas would take \d to Python's slower engine, where it also matches the digits of other scripts.
+_DIGITS = {mark: _digits(f"[{mark}]", group).replace(r"\d", "[0-9]") for mark, group in ((".", ","), (",", "[.]"))}
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from fairlab.tables.workbooks import SheetNeeded, read_workbook
 __all__ = ["Reading", "SheetNeeded", "read", "read_table"]
 
 # A format is known by its first bytes, whatever the file is called.
-_PARQUET = b"PAR1"
+_PARQUET = b"PAR1\x15"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 

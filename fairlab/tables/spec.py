@@ -1,17 +1,14 @@
 """What each column of a table means for an analysis."""
 
-import datetime
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from fairlab.errors import InputError
-from fairlab.tables.arguments import by_column, choice, several
-from fairlab.tables.frames import KINDS, column_name, label, listing
+from fairlab.tables.arguments import by_column, checked_edges, choice, finite_number, plain_value, several
+from fairlab.tables.frames import KINDS, column_name, listing
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,14 +57,14 @@ class Spec:
             "protected": tuple(dict.fromkeys(map(column_name, several(self.protected)))),
             "ignore": tuple(dict.fromkeys(map(column_name, several(self.ignore)))),
             "id": None if self.id is None else column_name(self.id),
-            "reference": {name: _plain(value) for name, value in by_column("reference", self.reference)},
-            "bins": {name: _edges(name, edges) for name, edges in by_column("bins", self.bins)},
+            "reference": {name: plain_value(value) for name, value in by_column("reference", self.reference)},
+            "bins": {name: checked_edges(name, edges) for name, edges in by_column("bins", self.bins)},
             "types": {name: choice("A type", kind, KINDS) for name, kind in by_column("types", self.types)},
             "missing": {
                 name: choice("The handling of missing values", how, ("keep", "drop"))
                 for name, how in by_column("missing", self.missing)
             },
-            "cutoff": None if self.cutoff is None else _number("cutoff", self.cutoff),
+            "cutoff": None if self.cutoff is None else finite_number("cutoff", self.cutoff),
             "favourable_side": choice("favourable_side", self.favourable_side, ("above", "below")),
             "truth": None if self.truth is None else column_name(self.truth),
             "truth_favourable": _values(self.truth_favourable),
@@ -112,15 +109,8 @@ class Spec:
         return f"Spec({', '.join(changed)})"
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, datetime.date | np.datetime64):
-        return label(pd.Timestamp(value))
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float) else label(value)
-
-
 def _values(values: Any) -> Any:
-    plain = tuple(map(_plain, several(values)))
+    plain = tuple(map(plain_value, several(values)))
     return plain[0] if len(plain) == 1 else plain or None
 
 
@@ -128,24 +118,3 @@ def _listed(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _listed(item) for key, item in value.items()}
     return list(value) if isinstance(value, tuple) else value
-
-
-def _number(what: str, value: Any) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{what} must be a finite number, not {value!r}.")
-    return int(number) if number.is_integer() and abs(number) < 1e16 else number
-
-
-def _edges(name: str, edges: Any) -> tuple[Any, ...]:
-    if isinstance(edges, int | float | str) or not (plain := list(map(_plain, several(edges)))):
-        raise InputError(f"The bins of {name!r} must be a list of inner edges, such as [25, 60], not {edges!r}.")
-    if all(isinstance(edge, str) and edge.count("-") == 2 for edge in plain):
-        try:
-            return tuple(sorted({datetime.datetime.fromisoformat(edge).date().isoformat() for edge in plain}))
-        except ValueError:
-            raise InputError(f"Write the date edges of {name!r} as year-month-day, such as '2024-01-31'.") from None
-    return tuple(sorted({_number(f"A bin edge of {name!r}", edge) for edge in plain}))

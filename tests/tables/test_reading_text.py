@@ -58,7 +58,7 @@ SAME = {
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": written(delimiter="\t").encode("utf-16"),
     "UTF-16 without BOM": CLEAN.encode("utf-16-le"),
-    "UTF-16 big-endian": CLEAN.encode("utf-16-be"),
+    "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "Windows-1252": SEMICOLONS.encode("cp1252"),
     "accents apart": CLEAN.replace("ë", "e\u0308"),
     "title rows": "Applications in 2024\nPrinted by the branch office\n\n" + CLEAN,
@@ -152,6 +152,11 @@ def test_markup_stays_as_it_is():
     assert table.to_dict("list") == {"<img src=x>": ["<script>1</script>"], "b": ["=1+1"]}
 
 
+@pytest.mark.parametrize("name", ["BMI", "MZ", "ID3", "PAR1"])
+def test_a_first_name_that_starts_like_a_binary_format(name):
+    assert read_table(f"{name},sex\n22,F\n".encode())[name].tolist() == [22]
+
+
 def test_one_row():
     assert read_table(b"age,sex\n34,F\n").to_dict("list") == {"age": [34], "sex": ["F"]}
 
@@ -196,6 +201,8 @@ PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0\0\1\x08\x06\0\0\0\x1f\x15\xc4\
         (b"\xef\xbb\xbf", {}, "empty"),
         (b"age,sex\n", {}, "column names .* but no rows"),
         (PNG, {}, "not a table"),
+        (PNG[:18], {}, "not a table"),
+        (b"GIF89a\1\0\1\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\1D\0;", {}, "not a table"),
         (b'[{"age": 34}]', {}, "JSON"),
         (b"<!DOCTYPE html><table></table>", {}, "web page"),
         (gzip.compress(CLEAN.encode())[:-20], {}, "cut short"),
