@@ -183,41 +183,46 @@ def _limits(sample: Dataset, targets: dict[str, np.ndarray], seen: int, pairs: l
 
 
 def _summary(details: pd.DataFrame, spec: Spec, held_out: int) -> str:
-    known = details.dropna(subset="auc")
+    known = details.dropna(subset="auc").set_index("metric")
+    return " ".join([*_on_leaks(known, spec, held_out), *_on_pairs(known[known["probe"] == PAIRS])])
 
+
+def _on_leaks(known: pd.DataFrame, spec: Spec, held_out: int) -> Iterator[str]:
     def figures(column: str, kind: str) -> pd.Series:
-        return known[(known["column"] == column) & (known["probe"] == kind)].set_index("metric")["auc"]
+        return known.loc[known["measure"] == f"{column}, {kind}", "auc"]
 
-    sentences = []
+    if not spec.protected:
+        yield "No attribute is protected, so there is no leak to look for."
+        return
     attribute = next((name for name in spec.protected if len(figures(name, "linear"))), None)
     if attribute is None:
-        sentences.append(
-            f"With {held_out:,} held-out rows there is {NOT_ENOUGH} to say what the metrics leak."
-            if spec.protected
-            else "No attribute is protected, so there is no leak to look for."
-        )
+        yield f"With {held_out:,} held-out rows there is {NOT_ENOUGH} to say what the metrics leak."
+        return
+    linear, trees, outcome = figures(attribute, "linear"), figures(attribute, "trees"), figures(spec.outcome, "linear")
+    best = linear.round(2).idxmin()
+    versus = BASELINE in linear and best != BASELINE
+    finding = (
+        f"hides {attribute} best from a linear probe" if len(linear) > 1 else f"leaks {attribute} to a linear probe"
+    )
+    dropped = f", against {linear[BASELINE]:.2f} from merely dropping the column" if versus else ""
+    yield (
+        f"On {held_out:,} held-out rows, {metric_title(best)} {finding} at AUC {linear[best]:.2f}{dropped}; "
+        f"boosted trees reach {trees[best]:.2f}."
+    )
+    if best in outcome:
+        dropped = f", against {outcome[BASELINE]:.2f}" if versus else ""
+        yield f"It predicts {spec.outcome} at {outcome[best]:.2f}{dropped}."
+
+
+def _on_pairs(scores: pd.DataFrame) -> Iterator[str]:
+    if scores.empty:
+        return
+    top = scores.loc[scores["auc"].idxmax()]
+    rivals = int((scores["auc"] >= top["low"]).sum()) - 1
+    if len(scores) == 1:
+        yield f"Its AUC on held-out pairs is {top['auc']:.2f}."
+    elif rivals == len(scores) - 1:
+        yield f"The held-out pairs do not tell the metrics apart: the best AUC is {top['auc']:.2f}."
     else:
-        linear, trees, outcome = (
-            figures(attribute, "linear"),
-            figures(attribute, "trees"),
-            figures(spec.outcome, "linear"),
-        )
-        best = linear.round(2).idxmin()
-        versus = BASELINE in linear and best != BASELINE
-        dropped = f", against {linear[BASELINE]:.2f} with the column merely dropped" if versus else ""
-        sentences.append(
-            f"On {held_out:,} held-out rows, a linear probe finds {attribute} {'least ' * (len(linear) > 1)}under "
-            f"{metric_title(best)} with AUC {linear[best]:.2f}{dropped}; boosted trees find it there with "
-            f"{trees[best]:.2f}."
-        )
-        if best in outcome:
-            change = f" (dropped: {outcome[BASELINE]:.2f})" if versus else ""
-            sentences.append(f"The AUC for {spec.outcome} is then {outcome[best]:.2f}{change}.")
-    agreement = known[known["probe"] == PAIRS].set_index("metric")
-    if len(agreement):
-        top = agreement.loc[agreement["auc"].idxmax()]
-        close = int((agreement["auc"] >= top["low"]).sum()) - 1
-        tie = f", with {close} more within its interval" if close else ""
-        lead = "agrees best" if len(agreement) > 1 else "agrees"
-        sentences.append(f"{metric_title(top.name)} {lead} with held-out pairs ({top['auc']:.2f}){tie}.")
-    return " ".join(sentences)
+        tie = f", with {rivals} more within its interval" if rivals else ""
+        yield f"{metric_title(top.name)} agrees best with held-out pairs, at {top['auc']:.2f}{tie}."

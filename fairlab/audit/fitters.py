@@ -115,10 +115,11 @@ def svd(training: Training, *, n_components: int | None = None) -> Fit:
     rank = int((spreads > 1e-8).sum())
     if not rank:
         raise InputError("The comparable people do not differ in any column. Mark pairs that differ in something.")
-    cautions = []
+    cautions = _few(alike)
+    everyone = training.encode(training.sample().frame)
     if n_components is None:
         among_alike = spreads[:rank].square() / sum(len(rows) - 1 for rows in sets)
-        among_all = (training.encode(training.sample().frame) @ directions[:rank].T).var(dim=0)
+        among_all = (everyone @ directions[:rank].T).var(dim=0)
         free = (among_alike >= among_all / 2)[: min(MOST_COMPONENTS, len(training.encoding.names) - 1)]
         n_components = max(int(free.cumprod(dim=0).sum()), 1)
     require_count(n_components, "n_components")
@@ -129,7 +130,12 @@ def svd(training: Training, *, n_components: int | None = None) -> Fit:
         f"Ignores the {counted(count, 'direction')} in which comparable people differ most, "
         f"learned from {counted(len(alike), 'pair')} in {counted(len(sets), 'set')}."
     )
-    return Fit(distances.SVDSensitiveSubspaceDistance().fit(sets, count), summary, cautions + _few(alike))
+    distance = distances.SVDSensitiveSubspaceDistance().fit(sets, count)
+    for name in training.protected:
+        alone = everyone @ training.axes([name]) @ training.axes([name]).T
+        if distance.transform(alone).var(dim=0).sum() > alone.var(dim=0).sum() / 2:
+            cautions.append(f"A difference in {name} still counts. Add pairs that differ in it, or directions.")
+    return Fit(distance, summary, cautions)
 
 
 def explore(training: Training, *, shrinkage: float = SHRINKAGE) -> Fit:

@@ -98,7 +98,7 @@ def neighbours(metric: Metric, person: Hashable, attribute: str, count: int) -> 
         tables.append(rows)
         others.append(int((groups[order] != groups[place]).sum()))
     summary = (
-        f"Of the {len(order)} people nearest to row {person}, those from another {attribute} group number "
-        f"{others[0]} by plain distance and {others[1]} by fair distance."
+        f"Of the {len(order)} people nearest to row {person}, {others[0]} differ in {attribute} under the plain "
+        f"distance and {others[1]} under the fair one."
     )
     return Neighbours(tables[0], tables[1], summary)

@@ -64,6 +64,7 @@ def probe(kind: str, coordinates: NDArray[np.float64], target: NDArray[Any], see
     penalty makes it pay more for a direction that the metric has shrunk.
     """
     held_out = len(target) - seen
+    coordinates = coordinates - coordinates[:seen].mean(axis=0)
     if target.dtype.kind == "f":
         if min(seen, held_out) < MIN_ROWS:
             return mean_auc([], [], held_out)

@@ -102,7 +102,7 @@ def _main_axes(covariance: torch.Tensor, mapping: torch.Tensor) -> torch.Tensor:
 
 def _by_column(metric: Metric, amounts: torch.Tensor) -> pd.Series:
     shares = metric._by_column(amounts / amounts.sum().clamp_min(1e-300))
-    return shares[shares > 1e-9].sort_values(ascending=False, kind="stable")
+    return shares[shares >= 0.005].sort_values(ascending=False, kind="stable")
 
 
 def _picture(
@@ -116,7 +116,9 @@ def _picture(
         share += part
     flat = ~directions.any(dim=0).cpu().numpy()
     # Categories put thousands of people on one point. The shift is kept, so that a box selects what it shows.
-    stacked = len(np.unique(places[:2_000].round(6), axis=0)) < min(len(places), 2_000) / 4
-    scale = np.where(flat, 1.0, 0.015 * np.ptp(places, axis=0) * stacked)
+    spans = np.ptp(places, axis=0)
+    spots = (places[:1_000] / np.where(spans > 0, spans, 1)).round(2)
+    stacked = len(np.unique(spots, axis=0)) < len(spots) / 8
+    scale = np.where(flat, 1.0, 0.015 * spans * stacked)
     shown = pd.DataFrame(places + rng.normal(0, scale, places.shape), metric._dataset.frame.index, ["x", "y"])
     return Picture(shown, SPREAD if flat[0] else labels[0], SPREAD if flat[1] else labels[1], share, stacked)

@@ -6,7 +6,7 @@ import pandas as pd
 from bokeh.models import HoverTool
 
 from fairlab.audit.checks import PAIRS, MetricCheck, metric_title
-from fairlab.plots.audit import MOST_LINES, _lines
+from fairlab.plots.lines import MOST_LINES, on_lines
 from fairlab.plots.style import INK, MUTED, PALETTE, label
 
 # Not the first colours of the palette, which stand for groups.
@@ -31,7 +31,7 @@ def check_plot(check: MetricCheck, attribute: str, outcome: str, height: int) ->
             dots.opts(color=colour, marker=marker, size=7, tools=[hover], show_legend=True),
         ]
     left = details["low"].fillna(0.5).to_numpy().min(initial=0.5) - 0.02
-    return _lines(marks, titles, len(titles), "Held-out AUC and 95% interval", height=height, xlim=(left, 1.01))
+    return on_lines(marks, titles, len(titles), "Held-out AUC and 95% interval", height=height, xlim=(left, 1.01))
 
 
 def column_bars(amounts: pd.Series, axis: str, height: int, most: int = MOST_LINES) -> hv.Overlay:
@@ -43,4 +43,4 @@ def column_bars(amounts: pd.Series, axis: str, height: int, most: int = MOST_LIN
     bars = hv.Rectangles(data.assign(column=shown.index), ["start", "top", "amount", "bottom"], "column")
     low, high = shown.to_numpy().min(initial=0), shown.to_numpy().max(initial=0) or 1
     bars = bars.opts(color=MUTED, line_alpha=0, tools=[hover])
-    return _lines([bars], shown.index, len(amounts), axis, height=height, xlim=(1.05 * low, 1.05 * high), xticks=3)
+    return on_lines([bars], shown.index, len(amounts), axis, height=height, xlim=(1.05 * low, 1.05 * high), xticks=3)

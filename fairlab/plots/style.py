@@ -30,8 +30,11 @@ def title(text: object) -> str:
 
 def _finish(plot: Any, _element: Any) -> None:
     figure = plot.state
+    # Plots share one WebGL canvas, on which all but the first can come out blank.
+    figure.output_backend = "canvas"
     figure.toolbar.logo = None
     figure.toolbar.autohide = True
+    figure.toolbar.active_scroll = None  # the wheel scrolls the page
     figure.outline_line_color = None
     figure.axis.axis_label_text_font_style = "normal"
     figure.axis.minor_tick_line_color = None

@@ -9,10 +9,11 @@ import pandas as pd
 import param
 
 from fairlab.audit.findings import run_audit
-from fairlab.audit.metrics import MetricSettings, fit_on
+from fairlab.audit.metrics import METRICS, MetricSettings, fit_on
 from fairlab.audit.pairs import Pairs, starter_pairs
 from fairlab.audit.sensitivity import sensitivity
 from fairlab.audit.settings import AuditSettings
+from fairlab.devices import available_devices
 from fairlab.errors import InputError
 from fairlab.report.choices import Choices
 from fairlab.report.saved import from_json
@@ -73,12 +74,13 @@ class State(param.Parameterized):
     source = param.ClassSelector(class_=Source, instantiate=False)
     dataset = param.Parameter()
     pairs = param.Parameter()
+    teaching = param.Parameter(doc="The pairs if the metric learns from them, so that a new pair refits no other.")
     metric_settings = param.Parameter(MetricSettings())
     mining = param.Parameter(MiningSettings())
     thresholds = param.Parameter(Thresholds())
     scorecard_settings = param.Parameter(ScorecardSettings())
     audit_settings = param.Parameter(AuditSettings())
-    device = param.String("cpu")
+    device = param.Selector(objects=available_devices(), label="Compute on")
     upload = param.Parameter(doc="The name and bytes of the last file given, even if it could not be read.")
     previous = param.Parameter(doc="The work that the last change of table replaced, to go back to.")
     change = param.Callable(doc="What `loading` runs.")
@@ -88,7 +90,7 @@ class State(param.Parameterized):
         self._jobs: list[Job] = []
         p = self.param
         self.loading = self.job("Reading the table", lambda change: change(), p.change)
-        self.metric = self.job("Fitting the metric", fit_on, p.dataset, p.metric_settings, p.pairs, p.device)
+        self.metric = self.job("Fitting the metric", fit_on, p.dataset, p.metric_settings, p.teaching, p.device)
         self.study = self.job("Mining rules", mine_study, p.dataset, p.mining, p.device)
         self.rules = self.job("Filtering rules", lambda study, at: study.at(at), self.study, p.thresholds)
         self.scorecard = self.job(
@@ -100,6 +102,10 @@ class State(param.Parameterized):
         )
         self.chosen = self.job("Noting the choices", Choices, *(p[choice.name] for choice in fields(Choices)))
         self.loading.param.watch(self._loaded, "value")
+
+    @param.depends("pairs", "metric_settings", watch=True, on_init=True)
+    def _teach(self) -> None:
+        self.teaching = self.pairs if METRICS[self.metric_settings.name].needs_pairs else None
 
     @property
     def choices(self) -> Choices:

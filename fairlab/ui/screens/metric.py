@@ -15,8 +15,7 @@ from fairlab.ui.screen import Screen
 from fairlab.ui.screens.metric_choice import MetricChoice
 from fairlab.ui.screens.metric_people import NeighboursView, TwoPeopleView
 from fairlab.ui.screens.metric_projection import ProjectionView
-from fairlab.ui.state import State
-from fairlab.ui.view import View
+from fairlab.ui.screens.metric_view import MetricView
 from fairlab.ui.widgets import Text, column, controls, plot_pane
 
 _HEIGHT = 330
@@ -38,8 +37,9 @@ class MetricScreen(Screen):
         attribute = self._attribute_select("Groups of")
         choice = MetricChoice(state, attribute)
         self._open_children.append(choice)
-        views = ProjectionView(state, attribute), _Evidence(state, attribute), TwoPeopleView(state)
-        tabs = self._tabs(*views, NeighboursView(state, attribute))
+        tabs = self._tabs(
+            *(view(state, attribute) for view in (ProjectionView, _Evidence, TwoPeopleView, NeighboursView))
+        )
         return column(self._follow(state.metric, show, lead, cautions), choice._layout, tabs)
 
 
@@ -48,16 +48,12 @@ def _check_all(dataset: Any, adjusted: MetricSettings, pairs: Any, rows: int, de
     return check_on(dataset, metrics, pairs, rows, device)
 
 
-class _Evidence(View):
+class _Evidence(MetricView):
     _title = "Evidence"
 
     adjusted = param.Parameter(
         MetricSettings(), doc="The chosen metric if it has options; choosing alone is no change."
     )
-
-    def __init__(self, state: State, attribute: pn.widgets.Select) -> None:
-        super().__init__(state)
-        self._attribute = attribute
 
     def _build(self) -> Any:
         state = self._state

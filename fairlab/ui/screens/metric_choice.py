@@ -17,9 +17,9 @@ _OFFERED = {"ridge": _STEPS, "shrinkage": _STEPS, "n_components": [None, *range(
 class MetricChoice(View):
     """A change is fitted at once. `beside` are further controls for the same line."""
 
-    def __init__(self, state: State, *beside: Any) -> None:
+    def __init__(self, state: State, *beside: Any, explained: bool = True) -> None:
         super().__init__(state)
-        self._beside = beside
+        self._beside, self._explained = beside, explained
 
     def _build(self) -> Any:
         titles = {kind.title: name for name, kind in METRICS.items()}
@@ -51,7 +51,7 @@ class MetricChoice(View):
         kind = METRICS[settings.name]
         values = kind.options | settings.options
         self._name.value = settings.name
-        self._about.say(kind.description)
+        self._about.say(kind.description if self._explained else "")
         for option, widget in self._options.items():
             widget.visible = option in values and values.get("matrix") is None
             if option in _OFFERED and option in values:

@@ -9,14 +9,13 @@ import panel as pn
 from fairlab.audit.likeness import Breakdown, Neighbours, break_down, neighbours
 from fairlab.plots.checks import column_bars
 from fairlab.report.html import cell_text, people_html, table_html
-from fairlab.ui.state import State
-from fairlab.ui.view import View
+from fairlab.ui.screens.metric_view import MetricView
 from fairlab.ui.widgets import Text, button, column, controls, plot_pane, row
 
 _HEIGHT = 320
 
 
-class _RowsView(View):
+class _RowsView(MetricView):
     """A view of rows that the analyst names by id, or draws at random."""
 
     def _id_inputs(self, *labels: str) -> list[pn.widgets.TextInput]:
@@ -38,7 +37,7 @@ class TwoPeopleView(_RowsView):
     def _build(self) -> Any:
         first, second = self._id_inputs("First row", "Second row")
         job = self._state.job("Measuring", break_down, self._state.metric, first.param.value, second.param.value)
-        summary, people, bars = Text(kind="heading"), Text(), plot_pane(_HEIGHT)
+        summary, people, bars = Text(kind="heading"), Text(sizing_mode=None, max_width=460), plot_pane(_HEIGHT)
         note = Text(
             "The parts add up to the squared distance. A negative part is a difference that goes with the others "
             "in a way that the metric discounts.",
@@ -51,16 +50,13 @@ class TwoPeopleView(_RowsView):
             differing = found.parts[found.people.nunique(dropna=False) > 1]
             bars.object = column_bars(differing, "Part of the squared distance", _HEIGHT, 14)
 
+        beside = row(people, column(bars, note))
         again = button("Two others", self._draw_ids)
-        return column(controls(first, second, again), self._follow(job, show, summary, row(people, column(bars, note))))
+        return column(controls(first, second, again), self._after_fit(job, show, summary, beside))
 
 
 class NeighboursView(_RowsView):
     _title = "Neighbours"
-
-    def __init__(self, state: State, attribute: pn.widgets.Select) -> None:
-        super().__init__(state)
-        self._attribute = attribute
 
     def _build(self) -> Any:
         (person,) = self._id_inputs("Row")
@@ -74,7 +70,7 @@ class NeighboursView(_RowsView):
             tables.say(table_html(*_listing(found)))
 
         again = button("Someone else", self._draw_ids)
-        return column(controls(person, count, again), self._follow(job, show, summary, tables))
+        return column(controls(person, count, again), self._after_fit(job, show, summary, tables))
 
 
 def _listing(found: Neighbours) -> tuple[pd.DataFrame, list[bool]]:

@@ -13,19 +13,14 @@ from fairlab.plots.style import group_colours
 from fairlab.report.html import legend_html
 from fairlab.tables.frames import counted
 from fairlab.ui.grid import Grid
-from fairlab.ui.state import State
-from fairlab.ui.view import View
+from fairlab.ui.screens.metric_view import MetricView
 from fairlab.ui.widgets import Text, column, plot_pane
 
 _HEIGHT = 320
 
 
-class ProjectionView(View):
+class ProjectionView(MetricView):
     _title = "Projection"
-
-    def __init__(self, state: State, attribute: pn.widgets.Select) -> None:
-        super().__init__(state)
-        self._attribute = attribute
 
     def _build(self) -> Any:
         self._job = self._state.job("Projecting people", project, self._state.metric)
@@ -39,7 +34,7 @@ class ProjectionView(View):
         plots = pn.FlexBox(*panes, sizing_mode="stretch_width")
         self._watch(self._draw, self._job.param.value, self._attribute.param.value)
         parts = self._summary, self._legend, plots, self._hint, self._selection
-        return self._follow(self._job, lambda _: None, *parts, status=False)
+        return self._after_fit(self._job, lambda _: None, *parts)
 
     def _draw(self) -> None:
         found: Projection | None = self._job.value

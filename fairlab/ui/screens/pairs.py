@@ -21,7 +21,7 @@ from fairlab.ui.screens.pairs_rule import RuleView
 from fairlab.ui.state import State
 from fairlab.ui.upload import drop_zone
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, button, column, controls, download
+from fairlab.ui.widgets import Text, button, column, controls, download, row
 
 
 class PairsScreen(Screen):
@@ -33,10 +33,13 @@ class PairsScreen(Screen):
         state = self._state
         self._lead, self._cautions = Text(kind="lead"), Text()
         self._watch(self._sum_up, state.param.pairs, state.param.dataset, state.param.metric_settings)
-        choice = MetricChoice(state)
+        choice = MetricChoice(state, explained=False)
         self._open_children.append(choice)
         tabs = self._tabs(LabelView(state), PickView(state), RuleView(state), _ListView(state))
-        return column(self._lead, self._cautions, choice._layout, self._follow(state.metric, lambda _: None), tabs)
+        # Beside the choice rather than under it, so that a refit does not move the buttons under the pointer.
+        fitting = self._follow(state.metric, lambda _: None)
+        fitting.align = "end"
+        return column(self._lead, self._cautions, row(choice._layout, fitting), tabs)
 
     def _sum_up(self) -> None:
         state = self._state
@@ -71,7 +74,9 @@ class _ListView(View):
         self._watch(self._list, state.param.pairs, state.metric.param.value)
         self._watch(self._allow, self._grid.param.selected, state.param.pairs)
         self._watch(self._forget, state.param.source)
-        hint = Text("Newest first; tap a pair to see it. “Closer than” is a per cent of random pairs.", "note")
+        hint = Text(
+            "Newest first. Tap a pair to see it. “Closer than” compares it with random pairs.", "note"
+        )
         return column(
             controls(self._remove, self._clear, self._restore, export),
             self._grid,
@@ -94,9 +99,9 @@ class _ListView(View):
         if metric is not None:
             lengths = pair_lengths(metric, pairs)
             table["Distance"] = lengths.round(2)
-            if earlier is not None and earlier._dataset is metric._dataset:
+            if earlier is not None and earlier._dataset is metric._dataset and earlier.name == metric.name:
                 table["Before this fit"] = pair_lengths(earlier, pairs).round(2)
-            table["Closer than"] = np.round(100 * closer_than(metric, lengths))
+            table["Closer than (%)"] = np.round(100 * closer_than(metric, lengths))
         self._grid.show(table.assign(Origin=[pair.origin for pair in pairs]))
         self._people.say("")
 

@@ -1,0 +1,131 @@
+from dataclasses import replace
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairlab import FairlabWarning, InputError, Pairs, Spec, check_metrics, fit_metric
+from fairlab.audit.metrics import METRICS
+from fairlab.audit.probes import mean_auc
+from fairlab.audit.projection import SPREAD, project
+from fairlab.plots.checks import check_plot, column_bars
+from fairlab.plots.projection import projection_plot
+
+pytestmark = pytest.mark.filterwarnings("ignore:A difference in sex still counts")
+
+
+def test_what_the_metrics_leak_on_adult(adult):
+    table, spec = adult
+    check = check_metrics(
+        table, replace(spec, protected=["sex"]), ["protected_euclidean", "logistic", "mean_difference"]
+    )
+    assert check.table.columns.tolist() == ["sex, linear", "sex, trees", "income, linear"]
+    reference = [[0.930, 0.932, 0.910], [0.912, 0.930, 0.910], [0.499, 0.928, 0.862]]
+    np.testing.assert_allclose(check.table, reference, atol=0.02)
+    assert "6,000 held-out rows, Mean difference hides sex best" in check.summary
+
+
+@pytest.mark.parametrize("attribute", ["region", "age"])
+def test_many_valued_and_continuous_attributes_are_erased_for_linear_probes(attribute, device):
+    rng = np.random.default_rng(0)
+    region, age = rng.integers(4, size=3_000), rng.uniform(18, 80, 3_000)
+    X = rng.normal(size=(3_000, 9)) + 1.5 * rng.normal(size=(4, 9))[region] + np.outer(age / 20, rng.normal(size=9))
+    table = pd.DataFrame(X).add_prefix("x").assign(region=region.astype(str), age=age, y=X[:, 0] > 0)
+    spec = Spec("y", True, [attribute])
+    found = check_metrics(table, spec, ["protected_euclidean", "mean_difference"], device=device).table
+    assert found.loc["protected_euclidean", f"{attribute}, linear"] > 0.9
+    assert found.loc["mean_difference", f"{attribute}, linear"] == pytest.approx(0.5, abs=0.02)
+
+
+def test_trees_find_what_a_line_cannot():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(2_000, 3)), columns=["a", "b", "y"])
+    table = table.assign(group=table["a"].abs() > 0.7, y=table["y"] > 0)
+    linear, trees, outcome = check_metrics(table, Spec("y", True, ["group"]), "protected_euclidean").table.iloc[0]
+    assert (linear, trees, outcome) == pytest.approx((0.5, 1, 0.5), abs=0.07)
+
+
+def test_pairs_are_scored_by_metrics_that_did_not_see_them(people, by_income):
+    table, spec = people
+    metrics = {"dropped": "protected_euclidean", "taught": fit_metric(table, spec, "explore", pairs=by_income)}
+    found = check_metrics(table, spec, metrics).table["pairs"]
+    assert found["taught"] > max(0.9, found["dropped"] + 0.1)
+
+    # Coin tosses can be fitted but not foretold.
+    tosses = np.random.default_rng(0).random(40) < 0.5
+    noise = Pairs((pair.a, pair.b, toss) for pair, toss in zip(by_income, tosses, strict=False))
+    metric = fit_metric(table, spec, "explore", pairs=noise, shrinkage=0.01)
+    seen = mean_auc([tosses], [-metric.between(noise)["distance"].to_numpy()], 40).auc
+    assert check_metrics(table, spec, metric).table["pairs"].item() < 0.7 < seen
+
+
+def test_auc_intervals_cover_the_truth():
+    rng = np.random.default_rng(0)
+    truth = np.arange(120) < 40
+    scores = [mean_auc([truth], [rng.normal(size=120) + truth], 120) for _ in range(200)]
+    assert 0.92 <= np.mean([score.low < 0.7602 < score.high for score in scores]) < 1  # Φ(1 / √2)
+
+
+def test_too_little_data_is_said_and_not_scored(people):
+    table, spec = people
+    check = check_metrics(table.head(25), spec)
+    assert check.table.isna().all(axis=None)
+    assert "not enough data" in check.summary
+    assert "not enough data" in check._repr_html_()
+    assert any(caution.startswith("EXPLORE is left out") for caution in check.cautions)
+    assert hv.render(check_plot(check, "sex", "granted", 300)).yaxis[0].major_label_overrides[0] == "Euclidean"
+
+
+def test_unscored_groups_are_named_and_bad_requests_refused(people):
+    table, spec = people
+    rare = table.assign(sex=table["sex"].mask(table.index < 6, "X"))
+    with pytest.warns(FairlabWarning, match="to be scored: X"):
+        check_metrics(rare, spec, "euclidean")
+    with pytest.raises(InputError, match="same name"):
+        check_metrics(table, spec, ["logistic", "logistic"])
+    with pytest.raises(InputError, match="there are none"):
+        check_metrics(table, spec, "svd")
+
+
+def test_the_projection_shows_the_columns_set_aside(people, device):
+    table, spec = people
+    found = project(fit_metric(table, spec, "subspace", stand_ins="height", device=device))
+    spread = {name: pd.get_dummies(table[name], dtype=float).var(ddof=0).sum() for name in ("sex", "role", "job")}
+    inside = 1 + spread["sex"]
+    assert found.weights.to_dict() == pytest.approx({"height": 1 / inside, "sex": spread["sex"] / inside})
+    assert f"{inside / (2 + sum(spread.values())):.0%} of the variance" in found.summary
+    assert abs(np.corrcoef(found.inside.places["x"], table["height"])[0, 1]) > 0.95
+    assert abs(np.corrcoef(found.remains.places["x"], table["income"])[0, 1]) > 0.95
+
+
+def test_a_box_in_the_projection_gives_the_people_in_it(people):
+    table, spec = people
+    inside = project(fit_metric(table, spec)).inside
+    assert inside.y_label == SPREAD
+    assert {frozenset(inside.within(0, 9, side, -9)) for side in (-9, 9)} == {
+        frozenset(rows["ref"]) for _, rows in table.groupby("sex")
+    }
+
+
+def test_explore_is_projected_on_what_it_shrinks(people, by_income):
+    found = project(fit_metric(*people, "explore", pairs=by_income))
+    assert found.weights.index[0] in ("sex", "height")
+    assert "income" not in found.weights[found.weights > 0.05]
+    assert found.remains.x_label.startswith("income")
+
+
+@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("protected", [["sex"], []])
+def test_every_metric_can_be_drawn(people, by_income, name, protected):
+    table, spec = people
+    if not protected and name in ("logistic", "mean_difference"):
+        protected = ["height"]
+    metric = fit_metric(table, replace(spec, protected=protected), name, pairs=by_income)
+    found = project(metric)
+    for picture in (found.inside, found.remains):
+        assert np.isfinite(picture.places).all(axis=None)
+    assert len(projection_plot(found.inside, metric._dataset.groups("sex"), "", 300)) == len(table)
+    assert len(hv.render(column_bars(found.weights, "", 300)).renderers[0].data_source.data["left"]) == len(
+        found.weights
+    )
