@@ -53,6 +53,7 @@ def _reading_options(parser: ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
     add("--header-row", type=int, metavar="N", help="counted from 1; 0 for none")
     add("--day-first", action=BooleanOptionalAction, help="whether 01/02/2024 is 1 February")
+    add("--ragged-rows", choices=["skip", "pad"], help="what to do with lines of another length")
     add("--missing-values", action="append", metavar="TEXT", help="repeat for several")
 
 

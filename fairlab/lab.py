@@ -28,11 +28,14 @@ def start(folder: Path, jupyter_options: list[str]) -> None:
     offer_lessons(folder / "fairlab-lessons")
     print(f"The lessons are in {(folder / 'fairlab-lessons').resolve()}", flush=True)
     os.environ[LARGE_MESSAGES] = "1"
-    largest_message = 2 * limit("upload_mb") * 10**6
+    # The folder turns off a prompt for news, which would cover part of the workbench.
+    configs = [os.environ.get("JUPYTER_CONFIG_PATH"), str(Path(__file__).with_name("jupyter"))]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, configs))
+    settings = {"websocket_max_message_size": 2 * limit("upload_mb") * 10**6}
     LabApp.launch_instance(
         [
             f"--ServerApp.root_dir={folder.resolve()}",
-            f"--ServerApp.tornado_settings={{'websocket_max_message_size': {largest_message}}}",
+            f"--ServerApp.tornado_settings={settings}",
             # Left alone, JupyterLab asks outside servers for news, updates and extensions.
             "--LabApp.news_url=None",
             "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",

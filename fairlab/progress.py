@@ -45,7 +45,9 @@ def task(label: str, total: float | None = None) -> Iterator[Callable[..., None]
         listener(label, min(done / total, 1.0) if total else None)
 
     advance(0)
-    yield advance
+    # A task that knows its length speaks for the tasks inside it, which would keep restarting the bar.
+    with listen((lambda *_: advance(0)) if total else listener):
+        yield advance
 
 
 @contextmanager
@@ -57,5 +59,8 @@ def _bar(label: str, total: float | None) -> Iterator[Callable[..., None]]:
     from tqdm.auto import tqdm
 
     # Inner tasks keep the outer bar's clock running instead of drawing bars of their own.
-    with tqdm(desc=label, total=total, delay=1, leave=False, miniters=0) as bar, listen(lambda *_: bar.update(0)):
+    with (
+        tqdm(desc=label, total=total, delay=1, leave=False, miniters=0, disable=False) as bar,
+        listen(lambda *_: bar.update(0)),
+    ):
         yield lambda amount=1: bar.update(amount)

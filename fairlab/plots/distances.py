@@ -8,11 +8,13 @@ from fairlab.audit.distance_maps import GroupDistances
 from fairlab.plots import style
 
 
-def heatmap(distances: pd.DataFrame, groups: pd.Series, top: float, title: str, height: int) -> hv.Overlay:
+def heatmap(
+    distances: pd.DataFrame, groups: pd.Series, scale: tuple[float, float], title: str, height: int
+) -> hv.Overlay:
     """Person i against person j at x = j, y = -i, so that it reads like a table. Strips mark each one's group."""
     n = len(distances)
     image = hv.Image(distances.to_numpy(np.float32), vdims="distance", bounds=(-0.5, 0.5 - n, n - 0.5, 0.5))
-    image = image.opts(cmap="viridis_r", clim=(0, top or 1), colorbar=True, colorbar_opts={"width": 10})
+    image = image.opts(cmap="viridis_r", clim=scale, colorbar=True, clabel="", colorbar_opts={"width": 10})
     colours = groups.astype(str).map(style.group_colours(groups.cat.categories)).to_numpy()
     at, thick = np.arange(n), n * 0.035
     beside = pd.DataFrame({"x0": -0.5 - thick * 1.3, "y0": -at - 0.5, "x1": -0.5 - thick * 0.3, "y1": 0.5 - at})
@@ -20,7 +22,9 @@ def heatmap(distances: pd.DataFrame, groups: pd.Series, top: float, title: str, 
     strips = pd.concat([beside, above]).assign(colour=np.tile(colours, 2))
     marks = hv.Rectangles(strips, ["x0", "y0", "x1", "y1"], "colour").opts(color="colour", line_color="colour")
     return (image * marks).opts(
-        **style.frame(height, title=style.title(title), xaxis=None, yaxis=None, padding=0, show_legend=False)
+        **style.frame(
+            height, title=style.title(title), toolbar=None, xaxis=None, yaxis=None, padding=0, show_legend=False
+        )
     )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairlab.tables.reading import read
 
-READ_OPTIONS = ("sheet", "encoding", "delimiter", "decimal", "header_row", "day_first", "missing_values")
+READ_OPTIONS = ("sheet", "encoding", "delimiter", "decimal", "day_first", "header_row", "ragged_rows", "missing_values")
 
 
 @dataclass(frozen=True)

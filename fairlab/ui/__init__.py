@@ -7,8 +7,18 @@ from fairlab.ui.screens.distances import DistancesScreen
 from fairlab.ui.screens.metric import MetricScreen
 from fairlab.ui.screens.pairs import PairsScreen
 from fairlab.ui.screens.report import ReportScreen
+from fairlab.ui.screens.rules import RulesScreen
 from fairlab.ui.workbench import Workbench
 
-__all__ = ["AuditScreen", "DataScreen", "DistancesScreen", "MetricScreen", "PairsScreen", "ReportScreen", "Workbench"]
+__all__ = [
+    "AuditScreen",
+    "DataScreen",
+    "DistancesScreen",
+    "MetricScreen",
+    "PairsScreen",
+    "ReportScreen",
+    "RulesScreen",
+    "Workbench",
+]
 
 load_extension()

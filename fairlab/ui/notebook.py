@@ -20,10 +20,25 @@ def load_extension() -> None:
     """In a notebook this writes the scripts into the output of the current cell."""
     if in_notebook():
         _inline_stylesheets()
-        pn.extension(*EXTENSIONS, inline=True)
+        _write_scripts()
     else:
         pn.extension(*EXTENSIONS)
     hv.Store.set_current_backend("bokeh")
+
+
+def _write_scripts() -> None:
+    from IPython import get_ipython
+
+    shell: Any = get_ipython()
+    home = getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId")
+
+    # Running the cell again clears its output but repeats no import, and a reloaded page would then stay blank.
+    def write_again(cell: Any) -> None:
+        if home is not None and cell.cell_id == home:
+            hv.renderer("bokeh").load_nb(inline=True)
+
+    pn.extension(*EXTENSIONS, inline=True)
+    shell.events.register("pre_run_cell", write_again)
 
 
 def _inline_stylesheets() -> None:

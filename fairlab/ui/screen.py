@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
+from fairlab.audit.cases import Comparison
 from fairlab.audit.metric import Metric
 from fairlab.audit.pairs import Pairs
 from fairlab.errors import InputError
@@ -71,6 +72,16 @@ class Screen(View):
     def scorecard(self) -> Scorecard:
         """The fitted scorecard."""
         return self._state.scorecard.result().model
+
+    @property
+    def rates(self) -> pd.DataFrame:
+        """What `group_rates` gives."""
+        return self._state.audit.result().rates
+
+    @property
+    def comparison(self) -> Comparison:
+        """What `compare_cases` gives."""
+        return self._state.audit.result().comparison
 
     @property
     def analysis(self) -> Analysis:

@@ -38,13 +38,17 @@ class WithSidebar(View):
         self._watch(report, loading.param.status, loading.param.report)
         parts = [_Source(self._state), _Roles(self._state)]
         self._open_children += parts
-        side = column(*(part._layout for part in parts), width=_WIDTH, styles={"background": "#f4f6f8"})
+        side = column(
+            *(part._layout for part in parts),
+            width=_WIDTH,
+            styles={"background": "#f4f6f8", "align-self": "stretch", "padding-bottom": "8px"},
+        )
 
         def fold() -> None:
             side.visible = not side.visible
             toggle.label = "«" if side.visible else "»"
 
-        toggle = button("«", fold, width=28, margin=(2, 0, 0, 2), description="Hide or show the sidebar")
+        toggle = button("«", fold, width=34, margin=(3, 3, 0, 3), description="Hide or show the sidebar")
         main = column(status.layout, self._main(), styles={"min-width": "0"})
         return row(side, toggle, main, styles={"background": "white", "color": "#1f2933"})
 
@@ -56,6 +60,7 @@ class _Source(View):
         self._example = pn.widgets.Select(label="Example", options=["", *EXAMPLES], **_FIELD)
         self._bias = pn.widgets.FloatSlider(label="Planted bias", start=0, end=0.5, step=0.05, **_FIELD)
         self._back = button("Back to the previous table", self._go_back, **_FIELD)
+        device = pn.widgets.Select.from_param(state.param.device, visible=len(state.param.device.objects) > 1, **_FIELD)
         self._on_change(self._load_example, self._example)
         self._on_change(lambda: self._load_example(bias=round(self._bias.value, 2)), self._bias, name="value_throttled")
         self._watch(self._show, state.param.source, state.param.dataset)
@@ -67,6 +72,7 @@ class _Source(View):
             drop_zone(self._receive, self._guarded, **_FIELD),
             Text(f"CSV, Excel or Parquet. {size_note()}", "note"),
             self._back,
+            device,
         )
 
     def _show(self) -> None:

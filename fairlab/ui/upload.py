@@ -31,7 +31,7 @@ def size_note() -> str:
             f"Up to {PLAIN_JUPYTER_MB} MB in this Jupyter. For more, start it with `fairlab lab`, "
             "or pass fairlab.read_table(path) to the workbench."
         )
-    return f"Up to {limit('upload_mb'):,} MB (set by FAIRLAB_MAX_UPLOAD_MB)."
+    return f"Up to {limit('upload_mb'):,} MB (FAIRLAB_MAX_UPLOAD_MB)."
 
 
 def drop_zone(

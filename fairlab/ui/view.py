@@ -10,6 +10,7 @@ from fairlab.ui.jobs import Job, describe
 from fairlab.ui.state import State
 from fairlab.ui.widgets import Text, button, column, row
 
+_PAGE_STYLE = {"font-family": "Helvetica, Arial, sans-serif"}
 _TABS_CSS = """
 .bk-header .bk-tab { padding: 5px 13px; font-size: %spx; color: #55606c; }
 .bk-header .bk-tab.bk-active { color: #0072b2; font-weight: 600; }
@@ -25,7 +26,7 @@ class View(pn.viewable.Viewer):
         super().__init__()
         self._state = state
         self._notice = Text()
-        self._layout = column()
+        self._layout = column(styles=_PAGE_STYLE)
         self._active = False
         self._quiet = False
         self._pending: dict[Callable[[], None], None] = {}
@@ -167,7 +168,7 @@ class Status:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._text = Text(align="center")
-        self._bar = pn.indicators.Progress(max=100, width=180, align="center", visible=False)
+        self._bar = pn.indicators.Progress(max=100, width=180, align="center", bar_color="info", visible=False)
         self._cancel = button("Cancel", job.cancel, visible=False)
         self._again = button("Update", job.request, visible=False)
         self.layout = row(self._text, self._bar, self._cancel, self._again)

@@ -9,7 +9,16 @@ from markupsafe import Markup, escape
 
 from fairlab.report.html import CSS, explained
 
-_BUTTON_CSS = ".bk-btn-primary, .bk-btn-primary:hover { background-color: #0072b2; border-color: #0072b2; }"
+_BUTTON_CSS = """
+.bk-btn.bk-btn-default { background-color: #fff; border: 1px solid #b8c0c8; }
+.bk-btn.bk-btn-primary { background-color: #0072b2; border: 1px solid #0072b2; }
+.bk-btn a { padding: 6px 12px; }
+"""
+_PICKER_CSS = """
+.choices__inner { min-height: 0; padding: 3px 4px 0 !important; background: #fff; }
+.choices__input { padding: 0; margin: 0 0 3px; background: #fff; width: 2ch; }
+.choices__list--multiple .choices__item { padding: 1px 6px; margin-bottom: 3px; }
+"""
 
 
 class Text(pn.pane.HTML):
@@ -73,7 +82,7 @@ class NamePicker(pn.widgets.MultiChoice):
     """Several of the user's names (columns, values). `MultiChoice` alone would read them as HTML."""
 
     def __init__(self, label: str, names: Iterable[Any] = (), chosen: Iterable[Any] = (), **params: Any) -> None:
-        super().__init__(label=label, **params)
+        super().__init__(label=label, stylesheets=[_PICKER_CSS], **params)
         self.offer(names, chosen)
 
     def offer(self, names: Iterable[Any], chosen: Iterable[Any] = ()) -> None:

@@ -9,9 +9,10 @@ from fairlab.ui.screens.distances import DistancesScreen
 from fairlab.ui.screens.metric import MetricScreen
 from fairlab.ui.screens.pairs import PairsScreen
 from fairlab.ui.screens.report import ReportScreen
+from fairlab.ui.screens.rules import RulesScreen
 from fairlab.ui.sidebar import WithSidebar
 
-SCREENS = (DataView, PairsScreen, MetricScreen, DistancesScreen, AuditScreen, ReportScreen)
+SCREENS = (DataView, PairsScreen, MetricScreen, DistancesScreen, RulesScreen, AuditScreen, ReportScreen)
 
 
 class Workbench(Screen, WithSidebar):

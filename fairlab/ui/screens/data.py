@@ -96,6 +96,7 @@ class _Reading(View):
             "delimiter": choice("delimiter", {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}),
             "decimal": choice("decimal", {"point: 1,234.5": ".", "comma: 1.234,5": ","}),
             "day_first": choice("day_first", {"True: 31/01/2024": True, "False: 01/31/2024": False}),
+            "ragged_rows": choice("ragged_rows", {"skip": "skip", "pad": "pad"}),
             "header_row": pn.widgets.IntInput(label="header_row (0 for none)", value=None, start=0, width=160),
         }
         self._missing = typed("missing_values", "such as -99; n/k")

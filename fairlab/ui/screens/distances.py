@@ -9,6 +9,7 @@ import numpy as np
 import panel as pn
 
 from fairlab.audit.distance_maps import GroupDistances, SampleDistances, group_distances, sample_distances
+from fairlab.audit.metrics import METRICS
 from fairlab.plots.distances import group_matrix, heatmap
 from fairlab.plots.style import group_colours
 from fairlab.report.html import legend_html, people_html
@@ -17,7 +18,7 @@ from fairlab.ui.state import State
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, button, column, controls, plot_pane, row
 
-_HEIGHT = 330
+_HEIGHT = 300
 
 
 class DistancesScreen(Screen):
@@ -56,20 +57,25 @@ class _People(View):
             button("Mark comparable", self._guarded(partial(self._mark, True))),
             button("Mark not comparable", self._guarded(partial(self._mark, False))),
         )
-        hint = Text("Each row and column is a person; lighter is closer. Tap a cell to see the two people.", "note")
-        parts = (self._legend, row(*self._maps), hint, self._apart, self._marks, self._people)
-        return self._follow(self._job, self._show, *parts, status=False)
+        hint = Text(
+            "Each row and column is a person; lighter is closer. Distances beyond the scale take its end colours.",
+            "note",
+        )
+        maps = column(self._legend, row(*self._maps), hint, styles={"flex": "2 1 660px"})
+        tapped = column(self._apart, self._marks, self._people, styles={"flex": "1 1 340px"})
+        return self._follow(self._job, self._show, pn.FlexBox(maps, tapped, sizing_mode="stretch_width"), status=False)
 
     def _show(self, found: SampleDistances) -> None:
-        top = float(np.quantile([found.plain, found.fair], 0.99))
-        titles = ["Plain distance", f"Fair distance: {self._state.metric.value.name.replace('_', ' ')}"]
+        # One scale for both, which a few far-out people must not stretch.
+        low, high = np.quantile([found.plain, found.fair], [0.02, 0.93])
+        titles = ["Plain distance", f"Fair: {METRICS[self._state.metric.value.name].title}"]
         for pane, distances, title in zip(self._maps, [found.plain, found.fair], titles, strict=True):
-            plot = heatmap(distances, found.groups, top, title, _HEIGHT)
+            plot = heatmap(distances, found.groups, (low, high or 1), title, _HEIGHT)
             hv.streams.Tap(source=plot.get(0)).add_subscriber(self._guarded(partial(self._tap, found)))
             pane.object = plot
         colours, sizes = group_colours(found.groups.cat.categories), found.groups.value_counts(sort=False)
         self._legend.say(legend_html({f"{name} ({n})": colours[name] for name, n in sizes.items() if n}))
-        self._apart.say("")
+        self._apart.say("Tap a cell to see the two people.")
         self._people.say("")
         self._marks.visible = False
 

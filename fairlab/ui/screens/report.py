@@ -23,7 +23,7 @@ class ReportScreen(Screen):
 
     def _build(self) -> Any:
         state = self._state
-        lead, code = Text(kind="lead"), Text(styles={"max-height": "300px", "overflow-y": "auto"})
+        lead, code = Text(kind="lead"), Text(styles={"max-height": "360px", "overflow-y": "auto"})
         inputs = (state.param.source, state.param.dataset, state.chosen)
         results = state.job(
             "Preparing the report", with_rules, *inputs, state.param.device, state.audit, state.sensitivity

@@ -1,0 +1,99 @@
+"""Starting a server and driving the workbench in a page, for the browser tests and the benchmarks."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import Locator, Page, expect
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+SCREENS = ["Data", "Pairs", "Metric", "Distances", "Rules", "Audit", "Report"]
+
+expect.set_options(timeout=60_000)
+
+
+@dataclass
+class Server:
+    address: str
+    pid: int
+
+
+@contextmanager
+def running(*arguments: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> Iterator[Server]:
+    """Run `python -m ARGUMENTS --port N` on loopback, and yield once it listens."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", *arguments, "--port", str(port)]
+    process = subprocess.Popen(command, cwd=cwd, env=os.environ | (env or {}), stdout=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + 120
+        while True:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert process.poll() is None, "the server stopped"
+            assert time.monotonic() < deadline, "the server never listened"
+            time.sleep(0.2)
+        yield Server(f"http://127.0.0.1:{port}", process.pid)
+    finally:
+        process.terminate()
+        process.wait(30)
+
+
+class Bench:
+    """The workbench in a page, driven as an analyst would."""
+
+    def __init__(self, page: Page) -> None:
+        self.page = page
+
+    def open(self, address: str) -> "Bench":
+        self.page.goto(address)
+        expect(self.lead).to_be_visible()
+        return self
+
+    def tab(self, title: str) -> None:
+        """Open a screen, or a view inside the open screen."""
+        self.page.locator(".bk-tab").get_by_text(title, exact=True).first.click()
+
+    def example(self, name: str) -> None:
+        self.page.get_by_label("Example", exact=True).select_option(name)
+        expect(self.page.locator(".source")).to_contain_text(name)
+
+    def send(self, path: Path) -> None:
+        self.page.locator("input.filepond--browser").first.set_input_files(path)
+
+    def upload(self, path: Path) -> None:
+        self.send(path)
+        expect(self.page.locator(".source")).to_contain_text(path.name)
+
+    def pick(self, label: str, name: str) -> None:
+        """Add a name to a picker, such as the protected attributes."""
+        picker = self.page.locator(".bk-input-group", has=self.page.get_by_text(label, exact=True))
+        picker.locator("input.choices__input").click()
+        picker.locator(".choices__list--dropdown").get_by_text(name, exact=True).click()
+        self.page.keyboard.press("Escape")
+
+    def slide(self, label: str, key: str, times: int = 1) -> None:
+        """Press "ArrowLeft", "ArrowRight", "Home" or "End" on a slider."""
+        slider = self.page.locator(".bk-input-group", has=self.page.locator(".bk-slider-title", has_text=label))
+        for _ in range(times):
+            slider.locator(".noUi-handle").press(key)
+
+    def download(self, label: str) -> Path:
+        """Press a download button and return the path of the file."""
+        with self.page.expect_download() as saved:
+            self.page.get_by_role("button", name=label).click()
+        return saved.value.path()
+
+    @property
+    def lead(self) -> Locator:
+        """The sentence with which the open screen begins."""
+        return self.page.locator(".lead").first

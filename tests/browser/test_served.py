@@ -1,0 +1,195 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import fairlab
+from tests.browser.driving import SCREENS, Bench, running
+
+
+@pytest.fixture
+def hiring(tmp_path):
+    """A synthetic table in which `region` sways the outcome. Nothing in its name suggests protecting it."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "region": random.choice(["north", "south"], 600),
+            "degree": random.choice(["none", "first", "higher"], 600),
+            "years": random.integers(0, 30, 600),
+        }
+    )
+    chance = 0.1 + 0.4 * (table["region"] == "north") + 0.4 * (table["years"] > 12)
+    table["hired"] = np.where(random.random(600) < chance, "yes", "no")
+    table.to_csv(tmp_path / "hiring.csv", index=False)
+    return tmp_path / "hiring.csv"
+
+
+def kept_rules(bench):
+    return [int(count) for count in re.match(r"(\d+) of (\d+) rules", bench.lead.inner_text()).groups()]
+
+
+def tap_heatmap(bench):
+    heatmap = bench.page.locator(".bk-Canvas").first
+    expect(heatmap).to_be_visible()
+
+    def tapped():
+        heatmap.click(position={"x": 70, "y": 220})
+        bench.page.wait_for_timeout(500)
+        return bench.page.get_by_text("plain distance").filter(has_text=re.compile("^Rows")).count()
+
+    assert any(tapped() for _ in range(20))
+
+
+def test_from_an_upload_to_filtered_rules(bench, hiring):
+    page = bench.page
+    bench.upload(hiring)
+    bench.pick("Protected attributes", "region")
+    expect(bench.lead).to_contain_text("hired = yes. Protected: region.")
+
+    bench.tab("Pairs")
+    page.get_by_role("button", name=re.compile("^Comparable")).click()
+    expect(bench.lead).to_contain_text("1 comparable")
+
+    bench.tab("Metric")
+    page.get_by_label("Metric", exact=True).select_option(label="Logistic subspace")
+    expect(bench.lead).to_contain_text("Logistic")
+
+    bench.tab("Distances")
+    expect(bench.lead).to_contain_text("differ in region")
+    tap_heatmap(bench)
+    heading = page.locator(".heading", has_text="fair distance").inner_text()
+    a, b, shown = re.match(r"Rows (\d+) and (\d+).*fair distance ([\d.]+)", heading).groups()
+    table = pd.read_csv(hiring)
+    metric = fairlab.fit_metric(table, fairlab.Spec("hired", "yes", ["region"]), "logistic")
+    assert f"{metric.pairwise(table.loc[[int(a), int(b)]]).iat[0, 1]:.2f}" == shown
+
+    bench.tab("Rules")
+    expect(bench.lead).to_contain_text(" rules ")
+    bench.slide("Proxy threshold", "End")
+    expect(page.locator(".bk-slider-title", has_text="Proxy threshold")).to_contain_text("1")
+    page.wait_for_timeout(1000)
+    kept, mined = kept_rules(bench)
+    assert 0 < kept < mined
+    bench.slide("DCI threshold", "End")
+    expect(bench.lead).to_contain_text(f"{mined} of {mined} rules")
+
+
+def test_a_saved_analysis_and_the_python_shown_give_the_same_figures(visit, hiring):
+    first = visit()
+    first.upload(hiring)
+    first.pick("Protected attributes", "region")
+    first.tab("Rules")
+    expect(first.lead).to_contain_text(" rules ")
+    before = first.lead.inner_text()
+    first.slide("Proxy threshold", "End")
+    expect(first.lead).not_to_have_text(before)
+    rules = first.lead.inner_text()
+    first.tab("Report")
+    expect(first.lead).to_contain_text("comparable people")
+    finding, saved = first.lead.inner_text(), first.download("Save the analysis")
+    script = first.page.locator("pre").inner_text()
+
+    second = visit()
+    expect(second.page.locator(".source")).to_have_text("adult")
+    second.example("german")
+    second.tab("Report")
+    reopen = second.page.locator(".reopen input.filepond--browser")
+    reopen.set_input_files(saved)
+    expect(second.page.locator(".error")).to_contain_text("saved on other data: hiring.csv")
+    second.upload(hiring)
+    reopen.set_input_files(saved)
+    expect(second.lead).to_have_text(finding)
+    second.tab("Rules")
+    expect(second.lead).to_have_text(rules)
+
+    subprocess.run([sys.executable, "-c", script], cwd=hiring.parent, check=True)
+    report = first.page.context.new_page()
+    report.goto((hiring.parent / "report.html").as_uri())
+    expect(report.locator(".lead")).to_have_text(finding)
+    expect(report.locator("body")).to_contain_text(rules)
+    expect(report.locator(".plot .bk-Canvas")).to_have_count(4)
+    assert json.loads(saved.read_text())["rules"]["max_proxy"] == 1
+
+
+def test_markup_stays_text_on_every_screen_and_in_the_report(bench, hiring, tmp_path):
+    # It would load from the page's own server, where the test sees the request.
+    markup = "<img src=ran onerror=window.ran=1></script>![](ran){x}$$y$$"
+    requests = []
+    bench.page.context.on("request", lambda request: requests.append(request.url))
+    table = pd.read_csv(hiring).rename(columns={"region": "sex"})
+    for name in ("sex", "degree", "hired"):
+        table[name] += f" {markup}"
+    path = tmp_path / "<img src=ran onerror=window.ran=1>.csv"
+    table.add_suffix(f" {markup}").to_csv(path, index=False)
+    bench.upload(path)
+    expect(bench.lead).to_contain_text(f"Protected: sex {markup}")
+
+    page = bench.page
+    for screen in SCREENS:
+        bench.tab(screen)
+        expect(bench.lead).to_be_visible()
+        for view in page.locator(".bk-tab").all_inner_texts()[len(SCREENS) :]:
+            page.locator(".bk-tab").get_by_text(view, exact=True).last.click()
+            page.wait_for_timeout(700)
+            expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
+            expect(page.get_by_text("failed unexpectedly")).to_have_count(0)
+            assert page.locator("img[src=ran]").count() == 0, f"{screen}, {view}"
+        if screen == "Distances":
+            bench.tab("People")
+            tap_heatmap(bench)
+    page.get_by_text("Include individual people's rows").click()
+    expect(page.get_by_role("button", name="Download the report")).to_be_enabled()
+    (tmp_path / "report.html").write_bytes(bench.download("Download the report").read_bytes())
+    report = page.context.new_page()
+    report.goto((tmp_path / "report.html").as_uri())
+    expect(report.locator(".plot .bk-Canvas")).to_have_count(4)
+    expect(report.locator(".lead")).to_contain_text(markup)
+    expect(report.locator("body")).to_contain_text("Cases to review")
+    assert report.locator("img").count() == 0
+    assert [tab.evaluate("window.ran") for tab in (page, report)] == [None, None]
+    assert [url for url in requests if url.endswith("/ran")] == []
+
+
+def test_an_ambiguous_file_is_explained_and_can_be_read_again(bench, tmp_path):
+    path = tmp_path / "dates.csv"
+    path.write_text("applied,sex,approved\n01/02/2024,f,yes\n03/04/2024,m,no\n")
+    bench.send(path)
+    expect(bench.page.locator(".error")).to_contain_text("day_first")
+    expect(bench.page.locator(".source")).to_have_text("adult")
+    bench.page.get_by_label("day_first").select_option(label="True: 31/01/2024")
+    bench.page.get_by_role("button", name="Read again").click()
+    expect(bench.page.locator(".source")).to_have_text("dates.csv")
+    bench.tab("Rows")
+    expect(bench.page.locator(".tabulator-row").first).to_contain_text("2024-02-01")
+
+
+def test_bins_are_corrected_on_the_data_screen(bench):
+    bench.example("german")
+    bench.tab("Columns")
+    bench.page.get_by_label("Column", exact=True).select_option("age")
+    edges = bench.page.get_by_label("Bin edges")
+    expect(edges).to_have_value("25")
+    edges.fill("30; 50")
+    edges.press("Enter")
+    expect(bench.page.get_by_label("Reference group").locator("option")).to_have_text(["≤ 30", "> 30 to 50", "> 50"])
+
+
+def test_a_30_mb_upload_loads(bench, large_file):
+    bench.upload(large_file)
+    expect(bench.lead).to_contain_text("of 300,000 rows")
+
+
+def test_panel_serve_shows_the_same_page(context):
+    app = Path(__file__).parents[2] / "apps" / "dashboard.py"
+    with running(
+        "panel", "serve", str(app), "--address", "127.0.0.1", env={"BOKEH_ALLOW_WS_ORIGIN": "127.0.0.1:*"}
+    ) as server:
+        bench = Bench(context.new_page()).open(f"{server.address}/dashboard")
+        expect(bench.lead).to_contain_text("11,687 of 48,842 rows")
+        bench.page.close()

@@ -1,0 +1,47 @@
+import json
+
+import pandas as pd
+import pytest
+
+import fairlab
+
+
+@pytest.fixture(scope="module")
+def loans():
+    table, spec = fairlab.load_example("loans", rows=900, bias=0.4)
+    table = table.assign(application=[f"person-{i}" for i in range(len(table))])
+    table.loc[:6, "decision"] = None
+    return fairlab.Analysis(table, spec)
+
+
+def written(analysis, tmp_path, **options):
+    analysis.report(tmp_path / "report.html", **options)
+    return (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_it_accounts_for_every_row_and_states_its_limits(loans, tmp_path):
+    page = written(loans, tmp_path)
+    assert "893 of 900 rows are analysed" in page
+    assert sum(line["rows"] for line in loans.figures()["rates"] if line["attribute"] == "sex") == 893
+    assert "A gap is not proof of discrimination" in page
+    assert f"fairlab {fairlab.__version__}" in page
+
+
+def test_rows_appear_only_on_request(loans, tmp_path):
+    assert "person-" not in written(loans, tmp_path)
+    assert "person-" not in json.dumps(loans.figures(), allow_nan=False)
+    assert "Row person-" in written(loans, tmp_path, include_rows=True)
+
+
+@pytest.mark.parametrize("groups", ["aabb", "aaaa"])
+def test_a_tiny_table_reads_not_enough_data(tmp_path, groups):
+    table = pd.DataFrame({"x": [1, 2, 3, 4], "g": list(groups), "y": ["no", "yes", "no", "yes"]})
+    analysis = fairlab.Analysis(table, fairlab.Spec("y", "yes", ["g"]))
+    assert "not enough data" in analysis.figures()["finding"]
+    assert analysis.figures()["rules"] is None
+    assert "not enough data to learn rules" in written(analysis, tmp_path, include_rows=True)
+
+
+def test_an_unknown_setting_is_refused(german):
+    with pytest.raises(fairlab.InputError, match="no setting 'dci'.*max_dci"):
+        fairlab.Analysis(*german, rules={"dci": 0.2})

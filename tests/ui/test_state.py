@@ -1,0 +1,64 @@
+import gc
+import weakref
+from functools import partial
+
+import pytest
+
+import fairlab
+import fairlab.ui
+from fairlab.ui import Workbench
+from fairlab.ui.state import from_example, from_file
+
+
+@pytest.fixture
+def bench(german):
+    return Workbench(*german, pairs=fairlab.Pairs([(1, 2, True)]))
+
+
+def test_results_equal_those_of_the_functions(bench, german):
+    assert bench.rates.equals(fairlab.group_rates(*german))
+    assert bench.comparison.gaps.equals(fairlab.compare_cases(*german).gaps)
+    assert bench.metric.pairwise(german[0].head()).equals(fairlab.fit_metric(*german).pairwise(german[0].head()))
+
+
+@pytest.mark.parametrize("name", fairlab.ui.__all__)
+def test_each_screen_shows_alone_and_can_share_a_workbench(bench, name, caplog):
+    screen = getattr(fairlab.ui, name)(bench)
+    assert screen.__panel__().get_root().children
+    assert screen.pairs is bench.pairs
+    assert not screen._notice.visible
+    assert "Unexpected failure" not in caplog.text
+
+
+@pytest.mark.parametrize("content", [b"", b"a,b\n", b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00"])
+def test_a_bad_file_loses_no_work(bench, content):
+    state, before = bench._state, bench._state.dataset
+    state.load(partial(from_file, "bad.csv", content))
+    assert state.loading.status == "failed"
+    assert "unexpectedly" not in state.loading.error
+    assert (state.dataset, len(state.pairs)) == (before, 1)
+
+
+def test_going_back_restores_the_replaced_work(bench):
+    state, before = bench._state, (bench._state.dataset, bench.pairs)
+    state.load(partial(from_example, "loans", rows=200))
+    assert len(bench.table) == 200
+    state.load(partial(dict, state.previous))
+    assert (state.dataset, bench.pairs) == before
+
+
+def test_pairs_follow_their_people_to_a_new_id(german):
+    table = german[0].assign(number=range(999, -1, -1))
+    bench = Workbench(table, german[1], pairs=fairlab.Pairs([(1, 2, True)]))
+    bench._state.change_spec(id="number")
+    assert [(pair.a, pair.b) for pair in bench.pairs] == [(998, 997)]
+
+
+def test_a_closed_workbench_frees_its_table(german):
+    bench = Workbench(german[0].copy(), german[1])
+    bench.__panel__()
+    table = weakref.ref(bench.table)
+    bench._state.close()
+    del bench
+    gc.collect()
+    assert table() is None
