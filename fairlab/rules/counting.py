@@ -1,63 +1,82 @@
 """Counting the rows that hold a set of items, by class and by protected group, in one pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from fairlab.limits import enforce
-from fairlab.rules.bitsets import WORD, intersect, lines_of, pack, popcount
+from fairlab.rules.bitsets import WORD, count_runs, count_runs_on_cpu, lines_of, pack
 
-# A block holds fewer than 2^24 rows, so its float32 sums are exact; blocks are then added as integers.
 BLOCK_WORDS = 1024
-CPU_STEP_WORDS = 1 << 17
-GPU_STEP_WORDS = 1 << 24
+STEP_WORDS = 1 << 24
 
 
 class RowCounter:
-    """The training rows as bit sets, arranged so that the 64 rows of a word share their class and their groups.
+    """The training rows as bit sets, arranged so that the 64 bits of a word share a class, groups and a weight.
+
+    Equal rows are merged: one that occurs 5 times is a bit of weight 4 and a bit of weight 1.
 
     `codes` is (columns, rows) of item numbers and `wanted` masks the items that will be asked about.
     `strata` is (1 + protected attributes, rows): each row's class and groups, as columns of the counts to return.
     """
 
     def __init__(self, codes: Tensor, wanted: Tensor, strata: Tensor, width: int) -> None:
-        slots, self._word_strata = _arrange(strata, width)
-        n_words = self._word_strata.shape[1]
+        _, rows, repeats = distinct([*codes, strata[0]])
+        holders = [(repeats & (1 << power)).nonzero()[:, 0] for power in range(int(repeats.max()).bit_length())]
+        rows = rows[torch.cat(holders)]
+        powers = torch.cat([torch.full_like(holder, power) for power, holder in enumerate(holders)])
+        slots, word_bits = _arrange([*strata[:, rows], powers])
         enforce(
             "matrix_mb",
-            int(wanted.sum()) * n_words * 8 / 1e6,
+            int(wanted.sum()) * len(word_bits) * 8 / 1e6,
             f"Indexing {int(wanted.sum()):,} column values over {codes.shape[1]:,} rows needs too much memory",
             "Raise min_support or leave out columns with many values",
         )
         self._wanted, self._width = wanted, width
-        self._bits = pack(codes, wanted, slots, n_words)
+        self._strata, self._weights = strata[:, rows[word_bits]].T, (1 << powers[word_bits]).int()
+        self._bits = pack((column.index_select(0, rows) for column in codes), wanted, slots, len(word_bits))
 
     def count(self, bodies: Tensor, advance: Callable[[float], None] = lambda share: None) -> Tensor:
         """(bodies, width): the rows of each class and of each group that hold all of a body's items."""
         lines = lines_of(bodies, self._wanted)
         counts = lines.new_zeros(len(lines), self._width)
+        kernel = count_runs_on_cpu if lines.is_cpu else count_runs
         n_words = self._bits.shape[1]
         for start in range(0, n_words, BLOCK_WORDS):
-            bits = self._bits[:, start : start + BLOCK_WORDS].contiguous()
-            strata = self._word_strata[:, start : start + BLOCK_WORDS].T
-            membership = torch.zeros(len(strata), self._width, dtype=torch.float32, device=bits.device)
-            membership.scatter_(1, strata, 1.0)
-            step = max((CPU_STEP_WORDS if bits.is_cpu else GPU_STEP_WORDS) // bits.shape[1], 1)
-            for part, into in zip(lines.split(step), counts.split(step), strict=True):
-                into += (popcount(intersect(bits, part)).float() @ membership).long()
-                advance(len(part) * bits.shape[1] / n_words)
+            block = slice(start, start + BLOCK_WORDS)
+            bits, strata = self._bits[:, block].contiguous(), self._strata[block]
+            runs = strata.diff(dim=0, prepend=strata[:1] - 1).any(1).nonzero()[:, 0]
+            # float64 holds every count exactly, whatever precision the user has set for float32 products.
+            membership = torch.zeros(len(runs), self._width, dtype=torch.float64, device=bits.device)
+            membership.scatter_(1, strata[runs], 1.0)
+            step = STEP_WORDS // bits.shape[1]
+            for at in range(0, len(lines), step):
+                by_run = kernel(bits, lines[at : at + step], self._weights[block], runs)
+                counts[at : at + step] += (by_run.double() @ membership).long()
+                advance(len(by_run) * bits.shape[1] / n_words)
         return counts
 
 
-def _arrange(strata: Tensor, width: int) -> tuple[Tensor, Tensor]:
-    """Give each row a bit, starting a new word for each mix of class and groups; also return each word's strata."""
-    cell = strata.new_zeros(strata.shape[1], dtype=torch.int64)
-    for stratum in strata:
-        _, cell, sizes = torch.unique(cell * width + stratum, return_inverse=True, return_counts=True)
-    cell, order = cell.sort()
+def distinct(columns: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """Number the distinct rows of integer columns in order: each row's number, a row with each number, and how many."""
+    key, span = torch.zeros_like(columns[0], dtype=torch.int64), 1
+    for column in columns if len(key) else ():
+        low, high = map(int, column.aminmax())
+        size = high - low + 1
+        if span * size >= 1 << 62:
+            key, span = key.unique(return_inverse=True)[1], len(key)
+        key = torch.add(column - low, key, alpha=size)
+        span *= size
+    _, numbers, repeats = key.unique(return_inverse=True, return_counts=True)
+    examples = torch.empty_like(repeats).scatter_(0, numbers, torch.arange(len(key), device=key.device))
+    return numbers, examples, repeats
+
+
+def _arrange(columns: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """A slot for each row, in order, with a new word wherever the columns change; and a row from each word."""
+    numbers, examples, sizes = distinct(columns)
+    numbers, order = numbers.sort()
     padding = -sizes % WORD
-    slots = torch.empty_like(order)
-    slots[order] = torch.arange(len(order), device=order.device) + (padding.cumsum(0) - padding)[cell]
-    first_rows = order[sizes.cumsum(0) - sizes]
-    return slots, strata[:, first_rows].long().repeat_interleave((sizes + padding) // WORD, dim=1)
+    slots = torch.arange(len(order), device=order.device) + (padding.cumsum(0) - padding)[numbers]
+    return torch.empty_like(slots).scatter_(0, order, slots), examples.repeat_interleave((sizes + padding) // WORD)

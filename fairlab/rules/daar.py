@@ -21,7 +21,8 @@ from fairlab.rules.items import Items
 from fairlab.rules.lattice import Criteria
 from fairlab.rules.mining import mine
 from fairlab.rules.voting import Decisions, match, vote
-from fairlab.tables.frames import aligned_labels, label
+from fairlab.tables.arguments import choice
+from fairlab.tables.frames import aligned_labels, counted, label
 
 # The model keeps this many training rows, as item numbers, to notice when its answers are nearly constant.
 SAMPLE_ROWS = 1024
@@ -91,30 +92,7 @@ class DAAR(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Mine and filter the rules of a table, which includes the protected columns."""
-        self._check_settings()
-        device = resolve_device(self.device)
-        frame = inputs.training_frame(X)
-        classes, numbers = inputs.class_numbers(X, y)
-        protected = [frame.columns.get_loc(name) for name in inputs.protected_columns(frame, self.protected)]
-        items = Items.fit(frame, self.bins, self.n_bins)
-        codes = items.codes(frame, device)
-        criteria = Criteria(
-            self.min_support,
-            self.min_confidence,
-            self.max_length,
-            self.growth,
-            self.class_weight == "balanced",
-            self.min_improvement,
-        )
-        self._mined = mine(codes, items.columns.to(device), torch.from_numpy(numbers).to(device), protected, criteria)
-        self._items, self._text = items, items.text(self._mined.bodies)
-        sample = np.random.default_rng(0).choice(len(frame), min(len(frame), SAMPLE_ROWS), replace=False)
-        self._sample = codes[:, sample].cpu()
-        self.classes_, self.n_features_in_ = classes, frame.shape[1]
-        vars(self).pop("feature_names_in_", None)
-        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
-            self.feature_names_in_ = np.asarray(X.columns, dtype=object)
-        return self._filter()._warn()
+        return self._fit(X, y)._warn()
 
     def with_thresholds(self, *, max_dci: float = _UNCHANGED, max_proxy: float | None = _UNCHANGED) -> Self:
         """A fitted copy that filters the same rules by other thresholds, with no new mining."""
@@ -168,6 +146,15 @@ class DAAR(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _repr_html_(self) -> str:
+        if not hasattr(self, "rules_"):
+            return explaining.as_html(f"{self!r}, not yet fitted.")
+        found = f"{self!r} keeps {int(self._kept.sum()):,} of the {counted(len(self._mined), 'rule')} mined."
+        return explaining.as_html(" ".join([found, *self.cautions_]), self.rules_)
+
     def _check_settings(self) -> None:
         for name in ("min_support", "min_confidence", "max_dci"):
             inputs.check_share(name, getattr(self, name))
@@ -175,12 +162,9 @@ class DAAR(ClassifierMixin, BaseEstimator):
             inputs.check_share(name, getattr(self, name), optional=True)
         inputs.check_count("max_length, which counts the class,", self.max_length, 2, optional=True)
         inputs.check_count("n_bins", self.n_bins, 2)
-        inputs.check_choice("growth", self.growth, ("frequent", "confident"))
-        inputs.check_choice("class_weight", self.class_weight, (None, "balanced"))
-        if not isinstance(self.bins, Mapping | None) or any(
-            np.ndim(edges) != 1 for edges in (self.bins or {}).values()
-        ):
-            raise InputError("bins must give a list of edges by column, such as {'age': [25, 60]}; see also n_bins.")
+        choice("growth", self.growth, ("frequent", "confident"))
+        choice("class_weight", self.class_weight, (None, "balanced"))
+        inputs.check_bins(self.bins)
 
     def _codes(self, X: Any) -> Tensor:
         check_is_fitted(self)
@@ -191,6 +175,32 @@ class DAAR(ClassifierMixin, BaseEstimator):
 
     def _table(self) -> pd.DataFrame:
         return explaining.rule_table(self._mined, self._text, self.classes_, *self._thresholds)
+
+    def _fit(self, X: Any, y: Any) -> Self:
+        """`fit` without its warnings, for callers that show `cautions_` themselves."""
+        self._check_settings()
+        device = resolve_device(self.device)
+        frame = inputs.training_frame(X)
+        classes, numbers = inputs.class_numbers(X, y)
+        protected = inputs.protected_columns(frame, self.protected)
+        positions = [frame.columns.get_loc(name) for name in protected]
+        items = Items.fit(frame, self.bins, self.n_bins, protected)
+        codes = items.codes(frame, device)
+        criteria = Criteria(
+            self.min_support,
+            self.min_confidence,
+            self.max_length,
+            self.growth,
+            self.class_weight == "balanced",
+            self.min_improvement,
+        )
+        self._mined = mine(codes, items.columns.to(device), torch.from_numpy(numbers).to(device), positions, criteria)
+        self._items, self._text = items, items.text(self._mined.bodies)
+        sample = np.random.default_rng(0).choice(len(frame), min(len(frame), SAMPLE_ROWS), replace=False)
+        self._sample = codes[:, sample].cpu(), torch.from_numpy(np.bincount(numbers[sample], minlength=len(classes)))
+        self.classes_ = classes
+        inputs.record_columns(self, X, frame)
+        return self._filter()
 
     def _refiltered(self, **thresholds: float | None) -> Self:
         """`with_thresholds` without its warnings, for callers that show `cautions_` themselves."""
@@ -217,8 +227,11 @@ class DAAR(ClassifierMixin, BaseEstimator):
         return self
 
     def _constant_cautions(self) -> list[str]:
-        rules, sample = self._mined, self._sample.to(resolve_device(self.device))
-        found = explaining.nearly_constant(self._decide(sample).labels, rules.class_rows)
+        rules, (codes, class_rows) = self._mined, self._sample
+        if (self._kept & (rules.labels != rules.fallback)).any():
+            found = explaining.nearly_constant(self._decide(codes.to(resolve_device(self.device))).labels, class_rows)
+        else:
+            found = rules.fallback, 1.0
         if found is None:
             return []
         answer, share = found

@@ -33,7 +33,7 @@ class RowExplanation:
         return self.summary
 
     def _repr_html_(self) -> str:
-        return _html(self.summary, self.rules)
+        return as_html(self.summary, self.rules)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,11 +52,12 @@ class RuleExplanation:
         return self.summary
 
     def _repr_html_(self) -> str:
-        return _html(self.summary, self.dci_rates, self.proxy_rates)
+        return as_html(self.summary, self.dci_rates, self.proxy_rates)
 
 
-def _html(summary: str, *tables: pd.DataFrame) -> str:
-    shown = (table.to_html(index=False, max_rows=30, float_format="{:.3f}".format) for table in tables if len(table))
+def as_html(summary: str, *tables: pd.DataFrame) -> str:
+    """A sentence and tables for a notebook, with all of their text escaped."""
+    shown = (table.to_html(index=False, max_rows=20, float_format="{:.3f}".format) for table in tables if len(table))
     # The classes stop a notebook from reading $…$ in the user's text as a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(summary)}</p>{"".join(shown)}</div>'
 

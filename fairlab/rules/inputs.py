@@ -1,6 +1,6 @@
 """Checks on what a rule classifier is given: its settings, its table and its labels."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy.sparse import issparse
 
 from fairlab.errors import InputError
 from fairlab.limits import enforce
+from fairlab.tables.arguments import several
 from fairlab.tables.frames import aligned_labels, clean_frame, counted, listing, named_frame, require_column
 
 MOST_FRACTIONAL_CLASSES = 10
@@ -27,10 +28,10 @@ def check_count(name: str, value: Any, least: int, *, optional: bool = False) ->
         raise InputError(f"{name} must be a whole number of at least {least}{' or None' * optional}, not {value!r}.")
 
 
-def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    """Refuse a setting that is none of the choices."""
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+def check_bins(bins: Any) -> None:
+    """Refuse bins that are not lists of edges by column."""
+    if not isinstance(bins, Mapping | None) or any(np.ndim(edges) != 1 for edges in (bins or {}).values()):
+        raise InputError(f"bins must give a list of edges by column, such as {{'age': [25, 60]}}, not {bins!r}.")
 
 
 def training_frame(X: Any) -> pd.DataFrame:
@@ -39,6 +40,14 @@ def training_frame(X: Any) -> pd.DataFrame:
     if frame.empty:
         raise InputError(f"There is nothing to learn from {counted(len(frame), 'row')} of {frame.shape[1]} columns.")
     return frame
+
+
+def record_columns(estimator: Any, X: Any, frame: pd.DataFrame) -> None:
+    """Set scikit-learn's `n_features_in_`, and `feature_names_in_` if the columns have text names."""
+    estimator.n_features_in_ = frame.shape[1]
+    vars(estimator).pop("feature_names_in_", None)
+    if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
+        estimator.feature_names_in_ = np.asarray(X.columns, dtype=object)
 
 
 def prediction_frame(X: Any, columns: list[str], needed: Collection[str] | None = None) -> pd.DataFrame:
@@ -53,16 +62,14 @@ def prediction_frame(X: Any, columns: list[str], needed: Collection[str] | None 
 
 def protected_columns(frame: pd.DataFrame, protected: Any) -> list[str]:
     """The distinct protected columns, given as one name or several."""
-    if isinstance(protected, str) or not isinstance(protected, Iterable):
-        protected = [] if protected is None else [protected]
-    return list(dict.fromkeys(require_column(frame, name) for name in protected))
+    return list(dict.fromkeys(require_column(frame, name) for name in several(protected)))
 
 
 def class_numbers(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them."""
     if y is None:
         raise InputError("The classifier requires y to be passed, but the target y is None. Pass one label a row.")
-    numbers, found = pd.factorize(aligned_labels(X, y))
+    numbers, found = pd.factorize(aligned_labels(_dense(X), _dense(y)))
     if (numbers < 0).any():
         raise InputError(f"The label is missing in {counted(int((numbers < 0).sum()), 'row')}. Leave those rows out.")
     found = np.asarray(found)
@@ -81,6 +88,7 @@ def class_numbers(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _dense(X: Any) -> Any:
+    """`X`, as an array if it is one in all but type."""
     if issparse(X):
         raise InputError("A sparse matrix cannot be read as a table. Pass the columns as they were before encoding.")
-    return X
+    return np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "index") and not hasattr(X, "columns") else X

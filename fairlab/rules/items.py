@@ -1,6 +1,6 @@
 """A table as items, the conditions `column = value` that rules are made of."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,9 @@ from torch import Tensor
 
 from fairlab.errors import InputError
 from fairlab.limits import enforce
+from fairlab.tables.arguments import checked_edges
 from fairlab.tables.binning import MISSING, bin_column, choose_edges, show_missing
+from fairlab.tables.dataset import FEW_VALUES
 from fairlab.tables.frames import as_category, kind_of, listing, require_column
 
 
@@ -26,13 +28,23 @@ class Items:
     edges: dict[str, list[Any]]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, bins: Mapping[Any, Sequence[Any]] | None = None, n_bins: int = 4) -> "Items":
+    def fit(
+        cls,
+        frame: pd.DataFrame,
+        bins: Mapping[Any, Sequence[Any]] | None = None,
+        n_bins: int = 4,
+        protected: Collection[str] = (),
+    ) -> "Items":
         """Learn from a cleaned frame. Numbers and dates are cut into ranges, unless they are a few whole numbers."""
         enforce("columns", frame.shape[1], f"The table has {frame.shape[1]:,} columns", "Leave some out")
-        edges = {require_column(frame, name): list(given) for name, given in (bins or {}).items()}
+        edges = {
+            require_column(frame, name): list(checked_edges(name, given)) if len(given) else []
+            for name, given in (bins or {}).items()
+        }
         levels = {}
         for name, values in frame.items():
-            if name not in edges and _needs_bins(values, n_bins):
+            # A protected number with few values is probably a code for groups, which ranges would merge.
+            if name not in edges and _needs_bins(values, max(n_bins, FEW_VALUES) if name in protected else n_bins):
                 edges[name] = choose_edges(values, n_bins)
             levels[name] = _categories(values, edges.get(name)).categories.tolist()
             problem = f"The column {name!r} has {len(levels[name]):,} different values"
@@ -81,11 +93,11 @@ class Items:
         return pd.Series(pc.binary_join_element_wise(*parts, joiner, null_handling="skip"), dtype="str")
 
 
-def _needs_bins(values: pd.Series, n_bins: int) -> bool:
+def _needs_bins(values: pd.Series, few: int) -> bool:
     if kind_of(values) != "number":
         return kind_of(values) == "date"
     distinct = values.dropna().unique()
-    return len(distinct) > n_bins or bool((distinct % 1).any())
+    return len(distinct) > few or bool((distinct % 1).any())
 
 
 def _categories(values: pd.Series, edges: list[Any] | None) -> pd.Categorical:

@@ -8,7 +8,7 @@ from torch.nn.functional import pad
 
 from fairlab.rules import measures
 from fairlab.rules.bitsets import ANY
-from fairlab.rules.counting import RowCounter
+from fairlab.rules.counting import RowCounter, distinct
 from fairlab.rules.lattice import Criteria, Search, reaches_support
 
 
@@ -104,10 +104,8 @@ def _dci(
     """Each rule's DCI, the largest over its protected items alone and together, with the items and counts behind it."""
     held = torch.where(is_group[bodies], bodies, ANY).sort(dim=1, descending=True).values
     # Rules share a few mixes of protected items, so each mix is counted once.
-    mix = torch.zeros_like(labels)
-    for items in held.T[: int((held != ANY).any(0).sum())]:
-        mix = torch.unique(mix * (len(is_group) + 1) + items + 1, return_inverse=True)[1]
-    together = held.new_empty(int(mix.max()) + 1 if len(mix) else 0, held.shape[1]).index_copy_(0, mix, held)
+    mix, examples, _ = distinct(held.unbind(1))
+    together = held[examples]
     alone = pad(together[:, :, None], (0, held.shape[1] - 1), value=ANY)
     options = torch.cat([alone, together[:, None]], dim=1)  # (mixes, options, longest)
     hits = counter.count(options.flatten(0, 1))[:, : len(class_rows)].unflatten(0, options.shape[:2])

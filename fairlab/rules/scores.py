@@ -46,7 +46,8 @@ def inclusion_of(counts: np.ndarray) -> np.ndarray:
 
 
 def _mean(values: np.ndarray, present: np.ndarray) -> np.ndarray:
-    return np.where(present, values, 0).sum((-2, -1)) / present.sum((-2, -1))
+    several_groups = present.any(-1).sum(-1) > 1
+    return np.where(present, values, 0).sum((-2, -1)) / np.where(several_groups, present.sum((-2, -1)), np.nan)
 
 
 def _cross_table(y_pred: Any, groups: Any) -> np.ndarray:
@@ -54,6 +55,8 @@ def _cross_table(y_pred: Any, groups: Any) -> np.ndarray:
         groups = groups.iloc[:, 0]
     if np.ndim(groups) != 1:
         raise InputError("groups must be one column. Score each attribute alone, or join their values into one label.")
+    if len(y_pred) != len(groups):
+        raise InputError(f"There are {counted(len(y_pred), 'prediction')} but {counted(len(groups), 'group label')}.")
     classes, class_names = pd.factorize(aligned_labels(groups, y_pred))
     if not len(classes):
         raise InputError("There are no predictions to score.")

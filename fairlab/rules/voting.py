@@ -9,7 +9,7 @@ from fairlab.progress import task
 from fairlab.rules.bitsets import ANY, WORD, intersect, lines_of, pack, tally, unpack
 from fairlab.rules.mining import MinedRules
 
-BLOCK_ROWS = 1 << 14
+BLOCK_ROWS = 1 << 15
 STEP_WORDS = 1 << 19
 # Sums of DCI this close differ only by the order in which they were added.
 TIE = 1e-9
@@ -92,6 +92,6 @@ def _index(bodies: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
     """Bit sets of the items that the rules use, and the rules as lines of them."""
     bodies, n_rows = bodies.to(codes.device), codes.shape[1]
     n_items = 1 + max(int(numbers.max()) if numbers.numel() else 0 for numbers in (bodies, codes))
-    wanted = torch.bincount(bodies[bodies != ANY], minlength=n_items) > 0
+    wanted = torch.bincount(bodies.flatten() - ANY, minlength=n_items + 1)[1:] > 0
     bits = pack(codes, wanted, torch.arange(n_rows, device=codes.device), -(-n_rows // WORD))
     return bits, lines_of(bodies, wanted)

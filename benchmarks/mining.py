@@ -1,0 +1,149 @@
+"""A whole `DAAR.fit` beside pyfim and mlxtend, all from the same categorical DataFrame.
+
+python -m benchmarks.mining [--census census_kdd.parquet] [--device cuda]
+"""
+
+import argparse
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import fim
+import numpy as np
+import pandas as pd
+from mlxtend.frequent_patterns import fpgrowth
+
+import fairlab
+from benchmarks.timing import print_ratio, timed
+from fairlab.tables.binning import bin_column, choose_edges
+
+CONFIDENCE = 0.6
+
+# (conditions, class) -> training rows that hold both
+Rules = dict[tuple[frozenset[str], str], int]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A table of categories, its outcome and the thresholds."""
+
+    name: str
+    table: pd.DataFrame
+    outcome: str
+    support: float
+    length: int
+
+    def __str__(self) -> str:
+        return f"DAAR.fit, {self.name}, support {self.support}, length {self.length}"
+
+    @property
+    def least_rows(self) -> int:
+        return math.ceil(self.support * len(self.table))
+
+    @property
+    def item_names(self) -> list[str]:
+        return [f"{name} = {level}" for name, values in self.table.items() for level in values.cat.categories]
+
+    @property
+    def class_names(self) -> dict[str, str]:
+        return {f"{self.outcome} = {level}": level for level in self.table[self.outcome].cat.categories}
+
+
+def in_quartiles(table: pd.DataFrame) -> pd.DataFrame:
+    """Every column as a category, numbers in up to four ranges."""
+    numbers = table.select_dtypes("number")
+    binned = {name: bin_column(values, choose_edges(values)) for name, values in numbers.items()}
+    return table.assign(**binned).astype("category")
+
+
+def adult_categories() -> pd.DataFrame:
+    table, spec = fairlab.load_example("adult")
+    return in_quartiles(table.drop(columns=list(spec.ignore)))
+
+
+def fit_daar(job: Job, device: str) -> fairlab.DAAR:
+    model = fairlab.DAAR(
+        ["sex", "race"], min_support=job.support, min_confidence=CONFIDENCE, max_length=job.length, device=device
+    )
+    return model.fit(job.table.drop(columns=job.outcome), job.table[job.outcome])
+
+
+def daar_rules(model: fairlab.DAAR) -> Rules:
+    names = model._items.names
+    bodies = (frozenset(names[item] for item in body if item >= 0) for body in model._mined.bodies.tolist())
+    return dict(zip(zip(bodies, model.rules_["label"], strict=True), model.rules_["hits"], strict=True))
+
+
+def run_pyfim(job: Job) -> list[tuple[int, tuple[int, ...], int]]:
+    """FP-growth at its best: integer items, and the class as the only head."""
+    sizes = [len(values.cat.categories) for _, values in job.table.items()]
+    codes = np.column_stack([values.cat.codes for _, values in job.table.items()]) + np.cumsum([0, *sizes[:-1]])
+    appear = {None: "in"} | {job.item_names.index(name): "out" for name in job.class_names}
+    return fim.fpgrowth(
+        codes.tolist(),
+        target="r",
+        supp=-job.least_rows,
+        conf=100 * CONFIDENCE,
+        zmin=2,
+        zmax=job.length,
+        report="a",
+        mode="o",  # support counts the head too
+        appear=appear,
+    )
+
+
+def pyfim_rules(job: Job, found: list[tuple[int, tuple[int, ...], int]]) -> Rules:
+    names, classes = job.item_names, job.class_names
+    return {(frozenset(names[item] for item in body), classes[names[head]]): hits for head, body, hits in found}
+
+
+def run_mlxtend(job: Job) -> Rules:
+    """Its item sets only; the class rules are read off them directly, which is quicker than `association_rules`."""
+    one_hot = pd.get_dummies(job.table, prefix_sep=" = ")
+    found = fpgrowth(one_hot, min_support=job.support, use_colnames=True, max_len=job.length)
+    rows = dict(zip(found["itemsets"], (found["support"] * len(one_hot)).round(), strict=True))
+    return {
+        (items - {head}, label): int(hits)
+        for head, label in job.class_names.items()
+        for items, hits in rows.items()
+        if head in items and len(items) > 1 and hits / rows[items - {head}] >= CONFIDENCE
+    }
+
+
+def check_same(ours: Rules, theirs: Rules, peer: str) -> None:
+    if ours != theirs:
+        raise SystemExit(f"fairlab and {peer} differ on {len(ours.items() ^ theirs.items()):,} rules or their counts.")
+
+
+def compare(job: Job, device: str, pyfim_target: float, mlxtend_target: float | None = None, repeats: int = 7) -> None:
+    fit_daar(job, device)
+    ours, model = timed(lambda: fit_daar(job, device), repeats)
+    rules = daar_rules(model)
+    work = f"{job} ({len(rules):,} rules)"
+    theirs, found = timed(lambda: run_pyfim(job), repeats)
+    check_same(rules, pyfim_rules(job, found), "pyfim")
+    print_ratio(work, ours, "pyfim", theirs, pyfim_target)
+    if mlxtend_target is not None:
+        theirs, their_rules = timed(lambda: run_mlxtend(job), repeats=1)
+        check_same(rules, their_rules, "mlxtend")
+        print_ratio(work, ours, "mlxtend", theirs, mlxtend_target)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--census", metavar="PATH", help="Census-Income (KDD) as Parquet, with income, sex and race")
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args(arguments)
+    # The published method gives nearly everyone one answer on these tables, and says so at each fit.
+    warnings.simplefilter("ignore", fairlab.FairlabWarning)
+    adult = adult_categories()
+    compare(Job("Adult", adult, "income", 0.01, 4), options.device, pyfim_target=1, mlxtend_target=50)
+    compare(Job("Adult", adult, "income", 0.001, 5), options.device, pyfim_target=1)
+    if options.census:
+        census = in_quartiles(pd.read_parquet(options.census))
+        compare(Job("census", census, "income", 0.05, 4), options.device, pyfim_target=2, repeats=3)
+
+
+if __name__ == "__main__":
+    main()
