@@ -38,7 +38,6 @@ _CASES = {
     "distance": float,
     "close": bool,
 }
-_MANY_UNMATCHED = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,12 +73,14 @@ class Comparison:
         people: int = 20,
         counterparts: int = 3,
         favourable: bool = False,
+        by: str = "gap",
     ) -> pd.DataFrame:
         """Files to read: the refused members of a group with the largest per-person gaps, in the table's columns.
 
         Each is followed by the nearest members of the reference group who had the other outcome. By default the
         group is the one that `summary` names. With `favourable=True` the people are those who were favoured where
-        the reference group was not. The ranking proves nothing about any one decision.
+        the reference group was not. `by="reference_rate"` ranks by how the counterparts fared, whatever became of
+        the person's own group. Neither ranking proves anything about any one decision.
         """
         whole_number(people, "people")
         whole_number(counterparts, "counterparts")
@@ -96,7 +97,7 @@ class Comparison:
         lead = wording.leading(chosen)
         cases = of_group(self.cases, lead["attribute"], lead["group"])
         grouping = next(g for g in groupings(self._dataset, self._settings.crossed) if g.attribute == lead["attribute"])
-        top = ranked(cases, favourable).head(people)
+        top = ranked(cases, favourable, by).head(people)
         return side_by_side(self._dataset, self._metric, grouping, top, counterparts, resolve_device(self._device))
 
     def sensitivity(self, *, pairs: Pairs | None = None) -> pd.DataFrame:
@@ -147,25 +148,29 @@ def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: D
     """`compare_cases` of a prepared dataset."""
     splits, target = groupings(dataset, settings.crossed), resolve_device(device)
     encoding = Encoding.fit(dataset)
-    rows, cautions = [], list(metric.cautions)
+    rows, balances, traits = [], [], {}
     cases = [pd.DataFrame(columns=list(_CASES), index=dataset.frame.index[:0]).astype(_CASES)]
-    balances = []
     with progress.task("Matching comparable people", sum(len(split.groups) - 1 for split in splits)) as advance:
         for grouping in splits:
             for found in match_groups(dataset, metric, grouping, settings.k, settings.sample, target):
                 rows.append(found.gap(settings.k))
-                trait = None
                 if found.match:
                     cases.append(_cases(dataset, found, found.match, settings.k))
                     if found.match.close.any():
-                        table, trait = balance.balance_of(dataset, encoding, found, found.match, settings.k)
+                        table, traits[found.grouping.attribute, found.group] = balance.balance_of(
+                            dataset, encoding, found, found.match, settings.k
+                        )
                         balances.append(table)
-                    cautions += _match_cautions(found, found.match, trait)
                 advance()
     gaps = _with_raw_gaps(tested(rows), rates_of(dataset, crossed=settings.crossed))
     balanced = pd.concat(balances, ignore_index=True) if balances else pd.DataFrame(columns=balance.COLUMNS)
     people = pd.concat(cases).rename_axis("id")
-    cautions += _sample_cautions(dataset, settings) + wording.balance_cautions(balanced, gaps, dataset.spec.protected)
+    cautions = [
+        *metric.cautions,
+        *_sample_cautions(dataset, settings),
+        *wording.unmatched_cautions(gaps, traits),
+        *wording.balance_cautions(balanced, gaps, dataset.spec.protected),
+    ]
     return Comparison(
         gaps=gaps,
         cases=people.iloc[np.argsort(-people["gap"].round(9).to_numpy(), kind="stable")],
@@ -193,19 +198,6 @@ def _with_raw_gaps(gaps: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
         raw_gap=0 - rates["difference"], raw_low=-rates["difference_high"], raw_high=-rates["difference_low"]
     )
     return raw.join(gaps.drop(columns=["attribute", "group"])).assign(note=np.where(gaps["gap"].isna(), NOT_ENOUGH, ""))
-
-
-def _match_cautions(found: MatchedGroup, match: Match, trait: str | None) -> list[str]:
-    unmatched, people = int((~match.close).sum()), len(match.close)
-    if unmatched <= _MANY_UNMATCHED * people:
-        return []
-    split = found.grouping
-    who, whom = (wording.named(split.attribute, group) for group in (found.group, split.groups[split.reference]))
-    why = f" Most have {trait}, which hardly any of those has." if trait else ""
-    return [
-        f"The gap leaves out {unmatched:,} of {people:,} people with {who}, who have no close match among people "
-        f"with {whom}.{why}"
-    ]
 
 
 def _sample_cautions(dataset: Dataset, settings: AuditSettings) -> list[str]:

@@ -60,9 +60,10 @@ class Match:
         self._crowd = crowd = Crowd.of(coordinates, favourable)
         self._neighbours = Neighbours(crowd.points, reference.crowd, most_k, reference.device)
         self._terms = reference.model.basis(crowd.points)
+        self._chance = reference.model.chance(self._terms)[crowd.place]
         distances = self._neighbours.closest()
         self._covered = reference.covers(crowd.points, distances)
-        self._shares = crowd.people * self._covered / max(crowd.people @ self._covered, 1)
+        self._shares = crowd.people * self._covered / max(float(crowd.people @ self._covered), 1)
         self.distance = distances[crowd.place]
         self.close = self._covered[crowd.place]
 
@@ -71,9 +72,8 @@ class Match:
         n = int(self.close.sum())
         if n < MIN_ROWS:
             return Gap()
-        model = self._reference.model
-        expected, variance = model.expected_rate(self._terms, self._shares, self._point_weights(k))
-        chance = model.chance(self._terms)[self._crowd.place[self.close]]
+        expected, variance = self._reference.model.expected_rate(self._terms, self._shares, self._point_weights(k))
+        chance = self._chance[self.close]
         outcomes = self._favourable[self.close]
         residuals = outcomes - chance
         squares = (residuals - residuals.mean()) ** 2 * n / (n - 1)

@@ -33,7 +33,7 @@ class Crowd:
         rows = np.ascontiguousarray(coordinates)
         as_bytes = rows.view(np.dtype((np.void, rows.strides[0]))).ravel()
         _, first, place = np.unique(as_bytes, return_index=True, return_inverse=True)
-        return cls(rows[first], np.bincount(place).astype(float), np.bincount(place, favourable), place)
+        return cls(rows[first], np.bincount(place).astype(float), np.bincount(place, favourable).astype(float), place)
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,10 @@ _INTERCEPT_SCALE = 5.0
 _RAMP_SCALE = 3.0
 _BUMP_SCALE = 4.0
 _MOST_BUMPS = 48
-_MOST_RAMPS = 64
+_MOST_RAMPS = 128
 _MOST_RAMPS_A_COLUMN = 16
-_PEOPLE_A_TERM = 40
+_PEOPLE_A_RAMP = 8
+_PEOPLE_A_BUMP = 40
 _MANY_POINTS = 10_000
 
 
@@ -31,14 +32,14 @@ class Basis:
     """
 
     def __init__(self, coordinates: Floats, numbers: Floats, random: np.random.Generator) -> None:
-        n_terms = len(coordinates) // _PEOPLE_A_TERM
         self._centre, self._number_centre = coordinates.mean(axis=0), numbers.mean(axis=0)
         centred = coordinates - self._centre
         inverse = np.linalg.pinv(centred.T @ centred, rcond=1e-10, hermitian=True)
         self._to_numbers = inverse @ (centred.T @ numbers)
-        ramps = min(min(n_terms, _MOST_RAMPS) // max(numbers.shape[1], 1), _MOST_RAMPS_A_COLUMN)
-        self._knots = [_knots(column, ramps) for column in numbers.T]
-        self._landmarks = centred[random.choice(len(centred), np.clip(n_terms, 2, _MOST_BUMPS), replace=False)]
+        ramps = min(len(centred) // _PEOPLE_A_RAMP, _MOST_RAMPS) // max(numbers.shape[1], 1)
+        self._knots = [_knots(column, min(ramps, _MOST_RAMPS_A_COLUMN)) for column in numbers.T]
+        bumps = np.clip(len(centred) // _PEOPLE_A_BUMP, 2, _MOST_BUMPS)
+        self._landmarks = centred[random.choice(len(centred), bumps, replace=False)]
         self._width = euclidean_distances(self._landmarks, squared=True).mean() / 2 + 1e-6
 
     def __call__(self, points: Floats) -> Floats:

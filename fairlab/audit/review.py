@@ -8,6 +8,7 @@ from fairlab.audit.groups import Grouping
 from fairlab.audit.matched_groups import content_order, coordinates
 from fairlab.audit.metric import Metric
 from fairlab.distances.neighbours import nearest
+from fairlab.errors import InputError
 from fairlab.tables.dataset import Dataset
 
 LEADING = ["case", "role", "id", "gap", "reference_rate", "own_rate", "distance"]
@@ -15,18 +16,21 @@ LEADING = ["case", "role", "id", "gap", "reference_rate", "own_rate", "distance"
 _SPARE = 32
 
 
-def ranked(cases: pd.DataFrame, favourable: bool) -> pd.DataFrame:
-    """The closely matched people with this outcome whose own group fared that way more than the reference did."""
+def ranked(cases: pd.DataFrame, favourable: bool, by: str) -> pd.DataFrame:
+    """The closely matched people with this outcome whose neighbours suggest the other, the strongest case first."""
+    if by not in ("gap", "reference_rate"):
+        raise InputError(f"Cases are ranked by 'gap' or by 'reference_rate', not by {by!r}.")
     chosen = cases[cases["close"] & (cases["favourable"] == favourable)]
-    against = chosen["gap"].round(9) * (-1 if favourable else 1)
+    neutral = 0 if by == "gap" else 0.5
+    against = (chosen[by].to_numpy() - neutral).round(9) * (-1 if favourable else 1)
     order = np.lexsort([chosen["distance"].round(6), -against])
-    return chosen.iloc[order][against.iloc[order].to_numpy() > 0]
+    return chosen.iloc[order[against[order] > 0]]
 
 
 def side_by_side(
     dataset: Dataset, metric: Metric, grouping: Grouping, people: pd.DataFrame, counterparts: int, device: torch.device
 ) -> pd.DataFrame:
-    """Each of `people`, who share one outcome, followed by their counterparts, in the table's own columns."""
+    """Each of `people`, who share one outcome, followed by their counterparts, in the columns in use."""
     frame, spec = dataset.frame, dataset.spec
     order = content_order(dataset)
     opposite = dataset.favourable.to_numpy(dtype=bool)[order] != people["favourable"].any()
@@ -55,5 +59,6 @@ def side_by_side(
             "distance": np.column_stack([np.full(len(people), np.nan), distances]).ravel(),
         }
     )
-    columns = dict.fromkeys([spec.outcome, *grouping.columns, *frame.columns.drop([] if spec.id is None else spec.id)])
-    return leading.join(frame.iloc[rows][list(columns)].reset_index(drop=True), rsuffix=" (table)")
+    columns = dict.fromkeys([spec.outcome, *grouping.columns, *dataset.features, *([spec.truth] if spec.truth else [])])
+    files = frame.iloc[rows][list(columns)].reset_index(drop=True)
+    return leading.merge(files, left_index=True, right_index=True, suffixes=("", " (table)"))

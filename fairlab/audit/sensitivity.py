@@ -6,7 +6,7 @@ from fairlab import progress
 from fairlab.audit.groups import groupings
 from fairlab.audit.matched_groups import match_groups, tested
 from fairlab.audit.metric import Metric, MetricSettings
-from fairlab.audit.metrics import fit_on
+from fairlab.audit.metrics import METRICS, fit_on
 from fairlab.audit.pairs import Pairs
 from fairlab.audit.settings import AuditSettings
 from fairlab.devices import Device, resolve_device
@@ -43,10 +43,10 @@ def sensitivity(
             try:
                 fitted = given.get(name) or fit_on(whole or dataset, MetricSettings(name), pairs, device)
             except InputError as error:
-                cautions.append(f"The metric {name} is left out. {error}")
+                cautions.append(f"{METRICS[name].title} is left out. {error}")
                 advance()
                 continue
-            cautions += [f"The metric {name}: {caution}" for caution in fitted.cautions if name in _FROM_PAIRS]
+            cautions += [f"{METRICS[name].title}: {caution}" for caution in fitted.cautions if name in _FROM_PAIRS]
             rows: dict[int, list[dict[str, object]]] = {k: [] for k in ks}
             for grouping in splits:
                 for found in match_groups(dataset, fitted, grouping, ks[-1], settings.sample, target):

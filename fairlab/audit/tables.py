@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from fairlab.audit.checks import metric_title
 from fairlab.audit.wording import points
 from fairlab.intervals import NOT_ENOUGH
 
@@ -46,7 +47,7 @@ def rates_table(rates: pd.DataFrame) -> pd.DataFrame:
             **_groups(rates),
             "Rows": _counts(rates["rows"]),
             "Favourable rate": _estimates(rates, "rate", "", _per_cent, "%"),
-            "Points above reference": difference.mask(is_reference, "reference"),
+            "Difference in points": difference.mask(is_reference, "reference"),
             "Ratio to reference": ratio.mask(is_reference, "reference"),
         }
     )
@@ -95,7 +96,11 @@ def balance_table(balance: pd.DataFrame) -> pd.DataFrame:
 
 def sensitivity_table(table: pd.DataFrame) -> pd.DataFrame:
     """A `sensitivity` table with a line for each group and metric, and a column for each k."""
-    keys = {**_groups(table), "Metric": table["metric"], "No close match": _counts(table["unmatched"])}
+    keys = {
+        **_groups(table),
+        "Metric": table["metric"].map(metric_title),
+        "No close match": _counts(table["unmatched"]),
+    }
     long = pd.DataFrame({**keys, "k": table["k"], "gap": _estimates(table, "gap", "")})
     long = long.iloc[long.groupby(["Attribute", "Group"], sort=False).ngroup().argsort(kind="stable")]
     wide = long.pivot_table(index=list(keys), columns="k", values="gap", aggfunc="first", sort=False)
@@ -103,7 +108,7 @@ def sensitivity_table(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def review_table(review: pd.DataFrame) -> pd.DataFrame:
-    """The people of `Comparison.review` without their counterparts, by case number, in whole per cent."""
+    """The people of `Comparison.review` without their counterparts, by case number, in whole points."""
     people = review[review["role"] == "person"].set_index("case")
-    shares = {"reference_rate": "Reference", "own_rate": "Own", "gap": "Gap"}
-    return (100 * people[list(shares)]).round().astype(int).rename(columns=shares)
+    shares = (100 * people[["gap", "reference_rate"]]).round().astype(int)
+    return pd.DataFrame({"Row": people["id"], "Gap": shares["gap"], "Rate": shares["reference_rate"]})

@@ -1,6 +1,6 @@
 """The audit's results in sentences. None of them calls anything fair: an absent finding is not an acquittal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -21,6 +21,8 @@ LIMITS = [
     "Intervals and p-values treat rows as independent, and are corrected for the groups in one audit but not for "
     "other settings that were tried.",
 ]
+_MANY_UNMATCHED = 0.05
+_MOST_LISTED = 3
 
 
 def points(share: float) -> str:
@@ -55,6 +57,8 @@ def finding(gaps: pd.DataFrame, outcome: str) -> str:
     who, whom = named(lead["attribute"], lead["group"]), named(lead["attribute"], lead["reference"])
     figure = f"{points(abs(lead['gap']))} percentage points {_side(lead['gap'])} for {who} than for {whom}"
     raw = f"before matching, {_sided(lead['raw_gap'])}"
+    if _many_unmatched(lead):
+        raw += f"; {lead['unmatched']:,} with no close match left out"
     if lead["p_value"] < LEVEL:
         low, high = sorted([abs(lead["low"]), abs(lead["high"])])
         others = int((gaps["p_value"] < LEVEL).sum()) - 1
@@ -79,13 +83,35 @@ def _sided(gap: float) -> str:
     return f"{points(abs(gap))} {_side(gap)}"
 
 
+def _many_unmatched(gaps: pd.DataFrame | pd.Series) -> pd.Series | bool:
+    return gaps["unmatched"] > _MANY_UNMATCHED * (gaps["matched"] + gaps["unmatched"])
+
+
+def _listed(parts: list[str]) -> str:
+    more = [f"and more in {counted(len(parts) - _MOST_LISTED, 'other group')}"] * (len(parts) > _MOST_LISTED)
+    return "; ".join(parts[:_MOST_LISTED] + more)
+
+
+def unmatched_cautions(gaps: pd.DataFrame, traits: Mapping[tuple[str, str], str | None]) -> list[str]:
+    """Who has no close match. `traits` gives, by attribute and group, what most of them have in common."""
+    many = gaps[_many_unmatched(gaps) & gaps["raw_gap"].notna()].sort_values("unmatched", ascending=False)
+    parts = []
+    for row in many.itertuples():
+        trait = traits.get((row.attribute, row.group))
+        why = f" (most have {trait}, which is rare in the reference group)" if trait else ""
+        parts.append(
+            f"{row.unmatched:,} of {row.matched + row.unmatched:,} with {named(row.attribute, row.group)}{why}"
+        )
+    return [f"The gaps say nothing about people with no close match: {_listed(parts)}."] if parts else []
+
+
 def balance_cautions(balance: pd.DataFrame, gaps: pd.DataFrame, protected: Sequence[str]) -> list[str]:
     """Where a reported gap rests on matches that are still unlike."""
     reported = balance.merge(gaps.dropna(subset="gap")[["attribute", "group"]])
     uneven = reported[reported["after"] > UNEVEN]
     cautions = []
     for is_protected, consequence in [
-        (False, "There the gap leans on the outcome model, or the metric discounts the column on purpose."),
+        (False, "Unless the metric discounts them on purpose, the gap relies on a model to make up for these."),
         (True, "A gap may belong to that attribute instead; cross the attributes to tell them apart."),
     ]:
         chosen = uneven[uneven["column"].isin(protected) == is_protected]
@@ -94,8 +120,7 @@ def balance_cautions(balance: pd.DataFrame, gaps: pd.DataFrame, protected: Seque
             for (attribute, group), rows in chosen.groupby(["attribute", "group"], sort=False)
         ]
         if places:
-            more = f"; and columns of {counted(len(places) - 3, 'more group')}" if len(places) > 3 else ""
-            cautions.append(f"Matched people still differ in {'; '.join(places[:3])}{more}. {consequence}")
+            cautions.append(f"Matched people still differ in {_listed(places)}. {consequence}")
     return cautions
 
 

@@ -1,6 +1,5 @@
 """Group rates, gaps, balance and sensitivity, each as estimates along one line a row."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import holoviews as hv
@@ -9,19 +8,15 @@ import pandas as pd
 from bokeh.models import HoverTool
 
 from fairlab.audit.balance import UNEVEN
+from fairlab.audit.checks import metric_title
 from fairlab.audit.groups import of_group
 from fairlab.intervals import NOT_ENOUGH
-from fairlab.plots.style import INK, MUTED, PALETTE, frame, group_colours, label, title
+from fairlab.plots.lines import MOST_LINES, on_lines, plot_height
+from fairlab.plots.style import INK, MUTED, group_colours
 
-# A plot has room for this many lines. The tables beside it hold them all.
-MOST_LINES = 24
-_LONGEST_NAME = 44
+# Light to dark as k rises. The palette itself is kept for groups.
+_K_TONES = ["#b39ddb", "#7e57c2", "#311b92", INK]
 _GAP_AXIS = "Percentage points behind the reference group"
-
-
-def plot_height(lines: int) -> int:
-    """The height of a plot of this many rows, for a pane that is to hold it."""
-    return 100 + 26 * min(max(lines, 2), MOST_LINES)
 
 
 def rates_plot(rates: pd.DataFrame) -> hv.Overlay:
@@ -34,7 +29,7 @@ def rates_plot(rates: pd.DataFrame) -> hv.Overlay:
     tones = [colours[attribute][group] for attribute, group in zip(shown["attribute"], shown["group"], strict=True)]
     marks = _estimates(shown, np.arange(len(shown)), "rate", "", tones)
     axis = f"Per cent with {rates.attrs.get('outcome', 'the favourable outcome')}, and 95% interval"
-    return _lines([*marks, _unknown(shown, "rate")], names, len(rates), axis, xlim=(0, None))
+    return on_lines([*marks, _unknown(shown, "rate")], names, len(rates), axis, xlim=(0, None))
 
 
 def gaps_plot(gaps: pd.DataFrame) -> hv.Overlay:
@@ -45,7 +40,7 @@ def gaps_plot(gaps: pd.DataFrame) -> hv.Overlay:
         *_estimates(shown, lines - 0.17, "raw_gap", "raw_", MUTED, "Raw"),
         *_estimates(shown, lines + 0.17, "gap", "", INK, "Among comparable people"),
     ]
-    return _lines([_zero(), *marks, _unknown(shown, "gap")], _group_names(shown), len(gaps), _GAP_AXIS)
+    return on_lines([_zero(), *marks, _unknown(shown, "gap")], _group_names(shown), len(gaps), _GAP_AXIS)
 
 
 def balance_plot(balance: pd.DataFrame, attribute: str, group: str) -> hv.Overlay:
@@ -64,20 +59,20 @@ def balance_plot(balance: pd.DataFrame, attribute: str, group: str) -> hv.Overla
     limit = hv.VLine(UNEVEN).opts(color=MUTED, line_dash="dashed", line_width=1)
     axis = "Difference from the reference, in standard deviations"
     widest = 1.05 * data[["before", "after"]].to_numpy(dtype=float).max(initial=UNEVEN)
-    return _lines([limit, moves, *dots], shown["column"], len(rows), axis, xlim=(-widest / 50, widest))
+    return on_lines([limit, moves, *dots], shown["column"], len(rows), axis, xlim=(-widest / 50, widest))
 
 
 def sensitivity_plot(table: pd.DataFrame, attribute: str, group: str) -> hv.Overlay:
     """One group's gap under each metric and k."""
     rows = of_group(table, attribute, group)
-    lines, metrics = pd.factorize(rows["metric"])
+    lines, metrics = pd.factorize(rows["metric"].map(metric_title))
     ks = sorted(rows["k"].unique())
     marks = [_zero(), _unknown(rows.drop_duplicates("metric"), "gap")]
     for place, k in enumerate(ks):
         chosen = (rows["k"] == k).to_numpy()
         shift = 0.7 * ((place + 0.5) / len(ks) - 0.5)
-        marks += _estimates(rows[chosen], lines[chosen] + shift, "gap", "", PALETTE[place], f"k = {k}", size=6)
-    return _lines(marks, metrics, len(metrics), _GAP_AXIS, height=plot_height(2 * len(metrics)))
+        marks += _estimates(rows[chosen], lines[chosen] + shift, "gap", "", _K_TONES[place], f"k = {k}", size=6)
+    return on_lines(marks, metrics, len(metrics), _GAP_AXIS, height=plot_height(3 * len(metrics) // 2))
 
 
 def _largest(table: pd.DataFrame) -> pd.DataFrame:
@@ -113,22 +108,3 @@ def _unknown(table: pd.DataFrame, value: str) -> hv.Labels:
     return hv.Labels((np.zeros(len(lines)), lines, [f"  {NOT_ENOUGH}"] * len(lines)), vdims="text").opts(
         text_align="left", text_color=MUTED, text_font_size="8.5pt"
     )
-
-
-def _lines(marks: list[hv.Element], names: Sequence[str], total: int, axis: str, **options: Any) -> hv.Overlay:
-    short = [name if len(name) <= _LONGEST_NAME else f"{name[:16]}…{name[17 - _LONGEST_NAME :]}" for name in names]
-    settings = {
-        "height": plot_height(len(short)),
-        "title": title(f"The {len(short)} largest of {total}" if total > len(short) else ""),
-        "xlabel": label(axis),
-        "ylabel": "",
-        "yticks": [(line, label(name)) for line, name in enumerate(short)] or 0,
-        "ylim": (-0.6, max(len(short), 1) - 0.4),
-        "invert_yaxis": True,
-        "show_grid": True,
-        "legend_position": "top",
-        "legend_opts": {"border_line_alpha": 0, "padding": 0, "margin": 2, "spacing": 14},
-        "padding": (0.05, 0),
-        "toolbar": None,
-    }
-    return hv.Overlay(marks).opts(**frame(**settings | options))

@@ -43,4 +43,5 @@ def column_bars(amounts: pd.Series, axis: str, height: int, most: int = MOST_LIN
     bars = hv.Rectangles(data.assign(column=shown.index), ["start", "top", "amount", "bottom"], "column")
     low, high = shown.to_numpy().min(initial=0), shown.to_numpy().max(initial=0) or 1
     bars = bars.opts(color=MUTED, line_alpha=0, tools=[hover])
-    return on_lines([bars], shown.index, len(amounts), axis, height=height, xlim=(1.05 * low, 1.05 * high), xticks=3)
+    limits = {"xlim": (1.05 * low, 1.05 * high), "ylim": (-0.6, max(len(shown), 8) - 0.4)}
+    return on_lines([bars], shown.index, len(amounts), axis, height=height, xticks=3, **limits)

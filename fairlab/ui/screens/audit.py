@@ -3,11 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 import panel as pn
 
 from fairlab.audit.findings import Audit, run_audit
+from fairlab.audit.metrics import METRICS
+from fairlab.audit.rates import rates_of
 from fairlab.audit.sensitivity import sensitivity
-from fairlab.tables.dataset import prepare
+from fairlab.audit.settings import AuditSettings
+from fairlab.tables.dataset import Dataset, prepare
 from fairlab.ui.jobs import Job
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.audit_groups import BalanceView, GroupChoice, ReviewView, SensitivityView
@@ -39,7 +43,7 @@ class AuditScreen(Screen):
 
         choices = controls(subject, self._k, self._crossed)
         pages = self._tabs(
-            _Findings(state, choices, state.audit, state.sensitivity),
+            _Findings(state, choices, state.param.dataset, state.audit, state.sensitivity),
             _Findings(state, choices, *_model_jobs(state, state.rules), model="DAAR model"),
             _Findings(state, choices, *_model_jobs(state, state.scorecard), model="scorecard"),
         )
@@ -57,11 +61,12 @@ class AuditScreen(Screen):
         self._state.audit_settings = replace(self._state.audit_settings, k=self._k.value, crossed=self._crossed.value)
 
 
-def _model_jobs(state: State, model: Job) -> tuple[Job, Job]:
-    """The audit of a model's held-out answers, and its sensitivity."""
+def _model_jobs(state: State, model: Job) -> tuple[Job, Job, Job]:
+    """A model's held-out answers as a dataset, their audit, and its sensitivity."""
     p = state.param
     decided = state.job("Collecting the model's answers", lambda result: prepare(*result.decisions()), model)
     return (
+        decided,
         state.job("Comparing cases", run_audit, decided, state.metric, p.audit_settings, p.device),
         state.job(
             "Trying other metrics", sensitivity, decided, p.audit_settings, p.pairs, p.device, state.metric, p.dataset
@@ -69,12 +74,20 @@ def _model_jobs(state: State, model: Job) -> tuple[Job, Job]:
     )
 
 
+def _rates(dataset: Dataset, settings: AuditSettings) -> pd.DataFrame:
+    return rates_of(dataset, crossed=settings.crossed, within=settings.within)
+
+
 class _Findings(View):
     """One set of decisions: the finding, then the evidence."""
 
-    def __init__(self, state: State, choices: Any, audit: Job, other_metrics: Job, model: str = "") -> None:
+    def __init__(
+        self, state: State, choices: Any, dataset: Any, audit: Job, other_metrics: Job, model: str = ""
+    ) -> None:
         super().__init__(state)
         self._choices, self._audit, self._other_metrics, self._model = choices, audit, other_metrics, model
+        # A job of their own, so that the rates show at once, and even where nobody can be matched.
+        self._rates = state.job("Counting", _rates, dataset, state.param.audit_settings)
 
     def _build(self) -> Any:
         state, audit = self._state, self._audit
@@ -84,7 +97,7 @@ class _Findings(View):
             self._choices,
             self._tabs(
                 GapsView(state, audit),
-                RatesView(state, audit),
+                RatesView(state, self._rates),
                 BalanceView(state, audit, self._group),
                 ReviewView(state, audit, self._group),
                 SensitivityView(state, self._other_metrics, self._group),
@@ -93,7 +106,8 @@ class _Findings(View):
 
     def _show(self, found: Audit) -> None:
         comparison = found.comparison
-        basis = f"Comparable means near under the {comparison._metric.name} metric, which the Metric screen sets."
+        title = METRICS[comparison._metric.name].title
+        basis = f"Comparable means near under the {title} metric, which is set on the Metric screen."
         model = _MODEL_NOTE.format(self._model, len(comparison._dataset)) if self._model else ""
         self._lead.say(found.summary)
         self._basis.say(f"{basis} {model}")

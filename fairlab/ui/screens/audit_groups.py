@@ -12,7 +12,8 @@ from fairlab.audit.review import LEADING
 from fairlab.audit.tables import review_table, sensitivity_table
 from fairlab.audit.wording import leading, sensitivity_summary
 from fairlab.intervals import NOT_ENOUGH
-from fairlab.plots.audit import balance_plot, plot_height, sensitivity_plot
+from fairlab.plots.audit import balance_plot, sensitivity_plot
+from fairlab.plots.lines import plot_height
 from fairlab.report.html import cautions_html, people_html, table_html
 from fairlab.tables.export import to_csv
 from fairlab.ui.grid import Grid
@@ -20,6 +21,8 @@ from fairlab.ui.jobs import Job
 from fairlab.ui.screens.audit_overview import AuditView
 from fairlab.ui.state import State
 from fairlab.ui.widgets import Text, column, controls, download, plot_pane, row
+
+_RANKINGS = {"Per-person gap": "gap", "Counterparts' rate": "reference_rate"}
 
 
 class GroupChoice(pn.widgets.Select):
@@ -75,13 +78,14 @@ class BalanceView(_GroupView):
 
 
 class SensitivityView(_GroupView):
-    _title = "Other metrics"
+    _title = "Other metrics and k"
 
     def _build(self) -> Any:
         self._summary, self._plot, self._table, self._cautions = Text(kind="heading"), plot_pane(), Text(), Text()
         note = Text(
-            "Each metric is a view of which differences are legitimate. protected_euclidean and mahalanobis accept "
-            "every unprotected column; logistic and mean_difference discount what goes with a protected attribute.",
+            "Each metric is a view of which differences are legitimate. Protected Euclidean and Mahalanobis accept "
+            "every unprotected column. The logistic and mean-difference metrics discount what goes with a protected "
+            "attribute, even where that is a legitimate difference.",
             "note",
         )
         export = download("Export all groups", "sensitivity.csv", lambda: to_csv(self._job.value))
@@ -94,7 +98,7 @@ class SensitivityView(_GroupView):
         self._summary.say(sensitivity_summary(rows, *self._group.value) if len(rows) else "")
         self._table.say(table_html(sensitivity_table(rows).drop(columns=["Attribute", "Group"])) if len(rows) else "")
         if len(rows):
-            height = plot_height(2 * rows["metric"].nunique())
+            height = plot_height(3 * rows["metric"].nunique() // 2)
             self._plot.param.update(object=sensitivity_plot(rows, *self._group.value), height=height)
 
 
@@ -104,15 +108,17 @@ class ReviewView(_GroupView):
     def _build(self) -> Any:
         sides = {"Unfavourable": False, "Favourable": True}
         side = pn.widgets.Select(label="People whose outcome was", options=sides, width=170)
+        by = pn.widgets.Select(label="Ranked by", options=_RANKINGS, width=190)
         count = pn.widgets.Select(label="How many", options=[50, 500, 5_000], width=90)
-        inputs = (self._job, self._group.param.value, side.param.value, count.param.value)
+        inputs = (self._job, self._group.param.value, side.param.value, by.param.value, count.param.value)
         self._review = self._state.job("Finding counterparts", _review, *inputs)
-        self._grid = Grid(index="Case", page_size=8, search=False, on_tap=self._guarded(self._show_case))
+        self._grid = Grid(index="Case", page_size=10, search=False, on_tap=self._guarded(self._show_case))
         self._note, self._heading, self._people = Text(kind="note"), Text(kind="heading"), Text()
+        self._reason = Text(kind="note")
         export = download("Export cases", "cases.csv", lambda: to_csv(self._review.value))
-        self._cases = row(column(self._grid, export, width=370), column(self._heading, self._people))
+        self._cases = row(column(self._grid, export, width=320), column(self._heading, self._reason, self._people))
         return column(
-            controls(self._group, side, count), self._follow(self._review, self._show, self._note, self._cases)
+            controls(self._group, side, by, count), self._follow(self._review, self._show, self._note, self._cases)
         )
 
     def _show(self, found: pd.DataFrame) -> None:
@@ -120,24 +126,24 @@ class ReviewView(_GroupView):
         if found.empty:
             self._note.say("No closely matched person in this group stands out in this way.")
             return
-        self._note.say(
-            "The per cent with a favourable outcome among each person's nearest people, in the reference group and in "
-            "their own. The gap ranks files for reading and proves nothing about any one. Click a case to open it."
-        )
+        self._note.say("The ranking picks files to read, and proves nothing about any one. Click a case to open it.")
         self._grid.show(review_table(found))
         self._show_case(1)
 
     def _show_case(self, case: Any) -> None:
         rows = self._review.value[self._review.value["case"] == case]
-        apart = ", ".join(f"{distance:.2f}" for distance in rows["distance"].iloc[1:])
-        beside = f" beside the nearest with the other outcome (distances {apart})"
-        alone = "; nobody in the reference group had the other outcome"
-        self._heading.say(f"Case {case}: row {rows['id'].iloc[0]}{beside if apart else alone}")
+        person, apart = rows.iloc[0], ", ".join(f"{distance:.2f}" for distance in rows["distance"].iloc[1:])
+        beside = f"Shown beside are the nearest in the reference group with the other outcome, at distances {apart}."
+        self._heading.say(f"Case {case}: row {person['id']}")
+        self._reason.say(
+            f"Of the people nearest to this one, {person['reference_rate']:.0%} in the reference group had the "
+            f"favourable outcome, and {person['own_rate']:.0%} in the person's own. {beside if apart else ''}"
+        )
         self._people.say(people_html(rows.drop(columns=LEADING).set_axis(rows["id"])))
 
 
-def _review(found: Audit, group: tuple[str | None, str | None], favourable: bool, people: int) -> pd.DataFrame:
+def _review(found: Audit, group: tuple[str | None, str | None], favourable: bool, by: str, people: int) -> pd.DataFrame:
     gaps = found.comparison.gaps
     # The choice of group catches up with a new result a moment after this starts.
     attribute, name = group if len(of_group(gaps, *group)) else (None, None)
-    return found.comparison.review(attribute, name, people=people, favourable=favourable)
+    return found.comparison.review(attribute, name, people=people, favourable=favourable, by=by)

@@ -3,19 +3,23 @@
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
 from fairlab.audit.findings import Audit
 from fairlab.audit.tables import errors_table, gaps_table, rates_table
 from fairlab.audit.wording import LIMITS
-from fairlab.plots.audit import gaps_plot, plot_height, rates_plot
+from fairlab.plots.audit import gaps_plot, rates_plot
+from fairlab.plots.lines import plot_height
 from fairlab.report.html import cautions_html, table_html
 from fairlab.tables.export import to_csv
 from fairlab.ui.jobs import Job
 from fairlab.ui.state import State
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, column, download, plot_pane
+
+_MOST_LINES = 200
 
 
 class AuditView(View):
@@ -35,7 +39,7 @@ class GapsView(AuditView):
         def show(found: Audit) -> None:
             gaps = found.comparison.gaps
             plot.param.update(object=gaps_plot(gaps), height=plot_height(len(gaps)), visible=len(gaps) > 0)
-            table.say(table_html(gaps_table(gaps)))
+            table.say(_first_lines(gaps_table(gaps)))
             cautions.say(cautions_html(found.cautions))
 
         note = Text(
@@ -60,22 +64,26 @@ class RatesView(AuditView):
         self._on_change(self._apply, self._within)
         plot, table, errors = plot_pane(), Text(), Text()
 
-        def show(found: Audit) -> None:
-            rates = found.rates
+        def show(rates: pd.DataFrame) -> None:
             plot.param.update(object=rates_plot(rates), height=plot_height(len(rates)))
-            table.say(table_html(rates_table(rates)))
-            errors.say(table_html(errors_table(rates)) if "wrongly_denied" in rates else "")
+            table.say(_first_lines(rates_table(rates)))
+            errors.say(_first_lines(errors_table(rates)) if "wrongly_denied" in rates else "")
 
-        export = download("Export rates", "rates.csv", lambda: to_csv(self._job.value.rates))
+        export = download("Export rates", "rates.csv", lambda: to_csv(self._job.value))
         note = Text("Brackets hold 95% intervals. These rates take no account of how the groups differ.", "note")
-        return column(self._within, self._follow(self._job, show, plot, table, errors, note, export, status=False))
+        return column(self._within, self._follow(self._job, show, plot, table, errors, note, export))
 
     def _offer_columns(self) -> None:
         dataset, within = self._state.dataset, self._state.audit_settings.within
         columns = [name for name in dataset.features if name not in dataset.spec.protected]
         # A choice that the roles have since ruled out stays in the list, so that it can be seen and changed.
-        options = {"(all rows together)": None} | {name: name for name in [*columns, within] if name is not None}
-        self._within.param.update(options=options, value=within)
+        options = {"(all rows together)": ""} | {name: name for name in [*columns, within] if name is not None}
+        self._within.param.update(options=options, value=within or "")
 
     def _apply(self) -> None:
-        self._state.audit_settings = replace(self._state.audit_settings, within=self._within.value)
+        self._state.audit_settings = replace(self._state.audit_settings, within=self._within.value or None)
+
+
+def _first_lines(table: pd.DataFrame) -> Markup:
+    rest = f'<p class="note">The first {_MOST_LINES} of {len(table):,} lines. The export holds them all.</p>'
+    return table_html(table.head(_MOST_LINES)) + Markup(rest if len(table) > _MOST_LINES else "")

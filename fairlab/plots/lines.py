@@ -1,0 +1,37 @@
+"""The frame of a plot that has one named line for each row of a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import holoviews as hv
+
+from fairlab.plots.style import frame, label, title
+
+# A plot has room for this many lines. The tables beside it hold them all.
+MOST_LINES = 24
+_LONGEST_NAME = 44
+
+
+def plot_height(lines: int) -> int:
+    """The height of a plot of this many rows, for a pane that is to hold it."""
+    return 100 + 26 * min(max(lines, 2), MOST_LINES)
+
+
+def on_lines(marks: list[hv.Element], names: Sequence[str], total: int, axis: str, **options: Any) -> hv.Overlay:
+    """`marks` drawn at y = 0, 1, … from the top, a line for each of `names`, which are the largest of `total`."""
+    short = [name if len(name) <= _LONGEST_NAME else f"{name[:16]}…{name[17 - _LONGEST_NAME :]}" for name in names]
+    settings: dict[str, Any] = {
+        "height": plot_height(len(short)),
+        "title": title(f"The {len(short)} largest of {total}" if total > len(short) else ""),
+        "xlabel": label(axis),
+        "ylabel": "",
+        "yticks": [(line, label(name)) for line, name in enumerate(short)] or 0,
+        "ylim": (-0.6, max(len(short), 1) - 0.4),
+        "invert_yaxis": True,
+        "show_grid": True,
+        "legend_position": "top",
+        "legend_opts": {"border_line_alpha": 0, "padding": 0, "margin": 2, "spacing": 14},
+        "padding": (0.05, 0),
+        "toolbar": None,
+    }
+    return hv.Overlay(marks).opts(**frame(**settings | options))
