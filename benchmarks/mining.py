@@ -8,6 +8,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import fim
 import numpy as np
@@ -16,6 +17,7 @@ from mlxtend.frequent_patterns import fpgrowth
 
 import fairlab
 from benchmarks.timing import print_ratio, timed
+from fairlab.rules import counting
 from fairlab.tables.binning import bin_column, choose_edges
 
 CONFIDENCE = 0.6
@@ -130,6 +132,15 @@ def compare(job: Job, device: str, pyfim_target: float, mlxtend_target: float | 
         print_ratio(work, ours, "mlxtend", theirs, mlxtend_target)
 
 
+def compare_kernels(job: Job) -> None:
+    """The CPU's own counting kernel earns its place only by being twice as fast as the one for any device."""
+    ours, model = timed(lambda: fit_daar(job, "cpu"), repeats=3)
+    with patch.object(counting, "count_runs_on_cpu", counting.count_runs):
+        theirs, other = timed(lambda: fit_daar(job, "cpu"), repeats=3)
+    check_same(daar_rules(model), daar_rules(other), "its torch kernel")
+    print_ratio(str(job), ours, "with the torch kernel on the CPU", theirs, target=2)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--census", metavar="PATH", help="Census-Income (KDD) as Parquet, with income, sex and race")
@@ -139,7 +150,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     warnings.simplefilter("ignore", fairlab.FairlabWarning)
     adult = adult_categories()
     compare(Job("Adult", adult, "income", 0.01, 4), options.device, pyfim_target=1, mlxtend_target=50)
-    compare(Job("Adult", adult, "income", 0.001, 5), options.device, pyfim_target=1)
+    deep = Job("Adult", adult, "income", 0.001, 5)
+    compare(deep, options.device, pyfim_target=1)
+    compare_kernels(deep)
     if options.census:
         census = in_quartiles(pd.read_parquet(options.census))
         compare(Job("census", census, "income", 0.05, 4), options.device, pyfim_target=2, repeats=3)

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from fairlab.devices import Device, resolve_device
 from fairlab.errors import FairlabWarning, InputError
+from fairlab.progress import task
 from fairlab.rules import explaining, inputs
 from fairlab.rules.explaining import RowExplanation, RuleExplanation
 from fairlab.rules.items import Items
@@ -180,21 +181,20 @@ class DAAR(ClassifierMixin, BaseEstimator):
         """`fit` without its warnings, for callers that show `cautions_` themselves."""
         self._check_settings()
         device = resolve_device(self.device)
-        frame = inputs.training_frame(X)
-        classes, numbers = inputs.class_numbers(X, y)
-        protected = inputs.protected_columns(frame, self.protected)
-        positions = [frame.columns.get_loc(name) for name in protected]
-        items = Items.fit(frame, self.bins, self.n_bins, protected)
-        codes = items.codes(frame, device)
+        balanced = self.class_weight == "balanced"
         criteria = Criteria(
-            self.min_support,
-            self.min_confidence,
-            self.max_length,
-            self.growth,
-            self.class_weight == "balanced",
-            self.min_improvement,
+            self.min_support, self.min_confidence, self.max_length, self.growth, balanced, self.min_improvement
         )
-        self._mined = mine(codes, items.columns.to(device), torch.from_numpy(numbers).to(device), positions, criteria)
+        with task("Mining rules", 4) as advance:
+            frame = inputs.training_frame(X)
+            classes, numbers = inputs.class_numbers(X, y)
+            protected = inputs.protected_columns(frame, self.protected)
+            advance()
+            items = Items.fit(frame, self.bins, self.n_bins, protected)
+            advance()
+            codes, positions = items.codes(frame, device), [frame.columns.get_loc(name) for name in protected]
+            advance()
+            self._mined = mine(codes, items.columns, torch.from_numpy(numbers), positions, criteria)
         self._items, self._text = items, items.text(self._mined.bodies)
         sample = np.random.default_rng(0).choice(len(frame), min(len(frame), SAMPLE_ROWS), replace=False)
         self._sample = codes[:, sample].cpu(), torch.from_numpy(np.bincount(numbers[sample], minlength=len(classes)))

@@ -53,6 +53,7 @@ def mine(codes: Tensor, item_columns: Tensor, y: Tensor, protected: list[int], c
 
     `item_columns` gives each item's column, `y` each row's class number, and `protected` the protected columns.
     """
+    item_columns, y = item_columns.to(codes.device), y.to(codes.device)
     class_rows = torch.bincount(y)
     n_classes, n_items = len(class_rows), len(item_columns)
     is_group = torch.isin(item_columns, item_columns.new_tensor(protected))
