@@ -71,7 +71,7 @@ def pair_aucs(seed: int, strictness: float) -> dict[str, float]:
         f"EXPLORE, {LABELS} random pairs": labeller.fit(labeller.label(labeller.random_pairs(LABELS))),
         f"EXPLORE, {LABELS} suggested pairs": labeller.fit(labeller.suggested(LABELS)),
     }
-    a, b, labels = (test.to_frame()[name].to_numpy() for name in ("a", "b", "comparable"))
+    a, b, labels = (values.to_numpy() for _, values in test.to_frame()[["a", "b", "comparable"]].items())
     lengths = {name: metric.between(test)["distance"] for name, metric in metrics.items()}
     lengths["the true metric"] = np.linalg.norm(labeller.places[a] - labeller.places[b], axis=1)
     return {name: roc_auc_score(labels, -length) for name, length in lengths.items()}

@@ -113,7 +113,8 @@ def check_on(
     questions = [(name, kind, labels) for name, labels in targets.items() for kind in ("linear", "trees")]
     questions.append((dataset.spec.outcome, "linear", sample.favourable.to_numpy().astype(int)))
 
-    lines, refusals = [], []
+    lines: list[tuple[Any, ...]] = []
+    refusals = []
     answered: list[tuple[torch.Tensor, list[Score]]] = []
     with task("Checking the metrics", len(metrics) * len(questions)) as advance:
         for label, settings in metrics.items():
@@ -177,7 +178,7 @@ def _limits(sample: Dataset, targets: dict[str, np.ndarray], seen: int, pairs: l
             yield f"In {name}, these groups are too small or too many to be scored: {name_some(unscored)}."
     if generated := sum(pair.origin.startswith("generated") for pair in pairs):
         yield (
-            f"{generated:,} of the {len(pairs):,} pairs are generated: agreeing with them shows only that a metric "
+            f"Of the pairs, {generated:,} are generated: agreeing with those shows only that a metric "
             "follows the rule that made them."
         )
 

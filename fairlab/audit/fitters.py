@@ -99,11 +99,11 @@ def subspace(training: Training, *, stand_ins: str | Sequence[str] = ()) -> Fit:
 
 def logistic(training: Training) -> Fit:
     rows = training.sample()
-    return _from_attributes(distances.LogisticRegSensitiveSubspace(), training, rows, "best predicting")
+    return _from_attributes(distances.LogisticRegSensitiveSubspace(), training, rows, "best able to predict")
 
 
 def mean_difference(training: Training) -> Fit:
-    return _from_attributes(distances.MeanDifferenceSubspace(), training, training.rows, "of mean difference in")
+    return _from_attributes(distances.MeanDifferenceSubspace(), training, training.rows, "in which the means differ by")
 
 
 def svd(training: Training, *, n_components: int | None = None) -> Fit:
@@ -160,7 +160,8 @@ def explore(training: Training, *, shrinkage: float = SHRINKAGE) -> Fit:
 def comparable_sets(training: Training, pairs: list[Pair]) -> list[torch.Tensor]:
     """People joined by a chain of pairs, a tensor a set. A swapped copy is a person of its own."""
     first, second = map(training.encode, pair_rows(training.dataset, pairs))
-    linked, rows = DisjointSet(), {}
+    linked = DisjointSet()
+    rows: dict[object, torch.Tensor] = {}
     for pair, here, there in zip(pairs, first, second, strict=True):
         a, b = str(pair.a), pair._people if pair.swapped else str(pair.b)
         rows[a], rows[b] = here, there
@@ -197,7 +198,9 @@ def _from_attributes(distance: Any, training: Training, rows: Dataset, direction
     distance._span(torch.cat([learned, training.axes(training.protected)], dim=1), training.device, torch.float64)
     names, them = " and ".join(training.protected), "them" if len(training.protected) > 1 else "it"
     source = f"{len(rows):,} rows" if len(rows) == len(training.rows) else f"a sample of {len(rows):,} rows"
-    summary = f"Ignores {names}, and the {counted(learned.shape[1], 'direction')} {directions} {them} in {source}."
+    summary = (
+        f"Ignores {names}, and the {counted(learned.shape[1], 'direction')} {directions} {them}, found in {source}."
+    )
     return Fit(distance, summary, [f"Everyone has the same {name}, so nothing is learned of it." for name in constant])
 
 
@@ -228,7 +231,7 @@ def _given_sigma(training: Training, matrix: Any) -> torch.Tensor:
 
 
 def _counts_but(columns: Sequence[str]) -> str:
-    return f"Every column counts but {name_some(columns)}." if columns else "Every column counts: none is protected."
+    return f"Every column counts except {name_some(columns)}." if columns else "Every column counts: none is protected."
 
 
 def _require_positive(value: float, option: str) -> None:

@@ -97,7 +97,8 @@ class Metric:
         spare = int(others is None)
         if k + spare > len(pool):
             raise InputError(f"There are only {len(pool) - spare:,} people to choose from. Lower k from {k:,}.")
-        lengths, places = (part.cpu().numpy() for part in nearest(*map(self._coordinates, (rows, pool)), k + spare))
+        closest = nearest(self._coordinates(rows), self._coordinates(pool), k + spare)
+        lengths, places = (part.cpu().numpy() for part in closest)
         found = pd.DataFrame(
             {
                 "id": self._ids(rows).to_flat_index().repeat(k + spare),

@@ -70,8 +70,8 @@ def positions(dataset: Dataset, ids: Sequence[Hashable]) -> NDArray[np.intp]:
     """Where each id stands in the dataset, or -1. An id is also found by its text, as a saved file gives it."""
     index = dataset.frame.index
     found = index.to_flat_index().get_indexer(pd.Index(list(ids), tupleize_cols=False))
-    lost = np.flatnonzero(found < 0)
-    if len(lost):
+    lost = np.flatnonzero(found < 0).tolist()
+    if lost:
         by_text = {str(row_id): place for place, row_id in enumerate(index)}
         found[lost] = [by_text.get(str(ids[i]), -1) for i in lost]
     return found
@@ -81,7 +81,7 @@ def require_positions(dataset: Dataset, ids: Sequence[Hashable]) -> NDArray[np.i
     """As `positions`, but an unknown id is an error."""
     found = positions(dataset, ids)
     if (found < 0).any():
-        unknown = dict.fromkeys(ids[i] for i in np.flatnonzero(found < 0))
+        unknown = dict.fromkeys(ids[i] for i in np.flatnonzero(found < 0).tolist())
         raise InputError(
             f"No row in use has the id {name_some(unknown)}. Ids look like {name_some(dataset.frame.index[:2])}."
         )

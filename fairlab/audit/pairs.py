@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -133,7 +133,7 @@ class Pairs:
 
     def to_records(self) -> list[dict[str, Any]]:
         """The pairs as JSON can hold them."""
-        return [asdict(pair) | {"swapped": list(pair.swapped), "agree_on": list(pair.agree_on)} for pair in self]
+        return [vars(pair) | {"swapped": list(pair.swapped), "agree_on": list(pair.agree_on)} for pair in self]
 
     @classmethod
     def from_records(cls, records: Iterable[dict[str, Any]]) -> "Pairs":

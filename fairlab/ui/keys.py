@@ -26,7 +26,8 @@ class Keys(ReactiveHTML):
             const listen = (event) => {
                 const path = event.composedPath(), letter = event.key?.toLowerCase()
                 const typing = path[0].isContentEditable || path[0].matches?.("input, textarea, select")
-                const meant = path.includes(pad) || (pad.offsetWidth && !document.querySelector(".jp-Notebook"))
+                const shown = pad.offsetWidth && getComputedStyle(pad).visibility == "visible"
+                const meant = path.includes(pad) || (shown && !document.querySelector(".jp-Notebook"))
                 const plain = !(event.ctrlKey || event.metaKey || event.altKey)
                 if (typing || !meant || !plain || ![...data.letters].includes(letter)) return
                 event.preventDefault()

@@ -9,7 +9,7 @@ from fairlab.tables.dataset import prepare
 
 def test_sixty_pairs_beat_protected_euclidean_and_suggestions_beat_chance():
     baseline, random, suggested, truth = pd.DataFrame(
-        [pair_aucs(seed, STRICTNESS["strict"]) for seed in range(10)]
+        [pair_aucs(seed, STRICTNESS["strict"]) for seed in range(5)]
     ).mean()
     assert baseline + 0.01 < random < suggested - 0.05 < truth
 

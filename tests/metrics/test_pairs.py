@@ -65,6 +65,7 @@ def test_matching_pairs_agree_and_cross_groups(people):
     assert (first["income"] > 20_000).equals(second["income"] > 20_000)
 
 
+@pytest.mark.filterwarnings("ignore:A difference in sex still counts")
 def test_pairs_built_from_the_outcome_carry_their_warning_through_a_file(people, tmp_path):
     table, spec = people
     with pytest.warns(FairlabWarning, match="circular"):

@@ -11,7 +11,7 @@ from fairlab.ui.view import View
 from fairlab.ui.widgets import NamePicker, Text, controls
 
 _STEPS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]
-_OFFERED = {"ridge": _STEPS, "shrinkage": _STEPS, "n_components": [None, *range(1, 21)]}
+_OFFERED: dict[str, list[Any]] = {"ridge": _STEPS, "shrinkage": _STEPS, "n_components": [None, *range(1, 21)]}
 
 
 class MetricChoice(View):
@@ -26,7 +26,7 @@ class MetricChoice(View):
         self._name = pn.widgets.Select(label="Metric", options=titles, width=180)
         self._about = Text(kind="note", sizing_mode=None, max_width=430, margin=(3, 10, 10, 10))
         self._options = {
-            "stand_ins": NamePicker("Stand-ins to ignore too", width=260, margin=(0, 10)),
+            "stand_ins": NamePicker("Stand-ins to ignore too", width=260, placeholder="None"),
             "ridge": pn.widgets.Select(label="Ridge", width=100),
             "n_components": pn.widgets.Select(label="Directions to ignore", width=130),
             "shrinkage": pn.widgets.Select(label="Shrinkage", width=100),

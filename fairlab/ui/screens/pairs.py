@@ -74,9 +74,7 @@ class _ListView(View):
         self._watch(self._list, state.param.pairs, state.metric.param.value)
         self._watch(self._allow, self._grid.param.selected, state.param.pairs)
         self._watch(self._forget, state.param.source)
-        hint = Text(
-            "Newest first. Tap a pair to see it. “Closer than” compares it with random pairs.", "note"
-        )
+        hint = Text("Newest first. Tap a pair to see it. “Closer than” compares it with random pairs.", "note")
         return column(
             controls(self._remove, self._clear, self._restore, export),
             self._grid,

@@ -1,6 +1,6 @@
 """Two ways to mark a pair: from the metric's suggestions, and from a table of everyone."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -45,7 +45,7 @@ class LabelView(View):
         self._job = state.job("Choosing pairs", self._suggest, p.dataset, p.metric_settings, p.pairs, p.device)
         self._status = Status(self._job)
 
-        actions = {
+        actions: dict[str, tuple[str, Callable[[], None]]] = {
             "y": ("Comparable", partial(self._answer, True)),
             "n": ("Not comparable", partial(self._answer, False)),
             "s": ("Skip", partial(self._answer, None)),
@@ -56,7 +56,7 @@ class LabelView(View):
             for key, (label, action) in actions.items()
         ]
         keys = Keys(letters="".join(actions), width=0, height=0, margin=0)
-        keys.param.watch(lambda event: self._guarded(actions[event.new[0]][1])(), "pressed")
+        keys.param.watch(lambda event: self._active and self._guarded(actions[event.new[0]][1])(), "pressed")
         hint = Text(
             "This is a pair from which the metric would learn most. Differences are highlighted and outcomes hidden. "
             "In a notebook, click here before using the keys.",

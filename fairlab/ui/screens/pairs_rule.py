@@ -41,9 +41,9 @@ class RuleView(View):
     _title = "By rule"
 
     def _build(self) -> Any:
-        state, wide = self._state, {"width": 280}
-        self._rule = pn.widgets.Select(label="Rule", options=_RULES, **wide)
-        self._swap, self._agree = NamePicker("Columns to swap", **wide), NamePicker("Columns to agree on", **wide)
+        state = self._state
+        self._rule = pn.widgets.Select(label="Rule", options=_RULES, width=280)
+        self._swap, self._agree = NamePicker("Columns to swap", width=280), NamePicker("Columns to agree on", width=280)
         self._across = self._attribute_select("Across groups of")
         self._by_range = pn.widgets.Checkbox(label="Numbers agree if in the same range", value=True)
         self._count = pn.widgets.Select(label="Pairs, at most", options=[20, 50, 100, 500, 2_000], value=50, width=110)
