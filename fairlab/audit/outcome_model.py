@@ -15,6 +15,7 @@ from fairlab.audit.matching import Crowd, Floats
 
 # Every coefficient has a standard normal prior, so a term's scale says how large an effect is plausible.
 _INTERCEPT_SCALE = 5.0
+_LINEAR_SCALE = 1.0
 _RAMP_SCALE = 3.0
 _BUMP_SCALE = 4.0
 _MOST_BUMPS = 48
@@ -50,7 +51,7 @@ class Basis:
             for column, knots in zip(numbers.T, self._knots, strict=True)
         ]
         bumps = np.exp(-euclidean_distances(centred, self._landmarks, squared=True) / self._width)
-        return np.hstack([np.full((len(points), 1), _INTERCEPT_SCALE), centred, *ramps, _BUMP_SCALE * bumps])
+        return np.hstack([np.full((len(points), 1), _INTERCEPT_SCALE), _LINEAR_SCALE * centred, *ramps, _BUMP_SCALE * bumps])
 
 
 def _knots(column: Floats, ramps: int) -> Floats:

@@ -264,7 +264,7 @@ def _groups(frame: pd.DataFrame, bins: Mapping[str, Sequence[Any]]) -> tuple[np.
     """(rows, groups) membership, each group's attribute numbered from 0, and the names of groups left out."""
     if not frame.shape[1]:
         return np.zeros((len(frame), 0), dtype=bool), np.zeros(0, dtype=np.int64), []
-    items = Items.fit(frame, bins)
+    items = Items.fit(frame, bins, protected=list(frame.columns))
     codes = items.codes(frame)
     sizes = torch.bincount(codes.flatten(), minlength=len(items))
     used = comparable_groups(sizes, len(frame))

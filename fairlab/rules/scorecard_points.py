@@ -60,7 +60,7 @@ class _Search:
     def climb(self, start: Tensor, scale: float) -> Points:
         """Walk from `start` without returning, and keep the best card seen that is within the limit.
 
-        The price of excess DS rises while the walk is over the limit and falls while it is under, so it follows the edge.
+        The price of excess DS rises while the walk is over the limit and falls while it is under.
         """
         unit = torch.eye(len(start), dtype=torch.long, device=start.device)
         moves = torch.cat([start.new_zeros(1, len(start)), unit, -unit])

@@ -23,7 +23,7 @@ from fairlab.rules.tradeoff import CURRENT, SCORECARD, UNFILTERED, Curve, curve_
 from fairlab.rules.voting import Ballot
 from fairlab.tables.dataset import Dataset
 from fairlab.tables.export import to_csv
-from fairlab.tables.frames import as_category, counted, distinct_names, kind_of, listing
+from fairlab.tables.frames import as_category, counted, distinct_names, listing
 from fairlab.tables.spec import Spec
 
 KEPT = "Kept rules"
@@ -161,7 +161,7 @@ class _Result:
             study.answer_names[1],
             spec.protected,
             reference={name: group for name, group in references.items() if (rows.groups(name) == group).any()},
-            bins={name: edges for name in spec.protected if (edges := rows.edges(name))},
+            bins=_bins(rows),
             truth=spec.outcome,
             seed=spec.seed,
         )
@@ -185,11 +185,12 @@ class _Result:
 
         if np.isnan(values[name, "Accuracy", ""]):
             return f"There is {NOT_ENOUGH} to test them: {counted(len(final), 'held-out row')}."
-        accuracy = f"held-out accuracy {change('Accuracy')} and balanced accuracy {change('Balanced accuracy')}"
+        accuracy = f"accuracy {change('Accuracy')} and balanced accuracy {change('Balanced accuracy')}"
+        against = f"Against unfiltered rules, on {len(final):,} held-out rows"
         if final.constant_share(self.answers.granted):
-            return f"Nearly everyone gets the same answer. Against unfiltered rules, {accuracy}."
+            return f"Nearly everyone gets the same answer. {against}, {accuracy}."
         scores = "".join(f"DS by {attribute} {change('DS', attribute)}, " for attribute in final.groups)
-        return f"Against unfiltered rules, {scores}{accuracy}."
+        return f"{against}, {scores}{accuracy}."
 
 
 class RuleResult(_Result):
@@ -249,7 +250,10 @@ class ScorecardResult(_Result):
     def cautions(self) -> list[str]:
         ds = self.figures[(self.figures["model"] == SCORECARD) & (self.figures["figure"] == "DS")]
         over = ds.loc[ds["low"] > self.model.max_ds, "attribute"]
-        missed = [f"The limit held in training, but held-out DS by {name} is clearly above it." for name in over]
+        missed = [
+            f"The limit held on the training rows, but on held-out rows the whole interval of DS by {name} is above it."
+            for name in over
+        ]
         return (self.model.cautions_ or self._constant_caution("Allow more DS or more rules")) + missed
 
     @cached_property
@@ -289,10 +293,4 @@ def _answer_names(dataset: Dataset) -> list[str]:
 def _bins(dataset: Dataset) -> dict[str, list[Any]]:
     """The analyst's bins, and edges that give each protected attribute the groups that it has on other screens."""
     bins = {name: list(edges) for name, edges in dataset.spec.bins.items() if name in dataset.features}
-    for name in dataset.spec.protected:
-        values = dataset.frame[name]
-        if edges := dataset.edges(name):
-            bins[name] = edges
-        elif kind_of(values) == "number" and values.nunique() > 4:
-            bins[name] = np.unique(values.dropna())[:-1].tolist()
-    return bins
+    return bins | {name: edges for name in dataset.spec.protected if (edges := dataset.edges(name))}

@@ -86,7 +86,7 @@ class HeldOut:
     def small_groups(self) -> list[str]:
         """The groups that DS and IncS leave out."""
         return [
-            f"{attribute} = {group}"
+            f"{attribute}: {group}"
             for attribute, groups in self.groups.items()
             for group, rows in groups.value_counts().items()
             if rows < MIN_ROWS

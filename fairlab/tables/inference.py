@@ -119,6 +119,7 @@ class Inference:
         if not evidence.disputed.any():
             return next(iter(evidence.readings))
         if len(shown) == 1:
+            self.log.note(f"Ambiguous alone, so read as the other columns are; set {setting} to change that", name)
             return next(iter(shown))
         row = cells.first_row(evidence.disputed)
         where = f"{cells.texts[cells.codes[row]]!r} in {name!r} ({self.place(row)})"

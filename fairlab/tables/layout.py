@@ -116,13 +116,15 @@ def _is_words_over_numbers(body: Grid) -> bool:
     """Whether the first row holds only words that are seen nowhere below, some of them on top of numbers."""
     if len(body) < 3 or _are_values(body.row(0)).any():
         return False
-    below, over_numbers = body.rows(slice(1, _SAMPLE_ROWS)), 0
+    below, over_numbers = body.rows(slice(1, _SAMPLE_ROWS)), []
     for position, text in enumerate(body.row(0)):
         cells = Cells(below.column(position))
         if text and text in set(cells.texts):
             return False
-        over_numbers += bool(text) and text.lower() not in MISSING_WORDS and cells.likely_kind != "category"
-    return over_numbers >= min(2, body.filled[0]) and len(below.row(0)) > 1
+        if text and cells.likely_kind != "category":
+            over_numbers.append(text.lower())
+    enough = len(over_numbers) >= min(2, body.filled[0]) and below.reach[0] > 1
+    return bool(enough and not MISSING_WORDS.issuperset(over_numbers))
 
 
 def _without_units(body: Grid, log: Log) -> Grid:

@@ -43,5 +43,5 @@ def test_a_tiny_table_reads_not_enough_data(tmp_path, groups):
 
 
 def test_an_unknown_setting_is_refused(german):
-    with pytest.raises(fairlab.InputError, match="no setting 'dci'.*max_dci"):
+    with pytest.raises(fairlab.InputError, match=r"no setting 'dci'.*max_dci"):
         fairlab.Analysis(*german, rules={"dci": 0.2})

@@ -101,6 +101,10 @@ def test_rows_that_are_not_data_are_left_out_with_a_warning(content, mention):
         assert_frame_equal(read_table(content.encode()), EXPECTED)
 
 
+def test_a_first_row_with_its_numbers_missing_is_not_a_row_of_units():
+    assert read_table(b"name,age,pay\nAnn,NA,?\nBo,30,5\nCy,41,6\n")["name"].tolist() == ["Ann", "Bo", "Cy"]
+
+
 def test_a_category_called_total_is_not_a_row_of_totals():
     assert read_table(b"disability,age\nTotal,30\nPartial,41\nTotal,52\n")["age"].tolist() == [30, 41, 52]
 

@@ -97,7 +97,9 @@ def test_two_readings_are_refused_until_an_argument_settles_them(cell, setting, 
 
 
 def test_other_columns_settle_a_convention():
-    table = read_table(b"x;rate;day;due\n1.234;0,5;01/02/2024;28/02/2024\n")
+    reading = read(b"x;rate;day;due\n1.234;0,5;01/02/2024;28/02/2024\n")
+    assert any("set decimal to change that: 'x'" in note for note in reading.notes)
+    table = reading.table
     assert table.iloc[0].tolist() == [1234, 0.5, pd.Timestamp("2024-02-01"), pd.Timestamp("2024-02-28")]
 
 

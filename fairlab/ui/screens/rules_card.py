@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from fairlab.report.html import cautions_html, table_html
 from fairlab.rules.study import ScorecardResult
-from fairlab.rules.tradeoff import SCORECARD
 from fairlab.rules.study_figures import groups_table
+from fairlab.rules.tradeoff import SCORECARD
 from fairlab.ui.screens.rules_parts import beside, bind
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, column, download, row

@@ -76,13 +76,14 @@ class StandInsView(View):
 
 
 def _stand_in_lines(ranked: pd.DataFrame) -> pd.DataFrame:
-    shares = [f"{line.rate:.0%} of {line.group}, {line.others_rate:.0%} of others" for line in ranked.itertuples()]
     return pd.DataFrame(
         {
             "Column": ranked["column"],
             "Strength": ranked["strength"].map("{:.2f}".format),
             "Most telling value": ranked["value"],
-            "Who has it": shares,
+            "Group": ranked["group"],
+            "Has it": ranked["rate"].map("{:.0%}".format),
+            "Others": ranked["others_rate"].map("{:.0%}".format),
         }
     )
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import panel as pn
 from markupsafe import Markup
 
 from fairlab.intervals import MIN_ROWS
@@ -14,7 +15,7 @@ from fairlab.rules.study_figures import estimate_text
 from fairlab.ui.grid import Grid
 from fairlab.ui.screens.rules_parts import LivePlot, beside, key_html
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, column, download, row
+from fairlab.ui.widgets import Text, column, download
 
 
 def rule_lines(rules: pd.DataFrame) -> pd.DataFrame:
@@ -32,7 +33,7 @@ class _Explaining(View):
     def _explanation(self) -> Any:
         self._chosen: tuple[Any, int] | None = None
         self._why, self._dci, self._proxy = Text(), Text(sizing_mode=None), Text(sizing_mode=None)
-        return column(self._why, row(self._proxy, self._dci))
+        return column(self._why, pn.FlexBox(self._dci, self._proxy, sizing_mode="stretch_width"))
 
     def _choose(self, number: Any) -> None:
         result = self._state.rules.value
@@ -50,7 +51,7 @@ class _Explaining(View):
         why, rule = result.model.explain_rule(number), result.model.rules_.loc[number]
         self._why.say(why.summary, "done" if rule["kept"] else "caution")
         self._dci.say(_rates_html(why.dci_rates["group"], why.dci_rates, f"Share with {rule['label']}"))
-        groups = why.proxy_rates["attribute"].astype("str") + " = " + why.proxy_rates["group"].astype("str")
+        groups = why.proxy_rates["attribute"].astype("str") + ": " + why.proxy_rates["group"].astype("str")
         self._proxy.say(_rates_html(groups, why.proxy_rates, "The rule fires for"))
 
 
@@ -70,8 +71,8 @@ class OverviewView(_Explaining):
     def _build(self) -> Any:
         self._plot = LivePlot(rules_plot, 270, self._guarded(self._tap))
         self._key, self._figures, self._note = Text(), Text(), Text(kind="note")
-        parts = beside([self._key, self._plot.pane], [self._figures, self._note]), self._explanation()
-        return self._follow(self._state.rules, self._show, *parts, status=False)
+        parts = beside([self._key, self._plot.pane, self._explanation()], [self._figures, self._note])
+        return self._follow(self._state.rules, self._show, parts, status=False)
 
     def _show(self, result: RuleResult) -> None:
         model = result.model

@@ -1,0 +1,58 @@
+"""The two metrics that return plain, not squared, distances."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from fairlab.distances.base import RowDistance
+from fairlab.distances.tensors import column_positions, float_type, whole_number
+
+
+class _PlainDistance(RowDistance):
+    squared = False
+
+    def forward(self, x: Tensor, y: Tensor, itemwise_dist: bool = True) -> Tensor:
+        """Distances (n, 1) between rows taken in step, or with `itemwise_dist=False` (n1, n2) between all pairs.
+
+        Batches (B, n1, d) and (B, n2, d) give (B, n1, n2). A 1-D input is one row. The gradient at distance 0 is 0.
+        """
+        x, y = self._pair(x, y)
+        squares = self._squares(x, y, itemwise_dist, self._root(x.device))
+        if not squares.requires_grad:
+            return squares.sqrt_().to(float_type(x, y))
+        # The root has an infinite slope at 0, so it must not see those entries at all.
+        zero = squares == 0
+        return squares.masked_fill(zero, 1).sqrt().masked_fill(zero, 0).to(float_type(x, y))
+
+
+class EuclideanDistance(_PlainDistance):
+    """‖x − y‖."""
+
+    def fit(self) -> Self:
+        """There is nothing to fit."""
+        return self
+
+
+class ProtectedEuclideanDistance(_PlainDistance):
+    """‖x − y‖ without the protected coordinates. The buffer `protected_vector` is 0 at those and 1 elsewhere."""
+
+    protected_vector: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("protected_vector", None)
+
+    def fit(self, protected_attributes: Iterable[int], num_attributes: int) -> Self:
+        """Ignore the columns at the positions `protected_attributes`, out of `num_attributes`."""
+        vector = torch.ones(whole_number(num_attributes, "num_attributes"))
+        vector[column_positions(protected_attributes, len(vector), "protected_attributes")] = 0
+        self.protected_vector = vector
+        return self
+
+    def _width(self) -> int:
+        return len(self._fitted(self.protected_vector))
+
+    def _root(self, device: torch.device) -> Tensor:
+        return self.protected_vector.to(device, torch.float64)
