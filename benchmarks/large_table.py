@@ -37,7 +37,9 @@ def measure(path: Path) -> str:
 
 
 def main() -> None:
-    print("| Rows | Reading | Logistic metric | Projection and heatmap | Rules | Peak memory |\n|---|---|---|---|---|---|")
+    print(
+        "| Rows | Reading | Logistic metric | Projection and heatmap | Rules | Peak memory |\n|---|---|---|---|---|---|"
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for times in (1, 2, 5, 10):

@@ -20,7 +20,9 @@ def table_for(visitor: int, folder: Path) -> Path:
     """Its name, its outcome's name and its groups all carry the visitor's mark."""
     mark = f"mark{visitor}x"
     table, _ = fairlab.load_example("loans", rows=5_000 + visitor, seed=visitor)
-    table = table.drop(columns=["unbiased_decision", "would_repay", "ethnicity"]).assign(sex=mark + table["sex"].astype(str))
+    table = table.drop(columns=["unbiased_decision", "would_repay", "ethnicity"]).assign(
+        sex=mark + table["sex"].astype(str)
+    )
     table.rename(columns={"decision": f"decision {mark}"}).to_csv(folder / f"{mark}.csv", index=False)
     return folder / f"{mark}.csv"
 
@@ -41,7 +43,12 @@ def one_round(browser: Browser, address: str, tables: list[Path]) -> None:
     # Everyone starts each step before anyone's result is awaited, so that their work overlaps.
     for bench, table in zip(benches, tables, strict=True):
         bench.send(table)
-    for screen, words in {"Data": "favourable", "Rules": " rules ", "Distances": "apart", "Audit": "comparable"}.items():
+    for screen, words in {
+        "Data": "favourable",
+        "Rules": " rules ",
+        "Distances": "apart",
+        "Audit": "comparable",
+    }.items():
         for bench in benches:
             bench.tab(screen)
         for bench, table in zip(benches, tables, strict=True):

@@ -51,7 +51,9 @@ class Basis:
             for column, knots in zip(numbers.T, self._knots, strict=True)
         ]
         bumps = np.exp(-euclidean_distances(centred, self._landmarks, squared=True) / self._width)
-        return np.hstack([np.full((len(points), 1), _INTERCEPT_SCALE), _LINEAR_SCALE * centred, *ramps, _BUMP_SCALE * bumps])
+        return np.hstack(
+            [np.full((len(points), 1), _INTERCEPT_SCALE), _LINEAR_SCALE * centred, *ramps, _BUMP_SCALE * bumps]
+        )
 
 
 def _knots(column: Floats, ramps: int) -> Floats:

@@ -1,0 +1,126 @@
+"""All pairs, neighbours, Wasserstein and EXPLORE beside inFairness and scikit-learn.
+
+python -m benchmarks.distances [--device cuda] [--only pairs neighbours wasserstein explore]
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import torch
+from inFairness import distances as peer
+from scipy.special import expit, log_expit
+from sklearn.neighbors import NearestNeighbors
+from torch import Tensor
+
+import fairlab
+from benchmarks.memory import extra_memory, in_fresh_process
+from benchmarks.timing import print_ratio, timed
+from fairlab import distances
+
+K = 10
+
+
+def adult_rows() -> Tensor:
+    """Adult with one-hot categories and standardised numbers, in float32."""
+    table, spec = fairlab.load_example("adult")
+    return fairlab.fit_metric(table, spec).encode(table).float()
+
+
+def some_sigma(width: int) -> Tensor:
+    """A dense matrix, so that neither side can take a short cut."""
+    basis = torch.randn(width, 3, generator=torch.Generator().manual_seed(0))
+    return distances.SensitiveSubspaceDistance().fit(basis).sigma
+
+
+def require(same: bool, work: str) -> None:
+    if not same:
+        raise SystemExit(f"{work}: fairlab and its peer give different answers.")
+
+
+def pairs(device: str) -> None:
+    rows = adult_rows()
+    x, y, sigma = rows[:2_000], rows[1_000:3_000], some_sigma(rows.shape[1])
+    metric, their_metric = distances.MahalanobisDistances().fit(sigma).to(device), peer.MahalanobisDistances()
+    their_metric.fit(sigma)
+    a, b = x.to(device), y.to(device)
+    ours, found = timed(lambda: metric(a, b, itemwise_dist=False).cpu(), 41)
+    bare, _ = timed(lambda: (a @ b.T).cpu(), 41)
+    theirs, their_found = timed(lambda: their_metric(x, y, itemwise_dist=False)[0], 3)
+    work = f"All pairs, {len(x):,} × {len(y):,} × {rows.shape[1]}"
+    require(torch.allclose(found, their_found, rtol=1e-4, atol=1e-5) and not found.diagonal(-1_000).any(), work)
+    print_ratio(work, ours, "inFairness", theirs, 150)
+    verdict = "met" if ours <= 2.5 * bare else "MISSED"
+    print(f"{work}: {ours / bare:.2g} times one bare matrix product of {bare:.3g} s (target 2.5, {verdict})")
+
+
+def _neighbour_memory(device: str) -> float:
+    rows = adult_rows().to(device)
+    return extra_memory(lambda: distances.EuclideanDistance().nearest(rows, rows, K))[0]
+
+
+def neighbours(device: str) -> None:
+    rows = adult_rows()
+    placed = rows.to(device)
+    ours, found = timed(lambda: distances.EuclideanDistance().nearest(placed, placed, K)[0].cpu(), 3)
+    search = NearestNeighbors(n_neighbors=K, algorithm="brute")
+    theirs, their_found = timed(lambda: search.fit(rows.numpy()).kneighbors(rows.numpy())[0], 3)
+    work = f"{K} nearest neighbours of {len(rows):,} rows"
+    require(np.allclose(found, their_found, atol=1e-4), work)
+    print_ratio(work, ours, "scikit-learn", theirs, 2)
+    print(f"{work}: {in_fresh_process(_neighbour_memory, device):,.0f} MB extra (target 1,000 MB)")
+
+
+def wasserstein(device: str) -> None:
+    x, y = torch.randn(2, 256, 20, 16, generator=torch.Generator().manual_seed(0))
+    metric, their_metric = distances.WassersteinDistance().fit(some_sigma(16)).to(device), peer.WassersteinDistance()
+    their_metric.fit(some_sigma(16))
+    a, b = x.to(device), y.to(device)
+    ours, found = timed(lambda: metric(a, b).cpu(), 41)
+    theirs, their_found = timed(lambda: their_metric(x, y), 11)
+    work = "Wasserstein, 256 sets of 20 × 16"
+    require(torch.allclose(found, their_found, rtol=1e-4), work)
+    print_ratio(work, ours, "inFairness", theirs, 10)
+
+
+def _labelled_pairs(count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Random pairs of Adult's rows, with synthetic labels drawn from EXPLORE's model under a known metric."""
+    rows, random = adult_rows(), np.random.default_rng(0)
+    first, second = rows[random.integers(len(rows), size=(2, count))]
+    squares = np.square((first - second).numpy() @ random.normal(size=(rows.shape[1], 10))).sum(1)
+    return first, second, torch.from_numpy(random.random(count) < 2 * expit(-squares / np.median(squares))).float()
+
+
+def _log_likelihood(sigma: Tensor, first: Tensor, second: Tensor, labels: Tensor) -> float:
+    apart = (first - second).double()
+    squares = ((apart @ sigma.cpu().double()) * apart).sum(1).clamp(min=1e-8).numpy()
+    return float(np.where(labels, np.log(2) + log_expit(-squares), np.log(np.tanh(squares / 2))).mean())
+
+
+def explore(device: str) -> None:
+    both = _labelled_pairs(40_000)
+    train, test = ([part[half] for part in both] for half in (slice(20_000), slice(20_000, None)))
+    first, second, labels = (part.to(device) for part in train)
+    ours, metric = timed(lambda: distances.EXPLOREDistance().fit(first, second, labels), 3)
+    their_metric = peer.EXPLOREDistance()
+    with warnings.catch_warnings(action="ignore"):  # its exponentials overflow
+        theirs, _ = timed(lambda: their_metric.fit(*train, iters=1_000, batchsize=10_000), 1)
+    work = "EXPLORE, 20,000 Adult pairs"
+    print_ratio(work, ours, "inFairness", theirs, 10)
+    for name, part in {"these": train, "20,000 new": test}.items():
+        our_fit, their_fit = (_log_likelihood(fitted.sigma, *part) for fitted in (metric, their_metric))
+        print(f"{work}: mean log likelihood of {name} pairs {our_fit:.4f}, inFairness {their_fit:.4f}", flush=True)
+
+
+def main() -> None:
+    works = {work.__name__: work for work in (pairs, neighbours, wasserstein, explore)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--only", nargs="+", choices=works, default=list(works))
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        works[name](arguments.device)
+
+
+if __name__ == "__main__":
+    main()
