@@ -103,13 +103,13 @@ def explore(device: str) -> None:
     first, second, labels = (part.to(device) for part in train)
     ours, metric = timed(lambda: distances.EXPLOREDistance().fit(first, second, labels), 3)
     their_metric = peer.EXPLOREDistance()
-    with warnings.catch_warnings(action="ignore"):  # its exponentials overflow
-        theirs, _ = timed(lambda: their_metric.fit(*train, iters=1_000, batchsize=10_000), 1)
+    theirs, _ = timed(lambda: their_metric.fit(*train, iters=1_000, batchsize=10_000), 1)
     work = "EXPLORE, 20,000 Adult pairs"
     print_ratio(work, ours, "inFairness", theirs, 10)
-    for name, part in {"these": train, "20,000 new": test}.items():
-        our_fit, their_fit = (_log_likelihood(fitted.sigma, *part) for fitted in (metric, their_metric))
-        print(f"{work}: mean log likelihood of {name} pairs {our_fit:.4f}, inFairness {their_fit:.4f}", flush=True)
+    shrunk = distances.EXPLOREDistance().fit(first, second, labels, shrinkage=1)
+    for name, fitted in {"fairlab": metric, "fairlab with shrinkage=1": shrunk, "inFairness": their_metric}.items():
+        seen, new = (_log_likelihood(fitted.sigma, *part) for part in (train, test))
+        print(f"{work}: mean log likelihood {seen:.4f}, and {new:.4f} on as many new pairs, for {name}", flush=True)
 
 
 def main() -> None:
@@ -118,6 +118,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--only", nargs="+", choices=works, default=list(works))
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", module="inFairness")  # deprecated calls, and exponentials that overflow
     for name in arguments.only:
         works[name](arguments.device)
 

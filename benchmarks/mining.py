@@ -13,10 +13,10 @@ from unittest.mock import patch
 import fim
 import numpy as np
 import pandas as pd
-from mlxtend.frequent_patterns import fpgrowth
+from mlxtend.frequent_patterns import association_rules, fpgrowth
 
 import fairlab
-from benchmarks.timing import print_ratio, timed
+from benchmarks.timing import print_ratio, raced, timed
 from fairlab.rules import counting
 from fairlab.tables.binning import bin_column, choose_edges
 
@@ -100,16 +100,19 @@ def pyfim_rules(job: Job, found: list[tuple[int, tuple[int, ...], int]]) -> Rule
     return {(frozenset(names[item] for item in body), classes[names[head]]): hits for head, body, hits in found}
 
 
-def run_mlxtend(job: Job) -> Rules:
-    """Its item sets only; the class rules are read off them directly, which is quicker than `association_rules`."""
+def mlxtend_sets(job: Job) -> pd.DataFrame:
     one_hot = pd.get_dummies(job.table, prefix_sep=" = ")
-    found = fpgrowth(one_hot, min_support=job.support, use_colnames=True, max_len=job.length)
-    rows = dict(zip(found["itemsets"], (found["support"] * len(one_hot)).round(), strict=True))
+    return fpgrowth(one_hot, min_support=job.support, use_colnames=True, max_len=job.length)
+
+
+def mlxtend_rules(job: Job, sets: pd.DataFrame) -> Rules:
+    # Its confidence is a ratio of rounded shares, which can fall just short of a threshold that the counts meet.
+    found = association_rules(sets, min_threshold=CONFIDENCE - 1e-12, return_metrics=["support"])
+    classes = {frozenset([name]): label for name, label in job.class_names.items()}
     return {
-        (items - {head}, label): int(hits)
-        for head, label in job.class_names.items()
-        for items, hits in rows.items()
-        if head in items and len(items) > 1 and hits / rows[items - {head}] >= CONFIDENCE
+        (body, classes[head]): round(support * len(job.table))
+        for body, head, support in found.itertuples(index=False)
+        if head in classes
     }
 
 
@@ -118,24 +121,24 @@ def check_same(ours: Rules, theirs: Rules, peer: str) -> None:
         raise SystemExit(f"fairlab and {peer} differ on {len(ours.items() ^ theirs.items()):,} rules or their counts.")
 
 
-def compare(job: Job, device: str, pyfim_target: float, mlxtend_target: float | None = None, repeats: int = 7) -> None:
+def compare(job: Job, device: str, pyfim_target: float, mlxtend_target: float | None = None, repeats: int = 15) -> None:
     fit_daar(job, device)
-    ours, model = timed(lambda: fit_daar(job, device), repeats)
+    ours, model, theirs, found = raced(lambda: fit_daar(job, device), lambda: run_pyfim(job), repeats)
     rules = daar_rules(model)
     work = f"{job} ({len(rules):,} rules)"
-    theirs, found = timed(lambda: run_pyfim(job), repeats)
     check_same(rules, pyfim_rules(job, found), "pyfim")
     print_ratio(work, ours, "pyfim", theirs, pyfim_target)
     if mlxtend_target is not None:
-        theirs, their_rules = timed(lambda: run_mlxtend(job), repeats=1)
+        ours, _, for_sets, sets = raced(lambda: fit_daar(job, device), lambda: mlxtend_sets(job), 3)
+        for_rules, their_rules = timed(lambda: mlxtend_rules(job, sets), 3)
         check_same(rules, their_rules, "mlxtend")
-        print_ratio(work, ours, "mlxtend", theirs, mlxtend_target)
+        print_ratio(work, ours, "mlxtend", for_sets + for_rules, mlxtend_target)
 
 
 def compare_kernels(job: Job) -> None:
     """The CPU's own counting kernel earns its place only by being twice as fast as the one for any device."""
     ours, model = timed(lambda: fit_daar(job, "cpu"), repeats=3)
-    with patch.object(counting, "count_runs_on_cpu", counting.count_runs):
+    with patch.object(counting, "count_shared_on_cpu", counting.count_shared):
         theirs, other = timed(lambda: fit_daar(job, "cpu"), repeats=3)
     check_same(daar_rules(model), daar_rules(other), "its torch kernel")
     print_ratio(str(job), ours, "with the torch kernel on the CPU", theirs, target=2)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 def timed(work: Callable[[], T], repeats: int = 5) -> tuple[float, T]:
@@ -16,6 +17,17 @@ def timed(work: Callable[[], T], repeats: int = 5) -> tuple[float, T]:
         result = work()
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds), result
+
+
+def raced(ours: Callable[[], T], theirs: Callable[[], U], repeats: int) -> tuple[float, T, float, U]:
+    """`timed` for two ways of working, in turns, so that a busy spell on the machine slows both."""
+    our_seconds, their_seconds = [], []
+    for _ in range(repeats):
+        seconds, our_result = timed(ours, 1)
+        our_seconds.append(seconds)
+        seconds, their_result = timed(theirs, 1)
+        their_seconds.append(seconds)
+    return statistics.median(our_seconds), our_result, statistics.median(their_seconds), their_result
 
 
 def print_ratio(work: str, ours: float, peer: str, theirs: float, target: float) -> None:

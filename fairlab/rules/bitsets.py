@@ -9,6 +9,7 @@ from torch.nn.functional import pad
 
 WORD = 64
 CACHED_WORDS = 1 << 15
+_SETS_WORTH_A_COPY = 256
 ANY = -1  # Pads a rule that is shorter than the longest; every row holds it.
 
 
@@ -49,7 +50,7 @@ def unpack(words: Tensor) -> Tensor:
 
 def tally(words: Tensor) -> Tensor:
     """How many of the (n, words) sets hold each row, without unpacking them: three sets add to a sum and a carry."""
-    if len(words) < 12:
+    if len(words) < 12 or (len(words) < 256 and words.numel() < 4_096):
         return unpack(words).sum(0, dtype=torch.uint8).int()
     carries = []
     while len(words) >= 3:
@@ -61,33 +62,42 @@ def tally(words: Tensor) -> Tensor:
     return unpack(words).sum(0, dtype=torch.uint8).int() + 2 * tally(torch.cat(carries))
 
 
-def count_runs(bits: Tensor, lines: Tensor, weights: Tensor, starts: Tensor) -> Tensor:
-    """(rows of `lines`, runs): the bits that those lines share, weighted by word, in runs that begin at `starts`."""
+def count_shared(bits: Tensor, lines: Tensor, worth: Tensor) -> Tensor:
+    """(rows of `lines`, counts): the bits that those lines share, each adding its word's row of `worth`."""
     x = intersect(bits, lines)
     # torch has no population count: add neighbouring bits, then pairs, then nibbles, then all eight bytes.
     x -= (x >> 1) & 0x5555555555555555
     x = (x & 0x3333333333333333) + ((x >> 2) & 0x3333333333333333)
     x = (x + (x >> 4)) & 0x0F0F0F0F0F0F0F0F
-    totals = pad(((x * 0x0101010101010101) >> 56).mul_(weights).cumsum(1), (1, 0))
-    return totals[:, starts].diff(append=totals[:, -1:])
+    # float64 holds every count exactly, whatever precision the user has set for float32 products.
+    return (((x * 0x0101010101010101) >> 56).double() @ worth.double()).long()
 
 
-def count_runs_on_cpu(bits: Tensor, lines: Tensor, weights: Tensor, starts: Tensor) -> Tensor:
-    """`count_runs` with the processor's population count, in steps that fit its cache."""
-    words, numbers, scale, runs = bits.numpy().view(np.uint64), lines.numpy(), weights.numpy(), starts.numpy()
-    # Neighbouring sets often differ only in their last line, so the rest, their stem, is intersected once.
-    stems = numbers[:, : max(numbers.shape[1] - 1, 1)]
-    is_new = np.r_[True, (stems[1:] != stems[:-1]).any(1)]
-    stems, stem_of = stems[is_new].T, is_new.cumsum() - 1
-    counts = np.empty((len(numbers), len(runs)), dtype=np.int32)
-    step = max(CACHED_WORDS // words.shape[1], 1)
-    for at in range(0, len(numbers), step):
-        part = stem_of[at : at + step]
-        first, *others = stems[:, part[0] : part[-1] + 1]
+def count_shared_on_cpu(bits: Tensor, lines: Tensor, worth: Tensor) -> Tensor:
+    """`count_shared` with the processor's population count, skipping the words that a set's rarest line lacks."""
+    order = np.count_nonzero(bits.numpy(), axis=1).argsort()
+    words, numbers = bits.numpy().view(np.uint64)[order], np.sort(order.argsort()[lines.numpy()], axis=1)
+    # float32 holds whole numbers up to 2²⁴.
+    scale = worth.numpy().astype(np.float32 if WORD * worth.sum(0).max() <= 2**24 else np.float64)
+    rarest, others = numbers[:, 0].copy(), numbers[:, min(1, numbers.shape[1] - 1) :]
+    common = np.bincount(rarest) >= _SETS_WORTH_A_COPY
+    counts, rest = np.empty((len(numbers), worth.shape[1]), dtype=np.int64), ~common[rarest]
+    counts[rest] = _count_in_steps(words, numbers[rest], scale)
+    for line in common.nonzero()[0]:
+        (live,), (members,) = words[line].nonzero(), (rarest == line).nonzero()
+        within = words[line:].take(live, axis=1) & words[line, live]
+        counts[members] = _count_in_steps(within, others[members] - line, scale[live])
+    return torch.from_numpy(counts)
+
+
+def _count_in_steps(words: np.ndarray, lines: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Each step fits the processor's cache."""
+    counts = np.empty((len(lines), scale.shape[1]), dtype=scale.dtype)
+    step = max(CACHED_WORDS // max(words.shape[1], 1), 1)
+    for at in range(0, len(lines), step):
+        first, *others = lines[at : at + step].T
         shared = words.take(first, axis=0)
         for other in others:
             shared &= words.take(other, axis=0)
-        shared = shared.take(part - part[0], axis=0)
-        shared &= words.take(numbers[at : at + step, -1], axis=0)
-        np.add.reduceat(np.bitwise_count(shared) * scale, runs, axis=1, dtype=np.int32, out=counts[at : at + step])
-    return torch.from_numpy(counts)
+        np.matmul(np.bitwise_count(shared).astype(scale.dtype), scale, out=counts[at : at + step])
+    return counts

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fairlab.limits import enforce
-from fairlab.rules.bitsets import WORD, count_runs, count_runs_on_cpu, lines_of, pack
+from fairlab.rules.bitsets import WORD, count_shared, count_shared_on_cpu, lines_of, pack
 
 BLOCK_WORDS = 1024
 STEP_WORDS = 1 << 24
@@ -34,27 +34,25 @@ class RowCounter:
             "Raise min_support or leave out columns with many values",
         )
         self._wanted, self._width = wanted, width
-        self._strata, self._weights = strata[:, rows[word_bits]].T, (1 << powers[word_bits]).int()
+        self._strata, self._weights = strata[:, rows[word_bits]].T, 1 << powers[word_bits]
         self._bits = pack((column.index_select(0, rows) for column in codes), wanted, slots, len(word_bits))
 
     def count(self, bodies: Tensor, advance: Callable[[float], None] = lambda share: None) -> Tensor:
         """(bodies, width): the rows of each class and of each group that hold all of a body's items."""
         lines = lines_of(bodies, self._wanted)
         counts = lines.new_zeros(len(lines), self._width)
-        kernel = count_runs_on_cpu if lines.is_cpu else count_runs
+        kernel = count_shared_on_cpu if lines.is_cpu else count_shared
         n_words = self._bits.shape[1]
         for start in range(0, n_words, BLOCK_WORDS):
             block = slice(start, start + BLOCK_WORDS)
             bits, strata = self._bits[:, block].contiguous(), self._strata[block]
-            runs = strata.diff(dim=0, prepend=strata[:1] - 1).any(1).nonzero()[:, 0]
-            # float64 holds every count exactly, whatever precision the user has set for float32 products.
-            membership = torch.zeros(len(runs), self._width, dtype=torch.float64, device=bits.device)
-            membership.scatter_(1, strata[runs], 1.0)
+            weights = self._weights[block, None].expand_as(strata)
+            worth = strata.new_zeros(len(strata), self._width).scatter_(1, strata, weights)
             step = STEP_WORDS // bits.shape[1]
             for at in range(0, len(lines), step):
-                by_run = kernel(bits, lines[at : at + step], self._weights[block], runs)
-                counts[at : at + step] += (by_run.double() @ membership).long()
-                advance(len(by_run) * bits.shape[1] / n_words)
+                part = lines[at : at + step]
+                counts[at : at + step] += kernel(bits, part, worth)
+                advance(len(part) * bits.shape[1] / n_words)
         return counts
 
 

@@ -26,7 +26,7 @@ from fairlab.tables.arguments import choice
 from fairlab.tables.frames import aligned_labels, counted, label
 
 # The model keeps this many training rows, as item numbers, to notice when its answers are nearly constant.
-SAMPLE_ROWS = 1024
+SAMPLE_ROWS = 512
 _UNCHANGED: Any = object()
 
 

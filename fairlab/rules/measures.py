@@ -33,7 +33,8 @@ def contrast(hits: Tensor, rows: Tensor, other_hits: Tensor, other_rows: Tensor)
     """|p − q| / (p + q) for the rates p = hits / rows and q = other_hits / other_rows; 0 if either side is empty."""
     # Cross-multiplied in integers, so that equal rates give exactly 0.
     ours, theirs = hits * other_rows, other_hits * rows
-    return (ours - theirs).abs_().double().div_((ours + theirs).clamp_(min=1))
+    total = ours.add_(theirs)
+    return theirs.mul_(-2).add_(total).abs_().double().div_(total.clamp_(min=1))
 
 
 def comparable_groups(group_rows: Tensor, n_rows: int) -> Tensor:

@@ -151,12 +151,13 @@ def test_rules_measures_and_votes_match_brute_force(first_seed, device):
     assert set().union(*causes) == {"votes", "dci", "fallback"}
 
 
-@pytest.mark.parametrize("kernel", [bitsets.count_runs, bitsets.count_runs_on_cpu])
+@pytest.mark.parametrize("kernel", [bitsets.count_shared, bitsets.count_shared_on_cpu])
 def test_neither_the_kernel_nor_the_size_of_a_step_changes_the_result(kernel, monkeypatch):
-    monkeypatch.setattr(counting, "count_runs_on_cpu", kernel)
+    monkeypatch.setattr(counting, "count_shared_on_cpu", kernel)
     monkeypatch.setattr(counting, "BLOCK_WORDS", 3)
     monkeypatch.setattr(counting, "STEP_WORDS", 40)
     monkeypatch.setattr(bitsets, "CACHED_WORDS", 10)
+    monkeypatch.setattr(bitsets, "_SETS_WORTH_A_COPY", 3)
     monkeypatch.setattr(lattice, "JOIN_CELLS", 300)
     monkeypatch.setattr(voting, "BLOCK_ROWS", 70)
     monkeypatch.setattr(voting, "STEP_WORDS", 40)
@@ -164,7 +165,7 @@ def test_neither_the_kernel_nor_the_size_of_a_step_changes_the_result(kernel, mo
         check_against_brute_force(seed, "cpu")
 
 
-def test_both_kernels_count_every_bit_of_a_word(device):
+def test_both_kernels_count_every_bit_of_a_word(device, monkeypatch):
     words = np.random.default_rng(0).integers(-(2**63), 2**63, (6, 10))
     words[:3] = np.array([-1, -(2**63), 0])[:, None]
     lines, runs = [[0, 0], [0, 1], [0, 2], [0, 3], [3, 4], [4, 5]], [range(1), range(1, 7), range(7, 10)]
@@ -172,10 +173,11 @@ def test_both_kernels_count_every_bit_of_a_word(device):
         [sum((int(words[a, i] & words[b, i]) % 2**64).bit_count() * 4**i for i in run) for run in runs]
         for a, b in lines
     ]
-    weights, starts = 4 ** torch.arange(10, dtype=torch.int32), torch.tensor([run.start for run in runs])
-    arguments = torch.from_numpy(words), torch.tensor(lines), weights, starts
-    assert bitsets.count_runs_on_cpu(*arguments).tolist() == expected
-    assert bitsets.count_runs(*(tensor.to(device) for tensor in arguments)).tolist() == expected
+    worth = torch.tensor([[4**i * (i in run) for run in runs] for i in range(10)])
+    arguments = torch.from_numpy(words), torch.tensor(lines), worth
+    monkeypatch.setattr(bitsets, "_SETS_WORTH_A_COPY", 1)
+    assert bitsets.count_shared_on_cpu(*arguments).tolist() == expected
+    assert bitsets.count_shared(*(tensor.to(device) for tensor in arguments)).tolist() == expected
 
 
 @pytest.mark.parametrize("n_sets", [0, 1, 11, 12, 13, 1000])
@@ -252,7 +254,7 @@ def test_a_hopeless_number_of_trials_is_refused_before_counting():
 
 def test_a_cancelled_fit_leaves_the_model_unfitted():
     def cancel(label, share):
-        if label == "Mining rules of 3 conditions":
+        if share > 0.5:
             raise Cancelled
 
     X, base, _ = near_copies()
