@@ -24,8 +24,12 @@ dependencies:
   - pytorch-cpu>=2.6,<3
   - scikit-learn>=1.7,<2
   - scipy>=1.14,<2
+  - threadpoolctl>=3.2,<4
   - tqdm>=4.66,<5
   # For the tests
   - nbval
   - openpyxl
   - pytest
+  - pip:
+      # Not on conda-forge
+      - clevercsv>=0.8,<1

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import psutil
-from playwright.sync_api import Browser, expect, sync_playwright
+from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 import fairlab
 from tests.browser.driving import CHROMIUM, Bench, running
@@ -27,19 +27,24 @@ def table_for(visitor: int, folder: Path) -> Path:
     return folder / f"{mark}.csv"
 
 
+def marks_sent_to(page: Page) -> set[str]:
+    """A set that collects every visitor's mark in what the server sends to this page."""
+    marks: set[str] = set()
+
+    def note(frame: str | bytes) -> None:
+        marks.update(re.findall(r"mark\d+x", str(frame)))
+
+    page.on("websocket", lambda socket: socket.on("framereceived", note))
+    return marks
+
+
 def one_round(browser: Browser, address: str, tables: list[Path]) -> None:
     benches, heard, errors = [], [], []
     for _ in tables:
         page = browser.new_page(viewport={"width": 1366, "height": 768})
-        marks: set[str] = set()
-
-        def note(frame: str | bytes, marks: set[str] = marks) -> None:
-            marks.update(re.findall(r"mark\d+x", str(frame)))
-
-        page.on("websocket", lambda socket, note=note: socket.on("framereceived", note))  # type: ignore[misc]
+        heard.append(marks_sent_to(page))
         page.on("pageerror", lambda error: errors.append(error))
         benches.append(Bench(page).open(address))
-        heard.append(marks)
     # Everyone starts each step before anyone's result is awaited, so that their work overlaps.
     for bench, table in zip(benches, tables, strict=True):
         bench.send(table)

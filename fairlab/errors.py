@@ -1,4 +1,7 @@
-"""The error and the warning that fairlab raises for its users."""
+"""The error and the warning that fairlab raises for its users, and the check on counts that every part needs."""
+
+from numbers import Integral
+from typing import Any
 
 
 class InputError(ValueError):
@@ -7,3 +10,10 @@ class InputError(ValueError):
 
 class FairlabWarning(UserWarning):
     """A result was produced, but it is easy to misread. The message says why."""
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    """`value` as an int, unless it is no whole number or is below `least`."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

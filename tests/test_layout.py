@@ -10,7 +10,7 @@ import fairlab
 PACKAGE = Path(fairlab.__file__).parent
 LAYERS = [
     {"errors"},
-    {"limits", "progress", "devices", "intervals"},
+    {"limits", "progress", "devices", "intervals", "display"},
     {"distances", "tables"},
     {"audit", "rules"},
     {"plots"},

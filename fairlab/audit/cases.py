@@ -1,7 +1,6 @@
 """Were comparable people treated alike?"""
 
 from dataclasses import dataclass
-from html import escape
 
 import numpy as np
 import pandas as pd
@@ -20,8 +19,8 @@ from fairlab.audit.sensitivity import sensitivity
 from fairlab.audit.settings import AuditSettings
 from fairlab.audit.tables import gaps_table
 from fairlab.devices import Device, resolve_device
-from fairlab.distances.tensors import whole_number
-from fairlab.errors import InputError
+from fairlab.display import as_html
+from fairlab.errors import InputError, whole_number
 from fairlab.intervals import NOT_ENOUGH
 from fairlab.tables.dataset import Dataset, prepare
 from fairlab.tables.encoding import Encoding
@@ -110,11 +109,7 @@ class Comparison:
         return "\n".join([self.summary, gaps_table(self.gaps).to_string(index=False), *self.cautions])
 
     def _repr_html_(self) -> str:
-        cautions = "".join(f"<li>{escape(caution)}</li>" for caution in self.cautions)
-        table = gaps_table(self.gaps).to_html(index=False)
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self.summary)}</p>{table}<ul>{cautions}</ul></div>'
-        )
+        return as_html(self.summary, gaps_table(self.gaps), cautions=self.cautions)
 
 
 def compare_cases(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,18 @@ import torch
 from fairlab.audit.fitters import Training, is_continuous
 from fairlab.audit.metric import Metric, MetricSettings
 from fairlab.audit.metrics import METRICS, fit_with, require_known
-from fairlab.audit.pair_record import Pair, name_some
-from fairlab.audit.pair_rules import require_count, sample_positions
+from fairlab.audit.pair_record import Pair
+from fairlab.audit.pair_rules import sample_positions
 from fairlab.audit.pairs import Pairs, usable_pairs, warn_all
 from fairlab.audit.probes import MIN_OF_A_KIND, Score, mean_auc, probe, scored_groups
 from fairlab.devices import Device, resolve_device
-from fairlab.errors import InputError
+from fairlab.display import as_html
+from fairlab.errors import InputError, whole_number
 from fairlab.intervals import NOT_ENOUGH
 from fairlab.progress import task
 from fairlab.tables.dataset import Dataset, prepare
 from fairlab.tables.encoding import Encoding
+from fairlab.tables.frames import name_some
 from fairlab.tables.spec import Spec
 
 TRAINING_SHARE = 0.7
@@ -56,8 +57,7 @@ class MetricCheck:
         return "\n".join([self.summary, self._readable().to_string(), *self.cautions])
 
     def _repr_html_(self) -> str:
-        cautions = "".join(f"<li>{escape(caution)}</li>" for caution in self.cautions)
-        return f"<p>{escape(self.summary)}</p>{self._readable().to_html(border=0)}<ul>{cautions}</ul>"
+        return as_html(self.summary, self._readable().reset_index(names="Metric"), cautions=self.cautions)
 
 
 def metric_title(label: str) -> str:
@@ -102,7 +102,7 @@ def check_on(
     dataset: Dataset, metrics: Mapping[str, MetricSettings], pairs: Pairs, rows: int, device: Device
 ) -> MetricCheck:
     """`check_metrics` on a prepared dataset. A metric that cannot be fitted is named in the cautions."""
-    require_count(rows, "rows")
+    whole_number(rows, "rows")
     for settings in metrics.values():
         require_known(settings)
     sample = dataset.take(sample_positions(len(dataset), rows, dataset.spec.seed))

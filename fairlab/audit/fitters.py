@@ -12,14 +12,14 @@ import torch
 from scipy.cluster.hierarchy import DisjointSet
 
 from fairlab import distances
-from fairlab.audit.pair_record import Pair, name_some, pair_rows
-from fairlab.audit.pair_rules import feature_list, require_count, sample_positions
+from fairlab.audit.pair_record import Pair, pair_rows
+from fairlab.audit.pair_rules import feature_list, sample_positions
 from fairlab.distances.base import RowDistance
-from fairlab.errors import InputError
+from fairlab.errors import InputError, whole_number
 from fairlab.intervals import MIN_ROWS
 from fairlab.tables.dataset import Dataset
 from fairlab.tables.encoding import Encoding
-from fairlab.tables.frames import counted
+from fairlab.tables.frames import counted, name_some
 
 # A regression or a covariance gains little from more rows than this.
 SAMPLE = 20_000
@@ -122,7 +122,7 @@ def svd(training: Training, *, n_components: int | None = None) -> Fit:
         among_all = (everyone @ directions[:rank].T).var(dim=0)
         free = (among_alike >= among_all / 2)[: min(MOST_COMPONENTS, len(training.encoding.names) - 1)]
         n_components = max(int(free.cumprod(dim=0).sum()), 1)
-    require_count(n_components, "n_components")
+    whole_number(n_components, "n_components")
     if n_components > rank:
         cautions.append(f"Comparable people differ in only {counted(rank, 'direction')}, not {n_components:,}.")
     count = min(n_components, rank)

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ from numpy.typing import NDArray
 
 from fairlab.audit.fitters import Fit, Training
 from fairlab.audit.pair_record import Pair, pair_rows, require_positions
-from fairlab.audit.pair_rules import require_count
 from fairlab.audit.pairs import Pairs
 from fairlab.audit.suggest import suggest
+from fairlab.display import as_html
 from fairlab.distances.neighbours import nearest
-from fairlab.errors import InputError
+from fairlab.errors import InputError, whole_number
 from fairlab.tables.frames import named_frame
 
 # Relative size below which a weight is rounding error.
@@ -64,8 +63,7 @@ class Metric:
         return f"<Metric {self.name}: {self.summary}>"
 
     def _repr_html_(self) -> str:
-        cautions = "".join(f"<li>{escape(caution)}</li>" for caution in self.cautions)
-        return f"<p><b>Metric {escape(self.name)}.</b> {escape(self.summary)}</p><ul>{cautions}</ul>"
+        return as_html(f"Metric {self.name}. {self.summary}", cautions=self.cautions)
 
     def encode(self, rows: pd.DataFrame) -> torch.Tensor:
         """The one-hot, standardised float64 tensor that `distance` takes."""
@@ -92,7 +90,7 @@ class Metric:
 
         Unless given, `others` is the table that the metric was fitted on, and no one is their own neighbour.
         """
-        require_count(k, "k")
+        whole_number(k, "k")
         pool = self._dataset.frame if others is None else others
         spare = int(others is None)
         if k + spare > len(pool):
@@ -127,7 +125,7 @@ class Metric:
 
     def suggest_pairs(self, count: int = 10, *, known: Pairs | None = None) -> list[tuple[Any, Any]]:
         """Ids of the `count` pairs whose labels would teach most, given this metric and the `known` pairs."""
-        require_count(count, "The number of pairs")
+        whole_number(count, "The number of pairs")
         return suggest(self._dataset, self._encoding, self._root, Pairs(() if known is None else known), count)
 
     def _coordinates(self, rows: pd.DataFrame) -> torch.Tensor:

@@ -9,10 +9,11 @@ from typing import IO
 
 import pandas as pd
 
-from fairlab.audit.pair_record import Pair, name_some, positions
+from fairlab.audit.pair_record import Pair, positions
 from fairlab.errors import InputError
 from fairlab.tables.dataset import Dataset
 from fairlab.tables.export import to_csv
+from fairlab.tables.frames import name_some
 
 REQUIRED = ["a", "b", "comparable"]
 LABELS = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0"], False)

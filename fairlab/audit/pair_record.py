@@ -1,6 +1,6 @@
 """One judgement about two people, and the way from it back to their rows."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fairlab.errors import InputError
 from fairlab.tables.dataset import Dataset
+from fairlab.tables.frames import name_some
 
 RowId = int | float | str
 
@@ -18,13 +19,6 @@ def plain_id(row_id: Hashable) -> RowId:
     if isinstance(row_id, np.generic):
         row_id = row_id.item()
     return row_id if isinstance(row_id, int | float | str) else str(row_id)
-
-
-def name_some(things: Iterable[object], most: int = 8) -> str:
-    """The first few things, and how many more there are."""
-    names = [str(thing) for thing in things]
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 @dataclass(frozen=True)

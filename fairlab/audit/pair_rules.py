@@ -1,7 +1,6 @@
 """Pairs in bulk, generated from a stated rule."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from scipy.stats.contingency import association
 
 from fairlab.audit.pair_record import Pair
 from fairlab.distances.neighbours import nearest
-from fairlab.errors import InputError
+from fairlab.errors import InputError, whole_number
 from fairlab.progress import task
 from fairlab.tables.dataset import Dataset
 from fairlab.tables.encoding import Encoding
@@ -20,12 +19,6 @@ from fairlab.tables.frames import require_column
 POOL = 5_000
 # Cramér's V from which the starter pairs treat a column as a stand-in for a protected one.
 STAND_IN = 0.5
-
-
-def require_count(count: int, what: str) -> None:
-    """Refuse anything but a positive whole number."""
-    if not isinstance(count, Integral) or count < 1:
-        raise InputError(f"{what} must be a whole number of at least 1, not {count!r}.")
 
 
 def column_list(dataset: Dataset, columns: str | Sequence[str]) -> list[str]:
@@ -66,7 +59,7 @@ def swapped_pairs(dataset: Dataset, columns: str | Sequence[str], count: int, se
     The new values come together from the most alike person in another group of the first column. A husband's
     copy thus becomes a wife, and never a combination that no one has.
     """
-    require_count(count, "The number of pairs")
+    whole_number(count, "The number of pairs")
     names = feature_list(dataset, columns)
     if not names:
         raise InputError("Choose at least one column to swap.")
@@ -97,7 +90,7 @@ def matching_pairs(
     dataset: Dataset, agree_on: str | Sequence[str], across: str | None, count: int, by_range: bool, seed: int
 ) -> list[Pair]:
     """Rows from different groups of `across` that agree on every column of `agree_on`."""
-    require_count(count, "The number of pairs")
+    whole_number(count, "The number of pairs")
     names = column_list(dataset, agree_on)
     if not names:
         raise InputError("Choose at least one column on which the two people must agree.")

@@ -12,9 +12,11 @@ import pandas as pd
 
 from fairlab.audit import pair_rules
 from fairlab.audit.pair_csv import read_pairs, write_pairs
-from fairlab.audit.pair_record import Pair, is_usable, name_some, positions
+from fairlab.audit.pair_record import Pair, is_usable, positions
+from fairlab.display import as_html
 from fairlab.errors import FairlabWarning, InputError
 from fairlab.tables.dataset import Dataset, prepare
+from fairlab.tables.frames import name_some
 from fairlab.tables.spec import Spec
 
 STARTER_COUNT = 40
@@ -66,8 +68,7 @@ class Pairs:
         return f"<Pairs: {alike:,} comparable, {len(self) - alike:,} not comparable>"
 
     def _repr_html_(self) -> str:
-        listing = self.to_frame()[["a", "b", "comparable", "origin"]].to_html(max_rows=10, border=0)
-        return f"<p>{repr(self).strip('<>')}</p>{listing}"
+        return as_html(repr(self).strip("<>"), self.to_frame()[["a", "b", "comparable", "origin"]])
 
     def add(self, a: Any, b: Any, comparable: bool, *, origin: str = "marked") -> "Pairs":
         """These pairs and one more."""

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from fairlab.distances.tensors import whole_number
-from fairlab.errors import InputError
+from fairlab.errors import InputError, whole_number
 
 MOST_K = 256
 

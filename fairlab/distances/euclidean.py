@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from fairlab.distances.base import RowDistance
-from fairlab.distances.tensors import column_positions, float_type, whole_number
+from fairlab.distances.tensors import column_positions, float_type
+from fairlab.errors import whole_number
 
 
 class _PlainDistance(RowDistance):

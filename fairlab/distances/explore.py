@@ -16,8 +16,8 @@ from torch.nn.functional import softplus
 
 from fairlab.distances.mahalanobis import QuadraticDistance, square_matrix
 from fairlab.distances.roots import square_roots
-from fairlab.distances.tensors import as_numbers, finite_matrix, float_type, whole_number
-from fairlab.errors import InputError
+from fairlab.distances.tensors import as_numbers, finite_matrix, float_type
+from fairlab.errors import InputError, whole_number
 from fairlab.progress import task
 
 _DEFAULT_SHRINKAGE = 1.0

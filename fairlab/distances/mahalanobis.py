@@ -9,8 +9,8 @@ from torch import Tensor
 
 from fairlab.distances.base import Distance, RowDistance
 from fairlab.distances.roots import Roots, square_roots
-from fairlab.distances.tensors import finite_matrix, float_type, whole_number
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.distances.tensors import finite_matrix, float_type
+from fairlab.errors import FairlabWarning, InputError, whole_number
 
 
 def square_matrix(values: Tensor, name: str) -> Tensor:

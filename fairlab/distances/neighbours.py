@@ -17,8 +17,8 @@ from fairlab.distances.pairwise import (
     squares_between,
     typical_row,
 )
-from fairlab.distances.tensors import require_finite, whole_number
-from fairlab.errors import InputError
+from fairlab.distances.tensors import require_finite
+from fairlab.errors import InputError, whole_number
 from fairlab.limits import enforce
 from fairlab.progress import task
 

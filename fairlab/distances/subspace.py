@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from fairlab.distances.mahalanobis import QuadraticDistance
-from fairlab.distances.tensors import as_numbers, finite_matrix, float_type, require_finite, whole_number
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.distances.tensors import as_numbers, finite_matrix, float_type, require_finite
+from fairlab.errors import FairlabWarning, InputError, whole_number
 
 
 def _rank(singular_values: Tensor, dtype: torch.dtype) -> int:

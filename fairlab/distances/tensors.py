@@ -1,6 +1,5 @@
 """Checks on what callers hand to a metric."""
 
-import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -42,16 +41,6 @@ def require_finite(values: Tensor, name: str) -> None:
     # The extremes carry any NaN or infinity, and need no mask as large as the data.
     if values.numel() and values.is_floating_point() and not torch.stack(values.detach().aminmax()).isfinite().all():
         raise InputError(f"{name} holds missing or infinite values. Fill them in or leave those rows out.")
-
-
-def whole_number(value: Any, name: str, least: int = 1) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        number = None
-    if number is None or number < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return number
 
 
 def column_positions(positions: Iterable[int], width: int, name: str) -> list[int]:

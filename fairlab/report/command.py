@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -55,12 +56,12 @@ def _tell(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, object]:
+def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     """Those of the named options that the user set."""
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def _read(path: Path, options: dict[str, object]) -> tuple[pd.DataFrame, Source]:
+def _read(path: Path, options: dict[str, Any]) -> tuple[pd.DataFrame, Source]:
     with path.open("rb") as file:
         return read_file(path.name, file, options)
 

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from fairlab.devices import Device, resolve_device
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.display import as_html
+from fairlab.errors import FairlabWarning, InputError, whole_number
 from fairlab.progress import task
 from fairlab.rules import explaining, inputs
 from fairlab.rules.explaining import RowExplanation, RuleExplanation
@@ -152,17 +153,18 @@ class DAAR(ClassifierMixin, BaseEstimator):
 
     def _repr_html_(self) -> str:
         if not hasattr(self, "rules_"):
-            return explaining.as_html(f"{self!r}, not yet fitted.")
+            return as_html(f"{self!r}, not yet fitted.")
         found = f"{self!r} keeps {int(self._kept.sum()):,} of the {counted(len(self._mined), 'rule')} mined."
-        return explaining.as_html(" ".join([found, *self.cautions_]), self.rules_)
+        return as_html(found, self.rules_, cautions=self.cautions_)
 
     def _check_settings(self) -> None:
         for name in ("min_support", "min_confidence", "max_dci"):
             inputs.check_share(name, getattr(self, name))
         for name in ("min_improvement", "max_proxy"):
             inputs.check_share(name, getattr(self, name), optional=True)
-        inputs.check_count("max_length, which counts the class,", self.max_length, 2, optional=True)
-        inputs.check_count("n_bins", self.n_bins, 2)
+        if self.max_length is not None:
+            whole_number(self.max_length, "max_length, which counts the class,", 2)
+        whole_number(self.n_bins, "n_bins", 2)
         choice("growth", self.growth, ("frequent", "confident"))
         choice("class_weight", self.class_weight, (None, "balanced"))
         inputs.check_bins(self.bins)

@@ -1,7 +1,6 @@
 """Mined rules in words: their table, why one was kept or dropped, and how a row was decided."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from fairlab.display import as_html
 from fairlab.intervals import MIN_ROWS, NOT_ENOUGH, wilson
 from fairlab.rules import measures
 from fairlab.rules.bitsets import ANY
@@ -53,13 +53,6 @@ class RuleExplanation:
 
     def _repr_html_(self) -> str:
         return as_html(self.summary, self.dci_rates, self.proxy_rates)
-
-
-def as_html(summary: str, *tables: pd.DataFrame) -> str:
-    """A sentence and tables for a notebook, with all of their text escaped."""
-    shown = (table.to_html(index=False, max_rows=20, float_format="{:.3f}".format) for table in tables if len(table))
-    # The classes stop a notebook from reading $…$ in the user's text as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(summary)}</p>{"".join(shown)}</div>'
 
 
 def rule_table(

@@ -1,7 +1,7 @@
 """Checks on what a rule classifier is given: its settings, its table and its labels."""
 
 from collections.abc import Collection, Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,6 @@ def check_share(name: str, value: Any, *, optional: bool = False) -> None:
     """Refuse a setting that is not a number from 0 to 1."""
     if not (optional and value is None) and not (isinstance(value, Real) and 0 <= float(value) <= 1):
         raise InputError(f"{name} must be a number from 0 to 1{' or None' * optional}, not {value!r}.")
-
-
-def check_count(name: str, value: Any, least: int, *, optional: bool = False) -> None:
-    """Refuse a setting that is not a whole number of at least `least`."""
-    if not (optional and value is None) and not (isinstance(value, Integral) and int(value) >= least):
-        raise InputError(f"{name} must be a whole number of at least {least}{' or None' * optional}, not {value!r}.")
 
 
 def check_bins(bins: Any) -> None:

@@ -64,7 +64,7 @@ def mine(codes: Tensor, item_columns: Tensor, y: Tensor, protected: list[int], c
     strata = torch.cat([y[None], (is_group.cumsum(0) - 1 + n_classes)[codes[protected]]])
     counter = RowCounter(codes, wanted, strata, n_classes + len(group_items))
 
-    found = []
+    found: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = []
     for level in Search(counter, item_columns, class_rows, criteria).levels(wanted.nonzero()[:, 0]):
         sets, labels = level.mined.nonzero().unbind(1)
         if len(sets) or not found:

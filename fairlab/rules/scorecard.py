@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from html import escape
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,8 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fairlab.devices import Device, resolve_device
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.display import as_html
+from fairlab.errors import FairlabWarning, InputError, whole_number
 from fairlab.intervals import MIN_ROWS, NOT_ENOUGH
 from fairlab.rules import inputs
 from fairlab.rules.explaining import nearly_constant
@@ -125,8 +125,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         return {"text/plain": str(self), "text/html": self._repr_html_()}
 
     def _repr_html_(self) -> str:
-        # The classes stop a notebook from reading $…$ in the user's text as a formula.
-        return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(str(self))}</pre>'
+        return as_html(str(self), preformatted=True)
 
     def _instruction(self) -> str:
         yes, no = (repr(label(self.classes_[side])) for side in (self._favourable, 1 - self._favourable))
@@ -139,7 +138,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
 
     def _fit(self, X: Any, y: Any) -> Self:
         """`fit` without its warnings, for callers that show `cautions_` themselves."""
-        inputs.check_count("max_rules", self.max_rules, 1)
+        whole_number(self.max_rules, "max_rules", 1)
         inputs.check_share("max_ds", self.max_ds)
         inputs.check_bins(self.bins)
         device = resolve_device(self.device)

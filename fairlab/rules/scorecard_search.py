@@ -157,7 +157,7 @@ class _Model:
 
     def draw_shortlist(self) -> None:
         """Every single condition, and the most promising pairs and triples."""
-        singles = [(condition,) for condition in range(self.conditions.shape[1])]
+        singles: list[tuple[int, ...]] = [(condition,) for condition in range(self.conditions.shape[1])]
         pairs = self._extensions(singles, self.indicators, self.together)
         parents = [rule for rule in dict.fromkeys(pairs[:BEAM] + self.rules) if 1 < len(rule) < MAX_CONDITIONS]
         matches = _match_rules(self.conditions, parents).float()

@@ -33,11 +33,15 @@ def fold(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
+def name_some(things: Iterable[object], most: int = 8) -> str:
+    """The first few things, and how many more there are."""
+    names = [str(thing) for thing in things]
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def listing(values: Iterable[Any], most: int = 6) -> str:
     """A few quoted values for a message."""
-    texts = [label(value) for value in values]
-    shown = ", ".join(repr(text if len(text) <= 60 else text[:59] + "…") for text in texts[:most])
-    return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
+    return name_some((repr(text if len(text) <= 60 else text[:59] + "…") for text in map(label, values)), most)
 
 
 def counted(number: int, noun: str) -> str:

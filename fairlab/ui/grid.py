@@ -1,7 +1,6 @@
 """A long table that can be paged, sorted and searched, and that reports rows by id."""
 
 from collections.abc import Callable, Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,28 +36,15 @@ class Grid(pn.viewable.Viewer):
         on_tap: Callable[[Hashable], None] | None = None,
     ) -> None:
         super().__init__()
-        self._index = index
+        self._index, self._page_size, self._selectable, self._on_tap = index, page_size, selectable, on_tap
         self._ids: pd.Index = pd.Index([])
         self._rows = pd.DataFrame()
-        self._table = pn.widgets.Tabulator(
-            self._rows,
-            pagination="remote",
-            page_size=page_size,
-            show_index=False,
-            disabled=True,
-            selectable="checkbox-single" if selectable else False,
-            layout="fit_data_stretch",
-            theme="simple",
-            sizing_mode="stretch_width",
-            stylesheets=[_CSS],
-        )
+        self._table = self._new_table({})
+        self._holder = column()
         self._search = pn.widgets.TextInput(placeholder="Search, then Enter", width=220, visible=search)
         self._count = Text(kind="note", sizing_mode=None, align="center")
         self._search.param.watch(lambda _: self._filter(), "value")
-        self._table.param.watch(lambda event: setattr(self, "selected", self._ids_at(event.new)), "selection")
-        if on_tap is not None:
-            self._table.on_click(lambda event: on_tap(self._ids_at([event.row])[0]))
-        self._layout = column(*([controls(self._search, self._count)] if search else []), self._table)
+        self._layout = column(*([controls(self._search, self._count)] if search else []), self._holder)
 
     def show(self, rows: pd.DataFrame) -> None:
         """Replace the rows. Round figures first."""
@@ -70,11 +56,38 @@ class Grid(pn.viewable.Viewer):
         if self._index is not None:
             rows.insert(0, "id", self._ids)
             names.insert(0, self._index)
+        for field in rows.select_dtypes(["datetime", "datetimetz"]):
+            # Dates would reach the page as milliseconds. As text they still sort in order.
+            rows[field] = rows[field].astype("category").map(cell_text, na_action="ignore")
         self._rows = rows
-        self._filter(
-            titles={field: str(explained(str(name))) for field, name in zip(rows.columns, names, strict=True)},
-            formatters={field: {"type": "plaintext"} for field in rows.columns},
+        titles = {field: str(explained(str(name))) for field, name in zip(rows.columns, names, strict=True)}
+        if titles != self._table.titles:
+            # Tabulator fails if its columns change while it is being drawn, so other columns get a new table.
+            self.clear_selection()
+            self._table = self._new_table(titles)
+        self._filter()
+        if self._holder.objects != [self._table]:
+            self._holder.objects = [self._table]
+
+    def _new_table(self, titles: dict[str, str]) -> pn.widgets.Tabulator:
+        table = pn.widgets.Tabulator(
+            self._rows.head(0),
+            titles=titles,
+            formatters={field: {"type": "plaintext"} for field in titles},
+            pagination="remote",
+            page_size=self._page_size,
+            show_index=False,
+            disabled=True,
+            selectable="checkbox-single" if self._selectable else False,
+            layout="fit_data_stretch",
+            theme="simple",
+            sizing_mode="stretch_width",
+            stylesheets=[_CSS],
         )
+        table.param.watch(lambda event: setattr(self, "selected", self._ids_at(event.new)), "selection")
+        if (on_tap := self._on_tap) is not None:
+            table.on_click(lambda event: on_tap(self._ids_at([event.row])[0]))
+        return table
 
     @property
     def query(self) -> str:
@@ -84,7 +97,7 @@ class Grid(pn.viewable.Viewer):
     def clear_selection(self) -> None:
         self._table.selection = []
 
-    def _filter(self, **layout: Any) -> None:
+    def _filter(self) -> None:
         rows = self._rows
         for word in self._search.value.casefold().split():
             found = np.zeros(len(rows), dtype=bool)
@@ -93,8 +106,7 @@ class Grid(pn.viewable.Viewer):
                 found |= np.array([*(word in cell_text(value).casefold() for value in values), False])[codes]
             rows = rows[found]
         self.clear_selection()
-        changed = {name: value for name, value in layout.items() if value != getattr(self._table, name)}
-        self._table.param.update(value=rows, page=1, **changed)
+        self._table.param.update(value=rows, page=1)
         self._count.say(f"{len(rows):,} of {len(self._rows):,} rows match" if self._search.value else "")
 
     def _ids_at(self, positions: list[int]) -> list[Hashable]:

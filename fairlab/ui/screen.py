@@ -74,6 +74,11 @@ class Screen(View):
         return self._state.scorecard.result().model
 
     @property
+    def tradeoff(self) -> pd.DataFrame:
+        """The points of the trade-off curve, with their intervals."""
+        return self._state.curve.result().points.copy()
+
+    @property
     def rates(self) -> pd.DataFrame:
         """What `group_rates` gives."""
         return self._state.audit.result().rates

@@ -18,7 +18,7 @@ from fairlab.ui.widgets import NamePicker, Text, button, column, row
 
 _WIDTH = 240
 _MOST_VALUES = 50
-_FIELD = {"sizing_mode": "stretch_width", "margin": (3, 10)}
+_FIELD: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": (3, 10)}
 
 
 class WithSidebar(View):

@@ -19,7 +19,7 @@ from fairlab.report.choices import Choices
 from fairlab.report.saved import from_json
 from fairlab.report.source import Source, read_file
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
-from fairlab.rules.study import mine_study
+from fairlab.rules.study import RuleStudy, mine_study
 from fairlab.tables.dataset import Dataset, prepare
 from fairlab.tables.examples import load_example
 from fairlab.tables.profile import suggest_spec
@@ -93,6 +93,7 @@ class State(param.Parameterized):
         self.metric = self.job("Fitting the metric", fit_on, p.dataset, p.metric_settings, p.teaching, p.device)
         self.study = self.job("Mining rules", mine_study, p.dataset, p.mining, p.device)
         self.rules = self.job("Filtering rules", lambda study, at: study.at(at), self.study, p.thresholds)
+        self.curve = self.job("Tracing the trade-off", RuleStudy.curve, self.study)
         self.scorecard = self.job(
             "Fitting the scorecard", lambda study, settings: study.scorecard(settings), self.study, p.scorecard_settings
         )

@@ -112,7 +112,7 @@ class ReviewView(_GroupView):
         count = pn.widgets.Select(label="How many", options=[50, 500, 5_000], width=90)
         inputs = (self._job, self._group.param.value, side.param.value, by.param.value, count.param.value)
         self._review = self._state.job("Finding counterparts", _review, *inputs)
-        self._list = column()
+        self._list = Grid(index="Case", search=False, on_tap=self._guarded(self._show_case))
         self._note, self._heading, self._people = Text(kind="note"), Text(kind="heading"), Text()
         self._reason = Text(kind="note")
         export = download("Export cases", "cases.csv", lambda: to_csv(self._review.value))
@@ -127,10 +127,7 @@ class ReviewView(_GroupView):
             self._note.say("No closely matched person in this group stands out in this way.")
             return
         self._note.say("The ranking picks files to read, and proves nothing about any one. Click a case to open it.")
-        # Filled before it is placed: Tabulator fails if its columns change while it is still being drawn.
-        grid = Grid(index="Case", search=False, on_tap=self._guarded(self._show_case))
-        grid.show(review_table(found))
-        self._list.objects = [grid]
+        self._list.show(review_table(found))
         self._show_case(1)
 
     def _show_case(self, case: Any) -> None:

@@ -18,7 +18,8 @@ _ROLES = ["feature", "protected", "ignored", "id", "truth"]
 def _role(dataset: Dataset, name: str) -> str:
     spec = dataset.spec
     roles = dict.fromkeys(spec.ignore, "ignored") | dict.fromkeys(spec.protected, "protected")
-    return {**roles, spec.id: "id", spec.truth: "truth", spec.outcome: "outcome"}.get(name, "feature")
+    single = {spec.id: "id", spec.truth: "truth", spec.outcome: "outcome"}
+    return single.get(name) or roles.get(name, "feature")
 
 
 def _overview(dataset: Dataset) -> pd.DataFrame:

@@ -8,7 +8,6 @@ import pandas as pd
 from fairlab.intervals import NOT_ENOUGH
 from fairlab.plots.rules import CURVE_MARKS, MEASURES, curve_plot, nearest_dot
 from fairlab.rules.settings import Thresholds
-from fairlab.rules.study import RuleStudy
 from fairlab.rules.tradeoff import THRESHOLDS
 from fairlab.ui.screens.rules_parts import LivePlot, key_html
 from fairlab.ui.view import View
@@ -20,19 +19,18 @@ class TradeOffView(View):
 
     def _build(self) -> Any:
         state = self._state
-        self._curve = state.job("Tracing the trade-off", RuleStudy.curve, state.study)
         self._attribute = self._attribute_select("DS by")
         self._plots = {name: LivePlot(curve_plot, 330, self._guarded(partial(self._adopt, name))) for name in MEASURES}
         self._note = Text(kind="note", align="center")
         self._figure = column(Text(key_html(CURVE_MARKS)), row(*(plot.pane for plot in self._plots.values())))
         self._watch(self._draw, state.rules.param.value, state.scorecard.param.status, self._attribute.param.value)
         return column(
-            self._follow(self._curve, lambda _: self._draw(), row(self._attribute, self._note), self._figure),
+            self._follow(state.curve, lambda _: self._draw(), row(self._attribute, self._note), self._figure),
             self._follow(state.scorecard, lambda _: None),
         )
 
     def _draw(self) -> None:
-        curve, attribute = self._curve.value, self._attribute.value
+        curve, attribute = self._state.curve.value, self._attribute.value
         if curve is None:
             return
         self._figure.visible = bool(curve.points.loc[curve.points["attribute"] == attribute, "ds"].notna().any())
