@@ -1,8 +1,8 @@
 """The pairs whose labels would teach a metric most.
 
 A label reveals something of the squared distance δᵀΣδ, which is linear in Σ. With a Gaussian belief about Σ, the
-distances of two pairs have covariance (δᵢ·δⱼ)². Each suggestion scores highest on two counts together: the metric
-cannot call its label, and the pairs labelled or suggested so far leave its distance uncertain.
+distances of two pairs have covariance (δᵢ·δⱼ)². Each suggestion scores highest on two counts together: its label says
+much about its distance, and the pairs labelled or suggested so far leave that distance uncertain.
 """
 
 from typing import Any
@@ -45,14 +45,20 @@ def suggest(
     if labelled:
         here, there = (encoding.transform(rows, device=root.device) for rows in pair_rows(dataset, labelled))
         apart = torch.cat([here - there, apart])
-    chances = _chances((apart @ root).square().sum(dim=1), [pair.comparable for pair in labelled])
+    squares = _rescaled((apart @ root).square().sum(dim=1), [pair.comparable for pair in labelled])
     # Nothing can be learned of a column that the metric never reads.
-    chosen = _most_informative(apart[:, root.any(dim=0)], chances, len(labelled), count)
+    chosen = _most_informative(apart[:, root.any(dim=0)], _information(squares), len(labelled), count)
     return [ids[fresh[place]] for place in chosen]
 
 
-def _chances(squares: torch.Tensor, labels: list[bool]) -> torch.Tensor:
-    """P(comparable) = 2 / (1 + exp(s·d)) for each squared distance d, at the scale s that suits the labels best.
+def _information(squares: torch.Tensor) -> torch.Tensor:
+    """The Fisher information of a label about log d. It peaks near 1 where one pair in six is comparable."""
+    d = squares.clamp(1e-9, 30)
+    return 2 * (d * d.sigmoid()).square() / d.expm1() + 1e-9
+
+
+def _rescaled(squares: torch.Tensor, labels: list[bool]) -> torch.Tensor:
+    """The squared distances d on the scale at which P(comparable) = 2 / (1 + exp d) suits the labels best.
 
     The first distances are those labelled. Two imagined labels stand in until there are real ones of both kinds.
     """
@@ -63,7 +69,7 @@ def _chances(squares: torch.Tensor, labels: list[bool]) -> torch.Tensor:
     comparable = torch.tensor([*labels, True, False], device=squares.device)
     # The floor keeps one surprising label from setting the scale alone.
     best = torch.where(comparable, chances, 1 - chances).clamp_min(1e-3).log().sum(dim=1).argmax()
-    return 2 * torch.sigmoid(-scales[best] * squares)
+    return scales[best] * squares
 
 
 def _candidates(coordinates: torch.Tensor, seed: int) -> np.ndarray:
@@ -76,12 +82,11 @@ def _candidates(coordinates: torch.Tensor, seed: int) -> np.ndarray:
     return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0).T
 
 
-def _most_informative(apart: torch.Tensor, chances: torch.Tensor, labelled: int, count: int) -> list[int]:
+def _most_informative(apart: torch.Tensor, information: torch.Tensor, labelled: int, count: int) -> list[int]:
     """Greedy choice among the rows after the first `labelled`, by a pivoted Cholesky factor of the covariance."""
     # Only a pair's direction counts: else the few people with extreme values would fill every list.
     directions = torch.nn.functional.normalize(apart, dim=1)
     variance = directions.square().sum(dim=1)
-    information = 4 * chances * (1 - chances) + 1e-9
 
     steps = min(labelled + count, len(apart))
     factor = apart.new_zeros(steps, len(apart))

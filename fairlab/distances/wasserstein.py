@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from fairlab.distances.mahalanobis import SigmaDistance
-from fairlab.distances.pairwise import all_pairs, in_step
+from fairlab.distances.pairwise import all_pairs, coordinates, in_step
 from fairlab.distances.tensors import float_type, require_finite
 from fairlab.errors import InputError
 from fairlab.limits import enforce
@@ -19,6 +19,8 @@ from fairlab.progress import task
 
 # Past this size POT's network simplex overtakes the assignment solver.
 _LARGEST_ASSIGNMENT = 500
+# Up to this many values a set, differences are quicker than a matrix product and its repairs.
+_SMALL_SET = 1_024
 # Costs, the plan and the network simplex's own arrays.
 _BYTES_A_PAIR = 48
 
@@ -60,18 +62,27 @@ class WassersteinDistance(SigmaDistance):
         return sets if sets.ndim == 3 else sets[None]
 
     def _transport(self, x: Tensor, y: Tensor) -> Tensor:
-        costs = self._form(lambda root: all_pairs(x.detach(), y.detach(), root, torch.float64), x.device)
+        costs = self._form(lambda root: _costs(x.detach(), y.detach(), root), x.device)
         sets, rows, columns, masses = (torch.from_numpy(part).to(x.device) for part in _plans(costs.cpu().numpy()))
         # The best plan is locally constant, so the gradient is that of its few moves.
         moves = self._form(lambda root: in_step(x[sets, rows], y[sets, columns], root), x.device)
         return moves.new_zeros(len(x)).index_add(0, sets, moves[:, 0] * masses)
 
 
+def _costs(x: Tensor, y: Tensor, root: Tensor) -> Tensor:
+    if max(x.shape[1], y.shape[1]) * x.shape[2] > _SMALL_SET:
+        return all_pairs(x, y, root, torch.float64)
+    a, b = coordinates(x, root), coordinates(y, root)
+    return torch.cdist(a, b, compute_mode="donot_use_mm_for_euclid_dist").square_()
+
+
 def _plans(costs: np.ndarray) -> tuple[np.ndarray, ...]:
     """The moves of the best plan for each (n, m) cost matrix: set, row, column and mass."""
     count, n, m = costs.shape
     if n == m <= _LARGEST_ASSIGNMENT:
-        # Between sets of one size, some best plan is a matching.
+        # Between sets of one size, some best plan is a matching. A constant off each column changes no
+        # matching's rank, and leaves the solver shorter paths to search.
+        costs = costs - costs.min(axis=1, keepdims=True)
         columns = np.array([linear_sum_assignment(cost)[1] for cost in costs], dtype=np.int64).ravel()
         return *np.divmod(np.arange(count * n), n), columns, np.full(count * n, 1 / n)
     import ot  # Slow to import, and most uses never get here.

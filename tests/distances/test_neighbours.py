@@ -35,6 +35,18 @@ def test_it_is_exact_on_awkward_tables_and_breaks_ties_by_position(table, rows, 
         assert torch.equal(indices, expected.indices[:, :k])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_many_small_boxes_and_a_cap_on_candidates_change_nothing(seed, monkeypatch, device):
+    monkeypatch.setattr("fairlab.distances.sieve._LEAST_BOX", 16)
+    monkeypatch.setattr("fairlab.distances.sieve._MOST_CANDIDATES", 2_000)
+    random = torch.Generator().manual_seed(seed)
+    levels = torch.eye(12)[torch.randint(12, (900, 3), generator=random)].flatten(1)
+    rows = torch.cat([levels, torch.randint(5, (900, 2), generator=random) ** 3 / 8], dim=1).double().to(device)
+    x, y = rows[:400], rows[200:]
+    expected = (x[:, None] - y).square().sum(-1).sort(dim=1, stable=True)
+    assert torch.equal(EuclideanDistance().nearest(x, y, 3)[1], expected.indices[:, :3])
+
+
 @pytest.mark.parametrize(
     ("x", "k", "message"),
     [

@@ -21,7 +21,7 @@ def test_by_hand(device):
     assert metric(x, x.flip(0)).tolist() == [0]
 
 
-@pytest.mark.parametrize(("n", "m"), [(1, 1), (12, 12), (5, 9), (9, 1)])
+@pytest.mark.parametrize(("n", "m"), [(1, 1), (12, 12), (5, 9), (9, 1), (350, 350)])
 def test_it_matches_pot(transport, randn, n, m):
     x, y = randn(4, n, 3), randn(4, m, 3)
     apart = (x[:, :, None] - y[:, None]).cpu().numpy()
