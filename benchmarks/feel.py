@@ -41,7 +41,6 @@ def slider_in_python(label: str) -> float:
     page = screen.__panel__()
     page.get_root()
     sliders = {slider.label: slider for slider in page.select(pn.widgets.FloatSlider)}
-    sliders["Proxy threshold"].value = 1
     values, kept = cycle([0.05, 0.6]), set()
 
     def move() -> None:

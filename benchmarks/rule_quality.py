@@ -23,6 +23,8 @@ import fairlab
 from benchmarks.timing import print_ratio, timed
 from fairlab.rules.settings import MiningSettings, Thresholds
 
+MAX_PROXY = 0.5
+
 
 @dataclass(frozen=True)
 class Case:
@@ -79,7 +81,7 @@ def measure(case: Case, seed: int) -> Iterator[dict[str, Any]]:
         "scorecard": (card_seconds, card.predict(new)),
         "DAAR, no filter": (np.nan, daar.predict(new)),
         "DAAR, DCI": (np.nan, daar.with_thresholds(max_dci=at.max_dci).predict(new)),
-        "DAAR, DCI and proxy": (np.nan, daar.with_thresholds(max_dci=at.max_dci, max_proxy=at.max_proxy).predict(new)),
+        "DAAR, DCI and proxy": (np.nan, daar.with_thresholds(max_dci=at.max_dci, max_proxy=MAX_PROXY).predict(new)),
     }
     for model, (seconds, answers) in results.items():
         yield {

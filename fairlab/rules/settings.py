@@ -23,7 +23,7 @@ class Thresholds:
     """Which mined rules are kept. A threshold of 1 keeps them all."""
 
     max_dci: float = 0.1
-    max_proxy: float = 0.5
+    max_proxy: float = 1.0
 
 
 @dataclass(frozen=True)

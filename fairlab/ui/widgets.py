@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import panel as pn
+import param
 from markupsafe import Markup, escape
+from panel.reactive import ReactiveHTML
 
 from fairlab.report.html import CSS, explained
 
@@ -76,6 +78,19 @@ def download(label: str, filename: str, content: Callable[[], str], **params: An
         stylesheets=[_BUTTON_CSS],
         **params,
     )
+
+
+class Tick(ReactiveHTML):
+    """A check box whose label can be clicked and read aloud, which Bokeh's cannot."""
+
+    label = param.String()
+    value = param.Boolean()
+
+    _template = (
+        '<label style="cursor: pointer; white-space: nowrap"><input id="box" type="checkbox" checked="${value}" '
+        'style="vertical-align: middle; margin: 0 5px 1px 0"></input>{{ label | e }}</label>'
+    )
+    _dom_events = {"box": ["change"]}  # noqa: RUF012
 
 
 class NamePicker(pn.widgets.MultiChoice):

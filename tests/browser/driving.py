@@ -6,8 +6,8 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from playwright.sync_api import Locator, Page, expect
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 SCREENS = ["Data", "Pairs", "Metric", "Distances", "Rules", "Audit", "Report"]
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=25_000)
 
 
 @dataclass
@@ -86,6 +86,21 @@ class Bench:
         slider = self.page.locator(".bk-input-group", has=self.page.locator(".bk-slider-title", has_text=label))
         for _ in range(times):
             slider.locator(".noUi-handle").press(key)
+
+    def settle(self) -> None:
+        """Give a job the time to show its progress, and wait until none does."""
+        self.page.wait_for_timeout(600)
+        expect(self.page.get_by_role("button", name="Cancel")).to_have_count(0)
+
+    def until(self, gesture: Callable[[], None], answer: Locator) -> None:
+        """Repeat a gesture on a plot until its answer shows. A canvas gives no sign of when it has found its size."""
+        for _ in range(20):
+            self.settle()
+            gesture()
+            with suppress(AssertionError):
+                expect(answer).to_be_visible(timeout=2_000)
+                return
+        expect(answer).to_be_visible(timeout=1)
 
     def download(self, label: str) -> Path:
         """Press a download button and return the path of the file."""

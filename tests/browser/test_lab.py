@@ -52,7 +52,6 @@ def test_the_slider_filters_rules_offline(fairlab_lab, context, name, code):
     expect(bench.lead).to_contain_text(" rules ")
     mined = re.match(r"[\d,]+ of ([\d,]+) rules", bench.lead.inner_text())[1]
     assert not bench.lead.inner_text().startswith(f"{mined} of")
-    bench.slide("Proxy threshold", "End")
     bench.slide("DCI threshold", "End")
     expect(bench.lead).to_contain_text(f"{mined} of {mined} rules")
 

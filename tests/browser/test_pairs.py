@@ -87,14 +87,14 @@ def test_a_box_in_the_projection_lists_all_of_its_rows(bench, adult):
     page = bench.page
     bench.tab("Metric")
     expect(page.get_by_text("3,000 of 48,842 people are drawn")).to_be_visible()
-    picture = page.locator(".bk-Figure").first
-    expect(picture).to_be_visible()
-    page.wait_for_timeout(500)
-    box = picture.locator(".bk-CartesianFrame").bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 1)
-    page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] - 1, box["y"] + box["height"] - 1, steps=3)
-    page.mouse.up()
+
+    def drag():
+        box = page.locator(".bk-CartesianFrame").first.bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 1)
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] - 1, box["y"] + box["height"] - 1, steps=3)
+        page.mouse.up()
+
     women = (adult[0]["sex"] == "Female").sum()
-    expect(page.get_by_text(f"{women:,} rows in the box: {women:,} Female")).to_be_visible()
+    bench.until(drag, page.get_by_text(f"{women:,} rows in the box: {women:,} Female"))
     expect(grid_row(page, 0)).to_contain_text("Female")

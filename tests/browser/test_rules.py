@@ -33,31 +33,36 @@ def test_the_proxy_slider_filters_and_a_point_of_the_curve_is_adopted(bench):
     page = bench.page
     open_rules(bench)
     before = kept(bench)
-    bench.slide("Proxy threshold", "End")
+    bench.slide("Proxy threshold", "ArrowLeft", 3)
     expect(bench.lead).not_to_contain_text(f"{before:,} of")
-    assert kept(bench) > before
+    assert kept(bench) < before
 
     bench.tab("Scorecard")
     expect(page.get_by_text("Add the points of every rule that applies")).to_be_visible()
     assert pd.read_csv(bench.download("Save the scorecard as CSV"))["rule"].iloc[-1].startswith("Cut-off")
 
     bench.tab("Trade-off")
-    points = dots(bench, "Balanced accuracy")
-    assert {"Scorecard", "Unfiltered rules", "Protected columns dropped", "Constant answer"} < {
-        p["text"] for p in points
-    }
-    point = next(p for p in points if "proxy ≤ 0.1:" in p["text"])
-    page.mouse.click(point["x"], point["y"])
-    expect(page.locator(".bk-slider-title", has_text="Proxy threshold")).to_contain_text("0.10")
-    expect(bench.lead).to_contain_text(re.search(r": ([\d,]+) rules", point["text"])[1] + " of")
+    drawn = {dot["text"] for dot in dots(bench, "Balanced accuracy")}
+    assert {"Scorecard", "Unfiltered rules", "Protected columns dropped", "Constant answer"} < drawn
+    wanted = next(text for text in drawn if "proxy ≤ 0.1:" in text)
+
+    def click():
+        point = next(dot for dot in dots(bench, "Balanced accuracy") if dot["text"] == wanted)
+        page.mouse.click(point["x"], point["y"])
+
+    bench.until(click, page.locator(".bk-slider-title", has_text="Proxy threshold: 0.10"))
+    expect(bench.lead).to_contain_text(re.search(r": ([\d,]+) rules", wanted)[1] + " of")
 
 
 def test_rules_and_people_explain_themselves(bench):
     page = bench.page
     open_rules(bench)
-    dot = max(dots(bench, "DCI"), key=lambda one: -one["y"])
-    page.mouse.click(dot["x"], dot["y"])
-    expect(page.locator(".caution", has_text="Dropped (DCI above 0.1")).to_contain_text("Its proxy score is")
+
+    def tap_highest():
+        dot = min(dots(bench, "DCI"), key=lambda one: one["y"])
+        page.mouse.click(dot["x"], dot["y"])
+
+    bench.until(tap_highest, page.locator(".caution", has_text="Dropped (DCI above 0.1"))
     expect(page.get_by_text("The rule fires for")).to_be_visible()
 
     bench.tab("All rules")

@@ -35,15 +35,10 @@ def kept_rules(bench):
 
 
 def tap_heatmap(bench):
-    heatmap = bench.page.locator(".bk-Canvas").first
-    expect(heatmap).to_be_visible()
+    def tap():
+        bench.page.locator(".bk-Canvas").first.click(position={"x": 70, "y": 220})
 
-    def tapped():
-        heatmap.click(position={"x": 70, "y": 220})
-        bench.page.wait_for_timeout(500)
-        return bench.page.get_by_text("plain distance").filter(has_text=re.compile("^Rows")).count()
-
-    assert any(tapped() for _ in range(20))
+    bench.until(tap, bench.page.get_by_text("plain distance").filter(has_text=re.compile("^Rows")))
 
 
 def test_from_an_upload_to_filtered_rules(bench, hiring):
@@ -71,9 +66,6 @@ def test_from_an_upload_to_filtered_rules(bench, hiring):
 
     bench.tab("Rules")
     expect(bench.lead).to_contain_text(" rules ")
-    bench.slide("Proxy threshold", "End")
-    expect(page.locator(".bk-slider-title", has_text="Proxy threshold")).to_contain_text("1")
-    page.wait_for_timeout(1000)
     kept, mined = kept_rules(bench)
     assert 0 < kept < mined
     bench.slide("DCI threshold", "End")
@@ -87,7 +79,7 @@ def test_a_saved_analysis_and_the_python_shown_give_the_same_figures(visit, hiri
     first.tab("Rules")
     expect(first.lead).to_contain_text(" rules ")
     before = first.lead.inner_text()
-    first.slide("Proxy threshold", "End")
+    first.slide("DCI threshold", "End")
     expect(first.lead).not_to_have_text(before)
     rules = first.lead.inner_text()
     first.tab("Report")
@@ -114,7 +106,7 @@ def test_a_saved_analysis_and_the_python_shown_give_the_same_figures(visit, hiri
     expect(report.locator(".lead")).to_have_text(finding)
     expect(report.locator("body")).to_contain_text(rules)
     expect(report.locator(".plot .bk-Canvas")).to_have_count(4)
-    assert json.loads(saved.read_text())["rules"]["max_proxy"] == 1
+    assert json.loads(saved.read_text())["rules"]["max_dci"] == 1
 
 
 def test_markup_stays_text_on_every_screen_and_in_the_report(bench, hiring, tmp_path):
@@ -134,10 +126,10 @@ def test_markup_stays_text_on_every_screen_and_in_the_report(bench, hiring, tmp_
     for screen in SCREENS:
         bench.tab(screen)
         expect(bench.lead).to_be_visible()
-        for view in page.locator(".bk-tab").all_inner_texts()[len(SCREENS) :]:
-            page.locator(".bk-tab").get_by_text(view, exact=True).last.click()
-            page.wait_for_timeout(700)
-            expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
+        bench.settle()
+        for view in page.locator(".bk-tab:visible").all_inner_texts()[len(SCREENS) :]:
+            page.locator(".bk-tab:visible").get_by_text(view, exact=True).last.click()
+            bench.settle()
             expect(page.get_by_text("failed unexpectedly")).to_have_count(0)
             assert page.locator("img[src=ran]").count() == 0, f"{screen}, {view}"
         if screen == "Distances":

@@ -18,7 +18,7 @@ from fairlab.ui.screens.audit_groups import BalanceView, GroupChoice, ReviewView
 from fairlab.ui.screens.audit_overview import GapsView, RatesView
 from fairlab.ui.state import State
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, column, controls
+from fairlab.ui.widgets import Text, Tick, column, controls
 
 _KS = [1, 4, 8, 16, 32, 64]
 _MODEL_NOTE = (
@@ -37,7 +37,7 @@ class AuditScreen(Screen):
         subjects = {"Decisions in the table": 0, "DAAR model": 1, "Scorecard": 2}
         subject = pn.widgets.RadioButtonGroup(options=subjects, value=0)
         self._k = pn.widgets.Select(label="Neighbours (k)", width=110)
-        self._crossed = pn.widgets.Checkbox(label="Cross the protected attributes", margin=(12, 10))
+        self._crossed = Tick(label="Cross the protected attributes", margin=(12, 10))
         self._watch(self._show_settings, state.param.audit_settings, state.param.dataset)
         self._on_change(self._apply, self._k, self._crossed)
 

@@ -12,7 +12,7 @@ from fairlab.tables.dataset import Dataset
 from fairlab.tables.frames import counted
 from fairlab.ui.screens.pairs_label import pair_html
 from fairlab.ui.view import View
-from fairlab.ui.widgets import NamePicker, Text, button, column, row
+from fairlab.ui.widgets import NamePicker, Text, Tick, button, column, row
 
 _RULES = {
     "Copies with columns swapped": "swap",
@@ -45,7 +45,7 @@ class RuleView(View):
         self._rule = pn.widgets.Select(label="Rule", options=_RULES, width=280)
         self._swap, self._agree = NamePicker("Columns to swap", width=280), NamePicker("Columns to agree on", width=280)
         self._across = self._attribute_select("Across groups of")
-        self._by_range = pn.widgets.Checkbox(label="Numbers agree if in the same range", value=True)
+        self._by_range = Tick(label="Numbers agree if in the same range", value=True)
         self._count = pn.widgets.Select(label="Pairs, at most", options=[20, 50, 100, 500, 2_000], value=50, width=110)
         self._about, self._cautions, self._example = Text(kind="note"), Text(), Text()
         self._add = button("Add", self._guarded(self._adopt), primary=True)

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import panel as pn
 from markupsafe import Markup
 
 from fairlab.report.code import python_for
@@ -13,7 +12,7 @@ from fairlab.report.saved import to_json
 from fairlab.ui.screen import Screen
 from fairlab.ui.state import from_saved
 from fairlab.ui.upload import drop_zone
-from fairlab.ui.widgets import Text, column, download, row
+from fairlab.ui.widgets import Text, Tick, column, download, row
 
 
 class ReportScreen(Screen):
@@ -30,7 +29,7 @@ class ReportScreen(Screen):
         )
         script = state.job("Writing the Python", python_for, *inputs)
 
-        rows = pn.widgets.Checkbox(label="Include individual people's rows, for case review")
+        rows = Tick(label="Include individual people's rows, for case review")
         get_report = download(
             "Download the report", "report.html", lambda: render(results.value, rows.value), color="primary"
         )

@@ -12,15 +12,18 @@ from fairlab.ui.screens.rules_groups import GroupsView, PeopleView, StandInsView
 from fairlab.ui.screens.rules_overview import OverviewView, TableView
 from fairlab.ui.screens.rules_parts import bind
 from fairlab.ui.screens.rules_tradeoff import TradeOffView
-from fairlab.ui.widgets import Text, column, controls
+from fairlab.ui.widgets import Text, Tick, column, controls
 
 _VIEWS = (OverviewView, TableView, TradeOffView, GroupsView, StandInsView, PeopleView, CardView)
 _PUBLISHED = (
     "As published: rules are mined by support and confidence, and dropped by DCI alone. Length counts the outcome."
 )
-_OURS = (
-    "Support and confidence weigh the outcomes equally. A rule that names a protected group has a proxy score of 1, "
-    "so the DCI threshold acts only while the proxy threshold is 1."
+_DCI_ALONE = (
+    "DCI drops only rules that name a protected group. Lower the proxy threshold to drop stand-ins too. "
+    "Support and confidence weigh the outcomes equally."
+)
+_WITH_PROXY = (
+    "A proxy threshold under 1 drops every rule that names a protected group, so the DCI threshold has no more to do."
 )
 
 
@@ -36,7 +39,8 @@ class RulesScreen(Screen):
 
         def show(result: RuleResult) -> None:
             lead.say(result.summary)
-            method.say(_PUBLISHED if result.study.mining.published else _OURS)
+            ours = _DCI_ALONE if result.model.max_proxy in (None, 1) else _WITH_PROXY
+            method.say(_PUBLISHED if result.study.mining.published else ours)
             cautions.say(cautions_html(result.cautions))
 
         tabs = self._tabs(*(view(state) for view in _VIEWS))
@@ -51,7 +55,7 @@ class RulesScreen(Screen):
             return pn.widgets.FloatSlider(label=label, start=start, end=end, step=step, format=digits, width=150)
 
         proxy = slider("Proxy threshold", 0, 1, 0.01)
-        published = pn.widgets.Checkbox(label="Published method", width=130, margin=(5, 10, 10, 10))
+        published = Tick(label="Published method", width=130, margin=(5, 10, 10, 10))
         published.param.watch(lambda event: setattr(proxy, "disabled", event.new), "value")
         thresholds = {"max_dci": slider("DCI threshold", 0, 1, 0.01), "max_proxy": proxy}
         mining = {

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from typing import Any
 
 import pandas as pd
-import panel as pn
 
 from fairlab.intervals import NOT_ENOUGH
 from fairlab.plots.rules import stand_ins_plot
@@ -16,7 +15,7 @@ from fairlab.tables.export import to_csv
 from fairlab.ui.grid import Grid
 from fairlab.ui.screens.rules_overview import rule_lines
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, column, download, plot_pane, row
+from fairlab.ui.widgets import Text, Tick, column, download, plot_pane, row
 
 _NONE_PROTECTED = "No attribute is protected, so there are no groups to compare."
 _MOST_STAND_INS = 12
@@ -93,7 +92,7 @@ class PeopleView(View):
 
     def _build(self) -> Any:
         job = self._state.rules
-        self._only_changed = pn.widgets.Checkbox(label="Only those whose answer changed", value=True, align="center")
+        self._only_changed = Tick(label="Only those whose answer changed", value=True, align="center")
         self._count, self._why, self._values = Text(kind="note", align="center"), Text(), Text(sizing_mode=None)
         self._people = Grid(index="Row", page_size=5, on_tap=self._guarded(self._choose))
         self._votes = Grid(page_size=10, search=False)

@@ -58,11 +58,8 @@ class _Explaining(View):
 def _rates_html(groups: pd.Series, rates: pd.DataFrame, heading: str) -> Markup:
     estimates = rates[["rate", "low", "high"]].where(rates["rows"] >= MIN_ROWS).to_numpy(dtype=float)
     texts = [estimate_text(*estimate, percent=True) for estimate in estimates]
-    return (
-        table_html(pd.DataFrame({"Group": groups, "Training rows": rates["rows"], heading: texts}))
-        if texts
-        else Markup()
-    )
+    lines = {"Group": groups, "Training rows": rates["rows"].map("{:,}".format), heading: texts}
+    return table_html(pd.DataFrame(lines)) if texts else Markup()
 
 
 class OverviewView(_Explaining):
