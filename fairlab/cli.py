@@ -1,5 +1,6 @@
 """The `fairlab` command. Heavy imports wait until a subcommand needs them."""
 
+import os
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
@@ -71,6 +72,8 @@ def _parser() -> ArgumentParser:
 
 
 def _run(arguments: Namespace, rest: list[str]) -> None:
+    # NumPy's idle threads otherwise spin for a tenth of a second after each call, on the cores that torch needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     if arguments.command == "lab":
         from fairlab.lab import start
 

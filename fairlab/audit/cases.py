@@ -15,7 +15,7 @@ from fairlab.audit.metrics import fit_on
 from fairlab.audit.pairs import Pairs, warn_all
 from fairlab.audit.rates import rates_of
 from fairlab.audit.review import ranked, side_by_side
-from fairlab.audit.sensitivity import sensitivity
+from fairlab.audit.sensitivity import by_k, ks_for, sensitivity
 from fairlab.audit.settings import AuditSettings
 from fairlab.audit.tables import gaps_table
 from fairlab.devices import Device, resolve_device
@@ -63,6 +63,7 @@ class Comparison:
     _metric: Metric
     _settings: AuditSettings
     _device: Device
+    _by_k: pd.DataFrame
 
     def review(
         self,
@@ -101,9 +102,12 @@ class Comparison:
 
     def sensitivity(self, *, pairs: Pairs | None = None) -> pd.DataFrame:
         """The gaps again under each metric and several k. With `pairs`, also under the metrics that learn from them."""
-        table = sensitivity(self._dataset, self._settings, pairs, self._device, self._metric)
+        table = self._varied(pairs)
         warn_all(table.attrs["cautions"])
         return table
+
+    def _varied(self, pairs: Pairs | None, whole: Dataset | None = None) -> pd.DataFrame:
+        return sensitivity(self._dataset, self._settings, self._metric, self._by_k, pairs, self._device, whole)
 
     def __repr__(self) -> str:
         return "\n".join([self.summary, gaps_table(self.gaps).to_string(index=False), *self.cautions])
@@ -142,13 +146,14 @@ def compare_cases(
 def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: Device = None) -> Comparison:
     """`compare_cases` of a prepared dataset."""
     splits, target = groupings(dataset, settings.crossed), resolve_device(device)
-    encoding = Encoding.fit(dataset)
+    # One search serves every k, so the sensitivity need not repeat this metric.
+    encoding, ks = Encoding.fit(dataset), ks_for(settings)
     rows, balances, traits = [], [], {}
     cases = [pd.DataFrame(columns=list(_CASES), index=dataset.frame.index[:0]).astype(_CASES)]
     with progress.task("Matching comparable people", sum(len(split.groups) - 1 for split in splits)) as advance:
         for grouping in splits:
-            for found in match_groups(dataset, metric, grouping, settings.k, settings.sample, target):
-                rows.append(found.gap(settings.k))
+            for found in match_groups(dataset, metric, grouping, ks[-1], settings.sample, target):
+                rows.append({k: found.gap(k) for k in ks})
                 if found.match:
                     cases.append(_cases(dataset, found, found.match, settings.k))
                     if found.match.close.any():
@@ -157,7 +162,7 @@ def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: D
                         )
                         balances.append(table)
                 advance()
-    gaps = _with_raw_gaps(tested(rows), rates_of(dataset, crossed=settings.crossed))
+    gaps = _with_raw_gaps(tested([row[settings.k] for row in rows]), rates_of(dataset, crossed=settings.crossed))
     balanced = pd.concat(balances, ignore_index=True) if balances else pd.DataFrame(columns=balance.COLUMNS)
     people = pd.concat(cases).rename_axis("id")
     cautions = [
@@ -176,6 +181,7 @@ def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: D
         _metric=metric,
         _settings=settings,
         _device=device,
+        _by_k=by_k(rows, ks),
     )
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from fairlab.audit.cases import Comparison, compare
 from fairlab.audit.metric import Metric
+from fairlab.audit.pairs import Pairs
 from fairlab.audit.rates import rates_of
 from fairlab.audit.settings import AuditSettings
 from fairlab.devices import Device
@@ -40,3 +41,8 @@ def run_audit(dataset: Dataset, metric: Metric, settings: AuditSettings, device:
     """Rates and comparable cases under one set of settings."""
     rates = rates_of(dataset, crossed=settings.crossed, within=settings.within)
     return Audit(rates, compare(dataset, metric, settings, device))
+
+
+def vary(audit: Audit, pairs: Pairs | None, whole: Dataset | None = None) -> pd.DataFrame:
+    """The audit's gaps under each metric and several k, with cautions in `attrs` and no warnings."""
+    return audit.comparison._varied(pairs, whole)

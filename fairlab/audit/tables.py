@@ -5,6 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from fairlab.audit.checks import metric_title
+from fairlab.audit.review import LEADING
 from fairlab.audit.wording import points
 from fairlab.intervals import NOT_ENOUGH
 
@@ -112,3 +113,8 @@ def review_table(review: pd.DataFrame) -> pd.DataFrame:
     people = review[review["role"] == "person"].set_index("case")
     shares = (100 * people[["gap", "reference_rate"]]).round().astype(int)
     return pd.DataFrame({"Row": people["id"], "Gap": shares["gap"], "Rate": shares["reference_rate"]})
+
+
+def case_people(case: pd.DataFrame) -> pd.DataFrame:
+    """The person and the counterparts of one case of a review, by id and in the original columns."""
+    return case.drop(columns=LEADING).set_axis(case["id"])

@@ -143,3 +143,13 @@ def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str) -> str:
         f"For {named(attribute, group)} the gap runs from {points(known['gap'].min())} to {points(known['gap'].max())} "
         f"percentage points over {len(rows)} choices of metric and k; {verdict}."
     )
+
+
+def case_reason(case: pd.DataFrame) -> str:
+    """Why one case of a review stands out."""
+    person, apart = case.iloc[0], ", ".join(f"{distance:.2f}" for distance in case["distance"].iloc[1:])
+    beside = f" Shown beside are the nearest in the reference group with the other outcome, at distances {apart}."
+    return (
+        f"Of the people nearest to this one, {person['reference_rate']:.0%} in the reference group had the "
+        f"favourable outcome, and {person['own_rate']:.0%} in the person's own.{beside if apart else ''}"
+    )

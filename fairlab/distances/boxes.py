@@ -5,6 +5,7 @@ from torch import Tensor
 
 # A distance in some of the columns is a lower bound, and the few that vary most give nearly all of it.
 _COLUMNS = 32
+_SAMPLE = 1_000
 
 
 class Boxes:
@@ -35,7 +36,8 @@ class Boxes:
 
 def _spread(rows: Tensor) -> Tensor:
     # Not the variance, which a column with a few huge values would win while separating hardly anyone.
-    return (rows - rows.mean(0)).abs_().sum(0)
+    sample = rows[:: max(1, len(rows) // _SAMPLE)]
+    return (sample - sample.mean(0)).abs_().sum(0)
 
 
 def _cut(rows: Tensor, least: int) -> tuple[Tensor, Tensor]:

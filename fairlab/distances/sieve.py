@@ -4,11 +4,13 @@ import torch
 from torch import Tensor
 
 from fairlab.distances.boxes import Boxes
-from fairlab.distances.pairwise import GROUP, entries_within, product_factors, typical_row
+from fairlab.distances.pairwise import GROUP, entries_within, group_minima, product_factors, typical_row
 
 _BLOCK_ENTRIES = 2**23
 _MOST_CANDIDATES = 2**22
 _LEAST_BOX, _MOST_BOXES = 512, 256
+# With fewer rows to ask for, or fewer to choose from for each neighbour, one box for all is quicker.
+_MANY_ASKING, _MANY_A_NEIGHBOUR = 8_192, 1_500
 # Coordinates are scaled to at most 1, so these lie above every real score and above what underflow can lose.
 _PADDING, _UNDERFLOW = 1e30, 1e-30
 
@@ -28,11 +30,12 @@ class Sieve:
         second = first if b is a else b - centre
         scale = max(float(torch.linalg.vector_norm(rows, torch.inf)) if rows.numel() else 0 for rows in (first, second))
         self._left, right = product_factors(first / (scale or 1), second / (scale or 1), torch.float32, self._error)
-        size = max(_LEAST_BOX, GROUP * k, len(b) // _MOST_BOXES)
+        boxed = len(a) >= _MANY_ASKING and len(b) >= _MANY_A_NEIGHBOUR * k
+        size = max(_LEAST_BOX, GROUP * k, len(b) // _MOST_BOXES) if boxed else len(b)
         self._boxes = Boxes(right[:, :-2], size)
         self._rights = [_in_whole_groups(right[members]) for members in self._boxes.members]
         widest = max(map(len, self._rights))
-        self.step = max(1, _BLOCK_ENTRIES // max(widest, _LEAST_BOX))
+        self.step = max(GROUP, _BLOCK_ENTRIES // max(widest, _LEAST_BOX))
         self._scores = right.new_empty(min(self.step, len(a)) * widest)
         self._asking = torch.empty_like(self._left[: self.step])
 
@@ -52,14 +55,11 @@ class Sieve:
                 (rows,) = (homes == box if at_home else (homes != box) & (apart[box] <= bounds)).nonzero(as_tuple=True)
                 if not len(rows):
                     continue
-                asking = torch.index_select(left, 0, rows, out=self._asking[: len(rows)])
-                # With the rows along memory, the minima are taken many at a time.
-                scores = self._scores[: len(right) * len(rows)].view(len(right), -1)
-                minima = torch.mm(right, asking.T, out=scores).view(GROUP, -1, len(rows)).amin(0)
-                (near,) = (minima.amin(0) <= bounds[rows]).nonzero(as_tuple=True)
-                scores, minima = scores.T, minima.T
+                scores, minima = self._score(torch.index_select(left, 0, rows, out=self._asking[: len(rows)]), right)
+                (near,) = (minima.amin(1) <= bounds[rows]).nonzero(as_tuple=True)
                 changed = rows[near]
-                pool = torch.cat([best[changed], (scores if at_home else minima)[near]], dim=1)
+                coarse = at_home and len(right) < 4 * GROUP * self._k
+                pool = torch.cat([best[changed], (scores if coarse else minima)[near]], dim=1)
                 best[changed] = lowest = pool.topk(self._k, largest=False, sorted=False).values
                 bounds[changed] = self._bound(lowest.amax(1), left[changed, -2])
                 i, j = entries_within(scores, minima, bounds[rows])
@@ -70,6 +70,15 @@ class Sieve:
         rows, columns, scores = map(torch.cat, zip(*found, strict=True))
         kept = scores <= bounds[rows]
         return rows[kept], columns[kept]
+
+    def _score(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores and their group minima. The longer side lies along memory, where minima are taken many at a time."""
+        space = self._scores[: len(left) * len(right)]
+        if len(right) > 4 * len(left):
+            scores = torch.mm(left, right.T, out=space.view(len(left), -1))
+            return scores, group_minima(scores)
+        scores = torch.mm(right, left.T, out=space.view(len(right), -1))
+        return scores.T, scores.view(GROUP, -1, len(left)).amin(0).T
 
     def _bound(self, kth: Tensor, lengths: Tensor) -> Tensor:
         return ((kth + 7 * self._error * lengths) / (1 - 5 * self._error) + _UNDERFLOW).clamp(max=_PADDING / 2)

@@ -26,6 +26,8 @@ _LIBRARIES = ("fairlab", "torch", "pandas", "numpy", "scikit-learn")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("fairlab.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
 )
+# Bokeh defines each model where it first appears, so the keys must keep their order.
+_TEMPLATES.policies["json.dumps_kwargs"] = {"sort_keys": False}
 
 
 def render(results: Results, include_rows: bool) -> str:

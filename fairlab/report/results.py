@@ -8,9 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from fairlab.audit.findings import Audit, run_audit
+from fairlab.audit.findings import Audit, run_audit, vary
 from fairlab.audit.metrics import fit_on
-from fairlab.audit.sensitivity import sensitivity
 from fairlab.devices import Device
 from fairlab.errors import InputError
 from fairlab.report.choices import Choices
@@ -60,7 +59,7 @@ def compute(
     metric = fit_on(dataset, choices.metric_settings, choices.pairs, device)
     audit = run_audit(dataset, metric, choices.audit_settings, device)
     announce("[2/3] Repeating the comparison under each metric")
-    varied = sensitivity(dataset, choices.audit_settings, choices.pairs, device, metric)
+    varied = vary(audit, choices.pairs)
     announce("[3/3] Mining rules and fitting the scorecard")
     return with_rules(source, dataset, choices, device, audit, varied)
 

@@ -8,10 +8,9 @@ from typing import Any
 import pandas as pd
 import param
 
-from fairlab.audit.findings import run_audit
+from fairlab.audit.findings import run_audit, vary
 from fairlab.audit.metrics import METRICS, MetricSettings, fit_on
 from fairlab.audit.pairs import Pairs, starter_pairs
-from fairlab.audit.sensitivity import sensitivity
 from fairlab.audit.settings import AuditSettings
 from fairlab.devices import available_devices
 from fairlab.errors import InputError
@@ -98,9 +97,7 @@ class State(param.Parameterized):
             "Fitting the scorecard", lambda study, settings: study.scorecard(settings), self.study, p.scorecard_settings
         )
         self.audit = self.job("Comparing cases", run_audit, p.dataset, self.metric, p.audit_settings, p.device)
-        self.sensitivity = self.job(
-            "Trying other metrics", sensitivity, p.dataset, p.audit_settings, p.pairs, p.device, self.metric
-        )
+        self.sensitivity = self.job("Trying other metrics", vary, self.audit, p.pairs)
         self.chosen = self.job("Noting the choices", Choices, *(p[choice.name] for choice in fields(Choices)))
         self.loading.param.watch(self._loaded, "value")
 

@@ -12,8 +12,9 @@ from panel.reactive import ReactiveHTML
 from fairlab.report.html import CSS, explained
 
 _BUTTON_CSS = """
-.bk-btn.bk-btn-default { background-color: #fff; border: 1px solid #b8c0c8; }
-.bk-btn.bk-btn-primary { background-color: #0072b2; border: 1px solid #0072b2; }
+.bk-btn.bk-btn-default { background-color: #fff !important; border: 1px solid #b8c0c8 !important; }
+.bk-btn.bk-btn-primary { background-color: #0072b2 !important; border: 1px solid #0072b2 !important; }
+.bk-btn:hover:enabled { filter: brightness(0.95); }
 .bk-btn a { padding: 6px 12px; }
 """
 _PICKER_CSS = """
@@ -81,14 +82,15 @@ def download(label: str, filename: str, content: Callable[[], str], **params: An
 
 
 class Tick(ReactiveHTML):
-    """A check box whose label can be clicked and read aloud, which Bokeh's cannot."""
+    """A check box whose label can be clicked and read aloud, which Bokeh's cannot. The label is HTML."""
 
     label = param.String()
     value = param.Boolean()
+    margin = param.Parameter((5, 10))
 
     _template = (
         '<label style="cursor: pointer; white-space: nowrap"><input id="box" type="checkbox" checked="${value}" '
-        'style="vertical-align: middle; margin: 0 5px 1px 0"></input>{{ label | e }}</label>'
+        'style="vertical-align: middle; margin: 0 5px 1px 0"></input>{{ label }}</label>'
     )
     _dom_events = {"box": ["change"]}  # noqa: RUF012
 

@@ -185,10 +185,11 @@ def test_review_keeps_a_column_named_like_its_own():
 
 
 def test_sensitivity_repeats_the_finding_and_exposes_redlining():
-    found = compare_cases(*fairlab.load_example("loans", bias=0, redlining=0.5, rows=2_000), k=8)
-    table = found.sensitivity()
-    same = table.query("metric == 'protected_euclidean' and k == 8").drop(columns=["metric", "k"])
-    pd.testing.assert_frame_equal(same.reset_index(drop=True), found.gaps[same.columns])
+    loans = fairlab.load_example("loans", bias=0, redlining=0.5, rows=2_000)
+    table = compare_cases(*loans, k=8).sensitivity()
+    for metric, k in [("protected_euclidean", 4), ("logistic", 8)]:
+        same = table[(table["metric"] == metric) & (table["k"] == k)].drop(columns=["metric", "k"])
+        pd.testing.assert_frame_equal(same.reset_index(drop=True), compare_cases(*loans, metric, k).gaps[same.columns])
     clear = table.query("group == 'minority'").groupby("metric")["p_value"].max() < 0.05
     assert set(clear.index[clear]) == {"logistic", "mean_difference"}
     assert "depends on the choice" in sensitivity_summary(table, "ethnicity", "minority")

@@ -26,7 +26,10 @@ TABLES = {
 
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize(("rows", "k"), [(1, 1), (9, 9), (33, 5), (1_300, 20)])
-def test_it_is_exact_on_awkward_tables_and_breaks_ties_by_position(table, rows, k, randn):
+@pytest.mark.parametrize("boxed", [False, True])
+def test_it_is_exact_on_awkward_tables_and_breaks_ties_by_position(table, rows, k, boxed, randn, monkeypatch):
+    for name in ("MANY_ASKING", "MANY_A_NEIGHBOUR") if boxed else ():
+        monkeypatch.setattr(f"fairlab.distances.sieve._{name}", 0)
     x = TABLES[table](randn(rows, 3))
     expected = (x[:, None] - x).square().sum(-1).sort(dim=1, stable=True)
     for others in (x, x.clone()):
@@ -37,8 +40,8 @@ def test_it_is_exact_on_awkward_tables_and_breaks_ties_by_position(table, rows, 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_many_small_boxes_and_a_cap_on_candidates_change_nothing(seed, monkeypatch, device):
-    monkeypatch.setattr("fairlab.distances.sieve._LEAST_BOX", 16)
-    monkeypatch.setattr("fairlab.distances.sieve._MOST_CANDIDATES", 2_000)
+    for name, value in {"LEAST_BOX": 16, "MOST_CANDIDATES": 2_000, "MANY_ASKING": 0, "MANY_A_NEIGHBOUR": 0}.items():
+        monkeypatch.setattr(f"fairlab.distances.sieve._{name}", value)
     random = torch.Generator().manual_seed(seed)
     levels = torch.eye(12)[torch.randint(12, (900, 3), generator=random)].flatten(1)
     rows = torch.cat([levels, torch.randint(5, (900, 2), generator=random) ** 3 / 8], dim=1).double().to(device)

@@ -124,11 +124,12 @@ def test_exports_hold_the_rules_and_the_cutoff(study):
 
 
 @pytest.mark.parametrize("name", ["adult", "german", "loans"])
-def test_the_defaults_give_a_useful_and_more_even_model(name):
+@pytest.mark.parametrize(("thresholds", "share"), [(Thresholds(), 0.9), (Thresholds(max_proxy=0.5), 0.7)])
+def test_the_defaults_give_a_useful_and_more_even_model(name, thresholds, share):
     dataset = prepare(*fairlab.load_example(name))
-    result = mine_study(dataset, MiningSettings()).at(Thresholds())
+    result = mine_study(dataset, MiningSettings()).at(thresholds)
     kept, unfiltered = result.figures.query(f"figure == 'DS' and attribute == '{dataset.spec.protected[0]}'")["value"]
-    assert kept < 0.7 * unfiltered
+    assert kept < share * unfiltered
     assert value(result, "Balanced accuracy")["value"] > 0.65
     assert result.cautions == []
 

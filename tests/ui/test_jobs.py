@@ -76,7 +76,8 @@ def test_cancelling_stops_the_work_waited_for_and_no_one_elses():
         second.request()
         other.request()
         await until(second, "running")
-        assert second.report[0] == "Working"
+        while second.report[0] != "Working":  # the report of the job that it waits for
+            await asyncio.sleep(0.01)
         second.cancel()
         assert await asyncio.to_thread(stopped.wait, 10)
         assert not other_stopped.is_set()

@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
-from fairlab.audit.findings import Audit, run_audit
+from fairlab.audit.findings import Audit, run_audit, vary
 from fairlab.audit.metrics import METRICS
 from fairlab.audit.rates import rates_of
-from fairlab.audit.sensitivity import sensitivity
 from fairlab.audit.settings import AuditSettings
 from fairlab.tables.dataset import Dataset, prepare
 from fairlab.ui.jobs import Job
@@ -65,13 +64,8 @@ def _model_jobs(state: State, model: Job) -> tuple[Job, Job, Job]:
     """A model's held-out answers as a dataset, their audit, and its sensitivity."""
     p = state.param
     decided = state.job("Collecting the model's answers", lambda result: prepare(*result.decisions()), model)
-    return (
-        decided,
-        state.job("Comparing cases", run_audit, decided, state.metric, p.audit_settings, p.device),
-        state.job(
-            "Trying other metrics", sensitivity, decided, p.audit_settings, p.pairs, p.device, state.metric, p.dataset
-        ),
-    )
+    audit = state.job("Comparing cases", run_audit, decided, state.metric, p.audit_settings, p.device)
+    return decided, audit, state.job("Trying other metrics", vary, audit, p.pairs, p.dataset)
 
 
 def _rates(dataset: Dataset, settings: AuditSettings) -> pd.DataFrame:

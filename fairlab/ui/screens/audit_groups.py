@@ -8,9 +8,8 @@ import panel as pn
 from fairlab.audit.balance import UNEVEN
 from fairlab.audit.findings import Audit
 from fairlab.audit.groups import of_group
-from fairlab.audit.review import LEADING
-from fairlab.audit.tables import review_table, sensitivity_table
-from fairlab.audit.wording import leading, sensitivity_summary
+from fairlab.audit.tables import case_people, review_table, sensitivity_table
+from fairlab.audit.wording import case_reason, leading, sensitivity_summary
 from fairlab.intervals import NOT_ENOUGH
 from fairlab.plots.audit import balance_plot, sensitivity_plot
 from fairlab.plots.lines import plot_height
@@ -132,14 +131,9 @@ class ReviewView(_GroupView):
 
     def _show_case(self, case: Any) -> None:
         rows = self._review.value[self._review.value["case"] == case]
-        person, apart = rows.iloc[0], ", ".join(f"{distance:.2f}" for distance in rows["distance"].iloc[1:])
-        beside = f"Shown beside are the nearest in the reference group with the other outcome, at distances {apart}."
-        self._heading.say(f"Case {case}: row {person['id']}")
-        self._reason.say(
-            f"Of the people nearest to this one, {person['reference_rate']:.0%} in the reference group had the "
-            f"favourable outcome, and {person['own_rate']:.0%} in the person's own. {beside if apart else ''}"
-        )
-        self._people.say(people_html(rows.drop(columns=LEADING).set_axis(rows["id"])))
+        self._heading.say(f"Case {case}: row {rows['id'].iloc[0]}")
+        self._reason.say(case_reason(rows))
+        self._people.say(people_html(case_people(rows)))
 
 
 def _review(found: Audit, group: tuple[str | None, str | None], favourable: bool, by: str, people: int) -> pd.DataFrame:
