@@ -6,7 +6,7 @@ from typing import Any
 import holoviews as hv
 import panel as pn
 from bokeh.models import ImportedStyleSheet
-from panel.io.notebook import replace_inline_css
+from panel.io.notebook import load_notebook, replace_inline_css
 from panel.reactive import Reactive
 
 EXTENSIONS = ("tabulator", "filedropper")
@@ -35,7 +35,7 @@ def _write_scripts() -> None:
     # Running the cell again clears its output but repeats no import, and a reloaded page would then stay blank.
     def write_again(cell: Any) -> None:
         if home is not None and cell.cell_id == home:
-            hv.renderer("bokeh").load_nb(inline=True)
+            load_notebook(inline=True)
 
     pn.extension(*EXTENSIONS, inline=True)
     shell.events.register("pre_run_cell", write_again)

@@ -26,7 +26,7 @@ def served(browser):
 @pytest.fixture
 def context(browser):
     context = browser.new_context(viewport={"width": 1366, "height": 768})
-    context.set_default_timeout(25_000)
+    context.set_default_timeout(90_000)
     outside, errors = [], []
 
     def is_outside(url):

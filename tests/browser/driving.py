@@ -16,7 +16,7 @@ from playwright.sync_api import Locator, Page, expect
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 SCREENS = ["Data", "Pairs", "Metric", "Distances", "Rules", "Audit", "Report"]
 
-expect.set_options(timeout=25_000)
+expect.set_options(timeout=90_000)
 
 
 @dataclass

@@ -42,12 +42,7 @@ def fairlab_lab(browser, tmp_path_factory):
         yield run
 
 
-@pytest.mark.parametrize(
-    ("name", "code"),
-    [("cell", "bench"), ("inside", "ipywidgets.VBox([ipywidgets.Label('Mine'), bench.to_ipywidget()])")],
-)
-def test_the_slider_filters_rules_offline(fairlab_lab, context, name, code):
-    bench = fairlab_lab(context.new_page(), name, code)
+def move_the_slider(bench):
     bench.tab("Rules")
     expect(bench.lead).to_contain_text(" rules ")
     mined = re.match(r"[\d,]+ of ([\d,]+) rules", bench.lead.inner_text())[1]
@@ -56,14 +51,19 @@ def test_the_slider_filters_rules_offline(fairlab_lab, context, name, code):
     expect(bench.lead).to_contain_text(f"{mined} of {mined} rules")
 
 
-def test_a_30_mb_upload_loads_even_after_the_page_is_reloaded(fairlab_lab, context, large_file):
+def test_the_slider_works_offline_and_30_mb_load_even_after_the_page_is_reloaded(fairlab_lab, context, large_file):
     page = context.new_page()
-    fairlab_lab(page, "upload", "bench")
+    move_the_slider(fairlab_lab(page, "cell", "bench"))
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
     bench = run_cell(page)
     bench.upload(large_file)
     expect(bench.lead).to_contain_text("of 300,000 rows")
+
+
+def test_the_workbench_works_inside_an_ipywidgets_layout(fairlab_lab, context):
+    layout = "ipywidgets.VBox([ipywidgets.Label('Mine'), bench.to_ipywidget()])"
+    move_the_slider(fairlab_lab(context.new_page(), "inside", layout))
 
 
 def test_a_plain_jupyter_explains_a_30_mb_upload_and_takes_one_at_its_limit(browser, context, tmp_path, large_file):
