@@ -15,7 +15,7 @@ from torch import Tensor
 
 import fairlab
 from benchmarks.memory import extra_memory, in_fresh_process
-from benchmarks.timing import print_ratio, timed
+from benchmarks.timing import print_ratio, raced, timed
 from fairlab import distances
 
 K = 10
@@ -62,9 +62,12 @@ def _neighbour_memory(device: str) -> float:
 def neighbours(device: str) -> None:
     rows = adult_rows()
     placed = rows.to(device)
-    ours, found = timed(lambda: distances.EuclideanDistance().nearest(placed, placed, K)[0].cpu(), 3)
     search = NearestNeighbors(n_neighbors=K, algorithm="brute")
-    theirs, their_found = timed(lambda: search.fit(rows.numpy()).kneighbors(rows.numpy())[0], 3)
+    ours, found, theirs, their_found = raced(
+        lambda: distances.EuclideanDistance().nearest(placed, placed, K)[0].cpu(),
+        lambda: search.fit(rows.numpy()).kneighbors(rows.numpy())[0],
+        3,
+    )
     work = f"{K} nearest neighbours of {len(rows):,} rows"
     require(np.allclose(found, their_found, atol=1e-4), work)
     print_ratio(work, ours, "scikit-learn", theirs, 2)
@@ -76,8 +79,7 @@ def wasserstein(device: str) -> None:
     metric, their_metric = distances.WassersteinDistance().fit(some_sigma(16)).to(device), peer.WassersteinDistance()
     their_metric.fit(some_sigma(16))
     a, b = x.to(device), y.to(device)
-    ours, found = timed(lambda: metric(a, b).cpu(), 41)
-    theirs, their_found = timed(lambda: their_metric(x, y), 11)
+    ours, found, theirs, their_found = raced(lambda: metric(a, b).cpu(), lambda: their_metric(x, y), 41)
     work = "Wasserstein, 256 sets of 20 × 16"
     require(torch.allclose(found, their_found, rtol=1e-4), work)
     print_ratio(work, ours, "inFairness", theirs, 10)

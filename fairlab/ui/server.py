@@ -1,8 +1,12 @@
 """The served page: a workbench of its own for each visitor."""
 
+import ctypes
+import gc
 import ipaddress
+import platform
 import secrets
 import sys
+import threading
 from argparse import Namespace
 
 import panel as pn
@@ -22,9 +26,24 @@ def page(start: Changes | None = None) -> pn.Column:
     """One visitor's page, on Adult unless `start` holds other data."""
     pn.extension(*EXTENSIONS, disconnect_notification="The connection to fairlab was lost. Reload the page.")
     state = State(**(start or from_example("adult")))
-    pn.state.on_session_destroyed(lambda _: state.close())
+    pn.state.on_session_destroyed(lambda _: _leave(state))
     banner = Text(_BANNER, margin=0, styles={"background": "#1f2933", "color": "white", "padding": "7px 10px"})
     return column(banner, Workbench(state).__panel__())
+
+
+def _leave(state: State) -> None:
+    state.close()
+    # A moment later, when the jobs have stopped and the server has let go of the page.
+    timer = threading.Timer(3, _return_memory)
+    timer.daemon = True
+    timer.start()
+
+
+def _return_memory() -> None:
+    gc.collect()
+    # glibc keeps what threads have freed, so the server would grow with every class.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _is_loopback(address: str) -> bool:
