@@ -10,6 +10,7 @@ import threading
 from argparse import Namespace
 
 import panel as pn
+import pyarrow
 from markupsafe import Markup
 
 from fairlab.report.command import given
@@ -41,7 +42,8 @@ def _leave(state: State) -> None:
 
 def _return_memory() -> None:
     gc.collect()
-    # glibc keeps what threads have freed, so the server would grow with every class.
+    # The allocators keep what threads have freed, so the server would grow with every class.
+    pyarrow.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
