@@ -112,7 +112,7 @@ def review_table(review: pd.DataFrame) -> pd.DataFrame:
     """The people of `Comparison.review` without their counterparts, by case number, in whole points."""
     people = review[review["role"] == "person"].set_index("case")
     shares = (100 * people[["gap", "reference_rate"]]).round().astype(int)
-    return pd.DataFrame({"Row": people["id"], "Gap": shares["gap"], "Rate": shares["reference_rate"]})
+    return pd.DataFrame({"Row": people["id"], "Gap (points)": shares["gap"], "Rate (%)": shares["reference_rate"]})
 
 
 def case_people(case: pd.DataFrame) -> pd.DataFrame:

@@ -34,11 +34,14 @@ def group_matrix(found: GroupDistances, height: int) -> hv.Overlay:
         first=found.table["first"].map(style.label), second=found.table["second"].map(style.label)
     )
     table["text"] = table["distance"].map("{:.2f}".format)
-    table["ink"] = np.where(
-        table["distance"] > (table["distance"].min() + table["distance"].max()) / 2, "white", "black"
-    )
+    # The scale starts at 0, or the smallest difference would span all of its colours.
+    most = table["distance"].max() or 1
+    table["ink"] = np.where(table["distance"] > most / 2, "white", "black")
     cells = hv.HeatMap(table, ["first", "second"], ["distance", "low", "high"]).opts(
         cmap="viridis_r",
+        clim=(0, most),
+        colorbar=True,
+        line_color="white",
         tools=["hover"],
         hover_tooltips=[("from", "@first"), ("to", "@second"), ("range", "@low{0.00} to @high{0.00}")],
     )

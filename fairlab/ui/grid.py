@@ -22,6 +22,7 @@ class Grid(pn.viewable.Viewer):
 
     `index` is the heading under which the ids are shown, or None to hide them. With `selectable`, rows get
     check boxes and `selected` lists their ids. `on_tap` is called with the id of a row that is clicked.
+    `badges` gives, for columns that hold only fairlab's own words, the markup to show for each word.
     """
 
     selected = param.List()
@@ -34,8 +35,10 @@ class Grid(pn.viewable.Viewer):
         search: bool = True,
         selectable: bool = False,
         on_tap: Callable[[Hashable], None] | None = None,
+        badges: dict[str, dict[str, str]] | None = None,
     ) -> None:
         super().__init__()
+        self._badges = badges or {}
         self._index, self._page_size, self._selectable, self._on_tap = index, page_size, selectable, on_tap
         self._ids: pd.Index = pd.Index([])
         self._rows = pd.DataFrame()
@@ -73,7 +76,10 @@ class Grid(pn.viewable.Viewer):
         table = pn.widgets.Tabulator(
             self._rows.head(0),
             titles=titles,
-            formatters={field: {"type": "plaintext"} for field in titles},
+            formatters={
+                field: {"type": "lookup", **self._badges[title]} if title in self._badges else {"type": "plaintext"}
+                for field, title in titles.items()
+            },
             pagination="remote",
             page_size=self._page_size,
             show_index=False,

@@ -57,7 +57,9 @@ class _Source(View):
     def _build(self) -> Any:
         state = self._state
         self._name, self._rows = Text(kind="source", margin=(10, 10, 0, 10)), Text(kind="note")
-        self._example = pn.widgets.Select(label="Example", options={"(none)": "", **{name: name for name in EXAMPLES}}, **_FIELD)
+        self._example = pn.widgets.Select(
+            label="Example", options={"(none)": "", **{name: name for name in EXAMPLES}}, **_FIELD
+        )
         self._bias = pn.widgets.FloatSlider(label="Planted bias", start=0, end=0.5, step=0.05, **_FIELD)
         self._back = button("Back to the previous table", self._go_back, **_FIELD)
         device = pn.widgets.Select.from_param(state.param.device, visible=len(state.param.device.objects) > 1, **_FIELD)

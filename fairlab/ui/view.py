@@ -171,7 +171,7 @@ class Status:
         self._bar = pn.indicators.Progress(max=100, width=180, align="center", bar_color="info", visible=False)
         self._cancel = button("Cancel", job.cancel, visible=False)
         self._again = button("Update", job.request, visible=False)
-        self.layout = row(self._text, self._bar, self._cancel, self._again)
+        self.layout = row(self._bar, self._cancel, self._again, self._text)
 
     def update(self) -> None:
         job = self._job

@@ -115,7 +115,7 @@ class ReviewView(_GroupView):
         self._note, self._heading, self._people = Text(kind="note"), Text(kind="heading"), Text()
         self._reason = Text(kind="note")
         export = download("Export cases", "cases.csv", lambda: to_csv(self._review.value))
-        self._cases = row(column(self._list, export, width=320), column(self._heading, self._reason, self._people))
+        self._cases = row(column(self._list, export, width=380), column(self._heading, self._reason, self._people))
         return column(
             controls(self._group, side, by, count), self._follow(self._review, self._show, self._note, self._cases)
         )

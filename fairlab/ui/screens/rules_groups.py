@@ -13,7 +13,7 @@ from fairlab.rules.study import RuleResult
 from fairlab.rules.study_figures import groups_table
 from fairlab.tables.export import to_csv
 from fairlab.ui.grid import Grid
-from fairlab.ui.screens.rules_overview import rule_lines
+from fairlab.ui.screens.rules_overview import BADGES, rule_lines
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, Tick, column, download, plot_pane, row
 
@@ -95,7 +95,7 @@ class PeopleView(View):
         self._only_changed = Tick(label="Only those whose answer changed", value=True, align="center")
         self._count, self._why, self._values = Text(kind="note", align="center"), Text(), Text(sizing_mode=None)
         self._people = Grid(index="Row", page_size=5, on_tap=self._guarded(self._choose))
-        self._votes = Grid(page_size=10, search=False)
+        self._votes = Grid(page_size=10, search=False, badges=BADGES)
         self._detail = row(self._values, self._votes)
         self._chosen: tuple[Any, Hashable] | None = None
         save = download("Save the list as CSV", "people.csv", lambda: to_csv(self._lines(job.value), index=True))

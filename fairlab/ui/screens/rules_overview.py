@@ -17,10 +17,18 @@ from fairlab.ui.screens.rules_parts import LivePlot, beside, key_html
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, column, download
 
+_VERDICTS = ("✔ kept", "✕ dropped")
+BADGES = {
+    "Filter": {
+        verdict: f'<b style="color: {colour}">{verdict}</b>'
+        for verdict, (_, colour) in zip(_VERDICTS, RULE_MARKS.values(), strict=True)
+    }
+}
+
 
 def rule_lines(rules: pd.DataFrame) -> pd.DataFrame:
     """Lines of `DAAR.rules_` for display."""
-    verdict = np.where(rules["kept"], "✔ kept", "✕ dropped")
+    verdict = np.where(rules["kept"], *_VERDICTS)
     measures = {"dci": "DCI", "proxy": "Proxy score", "support": "Support", "confidence": "Confidence"}
     lines = rules[list(measures)].round(3).rename(columns=measures)
     lines.insert(0, "Filter", verdict)
@@ -95,7 +103,7 @@ class TableView(_Explaining):
     _title = "All rules"
 
     def _build(self) -> Any:
-        grid = Grid(page_size=8, on_tap=self._guarded(self._choose))
+        grid = Grid(page_size=8, badges=BADGES, on_tap=self._guarded(self._choose))
 
         def show(result: RuleResult) -> None:
             grid.show(rule_lines(result.model.rules_))
