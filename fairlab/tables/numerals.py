@@ -45,6 +45,8 @@ def parse_numbers(texts: pd.Series) -> Numbers:
     if texts.str.fullmatch("(?:0|-?[1-9][0-9]{0,14})?").all():  # the commonest column, by a shorter way
         values = _floats(texts.mask(texts == ""))
         return Numbers({".": values, ",": values}, units, is_code=False)
+    if (wide := texts.str.contains("[０-９]")).any():  # as East Asian keyboards type them
+        texts = texts.mask(wide, texts[wide].str.normalize("NFKC"))
     digits, signs = texts.copy(), np.ones(len(texts))
     plain = texts.str.fullmatch(r"-?[0-9][0-9.,]*").to_numpy()
     signs[plain & texts.str.startswith("-")] = -1
