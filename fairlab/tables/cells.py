@@ -76,7 +76,7 @@ class Cells:
     def likely_kind(self) -> str:
         """The kind that at least half of the filled rows have: "date", "number", or else "category"."""
         half = max(self.counts[~self.absent].sum() / 2, 1)
-        if self.counts[self.texts.str.contains("[0-9]") | (self.lower == "inf")].sum() < half:
+        if self.counts[self.texts.str.contains("[0-9０-９]") | (self.lower == "inf")].sum() < half:
             return "category"
         if self.counts[looks_like_date(self.texts)].sum() >= half:
             return "date" if self.counts[self.evidence("date").readable].sum() >= half else "category"

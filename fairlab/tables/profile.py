@@ -28,7 +28,7 @@ _OUTCOMES = (
 )
 _ADVERSE = {"denied", "rejected", "refused", "declined", "default", "defaulted", "recid", "fraud", "failed", "fired"}
 _GOOD = ("approved", "granted", "accepted", "admitted", "hired", "good", "pass", "passed", "approve", "accept", "low")
-_YES, _NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0")
+_YES, _NO = ("yes", "y", "true", "1", "ja", "oui", "sí", "si"), ("no", "n", "false", "0", "nein", "nee", "non")
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
 _GIVES_AWAY = 0.95  # the share of the constant answer's errors that one column alone removes
 

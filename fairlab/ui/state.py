@@ -30,7 +30,7 @@ Changes = dict[str, Any]
 
 def from_frame(table: pd.DataFrame, spec: Spec | None, source: Source | None = None) -> Changes:
     dataset = prepare(table, suggest_spec(table) if spec is None else spec)
-    return {"source": source or Source(), "dataset": dataset, "pairs": Pairs()}
+    return {"source": source or Source(), "dataset": dataset, "pairs": Pairs(), "guessed": spec is None}
 
 
 def from_example(name: str, **options: Any) -> Changes:
@@ -72,6 +72,7 @@ class State(param.Parameterized):
 
     source = param.ClassSelector(class_=Source, instantiate=False)
     dataset = param.Parameter()
+    guessed = param.Boolean(doc="Whether the roles are still fairlab's own guess.")
     pairs = param.Parameter()
     teaching = param.Parameter(doc="The pairs if the metric learns from them, so that a new pair refits no other.")
     metric_settings = param.Parameter(MetricSettings())
@@ -134,6 +135,6 @@ class State(param.Parameterized):
         if "source" in changes:
             # Settings that name columns would mean nothing in another table.
             fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings()}
-            previous = {"source": self.source, "dataset": self.dataset, **vars(self.choices)}
+            previous = {"source": self.source, "dataset": self.dataset, "guessed": self.guessed, **vars(self.choices)}
             changes = fresh | changes | {"previous": previous}
-        self.param.update(**changes)
+        self.param.update(**{"guessed": False} | changes)

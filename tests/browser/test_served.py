@@ -44,8 +44,10 @@ def tap_heatmap(bench):
 def test_from_an_upload_to_filtered_rules(bench, hiring):
     page = bench.page
     bench.upload(hiring)
+    expect(page.get_by_text("are guesses")).to_be_visible()
     bench.pick("Protected attributes", "region")
     expect(bench.lead).to_contain_text("hired = yes. Protected: region.")
+    expect(page.get_by_text("are guesses")).to_have_count(0)
 
     bench.tab("Pairs")
     page.get_by_role("button", name=re.compile("^Comparable")).click()

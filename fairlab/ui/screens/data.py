@@ -19,6 +19,7 @@ from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, button, column, controls
 
 _MOST_CAUTIONS = 3
+_GUESSED = "The outcome, its favourable value and the protected attributes are guesses. Check them in the sidebar."
 
 
 class DataScreen(Screen, WithSidebar):
@@ -39,7 +40,9 @@ class DataView(View):
         self._watch(lambda: lead.say(_summary(state.dataset)), state.param.dataset)
 
         def warn(found: list[str]) -> None:
-            cautions.say(cautions_html([*state.source.cautions, *found], most=_MOST_CAUTIONS))
+            cautions.say(
+                cautions_html([*[_GUESSED] * state.guessed, *state.source.cautions, *found], most=_MOST_CAUTIONS)
+            )
 
         warnings = state.job("Checking the columns", column_warnings, state.param.dataset)
         tabs = self._tabs(_Rows(state), ColumnsView(state), _Reading(state))
@@ -85,7 +88,7 @@ class _Reading(View):
         self._notes, self._account, self._file = Text(), Text(), Text(kind="heading")
 
         def choice(label: str, options: dict[str, Any]) -> pn.widgets.Select:
-            return pn.widgets.Select(label=label, options={"automatic": None, **options}, width=160)
+            return pn.widgets.Select(label=label, options={"automatic": "", **options}, width=160)
 
         def typed(label: str, example: str) -> pn.widgets.TextInput:
             return pn.widgets.TextInput(label=label, placeholder=example, width=160)
