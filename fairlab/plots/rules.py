@@ -74,10 +74,12 @@ def curve_plot(points: pd.DataFrame, attribute: str, measure: str, height: int =
     barred = pd.concat([best, points[~is_setting]])
     across = barred[["ds_low", measure, "ds_high", measure]].to_numpy()
     upright = barred[["ds", f"{measure}_low", "ds", f"{measure}_high"]].to_numpy()
+    line, ends = best[["ds", measure]].to_numpy(), ["x", "y", "x1", "y1"]
     tips = [("model", "@what"), (MEASURES[measure].lower(), "@score"), ("DS", "@gap")]
     layers = [
-        hv.Segments(np.vstack([across, upright]), ["x", "y", "x1", "y1"]).opts(color=style.MUTED, alpha=0.6),
-        hv.Curve(best[["ds", measure]].to_numpy(), "x", "y").opts(color=KEPT_COLOUR, line_width=1.5),
+        hv.Segments(np.vstack([across, upright]), ends).opts(color=style.MUTED, alpha=0.6),
+        # Not a Curve: in a notebook the browser sends a line's colour back in a form that Bokeh then refuses.
+        hv.Segments(np.hstack([line[:-1], line[1:]]), ends).opts(color=KEPT_COLOUR, line_width=1.5),
         hv.Points(dots, ["x", "y"]).opts(
             marker="marker",
             line_color="colour",

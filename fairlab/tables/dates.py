@@ -47,7 +47,7 @@ def parse_dates(texts: pd.Series) -> dict[bool, np.ndarray]:
     for day_first, formats in _BY_ORDER.items():
         ordered = _first_fit(days, formats)
         if not day_first:  # nobody writes the month first with dots
-            ordered = np.where(written.str.contains(".", regex=False), np.datetime64("NaT"), ordered)
+            ordered = np.where(written.str.contains(".", regex=False), np.datetime64("NaT", "us"), ordered)
         readings[day_first] = np.where(np.isnat(clear), ordered, clear)[codes] + time
     return readings
 

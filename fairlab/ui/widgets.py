@@ -53,6 +53,12 @@ def row(*items: Any, **params: Any) -> pn.Row:
     return pn.Row(*items, **{"sizing_mode": "stretch_width", **params})
 
 
+def beside(*parts: tuple[int, list[Any]]) -> pn.FlexBox:
+    """Columns, each given as (least width, items), that share any further room and wrap in a narrow notebook cell."""
+    columns = [column(*items, styles={"flex": f"{width} 1 {width}px", "min-width": "0"}) for width, items in parts]
+    return pn.FlexBox(*columns, sizing_mode="stretch_width")
+
+
 def controls(*items: Any) -> pn.FlexBox:
     """Controls of fixed widths, wrapping in a narrow notebook cell."""
     return pn.FlexBox(*items, align_items="flex-end", sizing_mode="stretch_width")

@@ -53,7 +53,13 @@ def move_the_slider(bench):
 
 def test_the_slider_works_offline_and_30_mb_load_even_after_the_page_is_reloaded(fairlab_lab, context, large_file):
     page = context.new_page()
-    move_the_slider(fairlab_lab(page, "cell", "bench"))
+    bench = fairlab_lab(page, "cell", "bench")
+    move_the_slider(bench)
+    bench.tab("Trade-off")
+    expect(page.get_by_text("Click a blue point")).to_be_visible()
+    bench.settle()
+    page.wait_for_timeout(1_500)
+    expect(page.get_by_text("Traceback")).to_have_count(0, timeout=1)
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
     bench = run_cell(page)

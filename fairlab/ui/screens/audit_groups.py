@@ -19,7 +19,7 @@ from fairlab.ui.grid import Grid
 from fairlab.ui.jobs import Job
 from fairlab.ui.screens.audit_overview import AuditView
 from fairlab.ui.state import State
-from fairlab.ui.widgets import Text, column, controls, download, plot_pane, row
+from fairlab.ui.widgets import Text, beside, column, controls, download, plot_pane
 
 _RANKINGS = {"Per-person gap": "gap", "Counterparts' rate": "reference_rate"}
 
@@ -115,7 +115,7 @@ class ReviewView(_GroupView):
         self._note, self._heading, self._people = Text(kind="note"), Text(kind="heading"), Text()
         self._reason = Text(kind="note")
         export = download("Export cases", "cases.csv", lambda: to_csv(self._review.value))
-        self._cases = row(column(self._list, export, width=380), column(self._heading, self._reason, self._people))
+        self._cases = beside((340, [self._list, export]), (560, [self._heading, self._reason, self._people]))
         return column(
             controls(self._group, side, by, count), self._follow(self._review, self._show, self._note, self._cases)
         )

@@ -16,7 +16,7 @@ from fairlab.report.html import legend_html, people_html
 from fairlab.ui.screen import Screen
 from fairlab.ui.state import State
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, button, column, controls, plot_pane, row
+from fairlab.ui.widgets import Text, beside, button, column, controls, plot_pane, row
 
 _HEIGHT = 300
 
@@ -61,9 +61,8 @@ class _People(View):
             "Each row and column is a person; lighter is closer. Distances beyond the scale take its end colours.",
             "note",
         )
-        maps = column(self._legend, row(*self._maps), hint, styles={"flex": "2 1 660px"})
-        tapped = column(self._apart, self._marks, self._people, styles={"flex": "1 1 340px"})
-        return self._follow(self._job, self._show, pn.FlexBox(maps, tapped, sizing_mode="stretch_width"), status=False)
+        parts = beside((660, [self._legend, row(*self._maps), hint]), (340, [self._apart, self._marks, self._people]))
+        return self._follow(self._job, self._show, parts, status=False)
 
     def _show(self, found: SampleDistances) -> None:
         # One scale for both, which a few far-out people must not stretch.

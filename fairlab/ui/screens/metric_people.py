@@ -50,9 +50,9 @@ class TwoPeopleView(_RowsView):
             differing = found.parts[found.people.nunique(dropna=False) > 1]
             bars.object = column_bars(differing, "Part of the squared distance", _HEIGHT, 14)
 
-        beside = row(people, column(bars, note))
+        parts = row(people, column(bars, note))
         again = button("Two others", self._draw_ids)
-        return column(controls(first, second, again), self._after_fit(job, show, summary, beside))
+        return column(controls(first, second, again), self._after_fit(job, show, summary, parts))
 
 
 class NeighboursView(_RowsView):

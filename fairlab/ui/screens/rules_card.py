@@ -10,9 +10,9 @@ from fairlab.report.html import cautions_html, table_html
 from fairlab.rules.study import ScorecardResult
 from fairlab.rules.study_figures import groups_table
 from fairlab.rules.tradeoff import SCORECARD
-from fairlab.ui.screens.rules_parts import beside, bind
+from fairlab.ui.screens.rules_parts import bind
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, column, download, row
+from fairlab.ui.widgets import Text, beside, column, download, row
 
 HIGH_PROXY = 0.8
 
@@ -46,7 +46,7 @@ class CardView(View):
             "note",
             align="center",
         )
-        body = beside([instruction, card], [figures, note, save])
+        body = beside((460, [instruction, card]), (400, [figures, note, save]))
         return column(
             row(*bind(self, "scorecard_settings", settings), about),
             self._follow(job, show, summary, cautions, body, groups),

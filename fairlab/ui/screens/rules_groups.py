@@ -15,7 +15,7 @@ from fairlab.tables.export import to_csv
 from fairlab.ui.grid import Grid
 from fairlab.ui.screens.rules_overview import BADGES, rule_lines
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, Tick, column, download, plot_pane, row
+from fairlab.ui.widgets import Text, Tick, beside, column, download, plot_pane, row
 
 _NONE_PROTECTED = "No attribute is protected, so there are no groups to compare."
 _MOST_STAND_INS = 12
@@ -51,7 +51,7 @@ class StandInsView(View):
         state, attribute = self._state, self._attribute_select("Stand-ins for")
         job = state.job("Ranking stand-ins", rank_stand_ins, state.param.dataset)
         note, plot, table = Text(kind="note", align="center"), plot_pane(330), Text()
-        figure = row(column(plot, width=300), table)
+        figure = beside((280, [plot]), (620, [table]))
 
         def draw(_: Any = None) -> None:
             if job.value is None:

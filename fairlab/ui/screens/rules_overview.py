@@ -13,9 +13,9 @@ from fairlab.report.html import table_html
 from fairlab.rules.study import RuleResult
 from fairlab.rules.study_figures import estimate_text
 from fairlab.ui.grid import Grid
-from fairlab.ui.screens.rules_parts import LivePlot, beside, key_html
+from fairlab.ui.screens.rules_parts import LivePlot, key_html
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, column, download
+from fairlab.ui.widgets import Text, beside, column, download
 
 _VERDICTS = ("✔ kept", "✕ dropped")
 BADGES = {
@@ -76,7 +76,7 @@ class OverviewView(_Explaining):
     def _build(self) -> Any:
         self._plot = LivePlot(rules_plot, 270, self._guarded(self._tap))
         self._key, self._figures, self._note = Text(), Text(), Text(kind="note")
-        parts = beside([self._key, self._plot.pane, self._explanation()], [self._figures, self._note])
+        parts = beside((460, [self._key, self._plot.pane, self._explanation()]), (400, [self._figures, self._note]))
         return self._follow(self._state.rules, self._show, parts, status=False)
 
     def _show(self, result: RuleResult) -> None:

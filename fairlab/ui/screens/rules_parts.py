@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 import holoviews as hv
-import panel as pn
 from markupsafe import Markup
 
 from fairlab.ui.view import View
-from fairlab.ui.widgets import column, plot_pane
+from fairlab.ui.widgets import plot_pane
 
 _GLYPHS = {"circle": "●", "diamond": "◆", "square": "■", "triangle": "▲", "x": "✕"}
 
@@ -33,12 +32,6 @@ def bind(view: View, settings: str, widgets: dict[str, Any]) -> list[Any]:
         view._on_change(partial(store, field), widget)
     view._watch(show, state.param[settings])
     return list(widgets.values())
-
-
-def beside(wide: list[Any], narrow: list[Any]) -> pn.FlexBox:
-    """Two columns, of which the second moves below the first in a narrow notebook cell."""
-    first = column(*wide, styles={"flex": "1 1 440px", "min-width": "0"})
-    return pn.FlexBox(first, column(*narrow, width=420), sizing_mode="stretch_width")
 
 
 def key_html(marks: dict[str, tuple[str, str]]) -> Markup:
