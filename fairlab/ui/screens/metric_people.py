@@ -10,7 +10,7 @@ from fairlab.audit.likeness import Breakdown, Neighbours, break_down, neighbours
 from fairlab.plots.checks import column_bars
 from fairlab.report.html import cell_text, people_html, table_html
 from fairlab.ui.screens.metric_view import MetricView
-from fairlab.ui.widgets import Text, button, column, controls, plot_pane, row
+from fairlab.ui.widgets import Text, beside, button, column, controls, plot_pane
 
 _HEIGHT = 320
 
@@ -37,7 +37,7 @@ class TwoPeopleView(_RowsView):
     def _build(self) -> Any:
         first, second = self._id_inputs("First row", "Second row")
         job = self._state.job("Measuring", break_down, self._state.metric, first.param.value, second.param.value)
-        summary, people, bars = Text(kind="heading"), Text(sizing_mode=None, max_width=460), plot_pane(_HEIGHT)
+        summary, people, bars = Text(kind="heading"), Text(), plot_pane(_HEIGHT)
         note = Text(
             "The parts add up to the squared distance. A negative part is a difference that goes with the others "
             "in a way that the metric discounts.",
@@ -50,7 +50,7 @@ class TwoPeopleView(_RowsView):
             differing = found.parts[found.people.nunique(dropna=False) > 1]
             bars.object = column_bars(differing, "Part of the squared distance", _HEIGHT, 14)
 
-        parts = row(people, column(bars, note))
+        parts = beside((440, [people]), (440, [bars, note]))
         again = button("Two others", self._draw_ids)
         return column(controls(first, second, again), self._after_fit(job, show, summary, parts))
 

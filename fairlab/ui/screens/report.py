@@ -30,9 +30,7 @@ class ReportScreen(Screen):
         script = state.job("Writing the Python", python_for, *inputs)
 
         rows = Tick(label="Include individual people's rows, for case review")
-        get_report = download(
-            "Download the report", "report.html", lambda: render(results.value, rows.value), color="primary"
-        )
+        get_report = download("Download the report", "report.html", lambda: render(results.value, rows.value))
         self._watch(lambda: setattr(get_report, "disabled", results.status != "ready"), results.param.status)
         report = column(
             Text("Report", "heading"),
