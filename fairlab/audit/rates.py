@@ -1,5 +1,7 @@
 """How often each group had the favourable outcome."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -73,6 +75,7 @@ def _rates(dataset: Dataset, grouping: Grouping, chosen: np.ndarray, level: str)
         "high": high,
         **_contrasts(rate, low, high, grouping.reference),
     }
+    lacking = {"the reference group": np.full(len(rows), rows[grouping.reference] < MIN_ROWS)}
     if dataset.truth is not None:
         for side, truth, error, wrong in [
             ("truly_favourable", dataset.truth, "wrongly_denied", ~favourable),
@@ -81,7 +84,10 @@ def _rates(dataset: Dataset, grouping: Grouping, chosen: np.ndarray, level: str)
             known = truth.to_numpy(dtype=bool, na_value=False)
             columns[side] = count(known)
             columns |= _named(error, *_share(count(known & wrong), count(known)))
-    return pd.DataFrame({**columns, "note": np.where(rows < MIN_ROWS, NOT_ENOUGH, "")})
+            lacking[error] = count(known) < MIN_ROWS
+    parts = [" and ".join(compress(lacking, flags)) for flags in zip(*lacking.values(), strict=True)]
+    notes = [part and f"{NOT_ENOUGH} for {part}" for part in parts]
+    return pd.DataFrame({**columns, "note": np.where(rows < MIN_ROWS, NOT_ENOUGH, notes)})
 
 
 def _share(hits: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -1,5 +1,6 @@
 """A table as items, the conditions `column = value` that rules are made of."""
 
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,12 +13,13 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from fairlab.errors import InputError
+from fairlab.errors import FairlabWarning, InputError
+from fairlab.intervals import MIN_ROWS
 from fairlab.limits import enforce
 from fairlab.tables.arguments import checked_edges
 from fairlab.tables.binning import MISSING, bin_column, choose_edges, show_missing
 from fairlab.tables.dataset import FEW_VALUES
-from fairlab.tables.frames import as_category, kind_of, listing, require_column
+from fairlab.tables.frames import as_category, kind_of, level_places, listing, require_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +81,15 @@ class Items:
         for into, (name, levels) in zip(codes, self.levels.items(), strict=True):
             if name in frame.columns:
                 category = _categories(frame[name], self.edges.get(name))
-                known = {level: start + position for position, level in enumerate(levels)}
-                numbers = [known.get(level, len(self)) for level in category.categories.tolist()]
-                np.array(numbers, dtype=np.int32).take(category.codes, out=into, mode="clip")
+                places = level_places(levels, category.categories.tolist())
+                if len(frame) >= MIN_ROWS and (places < 0).all():
+                    message = (
+                        f"No value of {name!r} was seen in training, so the column decides nothing. "
+                        f"It holds {listing(category.categories, 3)}, where it held {listing(levels, 3)}."
+                    )
+                    warnings.warn(message, FairlabWarning, stacklevel=3)
+                numbers = np.where(places < 0, len(self), start + places).astype(np.int32)
+                numbers.take(category.codes, out=into, mode="clip")
             start += len(levels)
         return torch.from_numpy(codes).to(device)
 

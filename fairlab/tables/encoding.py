@@ -18,8 +18,8 @@ from fairlab.tables.dataset import Dataset
 from fairlab.tables.frames import (
     as_floats,
     column_name,
-    fold,
     kind_of,
+    level_places,
     listing,
     named_frame,
     require_column,
@@ -39,9 +39,7 @@ class _OneHot:
 
     def write(self, values: pd.Series, out: np.ndarray) -> None:
         category = show_missing(convert(values, "category").array)
-        exact = {level: place for place, level in enumerate(self.levels)}
-        folded = {fold(level): place for level, place in exact.items()}
-        places = np.array([exact.get(level, folded.get(fold(level), -1)) for level in category.categories], dtype=int)
+        places = level_places(self.levels, category.categories)
         if (places < 0).any():
             warnings.warn(
                 f"The fit saw no {listing(category.categories[places < 0])} in {self.column!r}, "

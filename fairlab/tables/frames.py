@@ -111,6 +111,7 @@ def clean_column(values: pd.Series) -> pd.Series:
     """int64 or float64 without infinities, dates without a time zone, or a category with text levels."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return as_category(values)
+    values = _widened(values)
     if values.dtype == object or isinstance(values.dtype, pd.ArrowDtype):
         held = dtypes.infer_dtype(values, skipna=True)
         if held in _NUMBERS:
@@ -131,6 +132,15 @@ def clean_column(values: pd.Series) -> pd.Series:
         numbers = values.to_numpy(dtype="float64", na_value=np.nan)
         return pd.Series(np.where(np.isinf(numbers), np.nan, numbers), index=values.index, name=values.name)
     return as_category(values)
+
+
+def _widened(values: pd.Series) -> pd.Series:
+    """Short floats as the decimals that they show. Cast plainly, 0.7 in float32 would fall below a cut-off of 0.7."""
+    dtype = getattr(values.dtype, "numpy_dtype", values.dtype)
+    if dtype not in (np.float16, np.float32):
+        return values
+    distinct, places = np.unique(values.to_numpy(dtype=dtype, na_value=np.nan), return_inverse=True)
+    return pd.Series(distinct.astype(str).astype(float)[places], index=values.index, name=values.name)
 
 
 def _iso_dates(values: pd.Series) -> pd.Series:
@@ -196,6 +206,17 @@ def matching_levels(levels: Sequence[str], value: Any) -> list[str]:
         return []
     spellings = {label(number), {1.0: "true", 0.0: "false"}.get(number)}
     return [level for level in levels if key(level) in spellings]
+
+
+def level_places(levels: Sequence[str], found: Iterable[str]) -> np.ndarray:
+    """Where each found value stands among `levels`, or -1. Failing the same text, "yes" is "Yes" and "1" is "True"."""
+
+    def key(text: str) -> str:
+        return {"true": "1", "false": "0"}.get(folded := fold(text), folded)
+
+    exact = {level: place for place, level in enumerate(levels)}
+    alike = {key(level): place for level, place in exact.items()}
+    return np.array([exact[text] if text in exact else alike.get(key(text), -1) for text in found], dtype=int)
 
 
 def aligned_labels(X: Any, y: Any) -> pd.Series:

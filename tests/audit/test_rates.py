@@ -107,3 +107,22 @@ def test_a_wrong_within_column_is_refused(within, message):
 def test_no_protected_attribute_is_refused():
     with pytest.raises(InputError, match="no attribute is protected"):
         group_rates(counted(a=(5, 30)), replace(SPEC, protected=[]))
+
+
+def test_the_note_names_each_figure_that_lacks_data():
+    table = counted(a=(30, 60), b=(5, 10))
+    table["able"] = np.where(table.index < 50, "yes", "no")
+    assert group_rates(table, replace(SPEC, truth="able"))["note"].tolist() == [
+        "not enough data for wrongly_granted",
+        "not enough data",
+    ]
+    against_few = group_rates(table, replace(SPEC, reference={"group": "b"}))
+    assert against_few.loc[0, "note"] == "not enough data for the reference group"
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "Float32", "float32[pyarrow]"])
+def test_a_short_float_ties_with_the_cut_off_that_it_shows(dtype):
+    table = pd.DataFrame({"group": "a", "score": pd.Series([0.7, 0.1, None] * 10, dtype=dtype)})
+    above = Spec("score", protected=["group"], cutoff=0.7)
+    for spec in (above, replace(above, cutoff=0.1, favourable_side="below")):
+        assert group_rates(table, spec).loc[0, ["rows", "rate"]].tolist() == [20, 0.5]

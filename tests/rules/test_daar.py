@@ -374,3 +374,12 @@ DEPARTURES = {
 @parametrize_with_checks([DAAR(max_length=3)], expected_failed_checks=lambda _: DEPARTURES)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+def test_a_value_is_known_in_another_case_or_as_a_number():
+    X = pd.DataFrame({"owner": [True, False, True, False] * 10, "job": ["Nurse", "Nurse", "Cook", "Cook"] * 10})
+    y = X["owner"] ^ (X["job"] == "Cook")
+    model = DAAR().fit(X, y)
+    assert model.score(X.assign(owner=X["owner"].astype(int), job=X["job"].str.upper()), y) == 1
+    with pytest.warns(FairlabWarning, match="No value of 'job' was seen in training"):
+        model.predict(X.assign(job=7))
