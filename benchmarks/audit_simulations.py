@@ -53,8 +53,17 @@ def rule(random: np.random.Generator, in_group: np.ndarray) -> Draw:
     return pd.DataFrame(x.T, columns=list("abcdefgh")), passes.astype(float), x[3] > 0
 
 
+def branches(random: np.random.Generator, in_group: np.ndarray) -> Draw:
+    """A hundred small branches, each even-handed, of which the strict ones see most of the group."""
+    shares = np.linspace(0.05, 0.75, 100)
+    theirs, others = (random.choice(100, len(in_group), p=p / p.sum()) for p in (shares, 1 - shares))
+    branch, x = np.where(in_group, theirs, others), random.normal(size=(4, len(in_group)))
+    table = pd.DataFrame(x.T, columns=["x1", "x2", "x3", "x4"]).assign(branch=pd.Categorical(branch))
+    return table, expit(x[0] - 6 * (shares[branch] - 0.45)), x[2] > 0
+
+
 SIMULATIONS: dict[str, Callable[[np.random.Generator, np.ndarray], Draw]] = {
-    simulation.__name__: simulation for simulation in (normal, skewed, categorical, rule)
+    simulation.__name__: simulation for simulation in (normal, skewed, categorical, rule, branches)
 }
 
 

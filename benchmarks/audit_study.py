@@ -1,6 +1,6 @@
 """Can `compare_cases` be trusted? False alarms, power and coverage on simulated tables, and checks on Adult.
 
-python -m benchmarks.audit_study [--tables 200] [--rows 5000] [--only normal skewed categorical rule adult]
+python -m benchmarks.audit_study [--tables 200] [--rows 5000] [--only normal skewed categorical rule branches adult]
 """
 
 import argparse

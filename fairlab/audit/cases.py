@@ -24,7 +24,7 @@ from fairlab.errors import InputError, whole_number
 from fairlab.intervals import NOT_ENOUGH
 from fairlab.tables.dataset import Dataset, prepare
 from fairlab.tables.encoding import Encoding
-from fairlab.tables.frames import listing
+from fairlab.tables.frames import listing, matching_levels
 from fairlab.tables.spec import Spec
 
 _CASES = {
@@ -87,11 +87,11 @@ class Comparison:
         chosen = self.gaps
         for name, wanted in {"attribute": attribute, "group": group}.items():
             if wanted is not None:
-                if wanted not in set(chosen[name]):
-                    raise InputError(
-                        f"No {name} {wanted!r} was compared. Choose from {listing(chosen[name].unique())}."
-                    )
-                chosen = chosen[chosen[name] == wanted]
+                known = list(chosen[name].unique())
+                found = [wanted] if wanted in known else matching_levels(known, wanted)
+                if not found:
+                    raise InputError(f"No {name} {wanted!r} was compared. Choose from {listing(known)}.")
+                chosen = chosen[chosen[name].isin(found)]
         if chosen.empty:
             raise InputError("There is only one group, so there are no cases to review.")
         lead = wording.leading(chosen)
@@ -148,7 +148,7 @@ def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: D
     splits, target = groupings(dataset, settings.crossed), resolve_device(device)
     # One search serves every k, so the sensitivity need not repeat this metric.
     encoding, ks = Encoding.fit(dataset), ks_for(settings)
-    rows, balances, traits = [], [], {}
+    rows, balances, traits, exact_only = [], [], {}, False
     cases = [pd.DataFrame(columns=list(_CASES), index=dataset.frame.index[:0]).astype(_CASES)]
     with progress.task("Matching comparable people", sum(len(split.groups) - 1 for split in splits)) as advance:
         for grouping in splits:
@@ -156,6 +156,7 @@ def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: D
                 rows.append({k: found.gap(k) for k in ks})
                 if found.match:
                     cases.append(_cases(dataset, found, found.match, settings.k))
+                    exact_only |= _lost_to_doubles(found.match)
                     if found.match.close.any():
                         table, traits[found.grouping.attribute, found.group] = balance.balance_of(
                             dataset, encoding, found, found.match, settings.k
@@ -169,6 +170,7 @@ def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: D
         *metric.cautions,
         *_sample_cautions(dataset, settings),
         *wording.unmatched_cautions(gaps, traits),
+        *[wording.EXACT_ONLY] * exact_only,
         *wording.balance_cautions(balanced, gaps, dataset.spec.protected),
     ]
     return Comparison(
@@ -183,6 +185,10 @@ def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: D
         _device=device,
         _by_k=by_k(rows, ks),
     )
+
+
+def _lost_to_doubles(match: Match) -> bool:
+    return bool(match.exact_only and (~match.close).mean() > wording.MANY_UNMATCHED)
 
 
 def _cases(dataset: Dataset, found: MatchedGroup, match: Match, k: int) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The gap that remains among comparable people, on plain arrays: matching, corrected by an outcome model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,12 +27,23 @@ class Gap:
 class Reference:
     """The reference group: its people, how they were treated, and how near a match must be to count as close."""
 
-    def __init__(self, coordinates: Floats, numbers: Floats, favourable: Flags, seed: int, device: torch.device):
-        """`numbers` are the numeric columns behind the coordinates, along which the outcome may bend."""
+    def __init__(
+        self,
+        coordinates: Floats,
+        numbers: Floats,
+        favourable: Flags,
+        seed: int,
+        device: torch.device,
+        groups: Sequence[Floats] = (),
+    ) -> None:
+        """`numbers` are the numeric columns behind the coordinates, along which the outcome may bend.
+
+        `groups` are the coordinates of each group that will be matched to this one.
+        """
         random = np.random.default_rng(seed)
         self.device = device
         self.crowd = Crowd.of(coordinates, favourable)
-        self.model = OutcomeModel(self.crowd, Basis(coordinates, numbers, random))
+        self.model = OutcomeModel(self.crowd, Basis(coordinates, numbers, random, groups))
 
         self._centre = coordinates.mean(axis=0)
         centred = coordinates - self._centre
@@ -40,6 +52,7 @@ class Reference:
         members = self.crowd.points[places]
         apart = Neighbours(members, self.crowd, 1, device, selves=places).closest()
         self._furthest = np.quantile(apart, CLOSE_QUANTILE, method="higher") + TIE
+        self.exact_only = self._furthest <= 2 * TIE
         own = self._leverage(members)
         self._rarest = max(np.quantile(own / (1 - own), CLOSE_QUANTILE, method="higher"), _RARE_LEVERAGE)
 
@@ -66,6 +79,7 @@ class Match:
         self._shares = crowd.people * self._covered / max(float(crowd.people @ self._covered), 1)
         self.distance = distances[crowd.place]
         self.close = self._covered[crowd.place]
+        self.exact_only = reference.exact_only
 
     def gap(self, k: int) -> Gap:
         """The rate expected of the closely matched, were they treated as the reference group is, minus their rate."""

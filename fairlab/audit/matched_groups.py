@@ -15,6 +15,7 @@ from fairlab.audit.metric import Metric
 from fairlab.errors import InputError
 from fairlab.intervals import MIN_ROWS
 from fairlab.tables.dataset import Dataset
+from fairlab.tables.frames import listing
 
 LEVEL = 0.05
 REFERENCE_FACTOR = 5
@@ -52,7 +53,7 @@ def match_groups(
     dataset: Dataset, metric: Metric, grouping: Grouping, most_k: int, sample: int | None, device: torch.device
 ) -> Iterator[MatchedGroup]:
     """Every group but the reference, with at most `sample` people of each."""
-    _refuse_outcome_in(metric, dataset)
+    _refuse_other_columns(metric, dataset)
     order = content_order(dataset)
     random = np.random.default_rng(dataset.spec.seed)
 
@@ -62,20 +63,18 @@ def match_groups(
 
     counterparts = people(grouping.reference, sample and REFERENCE_FACTOR * sample)
     favourable = dataset.favourable.to_numpy(dtype=bool)
-    reference, unit = None, 1.0
-    if len(counterparts) >= MIN_ROWS:
-        placed = coordinates(dataset, metric, grouping, counterparts)
-        unit = spread(placed)
-        numbers = _numbers(dataset, metric, counterparts)
-        reference = Reference(placed / unit, numbers, favourable[counterparts], dataset.spec.seed, device)
-    for code, group in enumerate(grouping.groups):
-        if code == grouping.reference:
-            continue
-        members, match = people(code, sample), None
-        if reference and len(members) >= MIN_ROWS:
-            placed = coordinates(dataset, metric, grouping, members)
-            match = Match(reference, placed / unit, favourable[members], most_k)
-        yield MatchedGroup(grouping, group, members, counterparts, match, unit)
+    members = {code: people(code, sample) for code in range(len(grouping.groups)) if code != grouping.reference}
+    enough = [code for code, rows in members.items() if min(len(rows), len(counterparts)) >= MIN_ROWS]
+    reference, unit, placed = None, 1.0, {}
+    if enough:
+        own = coordinates(dataset, metric, grouping, counterparts)
+        unit = spread(own)
+        placed = {code: coordinates(dataset, metric, grouping, members[code]) / unit for code in enough}
+        numbers, seed = _numbers(dataset, metric, counterparts), dataset.spec.seed
+        reference = Reference(own / unit, numbers, favourable[counterparts], seed, device, list(placed.values()))
+    for code, rows in members.items():
+        match = Match(reference, placed.pop(code), favourable[rows], most_k) if reference and code in placed else None
+        yield MatchedGroup(grouping, grouping.groups[code], rows, counterparts, match, unit)
 
 
 def content_order(dataset: Dataset) -> Positions:
@@ -105,11 +104,17 @@ def _numbers(dataset: Dataset, metric: Metric, rows: Positions) -> Floats:
     return encoding.transform(dataset.frame.iloc[rows])[:, values].numpy()
 
 
-def _refuse_outcome_in(metric: Metric, dataset: Dataset) -> None:
+def _refuse_other_columns(metric: Metric, dataset: Dataset) -> None:
     if dataset.spec.outcome in metric._encoding.columns:
         raise InputError(
             f"This metric measures likeness by {dataset.spec.outcome!r}, the outcome under audit, which would hide"
             " any gap. Fit the metric with the same Spec as the audit."
+        )
+    weights = metric._by_column(metric._counted)
+    if set_aside := [column for column in weights.index[weights > 0] if column not in dataset.features]:
+        raise InputError(
+            f"This metric measures likeness by {listing(set_aside)}, which this audit does not compare people on."
+            " Fit the metric with the same Spec as the audit."
         )
 
 

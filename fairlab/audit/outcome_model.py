@@ -5,6 +5,8 @@ without looking at the outcomes, so the pull of each outcome on the gap has a cl
 accounted for without random folds.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import expit
 from sklearn.metrics.pairwise import euclidean_distances
@@ -16,6 +18,8 @@ _INTERCEPT_SCALE = 5.0
 _LINEAR_SCALE = 1.0
 _RAMP_SCALE = 3.0
 _BUMP_SCALE = 4.0
+_MEMBERSHIP_SCALE = 2.5
+_MEMBERSHIP_RIDGE = 5.0
 _MOST_BUMPS = 48
 _MOST_RAMPS = 128
 _MOST_RAMPS_A_COLUMN = 16
@@ -31,9 +35,16 @@ class Basis:
     """An intercept, the coordinates, ramps along each numeric column, and Gaussian bumps for interactions.
 
     A numeric column enters only as the metric sees it: as its least-squares fit from the coordinates.
+
+    One more term for each of the `groups` to be compared says how typical of it a person is. The prior shrinks the
+    effects of many small levels, such as branches; where these follow the group's share, what it took from them would
+    otherwise add up to a false gap.
     """
 
-    def __init__(self, coordinates: Floats, numbers: Floats, random: np.random.Generator) -> None:
+    def __init__(
+        self, coordinates: Floats, numbers: Floats, random: np.random.Generator, groups: Sequence[Floats] = ()
+    ) -> None:
+        self._to_membership = _membership(coordinates, groups)
         self._centre, self._number_centre = coordinates.mean(axis=0), numbers.mean(axis=0)
         centred = coordinates - self._centre
         inverse = np.linalg.pinv(centred.T @ centred, rcond=1e-10, hermitian=True)
@@ -52,9 +63,21 @@ class Basis:
             for column, knots in zip(numbers.T, self._knots, strict=True)
         ]
         bumps = np.exp(-euclidean_distances(centred, self._landmarks, squared=True) / self._width)
-        return np.hstack(
-            [np.full((len(points), 1), _INTERCEPT_SCALE), _LINEAR_SCALE * centred, *ramps, _BUMP_SCALE * bumps]
-        )
+        intercept = np.full((len(points), 1), _INTERCEPT_SCALE)
+        membership = _MEMBERSHIP_SCALE * (centred @ self._to_membership)
+        return np.hstack([intercept, _LINEAR_SCALE * centred, membership, *ramps, _BUMP_SCALE * bumps])
+
+
+def _membership(reference: Floats, groups: Sequence[Floats]) -> Floats:
+    """For each group, the slopes of a linear discriminant: about the log-odds of being in it and not the reference."""
+    everyone = [reference, *groups]
+    people, means = np.array([len(part) for part in everyone]), np.array([part.mean(axis=0) for part in everyone])
+    centre = np.average(means, axis=0, weights=people)
+    scatter = _MEMBERSHIP_RIDGE * np.eye(len(centre))
+    for part in everyone:
+        centred = part - centre
+        scatter += centred.T @ centred
+    return np.linalg.solve(scatter / people.sum(), (means[1:] - means[0]).T)
 
 
 def _knots(column: Floats, ramps: int) -> Floats:

@@ -21,7 +21,11 @@ LIMITS = [
     "Intervals and p-values treat rows as independent, and are corrected for the groups in one audit but not for "
     "other settings that were tried.",
 ]
-_MANY_UNMATCHED = 0.05
+EXACT_ONLY = (
+    "Nearly everyone in the reference group has an exact double there, so only exact matches count as close. If the "
+    "table holds the same people more than once, remove the repeats: they also make every interval too narrow."
+)
+MANY_UNMATCHED = 0.05
 _MOST_LISTED = 3
 
 
@@ -59,16 +63,16 @@ def finding(gaps: pd.DataFrame, outcome: str) -> str:
     raw = f"before matching, {_sided(lead['raw_gap'])}"
     if _many_unmatched(lead):
         raw += f"; {lead['unmatched']:,} with no close match left out"
+    untested = int(gaps["gap"].isna().sum())
+    unknown = f"; there is not enough data for {counted(untested, 'other group')}" if untested else ""
     if lead["p_value"] < LEVEL:
         low, high = sorted([abs(lead["low"]), abs(lead["high"])])
         others = int((gaps["p_value"] < LEVEL).sum()) - 1
         also = f", and a gap also remains for {counted(others, 'other group')}" if others else ""
         return (
             f"Among comparable people, the rate of {outcome} is {figure} "
-            f"(95% interval {points(low)} to {points(high)}; {raw}){also}."
+            f"(95% interval {points(low)} to {points(high)}; {raw}){also}{unknown}."
         )
-    untested = int(gaps["gap"].isna().sum())
-    unknown = f", and there is not enough data for {counted(untested, 'other group')}" if untested else ""
     return (
         f"Among comparable people, no gap stands out from chance, which does not rule one out: the rate of {outcome} "
         f"is {figure} (95% interval {_sided(lead['high'])} to {_sided(lead['low'])}; {raw}){unknown}."
@@ -84,7 +88,7 @@ def _sided(gap: float) -> str:
 
 
 def _many_unmatched(gaps: pd.DataFrame | pd.Series) -> pd.Series | bool:
-    return gaps["unmatched"] > _MANY_UNMATCHED * (gaps["matched"] + gaps["unmatched"])
+    return gaps["unmatched"] > MANY_UNMATCHED * (gaps["matched"] + gaps["unmatched"])
 
 
 def _listed(parts: list[str]) -> str:

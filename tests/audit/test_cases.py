@@ -220,3 +220,31 @@ def test_bad_settings_are_refused(loans, options):
 def test_review_names_the_groups_that_exist(loans):
     with pytest.raises(InputError, match="minority"):
         loans[2].review("ethnicity", "majority")
+
+
+def test_review_finds_a_group_as_it_is_typed():
+    table = strata((0, "a", 80, 100), (1, "a", 20, 100), (0, "b", 1, 2))
+    found = compare_cases(table, Spec("granted", True, ["group"]))
+    assert found.review(group=1).equals(found.review(group="1"))
+
+
+def test_a_metric_that_reads_a_column_set_aside_is_refused(loans):
+    table, spec, _ = loans
+    metric = fairlab.fit_metric(table, spec)
+    with pytest.raises(InputError, match="likeness by 'income', which this audit"):
+        compare_cases(table, replace(spec, ignore=[*spec.ignore, "income"]), metric)
+    unweighed = replace(spec, protected=["ethnicity"], reference={}, ignore=[*spec.ignore, "sex"])
+    assert compare_cases(table, unweighed, metric).gaps["gap"].notna().all()
+
+
+def test_a_table_pasted_twice_is_named_as_the_reason_that_nobody_matches():
+    table = simulate("normal", 0, seed=0, rows=300)
+    assert "exact double" in compare_cases(pd.concat([table, table]), SPEC).cautions[-1]
+    assert "exact double" not in str(compare_cases(table, SPEC))
+    assert "exact double" not in str(compare_cases(strata(("R", "a", 50, 90), ("G", "a", 9, 40)), SPEC))
+
+
+def test_a_finding_says_which_groups_could_not_be_tested():
+    found = compare_cases(strata(("R", "a", 160, 200), ("G", "a", 20, 100), ("tiny", "a", 0, 5)), SPEC)
+    assert "60.0 percentage points lower" in found.summary
+    assert found.summary.endswith("not enough data for 1 other group.")
