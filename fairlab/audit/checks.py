@@ -71,10 +71,10 @@ def check_metrics(
     metrics: str | Metric | Sequence[str | Metric] | Mapping[str, str | Metric] | None = None,
     *,
     pairs: Pairs | Iterable[Sequence[Any]] | None = None,
-    rows: int = 20_000,
+    sample: int = 20_000,
     device: Device = None,
 ) -> MetricCheck:
-    """Compare metrics on held-out rows: 30% of a sample of at most `rows`.
+    """Compare metrics on held-out rows: 30% of at most `sample` rows, drawn at random.
 
     `metrics` holds names or fitted metrics, as a list or under labels of your own; by default, all that can be
     fitted. A fitted metric lends its options and, unless `pairs` is given, its pairs: it is fitted afresh without
@@ -92,7 +92,7 @@ def check_metrics(
     }
     if pairs is None:
         pairs = Pairs(pair for metric in given.values() if isinstance(metric, Metric) for pair in metric._pairs)
-    check = check_on(prepare(table, spec), settings, Pairs(pairs), rows, device)
+    check = check_on(prepare(table, spec), settings, Pairs(pairs), sample, device)
     if metrics is not None:
         warn_all(check.cautions)
     return check
@@ -102,7 +102,7 @@ def check_on(
     dataset: Dataset, metrics: Mapping[str, MetricSettings], pairs: Pairs, rows: int, device: Device
 ) -> MetricCheck:
     """`check_metrics` on a prepared dataset. A metric that cannot be fitted is named in the cautions."""
-    whole_number(rows, "rows")
+    whole_number(rows, "sample")
     for settings in metrics.values():
         require_known(settings)
     sample = dataset.take(sample_positions(len(dataset), rows, dataset.spec.seed))
@@ -203,16 +203,22 @@ def _on_leaks(known: pd.DataFrame, spec: Spec, held_out: int) -> Iterator[str]:
     best = linear.round(2).idxmin()
     versus = BASELINE in linear and best != BASELINE
     finding = (
-        f"hides {attribute} best from a linear probe" if len(linear) > 1 else f"leaks {attribute} to a linear probe"
+        f"hides {attribute} best from a linear probe,"
+        if len(linear) > 1
+        else f"lets a linear probe predict {attribute}"
     )
     dropped = f", against {linear[BASELINE]:.2f} from merely dropping the column" if versus else ""
     yield (
         f"On {held_out:,} held-out rows, {metric_title(best)} {finding} at AUC {linear[best]:.2f}{dropped}; "
         f"boosted trees reach {trees[best]:.2f}."
     )
+    for other in spec.protected:
+        by_line, by_trees = figures(other, "linear"), figures(other, "trees")
+        if other != attribute and best in by_line and best in by_trees:
+            yield f"For {other} the two reach {by_line[best]:.2f} and {by_trees[best]:.2f}."
     if best in outcome:
         dropped = f", against {outcome[BASELINE]:.2f}" if versus else ""
-        yield f"It predicts {spec.outcome} at {outcome[best]:.2f}{dropped}."
+        yield f"The metric predicts {spec.outcome} at {outcome[best]:.2f}{dropped}."
 
 
 def _on_pairs(scores: pd.DataFrame) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """A fitted metric, applied to rows with named columns."""
 
+import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +16,7 @@ from fairlab.audit.pairs import Pairs
 from fairlab.audit.suggest import suggest
 from fairlab.display import as_html
 from fairlab.distances.neighbours import nearest
-from fairlab.errors import InputError, whole_number
+from fairlab.errors import FairlabWarning, InputError, whole_number
 from fairlab.tables.frames import named_frame
 
 # Relative size below which a weight is rounding error.
@@ -88,7 +89,8 @@ class Metric:
     def nearest(self, rows: pd.DataFrame, others: pd.DataFrame | None = None, *, k: int = 5) -> pd.DataFrame:
         """The `k` nearest of `others` to each of `rows`, as the columns id, rank, neighbour and distance.
 
-        Unless given, `others` is the table that the metric was fitted on, and no one is their own neighbour.
+        Unless given, `others` is the table that the metric was fitted on, and no one is their own neighbour. A row
+        is taken for one of that table's if it has the same id and stands at the same place.
         """
         whole_number(k, "k")
         pool = self._dataset.frame if others is None else others
@@ -105,7 +107,9 @@ class Metric:
             }
         )
         if others is None:
-            found = found[found["id"] != found["neighbour"]]
+            named_alike = found["id"].to_numpy(dtype=object) == self._labels().to_numpy(dtype=object)[places.ravel()]
+            same = named_alike & (found["distance"] <= ROUNDING * float(self._root.abs().max()))
+            found = found[~same | (same.groupby(found.index // (k + spare)).cumsum() > 1)]
         found.insert(1, "rank", found.groupby(found.index // (k + spare)).cumcount() + 1)
         return found[found["rank"] <= k].reset_index(drop=True)
 
@@ -148,6 +152,15 @@ class Metric:
         name = self._dataset.spec.id
         named = named_frame(rows)
         return pd.Index(named[name].to_numpy()) if name is not None and name in named else rows.index
+
+    def _labels(self) -> pd.Index:
+        """The fitted rows as the caller's table labels them, which differs from their ids if its index is unusable."""
+        ids, index = self._dataset.frame.index, self._dataset.table.index
+        if self._dataset.spec.id is not None or (index.nlevels == 1 and index.is_unique and not index.hasnans):
+            return ids
+        message = "The table's index repeats or has gaps or several levels, so the neighbours are named by position."
+        warnings.warn(message, FairlabWarning, stacklevel=3)
+        return index.to_flat_index()[ids]
 
     def _person(self, person: Hashable | pd.Series) -> pd.DataFrame:
         if isinstance(person, pd.Series):
