@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self, get_type_hints
 
+import numpy as np
+
 from fairlab.audit.metrics import MetricSettings, require_known
 from fairlab.audit.pairs import Pairs
 from fairlab.audit.settings import AuditSettings
@@ -28,6 +30,10 @@ class Choices:
         """From the plain values that `Analysis` takes and the saved file holds."""
         if not all(isinstance(part, Mapping) for part in (metric_options, rules, audit)):
             raise InputError("metric_options, rules and audit must each be a dictionary of settings.")
+        if not isinstance(metric, str):
+            raise InputError("An analysis fits its own metric. Give the metric's name, and its metric_options.")
+        if rules.get("max_proxy", 1) is None:  # as DAAR spells "no threshold"
+            rules = {**rules, "max_proxy": 1.0}
         metric_settings = MetricSettings(metric, dict(metric_options))
         require_known(metric_settings)
         mining, thresholds, scorecard = _split("rules", rules, MiningSettings, Thresholds, ScorecardSettings)
@@ -45,6 +51,7 @@ class Choices:
 
 def _split(part: str, values: Mapping[str, Any], *kinds: Any) -> list[Any]:
     types = {name: hint for kind in kinds for name, hint in get_type_hints(kind).items()}
+    values = {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}
     for name, value in values.items():
         if name not in types:
             raise InputError(f"{part} has no setting {name!r}. Choose from {listing(types, len(types))}.")

@@ -45,6 +45,7 @@ class Results:
             "sensitivity": _records(self.sensitivity),
             "rules": self.rules and _records(self.rules.figures),
             "scorecard": self.scorecard and _records(self.scorecard.figures),
+            "omitted": self.omitted or None,
         }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -57,7 +58,7 @@ def _ids_hash(dataset: Dataset) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
         raise InputError("A DataFrame cannot be saved as a metric option. Give the matrix as nested lists.")
-    return np.asarray(value).tolist()
+    return sorted(value, key=str) if isinstance(value, Set) else np.asarray(value).tolist()
 
 
 def to_json(source: Source, dataset: Dataset, choices: Choices) -> str:

@@ -81,6 +81,12 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         """Choose rules, points and cut-off. Warns if the limit is met only by giving nearly everyone one answer."""
         for caution in self._fit(X, y).cautions_:
             warnings.warn(caution, FairlabWarning, stacklevel=2)
+        if self._merged:
+            message = (
+                f"The labels have more than two classes, so the card answers {listing(self.classes_)}. Its own score "
+                f"allows for that; for scikit-learn's metrics, fit it to y.isin({self._wanted!r}) instead."
+            )
+            warnings.warn(message, FairlabWarning, stacklevel=2)
         return self
 
     def total_points(self, X: Any) -> np.ndarray:
@@ -160,7 +166,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         card = choose_points(problem, torch.from_numpy(matches).to(device), weights)
         self._write_card(rules, matches, card.points.cpu().numpy(), card.cutoff, granted, members)
 
-        self._columns, self.n_features_in_ = list(frame.columns), frame.shape[1]
+        self._columns = list(frame.columns)
+        inputs.record_columns(self, X, frame)
         answers = (matches @ card.points.cpu().numpy() >= card.cutoff).astype(np.int64)
         self.cautions_ = self._cautions(answers, granted, too_small, limited=bool(len(limits)) and self.max_ds < 1)
         return self
@@ -179,8 +186,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):
             wanted |= np.isin(names, found)
         if wanted.all() or not wanted.any():
             raise InputError(f"favourable must name some of the labels {listing(names)}, and not all of them.")
-        self._wanted = classes[wanted].tolist()
-        if len(classes) == 2:
+        self._wanted, self._merged = classes[wanted].tolist(), len(classes) > 2
+        if not self._merged:
             self.classes_, self._favourable = classes, int(wanted[1])
         else:
             text = " or ".join(map(label, self._wanted))

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from fairlab.errors import whole_number
+from fairlab.rules.inputs import check_share
+
 
 @dataclass(frozen=True)
 class MiningSettings:
@@ -17,6 +20,11 @@ class MiningSettings:
     max_length: int = 4
     min_improvement: float = 0.01
 
+    def __post_init__(self) -> None:
+        for name in ("min_support", "min_confidence", "min_improvement"):
+            check_share(name, getattr(self, name))
+        whole_number(self.max_length, "max_length, which counts the class,", 2)
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -25,6 +33,10 @@ class Thresholds:
     max_dci: float = 0.1
     max_proxy: float = 1.0
 
+    def __post_init__(self) -> None:
+        check_share("max_dci", self.max_dci)
+        check_share("max_proxy", self.max_proxy)
+
 
 @dataclass(frozen=True)
 class ScorecardSettings:
@@ -32,3 +44,7 @@ class ScorecardSettings:
 
     max_rules: int = 25
     max_ds: float = 0.02
+
+    def __post_init__(self) -> None:
+        whole_number(self.max_rules, "max_rules")
+        check_share("max_ds", self.max_ds)

@@ -39,9 +39,22 @@ def test_a_tiny_table_reads_not_enough_data(tmp_path, groups):
     analysis = fairlab.Analysis(table, fairlab.Spec("y", "yes", ["g"]))
     assert "not enough data" in analysis.figures()["finding"]
     assert analysis.figures()["rules"] is None
+    assert "not enough data to learn rules" in analysis.figures()["omitted"]
     assert "not enough data to learn rules" in written(analysis, tmp_path, include_rows=True)
 
 
 def test_an_unknown_setting_is_refused(german):
     with pytest.raises(fairlab.InputError, match=r"no setting 'dci'.*max_dci"):
         fairlab.Analysis(*german, rules={"dci": 0.2})
+
+
+@pytest.mark.parametrize("rules", [{"max_dci": 7}, {"min_support": -1}, {"max_length": 1}, {"max_rules": 0}])
+def test_a_setting_out_of_range_is_refused_at_once(german, rules):
+    with pytest.raises(fairlab.InputError, match=next(iter(rules))):
+        fairlab.Analysis(*german, rules=rules)
+
+
+def test_rates_within_a_column_say_so(tmp_path):
+    table = pd.DataFrame({"office": list("xxyy"), "g": list("abab"), "y": [0, 1, 0, 1]})
+    analysis = fairlab.Analysis(table, fairlab.Spec("y", 1, ["g"]), audit={"within": "office"})
+    assert "no other column than office into account" in written(analysis, tmp_path)

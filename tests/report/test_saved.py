@@ -88,3 +88,11 @@ def test_the_python_rebuilds_the_choices_whatever_the_names(german, starter):
     names = {"table": table}
     exec(script.partition("figures =")[0], names)
     assert (names["analysis"].spec, names["analysis"]._choices) == (spec, analysis._choices)
+
+
+def test_settings_are_saved_whatever_their_python_type(german, tmp_path):
+    options, rules = {"stand_ins": {"job"}}, {"max_proxy": None, "max_rules": np.int64(5)}
+    Analysis(*german, metric="subspace", metric_options=options, rules=rules).save(tmp_path / "a.json")
+    saved = json.loads((tmp_path / "a.json").read_text(encoding="utf-8"))
+    assert saved["metric_options"] == {"stand_ins": ["job"]}
+    assert (saved["rules"]["max_proxy"], saved["rules"]["max_rules"]) == (1, 5)

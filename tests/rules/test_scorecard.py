@@ -159,10 +159,13 @@ def test_grid_search_finds_that_more_rules_help(fitted):
 def test_favourable_against_the_rest():
     X, y = applicants()
     y = y.where(y == "hire", np.where(X["job"] == "b", "wait", "reject"))
-    card = Scorecard("sex", favourable="hire").fit(X, y)
+    with pytest.warns(FairlabWarning, match=r"fit it to y.isin\(\['hire'"):
+        card = Scorecard("sex", favourable="hire").fit(X, y)
+    assert card.feature_names_in_.tolist() == X.columns.tolist()
     assert set(card.predict(X)) == {"hire", "not hire"}
     assert card.score(X, y) == ((card.predict(X) == "hire") == (y == "hire")).mean() > 0.75
-    assert Scorecard("sex", favourable=["hire", "wait"], max_rules=3).fit(X, y).favourable_ == "hire or wait"
+    with pytest.warns(FairlabWarning, match="more than two classes"):
+        assert Scorecard("sex", favourable=["hire", "wait"], max_rules=3).fit(X, y).favourable_ == "hire or wait"
     with pytest.raises(InputError, match="Set favourable"):
         Scorecard("sex").fit(X, y)
 
