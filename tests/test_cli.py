@@ -85,3 +85,16 @@ def test_lessons_are_offered_and_edits_are_kept(tmp_path):
     assert edited.read_text() == "my notes"
     assert deleted.exists()
     assert len(rest) == 5
+
+
+def test_a_stray_word_among_numbers_is_refused_with_a_remedy_that_works(loans, capsys):
+    loans.assign(income=["pending", *loans["income"][1:]]).to_csv("loans.csv", index=False)
+    assert main(["report", "loans.csv", *ROLES]) == 2
+    assert "also 'pending', so people cannot be compared on it" in capsys.readouterr().err
+    assert main(["report", "loans.csv", *ROLES, "--missing-values", "pending", "--ignore", "credit_score"]) == 0
+    told = capsys.readouterr().err
+    assert (
+        "All 500 rows are analysed (1 with a missing value).\nColumns left out of the comparison: 'credit_score'."
+        in told
+    )
+    assert "holds mostly" not in told

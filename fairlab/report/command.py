@@ -15,8 +15,10 @@ from fairlab.report.document import render
 from fairlab.report.results import compute
 from fairlab.report.saved import from_json, require_folder, write_atomically
 from fairlab.report.source import READ_OPTIONS, Source, read_file
-from fairlab.tables.dataset import Dataset, prepare
+from fairlab.tables.dataset import FEW_VALUES, Dataset, prepare
 from fairlab.tables.examples import load_example
+from fairlab.tables.frames import clean_column, listing
+from fairlab.tables.looks import mistyped
 from fairlab.tables.profile import column_warnings
 from fairlab.tables.spec import Spec
 
@@ -42,7 +44,7 @@ def write_report(arguments: Namespace) -> None:
         require_folder(path)
 
     source, dataset, choices = _inputs(arguments)
-    for line in (*source.cautions, dataset.account_text, *column_warnings(dataset)):
+    for line in (*source.cautions, dataset.account_text, *_left_out(dataset.spec), *column_warnings(dataset)):
         _tell(line)
     results = compute(source, dataset, choices, arguments.device, announce=_tell)
     write_atomically(arguments.output, render(results, arguments.include_rows))
@@ -50,6 +52,11 @@ def write_report(arguments: Namespace) -> None:
         write_atomically(arguments.json, json.dumps(results.figures(), indent=2, ensure_ascii=False) + "\n")
     _tell(f"Wrote {' and '.join(map(str, outputs))}.")
     print(results.audit.summary)
+
+
+def _left_out(spec: Spec) -> list[str]:
+    names = [*dict.fromkeys(name for name in (spec.id, *spec.ignore) if name is not None)]
+    return [f"Columns left out of the comparison: {listing(names, len(names))}."] if names else []
 
 
 def _tell(line: str) -> None:
@@ -92,4 +99,18 @@ def _inputs(arguments: Namespace) -> tuple[Source, Dataset, Choices]:
     else:
         raise InputError("Give a FILE with --outcome, --favourable and --protected, or with --analysis.")
     metric = MetricSettings(arguments.metric) if arguments.metric else MetricSettings()
-    return source, prepare(table, Spec.from_dict(roles)), Choices(metric)
+    spec = Spec.from_dict(roles)
+    _refuse_stray_texts(table, spec)
+    return source, prepare(table, spec), Choices(metric)
+
+
+def _refuse_stray_texts(table: pd.DataFrame, spec: Spec) -> None:
+    """As hundreds of categories, a column of amounts would tell no one alike, and the finding would be false."""
+    for name in table.columns.difference([*spec.ignore, *filter(None, [spec.id])], sort=False):
+        found = mistyped(clean_column(table[name])) if table[name].nunique() > FEW_VALUES else None
+        if found and found.strays:
+            other = "" if name in (spec.outcome, *spec.protected) else ", or leave the column out with --ignore"
+            raise InputError(
+                f"{name!r} holds mostly {found.kind}s, but also {listing(found.strays)}, so people cannot be compared "
+                f"on it. Correct the file, or give --missing-values for each text that means missing{other}."
+            )

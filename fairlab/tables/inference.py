@@ -77,7 +77,7 @@ class Inference:
         values = evidence.readings[convention]
         if not self._accepts(name, cells, kind, pd.isna(values)):
             return None
-        if kind == "number" and not self._accepts_units(name, cells, values):
+        if kind == "number" and not self._accepts_units(name, cells):
             return None
         if (unread := pd.isna(values) & ~cells.absent).any():
             rows = counted(cells.counts[unread].sum(), "row")
@@ -93,13 +93,17 @@ class Inference:
         return self._blank_out(name, cells, pd.Series(values))
 
     def _accepts(self, name: str, cells: Cells, kind: str, unread: np.ndarray) -> bool:
-        """False, with a caution, if stray texts keep the column from being of this kind."""
+        """False, with a note, if stray texts keep the column from being of this kind."""
         strays = unread & ~cells.absent
         if name in self.types or not strays.any():
             return True
-        self.log.caution(
+        found = (
             f"{name!r} holds mostly {kind}s but was kept as text, because of {listing(cells.texts[strays], 3)} "
-            f"(first on {self.place(cells.first_row(strays))}). Correct the file, list these in missing_values, "
+            f"(first on {self.place(cells.first_row(strays))})."
+        )
+        self.log.note(found)
+        self.log.untyped.append(
+            f"{found} Correct the file, list these in missing_values, "
             f"or settle it with types={{{name!r}: {kind!r}}} or types={{{name!r}: 'category'}}."
         )
         return False
@@ -136,10 +140,8 @@ class Inference:
         choices = ", or ".join(f"{setting}={convention!r} for {meaning}" for convention, meaning in meanings.items())
         raise InputError(f"{where} can be read in two ways, and nothing in the file settles it. Set {choices}.")
 
-    def _accepts_units(self, name: str, cells: Cells, values: np.ndarray) -> bool:
-        units = set(cells.numbers.units[~np.isnan(values) & (values != 0)])
-        # An amount may leave out its currency, but 0.5 beside 50% is on another scale.
-        mixed = len(units) > 1 and ("%" in units or len(units - {""}) > 1)
+    def _accepts_units(self, name: str, cells: Cells) -> bool:
+        units, mixed = cells.numbers.units_used, cells.numbers.mixes_units
         if mixed:
             self.log.caution(
                 f"{name!r} mixes units ({listing(sorted(unit or 'none' for unit in units))}), "

@@ -9,6 +9,7 @@ class Log:
     def __init__(self) -> None:
         self._columns: dict[str, list[str]] = {}
         self._cautions: set[str] = set()
+        self.untyped: list[str] = []
 
     def note(self, text: str, column: str | None = None) -> None:
         """Record a sentence. With `column`, `text` is a heading under which all such columns are listed."""

@@ -38,6 +38,17 @@ class Numbers:
     units: np.ndarray  # each text's currency or per cent sign, or ""
     is_code: bool  # whole numbers that would lose a leading zero or their last digits
 
+    @property
+    def units_used(self) -> set[str]:
+        """The units of the numbers other than zero, which needs none."""
+        return set(self.units[np.any([np.abs(values) > 0 for values in self.readings.values()], axis=0)])
+
+    @property
+    def mixes_units(self) -> bool:
+        # An amount may leave out its currency, but 0.5 beside 50% is on another scale.
+        units = self.units_used
+        return len(units) > 1 and ("%" in units or len(units - {""}) > 1)
+
 
 def parse_numbers(texts: pd.Series) -> Numbers:
     """Read trimmed texts as numbers."""

@@ -35,6 +35,7 @@ class Reading:
     notes: list[str]  # how the file was read, and what was changed
     cautions: list[str]  # those of the notes that the analyst should check
     sheets: list[str]  # of a workbook
+    untyped: list[str]  # for `read_table`. Where there is a Spec, `column_warnings` says this until a type is set
 
 
 def read_table(
@@ -76,7 +77,7 @@ def read_table(
         missing_values=missing_values,
         types=types,
     )
-    for caution in reading.cautions:
+    for caution in (*reading.cautions, *reading.untyped):
         warnings.warn(caution, FairlabWarning, stacklevel=2)
     return reading.table
 
@@ -135,7 +136,7 @@ def read(
         if delimiter and table.shape[1] == 1:
             log.caution("Only one column was found. Set delimiter if the file has more.")
     size = f"{name or 'The table'} has {counted(len(table), 'row')} and {counted(table.shape[1], 'column')}."
-    return Reading(table, [size, *log.notes], log.cautions, sheets)
+    return Reading(table, [size, *log.notes], log.cautions, sheets, log.untyped)
 
 
 def _checked_types(types: Mapping[str, str] | None, columns: Iterable[str]) -> dict[str, str]:

@@ -9,8 +9,9 @@ from markupsafe import Markup
 
 from fairlab.tables.examples import EXAMPLES
 from fairlab.tables.frames import as_category, counted, kind_of, matching_levels
+from fairlab.tables.guesses import suggest_favourable
 from fairlab.tables.loans import make_loans
-from fairlab.tables.profile import suggest_favourable
+from fairlab.ui.notice import GuessNotice
 from fairlab.ui.state import from_example, from_file
 from fairlab.ui.upload import drop_zone, size_note
 from fairlab.ui.view import Status, View
@@ -37,7 +38,8 @@ class WithSidebar(View):
 
         self._watch(report, loading.param.status, loading.param.report)
         parts = [_Source(self._state), _Roles(self._state)]
-        self._open_children += parts
+        guesses = GuessNotice(self._state)
+        self._open_children += [*parts, guesses]
         side = column(
             *(part._layout for part in parts),
             width=_WIDTH,
@@ -49,7 +51,7 @@ class WithSidebar(View):
             toggle.label = "«" if side.visible else "»"
 
         toggle = button("«", fold, width=34, margin=(3, 3, 0, 3), description="Hide or show the sidebar")
-        main = column(status.layout, self._main(), styles={"min-width": "0"})
+        main = column(status.layout, guesses._layout, self._main(), styles={"min-width": "0"})
         return row(side, toggle, main, styles={"background": "white", "color": "#1f2933"})
 
 

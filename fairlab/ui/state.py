@@ -21,8 +21,9 @@ from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
 from fairlab.rules.study import RuleStudy, mine_study
 from fairlab.tables.dataset import Dataset, prepare
 from fairlab.tables.examples import load_example
-from fairlab.tables.profile import suggest_spec
+from fairlab.tables.guesses import suggest_spec
 from fairlab.tables.spec import Spec
+from fairlab.ui.guessed import Guessed, guessed_in, still_guessed
 from fairlab.ui.jobs import Job
 
 Changes = dict[str, Any]
@@ -30,7 +31,8 @@ Changes = dict[str, Any]
 
 def from_frame(table: pd.DataFrame, spec: Spec | None, source: Source | None = None) -> Changes:
     dataset = prepare(table, suggest_spec(table) if spec is None else spec)
-    return {"source": source or Source(), "dataset": dataset, "pairs": Pairs(), "guessed": spec is None}
+    guessed = guessed_in(table, dataset.spec) if spec is None else {}
+    return {"source": source or Source(), "dataset": dataset, "pairs": Pairs(), "guessed": guessed}
 
 
 def from_example(name: str, **options: Any) -> Changes:
@@ -55,16 +57,17 @@ def from_saved(
     return {"source": source, "dataset": saved.dataset(table), **vars(saved.choices)}
 
 
-def _with_spec(old: Dataset, pairs: Pairs, changes: dict[str, Any]) -> Changes:
+def _with_spec(old: Dataset, pairs: Pairs, guessed: Guessed, changes: dict[str, Any]) -> Changes:
     spec = replace(old.spec, **changes)
     dataset = prepare(old.table, spec)
+    changed = {"dataset": dataset, "guessed": still_guessed(guessed, old.spec, spec)}
     if spec.id == old.spec.id:
-        return {"dataset": dataset}
+        return changed
     # Pairs name people by id, so they follow their people to the new ids.
     renamed = dict(zip(old.frame.index, dataset.frame.index, strict=True))
     if any(pair.a not in renamed or pair.b not in renamed for pair in pairs):
         raise InputError("Some pairs name rows that are left out. Remove those pairs before you change the id column.")
-    return {"dataset": dataset, "pairs": Pairs([replace(p, a=renamed[p.a], b=renamed[p.b]) for p in pairs])}
+    return changed | {"pairs": Pairs([replace(p, a=renamed[p.a], b=renamed[p.b]) for p in pairs])}
 
 
 class State(param.Parameterized):
@@ -72,7 +75,7 @@ class State(param.Parameterized):
 
     source = param.ClassSelector(class_=Source, instantiate=False)
     dataset = param.Parameter()
-    guessed = param.Boolean(doc="Whether the roles are still fairlab's own guess.")
+    guessed = param.Dict({}, doc="The guesses that the analyst has neither changed nor confirmed.")
     pairs = param.Parameter()
     teaching = param.Parameter(doc="The pairs if the metric learns from them, so that a new pair refits no other.")
     metric_settings = param.Parameter(MetricSettings())
@@ -122,7 +125,7 @@ class State(param.Parameterized):
         self.loading.request()
 
     def change_spec(self, **changes: Any) -> None:
-        self.load(partial(_with_spec, self.dataset, self.pairs, changes))
+        self.load(partial(_with_spec, self.dataset, self.pairs, self.guessed, changes))
 
     def close(self) -> None:
         for job in self._jobs:
@@ -134,7 +137,7 @@ class State(param.Parameterized):
             return
         if "source" in changes:
             # Settings that name columns would mean nothing in another table.
-            fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings()}
+            fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings(), "guessed": {}}
             previous = {"source": self.source, "dataset": self.dataset, "guessed": self.guessed, **vars(self.choices)}
             changes = fresh | changes | {"previous": previous}
-        self.param.update(**{"guessed": False} | changes)
+        self.param.update(**changes)

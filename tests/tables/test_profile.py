@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from fairlab import InputError, Spec
 from fairlab.tables.dataset import prepare
-from fairlab.tables.profile import column_warnings, describe_columns, suggest_favourable, suggest_spec
+from fairlab.tables.guesses import suggest_favourable, suggest_spec
+from fairlab.tables.profile import column_warnings, describe_columns
 
 SPEC = Spec("approved", "yes", ["sex"])
 ROWS = 200
@@ -94,3 +97,28 @@ def test_a_suggestion_can_always_be_prepared(columns):
 def test_nothing_can_be_suggested_for_a_table_of_blanks():
     with pytest.raises(InputError, match="no values"):
         suggest_spec(pd.DataFrame({"a": [None]}))
+
+
+@pytest.mark.parametrize("rows", [200, 3_000])
+def test_a_stray_word_does_not_take_a_column_out_of_the_comparison(rows):
+    income = ["pending", *(f"{1_000_000 + 37 * row:,}".replace(",", " ") for row in range(1, rows))]
+    table = pd.DataFrame({"income": income, "approved": ["yes", "no"] * (rows // 2)})
+    dataset = prepare(table, suggest_spec(table))
+    assert dataset.spec == Spec("approved", "yes", types={"income": "number"})
+    assert dataset.frame["income"].fillna(-1).tolist()[:3] == [-1, 1_000_037, 1_000_074]
+
+
+def test_a_stray_word_is_named_until_the_type_is_set(table):
+    table["income"] = ["pending", *map(str, table["income"][1:])]
+    (found,) = column_warnings(prepare(table, SPEC))
+    assert "used as 200 unrelated categories, because of 'pending'. Set its type to 'number'" in found
+    assert column_warnings(prepare(table, replace(SPEC, types={"income": "number"}))) == []
+
+
+@pytest.mark.parametrize(("rows", "ignored"), [(200, ()), (3_000, ("x",))])
+@pytest.mark.parametrize("form", [lambda row: f"{'$€'[row % 2]}{row}", lambda row: f"{1 + row / 1_000:.3f}"])
+def test_numbers_that_cannot_be_converted_safely_are_warned_of(rows, ignored, form):
+    table = pd.DataFrame({"x": ["pending", *map(form, range(1, rows))], "approved": ["yes", "no"] * (rows // 2)})
+    spec = suggest_spec(table)
+    assert spec == Spec("approved", "yes", ignore=ignored)
+    assert "'x' holds mostly numbers" in column_warnings(prepare(table, spec))[0]

@@ -19,7 +19,6 @@ from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, button, column, controls
 
 _MOST_CAUTIONS = 3
-_GUESSED = "The outcome, its favourable value and the protected attributes are guesses. Check them in the sidebar."
 
 
 class DataScreen(Screen, WithSidebar):
@@ -40,9 +39,7 @@ class DataView(View):
         self._watch(lambda: lead.say(_summary(state.dataset)), state.param.dataset)
 
         def warn(found: list[str]) -> None:
-            cautions.say(
-                cautions_html([*[_GUESSED] * state.guessed, *state.source.cautions, *found], most=_MOST_CAUTIONS)
-            )
+            cautions.say(cautions_html([*state.source.cautions, *found], most=_MOST_CAUTIONS))
 
         warnings = state.job("Checking the columns", column_warnings, state.param.dataset)
         tabs = self._tabs(_Rows(state), ColumnsView(state), _Reading(state))

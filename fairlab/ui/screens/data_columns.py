@@ -7,7 +7,8 @@ import panel as pn
 
 from fairlab.tables.dataset import Dataset
 from fairlab.tables.frames import KINDS, as_category, kind_of, matching_levels
-from fairlab.tables.profile import describe_columns, suggest_favourable
+from fairlab.tables.guesses import suggest_favourable
+from fairlab.tables.profile import describe_columns, open_type
 from fairlab.ui.grid import Grid
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, column, controls
@@ -36,7 +37,7 @@ class ColumnsView(View):
         select = pn.widgets.Select
         self._column = select(label="Column", width=170)
         self._role = select(label="Role", width=110)
-        self._type = select(label="Type", options=list(KINDS), width=110)
+        self._type = select(label="Type", width=110)
         self._missing = select(label="Missing values", options={"keep": "keep", "leave rows out": "drop"}, width=130)
         self._bins = pn.widgets.TextInput(label="Bin edges, as in 25; 60", width=180)
         self._reference = select(label="Reference group", width=160)
@@ -65,7 +66,9 @@ class ColumnsView(View):
         self._column.param.update(options=names, value=name)
         role, kind = _role(dataset, name), kind_of(dataset.frame[name])
         self._role.param.update(options=[role] if role == "outcome" else _ROLES, value=role)
-        self._type.value = kind
+        # Choosing "category" must be a change too, since it ends the warning.
+        shown = "(not set)" if open_type(dataset, name) else kind
+        self._type.param.update(options=list(dict.fromkeys([*KINDS, shown])), value=shown)
         self._missing.param.update(value=spec.missing.get(name, "keep"), visible=role != "outcome")
         binned = kind != "category" and role in ("feature", "protected")
         self._bins.param.update(value="; ".join(map(str, (binned and dataset.edges(name)) or [])), visible=binned)

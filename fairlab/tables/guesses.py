@@ -1,0 +1,87 @@
+"""A first guess at the roles of a table's columns, from their names and values."""
+
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from fairlab import limits
+from fairlab.errors import InputError
+from fairlab.tables.binning import choose_edges
+from fairlab.tables.convert import convert
+from fairlab.tables.dataset import FEW_VALUES
+from fairlab.tables.frames import as_category, clean_column, fold, kind_of, named_frame
+from fairlab.tables.looks import is_free_text, is_id, mistyped, words_of
+from fairlab.tables.spec import Spec
+
+_PROTECTED = {
+    *("sex", "gender", "race", "ethnicity", "ethnic", "age", "religion", "disability", "disabled", "nationality"),
+    *("orientation", "pregnant", "pregnancy", "caste"),
+}
+# Strongest hints first.
+_OUTCOMES = (
+    *("decision", "outcome", "approved", "granted", "accepted", "admitted", "hired", "selected", "promoted", "passed"),
+    *("denied", "rejected", "refused", "declined", "prediction", "label", "target", "result"),
+)
+_ADVERSE = {"denied", "rejected", "refused", "declined", "default", "defaulted", "recid", "fraud", "failed", "fired"}
+_GOOD = ("approved", "granted", "accepted", "admitted", "hired", "good", "pass", "passed", "approve", "accept", "low")
+_YES, _NO = ("yes", "y", "true", "1", "ja", "oui", "sí", "si"), ("no", "n", "false", "0", "nein", "nee", "non")
+
+
+def suggest_spec(table: pd.DataFrame) -> Spec:
+    """A first guess at the roles, from names and values, that `prepare` accepts. The analyst must check it."""
+    source = named_frame(table)
+    columns = {name: clean_column(values) for name, values in source.items()}
+    retyped = _retyped(columns)
+    columns |= retyped
+    distinct = {name: values.nunique() for name, values in columns.items()}
+    if not any(distinct.values()):
+        raise InputError("The table holds no values, so it has no outcome to analyse.")
+    free_text = [name for name, values in columns.items() if is_free_text(values)]
+    ids = [name for name, values in columns.items() if name not in (*free_text, *retyped) and is_id(name, values)]
+    crowded = [name for name, values in columns.items() if is_crowded(values)]
+    unusable = {*free_text, *ids, *crowded, *(name for name in columns if not distinct[name])}
+
+    def fitness(name: str) -> tuple[int, ...]:
+        hint = max((len(_OUTCOMES) - _OUTCOMES.index(word) for word in words_of(name) if word in _OUTCOMES), default=0)
+        plausible = name not in unusable and not words_of(name) & _PROTECTED and kind_of(columns[name]) != "date"
+        return distinct[name] > 0, plausible, hint, distinct[name] == 2, 1 < distinct[name] <= FEW_VALUES
+
+    outcome = max(reversed(columns), key=fitness)  # among equals, the last column
+    others = [name for name in columns if name != outcome]
+    protected = [name for name in others if name not in unusable and words_of(name) & _PROTECTED and distinct[name] > 1]
+    row_id = next((name for name in ids if name != outcome and distinct[name] == len(source)), None)
+    ignore = [name for name in others if name in unusable and name != row_id]
+    types = {name: kind_of(values) for name, values in retyped.items()}
+    return Spec(
+        outcome, protected=protected, ignore=ignore, id=row_id, types=types, **suggest_favourable(columns[outcome])
+    )
+
+
+def suggest_favourable(values: pd.Series) -> dict[str, Any]:
+    """A guess for a cleaned outcome column, as Spec keywords: {"favourable": value}, or {"cutoff": x} for a score."""
+    if values.isna().all():
+        raise InputError(f"The column {values.name!r} is empty. Choose another outcome.")
+    if kind_of(values) == "number" and values.nunique() > FEW_VALUES:
+        middle = choose_edges(values, 2)[0]
+        # A score at the cut-off is favourable, so one at the lowest score would favour everyone.
+        return {"cutoff": middle if middle > values.min() else values[values > middle].min()}
+    levels = {fold(level): level for level in as_category(values).cat.categories}
+    words = (*_GOOD, *(_NO if words_of(str(values.name)) & _ADVERSE else _YES))
+    return {"favourable": next((levels[word] for word in words if word in levels), list(levels.values())[-1])}
+
+
+def is_crowded(values: pd.Series) -> bool:
+    """Whether a cleaned column has too many categories to be a feature."""
+    return kind_of(values) == "category" and values.nunique() > limits.limit("levels")
+
+
+def _retyped(columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
+    """The columns that only stray texts keep from being numbers or dates, with those texts missing."""
+    retyped = {}
+    for name, values in columns.items():
+        found = mistyped(values) if values.nunique() > FEW_VALUES and not is_id(name, values) else None
+        if found and found.strays and not found.mixed_units:
+            with suppress(InputError):  # it can be read in two ways
+                retyped[name] = convert(values, found.kind)
+    return retyped
