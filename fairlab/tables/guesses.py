@@ -1,16 +1,15 @@
 """A first guess at the roles of a table's columns, from their names and values."""
 
 from contextlib import suppress
-from typing import Any
 
 import pandas as pd
 
 from fairlab import limits
 from fairlab.errors import InputError
-from fairlab.tables.binning import choose_edges
 from fairlab.tables.convert import convert
 from fairlab.tables.dataset import FEW_VALUES
-from fairlab.tables.frames import as_category, clean_column, fold, kind_of, named_frame
+from fairlab.tables.favourable import suggest_favourable
+from fairlab.tables.frames import clean_column, kind_of, named_frame
 from fairlab.tables.looks import is_free_text, is_id, mistyped, words_of
 from fairlab.tables.spec import Spec
 
@@ -23,9 +22,6 @@ _OUTCOMES = (
     *("decision", "outcome", "approved", "granted", "accepted", "admitted", "hired", "selected", "promoted", "passed"),
     *("denied", "rejected", "refused", "declined", "prediction", "label", "target", "result"),
 )
-_ADVERSE = {"denied", "rejected", "refused", "declined", "default", "defaulted", "recid", "fraud", "failed", "fired"}
-_GOOD = ("approved", "granted", "accepted", "admitted", "hired", "good", "pass", "passed", "approve", "accept", "low")
-_YES, _NO = ("yes", "y", "true", "1", "ja", "oui", "sí", "si"), ("no", "n", "false", "0", "nein", "nee", "non")
 
 
 def suggest_spec(table: pd.DataFrame) -> Spec:
@@ -56,19 +52,6 @@ def suggest_spec(table: pd.DataFrame) -> Spec:
     return Spec(
         outcome, protected=protected, ignore=ignore, id=row_id, types=types, **suggest_favourable(columns[outcome])
     )
-
-
-def suggest_favourable(values: pd.Series) -> dict[str, Any]:
-    """A guess for a cleaned outcome column, as Spec keywords: {"favourable": value}, or {"cutoff": x} for a score."""
-    if values.isna().all():
-        raise InputError(f"The column {values.name!r} is empty. Choose another outcome.")
-    if kind_of(values) == "number" and values.nunique() > FEW_VALUES:
-        middle = choose_edges(values, 2)[0]
-        # A score at the cut-off is favourable, so one at the lowest score would favour everyone.
-        return {"cutoff": middle if middle > values.min() else values[values > middle].min()}
-    levels = {fold(level): level for level in as_category(values).cat.categories}
-    words = (*_GOOD, *(_NO if words_of(str(values.name)) & _ADVERSE else _YES))
-    return {"favourable": next((levels[word] for word in words if word in levels), list(levels.values())[-1])}
 
 
 def is_crowded(values: pd.Series) -> bool:

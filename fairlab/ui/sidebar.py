@@ -9,7 +9,6 @@ from markupsafe import Markup
 
 from fairlab.tables.examples import EXAMPLES
 from fairlab.tables.frames import as_category, counted, kind_of, matching_levels
-from fairlab.tables.guesses import suggest_favourable
 from fairlab.tables.loans import make_loans
 from fairlab.ui.notice import GuessNotice
 from fairlab.ui.state import from_example, from_file
@@ -113,7 +112,7 @@ class _Roles(View):
         self._cutoff = pn.widgets.FloatInput(label="Cut-off", **_FIELD)
         self._protected = NamePicker("Protected attributes", **_FIELD)
         self._ignore = NamePicker("Ignored columns", **_FIELD)
-        self._on_change(self._set_outcome, self._outcome)
+        self._on_change(lambda: state.change_outcome(self._outcome.value), self._outcome)
         self._on_change(self._set_favourable, self._side, self._favourable, self._cutoff)
         self._on_change(self._set_roles, self._protected, self._ignore)
         self._watch(self._show, state.param.dataset)
@@ -136,19 +135,6 @@ class _Roles(View):
         names = [name for name in names if name != spec.outcome]
         self._protected.offer(names, spec.protected)
         self._ignore.offer([name for name in names if name not in spec.protected], spec.ignore)
-
-    def _set_outcome(self) -> None:
-        dataset, name = self._state.dataset, self._outcome.value
-        spec = dataset.spec
-        self._state.change_spec(
-            outcome=name,
-            **{"favourable": None, "cutoff": None, **suggest_favourable(dataset.frame[name])},
-            protected=[other for other in spec.protected if other != name],
-            # As a feature, the old outcome would usually give the new one away.
-            ignore=[other for other in (*spec.ignore, spec.outcome) if other != name],
-            truth_favourable=spec.truth
-            and (spec.favourable if spec.truth_favourable is None else spec.truth_favourable),
-        )
 
     def _set_favourable(self) -> None:
         side, values = self._side.value, self._favourable.value

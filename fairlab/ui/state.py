@@ -25,6 +25,7 @@ from fairlab.tables.guesses import suggest_spec
 from fairlab.tables.spec import Spec
 from fairlab.ui.guessed import Guessed, guessed_in, still_guessed
 from fairlab.ui.jobs import Job
+from fairlab.ui.roles import with_outcome
 
 Changes = dict[str, Any]
 
@@ -68,6 +69,12 @@ def _with_spec(old: Dataset, pairs: Pairs, guessed: Guessed, changes: dict[str, 
     if any(pair.a not in renamed or pair.b not in renamed for pair in pairs):
         raise InputError("Some pairs name rows that are left out. Remove those pairs before you change the id column.")
     return changed | {"pairs": Pairs([replace(p, a=renamed[p.a], b=renamed[p.b]) for p in pairs])}
+
+
+def _with_outcome(old: Dataset, pairs: Pairs, guessed: Guessed, name: str) -> Changes:
+    changes, guesses = with_outcome(old, name)
+    changed = _with_spec(old, pairs, guessed, changes)
+    return changed | {"guessed": changed["guessed"] | guesses}
 
 
 class State(param.Parameterized):
@@ -126,6 +133,9 @@ class State(param.Parameterized):
 
     def change_spec(self, **changes: Any) -> None:
         self.load(partial(_with_spec, self.dataset, self.pairs, self.guessed, changes))
+
+    def change_outcome(self, name: str) -> None:
+        self.load(partial(_with_outcome, self.dataset, self.pairs, self.guessed, name))
 
     def close(self) -> None:
         for job in self._jobs:

@@ -6,7 +6,8 @@ import pytest
 
 from fairlab import InputError, Spec
 from fairlab.tables.dataset import prepare
-from fairlab.tables.guesses import suggest_favourable, suggest_spec
+from fairlab.tables.favourable import suggest_favourable
+from fairlab.tables.guesses import suggest_spec
 from fairlab.tables.profile import column_warnings, describe_columns
 
 SPEC = Spec("approved", "yes", ["sex"])
@@ -77,6 +78,29 @@ def test_suggested_favourable_values():
     assert suggest_favourable(pd.Series([0, 1], name="hired")) == {"favourable": "1"}
     assert suggest_favourable(pd.Series(range(1, 101), name="score")) == {"cutoff": 50}
     assert suggest_favourable(pd.Series([0] * 90 + list(range(5, 15)), name="award")) == {"cutoff": 5}
+    assert suggest_favourable(pd.Series(range(1, 101), name="risk_score")) == {"cutoff": 50, "favourable_side": "below"}
+
+
+@pytest.mark.parametrize(
+    ("name", "favourable", "others"),
+    [
+        ("status", "Offer", ["Rejected", "Withdrawn"]),
+        ("status", "Interview", ["Rejected", "unknown"]),
+        ("status", "Successful", ["Unsuccessful"]),
+        ("status", "Eligible", ["Ineligible"]),
+        ("status", "Allow", ["Deny"]),
+        ("status", "Invited", ["Not invited"]),
+        ("status", "Loan approved", ["Loan not approved", "Pending"]),
+        ("status", "Approved, no conditions", ["Rejected, no income"]),
+        ("status", "Low risk", ["Medium risk", "High risk"]),
+        ("status", "Bewilligt", ["abgelehnt"]),
+        ("ineligible", "no", ["yes"]),
+        ("not_rejected", "yes", ["no"]),
+        ("approved", "1", ["0", "99"]),
+    ],
+)
+def test_an_adverse_value_is_not_guessed_to_be_favourable(name, favourable, others):
+    assert suggest_favourable(pd.Series([favourable, *others], name=name)) == {"favourable": favourable}
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from markupsafe import Markup
 
 from fairlab.tables.profile import column_warnings
 from fairlab.ui import DataScreen
@@ -32,7 +33,7 @@ class Desk:
 
     @property
     def notice(self):
-        return self.guesses._text.object.replace("&#39;", "'")
+        return Markup(self.guesses._text.object).striptags()
 
 
 @pytest.fixture
@@ -73,3 +74,19 @@ def test_the_warning_about_a_stray_word_goes_once_the_type_is_set(desk, people, 
     assert "'children' holds mostly numbers" in warning
     desk.correct("children", "type", kind)
     assert [*desk.state.source.cautions, *column_warnings(desk.state.dataset)] == []
+
+
+def test_a_guess_is_pointed_out_until_it_is_changed_or_confirmed(desk, people):
+    assert desk.notice == ""
+    desk.upload(people)
+    desk.correct("region", "missing", "drop")
+    assert "The outcome, the favourable value and the protected attributes are guesses." in desk.notice
+    desk.roles._protected.value = ["region"]
+    assert "The outcome and the favourable value are guesses." in desk.notice
+    desk.guesses._confirm.clicks += 1
+    assert desk.notice == ""
+    desk.roles._outcome.value = "children"
+    assert "The favourable value is a guess." in desk.notice
+    assert "by a guess: 'decision'." in desk.notice
+    desk.roles._favourable.value = ["0"]
+    assert "favourable" not in desk.notice

@@ -6,8 +6,8 @@ import pandas as pd
 import panel as pn
 
 from fairlab.tables.dataset import Dataset
+from fairlab.tables.favourable import suggest_favourable
 from fairlab.tables.frames import KINDS, as_category, kind_of, matching_levels
-from fairlab.tables.guesses import suggest_favourable
 from fairlab.tables.profile import describe_columns, open_type
 from fairlab.ui.grid import Grid
 from fairlab.ui.view import View
