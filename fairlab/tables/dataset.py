@@ -141,7 +141,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Dataset:
     features = [name for name in source.columns if name not in roles]
     limits.enforce("columns", len(features), f"{len(features):,} columns are in use", "Ignore some of them")
 
-    source = source.set_axis(_row_ids(source, spec.id))
+    source = source.set_axis(row_ids(source, spec.id))
     frame = clean_frame(source)
     for name, kind in spec.types.items():
         frame[name] = convert(frame[name], kind)
@@ -177,7 +177,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Dataset:
     return dataset
 
 
-def _row_ids(source: pd.DataFrame, id_column: str | None) -> pd.Index:
+def row_ids(source: pd.DataFrame, id_column: str | None) -> pd.Index:
     if id_column is None:
         index = source.index
         usable = index.nlevels == 1 and index.is_unique and not index.hasnans

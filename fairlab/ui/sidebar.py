@@ -11,7 +11,7 @@ from fairlab.tables.examples import EXAMPLES
 from fairlab.tables.frames import as_category, counted, kind_of, matching_levels
 from fairlab.tables.loans import make_loans
 from fairlab.ui.notice import GuessNotice
-from fairlab.ui.state import from_example, from_file
+from fairlab.ui.state import from_example
 from fairlab.ui.upload import drop_zone, size_note
 from fairlab.ui.view import Status, View
 from fairlab.ui.widgets import NamePicker, Text, button, column, row
@@ -72,7 +72,7 @@ class _Source(View):
             self._rows,
             self._example,
             self._bias,
-            drop_zone(self._receive, self._guarded, **_FIELD),
+            drop_zone(state.open_file, self._guarded, **_FIELD),
             Text(f"CSV, Excel or Parquet. {size_note()}", "note"),
             self._back,
             device,
@@ -90,10 +90,6 @@ class _Source(View):
     def _load_example(self, **options: Any) -> None:
         if self._example.value:
             self._state.load(partial(from_example, self._example.value, **options))
-
-    def _receive(self, name: str, content: bytes) -> None:
-        self._state.upload = (name, content)
-        self._state.load(partial(from_file, name, content))
 
     def _go_back(self) -> None:
         self._state.load(partial(dict, self._state.previous))

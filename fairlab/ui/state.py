@@ -25,6 +25,7 @@ from fairlab.tables.guesses import suggest_spec
 from fairlab.tables.spec import Spec
 from fairlab.ui.guessed import Guessed, guessed_in, still_guessed
 from fairlab.ui.jobs import Job
+from fairlab.ui.reread import Work, carry_over
 from fairlab.ui.roles import with_outcome
 
 Changes = dict[str, Any]
@@ -33,7 +34,7 @@ Changes = dict[str, Any]
 def from_frame(table: pd.DataFrame, spec: Spec | None, source: Source | None = None) -> Changes:
     dataset = prepare(table, suggest_spec(table) if spec is None else spec)
     guessed = guessed_in(table, dataset.spec) if spec is None else {}
-    return {"source": source or Source(), "dataset": dataset, "pairs": Pairs(), "guessed": guessed}
+    return {"source": source or Source(), "dataset": dataset, "pairs": Pairs(), "guessed": guessed, "upload": None}
 
 
 def from_example(name: str, **options: Any) -> Changes:
@@ -43,19 +44,25 @@ def from_example(name: str, **options: Any) -> Changes:
 
 def from_file(name: str, content: bytes, **options: Any) -> Changes:
     table, source = read_file(name, content, options)
-    return from_frame(table, None, source)
+    return from_frame(table, None, source) | {"upload": (name, content)}
+
+
+def _read_again(upload: tuple[str, bytes], options: dict[str, Any], old: Work) -> Changes:
+    new = carry_over(old, *read_file(*upload, options))
+    return {"source": new.source, "dataset": new.dataset, "guessed": new.guessed, "upload": upload, **vars(new.choices)}
 
 
 def from_saved(
     name: str, content: bytes, source: Source, table: pd.DataFrame, upload: tuple[str, bytes] | None
 ) -> Changes:
-    """A saved analysis, on its example, or else on the file or table at hand."""
+    """A saved analysis, on its example, or else on the table on screen, whose file is `upload`."""
     saved = from_json(content, name)
     if saved.source.kind == "example":
         source, table = saved.source, load_example(saved.source.name, **saved.source.options)[0]
+        upload = None
     elif saved.source.kind == "file" and upload is not None:
         table, source = read_file(*upload, saved.source.options)
-    return {"source": source, "dataset": saved.dataset(table), **vars(saved.choices)}
+    return {"source": source, "dataset": saved.dataset(table), "upload": upload, **vars(saved.choices)}
 
 
 def _with_spec(old: Dataset, pairs: Pairs, guessed: Guessed, changes: dict[str, Any]) -> Changes:
@@ -91,7 +98,8 @@ class State(param.Parameterized):
     scorecard_settings = param.Parameter(ScorecardSettings())
     audit_settings = param.Parameter(AuditSettings())
     device = param.Selector(objects=available_devices(), label="Compute on")
-    upload = param.Parameter(doc="The name and bytes of the last file given, even if it could not be read.")
+    upload = param.Parameter(doc="The name and bytes of the file behind the table on screen, if it has one.")
+    unread = param.Parameter(doc="The name and bytes of a file that was given since, and has not been read.")
     previous = param.Parameter(doc="The work that the last change of table replaced, to go back to.")
     change = param.Callable(doc="What `loading` runs.")
 
@@ -131,6 +139,19 @@ class State(param.Parameterized):
         self.change = change
         self.loading.request()
 
+    def open_file(self, name: str, content: bytes) -> None:
+        self.unread = (name, content)
+        self.load(partial(from_file, name, content))
+
+    def read_again(self, options: dict[str, Any]) -> None:
+        """Read the file that failed, or else the one on screen, keeping the work that still applies to it."""
+        if self.unread is not None:
+            self.load(partial(from_file, *self.unread, **options))
+        else:
+            self.load(
+                partial(_read_again, self.upload, options, Work(self.source, self.dataset, self.guessed, self.choices))
+            )
+
     def change_spec(self, **changes: Any) -> None:
         self.load(partial(_with_spec, self.dataset, self.pairs, self.guessed, changes))
 
@@ -148,6 +169,6 @@ class State(param.Parameterized):
         if "source" in changes:
             # Settings that name columns would mean nothing in another table.
             fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings(), "guessed": {}}
-            previous = {"source": self.source, "dataset": self.dataset, "guessed": self.guessed, **vars(self.choices)}
-            changes = fresh | changes | {"previous": previous}
+            previous = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload")}
+            changes = fresh | changes | {"previous": previous | vars(self.choices), "unread": None}
         self.param.update(**changes)

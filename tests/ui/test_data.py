@@ -1,14 +1,20 @@
 """The sidebar and the Data screen, driven through their widgets."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from markupsafe import Markup
 
+from fairlab import Pairs, Spec
+from fairlab.audit.settings import AuditSettings
+from fairlab.report.saved import to_json
 from fairlab.tables.profile import column_warnings
-from fairlab.ui import DataScreen
+from fairlab.ui import DataScreen, ReportScreen
 from fairlab.ui.screens.data import _Reading
 from fairlab.ui.screens.data_columns import ColumnsView
+from fairlab.ui.state import from_file
 
 
 class Desk:
@@ -21,7 +27,7 @@ class Desk:
         self.source, self.roles, self.guesses, _ = screen._open_children
 
     def upload(self, table, name="people.csv", **options):
-        self.source._receive(name, table.to_csv(index=False, **options).encode())
+        self.state.open_file(name, table.to_csv(index=False, **options).encode())
 
     def correct(self, column, control, value):
         self.columns._column.value = column
@@ -90,3 +96,70 @@ def test_a_guess_is_pointed_out_until_it_is_changed_or_confirmed(desk, people):
     assert "by a guess: 'decision'." in desk.notice
     desk.roles._favourable.value = ["0"]
     assert "favourable" not in desk.notice
+
+
+def test_reading_again_keeps_roles_pairs_and_earlier_options(desk, people):
+    state = desk.state
+    content = people.to_csv(index=False, sep=":").encode()
+    state.load(partial(from_file, "people.csv", content, delimiter=":", missing_values=[-99]))
+    assert (desk.reading._options["delimiter"].value, desk.reading._missing.value) == (":", "-99")
+    state.change_spec(favourable="refused", protected=["region"], ignore=["sex"], bins={"income": [500]})
+    state.param.update(pairs=Pairs([("K1", "K2", True)]), audit_settings=AuditSettings(k=5))
+    desk.reading._missing.value += "; pending"
+    desk.reading._read_again()
+    assert state.source.options == {"delimiter": ":", "missing_values": ["-99", "pending"]}
+    assert desk.spec == Spec("decision", "refused", ["region"], id="case", ignore=["sex"], bins={"income": [500]})
+    assert (state.pairs, state.audit_settings.k) == (Pairs([("K1", "K2", True)]), 5)
+    assert list(state.guessed) == [("role", "case")]
+
+
+def test_reading_again_names_what_it_cannot_keep(desk, people):
+    desk.upload(people.rename(columns={"region": "région"}))
+    desk.state.change_spec(favourable="refused", protected=["sex", "région"], reference={"région": "south"})
+    desk.reading._options["encoding"].value = "cp1252"
+    desk.reading._read_again()
+    assert (desk.spec.favourable, desk.spec.protected, desk.spec.reference) == ("refused", ("sex",), {})
+    assert "again: the reference group of 'région', 'région' as protected." in desk.notice
+
+
+@pytest.mark.parametrize(("columns", "a", "b", "kept"), [(slice(None), "K1", "K2", 1), (slice(1, None), 1, 2, 0)])
+def test_when_rows_come_or_go_only_an_id_column_keeps_the_pairs(desk, people, columns, a, b, kept):
+    header, rows = people.iloc[:, columns].to_csv(index=False).split("\n", 1)
+    content = f"{header}\n{rows.split()[0].replace('K0', 'K99').rsplit(',', 1)[0]}\n{rows}"
+    desk.state.load(partial(from_file, "people.csv", content.encode(), ragged_rows="skip"))
+    desk.state.pairs = Pairs([(a, b, True)])
+    desk.reading._options["ragged_rows"].value = "pad"
+    desk.reading._read_again()
+    assert (len(desk.state.dataset.table), len(desk.state.pairs)) == (61, kept)
+    assert ("1 pair whose people cannot be found again" in desk.notice) == (not kept)
+
+
+def test_a_file_that_failed_is_read_again_with_a_form_of_its_own(desk, people):
+    desk.state.load(partial(from_file, "people.csv", people.to_csv().encode(), missing_values=["pending"]))
+    desk.state.open_file("empty.csv", b"")
+    desk.reading._discard.clicks += 1
+    assert desk.reading._missing.value == "pending"
+    desk.state.open_file("dates.csv", b"applied,approved\n01/02/2024,yes\n03/04/2024,no\n")
+    assert (desk.state.source.name, desk.reading._missing.value) == ("people.csv", "")
+    desk.reading._options["day_first"].value = True
+    desk.reading._read_again()
+    assert desk.state.dataset.frame["applied"].dt.month.tolist() == [2, 4]
+    assert desk.state.source.options == {"day_first": True}
+
+
+@pytest.mark.parametrize("detour", ["back", "unreadable"])
+def test_a_saved_analysis_reopens_on_the_table_on_screen(desk, people, detour):
+    state = desk.state
+    desk.upload(people)
+    saved, spec = to_json(state.source, state.dataset, state.choices), desk.spec
+    state.change_spec(protected=["region"])
+    if detour == "back":
+        desk.upload(people.head(30), "other.csv")
+        desk.source._go_back()
+        assert "Read people.csv another way" in desk.reading._file.object
+    else:
+        state.open_file("empty.csv", b"")
+    ReportScreen(state)._reopen("analysis.json", saved.encode())
+    assert (state.source.name, state.upload[0], desk.spec) == ("people.csv", "people.csv", spec)
+    desk.source._example.value = "german"
+    assert not desk.reading._form.visible

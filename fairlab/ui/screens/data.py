@@ -6,9 +6,10 @@ from typing import Any
 import panel as pn
 
 from fairlab.report.html import cautions_html, list_html, table_html
+from fairlab.tables.arguments import several
 from fairlab.tables.dataset import Dataset
 from fairlab.tables.examples import EXAMPLES
-from fairlab.tables.frames import counted
+from fairlab.tables.frames import counted, label
 from fairlab.tables.profile import column_warnings
 from fairlab.ui.grid import Grid
 from fairlab.ui.screen import Screen
@@ -84,11 +85,11 @@ class _Reading(View):
         state = self._state
         self._notes, self._account, self._file = Text(), Text(), Text(kind="heading")
 
-        def choice(label: str, options: dict[str, Any]) -> pn.widgets.Select:
-            return pn.widgets.Select(label=label, options={"automatic": "", **options}, width=160)
+        def choice(name: str, options: dict[str, Any]) -> pn.widgets.Select:
+            return pn.widgets.Select(label=name, options={"automatic": "", **options}, width=160)
 
-        def typed(label: str, example: str) -> pn.widgets.TextInput:
-            return pn.widgets.TextInput(label=label, placeholder=example, width=160)
+        def typed(name: str, example: str) -> pn.widgets.TextInput:
+            return pn.widgets.TextInput(label=name, placeholder=example, width=160)
 
         self._options = {
             "sheet": typed("sheet", "its name"),
@@ -101,21 +102,39 @@ class _Reading(View):
         }
         self._missing = typed("missing_values", "such as -99; n/k")
         again = button("Read again", self._guarded(self._read_again), primary=True)
-        self._form = column(self._file, controls(*self._options.values(), self._missing, again))
-        self._watch(self._show, state.param.dataset, state.param.upload)
+        self._discard = button("Discard this file", lambda: state.load(partial(dict, unread=None)))
+        self._form = column(self._file, controls(*self._options.values(), self._missing, again, self._discard))
+        self._watch(self._show, state.param.dataset)
+        self._watch(self._fill, state.param.source, state.param.upload, state.param.unread)
         return column(self._form, self._notes, Text("Every row accounted for", "heading"), self._account)
 
     def _show(self) -> None:
         state = self._state
-        self._form.visible = state.upload is not None
-        if state.upload is not None:
-            self._file.say(f"Read {state.upload[0]} another way")
         notes = state.source.notes or ["It was given as a ready table, so nothing was guessed in reading it."]
         self._notes.say(list_html(f"How {state.source.name} was read", notes))
         self._account.say(table_html(state.dataset.account.set_axis(["", "Rows"], axis="columns")))
 
+    def _in_force(self) -> dict[str, Any]:
+        state = self._state
+        return state.source.options if state.upload is not None and state.unread is None else {}
+
+    def _missing_in_force(self) -> str:
+        return "; ".join(map(label, several(self._in_force().get("missing_values"))))
+
+    def _fill(self) -> None:
+        file = self._state.unread or self._state.upload
+        self._form.visible, self._discard.visible = file is not None, self._state.unread is not None
+        self._file.say(f"Read {file[0]} another way" if file else "")
+        for name, widget in self._options.items():
+            value = self._in_force().get(name, None if name == "header_row" else "")
+            if isinstance(widget, pn.widgets.Select) and value not in widget.values:
+                widget.options = {**widget.options, str(value): value}
+            widget.value = value
+        self._missing.value = self._missing_in_force()
+
     def _read_again(self) -> None:
         options = {name: widget.value for name, widget in self._options.items() if widget.value not in (None, "")}
-        if self._missing.value.strip():
-            options["missing_values"] = [value.strip() for value in self._missing.value.split(";")]
-        self._state.load(partial(from_file, *self._state.upload, **options))
+        if typed := [value.strip() for value in self._missing.value.split(";") if value.strip()]:
+            untouched = self._missing.value == self._missing_in_force()
+            options["missing_values"] = self._in_force()["missing_values"] if untouched else typed
+        self._state.read_again(options)
