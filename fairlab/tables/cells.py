@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairlab.tables.dates import looks_like_date, parse_dates
+from fairlab.tables.missing_codes import MissingCodes
 from fairlab.tables.numerals import Numbers, parse_numbers
 
 SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
@@ -52,12 +53,12 @@ class Evidence:
 class Cells:
     """`texts` are the distinct trimmed cells, `counts` their rows, and `codes` each row's place among them."""
 
-    def __init__(self, values: pd.Series, missing_values: frozenset[str] = frozenset()) -> None:
+    def __init__(self, values: pd.Series, missing: MissingCodes | None = None) -> None:
         self.codes, texts = pd.factorize(values.fillna(""))
         self.texts = pd.Series(texts, dtype="str")
         self.counts = np.bincount(self.codes, minlength=len(texts))
         self.lower = self.texts.str.lower()
-        self.blank = self.lower.isin({"", *missing_values}).to_numpy()
+        self.blank = (self.texts == "").to_numpy() | (missing.in_texts(self.texts) if missing else False)
         self.absent = self.blank | self.lower.isin(MISSING_WORDS).to_numpy()
 
     @cached_property

@@ -13,6 +13,7 @@ from fairlab.tables.cells import SPREADSHEET_ERRORS, Cells, Evidence
 from fairlab.tables.dates import has_short_year
 from fairlab.tables.frames import counted, fold, label, listing
 from fairlab.tables.log import Log
+from fairlab.tables.missing_codes import MissingCodes
 
 _CONVENTIONS = {
     ".": "Read with a decimal point",
@@ -33,6 +34,7 @@ class Inference:
     place: Callable[[int], str]  # where the analyst finds the row at a position
     types: Mapping[str, str]
     given: dict[str, Any]  # by kind: the decimal mark and the order of day and month that the analyst set, or None
+    missing: MissingCodes
     customary_decimal: str | None = None
     known_decimal_point: set[str] = field(default_factory=set)
 
@@ -88,6 +90,9 @@ class Inference:
             self.log.note("Read as dates", name)
         if kind == "date" and has_short_year(cells.texts[pd.notna(values)]):
             self.log.caution("Two-digit years were taken to come last and to mean 1969 to 2068; check them in", name)
+        if kind == "number" and (coded := self.missing.in_numbers(values)).any():  # -999.000, now that it is settled
+            self._note_missing(name, cells, coded)
+            values = np.where(coded, np.nan, values)
         if kind == "number" and (np.abs(values) < 2**53).all() and (values == np.round(values)).all():
             values = values.astype(np.int64)
         return self._blank_out(name, cells, pd.Series(values))

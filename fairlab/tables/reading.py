@@ -13,11 +13,12 @@ from fairlab.tables.arguments import by_column, choice, several
 from fairlab.tables.cells import Cells
 from fairlab.tables.convert import convert
 from fairlab.tables.delimited import read_delimited
-from fairlab.tables.frames import KINDS, counted, label, named_frame, require_column
+from fairlab.tables.frames import KINDS, counted, label, listing, named_frame, require_column
 from fairlab.tables.grid import trimmed
 from fairlab.tables.inference import Inference
 from fairlab.tables.layout import find_layout
 from fairlab.tables.log import Log
+from fairlab.tables.missing_codes import MissingCodes
 from fairlab.tables.parquet import read_parquet
 from fairlab.tables.sources import Source, unpacked_bytes
 from fairlab.tables.workbooks import SheetNeeded, read_workbook
@@ -62,7 +63,7 @@ def read_table(
     day_first: whether 01/02/2024 is in February.
     header_row: the line of the column names, counted from 1; 0 if there are none.
     ragged_rows: "refuse", "skip" or "pad" lines with the wrong number of cells.
-    missing_values: more texts that mean missing, in every column.
+    missing_values: more texts or numbers that mean missing, in every column.
     types: {column: "number", "category" or "date"}. A cell that does not fit becomes missing.
     """
     reading = read(
@@ -102,7 +103,7 @@ def read(
         "date": None if day_first is None else choice("day_first", day_first, (True, False)),
     }
     choice("ragged_rows", ragged_rows, ("refuse", "skip", "pad"))
-    missing = frozenset(label(value).strip().lower() for value in several(missing_values))
+    missing = MissingCodes(several(missing_values))
     log = Log()
     data, gzipped = unpacked_bytes(source)
     if not data:
@@ -128,6 +129,7 @@ def read(
             layout.body.place,
             _checked_types(types, layout.columns),
             given,
+            missing,
             customary_decimal="." if delimiter == "," else None,
             known_decimal_point={column for column, position in layout.columns.items() if position in with_fractions},
         )
@@ -135,6 +137,8 @@ def read(
         table = pd.DataFrame(inference.run(cells), copy=False)
         if delimiter and table.shape[1] == 1:
             log.caution("Only one column was found. Set delimiter if the file has more.")
+    if missing.unused:
+        log.caution(f"No cell holds {listing(missing.unused)}, given in missing_values. Check how the file writes it.")
     size = f"{name or 'The table'} has {counted(len(table), 'row')} and {counted(table.shape[1], 'column')}."
     return Reading(table, [size, *log.notes], log.cautions, sheets, log.untyped)
 
@@ -145,7 +149,7 @@ def _checked_types(types: Mapping[str, str] | None, columns: Iterable[str]) -> d
 
 
 def _retyped(
-    table: pd.DataFrame, types: Mapping[str, str] | None, given: dict[str, Any], missing: frozenset[str], log: Log
+    table: pd.DataFrame, types: Mapping[str, str] | None, given: dict[str, Any], missing: MissingCodes, log: Log
 ) -> pd.DataFrame:
     """A typed table whose text columns are read as they would be in a CSV file."""
     if table.empty:
@@ -157,10 +161,10 @@ def _retyped(
             cells[name] = Cells(pd.Series(trimmed(pa.array(values)), dtype="str"), missing)
             continue
         if missing:
-            table[name] = values.mask(values.astype(object).map(label).str.lower().isin(missing))
+            table[name] = values.mask(missing.in_texts(values.astype(object).map(label).astype("str")))
         if name in kinds:
             table[name] = convert(table[name], kinds[name])
-    inference = Inference(log, lambda position: f"row {position + 1}", kinds, given)
+    inference = Inference(log, lambda position: f"row {position + 1}", kinds, given, missing)
     for name, values in inference.run(cells).items():
         table[name] = values.set_axis(table.index)
     return table

@@ -152,3 +152,26 @@ def test_guessed_centuries_and_none_among_numbers_warn():
         assert values(read_table(file_of("31/01/24"))) == [pd.Timestamp("2024-01-31")]
     with pytest.warns(FairlabWarning, match="if it means 0"):
         assert values(read_table(file_of("None", "2"))) == [None, 2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "code", "expected"),
+    [
+        (["-999.0", "-999.00", "-999", "999", "2.5"], -999, [None, None, None, 999, 2.5]),
+        (["-999,00", "-999.0", "−999", "2,5"], "-999", [None, None, None, 2.5]),
+        (["-999", "3"], "-999.0", [None, 3]),
+        (["-999.000", "2.5"], -999, [None, 2.5]),
+        (["-999.000", "-999", "2,5"], -999, [-999_000, None, 2.5]),
+        (["099", "99", "100"], 99, ["099", None, "100"]),
+        (["-999.0", "north", "south"], -999, [None, "north", "south"]),
+    ],
+)
+def test_a_numeric_code_is_missing_however_it_is_written(cells, code, expected):
+    reading = read(file_of(*cells), missing_values=[code])
+    assert values(reading.table) == expected
+    assert reading.cautions == []
+
+
+def test_a_code_that_matches_nothing_warns():
+    with pytest.warns(FairlabWarning, match="No cell holds '-99', 'n/k', given in missing_values"):
+        assert values(read_table(file_of("-999", "1", "2"), missing_values=[-99, "n/k", 2])) == [-999, 1, None]
