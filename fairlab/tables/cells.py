@@ -1,6 +1,6 @@
 """A column of text, and the evidence on what it holds. Work is done once for each distinct text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -51,10 +51,20 @@ class Evidence:
 
 
 class Cells:
-    """`texts` are the distinct trimmed cells, `counts` their rows, and `codes` each row's place among them."""
+    """`texts` are the distinct trimmed cells, `counts` their rows, and `codes` each row's place among them.
 
-    def __init__(self, values: pd.Series, missing: MissingCodes | None = None) -> None:
+    `stored` marks the rows that a workbook holds as true numbers. They have a decimal point under either convention,
+    and so are kept apart from typed text that looks the same.
+    """
+
+    def __init__(
+        self, values: pd.Series, missing: MissingCodes | None = None, stored: np.ndarray | None = None
+    ) -> None:
         self.codes, texts = pd.factorize(values.fillna(""))
+        self.stored = np.zeros(len(texts), dtype=bool)
+        if stored is not None:
+            self.codes, distinct = pd.factorize(2 * self.codes + stored)
+            texts, self.stored = texts[distinct // 2], distinct % 2 == 1
         self.texts = pd.Series(texts, dtype="str")
         self.counts = np.bincount(self.codes, minlength=len(texts))
         self.lower = self.texts.str.lower()
@@ -63,7 +73,9 @@ class Cells:
 
     @cached_property
     def numbers(self) -> Numbers:
-        return parse_numbers(self.texts.where(~self.absent, ""))
+        numbers = parse_numbers(self.texts.where(~self.absent, ""))
+        point, comma = numbers.readings.values()
+        return replace(numbers, readings={".": point, ",": np.where(self.stored, point, comma)})
 
     @cached_property
     def _dates(self) -> dict[bool, np.ndarray]:

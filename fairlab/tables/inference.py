@@ -1,7 +1,7 @@
 """Columns of text turned into numbers, dates and categories, with nothing guessed in silence."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,14 +36,13 @@ class Inference:
     given: dict[str, Any]  # by kind: the decimal mark and the order of day and month that the analyst set, or None
     missing: MissingCodes
     customary_decimal: str | None = None
-    known_decimal_point: set[str] = field(default_factory=set)
 
     def run(self, columns: Mapping[str, Cells]) -> dict[str, pd.Series]:
         shown: dict[str, set[Any]] = {"number": set(), "date": set()}
         typed = {}
         with progress.task("Recognising the columns", 2 * len(columns)) as advance:
             for name, cells in columns.items():
-                if (kind := self._kind(name, cells)) != "category" and name not in self.known_decimal_point:
+                if (kind := self._kind(name, cells)) != "category":
                     evidence = cells.evidence(kind)
                     if name in self.types or (evidence.readable | cells.absent).all():
                         shown[kind] |= {evidence.shown} - {None}
@@ -107,6 +106,12 @@ class Inference:
             f"(first on {self.place(cells.first_row(strays))})."
         )
         self.log.note(found)
+        if cells.stored.any() and (disputed := cells.evidence(kind).disputed).any():
+            # Once the column is text, its true numbers would vouch for a decimal point in these.
+            self.log.caution(
+                f"{name!r} has {listing(cells.texts[disputed], 3)} as text among true numbers, which can be read in "
+                f"two ways. List {listing(cells.texts[strays], 3)} in missing_values and set decimal."
+            )
         self.log.untyped.append(
             f"{found} Correct the file, list these in missing_values, "
             f"or settle it with types={{{name!r}: {kind!r}}} or types={{{name!r}: 'category'}}."
@@ -115,8 +120,6 @@ class Inference:
 
     def _convention(self, name: str, cells: Cells, kind: str, evidence: Evidence, shown: set[Any]) -> Any:
         setting = _SETTINGS[kind]
-        if kind == "number" and name in self.known_decimal_point:
-            return "."
         if self.given[kind] is not None:
             return self.given[kind]
         if evidence.shown is not None:
@@ -128,7 +131,8 @@ class Inference:
         if not evidence.disputed.any():
             return next(iter(evidence.readings))
         if len(shown) == 1:
-            self.log.note(f"Ambiguous alone, so read as the other columns are; set {setting} to change that", name)
+            report = self.log.caution if cells.stored.any() else self.log.note
+            report(f"Ambiguous alone, so read as the other columns are; set {setting} to change that", name)
             return next(iter(shown))
         row = cells.first_row(evidence.disputed)
         where = f"{cells.texts[cells.codes[row]]!r} in {name!r} ({self.place(row)})"

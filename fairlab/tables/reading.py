@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -116,10 +117,10 @@ def read(
         log.note("Read as Parquet.")
         table = _retyped(named_frame(read_parquet(data)), types, given, missing, log)
     else:
-        with_fractions: set[int] = set()
+        fractions: dict[int, list[int]] = {}
         if data.startswith(_WORKBOOKS):
             page = read_workbook(data, sheet, log)
-            grid, sheets, with_fractions, delimiter = page.grid, page.sheets, page.with_fractions, None
+            grid, sheets, fractions, delimiter = page.grid, page.sheets, page.fractions, None
         else:
             grid, delimiter = read_delimited(data, encoding, delimiter, log)
         del data
@@ -131,9 +132,12 @@ def read(
             given,
             missing,
             customary_decimal="." if delimiter == "," else None,
-            known_decimal_point={column for column, position in layout.columns.items() if position in with_fractions},
         )
-        cells = {column: Cells(layout.body.column(position), missing) for column, position in layout.columns.items()}
+        stored = {position: np.isin(layout.body.numbers, rows) for position, rows in fractions.items()}
+        cells = {
+            column: Cells(layout.body.column(position), missing, stored.get(position))
+            for column, position in layout.columns.items()
+        }
         table = pd.DataFrame(inference.run(cells), copy=False)
         if delimiter and table.shape[1] == 1:
             log.caution("Only one column was found. Set delimiter if the file has more.")

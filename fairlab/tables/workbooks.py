@@ -35,7 +35,7 @@ class SheetNeeded(InputError):
 class Sheet:
     grid: Grid
     sheets: list[str]
-    with_fractions: set[int]  # columns that hold true numbers, now written with a decimal point
+    fractions: dict[int, list[int]]  # by column: the rows that hold true numbers, now written with a decimal point
 
 
 def read_workbook(data: bytes, sheet: str | int | None, log: Log) -> Sheet:
@@ -49,8 +49,8 @@ def read_workbook(data: bytes, sheet: str | int | None, log: Log) -> Sheet:
             visible = [about.name for about in worksheets if about.visible == SheetVisibleEnum.Visible]
             page = _only(book, visible) if sheet is None else book.get_sheet_by_name(_named(names, sheet))
             log.note(f"Read from the Excel sheet {page.name!r}.")
-            with_fractions: set[int] = set()
-            return Sheet(Grid.collect(_rows(page, with_fractions, log), "row"), names, with_fractions)
+            fractions: dict[int, list[int]] = {}
+            return Sheet(Grid.collect(_rows(page, fractions, log), "row"), names, fractions)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise InputError(
             "The workbook is damaged, protected by a password, or not a workbook. Save it again as .xlsx or CSV."
@@ -79,7 +79,7 @@ def _only(book: CalamineWorkbook, names: list[str]) -> CalamineSheet:
     return only
 
 
-def _rows(page: CalamineSheet, with_fractions: set[int], log: Log) -> Iterator[Row]:
+def _rows(page: CalamineSheet, fractions: dict[int, list[int]], log: Log) -> Iterator[Row]:
     if page.end is None:
         return
     enforce_columns(page.width)
@@ -90,14 +90,14 @@ def _rows(page: CalamineSheet, with_fractions: set[int], log: Log) -> Iterator[R
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
 
-    def text(column: int, cell: Any) -> str:
+    def text(number: int, column: int, cell: Any) -> str:
         if type(cell) is float and not cell.is_integer():
-            with_fractions.add(column)
+            fractions.setdefault(column, []).append(number)
         return label(cell)
 
     with progress.task("Reading the sheet", len(rows)) as advance:
         for number, row in enumerate(rows, 1):
-            yield number, [cell if type(cell) is str else text(column, cell) for column, cell in enumerate(row)]
+            yield number, [cell if type(cell) is str else text(number, column, cell) for column, cell in enumerate(row)]
             if not number % 1_000:
                 advance(1_000)
 

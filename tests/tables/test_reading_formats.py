@@ -89,6 +89,20 @@ def test_a_sheet_as_people_keep_it():
     assert table["day"].dt.month.fillna(-1).tolist() == [2, -1, 3]
 
 
+def amounts(*cells):
+    return saved(workbook(A=[["amount", "sex"], *([cell, "F"] for cell in cells)]))
+
+
+def test_text_among_true_numbers_follows_decimal_and_true_numbers_do_not():
+    content = amounts(1.5, "2.500", 1.234, "1.234", 7)
+    with pytest.raises(InputError, match=r"'2.500' in 'amount' \(row 3\) can be read in two ways"):
+        read_table(content)
+    assert read_table(content, decimal=",")["amount"].tolist() == [1.5, 2500, 1.234, 1234, 7]
+    assert read_table(content, decimal=".")["amount"].tolist() == [1.5, 2.5, 1.234, 1.234, 7]
+    assert read_table(amounts(1.234, "2,5", "3.000"))["amount"].tolist() == [1.234, 2.5, 3000]
+    assert "'2.500' as text among true numbers" in read(amounts(1.5, "2.500", "pending")).cautions[0]
+
+
 def test_parquet_keeps_types_and_tidies_text():
     table = pd.DataFrame(
         {
