@@ -98,3 +98,9 @@ class Cells:
     def first_row(self, which: np.ndarray) -> int:
         """The position of the first row whose text is among `which`."""
         return int(np.argmax(which[self.codes]))
+
+
+def are_values(texts: list[str]) -> np.ndarray:
+    """Which of these texts are numbers or dates."""
+    cells = Cells(pd.Series(texts, dtype="str"))
+    return (cells.evidence("number").readable | looks_like_date(cells.texts))[cells.codes]

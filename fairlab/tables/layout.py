@@ -5,18 +5,15 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-import pandas as pd
 
 from fairlab.errors import InputError
-from fairlab.tables.cells import MISSING_WORDS, Cells
-from fairlab.tables.dates import looks_like_date
+from fairlab.tables.cells import MISSING_WORDS, Cells, are_values
 from fairlab.tables.frames import counted, distinct_names, listing
 from fairlab.tables.grid import Grid
 from fairlab.tables.log import Log
+from fairlab.tables.totals import without_footer
 
 _SAMPLE_ROWS = 100
-_MOST_FOOTNOTES = 10
-_TOTALS = {"total", "totals", "grand total", "sum", "average", "gesamt", "summe", "totaal", "totale"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) 
     body = grid.rows(slice(at + 1, None))
     if not len(body):
         raise InputError(f"The file has column names ({listing(header, 4)}) but no rows below them.")
-    body = _without_footer(body, max(len(header), body.reach[0]), log)
+    body = without_footer(body, max(len(header), body.reach[0]), log)
     if header:
         body = _without_repeats(_without_units(body, log), header, log)
     body = _even(body, len(header), int(grid.widths[at]) if header else None, ragged_rows, log)
@@ -82,8 +79,8 @@ def _first_full_row(top: Grid) -> int:
     full = (top.filled >= max(2, 0.6 * usual_filled)) | unnamed_first
     first, even = int(np.argmax(full)), int(np.argmax(full & in_step))
     # A title with delimiters in it looks full too. It gives way to a row of words that has numbers under it.
-    if first < even < len(top) - 1 and not _are_values(top.row(even)).any():
-        pairs = zip(top.row(even), _are_values(top.row(even + 1)), strict=False)
+    if first < even < len(top) - 1 and not are_values(top.row(even)).any():
+        pairs = zip(top.row(even), are_values(top.row(even + 1)), strict=False)
         if any(text and text.lower() not in MISSING_WORDS and is_value for text, is_value in pairs):
             return even
     return first
@@ -95,8 +92,8 @@ def _refuse_data_as_names(grid: Grid, at: int) -> None:
     if not rows or names in rows:  # files joined end to end repeat their header
         return
     recurring = {place for row in rows for place, text in enumerate(row[: len(names)]) if text and text == names[place]}
-    over_values = [name for name, is_value in zip(names, _are_values(rows[0]), strict=False) if name and is_value]
-    numeric = list(compress(over_values, _are_values(over_values)))
+    over_values = [name for name, is_value in zip(names, are_values(rows[0]), strict=False) if name and is_value]
+    numeric = list(compress(over_values, are_values(over_values)))
     # Names such as 0, 1, 2 or 2022, 2023 count upward.
     counting = len(numeric) > 1 and all(map(str.isdecimal, numeric)) and (np.diff(np.array(numeric, float)) == 1).all()
     if not counting and (2 * len(recurring) > len(names) or 2 * len(numeric) > len(over_values)):
@@ -106,15 +103,9 @@ def _refuse_data_as_names(grid: Grid, at: int) -> None:
         )
 
 
-def _are_values(texts: list[str]) -> np.ndarray:
-    """Which of these texts are numbers or dates."""
-    cells = Cells(pd.Series(texts, dtype="str"))
-    return (cells.evidence("number").readable | looks_like_date(cells.texts))[cells.codes]
-
-
 def _is_words_over_numbers(body: Grid) -> bool:
     """Whether the first row holds only words that are seen nowhere below, some of them on top of numbers."""
-    if len(body) < 3 or _are_values(body.row(0)).any():
+    if len(body) < 3 or are_values(body.row(0)).any():
         return False
     below, over_numbers = body.rows(slice(1, _SAMPLE_ROWS)), []
     for position, text in enumerate(body.row(0)):
@@ -136,24 +127,6 @@ def _without_units(body: Grid, log: Log) -> Grid:
         f"Set header_row={body.numbers[0]} if these are the column names."
     )
     return body.rows(slice(1, None))
-
-
-def _without_footer(body: Grid, width: int, log: Log) -> Grid:
-    """Drop footnotes, and a row of totals, from the end. Their first cell is one that no other row has."""
-    end = len(body)
-    while end > max(1, len(body) - _MOST_FOOTNOTES):
-        cells = body.row(end - 1)
-        position, first = next((position, text) for position, text in enumerate(cells) if text)
-        rest = [text for text in cells[position + 1 :] if text]
-        is_total = first.lower().rstrip(":") in _TOTALS and _are_values(rest).all()
-        is_footnote = not rest and position == 0 and width > 2 and (" " in first or not first[0].isalnum())
-        if not (is_total or is_footnote) or (body.column(position) == first).sum() > 1:
-            break
-        end -= 1
-        log.caution(
-            f"Left out {body.place(end)}, which looks like a total or a footnote: {listing([first, *rest], 3)}."
-        )
-    return body.rows(slice(end))
 
 
 def _without_repeats(body: Grid, header: list[str], log: Log) -> Grid:

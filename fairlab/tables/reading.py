@@ -22,6 +22,7 @@ from fairlab.tables.log import Log
 from fairlab.tables.missing_codes import MissingCodes
 from fairlab.tables.parquet import read_parquet
 from fairlab.tables.sources import Source, unpacked_bytes
+from fairlab.tables.totals import point_out_totals
 from fairlab.tables.workbooks import SheetNeeded, read_workbook
 
 __all__ = ["Reading", "SheetNeeded", "read", "read_table"]
@@ -139,6 +140,7 @@ def read(
             for column, position in layout.columns.items()
         }
         table = pd.DataFrame(inference.run(cells), copy=False)
+        point_out_totals(layout.body, cells, table, log)
         if delimiter and table.shape[1] == 1:
             log.caution("Only one column was found. Set delimiter if the file has more.")
     if missing.unused:
