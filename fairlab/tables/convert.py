@@ -25,8 +25,8 @@ def convert(values: pd.Series, kind: str) -> pd.Series:
     if evidence.shown is None and evidence.disputed.any():
         raise InputError(
             f"{cells.texts[np.argmax(evidence.disputed)]!r} in {values.name!r} can be read as two different {kind}s. "
-            f"Read the file with types={{{values.name!r}: {kind!r}}} and set "
-            f"{'decimal' if kind == 'number' else 'day_first'}, or convert the column yourself."
+            f"Read the file again with {'decimal' if kind == 'number' else 'day_first'} set and any stray texts "
+            "in missing_values, or convert the column yourself."
         )
     read = evidence.readings.get(evidence.shown, next(iter(evidence.readings.values())))
     return clean_column(pd.Series(read[cells.codes], index=values.index, name=values.name))

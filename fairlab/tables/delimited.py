@@ -12,6 +12,7 @@ import clevercsv
 
 from fairlab import progress
 from fairlab.errors import InputError
+from fairlab.tables.frames import name_some
 from fairlab.tables.grid import Grid, Row
 from fairlab.tables.log import Log
 from fairlab.tables.sources import CELL_BYTES, enforce_size
@@ -84,18 +85,25 @@ def _dialect(sample: str, delimiter: str | None) -> tuple[str, str | None]:
     return delimiter or ",", None
 
 
+def _holds_rows(cell: str, width: int, delimiter: str) -> bool:
+    """Whether a quoted cell has a row's worth of delimiters on each line. One comma in prose is too common to count."""
+    fits = cell.count(delimiter) == (width - 1) * cell.count("\n") > 0
+    return fits and (width > 2 or cell[0] in (delimiter, "\n"))
+
+
 def _rows(text: TextIO, size: int, delimiter: str, escape: str | None, first_line: int, log: Log) -> Iterator[Row]:
     lines = (line.strip(" \n") + "\n" for line in text) if delimiter == " " else text
     # Strict, or a stray quotation mark would swallow the rows after it.
     reader = csv.reader(lines, delimiter=delimiter, escapechar=escape, skipinitialspace=True, strict=True)
-    line, done, broken = first_line, 0, False
+    line, done, broken, joined = first_line, 0, [], []
     with progress.task("Reading the file", size) as advance:
         try:
             for count, row in enumerate(reader, 1):
                 yield line, row
-                if not broken and first_line + reader.line_num > line + 1:
-                    broken = True
-                    log.note(f"Line breaks inside quotation marks are part of the cell (first on line {line}).")
+                if first_line + reader.line_num > line + 1:
+                    broken.append(line)
+                    if any(_holds_rows(cell, len(row), delimiter) for cell in row):
+                        joined.append(f"line {line}")
                 line = first_line + reader.line_num
                 if not count % 2_000:
                     advance(text.buffer.tell() - done)
@@ -109,3 +117,10 @@ def _rows(text: TextIO, size: int, delimiter: str, escape: str | None, first_lin
                 f'{cause}. Put the whole cell in quotation marks and double any inside it ("5"" disk"), '
                 f"or set delimiter if it is not {delimiter!r}."
             ) from None
+    if broken:
+        log.note(f"Line breaks inside quotation marks are part of the cell (first on line {broken[0]}).")
+    if joined:
+        log.caution(
+            f"From {name_some(joined)}, quotation marks join what look like separate rows into one cell. "
+            "If they are ditto marks or stray, rows were lost: correct the file."
+        )

@@ -9,11 +9,12 @@ from fairlab.intervals import MIN_ROWS
 from fairlab.tables.cells import MISSING_WORDS
 from fairlab.tables.convert import convert
 from fairlab.tables.dataset import FEW_VALUES, Dataset
-from fairlab.tables.frames import clean_column, fold, kind_of, label, listing, named_frame
+from fairlab.tables.frames import as_category, clean_column, counted, fold, kind_of, label, listing, named_frame
 from fairlab.tables.guesses import is_crowded
 from fairlab.tables.looks import Mistyped, is_free_text, is_id, mistyped
 from fairlab.tables.spec import Spec
 
+_NINES = [10**digits - 1 for digits in range(1, 9)]
 _GIVES_AWAY = 0.95  # the share of the constant answer's errors that one column alone removes
 
 
@@ -48,6 +49,7 @@ def column_warnings(dataset: Dataset) -> list[str]:
             found.append(f"Every row falls in one bin of {name!r}. Change its bins to have groups to compare.")
         if kind_of(values) == "category":
             found += _about_spellings(name, values)
+        found += _about_codes(values)
     return found
 
 
@@ -57,13 +59,30 @@ def _about_outcome(dataset: Dataset) -> Iterator[str]:
         who = "Every" if dataset.favourable.all() else "No"
         yield f"{who} row has the favourable outcome ({dataset.outcome_text}), so no difference can show."
     for name, favourable in ((spec.outcome, dataset.favourable), (spec.truth, dataset.truth)):
-        if favourable is None or kind_of(dataset.frame[name]) != "category":
+        if favourable is None:
             continue
-        others = dataset.frame[name][~favourable.fillna(True)].unique()
+        yield from _about_codes(dataset.frame[name])
+        if name == spec.outcome and spec.cutoff is not None:
+            continue
+        others = as_category(dataset.frame[name])[~favourable.fillna(True)].unique()
         if len(others) > 1:
             yield f"In {name!r}, all of {listing(others)} count as unfavourable."
         if unknown := [level for level in others if level.lower() in MISSING_WORDS - {"none"}]:
             yield f"If {listing(unknown)} in {name!r} means unknown, list it in missing_values when reading the file."
+
+
+def _about_codes(values: pd.Series) -> Iterator[str]:
+    """Numbers such as -99 and 9999, if they stand apart from all the others."""
+    if kind_of(values) != "number":
+        return
+    coded = values.abs().isin(_NINES)
+    low, high = values[~coded].min(), values[~coded].max()
+    apart = values[coded & (((values < 0) & (low >= 0)) | (values > high + 3 * (high - low)))]
+    if len(apart) and high > low:
+        yield (
+            f"{values.name!r} has {listing(apart.unique())} in {counted(len(apart), 'row')}, far from the rest. "
+            "If that means unknown, list it in missing_values when reading the file."
+        )
 
 
 def _about_spellings(name: str, values: pd.Series) -> Iterator[str]:

@@ -146,3 +146,19 @@ def test_numbers_that_cannot_be_converted_safely_are_warned_of(rows, ignored, fo
     spec = suggest_spec(table)
     assert spec == Spec("approved", "yes", ignore=ignored)
     assert "'x' holds mostly numbers" in column_warnings(prepare(table, spec))[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "roles", "expected"),
+    [
+        ("approved", [0, 1], {"favourable": 1}, ["'approved' has '-99' in 1 row", "all of '-99', '0' count as"]),
+        ("approved", range(100), {"cutoff": 50}, ["'approved' has '-99' in 1 row"]),
+        ("income", range(18, 80), {"favourable": "yes"}, ["'income' has '-99' in 1 row"]),
+        ("income", range(-120, 80), {"favourable": "yes"}, []),
+    ],
+)
+def test_a_code_for_unknown_among_numbers_is_pointed_out(table, column, values, roles, expected):
+    table[column] = [-99, *np.random.default_rng(1).choice(values, ROWS - 1)]
+    found = column_warnings(prepare(table, Spec("approved", protected="sex", **roles)))
+    assert len(found) == len(expected)
+    assert all(text in warning for text, warning in zip(expected, found, strict=True))

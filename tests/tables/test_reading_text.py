@@ -243,3 +243,9 @@ def test_damaged_files_are_read_or_refused_but_never_crash():
         except InputError:
             refused += 1
     assert 0 < refused < 40
+
+
+def test_ditto_marks_that_join_rows_are_warned_of_and_an_address_is_not():
+    (caution,) = read(b'name,town,hired\nAnn,Ely,yes\nBo,",no\nCy,",yes\nDi,Rye,no\n').cautions
+    assert caution.startswith("From line 3, quotation marks join")
+    assert read(b'name,town,hired\nAnn,"1 High St,\nEly",yes\nDi,Rye,no\n').cautions == []
