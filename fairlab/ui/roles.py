@@ -4,19 +4,35 @@ from typing import Any
 
 from fairlab.tables.dataset import Dataset
 from fairlab.tables.favourable import suggest_favourable
-from fairlab.ui.guessed import FAVOURABLE, Guessed
+from fairlab.tables.spec import Spec
+from fairlab.ui.guessed import FAVOURABLE, OUTCOME, Guessed
+
+# By column: the Spec and the guesses in force when it was last the outcome.
+Visited = dict[str, tuple[Spec, Guessed]]
 
 
-def with_outcome(dataset: Dataset, name: str) -> tuple[dict[str, Any], Guessed]:
-    """The changes to the Spec, and the guesses among them."""
-    spec = dataset.spec
+def with_outcome(dataset: Dataset, name: str, visited: Visited) -> tuple[dict[str, Any], Guessed]:
+    """The changes to the Spec, and the guesses among them. Going back to an outcome undoes what leaving it did."""
+    spec, former = dataset.spec, dataset.spec.outcome
+    role = ("role", former)
+    if name in visited:
+        then, guessed = visited[name]
+        favourable = {key: getattr(then, key) for key in ("favourable", "cutoff", "favourable_side")}
+        order, protect, ignore = then.protected, former in then.protected, former in then.ignore
+        guesses = {key: guessed[key] for key in (OUTCOME, FAVOURABLE, role) if key in guessed}
+    else:
+        favourable = {"favourable": None, "cutoff": None, "favourable_side": "above"}
+        favourable |= suggest_favourable(dataset.frame[name])
+        order, protect = (), any(former in then.protected for then, _ in visited.values())
+        ignore = not protect  # as a feature, the old outcome would usually give the new one away
+        guesses = dict.fromkeys([FAVOURABLE, *[role] * ignore], "")
+    protected = [other for other in (*spec.protected, *[former] * protect) if other != name]
     changes = {
         "outcome": name,
-        **{"favourable": None, "cutoff": None, "favourable_side": "above", **suggest_favourable(dataset.frame[name])},
-        "protected": [other for other in spec.protected if other != name],
-        # As a feature, the old outcome would usually give the new one away.
-        "ignore": [other for other in (*spec.ignore, spec.outcome) if other != name],
+        **favourable,
+        "protected": [other for other in (*order, *protected) if other in protected],
+        "ignore": [other for other in (*spec.ignore, *[former] * ignore) if other != name],
         "truth_favourable": spec.truth
         and (spec.favourable if spec.truth_favourable is None else spec.truth_favourable),
     }
-    return changes, {FAVOURABLE: "", ("role", spec.outcome): ""}
+    return changes, guesses

@@ -65,7 +65,7 @@ class _Source(View):
         self._back = button("Back to the previous table", self._go_back, **_FIELD)
         device = pn.widgets.Select.from_param(state.param.device, visible=len(state.param.device.objects) > 1, **_FIELD)
         self._on_change(self._load_example, self._example)
-        self._on_change(lambda: self._load_example(bias=round(self._bias.value, 2)), self._bias, name="value_throttled")
+        self._on_change(self._plant_bias, self._bias, name="value_throttled")
         self._watch(self._show, state.param.source, state.param.dataset)
         return column(
             self._name,
@@ -87,9 +87,12 @@ class _Source(View):
         self._bias.value = source.options.get("bias", signature(make_loans).parameters["bias"].default)
         self._back.visible = self._state.previous is not None
 
-    def _load_example(self, **options: Any) -> None:
+    def _load_example(self) -> None:
         if self._example.value:
-            self._state.load(partial(from_example, self._example.value, **options))
+            self._state.load(partial(from_example, self._example.value))
+
+    def _plant_bias(self) -> None:
+        self._state.change_example(bias=round(self._bias.value, 2))
 
     def _go_back(self) -> None:
         self._state.load(partial(dict, self._state.previous))

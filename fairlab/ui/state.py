@@ -26,7 +26,7 @@ from fairlab.tables.spec import Spec
 from fairlab.ui.guessed import Guessed, guessed_in, still_guessed
 from fairlab.ui.jobs import Job
 from fairlab.ui.reread import Work, carry_over
-from fairlab.ui.roles import with_outcome
+from fairlab.ui.roles import Visited, with_outcome
 
 Changes = dict[str, Any]
 
@@ -78,10 +78,17 @@ def _with_spec(old: Dataset, pairs: Pairs, guessed: Guessed, changes: dict[str, 
     return changed | {"pairs": Pairs([replace(p, a=renamed[p.a], b=renamed[p.b]) for p in pairs])}
 
 
-def _with_outcome(old: Dataset, pairs: Pairs, guessed: Guessed, name: str) -> Changes:
-    changes, guesses = with_outcome(old, name)
+def _with_outcome(old: Dataset, pairs: Pairs, guessed: Guessed, visited: Visited, name: str) -> Changes:
+    changes, guesses = with_outcome(old, name, visited)
     changed = _with_spec(old, pairs, guessed, changes)
-    return changed | {"guessed": changed["guessed"] | guesses}
+    kept = {key: text for key, text in changed["guessed"].items() if key != ("role", name)}
+    return changed | {"guessed": kept | guesses, "visited": visited | {old.spec.outcome: (old.spec, guessed)}}
+
+
+def _with_options(old: Work, options: dict[str, Any]) -> Changes:
+    source = replace(old.source, options=old.source.options | options)
+    dataset = prepare(load_example(source.name, **source.options)[0], old.dataset.spec)
+    return {"source": source, "dataset": dataset, "guessed": old.guessed, **vars(old.choices)}
 
 
 class State(param.Parameterized):
@@ -90,6 +97,7 @@ class State(param.Parameterized):
     source = param.ClassSelector(class_=Source, instantiate=False)
     dataset = param.Parameter()
     guessed = param.Dict({}, doc="The guesses that the analyst has neither changed nor confirmed.")
+    visited = param.Dict({}, doc="The columns that were the outcome before, to go back to.")
     pairs = param.Parameter()
     teaching = param.Parameter(doc="The pairs if the metric learns from them, so that a new pair refits no other.")
     metric_settings = param.Parameter(MetricSettings())
@@ -128,6 +136,10 @@ class State(param.Parameterized):
     def choices(self) -> Choices:
         return Choices(**{choice.name: getattr(self, choice.name) for choice in fields(Choices)})
 
+    @property
+    def _work(self) -> Work:
+        return Work(self.source, self.dataset, self.guessed, self.choices)
+
     def job(self, label: str, compute: Callable[..., Any], *inputs: Any) -> Job:
         """A job that stops when the page closes."""
         job = Job(label, compute, *inputs)
@@ -148,15 +160,17 @@ class State(param.Parameterized):
         if self.unread is not None:
             self.load(partial(from_file, *self.unread, **options))
         else:
-            self.load(
-                partial(_read_again, self.upload, options, Work(self.source, self.dataset, self.guessed, self.choices))
-            )
+            self.load(partial(_read_again, self.upload, options, self._work))
 
     def change_spec(self, **changes: Any) -> None:
         self.load(partial(_with_spec, self.dataset, self.pairs, self.guessed, changes))
 
     def change_outcome(self, name: str) -> None:
-        self.load(partial(_with_outcome, self.dataset, self.pairs, self.guessed, name))
+        self.load(partial(_with_outcome, self.dataset, self.pairs, self.guessed, self.visited, name))
+
+    def change_example(self, **options: Any) -> None:
+        """Make the example on screen with other options. Its people are the same, so all the work stays."""
+        self.load(partial(_with_options, self._work, options))
 
     def close(self) -> None:
         for job in self._jobs:
@@ -170,5 +184,5 @@ class State(param.Parameterized):
             # Settings that name columns would mean nothing in another table.
             fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings(), "guessed": {}}
             previous = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload")}
-            changes = fresh | changes | {"previous": previous | vars(self.choices), "unread": None}
+            changes = fresh | changes | {"previous": previous | vars(self.choices), "unread": None, "visited": {}}
         self.param.update(**changes)

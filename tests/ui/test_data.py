@@ -163,3 +163,40 @@ def test_a_saved_analysis_reopens_on_the_table_on_screen(desk, people, detour):
     assert (state.source.name, state.upload[0], desk.spec) == ("people.csv", "people.csv", spec)
     desk.source._example.value = "german"
     assert not desk.reading._form.visible
+
+
+@pytest.mark.parametrize(
+    ("typed", "edges"),
+    [("3 000; 6 000", (3000, 6000)), ("25, 60", (25, 60)), ("2.5;", (2.5,)), ("3 000", None), ("2,500", None)],
+)
+def test_bin_edges_are_read_as_meant_or_refused(desk, typed, edges):
+    desk.correct("amount", "bins", typed)
+    assert desk.spec.bins.get("amount") == edges
+    assert ("one bin edge or several" in desk.columns._notice.object) == (edges is None)
+
+
+@pytest.mark.parametrize("detour", [["age"], ["amount"], ["age", "amount"]])
+def test_going_back_to_an_outcome_restores_the_roles(desk, detour):
+    desk.roles._favourable.value = ["bad"]
+    before = desk.spec
+    for name in [*detour, "credit"]:
+        desk.roles._outcome.value = name
+    assert (desk.spec, desk.notice) == (before, "")
+
+
+def test_planting_more_bias_keeps_the_work(desk):
+    state = desk.state
+    desk.source._example.value = "loans"
+    desk.roles._ignore.value = ["unbiased_decision", "postcode"]
+    state.audit_settings = AuditSettings(k=5)
+    before, approved = (desk.spec, state.choices), state.dataset.favourable.sum()
+    desk.source._bias.value = 0.5
+    desk.source._plant_bias()
+    assert (desk.spec, state.choices) == before
+    assert state.dataset.favourable.sum() < approved
+
+
+def test_a_score_cannot_be_the_truth(desk):
+    desk.correct("amount", "role", "truth")
+    assert "is a score" in desk.columns._notice.object
+    assert (desk.spec.truth, desk.columns._role.value) == (None, "feature")

@@ -1,10 +1,12 @@
 """Each column's type, role, bins and missing values, and the means to correct them."""
 
+import re
 from typing import Any
 
 import pandas as pd
 import panel as pn
 
+from fairlab.errors import InputError
 from fairlab.tables.dataset import Dataset
 from fairlab.tables.favourable import suggest_favourable
 from fairlab.tables.frames import KINDS, as_category, kind_of, matching_levels
@@ -27,6 +29,18 @@ def _overview(dataset: Dataset) -> pd.DataFrame:
     table = describe_columns(dataset.table, dataset.spec)
     table.insert(1, "role", [_role(dataset, name) for name in table["column"]])
     return table.set_axis(table["column"].to_numpy())
+
+
+def _edges(text: str) -> list[str]:
+    if ";" in text:  # only then is "100 200" one number
+        text = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", text)
+    edges = [edge.strip() for edge in re.split(r";|,\s", text) if edge.strip()]
+    if unclear := [edge for edge in edges if re.search(r"[,\s]", edge)]:
+        raise InputError(
+            f"{unclear[0]!r} could be one bin edge or several. "
+            "Put semicolons between the edges and write each plainly, as in 2.5; 30000."
+        )
+    return edges
 
 
 class ColumnsView(View):
@@ -93,8 +107,7 @@ class ColumnsView(View):
         self._set("types", self._type.value, bins=self._without("bins"), reference=self._without("reference"))
 
     def _set_bins(self) -> None:
-        edges = self._bins.value.replace(";", " ").split()
-        if edges:
+        if edges := _edges(self._bins.value):
             self._set("bins", edges, reference=self._without("reference"))
         else:
             self._state.change_spec(bins=self._without("bins"), reference=self._without("reference"))
@@ -113,4 +126,8 @@ class ColumnsView(View):
                 changes["ignore"].append(holder)
         if role == "truth":
             changes["truth_favourable"] = suggest_favourable(dataset.frame[name]).get("favourable")
+            if changes["truth_favourable"] is None:
+                with self._quietly():
+                    self._show()
+                raise InputError(f"{name!r} is a score. The truth must be a column of answers, such as yes and no.")
         self._state.change_spec(**changes)
