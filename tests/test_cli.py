@@ -98,3 +98,13 @@ def test_a_stray_word_among_numbers_is_refused_with_a_remedy_that_works(loans, c
         in told
     )
     assert "holds mostly" not in told
+
+
+def test_an_example_takes_another_outcome(loans, capsys):
+    options = ["--outcome", "amount", "--cutoff", "3000", "--json", "out.json"]
+    assert main(["report", "--example", "german", *options]) == 0
+    assert "Columns left out of the comparison: 'credit'." in capsys.readouterr().err
+    german = fairlab.load_example("german")[0]
+    counted = german["amount"].ge(3000).groupby(german["age"] > 25).mean()
+    with open("out.json", encoding="utf-8") as file:
+        assert sorted(line["rate"] for line in json.load(file)["rates"]) == pytest.approx(sorted(counted))

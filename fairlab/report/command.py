@@ -93,7 +93,7 @@ def _inputs(arguments: Namespace) -> tuple[Source, Dataset, Choices]:
 
     if arguments.example is not None:
         table, spec = load_example(arguments.example)
-        source, roles = Source("example", arguments.example), spec.to_dict() | roles
+        source, roles = Source("example", arguments.example), _example_roles(spec, roles)
     elif arguments.file is not None and {"outcome", "protected"} <= roles.keys():
         table, source = _read(arguments.file, reading)
     else:
@@ -102,6 +102,16 @@ def _inputs(arguments: Namespace) -> tuple[Source, Dataset, Choices]:
     spec = Spec.from_dict(roles)
     _refuse_stray_texts(table, spec)
     return source, prepare(table, spec), Choices(metric)
+
+
+def _example_roles(spec: Spec, roles: dict[str, Any]) -> dict[str, Any]:
+    """The example's own roles, wherever those given do not contradict them."""
+    own, outcome = spec.to_dict(), roles.get("outcome", spec.outcome)
+    if outcome != spec.outcome or "cutoff" in roles:
+        own |= {"favourable": None, "truth": None, "truth_favourable": None}
+        own["ignore"] += filter(None, [spec.outcome, spec.truth])
+    taken = [outcome, *roles.get("protected", []), *roles.get("ignore", [])]
+    return own | {role: [name for name in own[role] if name not in taken] for role in ("protected", "ignore")} | roles
 
 
 def _refuse_stray_texts(table: pd.DataFrame, spec: Spec) -> None:
