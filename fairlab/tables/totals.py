@@ -45,8 +45,8 @@ def without_footer(body: Grid, width: int, log: Log) -> Grid:
         elif body.filled[row] >= usual or body.filled[row] > max(2, usual / 2):
             break
     for row in range(end, len(body)):
-        cells = listing(filter(None, body.row(row)), 3)
-        log.caution(f"Left out {body.place(row)}, which looks like a total or a footnote: {cells}.")
+        held = listing(filter(None, body.row(row)), 3)
+        log.caution(f"Left out {body.place(row)}, which looks like a total or a footnote: {held}.")
     return body.rows(slice(end))
 
 

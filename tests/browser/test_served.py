@@ -47,6 +47,8 @@ def test_from_an_upload_to_filtered_rules(bench, hiring):
     expect(page.get_by_text("are guesses")).to_be_visible()
     bench.pick("Protected attributes", "region")
     expect(bench.lead).to_contain_text("hired = yes. Protected: region.")
+    expect(page.get_by_text("The outcome and the favourable value are guesses")).to_be_visible()
+    page.get_by_role("button", name="Confirm").click()
     expect(page.get_by_text("are guesses")).to_have_count(0)
 
     bench.tab("Pairs")
