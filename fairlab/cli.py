@@ -1,5 +1,6 @@
 """The `fairlab` command. Heavy imports wait until a subcommand needs them."""
 
+import io
 import os
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
@@ -93,6 +94,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments, rest = parser.parse_known_args(argv)
     if rest and arguments.command != "lab":
         parser.error(f"unrecognised arguments: {' '.join(rest)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it cannot hold "≤"
     try:
         _run(arguments, rest)
     except (InputError, OSError) as error:

@@ -1,3 +1,4 @@
+import io
 import json
 
 import pytest
@@ -108,3 +109,11 @@ def test_an_example_takes_another_outcome(loans, capsys):
     counted = german["amount"].ge(3000).groupby(german["age"] > 25).mean()
     with open("out.json", encoding="utf-8") as file:
         assert sorted(line["rate"] for line in json.load(file)["rates"]) == pytest.approx(sorted(counted))
+
+
+def test_the_finding_is_printed_in_an_encoding_that_lacks_its_signs(loans, monkeypatch):
+    output = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr("sys.stdout", output)
+    roles = ["--outcome", "credit_score", "--cutoff", "650", "--protected", "ethnicity"]
+    assert main(["report", "loans.csv", *roles]) == 0
+    assert rb"credit_score \u2265 650" in output.buffer.getvalue()
