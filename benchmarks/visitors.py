@@ -1,4 +1,4 @@
-"""Ten visitors at once on loopback, each with a synthetic table of their own, for three rounds."""
+"""Ten visitors at once on loopback, each with a synthetic table of their own, round after round."""
 
 import re
 import tempfile
@@ -12,7 +12,7 @@ import fairlab
 from tests.browser.driving import CHROMIUM, Bench, running
 
 VISITORS = 10
-ROUNDS = 3
+ROUNDS = 8
 PATIENCE_MS = 240_000
 
 
