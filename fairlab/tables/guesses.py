@@ -28,13 +28,14 @@ def suggest_spec(table: pd.DataFrame) -> Spec:
     """A first guess at the roles, from names and values, that `prepare` accepts. The analyst must check it."""
     source = named_frame(table)
     columns = {name: clean_column(values) for name, values in source.items()}
-    retyped = _retyped(columns)
+    id_like = [name for name, values in columns.items() if is_id(name, values)]
+    retyped = _retyped({name: values for name, values in columns.items() if name not in id_like})
     columns |= retyped
     distinct = {name: values.nunique() for name, values in columns.items()}
     if not any(distinct.values()):
         raise InputError("The table holds no values, so it has no outcome to analyse.")
     free_text = [name for name, values in columns.items() if is_free_text(values)]
-    ids = [name for name, values in columns.items() if name not in (*free_text, *retyped) and is_id(name, values)]
+    ids = [name for name in id_like if name not in free_text]
     crowded = [name for name, values in columns.items() if is_crowded(values)]
     unusable = {*free_text, *ids, *crowded, *(name for name in columns if not distinct[name])}
 
@@ -63,7 +64,7 @@ def _retyped(columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
     """The columns that only stray texts keep from being numbers or dates, with those texts missing."""
     retyped = {}
     for name, values in columns.items():
-        found = mistyped(values) if values.nunique() > FEW_VALUES and not is_id(name, values) else None
+        found = mistyped(values) if values.nunique() > FEW_VALUES else None
         if found and found.strays and not found.mixed_units:
             with suppress(InputError):  # it can be read in two ways
                 retyped[name] = convert(values, found.kind)
