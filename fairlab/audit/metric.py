@@ -17,6 +17,7 @@ from fairlab.audit.suggest import suggest
 from fairlab.display import as_html
 from fairlab.distances.neighbours import nearest
 from fairlab.errors import FairlabWarning, InputError, whole_number
+from fairlab.tables.dataset import can_name_rows
 from fairlab.tables.frames import named_frame
 
 # Relative size below which a weight is rounding error.
@@ -156,7 +157,7 @@ class Metric:
     def _labels(self) -> pd.Index:
         """The fitted rows as the caller's table labels them, which differs from their ids if its index is unusable."""
         ids, index = self._dataset.frame.index, self._dataset.table.index
-        if self._dataset.spec.id is not None or (index.nlevels == 1 and index.is_unique and not index.hasnans):
+        if self._dataset.spec.id is not None or can_name_rows(index):
             return ids
         message = "The table's index repeats or has gaps or several levels, so the neighbours are named by position."
         warnings.warn(message, FairlabWarning, stacklevel=3)

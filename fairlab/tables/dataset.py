@@ -177,11 +177,13 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Dataset:
     return dataset
 
 
+def can_name_rows(index: pd.Index) -> bool:
+    return index.nlevels == 1 and index.is_unique and not index.hasnans
+
+
 def row_ids(source: pd.DataFrame, id_column: str | None) -> pd.Index:
     if id_column is None:
-        index = source.index
-        usable = index.nlevels == 1 and index.is_unique and not index.hasnans
-        return index.rename(None) if usable else pd.RangeIndex(len(source))
+        return source.index.rename(None) if can_name_rows(source.index) else pd.RangeIndex(len(source))
     ids = source[id_column]
     if ids.hasnans:
         problem = f"is empty in {counted(ids.isna().sum(), 'row')}"

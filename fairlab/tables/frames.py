@@ -14,6 +14,7 @@ from pandas.api import types as dtypes
 from fairlab.errors import FairlabWarning, InputError
 
 KINDS = ("number", "category", "date")
+_TRUTH_DIGITS = {"true": "1", "false": "0"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime", "datetime64", "date"}
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+)?"
@@ -201,7 +202,7 @@ def matching_levels(levels: Sequence[str], value: Any) -> list[str]:
     if found:
         return found
     try:
-        number = float({"true": "1", "false": "0"}.get(wanted, wanted))
+        number = float(_TRUTH_DIGITS.get(wanted, wanted))
     except ValueError:
         return []
     spellings = {label(number), {1.0: "true", 0.0: "false"}.get(number)}
@@ -212,7 +213,7 @@ def level_places(levels: Sequence[str], found: Iterable[str]) -> np.ndarray:
     """Where each found value stands among `levels`, or -1. Failing the same text, "yes" is "Yes" and "1" is "True"."""
 
     def key(text: str) -> str:
-        return {"true": "1", "false": "0"}.get(folded := fold(text), folded)
+        return _TRUTH_DIGITS.get(folded := fold(text), folded)
 
     exact = {level: place for place, level in enumerate(levels)}
     alike = {key(level): place for level, place in exact.items()}

@@ -61,8 +61,7 @@ def serve(arguments: Namespace) -> None:
     if file is None:
         start = from_example("adult")
     else:
-        upload = (file.name, file.read_bytes())
-        start = from_file(*upload, **given(arguments, READ_OPTIONS)) | {"upload": upload}
+        start = from_file(file.name, file.read_bytes(), **given(arguments, READ_OPTIONS))
     login = {}
     if arguments.basic_auth:
         login = {"basic_auth": arguments.basic_auth, "cookie_secret": secrets.token_hex()}
