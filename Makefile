@@ -20,13 +20,13 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# inFairness pins old versions of packages that it does not need here.
 benchmark: .venv/installed
 	$(PIP) --editable ".[benchmark]"
-	$(PIP) --no-deps inFairness==0.2.3
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# inFairness, a peer in the tests, pins old versions of packages that it does not need here.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable ".[test]"
+	$(PIP) --no-deps inFairness==0.2.3
 	touch $@

@@ -9,12 +9,12 @@ import numpy as np
 import fairlab
 from benchmarks.memory import in_fresh_process
 from benchmarks.timing import timed
-from fairlab.audit.distance_maps import sample_distances
-from fairlab.audit.metrics import MetricSettings, fit_on
-from fairlab.audit.projection import project
+from fairlab.data.dataset import prepare
+from fairlab.metrics.distance_maps import sample_distances
+from fairlab.metrics.projection import project
+from fairlab.metrics.registry import MetricSettings, fit_on
+from fairlab.models.study import mine_study
 from fairlab.rules.settings import MiningSettings, Thresholds
-from fairlab.rules.study import mine_study
-from fairlab.tables.dataset import prepare
 
 
 def write(times: int, path: Path) -> None:

@@ -17,8 +17,8 @@ from mlxtend.frequent_patterns import association_rules, fpgrowth
 
 import fairlab
 from benchmarks.timing import print_ratio, raced, timed
-from fairlab.rules import counting
-from fairlab.tables.binning import bin_column, choose_edges
+from fairlab.data.binning import bin_column, choose_edges
+from fairlab.mining import counting
 
 CONFIDENCE = 0.6
 

@@ -12,9 +12,9 @@ from sklearn.metrics import roc_auc_score
 
 import fairlab
 from fairlab import Pairs, Spec
-from fairlab.audit.metric import Metric, MetricSettings
-from fairlab.audit.metrics import fit_on
-from fairlab.tables.dataset import prepare
+from fairlab.data.dataset import prepare
+from fairlab.metrics.metric import Metric, MetricSettings
+from fairlab.metrics.registry import fit_on
 
 SEEDS = 10
 LABELS = 60

@@ -4,22 +4,25 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from fairlab.moved import answer_to_old_names
+
 if TYPE_CHECKING:
     from fairlab.audit.cases import compare_cases
-    from fairlab.audit.checks import check_metrics
-    from fairlab.audit.metrics import fit_metric
-    from fairlab.audit.pairs import Pairs
     from fairlab.audit.rates import group_rates
+    from fairlab.data.examples import load_example
+    from fairlab.data.spec import Spec
     from fairlab.errors import FairlabWarning, InputError
+    from fairlab.io.reading import read_table
+    from fairlab.metrics.checks import check_metrics
+    from fairlab.metrics.pairs.collection import Pairs
+    from fairlab.metrics.registry import fit_metric
     from fairlab.report.analysis import Analysis
     from fairlab.rules.daar import DAAR
     from fairlab.rules.scorecard import Scorecard
     from fairlab.rules.scores import discrimination_score, inclusion_score
-    from fairlab.tables.examples import load_example
-    from fairlab.tables.reading import read_table
-    from fairlab.tables.spec import Spec
 
 __version__ = version("fairlab")
+answer_to_old_names()
 
 __all__ = [
     "DAAR",
@@ -45,17 +48,17 @@ _HOMES = {
     "Analysis": "report.analysis",
     "FairlabWarning": "errors",
     "InputError": "errors",
-    "Pairs": "audit.pairs",
+    "Pairs": "metrics.pairs.collection",
     "Scorecard": "rules.scorecard",
-    "Spec": "tables.spec",
-    "check_metrics": "audit.checks",
+    "Spec": "data.spec",
+    "check_metrics": "metrics.checks",
     "compare_cases": "audit.cases",
     "discrimination_score": "rules.scores",
-    "fit_metric": "audit.metrics",
+    "fit_metric": "metrics.registry",
     "group_rates": "audit.rates",
     "inclusion_score": "rules.scores",
-    "load_example": "tables.examples",
-    "read_table": "tables.reading",
+    "load_example": "data.examples",
+    "read_table": "io.reading",
 }
 
 

@@ -1,5 +1,7 @@
 """The error and the warning that fairlab raises for its users, and the check on counts that every part needs."""
 
+import warnings
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -17,3 +19,9 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def warn_all(cautions: Iterable[str]) -> None:
+    """Warn the caller of a public function."""
+    for caution in cautions:
+        warnings.warn(caution, FairlabWarning, stacklevel=3)

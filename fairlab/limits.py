@@ -12,6 +12,8 @@ DEFAULTS = {
     "rules": 1_000_000,
     "matrix_mb": 2_000,
 }
+# Tells the widgets in a kernel that this Jupyter takes messages as large as an upload.
+LARGE_MESSAGES = "FAIRLAB_LARGE_MESSAGES"
 
 
 def _variable(name: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 
 import fairlab
 from fairlab.cli import main
-from fairlab.lab import offer_lessons
+from fairlab.cli.lab import offer_lessons
 
 ROLES = ["--outcome", "decision", "--favourable", "approved", "--protected", "ethnicity"]
 

@@ -10,11 +10,15 @@ import fairlab
 PACKAGE = Path(fairlab.__file__).parent
 LAYERS = [
     {"errors"},
-    {"limits", "progress", "devices", "intervals", "display"},
-    {"distances", "tables"},
+    {"limits", "progress", "devices", "display", "moved"},
+    {"io", "stats"},
+    {"data", "distances"},
+    {"metrics", "mining"},
     {"audit", "rules"},
+    {"models"},
+    {"analysis"},
     {"plots"},
-    {"report", "lab"},
+    {"report"},
     {"ui"},
     {"cli"},
     {"__main__"},

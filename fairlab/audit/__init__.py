@@ -1,1 +1,1 @@
-"""Metrics on named columns, pairs, group rates and comparable cases. Internal."""
+"""Who fared worse, where, and what accounts for it. Internal."""

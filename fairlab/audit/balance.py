@@ -5,8 +5,8 @@ import pandas as pd
 
 from fairlab.audit.gaps import Match
 from fairlab.audit.matched_groups import MatchedGroup
-from fairlab.tables.dataset import Dataset
-from fairlab.tables.encoding import Encoding
+from fairlab.data.dataset import Dataset
+from fairlab.data.encoding import Encoding
 
 COLUMNS = ["attribute", "group", "column", "before", "after", "most_uneven"]
 # The usual rule of thumb: past a quarter of a standard deviation, a regression adjustment is not to be relied on.

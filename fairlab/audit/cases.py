@@ -8,24 +8,24 @@ import pandas as pd
 from fairlab import progress
 from fairlab.audit import balance, wording
 from fairlab.audit.gaps import Match
-from fairlab.audit.groups import groupings, of_group
 from fairlab.audit.matched_groups import REFERENCE_FACTOR, MatchedGroup, match_groups, tested
-from fairlab.audit.metric import Metric, MetricSettings
-from fairlab.audit.metrics import fit_on
-from fairlab.audit.pairs import Pairs, warn_all
 from fairlab.audit.rates import rates_of
 from fairlab.audit.review import ranked, side_by_side
 from fairlab.audit.sensitivity import by_k, ks_for, sensitivity
 from fairlab.audit.settings import AuditSettings
 from fairlab.audit.tables import gaps_table
+from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.encoding import Encoding
+from fairlab.data.groups import groupings, of_group
+from fairlab.data.spec import Spec
 from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
-from fairlab.errors import InputError, whole_number
-from fairlab.intervals import NOT_ENOUGH
-from fairlab.tables.dataset import Dataset, prepare
-from fairlab.tables.encoding import Encoding
-from fairlab.tables.frames import listing, matching_levels
-from fairlab.tables.spec import Spec
+from fairlab.errors import InputError, warn_all, whole_number
+from fairlab.io.frames import listing, matching_levels
+from fairlab.metrics.metric import Metric, MetricSettings
+from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.registry import fit_on
+from fairlab.stats.estimates import NOT_ENOUGH
 
 _CASES = {
     "attribute": "str",

@@ -8,7 +8,7 @@ import torch
 
 from fairlab.audit.matching import TIE, Crowd, Flags, Floats, Neighbours
 from fairlab.audit.outcome_model import Basis, OutcomeModel, guarded_variance
-from fairlab.intervals import MIN_ROWS
+from fairlab.stats.estimates import MIN_ROWS
 
 CLOSE_QUANTILE = 0.99
 _YARDSTICK_PEOPLE = 2_000

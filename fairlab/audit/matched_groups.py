@@ -9,13 +9,13 @@ import torch
 from scipy.stats import norm
 
 from fairlab.audit.gaps import Gap, Match, Reference, spread
-from fairlab.audit.groups import Grouping
 from fairlab.audit.matching import Floats, Positions
-from fairlab.audit.metric import Metric
+from fairlab.data.dataset import Dataset
+from fairlab.data.groups import Grouping
 from fairlab.errors import InputError
-from fairlab.intervals import MIN_ROWS
-from fairlab.tables.dataset import Dataset
-from fairlab.tables.frames import listing
+from fairlab.io.frames import listing
+from fairlab.metrics.metric import Metric
+from fairlab.stats.estimates import MIN_ROWS
 
 LEVEL = 0.05
 REFERENCE_FACTOR = 5

@@ -5,13 +5,13 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from fairlab.audit.groups import Grouping, groupings
+from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.groups import Grouping, groupings
+from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.intervals import MIN_ROWS, NOT_ENOUGH, wilson
+from fairlab.io.frames import require_column
 from fairlab.limits import enforce
-from fairlab.tables.dataset import Dataset, prepare
-from fairlab.tables.frames import require_column
-from fairlab.tables.spec import Spec
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, wilson
 
 
 def group_rates(table: pd.DataFrame, spec: Spec, *, crossed: bool = False, within: str | None = None) -> pd.DataFrame:

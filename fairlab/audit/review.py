@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairlab.audit.groups import Grouping
 from fairlab.audit.matched_groups import content_order, coordinates
-from fairlab.audit.metric import Metric
+from fairlab.data.dataset import Dataset
+from fairlab.data.groups import Grouping
 from fairlab.distances.neighbours import nearest
 from fairlab.errors import InputError
-from fairlab.tables.dataset import Dataset
+from fairlab.metrics.metric import Metric
 
 LEADING = ["case", "role", "id", "gap", "reference_rate", "own_rate", "distance"]
 # Fetched beyond the counterparts asked for, so that a tie at the edge is settled by content and not by rounding.

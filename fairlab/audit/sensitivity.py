@@ -5,15 +5,15 @@ from collections.abc import Callable
 import pandas as pd
 
 from fairlab import progress
-from fairlab.audit.groups import groupings
 from fairlab.audit.matched_groups import match_groups, tested
-from fairlab.audit.metric import Metric, MetricSettings
-from fairlab.audit.metrics import METRICS, fit_on
-from fairlab.audit.pairs import Pairs
 from fairlab.audit.settings import AuditSettings
+from fairlab.data.dataset import Dataset
+from fairlab.data.groups import groupings
 from fairlab.devices import Device, resolve_device
 from fairlab.errors import InputError
-from fairlab.tables.dataset import Dataset
+from fairlab.metrics.metric import Metric, MetricSettings
+from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.registry import METRICS, fit_on
 
 KS = (4, 16, 32)
 # "euclidean" and "subspace" are not here: with no stand-in named, they match people as "protected_euclidean" does.

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from fairlab.audit.checks import metric_title
 from fairlab.audit.review import LEADING
 from fairlab.audit.wording import points
-from fairlab.intervals import NOT_ENOUGH
+from fairlab.metrics.checks import metric_title
+from fairlab.stats.estimates import NOT_ENOUGH
 
 
 def _per_cent(share: float) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from fairlab.audit.balance import UNEVEN
-from fairlab.audit.groups import of_group
 from fairlab.audit.matched_groups import LEVEL
-from fairlab.intervals import MIN_ROWS
-from fairlab.tables.frames import counted
+from fairlab.data.groups import of_group
+from fairlab.io.frames import counted
+from fairlab.stats.estimates import MIN_ROWS
 
 LIMITS = [
     "A gap is not proof of discrimination. Something that the deciders saw and the table lacks may explain it.",

@@ -8,11 +8,11 @@ import pandas as pd
 from bokeh.models import HoverTool
 
 from fairlab.audit.balance import UNEVEN
-from fairlab.audit.checks import metric_title
-from fairlab.audit.groups import of_group
-from fairlab.intervals import NOT_ENOUGH
+from fairlab.data.groups import of_group
+from fairlab.metrics.checks import metric_title
 from fairlab.plots.lines import MOST_LINES, on_lines, plot_height
 from fairlab.plots.style import INK, MUTED, group_colours
+from fairlab.stats.estimates import NOT_ENOUGH
 
 # Light to dark as k rises. The palette itself is kept for groups.
 _K_TONES = ["#b39ddb", "#7e57c2", "#311b92", INK]

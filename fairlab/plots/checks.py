@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from bokeh.models import HoverTool
 
-from fairlab.audit.checks import PAIRS, MetricCheck, metric_title
+from fairlab.metrics.checks import PAIRS, MetricCheck, metric_title
 from fairlab.plots.lines import MOST_LINES, on_lines
 from fairlab.plots.style import INK, MUTED, PALETTE, label
 

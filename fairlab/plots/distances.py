@@ -4,7 +4,7 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from fairlab.audit.distance_maps import GroupDistances
+from fairlab.metrics.distance_maps import GroupDistances
 from fairlab.plots import style
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import holoviews as hv
 import pandas as pd
 
-from fairlab.audit.pair_rules import sample_positions
-from fairlab.audit.projection import SPREAD, Picture
+from fairlab.data.splits import sample_positions
+from fairlab.metrics.projection import SPREAD, Picture
 from fairlab.plots import style
 
 # More dots than this hide one another and slow the page. A selection still covers every row.

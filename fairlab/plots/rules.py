@@ -6,9 +6,9 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
+from fairlab.models.evaluation import estimate_text
+from fairlab.models.tradeoff import BLIND, CONSTANT, CURRENT, SCORECARD, THRESHOLDS, UNFILTERED, frontier
 from fairlab.plots import style
-from fairlab.rules.study_figures import estimate_text
-from fairlab.rules.tradeoff import BLIND, CONSTANT, CURRENT, SCORECARD, THRESHOLDS, UNFILTERED, frontier
 
 MOST_DOTS = 2_000
 KEPT_COLOUR, DROPPED_COLOUR = "#0072B2", "#D55E00"

@@ -1,1 +1,1 @@
-"""The saved analysis and the HTML report. Internal."""
+"""The HTML report. Internal."""

@@ -8,14 +8,16 @@ from typing import Any, Self
 
 import pandas as pd
 
-from fairlab.audit.pairs import Pairs
+from fairlab.analysis.choices import Choices
+from fairlab.analysis.pipeline import Pipeline
+from fairlab.analysis.results import Results
+from fairlab.analysis.saved import from_json, to_json
+from fairlab.analysis.source import Source
+from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.spec import Spec
 from fairlab.devices import Device
-from fairlab.report.choices import Choices
-from fairlab.report.results import Results, compute
-from fairlab.report.saved import from_json, require_folder, to_json, write_atomically
-from fairlab.report.source import Source
-from fairlab.tables.dataset import Dataset, prepare
-from fairlab.tables.spec import Spec
+from fairlab.io.writing import require_folder, write_atomically
+from fairlab.metrics.pairs.collection import Pairs
 
 
 class Analysis:
@@ -70,7 +72,7 @@ class Analysis:
 
     @cached_property
     def _results(self) -> Results:
-        return compute(self._source, self._dataset, self._choices, self._device)
+        return Pipeline(self._source, self._dataset, self._choices, self._device)["results"]
 
     def figures(self) -> dict[str, Any]:
         """The report's figures, in types that JSON can hold. A figure without enough data is None."""

@@ -13,14 +13,14 @@ from bokeh.embed import json_item
 from bokeh.resources import Resources
 from markupsafe import Markup
 
+from fairlab.analysis.results import Results
 from fairlab.audit import tables, wording
-from fairlab.audit.groups import of_group
+from fairlab.data.examples import EXAMPLES
+from fairlab.data.groups import of_group
+from fairlab.data.profile import column_warnings
+from fairlab.io.export import fingerprint
 from fairlab.plots import audit as plots
 from fairlab.report import html
-from fairlab.report.results import Results
-from fairlab.tables.examples import EXAMPLES
-from fairlab.tables.export import fingerprint
-from fairlab.tables.profile import column_warnings
 
 _LIBRARIES = ("fairlab", "torch", "pandas", "numpy", "scikit-learn")
 _TEMPLATES = jinja2.Environment(
@@ -45,6 +45,9 @@ def render(results: Results, include_rows: bool) -> str:
     group = tuple(wording.leading(gaps)[["attribute", "group"]]) if gaps["gap"].notna().any() else None
     return _TEMPLATES.get_template("report.html").render(
         **vars(results),
+        rules=results.rules,
+        scorecard=results.scorecard,
+        omitted=results.omitted,
         comparison=comparison,
         group=group,
         balance=group and of_group(comparison.balance, *group),

@@ -1,1 +1,1 @@
-"""Rule mining, the DAAR classifier, scorecards and their trade-offs. Internal."""
+"""DAAR and the scorecard. Internal."""

@@ -16,15 +16,15 @@ from torch import Tensor
 from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
 from fairlab.errors import FairlabWarning, InputError, whole_number
+from fairlab.io.arguments import choice
+from fairlab.io.frames import aligned_labels, counted, label
+from fairlab.mining.items import Items
+from fairlab.mining.lattice import Criteria
 from fairlab.progress import task
 from fairlab.rules import explaining, inputs
 from fairlab.rules.explaining import RowExplanation, RuleExplanation
-from fairlab.rules.items import Items
-from fairlab.rules.lattice import Criteria
-from fairlab.rules.mining import mine
+from fairlab.rules.mined import mine
 from fairlab.rules.voting import Decisions, match, vote
-from fairlab.tables.arguments import choice
-from fairlab.tables.frames import aligned_labels, counted, label
 
 # The model keeps this many training rows, as item numbers, to notice when its answers are nearly constant.
 SAMPLE_ROWS = 512

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from fairlab.display import as_html
-from fairlab.intervals import MIN_ROWS, NOT_ENOUGH, wilson
-from fairlab.rules import measures
-from fairlab.rules.bitsets import ANY
-from fairlab.rules.items import Items
-from fairlab.rules.mining import MinedRules
+from fairlab.io.frames import counted, label, listing
+from fairlab.mining import measures
+from fairlab.mining.bitsets import ANY
+from fairlab.mining.items import Items
+from fairlab.rules.mined import MinedRules
 from fairlab.rules.voting import Decisions
-from fairlab.tables.frames import counted, label, listing
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, wilson
 
 NEARLY_ALL = 0.95
 

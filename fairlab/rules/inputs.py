@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from fairlab.errors import InputError
+from fairlab.io.arguments import several
+from fairlab.io.frames import aligned_labels, clean_frame, counted, listing, named_frame, require_column
 from fairlab.limits import enforce
-from fairlab.tables.arguments import several
-from fairlab.tables.frames import aligned_labels, clean_frame, counted, listing, named_frame, require_column
 
 MOST_FRACTIONAL_CLASSES = 10
 

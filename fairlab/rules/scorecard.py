@@ -16,15 +16,15 @@ from sklearn.utils.validation import check_is_fitted
 from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
 from fairlab.errors import FairlabWarning, InputError, whole_number
-from fairlab.intervals import MIN_ROWS, NOT_ENOUGH
+from fairlab.io.frames import aligned_labels, label, listing, matching_levels, require_column
+from fairlab.mining.items import Items
+from fairlab.mining.measures import comparable_groups, proxy_scores
 from fairlab.rules import inputs
 from fairlab.rules.explaining import nearly_constant
-from fairlab.rules.items import Items
-from fairlab.rules.measures import comparable_groups, proxy_scores
 from fairlab.rules.scorecard_conditions import Condition, choose_conditions, fit_items
 from fairlab.rules.scorecard_points import choose_points
 from fairlab.rules.scorecard_search import Problem, choose_rules, least_matches
-from fairlab.tables.frames import aligned_labels, label, listing, matching_levels, require_column
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 
 SEARCH_ROWS = 60_000
 MOST_GROUPS = 100

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab.data.binning import MISSING
+from fairlab.mining.items import Items
 from fairlab.progress import task
-from fairlab.rules.items import Items
-from fairlab.tables.binning import MISSING
 
 N_BINS = 12
 MOST_CONDITIONS = 400

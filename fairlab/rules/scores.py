@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fairlab.errors import InputError
+from fairlab.io.frames import aligned_labels, counted
 from fairlab.limits import enforce
-from fairlab.tables.frames import aligned_labels, counted
 
 
 def discrimination_score(y_pred: Any, groups: Any) -> float:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from fairlab.mining.bitsets import ANY, WORD, intersect, lines_of, pack, tally, unpack
 from fairlab.progress import task
-from fairlab.rules.bitsets import ANY, WORD, intersect, lines_of, pack, tally, unpack
-from fairlab.rules.mining import MinedRules
+from fairlab.rules.mined import MinedRules
 
 BLOCK_ROWS = 1 << 15
 STEP_WORDS = 1 << 19

@@ -1,13 +1,13 @@
 """The workbench and its screens. In a notebook they load their own scripts, offline: no `pn.extension` is needed."""
 
 from fairlab.ui.notebook import load_extension
-from fairlab.ui.screens.audit import AuditScreen
-from fairlab.ui.screens.data import DataScreen
-from fairlab.ui.screens.distances import DistancesScreen
-from fairlab.ui.screens.metric import MetricScreen
-from fairlab.ui.screens.pairs import PairsScreen
-from fairlab.ui.screens.report import ReportScreen
-from fairlab.ui.screens.rules import RulesScreen
+from fairlab.ui.screens.audit.screen import AuditScreen
+from fairlab.ui.screens.data.screen import DataScreen
+from fairlab.ui.screens.distances.screen import DistancesScreen
+from fairlab.ui.screens.metric.screen import MetricScreen
+from fairlab.ui.screens.pairs.screen import PairsScreen
+from fairlab.ui.screens.report.screen import ReportScreen
+from fairlab.ui.screens.rules.screen import RulesScreen
 from fairlab.ui.workbench import Workbench
 
 __all__ = [

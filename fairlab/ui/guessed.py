@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from fairlab.tables.frames import clean_column, listing, named_frame
-from fairlab.tables.looks import mistyped
-from fairlab.tables.spec import Spec
+from fairlab.data.looks import mistyped
+from fairlab.data.spec import Spec
+from fairlab.io.frames import clean_column, listing, named_frame
 
 # By setting and column ("" where the setting is not one column's): a sentence, if the guess needs one of its own.
 Guessed = dict[tuple[str, str], str]

@@ -31,7 +31,8 @@ def _same(a: Any, b: Any) -> bool:
 class _Run:
     """One computation in its own thread, so that no visitor queues behind another."""
 
-    def __init__(self, label: str, compute: Callable[..., Any], arguments: list[Any]) -> None:
+    def __init__(self, label: str, compute: Callable[..., Any], arguments: list[Any], optional: int) -> None:
+        self._needed = len(arguments) - optional
         self.future: Future[Any] = Future()
         self.stop = threading.Event()
         self.report: tuple[str, float | None] = (label, None)
@@ -42,12 +43,20 @@ class _Run:
             raise progress.Cancelled
         self.report = (label, share)
 
+    def _value(self, argument: Any, needed: bool) -> Any:
+        if not isinstance(argument, _Run):
+            return argument
+        error = argument.future.exception()
+        if error is None or needed or isinstance(error, progress.Cancelled):
+            return argument.future.result()
+        return error
+
     def _work(self, label: str, compute: Callable[..., Any], arguments: list[Any]) -> None:
         try:
             for upstream in (argument for argument in arguments if isinstance(argument, _Run)):
                 while not wait([upstream.future], _POLL_SECONDS).done:
                     self._listen(*upstream.report)
-            values = [argument.future.result() if isinstance(argument, _Run) else argument for argument in arguments]
+            values = [self._value(argument, place < self._needed) for place, argument in enumerate(arguments)]
             self._listen(label, None)
             with progress.listen(self._listen):
                 self.future.set_result(compute(*values))
@@ -58,7 +67,8 @@ class _Run:
 class Job(param.Parameterized):
     """`compute(*inputs)`, where each input is a parameter (`widget.param.value`) or another job.
 
-    `compute` runs in a thread, so it must use its arguments alone. The newest request wins.
+    `compute` runs in a thread, so it must use its arguments alone. The newest request wins. If one of the
+    last `optional` inputs fails, `compute` is handed its error.
     """
 
     value = param.Parameter(doc="The last result, kept while outdated; None once the data has changed.")
@@ -66,8 +76,9 @@ class Job(param.Parameterized):
     report = param.Parameter(("", None), doc="What is being done, and the share of it that is done, if known.")
     error = param.String()
 
-    def __init__(self, label: str, compute: Callable[..., Any], *inputs: Any) -> None:
+    def __init__(self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0) -> None:
         super().__init__()
+        self._optional = optional
         self._label, self._compute, self._inputs = label, compute, inputs
         self._run: _Run | None = None
         self._leaves: list[Any] = [leaf for i in inputs for leaf in (i._leaves if isinstance(i, Job) else [i])]
@@ -116,7 +127,7 @@ class Job(param.Parameterized):
         self._input_changed()
         if self._run is None or self.status == "failed":
             arguments = [i._ensure_run() if isinstance(i, Job) else getattr(i.owner, i.name) for i in self._inputs]
-            run = self._run = _Run(self._label, self._compute, arguments)
+            run = self._run = _Run(self._label, self._compute, arguments, self._optional)
             self.status = "started"
             param.parameterized.async_executor(partial(self._await, run))
             return run

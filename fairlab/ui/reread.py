@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairlab.audit.metrics import MetricSettings
-from fairlab.audit.pairs import Pairs
+from fairlab.analysis.choices import Choices
+from fairlab.analysis.source import Source
+from fairlab.data.dataset import Dataset, prepare, row_ids
+from fairlab.data.guesses import is_crowded, suggest_spec
 from fairlab.errors import InputError
-from fairlab.report.choices import Choices
-from fairlab.report.source import Source
-from fairlab.tables.dataset import Dataset, prepare, row_ids
-from fairlab.tables.frames import clean_column, counted, name_some
-from fairlab.tables.guesses import is_crowded, suggest_spec
+from fairlab.io.frames import clean_column, counted, name_some
+from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.registry import MetricSettings
 from fairlab.ui.guessed import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in
 
 _BY_COLUMN = {"bins": "the bins", "reference": "the reference group", "missing": "the handling of missing values"}

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fairlab.tables.dataset import Dataset
-from fairlab.tables.favourable import suggest_favourable
-from fairlab.tables.spec import Spec
+from fairlab.data.dataset import Dataset
+from fairlab.data.favourable import suggest_favourable
+from fairlab.data.spec import Spec
 from fairlab.ui.guessed import FAVOURABLE, OUTCOME, Guessed
 
 # By column: the Spec and the guesses in force when it was last the outcome.

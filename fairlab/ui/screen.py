@@ -6,13 +6,13 @@ import pandas as pd
 import panel as pn
 
 from fairlab.audit.cases import Comparison
-from fairlab.audit.metric import Metric
-from fairlab.audit.pairs import Pairs
+from fairlab.data.spec import Spec
 from fairlab.errors import InputError
+from fairlab.metrics.metric import Metric
+from fairlab.metrics.pairs.collection import Pairs
 from fairlab.report.analysis import Analysis
 from fairlab.rules.daar import DAAR
 from fairlab.rules.scorecard import Scorecard
-from fairlab.tables.spec import Spec
 from fairlab.ui.state import State, from_example, from_frame
 from fairlab.ui.view import View
 
@@ -61,32 +61,32 @@ class Screen(View):
     @property
     def metric(self) -> Metric:
         """The fitted metric."""
-        return self._state.metric.result()
+        return self._state.jobs["metric"].result()
 
     @property
     def model(self) -> DAAR:
         """The rule classifier at the current thresholds."""
-        return self._state.rules.result().model
+        return self._state.jobs["rules"].result().model
 
     @property
     def scorecard(self) -> Scorecard:
         """The fitted scorecard."""
-        return self._state.scorecard.result().model
+        return self._state.jobs["scorecard"].result().model
 
     @property
     def tradeoff(self) -> pd.DataFrame:
         """The points of the trade-off curve, with their intervals."""
-        return self._state.curve.result().points.copy()
+        return self._state.jobs["curve"].result().points.copy()
 
     @property
     def rates(self) -> pd.DataFrame:
         """What `group_rates` gives."""
-        return self._state.audit.result().rates
+        return self._state.jobs["audit"].result().rates
 
     @property
     def comparison(self) -> Comparison:
         """What `compare_cases` gives."""
-        return self._state.audit.result().comparison
+        return self._state.jobs["audit"].result().comparison
 
     @property
     def analysis(self) -> Analysis:

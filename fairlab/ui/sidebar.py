@@ -7,9 +7,9 @@ from typing import Any
 import panel as pn
 from markupsafe import Markup
 
-from fairlab.tables.examples import EXAMPLES
-from fairlab.tables.frames import as_category, counted, kind_of, matching_levels
-from fairlab.tables.loans import make_loans
+from fairlab.data.examples import EXAMPLES
+from fairlab.data.loans import make_loans
+from fairlab.io.frames import as_category, counted, kind_of, matching_levels
 from fairlab.ui.notice import GuessNotice
 from fairlab.ui.state import from_example
 from fairlab.ui.upload import drop_zone, size_note

@@ -8,21 +8,20 @@ from typing import Any
 import pandas as pd
 import param
 
-from fairlab.audit.findings import run_audit, vary
-from fairlab.audit.metrics import METRICS, MetricSettings, fit_on
-from fairlab.audit.pairs import Pairs, starter_pairs
+from fairlab.analysis.choices import Choices
+from fairlab.analysis.pipeline import STEPS
+from fairlab.analysis.saved import from_json
+from fairlab.analysis.source import Source, read_file
 from fairlab.audit.settings import AuditSettings
+from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.examples import load_example
+from fairlab.data.guesses import suggest_spec
+from fairlab.data.spec import Spec
 from fairlab.devices import available_devices
 from fairlab.errors import InputError
-from fairlab.report.choices import Choices
-from fairlab.report.saved import from_json
-from fairlab.report.source import Source, read_file
+from fairlab.metrics.pairs.collection import Pairs, starter_pairs
+from fairlab.metrics.registry import METRICS, MetricSettings
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
-from fairlab.rules.study import RuleStudy, mine_study
-from fairlab.tables.dataset import Dataset, prepare
-from fairlab.tables.examples import load_example
-from fairlab.tables.guesses import suggest_spec
-from fairlab.tables.spec import Spec
 from fairlab.ui.guessed import Guessed, guessed_in, still_guessed
 from fairlab.ui.jobs import Job
 from fairlab.ui.reread import Work, carry_over
@@ -92,7 +91,7 @@ def _with_options(old: Work, options: dict[str, Any]) -> Changes:
 
 
 class State(param.Parameterized):
-    """Settings are frozen and replaced whole; results are jobs that follow them."""
+    """Settings are frozen and replaced whole; `jobs` has each step of the pipeline, and follows them."""
 
     source = param.ClassSelector(class_=Source, instantiate=False)
     dataset = param.Parameter()
@@ -113,19 +112,12 @@ class State(param.Parameterized):
 
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
-        self._jobs: list[Job] = []
-        p = self.param
-        self.loading = self.job("Reading the table", lambda change: change(), p.change)
-        self.metric = self.job("Fitting the metric", fit_on, p.dataset, p.metric_settings, p.teaching, p.device)
-        self.study = self.job("Mining rules", mine_study, p.dataset, p.mining, p.device)
-        self.rules = self.job("Filtering rules", lambda study, at: study.at(at), self.study, p.thresholds)
-        self.curve = self.job("Tracing the trade-off", RuleStudy.curve, self.study)
-        self.scorecard = self.job(
-            "Fitting the scorecard", lambda study, settings: study.scorecard(settings), self.study, p.scorecard_settings
-        )
-        self.audit = self.job("Comparing cases", run_audit, p.dataset, self.metric, p.audit_settings, p.device)
-        self.sensitivity = self.job("Trying other metrics", vary, self.audit, p.pairs)
-        self.chosen = self.job("Noting the choices", Choices, *(p[choice.name] for choice in fields(Choices)))
+        self._running: list[Job] = []
+        self.loading = self.job("Reading the table", lambda change: change(), self.param.change)
+        self.jobs: dict[str, Job] = {}
+        for name, step in STEPS.items():
+            inputs = (self.jobs.get(source) or self.param[source] for source in step.needs + step.wants)
+            self.jobs[name] = self.job(step.label, step.compute, *inputs, optional=len(step.wants))
         self.loading.param.watch(self._loaded, "value")
 
     @param.depends("pairs", "metric_settings", watch=True, on_init=True)
@@ -140,10 +132,10 @@ class State(param.Parameterized):
     def _work(self) -> Work:
         return Work(self.source, self.dataset, self.guessed, self.choices)
 
-    def job(self, label: str, compute: Callable[..., Any], *inputs: Any) -> Job:
+    def job(self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0) -> Job:
         """A job that stops when the page closes."""
-        job = Job(label, compute, *inputs)
-        self._jobs.append(job)
+        job = Job(label, compute, *inputs, optional=optional)
+        self._running.append(job)
         return job
 
     def load(self, change: Callable[[], Changes]) -> None:
@@ -173,7 +165,7 @@ class State(param.Parameterized):
         self.load(partial(_with_options, self._work, options))
 
     def close(self) -> None:
-        for job in self._jobs:
+        for job in self._running:
             job.cancel()
 
     def _loaded(self, event: Any) -> None:

@@ -6,8 +6,7 @@ from typing import Any
 
 import panel as pn
 
-from fairlab.lab import LARGE_MESSAGES
-from fairlab.limits import enforce, limit
+from fairlab.limits import LARGE_MESSAGES, enforce, limit
 from fairlab.ui.notebook import in_notebook
 
 # Jupyter drops the whole connection at a message over 10 MiB, unless it was started by `fairlab lab`.

@@ -3,13 +3,13 @@
 from typing import Any
 
 from fairlab.ui.screen import Screen
-from fairlab.ui.screens.audit import AuditScreen
-from fairlab.ui.screens.data import DataView
-from fairlab.ui.screens.distances import DistancesScreen
-from fairlab.ui.screens.metric import MetricScreen
-from fairlab.ui.screens.pairs import PairsScreen
-from fairlab.ui.screens.report import ReportScreen
-from fairlab.ui.screens.rules import RulesScreen
+from fairlab.ui.screens.audit.screen import AuditScreen
+from fairlab.ui.screens.data.screen import DataView
+from fairlab.ui.screens.distances.screen import DistancesScreen
+from fairlab.ui.screens.metric.screen import MetricScreen
+from fairlab.ui.screens.pairs.screen import PairsScreen
+from fairlab.ui.screens.report.screen import ReportScreen
+from fairlab.ui.screens.rules.screen import RulesScreen
 from fairlab.ui.sidebar import WithSidebar
 
 SCREENS = (DataView, PairsScreen, MetricScreen, DistancesScreen, RulesScreen, AuditScreen, ReportScreen)

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from fairlab import FairlabWarning, InputError, Pairs, Spec, check_metrics, fit_metric
-from fairlab.audit.metrics import METRICS
-from fairlab.audit.probes import mean_auc
-from fairlab.audit.projection import SPREAD, project
+from fairlab.metrics.probes import mean_auc
+from fairlab.metrics.projection import SPREAD, project
+from fairlab.metrics.registry import METRICS
 from fairlab.plots.checks import check_plot, column_bars
 from fairlab.plots.projection import projection_plot
 

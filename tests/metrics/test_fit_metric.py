@@ -8,8 +8,8 @@ import torch
 from scipy.spatial.distance import cdist
 
 from fairlab import FairlabWarning, InputError, Pairs, Spec, distances, fit_metric
-from fairlab.audit.likeness import break_down, closer_than, neighbours
-from fairlab.audit.metrics import METRICS
+from fairlab.metrics.likeness import break_down, closer_than, neighbours
+from fairlab.metrics.registry import METRICS
 
 pytestmark = pytest.mark.filterwarnings("ignore:A difference in sex still counts")
 every_metric = pytest.mark.parametrize("name", METRICS)

@@ -2,9 +2,9 @@ import pandas as pd
 
 from benchmarks.pair_learning import STRICTNESS, pair_aucs
 from fairlab import Pairs, Spec, fit_metric
-from fairlab.audit.likeness import pairs_to_label
-from fairlab.audit.metric import MetricSettings
-from fairlab.tables.dataset import prepare
+from fairlab.data.dataset import prepare
+from fairlab.metrics.likeness import pairs_to_label
+from fairlab.metrics.metric import MetricSettings
 
 
 def test_sixty_pairs_beat_protected_euclidean_and_suggestions_beat_chance():

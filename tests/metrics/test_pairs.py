@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from fairlab import FairlabWarning, InputError, Pairs, Spec, fit_metric
-from fairlab.audit.pair_csv import read_pairs
-from fairlab.audit.pair_record import pair_rows
-from fairlab.tables.dataset import prepare
+from fairlab.data.dataset import prepare
+from fairlab.metrics.pairs.files import read_pairs
+from fairlab.metrics.pairs.record import pair_rows
 
 
 def rows_of(pairs, table, spec):

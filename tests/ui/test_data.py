@@ -8,12 +8,12 @@ import pytest
 from markupsafe import Markup
 
 from fairlab import Pairs, Spec
+from fairlab.analysis.saved import to_json
 from fairlab.audit.settings import AuditSettings
-from fairlab.report.saved import to_json
-from fairlab.tables.profile import column_warnings
+from fairlab.data.profile import column_warnings
 from fairlab.ui import DataScreen, ReportScreen
-from fairlab.ui.screens.data import _Reading
-from fairlab.ui.screens.data_columns import ColumnsView
+from fairlab.ui.screens.data.columns import ColumnsView
+from fairlab.ui.screens.data.screen import _Reading
 from fairlab.ui.state import from_file
 
 

@@ -1,0 +1,1 @@
+"""The settings, the pipeline, the findings and the saved file. Internal."""

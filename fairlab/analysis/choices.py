@@ -1,0 +1,60 @@
+"""Every choice behind an analysis, beyond the roles of the columns."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self, get_type_hints
+
+import numpy as np
+
+from fairlab.audit.settings import AuditSettings
+from fairlab.errors import InputError
+from fairlab.io.frames import listing
+from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.registry import MetricSettings, require_known
+from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The workbench's state has a parameter of the same name for each field."""
+
+    metric_settings: MetricSettings = field(default_factory=MetricSettings)
+    pairs: Pairs = field(default_factory=Pairs)
+    mining: MiningSettings = field(default_factory=MiningSettings)
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    scorecard_settings: ScorecardSettings = field(default_factory=ScorecardSettings)
+    audit_settings: AuditSettings = field(default_factory=AuditSettings)
+
+    @classmethod
+    def from_keywords(cls, pairs: Pairs, metric: Any, metric_options: Any, rules: Any, audit: Any) -> Self:
+        """From the plain values that `Analysis` takes and the saved file holds."""
+        if not all(isinstance(part, Mapping) for part in (metric_options, rules, audit)):
+            raise InputError("metric_options, rules and audit must each be a dictionary of settings.")
+        if not isinstance(metric, str):
+            raise InputError("An analysis fits its own metric. Give the metric's name, and its metric_options.")
+        if rules.get("max_proxy", 1) is None:  # as DAAR spells "no threshold"
+            rules = {**rules, "max_proxy": 1.0}
+        metric_settings = MetricSettings(metric, dict(metric_options))
+        require_known(metric_settings)
+        mining, thresholds, scorecard = _split("rules", rules, MiningSettings, Thresholds, ScorecardSettings)
+        return cls(metric_settings, pairs, mining, thresholds, scorecard, *_split("audit", audit, AuditSettings))
+
+    def keywords(self) -> dict[str, Any]:
+        """The inverse of `from_keywords`, less the pairs. Defaults are written out, as they may change."""
+        return {
+            "metric": self.metric_settings.name,
+            "metric_options": self.metric_settings.options,
+            "rules": asdict(self.mining) | asdict(self.thresholds) | asdict(self.scorecard_settings),
+            "audit": asdict(self.audit_settings),
+        }
+
+
+def _split(part: str, values: Mapping[str, Any], *kinds: Any) -> list[Any]:
+    types = {name: hint for kind in kinds for name, hint in get_type_hints(kind).items()}
+    values = {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}
+    for name, value in values.items():
+        if name not in types:
+            raise InputError(f"{part} has no setting {name!r}. Choose from {listing(types, len(types))}.")
+        if not (isinstance(value, types[name]) or (type(value) is int and isinstance(0.0, types[name]))):
+            raise InputError(f"The setting {name} of {part} cannot be {value!r}.")
+    return [kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values}) for kind in kinds]

@@ -1,0 +1,60 @@
+"""The `fairlab` command. Heavy imports wait until a subcommand needs them."""
+
+import io
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import fairlab
+from fairlab.cli.report_options import report_options
+from fairlab.cli.serve_options import serve_options
+from fairlab.errors import InputError
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="fairlab", description="A workbench for fairness analysis.")
+    parser.add_argument("--version", action="version", version=f"fairlab {fairlab.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    serve_options(commands.add_parser("serve", help="open the workbench in a browser", allow_abbrev=False))
+    lab = commands.add_parser(
+        "lab", help="start JupyterLab with the lessons", epilog="Other options go to JupyterLab.", allow_abbrev=False
+    )
+    lab.add_argument("--folder", type=Path, default=Path(), help="where to work; default: the current folder")
+    report_options(commands.add_parser("report", help="write an audit as one HTML file", allow_abbrev=False))
+    return parser
+
+
+def _run(arguments: Namespace, rest: list[str]) -> None:
+    # NumPy's idle threads otherwise spin for a tenth of a second after each call, on the cores that torch needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    if arguments.command == "lab":
+        from fairlab.cli.lab import start
+
+        start(arguments.folder, rest)
+    elif arguments.command == "serve":
+        from fairlab.cli.serve import serve
+
+        serve(arguments)
+    else:
+        from fairlab.cli.report import write_report
+
+        write_report(arguments)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and arguments.command != "lab":
+        parser.error(f"unrecognised arguments: {' '.join(rest)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it cannot hold "≤"
+    try:
+        _run(arguments, rest)
+    except (InputError, OSError) as error:
+        print(f"fairlab: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""The roles of columns, the rows in use, their groups, checks and coordinates. Internal."""

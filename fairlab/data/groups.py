@@ -1,0 +1,57 @@
+"""The ways to split a dataset into groups: by each protected attribute, and by their crossings."""
+
+from dataclasses import dataclass
+from itertools import combinations, product
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from fairlab.data.dataset import Dataset
+from fairlab.errors import InputError
+from fairlab.limits import enforce
+from fairlab.stats.estimates import MIN_ROWS
+
+CROSS = " × "
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """`codes` gives each row's position in `groups`; `reference` is a position too."""
+
+    columns: tuple[str, ...]
+    groups: list[str]
+    codes: np.ndarray
+    reference: int
+
+    @property
+    def attribute(self) -> str:
+        return CROSS.join(self.columns)
+
+
+def groupings(dataset: Dataset, crossed: bool) -> list[Grouping]:
+    """Each protected attribute; if `crossed`, also each two of them and all together."""
+    protected = list(dataset.spec.protected)
+    if not protected:
+        raise InputError("An audit compares groups, and no attribute is protected. Choose at least one.")
+    sizes = sorted({1, 2, len(protected)}) if crossed else [1]
+    return [_grouping(dataset, columns) for size in sizes for columns in combinations(protected, size)]
+
+
+def _grouping(dataset: Dataset, columns: tuple[str, ...]) -> Grouping:
+    labels = [pd.Categorical(dataset.groups(column)) for column in columns]
+    shape = [len(label.categories) for label in labels]
+    problem = f"{CROSS.join(columns)} has {prod(shape):,} groups"
+    enforce("levels", prod(shape), problem, "Cross fewer attributes or use wider bins")
+    codes = np.ravel_multi_index([label.codes for label in labels], shape)
+    groups = [CROSS.join(parts) for parts in product(*(label.categories for label in labels))]
+    reference = groups.index(CROSS.join(dataset.reference(column) for column in columns))
+    rows = np.bincount(codes, minlength=len(groups))
+    if len(columns) > 1 and rows[reference] < MIN_ROWS:
+        reference = int(rows.argmax())
+    return Grouping(columns, groups, codes, reference)
+
+
+def of_group(table: pd.DataFrame, attribute: str | None, group: str | None) -> pd.DataFrame:
+    """One group's rows of any result that has the columns `attribute` and `group`."""
+    return table[(table["attribute"] == attribute) & (table["group"] == group)]

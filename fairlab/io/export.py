@@ -1,0 +1,50 @@
+"""Tables on their way out: CSV that is safe to open in a spreadsheet, and a hash of the values."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairlab.io.frames import as_floats, clean_column, column_name, kind_of, named_frame
+
+# Spreadsheets also accept the full-width signs. A plain signed number computes nothing and is left alone.
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?%?\Z)(\s*[=+\-@＝＋－＠]|[\t\n])")
+
+
+def _defused(cell: Any) -> str:
+    # The csv module leaves a lone carriage return unquoted, where it would start a new row.
+    text = str(cell).replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def to_csv(frame: pd.DataFrame, index: bool = False) -> str:
+    """CSV text in which an apostrophe precedes each cell or name that a spreadsheet would run as a formula."""
+    if index:
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = {
+        place: values.astype(object).map(_defused, "ignore") if kind_of(values) == "category" else values
+        for place, (_, values) in enumerate(frame.reset_index(drop=True).items())
+    }
+    names = [_defused(column_name(name)) for name in frame.columns]
+    return str(pd.DataFrame(columns).to_csv(index=False, header=names, lineterminator="\n"))
+
+
+def fingerprint(table: pd.DataFrame) -> str:
+    """SHA-256 of the names and values in order. The index, the dtypes and the file's format play no part."""
+    digest = hashlib.sha256()
+    for name, source in named_frame(table).items():
+        values = clean_column(source)
+        kind = kind_of(values) if values.notna().any() else "empty"
+        levels: list[str] = []
+        if kind == "category":
+            codes, seen = pd.factorize(values)  # numbered by first appearance, whatever the order of the levels
+            numbers, levels = codes.astype(float), list(seen)
+        else:
+            numbers = as_floats(values)
+        digest.update(json.dumps([name, kind, len(values), levels]).encode())
+        # Adding zero removes the sign of −0, and a cleaned column leaves infinity free to stand for every NaN.
+        digest.update(np.where(np.isnan(numbers), np.inf, numbers + 0.0).astype("<f8").tobytes())
+    return digest.hexdigest()

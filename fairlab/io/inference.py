@@ -1,0 +1,201 @@
+"""Columns of text turned into numbers, dates and categories, with nothing guessed in silence."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairlab import progress
+from fairlab.errors import InputError
+from fairlab.io.cells import SPREADSHEET_ERRORS, Cells, Evidence
+from fairlab.io.dates import has_short_year
+from fairlab.io.frames import counted, fold, label, listing
+from fairlab.io.log import Log
+from fairlab.io.missing_codes import MissingCodes
+
+_CONVENTIONS = {
+    ".": "Read with a decimal point",
+    ",": "Read with a decimal comma",
+    True: "Read as dates with the day first",
+    False: "Read as dates with the month first",
+}
+_SETTINGS = {"number": "decimal", "date": "day_first"}
+# Texts that are nearly all different are ids or free text, in which case can matter.
+_MOST_SPELLINGS = 50
+
+
+@dataclass
+class Inference:
+    """Types the columns of one file. A column that leaves its convention open follows the others."""
+
+    log: Log
+    place: Callable[[int], str]  # where the analyst finds the row at a position
+    types: Mapping[str, str]
+    given: dict[str, Any]  # by kind: the decimal mark and the order of day and month that the analyst set, or None
+    missing: MissingCodes
+    customary_decimal: str | None = None
+
+    def run(self, columns: Mapping[str, Cells]) -> dict[str, pd.Series]:
+        shown: dict[str, set[Any]] = {"number": set(), "date": set()}
+        typed = {}
+        with progress.task("Recognising the columns", 2 * len(columns)) as advance:
+            for name, cells in columns.items():
+                if (kind := self._kind(name, cells)) != "category":
+                    evidence = cells.evidence(kind)
+                    if name in self.types or (evidence.readable | cells.absent).all():
+                        shown[kind] |= {evidence.shown} - {None}
+                advance()
+            for name, cells in columns.items():
+                typed[name] = self._column(name, cells, shown).take(cells.codes).reset_index(drop=True)
+                advance()
+        return typed
+
+    def _kind(self, name: str, cells: Cells) -> str:
+        return self.types.get(name) or cells.likely_kind
+
+    def _column(self, name: str, cells: Cells, shown: dict[str, set[Any]]) -> pd.Series:
+        """A value for each of the column's distinct texts."""
+        kind = self._kind(name, cells)
+        if name not in self.types:
+            if cells.blank.all():
+                return pd.Series(np.nan, index=cells.texts.index)
+            if cells.lower[~cells.absent].isin(["true", "false"]).all() and not cells.absent.all():
+                truths = cells.lower == "true"
+                return self._blank_out(name, cells, truths.astype("boolean") if cells.absent.any() else truths)
+            if kind == "number" and cells.numbers.is_code:
+                self.log.note("Kept as text, so that codes keep their leading zeros and all their digits", name)
+                return self._blank_out(name, cells, cells.texts)
+        values = None if kind == "category" else self._values(name, cells, kind, shown[kind])
+        return self._categories(name, cells) if values is None else values
+
+    def _values(self, name: str, cells: Cells, kind: str, shown: set[Any]) -> pd.Series | None:
+        evidence = cells.evidence(kind)
+        if not self._accepts(name, cells, kind, ~evidence.readable):
+            return None
+        convention = self._convention(name, cells, kind, evidence, shown)
+        values = evidence.readings[convention]
+        if not self._accepts(name, cells, kind, pd.isna(values)):
+            return None
+        if kind == "number" and not self._accepts_units(name, cells):
+            return None
+        if (unread := pd.isna(values) & ~cells.absent).any():
+            rows = counted(cells.counts[unread].sum(), "row")
+            self.log.caution(f"In {name!r}, {listing(cells.texts[unread], 3)} is no {kind}, so is missing in {rows}.")
+        if evidence.matters and (convention != "." or cells.texts.str.contains(",").any()):
+            self.log.note(_CONVENTIONS[convention], name)
+        elif kind == "date":
+            self.log.note("Read as dates", name)
+        if kind == "date" and has_short_year(cells.texts[pd.notna(values)]):
+            self.log.caution("Two-digit years were taken to come last and to mean 1969 to 2068; check them in", name)
+        if kind == "number" and (coded := self.missing.in_numbers(values)).any():  # -999.000, now that it is settled
+            self._note_missing(name, cells, coded)
+            values = np.where(coded, np.nan, values)
+        if kind == "number" and (np.abs(values) < 2**53).all() and (values == np.round(values)).all():
+            values = values.astype(np.int64)
+        return self._blank_out(name, cells, pd.Series(values))
+
+    def _accepts(self, name: str, cells: Cells, kind: str, unread: np.ndarray) -> bool:
+        """False, with a note, if stray texts keep the column from being of this kind."""
+        strays = unread & ~cells.absent
+        if name in self.types or not strays.any():
+            return True
+        found = (
+            f"{name!r} holds mostly {kind}s but was kept as text, because of {listing(cells.texts[strays], 3)} "
+            f"(first on {self.place(cells.first_row(strays))})."
+        )
+        self.log.note(found)
+        if cells.stored.any() and (disputed := cells.evidence(kind).disputed).any():
+            # Once the column is text, its true numbers would vouch for a decimal point in these.
+            self.log.caution(
+                f"{name!r} has {listing(cells.texts[disputed], 3)} as text among true numbers, which can be read in "
+                f"two ways. List {listing(cells.texts[strays], 3)} in missing_values and set decimal."
+            )
+        self.log.untyped.append(
+            f"{found} Correct the file, list these in missing_values, "
+            f"or settle it with types={{{name!r}: {kind!r}}} or types={{{name!r}: 'category'}}."
+        )
+        return False
+
+    def _convention(self, name: str, cells: Cells, kind: str, evidence: Evidence, shown: set[Any]) -> Any:
+        setting = _SETTINGS[kind]
+        if self.given[kind] is not None:
+            return self.given[kind]
+        if evidence.shown is not None:
+            if len(shown) > 1:
+                self.log.caution(
+                    f"The columns disagree on {setting}; check those. {_CONVENTIONS[evidence.shown]}", name
+                )
+            return evidence.shown
+        if not evidence.disputed.any():
+            return next(iter(evidence.readings))
+        if len(shown) == 1:
+            report = self.log.caution if cells.stored.any() else self.log.note
+            report(f"Ambiguous alone, so read as the other columns are; set {setting} to change that", name)
+            return next(iter(shown))
+        row = cells.first_row(evidence.disputed)
+        where = f"{cells.texts[cells.codes[row]]!r} in {name!r} ({self.place(row)})"
+        meanings = {
+            convention: label(pd.Series(values).iloc[cells.codes[row]])
+            for convention, values in evidence.readings.items()
+        }
+        if kind == "number" and self.customary_decimal and not shown:
+            self.log.caution(
+                f"{where} was read as {meanings['.']}, as is usual in a comma-separated file. "
+                f"Set decimal=',' if it means {meanings[',']}, or decimal='.' to confirm."
+            )
+            return self.customary_decimal
+        choices = ", or ".join(f"{setting}={convention!r} for {meaning}" for convention, meaning in meanings.items())
+        raise InputError(f"{where} can be read in two ways, and nothing in the file settles it. Set {choices}.")
+
+    def _accepts_units(self, name: str, cells: Cells) -> bool:
+        units, mixed = cells.numbers.units_used, cells.numbers.mixes_units
+        if mixed:
+            self.log.caution(
+                f"{name!r} mixes units ({listing(sorted(unit or 'none' for unit in units))}), "
+                + ("which were dropped." if name in self.types else "so it was kept as text. Give it one unit.")
+            )
+        elif "%" in units:
+            self.log.note("Per cent signs were dropped, so that 12% is 12", name)
+        elif units - {""}:
+            self.log.note("Currency signs were dropped", name)
+        return not mixed or name in self.types
+
+    def _blank_out(self, name: str, cells: Cells, values: pd.Series) -> pd.Series:
+        if not cells.absent.any():
+            return values
+        if "none" in set(cells.lower[cells.absent & ~cells.blank]) and values.dtype.kind == "f":
+            self.log.caution("'None' among numbers was read as missing; correct the file if it means 0", name)
+        self._note_missing(name, cells, cells.absent)
+        return values.mask(cells.absent)
+
+    def _note_missing(self, name: str, cells: Cells, missing: np.ndarray) -> None:
+        if (words := missing & (cells.texts != "").to_numpy()).any():
+            rows = counted(cells.counts[words].sum(), "row")
+            self.log.note(f"In {name!r}, {listing(cells.texts[words], 4)} means missing ({rows}).")
+
+    def _categories(self, name: str, cells: Cells) -> pd.Series:
+        missing = cells.blank | cells.lower.isin(SPREADSHEET_ERRORS).to_numpy()
+        self._note_missing(name, cells, missing)
+        texts = cells.texts.mask(missing)
+        if not cells.texts.str.isascii().all():  # macOS stores an accent apart from its letter
+            texts = texts.str.normalize("NFC").str.replace("\xa0", " ")
+        if len(texts) > max(_MOST_SPELLINGS, len(cells.codes) / 2):
+            return texts
+        commonest_first = texts[np.argsort(-cells.counts, kind="stable")].dropna()
+        keys = commonest_first.map(fold)
+        spelling = commonest_first.groupby(keys, sort=False).transform("first")
+        if (changed := spelling != commonest_first).any():
+            rows = counted(cells.counts[spelling.index[changed]].sum(), "row")
+            self.log.note(
+                f"In {name!r}, {listing(commonest_first[changed], 4)} became {listing(spelling[changed].unique(), 4)}: "
+                f"they differ only in case or spaces ({rows})."
+            )
+        levels = spelling[~changed]
+        if (dotted := levels.str.endswith(".") & keys[~changed].str[:-1].isin(keys)).any():
+            self.log.caution(
+                f"{name!r} has {listing(levels[dotted], 3)} both with and without the full stop. "
+                "They count as different values; correct the file if they are the same."
+            )
+        return spelling.reindex(texts.index)

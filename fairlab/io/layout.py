@@ -1,0 +1,182 @@
+"""Where the table lies in a grid: its header and rows, apart from titles, units, totals and footnotes."""
+
+import unicodedata
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from fairlab.errors import InputError
+from fairlab.io.cells import MISSING_WORDS, Cells, are_values
+from fairlab.io.frames import counted, distinct_names, listing
+from fairlab.io.grid import Grid
+from fairlab.io.log import Log
+from fairlab.io.totals import without_footer
+
+_SAMPLE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: dict[str, int]  # each name's position in the grid
+    body: Grid
+
+
+def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) -> Layout:
+    """Find the header unless `header_row` gives it (0 for none), and report whatever is left out."""
+    if not len(grid):
+        raise InputError("The file is empty.")
+    at = _header_position(grid, header_row)
+    if at > 0:
+        # A title has one cell. Anything wider might have been the real header.
+        report = log.caution if header_row is None and grid.filled[:at].max() > 1 else log.note
+        report(
+            f"The column names are on {grid.place(at)}; left out {counted(at, grid.unit)} above, from "
+            f"{listing(filter(None, grid.row(0)), 2)}. Set header_row if the names are elsewhere."
+        )
+    header = grid.row(at) if at >= 0 else []
+    body = grid.rows(slice(at + 1, None))
+    if not len(body):
+        raise InputError(f"The file has column names ({listing(header, 4)}) but no rows below them.")
+    body = without_footer(body, max(len(header), body.reach[0]), log)
+    if header:
+        body = _without_repeats(_without_units(body, log), header, log)
+    body = _even(body, len(header), int(grid.widths[at]) if header else None, ragged_rows, log)
+    if not len(body):
+        raise InputError("No row of data is left below the column names. Check header_row and delimiter.")
+    return Layout(_columns(header, body, log), body)
+
+
+def _header_position(grid: Grid, header_row: int | None) -> int:
+    if header_row == 0:
+        return -1
+    if header_row is not None:
+        if header_row not in grid.numbers:
+            raise InputError(
+                f"header_row is {header_row!r}, but no row starts on that {grid.unit}. "
+                "Count from 1, or give 0 for a file without column names."
+            )
+        return int(np.searchsorted(grid.numbers, header_row))
+    at = _first_full_row(grid.rows(slice(_SAMPLE_ROWS)))
+    names, below = grid.row(at), grid.rows(slice(at + 1, None))
+    if len(set(names)) < len(names) and _is_words_over_numbers(below):
+        second = below.row(0)
+        if len(set(second)) == len(second) >= len(names):
+            return at + 1  # the first row names groups of columns
+    _refuse_data_as_names(grid, at)
+    return at
+
+
+def _first_full_row(top: Grid) -> int:
+    """The first row that is about as full as the table's rows, and so is not a title."""
+    wide = top.rows(top.reach > 1)
+    if not len(wide):
+        return 0
+    usual_reach, usual_filled = (np.sort(figures)[len(wide) // 2] for figures in (wide.reach, wide.filled))
+    in_step = top.reach == usual_reach
+    # An exported index leaves the first name empty.
+    unnamed_first = in_step & (top.filled == usual_filled - 1) & (top.column(0) == "").to_numpy()
+    full = (top.filled >= max(2, 0.6 * usual_filled)) | unnamed_first
+    first, even = int(np.argmax(full)), int(np.argmax(full & in_step))
+    # A title with delimiters in it looks full too. It gives way to a row of words that has numbers under it.
+    if first < even < len(top) - 1 and not are_values(top.row(even)).any():
+        pairs = zip(top.row(even), are_values(top.row(even + 1)), strict=False)
+        if any(text and text.lower() not in MISSING_WORDS and is_value for text, is_value in pairs):
+            return even
+    return first
+
+
+def _refuse_data_as_names(grid: Grid, at: int) -> None:
+    names, below = grid.row(at), grid.rows(slice(at + 1, at + _SAMPLE_ROWS))
+    rows = [below.row(position) for position in range(len(below))]
+    if not rows or names in rows:  # files joined end to end repeat their header
+        return
+    recurring = {place for row in rows for place, text in enumerate(row[: len(names)]) if text and text == names[place]}
+    over_values = [name for name, is_value in zip(names, are_values(rows[0]), strict=False) if name and is_value]
+    numeric = list(compress(over_values, are_values(over_values)))
+    # Names such as 0, 1, 2 or 2022, 2023 count upward.
+    counting = len(numeric) > 1 and all(map(str.isdecimal, numeric)) and (np.diff(np.array(numeric, float)) == 1).all()
+    if not counting and (2 * len(recurring) > len(names) or 2 * len(numeric) > len(over_values)):
+        raise InputError(
+            f"{grid.place(at).capitalize()} looks like data, not column names: {listing(names, 4)}. "
+            f"Set header_row=0 if the file has no names, or header_row={grid.numbers[at]} if it is the header."
+        )
+
+
+def _is_words_over_numbers(body: Grid) -> bool:
+    """Whether the first row holds only words that are seen nowhere below, some of them on top of numbers."""
+    if len(body) < 3 or are_values(body.row(0)).any():
+        return False
+    below, over_numbers = body.rows(slice(1, _SAMPLE_ROWS)), []
+    for position, text in enumerate(body.row(0)):
+        cells = Cells(below.column(position))
+        if text and text in set(cells.texts):
+            return False
+        if text and cells.likely_kind != "category":
+            over_numbers.append(text.lower())
+    enough = len(over_numbers) >= min(2, body.filled[0]) and below.reach[0] > 1
+    return bool(enough and not MISSING_WORDS.issuperset(over_numbers))
+
+
+def _without_units(body: Grid, log: Log) -> Grid:
+    is_rule = set("".join(body.row(0))) <= set("-=:+ ") and body.reach[0] > 1
+    if not is_rule and not _is_words_over_numbers(body):
+        return body
+    log.caution(
+        f"Left out {body.place(0)}, which holds units or labels and no data: {listing(filter(None, body.row(0)), 4)}. "
+        f"Set header_row={body.numbers[0]} if these are the column names."
+    )
+    return body.rows(slice(1, None))
+
+
+def _without_repeats(body: Grid, header: list[str], log: Log) -> Grid:
+    repeats = np.flatnonzero(body.reach == len(header))
+    for position, name in enumerate(header):
+        repeats = repeats[body.rows(repeats).column(position) == name]
+    if not len(repeats):
+        return body
+    log.note(f"Left out {counted(len(repeats), 'repeat')} of the column names, first on {body.place(repeats[0])}.")
+    return body.rows(np.delete(np.arange(len(body)), repeats))
+
+
+def _even(body: Grid, named: int, header_width: int | None, ragged_rows: str, log: Log) -> Grid:
+    """Deal with rows that have too few or too many cells, since their values may sit in the wrong columns."""
+    usual = int(np.bincount(body.widths).argmax()) if len(body) else 0
+    room = header_width or usual
+    # Rows may all end in a spare delimiter, but one row that does may have had a cell split in two.
+    expected = usual if usual >= named and (body.reach[body.widths == usual] <= room).all() else room
+    ragged, overflowing = body.widths != expected, body.reach > room
+    if not ragged.any():
+        return body
+    refused = {"refuse": ragged, "pad": overflowing, "skip": np.zeros_like(ragged)}[ragged_rows]
+    first = int(np.argmax(refused if refused.any() else ragged))
+    if refused.any():
+        others = f", like {counted(refused.sum() - 1, 'other line')}" if refused.sum() > 1 else ""
+        padding = "" if overflowing.any() else ", or ragged_rows='pad' if only their last cells are missing"
+        raise InputError(
+            f"{body.place(first).capitalize()} has {counted(body.widths[first], 'cell')} where {expected} are expected"
+            f"{others}: {listing(body.row(first), 4)}. A delimiter inside a cell needs quotation marks. Correct the "
+            f"file, check delimiter and header_row, or set ragged_rows='skip' to leave such lines out{padding}."
+        )
+    which = f"{counted(ragged.sum(), 'line')} without exactly {expected} cells, first {body.place(first)}"
+    log.note(f"Left out {which}." if ragged_rows == "skip" else f"Evened out the end of {which}.")
+    return body.rows(~ragged) if ragged_rows == "skip" else body
+
+
+def _columns(header: list[str], body: Grid, log: Log) -> dict[str, int]:
+    names = {}
+    for position in range(max(len(header), body.reach.max())):
+        name = unicodedata.normalize("NFC", " ".join(header[position].split())) if position < len(header) else ""
+        if not name and (body.column(position) != "").any():
+            name = f"column {position + 1}"
+            report = log.caution if header and position else log.note
+            report("Columns without a name were given one; check header_row if they should have one", name)
+        if name:
+            names[position] = name
+    if len(names) < body.widths.min():
+        log.note("Empty columns without a name were left out.")
+    distinct = distinct_names(names.values())
+    for name, new in zip(names.values(), distinct, strict=True):
+        if new != name:
+            log.note("Repeated column names were numbered", new)
+    return dict(zip(distinct, names, strict=True))

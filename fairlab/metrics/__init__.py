@@ -1,0 +1,1 @@
+"""Fair metrics on named columns, and the evidence on them. Internal."""

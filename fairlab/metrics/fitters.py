@@ -1,0 +1,246 @@
+"""How each named metric is fitted to a dataset. A fitter's keyword arguments are that metric's options."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isfinite
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.cluster.hierarchy import DisjointSet
+
+from fairlab import distances
+from fairlab.data.dataset import Dataset
+from fairlab.data.encoding import Encoding
+from fairlab.data.splits import sample_positions
+from fairlab.distances.base import RowDistance
+from fairlab.errors import InputError, whole_number
+from fairlab.io.frames import counted, name_some
+from fairlab.metrics.pairs.generate import feature_list
+from fairlab.metrics.pairs.record import Pair, pair_rows
+from fairlab.stats.estimates import MIN_ROWS
+
+# A regression or a covariance gains little from more rows than this.
+SAMPLE = 20_000
+MOST_COMPONENTS = 10
+RIDGE = 0.1
+SHRINKAGE = 1.0
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a fit may learn from: the people in `rows`, and `pairs`, whose ids are those of `dataset`."""
+
+    dataset: Dataset
+    rows: Dataset
+    encoding: Encoding
+    pairs: list[Pair]
+    device: torch.device
+
+    @property
+    def protected(self) -> list[str]:
+        return list(self.dataset.spec.protected)
+
+    def encode(self, frame: pd.DataFrame) -> torch.Tensor:
+        return self.encoding.transform(frame, device=self.device)
+
+    def sample(self) -> Dataset:
+        if len(self.rows) <= SAMPLE:
+            return self.rows
+        return self.rows.take(sample_positions(len(self.rows), SAMPLE, self.dataset.spec.seed))
+
+    def axes(self, columns: Sequence[str]) -> torch.Tensor:
+        """One unit vector, as a column, for each coordinate of these columns."""
+        identity = torch.eye(len(self.encoding.names), dtype=torch.float64, device=self.device)
+        return identity[:, self.encoding.coordinates(columns)]
+
+    def unprotected_axes(self) -> torch.Tensor:
+        return self.axes([name for name in self.encoding.columns if name not in self.protected])
+
+
+class Fit(NamedTuple):
+    distance: RowDistance
+    summary: str
+    cautions: Sequence[str] = ()
+
+
+def is_continuous(dataset: Dataset, attribute: str) -> bool:
+    """Whether an attribute is a quantity that the analyst has not cut into groups."""
+    return attribute not in dataset.spec.bins and dataset.edges(attribute) is not None
+
+
+def euclidean(training: Training) -> Fit:
+    return Fit(distances.EuclideanDistance(), "Every column counts, the protected ones included.")
+
+
+def protected_euclidean(training: Training) -> Fit:
+    encoding = training.encoding
+    distance = distances.ProtectedEuclideanDistance().fit(encoding.coordinates(training.protected), len(encoding.names))
+    return Fit(distance, _counts_but(training.protected))
+
+
+def mahalanobis(training: Training, *, ridge: float = RIDGE, matrix: Any = None) -> Fit:
+    if matrix is not None:
+        return Fit(distances.MahalanobisDistances().fit(_given_sigma(training, matrix)), "Σ is the matrix given.")
+    _require_positive(ridge, "ridge")
+    axes, sample = training.unprotected_axes(), training.sample()
+    rows = training.encode(sample.frame) @ axes
+    rows -= rows.mean(dim=0)
+    sigma = axes @ torch.linalg.inv(rows.T @ rows / max(len(rows) - 1, 1) + ridge * axes.T @ axes) @ axes.T
+    summary = f"{_counts_but(training.protected)} Columns that go together in {len(sample):,} rows count once."
+    return Fit(distances.MahalanobisDistances().fit((sigma + sigma.T) / 2), summary)
+
+
+def subspace(training: Training, *, stand_ins: str | Sequence[str] = ()) -> Fit:
+    columns = list(dict.fromkeys(training.protected + feature_list(training.dataset, stand_ins)))
+    return Fit(distances.SensitiveSubspaceDistance().fit(training.axes(columns)), _counts_but(columns))
+
+
+def logistic(training: Training) -> Fit:
+    rows = training.sample()
+    return _from_attributes(distances.LogisticRegSensitiveSubspace(), training, rows, "best able to predict")
+
+
+def mean_difference(training: Training) -> Fit:
+    return _from_attributes(distances.MeanDifferenceSubspace(), training, training.rows, "in which the means differ by")
+
+
+def svd(training: Training, *, n_components: int | None = None) -> Fit:
+    alike = [pair for pair in training.pairs if pair.comparable]
+    if not alike:
+        raise InputError("SVD learns from comparable pairs, and there are none. Mark some, or make them from a rule.")
+    sets = comparable_sets(training, alike)
+    _, spreads, directions = torch.linalg.svd(torch.cat([rows - rows.mean(0) for rows in sets]), full_matrices=False)
+    rank = int((spreads > 1e-8).sum())
+    if not rank:
+        raise InputError("The comparable people do not differ in any column. Mark pairs that differ in something.")
+    cautions = _few(alike)
+    everyone = training.encode(training.sample().frame)
+    if n_components is None:
+        among_alike = spreads[:rank].square() / sum(len(rows) - 1 for rows in sets)
+        among_all = (everyone @ directions[:rank].T).var(dim=0)
+        free = (among_alike >= among_all / 2)[: min(MOST_COMPONENTS, len(training.encoding.names) - 1)]
+        n_components = max(int(free.cumprod(dim=0).sum()), 1)
+    whole_number(n_components, "n_components")
+    if n_components > rank:
+        cautions.append(f"Comparable people differ in only {counted(rank, 'direction')}, not {n_components:,}.")
+    count = min(n_components, rank)
+    summary = (
+        f"Ignores the {counted(count, 'direction')} in which comparable people differ most, "
+        f"learned from {counted(len(alike), 'pair')} in {counted(len(sets), 'set')}."
+    )
+    distance = distances.SVDSensitiveSubspaceDistance().fit(sets, count)
+    for name in training.protected:
+        alone = everyone @ training.axes([name]) @ training.axes([name]).T
+        if distance.transform(alone).var(dim=0).sum() > alone.var(dim=0).sum() / 2:
+            cautions.append(f"A difference in {name} still counts. Add pairs that differ in it, or directions.")
+    return Fit(distance, summary, cautions)
+
+
+def explore(training: Training, *, shrinkage: float = SHRINKAGE) -> Fit:
+    _require_positive(shrinkage, "shrinkage")
+    pairs = training.pairs
+    if not pairs:
+        raise InputError("EXPLORE learns from pairs, and there are none. Mark some comparable and some not comparable.")
+    first, second = map(training.encode, pair_rows(training.dataset, pairs))
+    labels = torch.tensor([pair.comparable for pair in pairs], device=training.device)
+    axes = training.unprotected_axes()
+    distance = distances.EXPLOREDistance().fit(
+        first, second, labels, prior=axes @ axes.T, shrinkage=shrinkage, seed=training.dataset.spec.seed
+    )
+    alike = int(labels.sum())
+    summary = (
+        f"Learned from {alike:,} comparable and {len(pairs) - alike:,} not comparable pairs, "
+        "and shrunk toward protected Euclidean."
+    )
+    return Fit(distance, summary, _few(pairs))
+
+
+def comparable_sets(training: Training, pairs: list[Pair]) -> list[torch.Tensor]:
+    """People joined by a chain of pairs, a tensor a set. A swapped copy is a person of its own."""
+    first, second = map(training.encode, pair_rows(training.dataset, pairs))
+    linked = DisjointSet()
+    rows: dict[object, torch.Tensor] = {}
+    for pair, here, there in zip(pairs, first, second, strict=True):
+        a, b = str(pair.a), pair._people if pair.swapped else str(pair.b)
+        rows[a], rows[b] = here, there
+        linked.add(a)
+        linked.add(b)
+        linked.merge(a, b)
+    sets: dict[object, list[torch.Tensor]] = {}
+    for person, row in rows.items():
+        sets.setdefault(linked[person], []).append(row)
+    return [torch.stack(members) for members in sets.values()]
+
+
+def _from_attributes(distance: Any, training: Training, rows: Dataset, directions: str) -> Fit:
+    if not training.protected:
+        raise InputError("This metric learns from the protected attributes, and none is chosen. Protect a column.")
+    features = training.encode(rows.frame)
+    attributes, constant = [], []
+    for name in training.protected:
+        groups = torch.tensor(rows.groups(name).cat.codes.to_numpy(), device=training.device).double()
+        if is_continuous(rows, name):
+            attributes += [(features[:, i].clone(), True) for i in training.encoding.coordinates([name])]
+        elif (groups != groups[0]).any():
+            attributes.append((groups, False))
+        else:
+            constant.append(name)
+    attributes = [(values, continuous) for values, continuous in attributes if (values != values[0]).any()]
+    if not attributes:
+        raise InputError(f"Everyone has the same {name_some(training.protected)}. Protect a column with two groups.")
+    # The directions must come from the other columns; the protected axes then join them.
+    features[:, training.encoding.coordinates(training.protected)] = 0
+    values, continuous = zip(*attributes, strict=True)
+    distance.fit(features, torch.stack(values, dim=1), continuous=continuous)
+    learned = distance.basis_vectors_
+    distance._span(torch.cat([learned, training.axes(training.protected)], dim=1), training.device, torch.float64)
+    names, them = " and ".join(training.protected), "them" if len(training.protected) > 1 else "it"
+    source = f"{len(rows):,} rows" if len(rows) == len(training.rows) else f"a sample of {len(rows):,} rows"
+    summary = (
+        f"Ignores {names}, and the {counted(learned.shape[1], 'direction')} {directions} {them}, found in {source}."
+    )
+    return Fit(distance, summary, [f"Everyone has the same {name}, so nothing is learned of it." for name in constant])
+
+
+def _given_sigma(training: Training, matrix: Any) -> torch.Tensor:
+    """Σ over all coordinates, from a matrix over all of them, over the unprotected ones, or over named ones."""
+    names = training.encoding.names
+    axes = training.axes(training.encoding.columns)
+    if isinstance(matrix, pd.DataFrame):
+        if unknown := [name for name in matrix.columns if name not in names]:
+            raise InputError(f"The matrix names {name_some(unknown)}, but the coordinates are {name_some(names)}.")
+        if sorted(map(str, matrix.index)) != sorted(matrix.columns):
+            raise InputError("The matrix must have the same names for its rows as for its columns.")
+        axes, matrix = axes[:, [names.index(name) for name in matrix.columns]], matrix.loc[matrix.columns]
+    try:
+        values = torch.tensor(np.asarray(matrix.cpu() if torch.is_tensor(matrix) else matrix, dtype=float)).to(axes)
+    except (TypeError, ValueError) as error:
+        raise InputError("The matrix must be a square table of numbers.") from error
+    free = training.unprotected_axes()
+    fitting = [basis for basis in (axes, free) if values.shape == (basis.shape[1],) * 2]
+    if not fitting:
+        raise InputError(
+            f"The matrix has shape {tuple(values.shape)}, but there are {len(names)} coordinates, {free.shape[1]} of "
+            f"them unprotected: {name_some(names)}. Give a square matrix of either size, or a DataFrame with names."
+        )
+    if not values.isfinite().all() or torch.linalg.eigvalsh(values + values.T)[0] < -1e-9 * values.abs().max():
+        raise InputError("The matrix must be finite and positive semidefinite, or some distances would not exist.")
+    return fitting[0] @ values @ fitting[0].T
+
+
+def _counts_but(columns: Sequence[str]) -> str:
+    return f"Every column counts except {name_some(columns)}." if columns else "Every column counts: none is protected."
+
+
+def _require_positive(value: float, option: str) -> None:
+    if not (isinstance(value, Real) and isfinite(value) and value > 0):
+        raise InputError(f"{option} must be a number above 0, not {value!r}.")
+
+
+def _few(pairs: Sequence[Pair]) -> list[str]:
+    if len(pairs) >= MIN_ROWS:
+        return []
+    return [f"This metric rests on only {counted(len(pairs), 'pair')}. Expect it to change until there are {MIN_ROWS}."]

@@ -1,0 +1,1 @@
+"""Judgements of who is comparable. Internal."""

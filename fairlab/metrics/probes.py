@@ -1,0 +1,83 @@
+"""How well a label can be predicted from coordinates, on rows that the predictor has not seen."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import roc_auc_score
+
+from fairlab.stats.estimates import MIN_ROWS, Z95
+
+# Trees are grown for every group, so smaller groups than these are pooled and not scored.
+MOST_GROUPS = 6
+# An AUC needs this many of each kind, whatever the total.
+MIN_OF_A_KIND = 5
+TREES = {"learning_rate": 0.2, "max_iter": 30, "max_leaf_nodes": 15, "l2_regularization": 1, "early_stopping": False}
+# A probe with nothing to go on answers a constant plus rounding error, which must not be ranked.
+DECIMALS = 10
+
+
+class Score(NamedTuple):
+    """An AUC with its 95% interval, all NaN when there is not enough data, and the rows or pairs behind it."""
+
+    auc: float
+    low: float
+    high: float
+    rows: int
+
+
+def mean_auc(truths: list[NDArray[np.bool_]], scores: list[NDArray[np.float64]], rows: int) -> Score:
+    """The mean AUC of several scores. Hanley and McNeil's errors are averaged, which errs on the wide side."""
+    areas, errors = [], []
+    for truth, score in zip(truths, scores, strict=True):
+        yes, no = int(truth.sum()), int((~truth).sum())
+        if rows >= MIN_ROWS and min(yes, no) >= MIN_OF_A_KIND:
+            areas.append(roc_auc_score(truth, score))
+            # Half a mistake is allowed for, or a perfect score on a few cases would have no error at all.
+            slack = 0.5 / min(yes, no)
+            a = np.clip(areas[-1], slack, 1 - slack)
+            spread = a * (1 - a) + (yes - 1) * (a / (2 - a) - a**2) + (no - 1) * (2 * a**2 / (1 + a) - a**2)
+            errors.append(np.sqrt(spread / (yes * no)))
+    if not areas:
+        return Score(np.nan, np.nan, np.nan, rows)
+    auc, margin = float(np.mean(areas)), Z95 * float(np.mean(errors))
+    return Score(auc, max(auc - margin, 0.0), min(auc + margin, 1.0), rows)
+
+
+def scored_groups(labels: NDArray[np.integer], seen: int) -> list[int]:
+    """The largest groups that have enough rows both among the first `seen` and among the rest."""
+    size = labels.max() + 1
+    training, held_out = (np.bincount(part, minlength=size) for part in (labels[:seen], labels[seen:]))
+    largest = np.argsort(-training, kind="stable")[:MOST_GROUPS]
+    enough = [int(group) for group in largest if training[group] >= MIN_ROWS and held_out[group] >= MIN_OF_A_KIND]
+    # With one such group, everyone else must be enough to tell it from.
+    return enough if len(enough) > 1 or seen - training[enough].sum() >= MIN_ROWS else []
+
+
+def probe(kind: str, coordinates: NDArray[np.float64], target: NDArray[Any], seen: int, seed: int) -> Score:
+    """Train a "linear" or a "trees" probe on the first `seen` rows and score it on the rest.
+
+    Whole numbers are groups, each scored against the others. Floats are a quantity, predicted by regression and
+    scored on telling those above its mean from those below. The coordinates are not rescaled, so the linear probe's
+    penalty makes it pay more for a direction that the metric has shrunk.
+    """
+    held_out = len(target) - seen
+    coordinates = coordinates - coordinates[:seen].mean(axis=0)
+    if target.dtype.kind == "f":
+        if min(seen, held_out) < MIN_ROWS:
+            return mean_auc([], [], held_out)
+        model = Ridge() if kind == "linear" else HistGradientBoostingRegressor(**TREES, random_state=seed)
+        guesses = model.fit(coordinates[:seen], target[:seen]).predict(coordinates[seen:])
+        return mean_auc([target[seen:] > target.mean()], [guesses.round(DECIMALS)], held_out)
+
+    groups = scored_groups(target, seen)
+    if not groups:
+        return mean_auc([], [], held_out)
+    labels = np.where(np.isin(target, groups), target, -1)
+    linear = LogisticRegression(max_iter=2_000)
+    model = linear if kind == "linear" else HistGradientBoostingClassifier(**TREES, random_state=seed)
+    model.fit(coordinates[:seen], labels[:seen])
+    chances = dict(zip(model.classes_, model.predict_proba(coordinates[seen:]).round(DECIMALS).T, strict=True))
+    return mean_auc([labels[seen:] == group for group in groups], [chances[group] for group in groups], held_out)

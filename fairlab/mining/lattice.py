@@ -1,0 +1,150 @@
+"""The search for item sets, a level at a time. A set is counted only if all of its subsets could still grow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor
+
+from fairlab.limits import enforce
+from fairlab.mining import measures
+from fairlab.mining.counting import RowCounter
+from fairlab.progress import task
+
+JOIN_CELLS = 1 << 21
+JOINS_PER_RULE = 50
+REMEDY = "Raise min_support, lower max_length or leave out columns that repeat one another"
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What a rule must meet to be mined."""
+
+    min_support: float
+    min_confidence: float
+    max_length: int | None
+    growth: str = "frequent"
+    balanced: bool = False
+    min_improvement: float | None = None
+
+
+@dataclass(frozen=True)
+class Level:
+    """Item sets of one size, in lexicographic order."""
+
+    bodies: Tensor  # (sets, size) rising item numbers
+    subsets: Tensor  # (sets, size) where the set without each item stands in the level below
+    counts: Tensor  # (sets, classes + groups)
+    frequent: Tensor  # (sets, classes) reaches the support, so longer rules may follow
+    confident: Tensor  # (sets, classes) also reaches the confidence, by the growth in force
+    mined: Tensor  # (sets, classes) also improves on its sub-rules
+    best: Tensor  # (sets, classes) the highest confidence of the rule and its sub-rules
+
+    def __len__(self) -> int:
+        return len(self.bodies)
+
+    def select(self, mask: Tensor) -> "Level":
+        chosen = mask.nonzero()[:, 0]
+        return Level(*(getattr(self, field.name).index_select(0, chosen) for field in fields(self)))
+
+    @staticmethod
+    def join(parts: list["Level"]) -> "Level":
+        return Level(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Level)))
+
+
+class Search:
+    """Finds the levels. `item_columns` gives each item's column, and `class_rows` the size of each class."""
+
+    def __init__(self, counter: RowCounter, item_columns: Tensor, class_rows: Tensor, criteria: Criteria) -> None:
+        self._counter, self._criteria = counter, criteria
+        self._item_columns, self._class_rows = item_columns, class_rows
+        self._n_frequent = 0
+        self._bytes = 0
+
+    def levels(self, items: Tensor) -> Iterator[Level]:
+        """Every level that starts from these single items."""
+        bodies = items[:, None]
+        level = self._judge(bodies, torch.zeros_like(bodies), self._counter.count(bodies), None)
+        yield level
+        while len(level) and level.bodies.shape[1] + 1 != self._criteria.max_length:
+            if self._criteria.growth == "confident" and not level.confident.any():
+                return
+            level = self._grow(level)
+            yield level
+
+    def _grow(self, below: Level) -> Level:
+        size = below.bodies.shape[1] + 1
+        n_items = len(self._item_columns)
+        parents, last = below.subsets[:, -1], below.bodies[:, -1]
+        keys = parents * n_items + last
+        # A set joins the later sets that differ from it only in a last item, of a later column.
+        column_ends = torch.searchsorted(self._item_columns, self._item_columns, right=True)
+        first = torch.searchsorted(keys, parents * n_items + column_ends[last])
+        n_partners = torch.searchsorted(keys, (parents + 1) * n_items) - first
+        n_joins = int(n_partners.sum())
+        enforce(
+            "rules",
+            n_joins / JOINS_PER_RULE,
+            f"Rules of {size} conditions would take {n_joins:,} trials, over {JOINS_PER_RULE} for each rule allowed",
+            REMEDY,
+        )
+        parts = []
+        with task(f"Mining rules of {size} conditions", n_joins) as advance:
+            for left, right in _pairs(first, n_partners, JOIN_CELLS // (below.counts.shape[1] + size)):
+                n_tried, added = len(left), last[right]
+                others = below.subsets[left, :-1] * n_items + added[:, None]
+                found = torch.searchsorted(keys, others).clamp_(max=len(keys) - 1)
+                subsets = torch.cat([found, right[:, None], left[:, None]], dim=1)
+                viable = (keys[found] == others).all(1) & below.frequent[subsets].all(1).any(1)
+                subsets = subsets[viable]
+                bodies = torch.cat([below.bodies[subsets[:, -1]], added[viable, None]], dim=1)
+                advance(n_tried - len(bodies))
+                parts.append(self._judge(bodies, subsets, self._counter.count(bodies, advance), below))
+        return Level.join(parts)
+
+    def _judge(self, bodies: Tensor, subsets: Tensor, counts: Tensor, below: Level | None) -> Level:
+        """Measure counted sets, and drop those that are frequent in no class."""
+        criteria, class_rows = self._criteria, self._class_rows
+        hits = counts[:, : len(class_rows)]
+        frequent = reaches_support(hits, class_rows, criteria)
+        best = confidence = measures.confidence(hits, class_rows, criteria.balanced)
+        confident = frequent & measures.at_least(confidence, criteria.min_confidence)
+        if criteria.growth == "confident":
+            if below is None:
+                frequent = confident
+            else:
+                # Only confident single items stay frequent, so the one that was added is confident too.
+                frequent &= below.frequent[subsets].all(1)
+                confident &= frequent & below.confident[subsets].any(1)
+        mined = confident
+        if criteria.min_improvement is not None and below is not None:
+            rival = below.best[subsets].amax(1)
+            mined = confident & measures.at_least(confidence - rival, criteria.min_improvement)
+            best = torch.maximum(confidence, rival)
+        level = Level(bodies, subsets, counts, frequent, confident, mined, best).select(frequent.any(1))
+        self._charge(level)
+        return level
+
+    def _charge(self, level: Level) -> None:
+        # Candidates count whether or not they are confident: they are what fills memory.
+        self._n_frequent += int(level.frequent.sum())
+        self._bytes += level.counts.nbytes + level.best.nbytes
+        problem = f"At least {self._n_frequent:,} candidate rules reach the minimum support"
+        enforce("rules", self._n_frequent, problem, REMEDY)
+        enforce("matrix_mb", self._bytes / 1e6, "The rules' counts by class and group need too much memory", REMEDY)
+
+
+def reaches_support(hits: Tensor, class_rows: Tensor, criteria: Criteria) -> Tensor:
+    """(sets, classes). A rule that no row supports is never mined."""
+    return (hits > 0) & measures.at_least(measures.support(hits, class_rows, criteria.balanced), criteria.min_support)
+
+
+def _pairs(first: Tensor, n_partners: Tensor, most: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each set i with its partners first[i], first[i] + 1, …, in at least one batch of at most `most` pairs."""
+    ends = n_partners.cumsum(0)
+    total = int(ends[-1])
+    offsets = first + n_partners - ends
+    for start in range(0, max(total, 1), most):
+        numbers = torch.arange(start, min(start + most, total), device=first.device)
+        left = torch.searchsorted(ends, numbers, right=True)
+        yield left, numbers + offsets[left]

@@ -1,0 +1,1 @@
+"""Models: their held-out evaluation, audit and repair. Internal."""

@@ -1,0 +1,85 @@
+"""What each choice of thresholds costs in accuracy and gains in DS."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from fairlab.models.evaluation import Answers, HeldOut
+from fairlab.progress import task
+from fairlab.rules.mined import MinedRules
+
+THRESHOLDS, CURRENT, SCORECARD = "Other thresholds", "Current thresholds", "Scorecard"
+UNFILTERED, BLIND, CONSTANT = "Unfiltered rules", "Protected columns dropped", "Constant answer"
+PROXY_STEPS = (1.0, 0.8, 0.6, 0.5, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
+MOST_DCI_STEPS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A line for each model and protected attribute, judged on `rows` rows.
+
+    `points` has model, attribute, max_dci, max_proxy, rules, constant (nearly everyone gets one answer), and
+    accuracy, balanced and ds, each with `_low` and `_high`. Thresholds are NaN where they do not apply.
+    """
+
+    points: pd.DataFrame
+    rows: int
+
+
+def trace_curve(
+    rules: MinedRules, rows: HeldOut, vote: Callable[[Tensor], Answers], with_proxy: bool, majority: bool
+) -> Curve:
+    """Each distinct selection of rules on a grid of thresholds, then three models to compare them with."""
+    grid = [(dci, proxy) for dci in _dci_steps(rules.dci) for proxy in (PROXY_STEPS if with_proxy else [None])]
+    parts, seen = [], set()
+    with task("Tracing the trade-off", len(grid)) as advance:
+        for max_dci, max_proxy in grid:
+            kept = rules.kept(max_dci, max_proxy)
+            if (selection := np.packbits(kept.numpy()).tobytes()) not in seen:
+                seen.add(selection)
+                parts.append(curve_points(rows, THRESHOLDS, vote(kept), max_dci, max_proxy, int(kept.sum())))
+            advance()
+    # Mining without the protected columns would find exactly the rules that do not name them.
+    blind = ~torch.isin(rules.bodies, rules.group_items).any(1)
+    for model, kept in {UNFILTERED: torch.ones_like(blind), BLIND: blind}.items():
+        parts.append(curve_points(rows, model, vote(kept), rules=int(kept.sum())))
+    parts.append(curve_points(rows, CONSTANT, Answers(np.full(len(rows), majority)), rules=0))
+    return Curve(pd.concat(parts, ignore_index=True), len(rows))
+
+
+def curve_points(
+    rows: HeldOut,
+    model: str,
+    answers: Answers,
+    max_dci: float | None = None,
+    max_proxy: float | None = None,
+    rules: int | None = None,
+) -> pd.DataFrame:
+    """One model's lines of `Curve.points`."""
+    found = rows.estimates(answers)
+    settings = {"max_dci": max_dci, "max_proxy": max_proxy, "rules": rules}
+    shared = {name: np.nan if value is None else value for name, value in settings.items()}
+    shared["constant"] = rows.constant_share(answers.granted) is not None
+    estimates = [
+        [*found["Accuracy", ""], *found["Balanced accuracy", ""], *found["DS", attribute]] for attribute in rows.groups
+    ]
+    names = [f"{name}{end}" for name in ("accuracy", "balanced", "ds") for end in ("", "_low", "_high")]
+    return pd.DataFrame(estimates, columns=names).assign(model=model, attribute=list(rows.groups), **shared)
+
+
+def frontier(points: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """By rising DS, the useful settings that no other beats on both DS and `measure`."""
+    useful = points[(points["model"] == THRESHOLDS) & ~points["constant"]].dropna(subset=["ds", measure])
+    useful = useful.sort_values(["ds", measure], ascending=[True, False])
+    return useful[useful[measure] > useful[measure].cummax().shift(fill_value=-1)]
+
+
+def _dci_steps(dci: Tensor) -> list[float]:
+    """Thresholds in hundredths, each just enough to admit more rules. DCI takes few values, so these are few."""
+    steps = np.unique(np.append(np.ceil(dci.numpy() * 100 - 1e-9), 0)) / 100
+    spread = np.linspace(0, len(steps) - 1, min(len(steps), MOST_DCI_STEPS)).round().astype(int)
+    return np.abs(steps[spread]).tolist()

@@ -1,0 +1,1 @@
+"""Estimates, tests and association, on plain arrays. Internal."""

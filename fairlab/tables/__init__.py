@@ -1,1 +1,0 @@
-"""Named columns: reading files, the roles of columns, bins and coordinates. Internal."""

@@ -1,0 +1,98 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairlab
+from fairlab import Analysis, InputError, Pairs
+from fairlab.analysis.code import python_for
+
+VERSION_1 = Path(__file__).with_name("analysis-v1.json")
+
+
+@pytest.fixture
+def saved():
+    return json.loads(VERSION_1.read_text(encoding="utf-8"))
+
+
+def test_a_version_1_file_opens_whole(german, saved, tmp_path):
+    analysis = Analysis.load(VERSION_1, german[0])
+    assert analysis.spec.bins == {"age": (25, 60)}
+    assert [(pair.a, pair.b, pair.comparable) for pair in analysis.pairs] == [(3, 7, True), (1, 2, False), (4, 9, True)]
+    analysis.save(tmp_path / "again.json")
+    again = json.loads((tmp_path / "again.json").read_text(encoding="utf-8"))
+    assert again | {"written_by": ""} == saved | {"written_by": ""}
+
+
+def test_a_matrix_option_survives(tmp_path):
+    table = pd.DataFrame({"x": [0.0, 1, 3], "g": [0.0, 1, 1], "y": [0, 1, 1]})
+    spec = fairlab.Spec("y", 1, ["g"])
+    Analysis(table, spec, metric="mahalanobis", metric_options={"matrix": np.diag([2.0, 0])}).save(tmp_path / "a.json")
+    assert Analysis.load(tmp_path / "a.json", table)._choices.metric_settings.options == {"matrix": [[2, 0], [0, 0]]}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda table: table.head(999), "saved on other data"),
+        (lambda table: table.assign(age=table["age"].mask(table.index == 5, 99)), "saved on other data"),
+        (lambda table: table.set_axis(table.index[::-1]), "would name other people"),
+    ],
+)
+def test_other_data_is_refused(german, change, message):
+    with pytest.raises(InputError, match=message):
+        Analysis.load(VERSION_1, change(german[0]))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda saved: json.dumps(saved)[:200], "not complete JSON"),
+        (lambda saved: "[1, 2]", "not a saved fairlab analysis"),
+        (lambda saved: json.dumps(saved | {"version": 2}), "format version 2.*Upgrade"),
+        (lambda saved: json.dumps(saved | {"version": "one"}), "damaged"),
+        (lambda saved: json.dumps({k: v for k, v in saved.items() if k != "spec"}), "lacks 'spec'"),
+        (lambda saved: json.dumps(saved | {"rules": {"max_dci": "low"}}), "max_dci of rules cannot be 'low'"),
+        (lambda saved: json.dumps(saved | {"metric": "magic"}), "no metric 'magic'"),
+        (lambda saved: json.dumps(saved | {"pairs": [{"a": 1}]}), "damaged: Each pair"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_named_as_such(german, saved, tmp_path, damage, message):
+    (tmp_path / "a.json").write_text(damage(saved))
+    with pytest.raises(InputError, match=message):
+        Analysis.load(tmp_path / "a.json", german[0])
+
+
+def test_a_failed_save_leaves_the_old_file(german, tmp_path, monkeypatch):
+    (tmp_path / "a.json").write_text("old")
+
+    def full_disk(_):
+        raise OSError("no space left")
+
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        Analysis(*german).save(tmp_path / "a.json")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.json": "old"}
+
+
+@pytest.mark.parametrize("starter", [False, True])
+def test_the_python_rebuilds_the_choices_whatever_the_names(german, starter):
+    name = "age'\"\nraise SystemExit #"
+    table, spec = german[0].rename(columns={"age": name}), replace(german[1], protected=[name], bins={name: [25]})
+    pairs = (Pairs.starter(table, spec) if starter else Pairs()).add(1, 2, True)
+    analysis = Analysis(table, spec, metric="svd", pairs=pairs, audit={"k": 4})
+    script = python_for(analysis._source, analysis._dataset, analysis._choices)
+    names = {"table": table}
+    exec(script.partition("figures =")[0], names)
+    assert (names["analysis"].spec, names["analysis"]._choices) == (spec, analysis._choices)
+
+
+def test_settings_are_saved_whatever_their_python_type(german, tmp_path):
+    options, rules = {"stand_ins": {"job"}}, {"max_proxy": None, "max_rules": np.int64(5)}
+    Analysis(*german, metric="subspace", metric_options=options, rules=rules).save(tmp_path / "a.json")
+    saved = json.loads((tmp_path / "a.json").read_text(encoding="utf-8"))
+    assert saved["metric_options"] == {"stand_ins": ["job"]}
+    assert (saved["rules"]["max_proxy"], saved["rules"]["max_rules"]) == (1, 5)

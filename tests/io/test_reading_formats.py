@@ -1,0 +1,208 @@
+"""Excel and Parquet, and the limits that every format keeps to."""
+
+import datetime
+import gzip
+import io
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pandas.testing import assert_frame_equal
+
+from fairlab import InputError, progress, read_table
+from fairlab.io.export import fingerprint
+from fairlab.io.reading import SheetNeeded, read
+
+TABLE = pd.DataFrame(
+    {
+        "postcode": ["01067", "20095", "04109"],
+        "region": ["NA", "EU", "None"],
+        "age": [34, 51, 28],
+        "rate": [1.234, np.nan, 0.5],
+        "applied": np.array(["2024-01-02T09:30", "2024-02-03", "2023-12-28"], dtype="datetime64[us]"),
+        "approved": [True, False, True],
+    }
+)
+
+
+def saved(book):
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+def parquet(table):
+    file = io.BytesIO()
+    pq.write_table(table, file, compression="zstd", store_schema=False)
+    return file.getvalue()
+
+
+def test_every_format_gives_the_same_table_and_fingerprint():
+    excel = io.BytesIO()
+    TABLE.to_excel(excel, index=False, startrow=2, startcol=1)
+    for content in (TABLE.to_csv(index=False).encode(), excel.getvalue(), TABLE.to_parquet()):
+        assert_frame_equal(read_table(content), TABLE)
+        assert fingerprint(read_table(content)) == fingerprint(TABLE)
+
+
+def test_several_sheets_need_a_choice():
+    content = saved(workbook(Notes=[["About this file"]], Loans=[["age", "sex"], [34, "F"]]))
+    with pytest.raises(SheetNeeded, match="Set sheet to one of 'Notes', 'Loans'") as refusal:
+        read_table(content)
+    assert refusal.value.sheets == ["Notes", "Loans"]
+    reading = read(content, sheet="loans")
+    assert reading.table.to_dict("list") == {"age": [34], "sex": ["F"]}
+    assert "Loans" in reading.sheets
+    with pytest.raises(InputError, match="no sheet named 'Lones'"):
+        read_table(content, sheet="Lones")
+
+
+def test_a_sheet_as_people_keep_it():
+    book = workbook(
+        Loans=[
+            ["Loans in 2024"],
+            [],
+            ["branch", "rate", "amount", "day"],
+            ["North", 1.234, "1.200,50 €", datetime.date(2024, 2, 1)],
+            [None, 2.345, "2.000 €", "n/a"],
+            ["South", "#DIV/0!", "30 €", datetime.date(2024, 3, 1)],
+        ]
+    )
+    book["Loans"].merge_cells("A4:A5")
+    table = read_table(saved(book))
+    assert table["branch"].tolist() == ["North", "North", "South"]
+    assert table["rate"].fillna(-1).tolist() == [1.234, 2.345, -1]
+    assert table["amount"].tolist() == [1200.5, 2000, 30]
+    assert table["day"].dt.month.fillna(-1).tolist() == [2, -1, 3]
+
+
+def amounts(*cells):
+    return saved(workbook(A=[["amount", "sex"], *([cell, "F"] for cell in cells)]))
+
+
+def test_text_among_true_numbers_follows_decimal_and_true_numbers_do_not():
+    content = amounts(1.5, "2.500", 1.234, "1.234", 7)
+    with pytest.raises(InputError, match=r"'2.500' in 'amount' \(row 3\) can be read in two ways"):
+        read_table(content)
+    assert read_table(content, decimal=",")["amount"].tolist() == [1.5, 2500, 1.234, 1234, 7]
+    assert read_table(content, decimal=".")["amount"].tolist() == [1.5, 2.5, 1.234, 1.234, 7]
+    assert read_table(amounts(1.234, "2,5", "3.000"))["amount"].tolist() == [1.234, 2.5, 3000]
+    assert "'2.500' as text among true numbers" in read(amounts(1.5, "2.500", "pending")).cautions[0]
+
+
+def test_parquet_keeps_types_and_tidies_text():
+    table = pd.DataFrame(
+        {
+            "sex": ["Male", "male ", "Male"],
+            "grade": pd.Categorical(["low", "high", "low"], ["low", "high"]),
+            "day": ["31/01/2024", "01/02/2024", None],
+            "score": [1, -999, 3],
+            "tags": [["a"], [], ["b", "c"]],
+        },
+        index=pd.Index([7, 8, 9], name="case"),
+    )
+    found = read_table(table.to_parquet(), missing_values=[-999])
+    assert found["case"].tolist() == [7, 8, 9]
+    assert found["sex"].tolist() == ["Male"] * 3
+    assert found["grade"].cat.categories.tolist() == ["low", "high"]
+    assert found["day"][1] == pd.Timestamp("2024-02-01")
+    assert found["score"].isna().tolist() == [False, True, False]
+
+
+def zipped(**members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (saved(workbook()), "workbook is empty"),
+        (saved(workbook(A=[["a", "b"]])), "no rows"),
+        (saved(workbook(A=[["a", "b"], [1, 2]]))[:900], "damaged"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "password"),
+        (zipped(table="a,b\n1,2"), "zip archive"),
+        (TABLE.to_parquet()[:-30], "damaged"),
+        (TABLE.head(0).to_parquet(), "no rows"),
+    ],
+    ids=["empty", "header alone", "cut workbook", "not Excel", "zip", "cut Parquet", "empty Parquet"],
+)
+def test_refusals(content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(content)
+
+
+def with_cell(address):
+    book = workbook(A=[["a", "b"], [1, 2]])
+    book["A"][address] = "stray"
+    return saved(book)
+
+
+def with_shared_string(length, uses):
+    with zipfile.ZipFile(io.BytesIO(saved(openpyxl.Workbook()))) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    rows = "".join(f'<row r="{row}"><c r="A{row}" t="s"><v>0</v></c></row>' for row in range(1, uses + 1))
+    members["xl/worksheets/sheet1.xml"] = f"<worksheet><sheetData>{rows}</sheetData></worksheet>"
+    members["xl/sharedStrings.xml"] = f"<sst><si><t>{'x' * length}</t></si></sst>"
+    return zipped(**members)
+
+
+def repeated_text(length, rows):
+    return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), ["x" * length])
+
+
+SMALL_UNTIL_UNPACKED = {
+    "gzip": lambda: gzip.compress(b"1,2\n" * 1_000_000),
+    "gzip of empty cells": lambda: gzip.compress(b"a,b\n" + b",\n" * 200_000),
+    "workbook": lambda: zipped(**{"xl/workbook.xml": " " * 3_000_000}),
+    "workbook with a far cell": lambda: with_cell("Z100000"),
+    "workbook with a shared string": lambda: with_shared_string(30_000, 100),
+    "Parquet of one number": lambda: parquet(pa.table({"a": np.zeros(1_000_000)})),
+    "Parquet of one text": lambda: parquet(pa.table({"a": repeated_text(10_000, 1_000)})),
+    "Parquet of lists": lambda: parquet(pa.table({"a": pa.ListArray.from_arrays([0, 999], repeated_text(9_999, 999))})),
+}
+
+
+@pytest.mark.parametrize("form", SMALL_UNTIL_UNPACKED)
+def test_the_unpacked_size_is_limited(form, monkeypatch):
+    monkeypatch.setenv("FAIRLAB_MAX_UNPACKED_MB", "2")
+    content = SMALL_UNTIL_UNPACKED[form]()
+    assert len(content) < 50_000
+    with pytest.raises(InputError, match=r"the limit is 2 MB.*FAIRLAB_MAX_UNPACKED_MB"):
+        read_table(content)
+
+
+def test_columns_are_limited(monkeypatch):
+    with pytest.raises(InputError, match="16,384 columns"):
+        read_table(with_cell("XFD1048576"))
+    for content in (TABLE.to_csv(index=False).encode(), TABLE.to_parquet()):
+        monkeypatch.setenv("FAIRLAB_MAX_COLUMNS", "6")
+        assert read_table(content).shape == (3, 6)
+        monkeypatch.setenv("FAIRLAB_MAX_COLUMNS", "5")
+        with pytest.raises(InputError, match=r"6 columns; the limit is 5.*FAIRLAB_MAX_COLUMNS"):
+            read_table(content)
+
+
+def test_reading_can_be_cancelled_midway():
+    def stop(label, share):
+        if share:
+            raise progress.Cancelled(label)
+
+    with progress.listen(stop), pytest.raises(progress.Cancelled, match="Reading the file"):
+        read_table(b"a,b\n" + b"1,2\n" * 5_000)

@@ -1,0 +1,177 @@
+"""What the cells of a column are taken to mean."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairlab import FairlabWarning, InputError, read_table
+from fairlab.io.reading import read
+
+
+def file_of(*cells, delimiter=";"):
+    return "\n".join([f"x{delimiter}y", *(f'"{cell}"{delimiter}a' for cell in cells)]).encode()
+
+
+def values(table):
+    return [None if pd.isna(value) else value for value in table["x"]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,5", "2", "-0,125"], [1.5, 2, -0.125]),
+        (["1,234.5", "2,000"], [1234.5, 2000]),
+        (["1.234,5", "2.000"], [1234.5, 2000]),
+        (["1.234.567", "2.000"], [1234567, 2000]),
+        (["0.125", "1.234"], [0.125, 1.234]),
+        (["1 234,5", "2\xa0000", "3\u202f000"], [1234.5, 2000, 3000]),
+        (["1'234.50", "2’000"], [1234.5, 2000]),
+        (["12,34,567", "1,000"], [1234567, 1000]),
+        (["$1,200.00", "-$5", "$-6", "($7.50)", "$(8)", "9"], [1200, -5, -6, -7.5, -8, 9]),
+        (["12 EUR", "13,50 EUR"], [12, 13.5]),
+        (["４６．５", "－２", "7"], [46.5, -2, 7]),
+        (["12.5%", "7 %", "0"], [12.5, 7, 0]),
+        (["−3", "4-", "+5", ".5", "6."], [-3, -4, 5, 0.5, 6]),
+        (["1.5E+03", "2e-2"], [1500, 0.02]),
+        (["1", "NA", "?", "n/a", "", "#DIV/0!", "-"], [1, None, None, None, None, None, None]),
+        (["1", "inf", "-inf"], [1, np.inf, -np.inf]),
+        (["TRUE", "false", "NA"], [True, False, None]),
+        (["01067", "20095", "?"], ["01067", "20095", None]),
+        (["12345678901234567890", "12345678901234567891"], ["12345678901234567890", "12345678901234567891"]),
+        (["٣", "٤"], ["٣", "٤"]),
+        (["2E5", "3E1"], ["2E5", "3E1"]),
+        (["1-5", "6-10", "1.2.3"], ["1-5", "6-10", "1.2.3"]),
+        (["None", "NA", "?", "null", "Hindu", "#N/A"], ["None", "NA", "?", "null", "Hindu", None]),
+        (["NA", "NA"], ["NA", "NA"]),
+        (["male", "Male", " MALE ", "Male", "New  York", "New York", "New York"], ["Male"] * 4 + ["New York"] * 3),
+    ],
+)
+def test_values(cells, expected):
+    reading = read(file_of(*cells))
+    assert values(reading.table) == expected
+    assert reading.cautions == []
+
+
+def test_floats_keep_every_digit():
+    numbers = np.random.default_rng(0).normal(size=500) * 10.0 ** np.arange(-250, 250)
+    assert values(read_table(file_of(*numbers.tolist()))) == numbers.tolist()
+
+
+def test_merged_spellings_are_reported_and_ids_are_not_merged():
+    assert "'male' became 'Male'" in " ".join(read(file_of("Male", "male", "Male")).notes)
+    ids = [f"{letter}{number}x" for letter in "aA" for number in range(40)]
+    assert values(read_table(file_of(*ids))) == ids
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["2024-01-31", "2024/2/3"], ["2024-01-31", "2024-02-03"]),
+        (["31/01/2024", "03/02/2024"], ["2024-01-31", "2024-02-03"]),
+        (["1/31/2024", "2/3/2024"], ["2024-01-31", "2024-02-03"]),
+        (["01.02.2024", "03.02.2024"], ["2024-02-01", "2024-02-03"]),
+        (["3 Sept 2024", "March 1st, 2024", "05AUG2024"], ["2024-09-03", "2024-03-01", "2024-08-05"]),
+        (["1/31/2024 12:05 AM", "1/31/2024 1:05:30 PM"], ["2024-01-31 00:05", "2024-01-31 13:05:30"]),
+        (["2024-01-31T23:30:00.25+02:00", "2024-02-01T01:00Z"], ["2024-01-31 23:30:00.25", "2024-02-01 01:00"]),
+        (["9999-12-31", "NA", "1500-01-01"], ["9999-12-31", None, "1500-01-01"]),
+    ],
+)
+def test_dates(cells, expected):
+    reading = read(file_of(*cells))
+    assert values(reading.table) == [text and pd.Timestamp(text) for text in expected]
+    assert reading.cautions == []
+
+
+@pytest.mark.parametrize(
+    ("cell", "setting", "meanings"),
+    [
+        ("1.234", "decimal", {".": 1.234, ",": 1234}),
+        ("1,234", "decimal", {".": 1234, ",": 1.234}),
+        ("01/02/2024", "day_first", {True: pd.Timestamp("2024-02-01"), False: pd.Timestamp("2024-01-02")}),
+    ],
+)
+def test_two_readings_are_refused_until_an_argument_settles_them(cell, setting, meanings):
+    with pytest.raises(InputError, match=rf"'{cell}' in 'x' \(line 2\).* Set {setting}="):
+        read_table(file_of(cell))
+    for option, meaning in meanings.items():
+        assert values(read_table(file_of(cell), **{setting: option})) == [meaning]
+
+
+def test_other_columns_settle_a_convention():
+    reading = read(b"x;rate;day;due\n1.234;0,5;01/02/2024;28/02/2024\n")
+    assert any("set decimal to change that: 'x'" in note for note in reading.notes)
+    table = reading.table
+    assert table.iloc[0].tolist() == [1234, 0.5, pd.Timestamp("2024-02-01"), pd.Timestamp("2024-02-28")]
+
+
+def test_columns_that_disagree_settle_nothing():
+    with pytest.raises(InputError, match="decimal="):
+        read_table(b"x;a;b\n1.234;0,5;0.5\n")
+    with pytest.warns(FairlabWarning, match="disagree on decimal"):
+        assert read_table(b"a;b\n0,5;0.5\n").iloc[0].tolist() == [0.5, 0.5]
+
+
+def test_a_comma_separated_file_is_taken_to_have_decimal_points():
+    with pytest.warns(FairlabWarning, match="decimal=','"):
+        assert values(read_table(file_of("1.234", "2,500", delimiter=","))) == [1.234, 2500]
+
+
+@pytest.mark.parametrize(
+    ("cells", "mention"),
+    [
+        (["10", "20", "pending"], r"'pending' \(first on line 4\).*types=\{'x': 'number'\}"),
+        (["1.5", "2.5", "3,5"], "'3,5'"),
+        (["1 2", "3", "4"], "'1 2'"),
+        (["2024-01-31", "2024-02-30", "2024-03-01"], "'2024-02-30'"),
+        (["31/01/2024", "30/01/2024", "01/29/2024"], "'01/29/2024'"),
+        (["$5", "€6"], "mixes units"),
+        (["50%", "0.5"], "mixes units"),
+        ([">50K", ">50K.", "<=50K"], "full stop"),
+    ],
+)
+def test_doubtful_columns_stay_as_written_with_a_warning(cells, mention):
+    with pytest.warns(FairlabWarning, match=mention):
+        assert values(read_table(file_of(*cells))) == cells
+
+
+def test_arguments_settle_a_stray_word():
+    content = file_of("10", "-999", "Pending")
+    assert values(read_table(content, missing_values=["pending", -999])) == [10, None, None]
+    assert read(content, types={"x": "category"}).cautions == []
+    with pytest.warns(FairlabWarning, match="'Pending' is no number"):
+        assert values(read_table(content, types={"x": "number"})) == [10, -999, None]
+
+
+def test_types_override_codes_and_numbers():
+    assert values(read_table(file_of("007", "010"), types={"x": "number"})) == [7, 10]
+    assert values(read_table(file_of("250.10", "250.1"), types={"x": "category"})) == ["250.10", "250.1"]
+
+
+def test_guessed_centuries_and_none_among_numbers_warn():
+    with pytest.warns(FairlabWarning, match="Two-digit years"):
+        assert values(read_table(file_of("31/01/24"))) == [pd.Timestamp("2024-01-31")]
+    with pytest.warns(FairlabWarning, match="if it means 0"):
+        assert values(read_table(file_of("None", "2"))) == [None, 2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "code", "expected"),
+    [
+        (["-999.0", "-999.00", "-999", "999", "2.5"], -999, [None, None, None, 999, 2.5]),
+        (["-999,00", "-999.0", "−999", "2,5"], "-999", [None, None, None, 2.5]),
+        (["-999", "3"], "-999.0", [None, 3]),
+        (["-999.000", "2.5"], -999, [None, 2.5]),
+        (["-999.000", "-999", "2,5"], -999, [-999_000, None, 2.5]),
+        (["099", "99", "100"], 99, ["099", None, "100"]),
+        (["-999.0", "north", "south"], -999, [None, "north", "south"]),
+    ],
+)
+def test_a_numeric_code_is_missing_however_it_is_written(cells, code, expected):
+    reading = read(file_of(*cells), missing_values=[code])
+    assert values(reading.table) == expected
+    assert reading.cautions == []
+
+
+def test_a_code_that_matches_nothing_warns():
+    with pytest.warns(FairlabWarning, match="No cell holds '-99', 'n/k', given in missing_values"):
+        assert values(read_table(file_of("-999", "1", "2"), missing_values=[-99, "n/k", 2])) == [-999, 1, None]
