@@ -1,4 +1,4 @@
-"""Numbers and dates cut into readable ranges. An edge belongs to the bin below it."""
+"""Which columns are cut into ranges, where, and each row's level. An edge belongs to the bin below it."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,9 +8,34 @@ import numpy as np
 import pandas as pd
 
 from fairlab.errors import InputError
-from fairlab.io.frames import as_floats, clean_column, kind_of, label
+from fairlab.io.frames import as_category, as_floats, clean_column, kind_of, label, listing
 
 MISSING = "(missing)"
+# A numeric column with this few values is probably a code, so each value is a group.
+FEW_VALUES = 8
+
+
+def decide_edges(values: pd.Series, n_bins: int = 4, *, as_groups: bool = True) -> list[Any] | None:
+    """The inner edges of a cleaned column's ranges, or None where each value is a level of its own.
+
+    Groups of people are never merged while they are few. A column that a model reads (not `as_groups`) keeps its
+    values only if they are at most `n_bins` whole numbers, since later rows may fall between any others.
+    """
+    if kind_of(values) == "category":
+        return None
+    distinct = values.dropna().unique()
+    if as_groups:
+        separate = len(distinct) <= max(n_bins, FEW_VALUES)
+    else:
+        separate = len(distinct) <= n_bins and kind_of(values) == "number" and not (distinct % 1).any()
+    return None if separate else choose_edges(values, n_bins)
+
+
+def categorise(values: pd.Series, edges: Sequence[Any] | None) -> pd.Categorical:
+    """Each row's level in a cleaned column: its range, or without `edges` its value as text. MISSING is a level."""
+    if edges is not None:
+        return bin_column(values, edges)
+    return show_missing((values if kind_of(values) == "category" else as_category(values)).array)
 
 
 def choose_edges(values: Any, n_bins: int = 4) -> list[Any]:
@@ -70,8 +95,8 @@ def _rounded(edge: float, points: np.ndarray, slack: float) -> float:
 def _points(column: pd.Series) -> np.ndarray:
     if kind_of(column) == "category" and column.notna().any():
         raise InputError(
-            f"The column {column.name!r} holds categories, which cannot be cut into ranges. "
-            "Remove its bins, or set its type to 'number'."
+            f"The column {column.name!r} holds categories, which cannot be cut into ranges: it has text such as "
+            f"{listing(column.dropna()[:1])}. Remove its bins, or set its type to 'number'."
         )
     # A date edge takes in the whole of its day.
     return np.floor(as_floats(column)) if kind_of(column) == "date" else as_floats(column)

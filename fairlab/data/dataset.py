@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fairlab import limits
-from fairlab.data.binning import MISSING, bin_column, choose_edges, show_missing
+from fairlab.data.binning import FEW_VALUES, MISSING, categorise, decide_edges
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.io.convert import convert
@@ -24,9 +24,6 @@ from fairlab.io.frames import (
     named_frame,
     require_column,
 )
-
-# A numeric column with this few values is probably a code, so each value is a group.
-FEW_VALUES = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,15 +56,12 @@ class Dataset:
     def edges(self, attribute: str) -> list[Any] | None:
         """The inner edges behind a column's groups, or None where each value is its own group."""
         values = self._whole[require_column(self._whole, attribute)]
-        if attribute in self.spec.bins:
-            return list(self.spec.bins[attribute])
-        return None if kind_of(values) == "category" or values.nunique() <= FEW_VALUES else choose_edges(values)
+        return list(self.spec.bins[attribute]) if attribute in self.spec.bins else decide_edges(values)
 
     def _whole_groups(self, attribute: str) -> pd.Categorical:
         name = require_column(self._whole, attribute)
         if name not in self._groups:
-            values, edges = self._whole[name], self.edges(name)
-            self._groups[name] = show_missing(as_category(values).array) if edges is None else bin_column(values, edges)
+            self._groups[name] = categorise(self._whole[name], self.edges(name))
         return self._groups[name]
 
     def reference(self, attribute: str) -> str:

@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairlab.data.binning import choose_edges
-from fairlab.data.dataset import FEW_VALUES
+from fairlab.data.binning import FEW_VALUES, choose_edges
 from fairlab.data.looks import words_of
 from fairlab.errors import InputError
 from fairlab.io.cells import MISSING_WORDS

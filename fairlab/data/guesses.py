@@ -5,7 +5,7 @@ from contextlib import suppress
 import pandas as pd
 
 from fairlab import limits
-from fairlab.data.dataset import FEW_VALUES
+from fairlab.data.binning import FEW_VALUES
 from fairlab.data.favourable import suggest_favourable
 from fairlab.data.looks import is_free_text, is_id, mistyped, words_of
 from fairlab.data.spec import Spec

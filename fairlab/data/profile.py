@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fairlab.data.dataset import FEW_VALUES, Dataset
+from fairlab.data.binning import FEW_VALUES
+from fairlab.data.dataset import Dataset
 from fairlab.data.guesses import is_crowded
 from fairlab.data.looks import Mistyped, is_free_text, is_id, mistyped
 from fairlab.data.spec import Spec
