@@ -25,7 +25,7 @@ def test_report_writes_the_page_and_figures_that_match_a_count(loans, tmp_path, 
     assert {line["group"]: line["rate"] for line in figures["rates"]} == pytest.approx(counted)
     printed = capsys.readouterr()
     assert printed.out.strip() == figures["finding"]
-    assert "[2/3]" in printed.err
+    assert "Comparing cases" in printed.err
     assert figures["sha256"] in (tmp_path / "out.html").read_text(encoding="utf-8")
 
 

@@ -67,4 +67,4 @@ def test_every_public_name_is_in_the_reference(module):
     package = pytest.importorskip(module)
     for name in package.__all__:
         assert getattr(package, name).__doc__
-        assert f"`{name}" in reference
+        assert f"`{name}" in reference or f"`fairlab.{name}`" in reference

@@ -7,10 +7,14 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from fairlab.analysis.audit import run_audit, vary
+import pandas as pd
+
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.results import Results
 from fairlab.analysis.source import Source
+from fairlab.audit.cases import Comparison, compare
+from fairlab.audit.rates import rates_of
+from fairlab.audit.settings import AuditSettings
 from fairlab.data.dataset import Dataset
 from fairlab.devices import Device
 from fairlab.errors import InputError
@@ -30,11 +34,16 @@ class Step(NamedTuple):
     wants: tuple[str, ...] = ()
 
 
+def _rates(dataset: Dataset, settings: AuditSettings) -> pd.DataFrame:
+    return rates_of(dataset, crossed=settings.crossed, within=settings.within)
+
+
 STEPS = {
     "choices": Step("Noting the choices", Choices, tuple(choice.name for choice in fields(Choices))),
     "metric": Step("Fitting the metric", fit_on, ("dataset", "metric_settings", "teaching", "device")),
-    "audit": Step("Comparing cases", run_audit, ("dataset", "metric", "audit_settings", "device")),
-    "sensitivity": Step("Trying other metrics", vary, ("audit", "pairs")),
+    "rates": Step("Counting", _rates, ("dataset", "audit_settings")),
+    "comparison": Step("Comparing cases", compare, ("dataset", "metric", "audit_settings", "device")),
+    "sensitivity": Step("Trying other metrics", Comparison._varied, ("comparison", "pairs")),
     "study": Step("Mining rules", mine_study, ("dataset", "mining", "device")),
     "rules": Step("Filtering rules", RuleStudy.at, ("study", "thresholds")),
     "curve": Step("Tracing the trade-off", RuleStudy.curve, ("study",)),
@@ -42,7 +51,7 @@ STEPS = {
     "results": Step(
         "Preparing the report",
         Results,
-        ("source", "dataset", "choices", "audit", "sensitivity"),
+        ("source", "dataset", "choices", "rates", "comparison", "sensitivity"),
         ("rules", "scorecard"),
     ),
 }

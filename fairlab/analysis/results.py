@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from fairlab.analysis.audit import Audit
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.source import Source
+from fairlab.audit.cases import Comparison
 from fairlab.data.dataset import Dataset
 from fairlab.io.export import fingerprint
 from fairlab.models.study import RuleResult, ScorecardResult
@@ -22,7 +22,8 @@ class Results:
     source: Source
     dataset: Dataset
     choices: Choices
-    audit: Audit
+    rates: pd.DataFrame
+    comparison: Comparison
     sensitivity: pd.DataFrame
     _rules: RuleResult | Exception
     _scorecard: ScorecardResult | Exception
@@ -40,13 +41,13 @@ class Results:
         return next((str(part) for part in (self._rules, self._scorecard) if isinstance(part, Exception)), "")
 
     def figures(self) -> dict[str, Any]:
-        comparison = self.audit.comparison
+        comparison = self.comparison
         return {
-            "finding": self.audit.summary,
-            "cautions": self.audit.cautions,
+            "finding": comparison.summary,
+            "cautions": comparison.cautions,
             "sha256": fingerprint(self.dataset.table),
             "account": _records(self.dataset.account),
-            "rates": _records(self.audit.rates),
+            "rates": _records(self.rates),
             "gaps": _records(comparison.gaps),
             "balance": _records(comparison.balance),
             "sensitivity": _records(self.sensitivity),

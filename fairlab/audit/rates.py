@@ -11,7 +11,8 @@ from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.io.frames import require_column
 from fairlab.limits import enforce
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, wilson
+from fairlab.stats.design import Design
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Estimate, group_means
 
 
 def group_rates(table: pd.DataFrame, spec: Spec, *, crossed: bool = False, within: str | None = None) -> pd.DataFrame:
@@ -58,62 +59,31 @@ def _levels(dataset: Dataset, within: str) -> dict[str, np.ndarray]:
 
 
 def _rates(dataset: Dataset, grouping: Grouping, chosen: np.ndarray, level: str) -> pd.DataFrame:
-    def count(rows: np.ndarray) -> np.ndarray:
-        return np.bincount(grouping.codes[chosen & rows], minlength=len(grouping.groups))
+    def share(hits: np.ndarray, among: np.ndarray) -> Estimate:
+        rows = chosen & among
+        return group_means(hits[rows], grouping.codes[rows], len(grouping.groups), Design()).reportable()
 
-    favourable = dataset.favourable.to_numpy(dtype=bool)
-    rows = count(chosen)
-    rate, low, high = _share(count(favourable), rows)
+    favourable, reference = dataset.favourable.to_numpy(dtype=bool), grouping.reference
+    rate = share(favourable, chosen)
     columns = {
         "attribute": grouping.attribute,
         "within": level,
         "group": grouping.groups,
-        "reference": grouping.groups[grouping.reference],
-        "rows": rows,
-        "rate": rate,
-        "low": low,
-        "high": high,
-        **_contrasts(rate, low, high, grouping.reference),
+        "reference": grouping.groups[reference],
+        "rows": rate.rows.astype(int),
+        **rate.columns("rate", ""),
+        **(-rate.gaps(reference)).columns("difference"),
+        **rate.ratios(reference).columns("ratio"),
     }
-    lacking = {"the reference group": np.full(len(rows), rows[grouping.reference] < MIN_ROWS)}
+    lacking = {"the reference group": np.full(len(rate.rows), rate.rows[reference] < MIN_ROWS)}
     if dataset.truth is not None:
         for side, truth, error, wrong in [
             ("truly_favourable", dataset.truth, "wrongly_denied", ~favourable),
             ("truly_unfavourable", ~dataset.truth, "wrongly_granted", favourable),
         ]:
-            known = truth.to_numpy(dtype=bool, na_value=False)
-            columns[side] = count(known)
-            columns |= _named(error, *_share(count(known & wrong), count(known)))
-            lacking[error] = count(known) < MIN_ROWS
+            errors = share(wrong, truth.to_numpy(dtype=bool, na_value=False))
+            columns |= {side: errors.rows.astype(int), **errors.columns(error)}
+            lacking[error] = errors.rows < MIN_ROWS
     parts = [" and ".join(compress(lacking, flags)) for flags in zip(*lacking.values(), strict=True)]
     notes = [part and f"{NOT_ENOUGH} for {part}" for part in parts]
-    return pd.DataFrame({**columns, "note": np.where(rows < MIN_ROWS, NOT_ENOUGH, notes)})
-
-
-def _share(hits: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    enough = np.where(rows >= MIN_ROWS, rows, np.nan)
-    return hits / enough, *wilson(hits, enough)
-
-
-def _named(name: str, value: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[str, np.ndarray]:
-    return {name: value, f"{name}_low": low, f"{name}_high": high}
-
-
-def _contrasts(rate: np.ndarray, low: np.ndarray, high: np.ndarray, reference: int) -> dict[str, np.ndarray]:
-    """Differences and ratios, with intervals combined from the two Wilson intervals (Newcombe's way)."""
-    others = np.where(np.arange(len(rate)) == reference, np.nan, 1.0)
-    base = rate[reference]
-    below, above = (rate - low) * others, (high - rate) * others
-    base_below, base_above = base - low[reference], high[reference] - base
-    difference = rate - base
-    contrasts = _named(
-        "difference", difference, difference - np.hypot(below, base_above), difference + np.hypot(above, base_below)
-    )
-    # The ratio's ends are the r at which the interval of rate − r × base touches 0: roots of a quadratic.
-    base = base if base > 0 else np.nan
-    product = rate * base
-    least, most = rate**2 - below**2, rate**2 - above**2
-    base_least, base_most = base**2 - base_below**2, base**2 - base_above**2
-    lowest = np.divide(least, product + np.sqrt(product**2 - least * base_most), out=0 * below, where=rate > 0)
-    highest = (product + np.sqrt(product**2 - most * base_least)) / base_least
-    return contrasts | _named("ratio", rate / base, lowest + 0 * base, highest)
+    return pd.DataFrame({**columns, "note": np.where(rate.rows < MIN_ROWS, NOT_ENOUGH, notes)})

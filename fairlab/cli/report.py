@@ -53,7 +53,7 @@ def write_report(arguments: Namespace) -> None:
     if arguments.json is not None:
         write_atomically(arguments.json, json.dumps(results.figures(), indent=2, ensure_ascii=False) + "\n")
     _tell(f"Wrote {' and '.join(map(str, outputs))}.")
-    print(results.audit.summary)
+    print(results.comparison.summary)
 
 
 def _left_out(spec: Spec) -> list[str]:

@@ -31,7 +31,7 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {"sort_keys": False}
 
 
 def render(results: Results, include_rows: bool) -> str:
-    comparison, source = results.audit.comparison, results.source
+    comparison, source = results.comparison, results.source
     gaps = comparison.gaps
     embedded: list[Any] = []
 
@@ -48,7 +48,6 @@ def render(results: Results, include_rows: bool) -> str:
         rules=results.rules,
         scorecard=results.scorecard,
         omitted=results.omitted,
-        comparison=comparison,
         group=group,
         balance=group and of_group(comparison.balance, *group),
         review=comparison.review(*group, people=10, counterparts=2) if include_rows and group else None,

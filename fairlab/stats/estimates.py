@@ -139,7 +139,7 @@ def group_means(values: np.ndarray, codes: np.ndarray, groups: int, design: Desi
 def _spread(influence: Floats, codes: np.ndarray, groups: int, design: Design) -> tuple[Floats, Floats, Floats | None]:
     """Each group's variance and number of independent units, and the correlation between groups."""
     if design.clusters is None:
-        people = np.bincount(codes, design.counts, groups)
+        people = np.bincount(codes, design.counts, groups).astype(float)
         squares = np.bincount(codes, influence**2 / design.people(len(codes)), groups)
         return squares * people / (people - 1), people, None
     places = (design.clusters, codes)

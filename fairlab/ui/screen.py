@@ -81,12 +81,12 @@ class Screen(View):
     @property
     def rates(self) -> pd.DataFrame:
         """What `group_rates` gives."""
-        return self._state.jobs["audit"].result().rates
+        return self._state.jobs["rates"].result()
 
     @property
     def comparison(self) -> Comparison:
         """What `compare_cases` gives."""
-        return self._state.jobs["audit"].result().comparison
+        return self._state.jobs["comparison"].result()
 
     @property
     def analysis(self) -> Analysis:

@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
-from fairlab.analysis.audit import Audit
 from fairlab.audit.balance import UNEVEN
+from fairlab.audit.cases import Comparison
 from fairlab.audit.tables import case_people, review_table, sensitivity_table
 from fairlab.audit.wording import case_reason, leading, sensitivity_summary
 from fairlab.data.groups import of_group
@@ -63,8 +63,8 @@ class BalanceView(_GroupView):
         self._note, self._plot = Text(kind="note"), plot_pane()
         return self._follow_group(self._note, self._plot, status=False)
 
-    def _show(self, found: Audit) -> None:
-        rows = of_group(found.comparison.balance, *self._group.value)
+    def _show(self, found: Comparison) -> None:
+        rows = of_group(found.balance, *self._group.value)
         self._plot.visible = len(rows) > 0
         if rows.empty:
             self._note.say(f"There is {NOT_ENOUGH} to match this group.")
@@ -136,8 +136,10 @@ class ReviewView(_GroupView):
         self._people.say(people_html(case_people(rows)))
 
 
-def _review(found: Audit, group: tuple[str | None, str | None], favourable: bool, by: str, people: int) -> pd.DataFrame:
-    gaps = found.comparison.gaps
+def _review(
+    found: Comparison, group: tuple[str | None, str | None], favourable: bool, by: str, people: int
+) -> pd.DataFrame:
+    gaps = found.gaps
     # The choice of group catches up with a new result a moment after this starts.
     attribute, name = group if len(of_group(gaps, *group)) else (None, None)
-    return found.comparison.review(attribute, name, people=people, favourable=favourable, by=by)
+    return found.review(attribute, name, people=people, favourable=favourable, by=by)

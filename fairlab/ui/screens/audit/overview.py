@@ -7,7 +7,7 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
-from fairlab.analysis.audit import Audit
+from fairlab.audit.cases import Comparison
 from fairlab.audit.tables import errors_table, gaps_table, rates_table
 from fairlab.audit.wording import LIMITS
 from fairlab.io.export import to_csv
@@ -36,8 +36,8 @@ class GapsView(AuditView):
     def _build(self) -> Any:
         plot, table, cautions = plot_pane(), Text(), Text()
 
-        def show(found: Audit) -> None:
-            gaps = found.comparison.gaps
+        def show(found: Comparison) -> None:
+            gaps = found.gaps
             plot.param.update(object=gaps_plot(gaps), height=plot_height(len(gaps)), visible=len(gaps) > 0)
             table.say(_first_lines(gaps_table(gaps)))
             cautions.say(cautions_html(found.cautions))
@@ -50,7 +50,7 @@ class GapsView(AuditView):
         limits = Markup("<details><summary>What this audit cannot show</summary><ul>{}</ul></details>").format(
             Markup().join(Markup("<li>{}</li>").format(limit) for limit in LIMITS)
         )
-        export = download("Export gaps", "gaps.csv", lambda: to_csv(self._job.value.comparison.gaps))
+        export = download("Export gaps", "gaps.csv", lambda: to_csv(self._job.value.gaps))
         return self._follow(self._job, show, plot, table, note, cautions, Text(limits), export, status=False)
 
 

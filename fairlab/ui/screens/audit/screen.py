@@ -3,13 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
 import panel as pn
 
-from fairlab.analysis.audit import Audit, run_audit, vary
-from fairlab.audit.rates import rates_of
-from fairlab.audit.settings import AuditSettings
-from fairlab.data.dataset import Dataset, prepare
+from fairlab.analysis.pipeline import STEPS
+from fairlab.audit.cases import Comparison, compare
+from fairlab.data.dataset import prepare
 from fairlab.metrics.registry import METRICS
 from fairlab.ui.jobs import Job
 from fairlab.ui.screen import Screen
@@ -42,7 +40,7 @@ class AuditScreen(Screen):
 
         choices = controls(subject, self._k, self._crossed)
         pages = self._tabs(
-            _Findings(state, choices, state.param.dataset, state.jobs["audit"], state.jobs["sensitivity"]),
+            _Findings(state, choices, state.param.dataset, state.jobs["comparison"], state.jobs["sensitivity"]),
             _Findings(state, choices, *_model_jobs(state, state.jobs["rules"]), model="DAAR model"),
             _Findings(state, choices, *_model_jobs(state, state.jobs["scorecard"]), model="scorecard"),
         )
@@ -64,12 +62,8 @@ def _model_jobs(state: State, model: Job) -> tuple[Job, Job, Job]:
     """A model's held-out answers as a dataset, their audit, and its sensitivity."""
     p = state.param
     decided = state.job("Collecting the model's answers", lambda result: prepare(*result.decisions()), model)
-    audit = state.job("Comparing cases", run_audit, decided, state.jobs["metric"], p.audit_settings, p.device)
-    return decided, audit, state.job("Trying other metrics", vary, audit, p.pairs, p.dataset)
-
-
-def _rates(dataset: Dataset, settings: AuditSettings) -> pd.DataFrame:
-    return rates_of(dataset, crossed=settings.crossed, within=settings.within)
+    audit = state.job("Comparing cases", compare, decided, state.jobs["metric"], p.audit_settings, p.device)
+    return decided, audit, state.job("Trying other metrics", Comparison._varied, audit, p.pairs, p.dataset)
 
 
 class _Findings(View):
@@ -81,7 +75,7 @@ class _Findings(View):
         super().__init__(state)
         self._choices, self._audit, self._other_metrics, self._model = choices, audit, other_metrics, model
         # A job of their own, so that the rates show at once, and even where nobody can be matched.
-        self._rates = state.job("Counting", _rates, dataset, state.param.audit_settings)
+        self._rates = state.job("Counting", STEPS["rates"].compute, dataset, state.param.audit_settings)
 
     def _build(self) -> Any:
         state, audit = self._state, self._audit
@@ -98,11 +92,10 @@ class _Findings(View):
             ),
         )
 
-    def _show(self, found: Audit) -> None:
-        comparison = found.comparison
+    def _show(self, comparison: Comparison) -> None:
         title = METRICS[comparison._metric.name].title
         basis = f"Comparable means near under the {title} metric, which is set on the Metric screen."
         model = _MODEL_NOTE.format(self._model, len(comparison._dataset)) if self._model else ""
-        self._lead.say(found.summary)
+        self._lead.say(comparison.summary)
         self._basis.say(f"{basis} {model}")
         self._group.offer(comparison.gaps)

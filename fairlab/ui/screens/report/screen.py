@@ -45,7 +45,7 @@ class ReportScreen(Screen):
             drop_zone(self._reopen, self._guarded, sizing_mode="stretch_width", css_classes=["reopen"]),
         )
         return column(
-            self._follow(state.jobs["audit"], lambda audit: lead.say(audit.summary), lead),
+            self._follow(state.jobs["comparison"], lambda audit: lead.say(audit.summary), lead),
             row(report, saving),
             Text("The Python that repeats this analysis", "heading"),
             self._follow(script, lambda text: code.say(Markup("<pre>{}</pre>").format(text)), code),
