@@ -51,7 +51,7 @@ class Distance(torch.nn.Module):
 class RowDistance(Distance):
     """A metric that is Euclidean after a linear map."""
 
-    def _root(self, device: torch.device) -> Tensor | None:
+    def root(self, device: torch.device) -> Tensor | None:
         """The map, in float64: None for the identity, a vector for a diagonal matrix, or a matrix."""
         return None
 
@@ -59,7 +59,7 @@ class RowDistance(Distance):
         """Coordinates, of the same shape as X, whose Euclidean distances are this metric's plain distances."""
         given = as_numbers(X, "X")
         rows = self._rows(given, "X")
-        return coordinates(rows, self._root(rows.device)).to(float_type(rows)).reshape(given.shape)
+        return coordinates(rows, self.root(rows.device)).to(float_type(rows)).reshape(given.shape)
 
     def nearest(self, X1: Tensor, X2: Tensor, k: int) -> tuple[Tensor, Tensor]:
         """For each row of X1, its k nearest rows of X2: (distances, indices), each (n1, k), nearest first.
@@ -68,7 +68,7 @@ class RowDistance(Distance):
         returns, so squared if `squared`, and carry no gradient. Of rows at the same distance, the earlier comes first.
         """
         x, y = self._pair(X1, X2)
-        squares, indices = neighbours.nearest_squares(x, y, k, self._root(x.device))
+        squares, indices = neighbours.nearest_squares(x, y, k, self.root(x.device))
         return (squares if self.squared else squares.sqrt_()).to(float_type(x, y)), indices
 
     def _pair(self, first: Any, second: Any) -> tuple[Tensor, Tensor]:

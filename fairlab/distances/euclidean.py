@@ -20,7 +20,7 @@ class _PlainDistance(RowDistance):
         Batches (B, n1, d) and (B, n2, d) give (B, n1, n2). A 1-D input is one row. The gradient at distance 0 is 0.
         """
         x, y = self._pair(x, y)
-        squares = self._squares(x, y, itemwise_dist, self._root(x.device))
+        squares = self._squares(x, y, itemwise_dist, self.root(x.device))
         if not squares.requires_grad:
             return squares.sqrt_().to(float_type(x, y))
         # The root has an infinite slope at 0, so it must not see those entries at all.
@@ -55,5 +55,5 @@ class ProtectedEuclideanDistance(_PlainDistance):
     def _width(self) -> int:
         return len(self._fitted(self.protected_vector))
 
-    def _root(self, device: torch.device) -> Tensor:
+    def root(self, device: torch.device) -> Tensor:
         return self.protected_vector.to(device, torch.float64)

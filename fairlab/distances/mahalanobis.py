@@ -70,7 +70,7 @@ class QuadraticDistance(SigmaDistance, RowDistance):
         x, y = self._pair(X1, X2)
         return self._form(lambda root: self._squares(x, y, itemwise_dist, root), x.device).to(float_type(x, y))
 
-    def _root(self, device: torch.device) -> Tensor:
+    def root(self, device: torch.device) -> Tensor:
         positive, negative = self._roots()
         if negative is not None:
             raise InputError(

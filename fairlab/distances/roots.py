@@ -21,6 +21,9 @@ def square_roots(sigma: Tensor) -> Roots:
     diagonal = sigma.diagonal()
     if (diagonal >= 0).all() and torch.equal(sigma, diagonal.diag()):
         return Roots(diagonal.sqrt(), None)
+    # A projection is its own root. Its trace is that of its square, which spares the product for most other matrices.
+    if abs(diagonal.sum() - sigma.square().sum()) < 1e-9 and (sigma @ sigma - sigma).abs().max() < 1e-13:
+        return Roots(sigma, None)
     root = _root_by_correlations(sigma, noise)
     if root is not None:
         return Roots(root, None)

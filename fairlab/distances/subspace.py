@@ -21,6 +21,15 @@ def _rank(singular_values: Tensor, dtype: torch.dtype) -> int:
     return int((singular_values > noise * singular_values[:1]).sum())
 
 
+def orthonormal(basis: Tensor) -> Tensor:
+    """An orthonormal basis, in float64, of the span of these columns, which may be dependent or zero."""
+    lengths = torch.linalg.vector_norm(basis.double(), dim=0)
+    # Unit lengths, so that a short direction counts as much as a long one. SVD rather than an inverse, because
+    # directions from one-hot columns are usually dependent.
+    vectors, values, _ = torch.linalg.svd((basis.double() / lengths)[:, lengths > 0], full_matrices=False)
+    return vectors[:, : _rank(values, basis.dtype)]
+
+
 def _directions(basis_vectors: Tensor) -> Tensor:
     basis = as_numbers(basis_vectors, "basis_vectors").detach()
     if basis.ndim not in (1, 2) or not len(basis):
@@ -41,15 +50,11 @@ class SubspaceDistance(QuadraticDistance):
     def compute_projection_complement(self, basis_vectors: Tensor) -> Tensor:
         """The (d, d) projection away from the columns of `basis_vectors`, which may be dependent or zero."""
         basis = _directions(basis_vectors)
-        lengths = torch.linalg.vector_norm(basis.double(), dim=0)
-        # Unit lengths, so that a short direction counts as much as a long one. SVD rather than an inverse, because
-        # directions from one-hot columns are usually dependent.
-        units = (basis.double() / lengths)[:, lengths > 0]
-        vectors, values, _ = torch.linalg.svd(units, full_matrices=units.shape[1] < len(units))
-        rest = vectors[:, _rank(values, basis.dtype) :]
+        inside = orthonormal(basis)
+        rest = torch.eye(len(basis), dtype=inside.dtype, device=inside.device) - inside @ inside.T
         # An axis inside the subspace must vanish exactly: a model that rescales its inputs could read the residue.
-        rest = rest * (torch.linalg.vector_norm(rest, dim=1, keepdim=True) > 1e-10)
-        return (rest @ rest.T).to(basis.dtype)
+        outside = torch.linalg.vector_norm(rest, dim=1) > 1e-10
+        return (rest * outside * outside[:, None]).to(basis.dtype)
 
     def _span(self, basis: Tensor, device: torch.device | str, dtype: torch.dtype) -> Self:
         self.sigma = self.compute_projection_complement(basis).to(device, dtype)

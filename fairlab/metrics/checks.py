@@ -87,11 +87,11 @@ def check_metrics(
             raise InputError('Two of the metrics have the same name. Label them: {"first": ..., "second": ...}.')
         given = labelled
     settings = {
-        label: metric._settings if isinstance(metric, Metric) else MetricSettings(metric)
+        label: metric.settings if isinstance(metric, Metric) else MetricSettings(metric)
         for label, metric in given.items()
     }
     if pairs is None:
-        pairs = Pairs(pair for metric in given.values() if isinstance(metric, Metric) for pair in metric._pairs)
+        pairs = Pairs(pair for metric in given.values() if isinstance(metric, Metric) for pair in metric.pairs)
     check = check_on(prepare(table, spec), settings, Pairs(pairs), sample, device)
     if metrics is not None:
         warn_all(check.cautions)
@@ -124,14 +124,14 @@ def check_on(
                 refusals.append(f"{metric_title(label)} is left out. {error}")
                 advance(len(questions))
                 continue
-            scores = next((scores for root, scores in answered if torch.allclose(root, metric._root)), [])
+            scores = next((scores for root, scores in answered if torch.allclose(root, metric.form.root)), [])
             advance(len(scores))
             if not scores:
-                coordinates = metric._coordinates(sample.frame).cpu().numpy() / metric._typical_weight**0.5
+                coordinates = metric.coordinates(sample.frame).cpu().numpy() / metric.form.typical_weight**0.5
                 for _, kind, labels in questions:
                     scores.append(probe(kind, coordinates, labels, seen, dataset.spec.seed))
                     advance()
-                answered.append((metric._root, scores))
+                answered.append((metric.form.root, scores))
             for (name, kind, _), score in zip(questions, scores, strict=True):
                 lines.append((label, f"{name}, {kind}", name, kind, *score))
             if usable:
@@ -153,14 +153,14 @@ def _pair_score(training: Training, metric: Metric) -> Score:
     """How often a comparable pair is closer than one that is not, by metrics that saw neither."""
     pairs = training.pairs
     labels = np.array([pair.comparable for pair in pairs])
-    lengths = metric._lengths(pairs)
+    lengths = metric.lengths(pairs)
     if METRICS[metric.name].needs_pairs and min(labels.sum(), (~labels).sum()) >= MIN_OF_A_KIND:
         order = sample_positions(len(pairs), len(pairs), training.dataset.spec.seed)
         folds = np.argsort(order[np.argsort(labels[order], kind="stable")]) % FOLDS
         for fold in range(FOLDS):
             rest = [pair for pair, place in zip(pairs, folds, strict=True) if place != fold]
             try:
-                blind = fit_with(replace(training, pairs=rest), metric._settings)._lengths(pairs)
+                blind = fit_with(replace(training, pairs=rest), metric.settings).lengths(pairs)
             except InputError:  # fewer pairs may not bear the options that all of them did
                 return mean_auc([], [], len(pairs))
             # Each fit has a scale of its own.

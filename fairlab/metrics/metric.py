@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,10 @@ from fairlab.distances.neighbours import nearest
 from fairlab.errors import FairlabWarning, InputError, whole_number
 from fairlab.io.frames import named_frame
 from fairlab.metrics.fitters import Fit, Training
+from fairlab.metrics.form import ROUNDING, Form
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.pairs.record import Pair, pair_rows, require_positions
 from fairlab.metrics.pairs.suggest import suggest
-
-# Relative size below which a weight is rounding error.
-ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -44,22 +43,34 @@ class Metric:
         self.distance = fit.distance.to(training.device)
         self.summary = fit.summary
         self.cautions = list(fit.cautions)
-        self._settings = settings
-        self._dataset = training.dataset
-        self._encoding = training.encoding
-        self._pairs = training.pairs
-        self._device = training.device
+        self.settings = settings
+        self.dataset = training.dataset
+        self.encoding = training.encoding
+        self.pairs = training.pairs
+        self.device = training.device
 
-        # Σ = V diag(weights) Vᵀ. Of all its roots the symmetric one stays closest to the columns, so that
-        # coordinates keep their names.
-        factor = self.distance.transform(training.axes(self._encoding.columns))
-        weights, self._directions = torch.linalg.eigh(factor @ factor.T)
-        self._weights = torch.where(weights > ROUNDING * weights.max(), weights, 0)
-        root = self._directions * self._weights.sqrt() @ self._directions.T
-        # Left in, rounding error would be a faint but perfect copy of a protected column.
-        self._root = torch.where(root.abs() > ROUNDING * root.abs().max(), root, 0)
-        self._counted = self._root.any(dim=0)
-        self._typical_weight = float(self._weights[self._weights > 0].median())
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release kept these under private names, beside matrices that `form` now derives.
+        kept = ("name", "distance", "summary", "cautions", "settings", "dataset", "encoding", "pairs", "device")
+        vars(self).update({name: state.get(name, state.get(f"_{name}")) for name in kept})
+
+    _dataset = property(lambda self: self.dataset)
+    _encoding = property(lambda self: self.encoding)
+    _root = property(lambda self: self.form.root)
+    _counted = property(lambda self: self.form.counted)
+    _weights = property(lambda self: self.form.spectrum[0])
+    _directions = property(lambda self: self.form.spectrum[1])
+    _typical_weight = property(lambda self: self.form.typical_weight)
+    is_linear = True
+
+    @cached_property
+    def form(self) -> Form:
+        return Form(self.distance, len(self.encoding.names), self.device)
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns on which a distance depends."""
+        return [name for name, count in self.by_column(self.form.counted).items() if count]
 
     def __repr__(self) -> str:
         return f"<Metric {self.name}: {self.summary}>"
@@ -67,14 +78,24 @@ class Metric:
     def _repr_html_(self) -> str:
         return as_html(f"Metric {self.name}. {self.summary}", cautions=self.cautions)
 
+    def moved(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows as they are encoded. Only a metric that is not linear moves them."""
+        return _require_frame(rows)
+
     def encode(self, rows: pd.DataFrame) -> torch.Tensor:
         """The one-hot, standardised float64 tensor that `distance` takes."""
-        return self._encoding.transform(_require_frame(rows), device=self._device)
+        return self.encoding.transform(self.moved(rows), device=self.device)
+
+    def coordinates(self, rows: pd.DataFrame, ignoring: Sequence[str] = ()) -> torch.Tensor:
+        """`transform` as a tensor. A difference in the columns `ignoring` counts for nothing."""
+        encoded = self.encode(rows)
+        encoded[:, self.encoding.coordinates([name for name in ignoring if name in self.encoding.columns])] = 0
+        return self.form.place(encoded)
 
     def transform(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Coordinates in which this metric is Euclidean, by row id. Those that it ignores wholly are left out."""
-        names = np.array(self._encoding.names, dtype=object)[self._counted.cpu().numpy()]
-        return pd.DataFrame(self._coordinates(rows).cpu().numpy(), index=self._ids(rows), columns=names, copy=False)
+        names = np.array(self.encoding.names, dtype=object)[self.form.counted.cpu().numpy()]
+        return pd.DataFrame(self.coordinates(rows).cpu().numpy(), index=self._ids(rows), columns=names, copy=False)
 
     def pairwise(self, rows: pd.DataFrame, others: pd.DataFrame | None = None) -> pd.DataFrame:
         """The distance from each of `rows` to each of `others`, which are `rows` unless given."""
@@ -94,11 +115,11 @@ class Metric:
         is taken for one of that table's if it has the same id and stands at the same place.
         """
         whole_number(k, "k")
-        pool = self._dataset.frame if others is None else others
+        pool = self.dataset.frame if others is None else others
         spare = int(others is None)
         if k + spare > len(pool):
             raise InputError(f"There are only {len(pool) - spare:,} people to choose from. Lower k from {k:,}.")
-        closest = nearest(self._coordinates(rows), self._coordinates(pool), k + spare)
+        closest = nearest(self.coordinates(rows), self.coordinates(pool), k + spare)
         lengths, places = (part.cpu().numpy() for part in closest)
         found = pd.DataFrame(
             {
@@ -109,7 +130,7 @@ class Metric:
         )
         if others is None:
             named_alike = found["id"].to_numpy(dtype=object) == self._labels().to_numpy(dtype=object)[places.ravel()]
-            same = named_alike & (found["distance"] <= ROUNDING * float(self._root.abs().max()))
+            same = named_alike & (found["distance"] <= ROUNDING * self.form.largest)
             found = found[~same | (same.groupby(found.index // (k + spare)).cumsum() > 1)]
         found.insert(1, "rank", found.groupby(found.index // (k + spare)).cumcount() + 1)
         return found[found["rank"] <= k].reset_index(drop=True)
@@ -118,46 +139,46 @@ class Metric:
         """Each column's part of the squared distance between two people, given as row ids or as rows.
 
         The parts add up to the squared distance, and a column on which the two agree has none. A negative part
-        is a difference that makes the others less surprising, as when a stand-in moves with the attribute.
+        is a difference that makes the others less surprising, as when a proxy moves with the attribute.
         """
         apart = (self.encode(self._person(a)) - self.encode(self._person(b)))[0]
-        return self._by_column(apart * (apart @ self._root @ self._root)).rename("contribution")
+        return self.by_column(apart * (apart @ self.form.root @ self.form.root)).rename("contribution")
 
     def between(self, pairs: Pairs | Iterable[Sequence[Any]]) -> pd.DataFrame:
         """The pairs with the distance of each, as the columns a, b, comparable, origin and distance."""
         listed = Pairs(pairs)
-        return listed.to_frame()[["a", "b", "comparable", "origin"]].assign(distance=self._lengths(list(listed)))
+        return listed.to_frame()[["a", "b", "comparable", "origin"]].assign(distance=self.lengths(list(listed)))
 
     def suggest_pairs(self, count: int = 10, *, known: Pairs | None = None) -> list[tuple[Any, Any]]:
         """Ids of the `count` pairs whose labels would teach most, given this metric and the `known` pairs."""
         whole_number(count, "The number of pairs")
-        return suggest(self._dataset, self._encoding, self._root, Pairs(() if known is None else known), count)
+        return suggest(self.dataset, self.encoding, self.form.root, Pairs(() if known is None else known), count)
 
-    def _coordinates(self, rows: pd.DataFrame) -> torch.Tensor:
-        return self.encode(rows) @ self._root[:, self._counted]
-
-    def _lengths(self, pairs: Sequence[Pair]) -> NDArray[np.float64]:
+    def lengths(self, pairs: Sequence[Pair]) -> NDArray[np.float64]:
+        """The distance within each pair."""
         if not pairs:
             return np.zeros(0)
-        first, second = map(self.encode, pair_rows(self._dataset, pairs))
-        lengths = ((first - second) @ self._root).norm(dim=1)
-        return torch.where(lengths > ROUNDING * self._root.abs().max(), lengths, 0).cpu().numpy()
+        first, second = map(self.coordinates, pair_rows(self.dataset, pairs))
+        lengths = (first - second).norm(dim=1)
+        return torch.where(lengths > ROUNDING * self.form.largest, lengths, 0).cpu().numpy()
 
-    def _by_column(self, amounts: torch.Tensor) -> pd.Series:
-        """Amounts by coordinate, summed within each original column."""
-        columns = self._encoding.columns
-        sums = [float(amounts[self._encoding.coordinates([name])].sum()) + 0.0 for name in columns]
+    def by_column(self, amounts: torch.Tensor) -> pd.Series:
+        """Amounts by encoded coordinate, summed within each original column."""
+        columns = self.encoding.columns
+        sums = [float(amounts[self.encoding.coordinates([name])].sum()) + 0.0 for name in columns]
         return pd.Series(sums, index=pd.Index(columns, name="column"))
 
+    _coordinates, _lengths, _by_column = coordinates, lengths, by_column
+
     def _ids(self, rows: pd.DataFrame) -> pd.Index:
-        name = self._dataset.spec.id
+        name = self.dataset.spec.id
         named = named_frame(rows)
         return pd.Index(named[name].to_numpy()) if name is not None and name in named else rows.index
 
     def _labels(self) -> pd.Index:
         """The fitted rows as the caller's table labels them, which differs from their ids if its index is unusable."""
-        ids, index = self._dataset.frame.index, self._dataset.table.index
-        if self._dataset.spec.id is not None or can_name_rows(index):
+        ids, index = self.dataset.frame.index, self.dataset.table.index
+        if self.dataset.spec.id is not None or can_name_rows(index):
             return ids
         message = "The table's index repeats or has gaps or several levels, so the neighbours are named by position."
         warnings.warn(message, FairlabWarning, stacklevel=3)
@@ -168,7 +189,7 @@ class Metric:
             return pd.DataFrame([person]).infer_objects()
         if not isinstance(person, Hashable):
             raise InputError("Give each person as a row id, or as one row such as table.iloc[0].")
-        return self._dataset.frame.iloc[require_positions(self._dataset, [person])]
+        return self.dataset.frame.iloc[require_positions(self.dataset, [person])]
 
 
 def _require_frame(rows: pd.DataFrame) -> pd.DataFrame:

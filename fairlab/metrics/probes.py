@@ -79,5 +79,5 @@ def probe(kind: str, coordinates: NDArray[np.float64], target: NDArray[Any], see
     linear = LogisticRegression(max_iter=2_000)
     model = linear if kind == "linear" else HistGradientBoostingClassifier(**TREES, random_state=seed)
     model.fit(coordinates[:seen], labels[:seen])
-    chances = dict(zip(model.classes_, model.predict_proba(coordinates[seen:]).round(DECIMALS).T, strict=True))
-    return mean_auc([labels[seen:] == group for group in groups], [chances[group] for group in groups], held_out)
+    predicted = dict(zip(model.classes_, model.predict_proba(coordinates[seen:]).round(DECIMALS).T, strict=True))
+    return mean_auc([labels[seen:] == group for group in groups], [predicted[group] for group in groups], held_out)

@@ -38,7 +38,7 @@ METRICS = {
     "mahalanobis": Kind(
         "Mahalanobis", "Drops the protected columns and counts related columns once.", fitters.mahalanobis
     ),
-    "subspace": Kind("Chosen subspace", "Drops the protected columns and stand-ins that you name.", fitters.subspace),
+    "subspace": Kind("Chosen subspace", "Drops the protected columns and proxies that you name.", fitters.subspace),
     "logistic": Kind(
         "Logistic subspace", "Also drops the directions that best predict each protected attribute.", fitters.logistic
     ),
@@ -96,7 +96,7 @@ def fit_with(training: Training, settings: MetricSettings) -> Metric:
     with task(f"Fitting {kind.title}"):
         fit = kind.fit(training, **settings.options)
     metric = Metric(settings, fit, training)
-    if not metric._counted.any():
+    if not metric.form.counted.any():
         raise InputError(f"{kind.title} leaves nothing to compare people on. Set fewer columns or directions aside.")
     return metric
 

@@ -65,10 +65,10 @@ def _rescaled(squares: torch.Tensor, labels: list[bool]) -> torch.Tensor:
     squares = squares / squares.mean().clamp_min(1e-300)
     known = torch.cat([squares[: len(labels)], squares[len(labels) :].quantile(squares.new_tensor(FIRST_GUESS))])
     scales = torch.logspace(-1, 4, 100, dtype=squares.dtype, device=squares.device)
-    chances = 2 * torch.sigmoid(-scales[:, None] * known)
+    probabilities = 2 * torch.sigmoid(-scales[:, None] * known)
     comparable = torch.tensor([*labels, True, False], device=squares.device)
     # The floor keeps one surprising label from setting the scale alone.
-    best = torch.where(comparable, chances, 1 - chances).clamp_min(1e-3).log().sum(dim=1).argmax()
+    best = torch.where(comparable, probabilities, 1 - probabilities).clamp_min(1e-3).log().sum(dim=1).argmax()
     return scales[best] * squares
 
 
