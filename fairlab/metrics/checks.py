@@ -11,7 +11,7 @@ import torch
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
 from fairlab.data.spec import Spec
-from fairlab.data.splits import sample_positions
+from fairlab.data.splits import assign_folds, sample_positions
 from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all, whole_number
@@ -155,8 +155,7 @@ def _pair_score(training: Training, metric: Metric) -> Score:
     labels = np.array([pair.comparable for pair in pairs])
     lengths = metric.lengths(pairs)
     if METRICS[metric.name].needs_pairs and min(labels.sum(), (~labels).sum()) >= MIN_OF_A_KIND:
-        order = sample_positions(len(pairs), len(pairs), training.dataset.spec.seed)
-        folds = np.argsort(order[np.argsort(labels[order], kind="stable")]) % FOLDS
+        folds = assign_folds(labels, FOLDS, training.dataset.spec.seed)
         for fold in range(FOLDS):
             rest = [pair for pair, place in zip(pairs, folds, strict=True) if place != fold]
             try:

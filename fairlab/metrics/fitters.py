@@ -47,9 +47,8 @@ class Training:
         return self.encoding.transform(frame, device=self.device)
 
     def sample(self) -> Dataset:
-        if len(self.rows) <= SAMPLE:
-            return self.rows
-        return self.rows.take(sample_positions(len(self.rows), SAMPLE, self.dataset.spec.seed))
+        size, seed = len(self.rows), self.dataset.spec.seed
+        return self.rows if size <= SAMPLE else self.rows.take(sample_positions(size, SAMPLE, seed))
 
     def axes(self, columns: Sequence[str]) -> torch.Tensor:
         """One unit vector, as a column, for each coordinate of these columns."""

@@ -80,7 +80,12 @@ class Metric:
 
     def moved(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows as they are encoded. Only a metric that is not linear moves them."""
-        return _require_frame(rows)
+        if not isinstance(rows, pd.DataFrame):
+            kind = type(rows).__name__
+            raise InputError(
+                f"Give the people as a DataFrame, not as {kind}. For one person, write table.loc[[row_id]]."
+            )
+        return rows
 
     def encode(self, rows: pd.DataFrame) -> torch.Tensor:
         """The one-hot, standardised float64 tensor that `distance` takes."""
@@ -99,14 +104,10 @@ class Metric:
 
     def pairwise(self, rows: pd.DataFrame, others: pd.DataFrame | None = None) -> pd.DataFrame:
         """The distance from each of `rows` to each of `others`, which are `rows` unless given."""
-        first = self.encode(rows)
-        values = self.distance(first, first if others is None else self.encode(others), itemwise_dist=False).detach()
-        return pd.DataFrame(
-            (values.sqrt_() if self.distance.squared else values).cpu().numpy(),
-            index=self._ids(rows),
-            columns=self._ids(rows if others is None else others),
-            copy=False,
-        )
+        others = rows if others is None else others
+        values = self.distance(self.encode(rows), self.encode(others), itemwise_dist=False).detach()
+        lengths = (values.sqrt_() if self.distance.squared else values).cpu().numpy()
+        return pd.DataFrame(lengths, index=self._ids(rows), columns=self._ids(others), copy=False)
 
     def nearest(self, rows: pd.DataFrame, others: pd.DataFrame | None = None, *, k: int = 5) -> pd.DataFrame:
         """The `k` nearest of `others` to each of `rows`, as the columns id, rank, neighbour and distance.
@@ -120,16 +121,11 @@ class Metric:
         if k + spare > len(pool):
             raise InputError(f"There are only {len(pool) - spare:,} people to choose from. Lower k from {k:,}.")
         closest = nearest(self.coordinates(rows), self.coordinates(pool), k + spare)
-        lengths, places = (part.cpu().numpy() for part in closest)
-        found = pd.DataFrame(
-            {
-                "id": self._ids(rows).to_flat_index().repeat(k + spare),
-                "neighbour": self._ids(pool).to_flat_index().take(places.ravel()),
-                "distance": lengths.ravel(),
-            }
-        )
+        lengths, places = (part.cpu().numpy().ravel() for part in closest)
+        ids, choices = self._ids(rows).to_flat_index(), self._ids(pool).to_flat_index()
+        found = pd.DataFrame({"id": ids.repeat(k + spare), "neighbour": choices.take(places), "distance": lengths})
         if others is None:
-            named_alike = found["id"].to_numpy(dtype=object) == self._labels().to_numpy(dtype=object)[places.ravel()]
+            named_alike = found["id"].to_numpy(dtype=object) == self._labels().to_numpy(dtype=object)[places]
             same = named_alike & (found["distance"] <= ROUNDING * self.form.largest)
             found = found[~same | (same.groupby(found.index // (k + spare)).cumsum() > 1)]
         found.insert(1, "rank", found.groupby(found.index // (k + spare)).cumcount() + 1)
@@ -190,11 +186,3 @@ class Metric:
         if not isinstance(person, Hashable):
             raise InputError("Give each person as a row id, or as one row such as table.iloc[0].")
         return self.dataset.frame.iloc[require_positions(self.dataset, [person])]
-
-
-def _require_frame(rows: pd.DataFrame) -> pd.DataFrame:
-    if not isinstance(rows, pd.DataFrame):
-        raise InputError(
-            f"Give the people as a DataFrame, not as {type(rows).__name__}. For one person, write table.loc[[row_id]]."
-        )
-    return rows

@@ -31,22 +31,17 @@ class Kind(NamedTuple):
 
 
 METRICS = {
-    "euclidean": Kind("Euclidean", "Counts every column, even the protected ones.", fitters.euclidean),
-    "protected_euclidean": Kind(
-        "Protected Euclidean", "Drops the protected columns and accepts all others.", fitters.protected_euclidean
-    ),
-    "mahalanobis": Kind(
-        "Mahalanobis", "Drops the protected columns and counts related columns once.", fitters.mahalanobis
-    ),
-    "subspace": Kind("Chosen subspace", "Drops the protected columns and proxies that you name.", fitters.subspace),
-    "logistic": Kind(
-        "Logistic subspace", "Also drops the directions that best predict each protected attribute.", fitters.logistic
-    ),
-    "mean_difference": Kind(
-        "Mean difference", "Also drops the differences between the groups' means.", fitters.mean_difference
-    ),
-    "svd": Kind("SVD subspace", "Drops the directions in which comparable people differ most.", fitters.svd, True),
-    "explore": Kind("EXPLORE", "Weighs each direction to agree with both kinds of pair.", fitters.explore, True),
+    kind.fit.__name__: kind
+    for kind in (
+        Kind("Euclidean", "Counts every column, even the protected ones.", fitters.euclidean),
+        Kind("Protected Euclidean", "Drops the protected columns and accepts all others.", fitters.protected_euclidean),
+        Kind("Mahalanobis", "Drops the protected columns and counts related columns once.", fitters.mahalanobis),
+        Kind("Chosen subspace", "Drops the protected columns and proxies that you name.", fitters.subspace),
+        Kind("Logistic subspace", "Also drops the directions that best predict each attribute.", fitters.logistic),
+        Kind("Mean difference", "Also drops the differences between the groups' means.", fitters.mean_difference),
+        Kind("SVD subspace", "Drops the directions in which comparable people differ most.", fitters.svd, True),
+        Kind("EXPLORE", "Weighs each direction to agree with both kinds of pair.", fitters.explore, True),
+    )
 }
 
 

@@ -57,7 +57,7 @@ def test_a_given_matrix_is_used_as_it_is(people):
         np.testing.assert_allclose(given.pairwise(rows), fit_metric(table, spec, same).pairwise(rows))
 
 
-def test_logistic_ignores_sex_and_discounts_its_stand_ins(people, device):
+def test_logistic_ignores_sex_and_discounts_its_proxies(people, device):
     table, spec = people
     metric = fit_metric(table, spec, "logistic", device=device)
     assert isinstance(metric.distance, distances.LogisticRegSensitiveSubspace)

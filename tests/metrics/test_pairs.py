@@ -85,7 +85,7 @@ def test_labels_that_copy_the_outcome_are_noticed(people, by_income):
     assert fit_metric(table, spec, "explore", pairs=by_income).cautions == []
 
 
-def test_the_starter_set_finds_the_stand_in_and_says_that_it_is_generated(adult):
+def test_the_starter_set_finds_the_proxy_and_says_that_it_is_generated(adult):
     pairs = Pairs.starter(*adult)
     assert {pair.swapped for pair in pairs} == {("sex", "relationship"), ("race",), ()}
     assert all(pair.origin.startswith("generated") for pair in pairs)

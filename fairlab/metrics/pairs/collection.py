@@ -30,16 +30,15 @@ class Pairs:
     `+` joins two lists. Two people appear together once: the later judgement replaces the earlier one.
     """
 
-    def __init__(self, pairs: Iterable[Pair | Sequence[Any]] | pd.DataFrame = ()) -> None:
+    def __init__(self, pairs: Iterable[Pair | Sequence[Any] | dict[str, Any]] | pd.DataFrame = ()) -> None:
         try:
-            if isinstance(pairs, pd.DataFrame):
-                listed = [Pair(**record) for record in pairs.to_dict("records")]
-            else:
-                listed = [pair if isinstance(pair, Pair) else Pair(*pair) for pair in pairs]
+            given = pairs.to_dict("records") if isinstance(pairs, pd.DataFrame) else pairs
+            listed = [
+                one if isinstance(one, Pair) else Pair(**one) if isinstance(one, dict) else Pair(*one) for one in given
+            ]
         except TypeError as error:
             raise InputError(
-                "Give pairs as (a, b, comparable) tuples or as a DataFrame with those three columns, "
-                "where a and b are row ids."
+                "Give pairs as (a, b, comparable) tuples of row ids, or as records or a DataFrame with those fields."
             ) from error
         latest: dict[Hashable, Pair] = {}
         for pair in listed:
@@ -138,19 +137,16 @@ class Pairs:
     @classmethod
     def from_records(cls, records: Iterable[dict[str, Any]]) -> "Pairs":
         """The inverse of `to_records`."""
-        try:
-            return cls([Pair(**record) for record in records])
-        except TypeError as error:
-            raise InputError("Each pair needs the fields a, b and comparable, as `to_records` writes them.") from error
+        return cls(records)
 
 
 def starter_pairs(dataset: Dataset) -> Pairs:
-    """Generated pairs: copies with a protected attribute and its strongest stand-in swapped, and distant people."""
+    """Generated pairs: copies with a protected attribute and its strongest proxy swapped, and distant people."""
     seed = dataset.spec.seed
     attributes = [name for name in dataset.spec.protected if dataset.groups(name).nunique() > 1]
     pairs = []
     for turn, name in enumerate(attributes):
-        columns = [name, *generate.strongest_stand_in(dataset, name)]
+        columns = [name, *generate.strongest_proxy(dataset, name)]
         pairs += generate.swapped_pairs(dataset, columns, max(STARTER_COUNT // len(attributes), 10), seed + turn)
     return Pairs(pairs + generate.distant_pairs(dataset, STARTER_COUNT, seed + len(attributes)))
 

@@ -5,29 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats.contingency import association
 
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
+from fairlab.data.proxies import proxy_ranking
 from fairlab.data.splits import sample_positions
 from fairlab.distances.neighbours import nearest
 from fairlab.errors import InputError, whole_number
+from fairlab.io.arguments import several
 from fairlab.io.frames import require_column
 from fairlab.metrics.pairs.record import Pair
 from fairlab.progress import task
 
-# Rows searched for a look-alike or a stand-in column: more would cost time and change little.
+# Rows searched for a look-alike or a proxy: more would cost time and change little.
 POOL = 5_000
-# Cramér's V from which the starter pairs treat a column as a stand-in for a protected one.
-STAND_IN = 0.5
+# Cramér's V from which the starter pairs treat a column as a proxy for a protected one.
+PROXY = 0.5
 
 
 def column_list(dataset: Dataset, columns: str | Sequence[str]) -> list[str]:
     """One name or several, checked and without repeats."""
-    names = [columns] if isinstance(columns, str) else list(dict.fromkeys(map(str, columns)))
-    for name in names:
-        require_column(dataset.frame, name)
-    return names
+    return list(dict.fromkeys(require_column(dataset.frame, name) for name in several(columns)))
 
 
 def feature_list(dataset: Dataset, columns: str | Sequence[str]) -> list[str]:
@@ -131,17 +129,8 @@ def distant_pairs(dataset: Dataset, count: int, seed: int) -> list[Pair]:
     return [Pair(ids[first[i]], ids[second[i]], False, "generated: far apart") for i in np.sort(far) if lengths[i] > 0]
 
 
-def strongest_stand_in(dataset: Dataset, attribute: str) -> list[str]:
+def strongest_proxy(dataset: Dataset, attribute: str) -> list[str]:
     """The unprotected column most tied to `attribute`, or nothing if none is strongly tied."""
-    sample = dataset.take(sample_positions(len(dataset.frame), POOL, dataset.spec.seed))
-    groups = pd.factorize(sample.groups(attribute))[0]
-
-    def strength(column: str) -> float:
-        counts = pd.crosstab(groups, pd.factorize(sample.groups(column))[0]).to_numpy()
-        if min(counts.shape) < 2:
-            return 0.0
-        # The second term is what chance alone gives a column with this many levels.
-        return association(counts) ** 2 - (max(counts.shape) - 1) / len(groups)
-
-    strengths = {name: strength(name) for name in dataset.features if name not in dataset.spec.protected}
-    return [name for name in sorted(strengths, key=lambda name: -strengths[name])[:1] if strengths[name] >= STAND_IN**2]
+    ranked = proxy_ranking(dataset.take(sample_positions(len(dataset), POOL, dataset.spec.seed)))
+    strong = ranked[(ranked["attribute"] == attribute) & (ranked["strength"] >= PROXY)]
+    return [name for name in strong["column"] if name not in dataset.spec.protected][:1]
