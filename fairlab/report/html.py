@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 from importlib.resources import files
+from typing import Any
 
+import jinja2
 import pandas as pd
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 CSS = files("fairlab.report").joinpath("style.css").read_text(encoding="utf-8")
 
@@ -32,11 +34,7 @@ _TERMS = re.compile(r"(?<![\w-])(" + "|".join(GLOSSARY) + r")(?![\w-])", re.IGNO
 
 def explained(text: str) -> Markup:
     """Escaped text in which each term of the glossary explains itself on hover. `Markup` passes as it is."""
-    if isinstance(text, Markup):
-        return text
-    parts = _TERMS.split(text)
-    abbr = Markup('<abbr title="{}">{}</abbr>')
-    return Markup().join(abbr.format(_MEANINGS[p.lower()], p) if i % 2 else p for i, p in enumerate(parts))
+    return text if isinstance(text, Markup) else _MACROS.explained(_TERMS.split(text), _MEANINGS)
 
 
 def cell_text(value: object) -> str:
@@ -53,17 +51,7 @@ def cell_text(value: object) -> str:
 def table_html(table: pd.DataFrame, marked: Iterable[bool] | None = None) -> Markup:
     """A small table, without its index. Round figures first. Rows that `marked` picks are highlighted."""
     kinds = ["number" if pd.api.types.is_numeric_dtype(dtype) else "" for dtype in table.dtypes]
-    head = Markup().join(
-        Markup('<th class="{}">{}</th>').format(kind, explained(str(name)))
-        for kind, name in zip(kinds, table.columns, strict=True)
-    )
-    rows = []
-    for mark, row in zip([False] * len(table) if marked is None else marked, table.itertuples(False), strict=True):
-        cells = "".join(f'<td class="{k}">{escape(cell_text(v))}</td>' for k, v in zip(kinds, row, strict=True))
-        rows.append(f'<tr class="{"marked" if mark else ""}">{cells}</tr>')
-    return Markup(
-        f'<div class="scroll"><table><thead><tr>{head}</tr></thead><tbody>{"".join(rows)}</tbody></table></div>'
-    )
+    return _MACROS.table(table.columns, kinds, table.itertuples(False), marked is not None and list(marked))
 
 
 def people_html(people: pd.DataFrame) -> Markup:
@@ -76,20 +64,19 @@ def people_html(people: pd.DataFrame) -> Markup:
 
 def legend_html(colours: dict[str, str]) -> Markup:
     """A swatch before each name."""
-    swatch = Markup('<span class="key"><i style="background: {}"></i>{}</span> ')
-    return Markup().join(swatch.format(colour, name) for name, colour in colours.items())
+    return _MACROS.legend(colours)
 
 
 def cautions_html(cautions: Iterable[str], most: int | None = None) -> Markup:
     """Each sentence in a box of its own. Those beyond `most` are folded away."""
-    boxes = [Markup('<div class="caution">{}</div>').format(explained(text)) for text in cautions]
-    if most is not None and len(boxes) > most + 1:
-        folded = Markup("<details><summary>{} more</summary>{}</details>")
-        boxes[most:] = [folded.format(len(boxes) - most, Markup().join(boxes[most:]))]
-    return Markup().join(boxes)
+    return _MACROS.cautions(list(cautions), most)
 
 
 def list_html(heading: str, items: Iterable[str]) -> Markup:
     """Sentences under a heading."""
-    lines = Markup().join(Markup("<li>{}</li>").format(explained(item)) for item in items)
-    return Markup('<div class="heading">{}</div><ul>{}</ul>').format(heading, lines)
+    return _MACROS.items(heading, items)
+
+
+TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("fairlab.report", "."), autoescape=True)
+TEMPLATES.filters.update(explained=explained, cell_text=cell_text)
+_MACROS: Any = TEMPLATES.get_template("fragments.html").module

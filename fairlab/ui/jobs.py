@@ -78,8 +78,7 @@ class Job(param.Parameterized):
 
     def __init__(self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0) -> None:
         super().__init__()
-        self._optional = optional
-        self._label, self._compute, self._inputs = label, compute, inputs
+        self._label, self._compute, self._inputs, self._optional = label, compute, inputs, optional
         self._run: _Run | None = None
         self._leaves: list[Any] = [leaf for i in inputs for leaf in (i._leaves if isinstance(i, Job) else [i])]
         self._seen = self._snapshot()

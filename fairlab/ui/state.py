@@ -134,8 +134,7 @@ class State(param.Parameterized):
 
     def job(self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0) -> Job:
         """A job that stops when the page closes."""
-        job = Job(label, compute, *inputs, optional=optional)
-        self._running.append(job)
+        self._running.append(job := Job(label, compute, *inputs, optional=optional))
         return job
 
     def load(self, change: Callable[[], Changes]) -> None:

@@ -8,13 +8,7 @@ import panel as pn
 
 from fairlab.ui.jobs import Job, describe
 from fairlab.ui.state import State
-from fairlab.ui.widgets import Text, button, column, row
-
-_PAGE_STYLE = {"font-family": "Helvetica, Arial, sans-serif"}
-_TABS_CSS = """
-.bk-header .bk-tab { padding: 5px 13px; font-size: %spx; color: #55606c; }
-.bk-header .bk-tab.bk-active { color: #0072b2; font-weight: 600; }
-"""
+from fairlab.ui.widgets import CONTROLS_CSS, Text, button, column, row
 
 
 class View(pn.viewable.Viewer):
@@ -26,7 +20,7 @@ class View(pn.viewable.Viewer):
         super().__init__()
         self._state = state
         self._notice = Text()
-        self._layout = column(styles=_PAGE_STYLE)
+        self._layout = column(styles={"font-family": "Helvetica, Arial, sans-serif"})
         self._active = False
         self._quiet = False
         self._pending: dict[Callable[[], None], None] = {}
@@ -145,12 +139,8 @@ class View(pn.viewable.Viewer):
 
     def _tabs(self, *views: "View", size: int = 13) -> pn.Tabs:
         """Views of which one shows at a time."""
-        tabs = pn.Tabs(
-            *((view._title, view._layout) for view in views),
-            dynamic=True,
-            sizing_mode="stretch_width",
-            stylesheets=[_TABS_CSS % size],
-        )
+        look = {"sizing_mode": "stretch_width", "stylesheets": [CONTROLS_CSS], "styles": {"--tab-size": f"{size}px"}}
+        tabs = pn.Tabs(*((view._title, view._layout) for view in views), dynamic=True, **look)
 
         def switch(event: Any) -> None:
             views[event.old]._set_active(False)
@@ -169,7 +159,7 @@ class Status:
         self._job = job
         self._text = Text(align="center")
         self._bar = pn.indicators.Progress(max=100, width=180, align="center", bar_color="info", visible=False)
-        self._cancel = button("Cancel", job.cancel, visible=False)
+        self._cancel = button("Cancel", job.cancel, visible=self._bar.param.visible)
         self._again = button("Update", job.request, visible=False)
         self.layout = row(self._bar, self._cancel, self._again, self._text)
 
@@ -184,5 +174,4 @@ class Status:
         }.get(job.status, ("", "note"))
         self._text.say(text, kind)
         self._bar.param.update(visible=job.status == "running", value=-1 if share is None else round(100 * share))
-        self._cancel.visible = job.status == "running"
         self._again.visible = job.status in ("outdated", "stopped")

@@ -2,26 +2,17 @@
 
 import io
 from collections.abc import Callable, Iterable
+from importlib.resources import files
 from typing import Any
 
 import panel as pn
 import param
-from markupsafe import Markup, escape
+from markupsafe import escape
 from panel.reactive import ReactiveHTML
 
 from fairlab.report.html import CSS, explained
 
-_BUTTON_CSS = """
-.bk-btn.bk-btn-default { background-color: #fff !important; border: 1px solid #b8c0c8 !important; }
-.bk-btn.bk-btn-primary { background-color: #0072b2 !important; border: 1px solid #0072b2 !important; }
-.bk-btn:hover:enabled { filter: brightness(0.95); }
-.bk-btn a { padding: 6px 12px; }
-"""
-_PICKER_CSS = """
-.choices__inner { min-height: 0; padding: 3px 4px 0 !important; background: #fff; }
-.choices__input { padding: 0; margin: 0 0 3px; background: #fff; width: 2ch; }
-.choices__list--multiple .choices__item { padding: 1px 6px; margin-bottom: 3px; }
-"""
+CONTROLS_CSS = files("fairlab.ui").joinpath("controls.css").read_text(encoding="utf-8")
 
 
 class Text(pn.pane.HTML):
@@ -39,8 +30,7 @@ class Text(pn.pane.HTML):
         self.say(text)
 
     def say(self, text: str, kind: str | None = None) -> None:
-        html = Markup('<div class="{}">{}</div>').format(kind or self._kind, explained(text))
-        self.param.update(object=str(html), visible=bool(text))
+        self.param.update(object=f'<div class="{kind or self._kind}">{explained(text)}</div>', visible=bool(text))
 
 
 def column(*items: Any, **params: Any) -> pn.Column:
@@ -71,20 +61,15 @@ def plot_pane(height: int = 300) -> pn.pane.HoloViews:
 
 def button(label: str, action: Callable[[], None], *, primary: bool = False, **params: Any) -> pn.widgets.Button:
     """A button. Wrap an action that can fail in `View.guarded`."""
-    color = "primary" if primary else "default"
-    return pn.widgets.Button(label=label, color=color, on_click=lambda _: action(), stylesheets=[_BUTTON_CSS], **params)
+    params |= {"color": "primary" if primary else "default", "stylesheets": [CONTROLS_CSS]}
+    return pn.widgets.Button(label=label, on_click=lambda _: action(), **params)
 
 
 def download(label: str, filename: str, content: Callable[[], str], **params: Any) -> pn.widgets.FileDownload:
     """A button that saves `content()`. CSV files get a BOM, without which Excel misreads UTF-8."""
     encoding = "utf-8-sig" if filename.endswith(".csv") else "utf-8"
-    return pn.widgets.FileDownload(
-        label=label,
-        filename=filename,
-        callback=lambda: io.BytesIO(content().encode(encoding)),
-        stylesheets=[_BUTTON_CSS],
-        **params,
-    )
+    params |= {"label": label, "filename": filename, "stylesheets": [CONTROLS_CSS]}
+    return pn.widgets.FileDownload(callback=lambda: io.BytesIO(content().encode(encoding)), **params)
 
 
 class Tick(ReactiveHTML):
@@ -105,7 +90,7 @@ class NamePicker(pn.widgets.MultiChoice):
     """Several of the user's names (columns, values). `MultiChoice` alone would read them as HTML."""
 
     def __init__(self, label: str, names: Iterable[Any] = (), chosen: Iterable[Any] = (), **params: Any) -> None:
-        super().__init__(label=label, stylesheets=[_PICKER_CSS], **params)
+        super().__init__(label=label, stylesheets=[CONTROLS_CSS], **params)
         self.offer(names, chosen)
 
     def offer(self, names: Iterable[Any], chosen: Iterable[Any] = ()) -> None:

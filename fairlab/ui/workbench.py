@@ -16,7 +16,26 @@ SCREENS = (DataView, PairsScreen, MetricScreen, DistancesScreen, RulesScreen, Au
 
 
 class Workbench(Screen, WithSidebar):
-    """The whole workbench, for a notebook cell: `Workbench(table, spec)`."""
+    """The whole workbench. As the last line of a notebook cell, it shows itself.
+
+    Parameters
+    ----------
+    table : DataFrame or screen, optional
+        The decisions, a row a person. Another screen or workbench shares its table, settings and results.
+        Without a table it shows Adult.
+    spec : Spec, optional
+        The roles of the columns. Without one they are guessed, and the workbench asks you to confirm them.
+    pairs : Pairs, optional
+        Pairs that have been marked already.
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> from fairlab.ui import Workbench
+    >>> bench = Workbench(*fairlab.load_example("german"))
+    >>> len(bench.table)
+    1000
+    """
 
     def _main(self) -> Any:
         return self._tabs(*(screen(self._state) for screen in SCREENS), size=15)
