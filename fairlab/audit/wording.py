@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from fairlab.audit.balance import UNEVEN
-from fairlab.audit.matched_groups import LEVEL
+from fairlab.audit.comparable.balance import UNEVEN
 from fairlab.data.groups import of_group
 from fairlab.io.frames import counted
-from fairlab.stats.estimates import MIN_ROWS
+from fairlab.stats.estimates import LEVEL, MIN_ROWS
 
 LIMITS = [
     "A gap is not proof of discrimination. Something that the deciders saw and the table lacks may explain it.",

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fairlab.distances.neighbours import nearest
+from fairlab.stats.design import Floats
 
-Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
@@ -19,16 +19,16 @@ _SPARE = 8
 
 
 @dataclass(frozen=True)
-class Crowd:
+class Points:
     """People merged by their coordinates: distinct `points`, and how many stand and were favoured at each."""
 
-    points: Floats
+    coordinates: Floats
     people: Floats
     favoured: Floats
     place: Positions
 
     @classmethod
-    def of(cls, coordinates: Floats, favourable: Flags) -> "Crowd":
+    def of(cls, coordinates: Floats, favourable: Flags) -> "Points":
         """`place` gives each person's point."""
         rows = np.ascontiguousarray(coordinates)
         as_bytes = rows.view(np.dtype((np.void, rows.strides[0]))).ravel()
@@ -55,24 +55,24 @@ class _Block:
 
 
 class Neighbours:
-    """One search for the `k` nearest people of a crowd, which then serves every smaller k.
+    """One search for the `k` nearest people of `merged`, which then serves every smaller k.
 
-    `selves` gives the point of each query that is itself in the crowd: nobody is their own neighbour.
+    `selves` gives the point of each query that is itself in the reference group: nobody is their own neighbour.
     """
 
     def __init__(
-        self, queries: Floats, crowd: Crowd, k: int, device: torch.device, selves: Positions | None = None
+        self, queries: Floats, merged: Points, k: int, device: torch.device, selves: Positions | None = None
     ) -> None:
-        self._shape = (len(queries), len(crowd.points))
+        self._shape = (len(queries), len(merged.coordinates))
         self._blocks: list[_Block] = []
-        points = torch.as_tensor(crowd.points, device=device)
+        points = torch.as_tensor(merged.coordinates, device=device)
         open_queries, width = np.arange(len(queries)), k + _SPARE
         # Among categories many points are equally far. The search widens until it has seen past every tie.
         while len(open_queries):
             width = min(width, len(points))
             asked = torch.as_tensor(queries[open_queries], device=device)
             distances, found = (part.cpu().numpy() for part in nearest(asked, points, width))
-            people = crowd.people[found]
+            people = merged.people[found]
             if selves is not None:
                 people = people - (found == selves[open_queries, None])
             block = _Block(open_queries, found, distances, people)

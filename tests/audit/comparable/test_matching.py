@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from fairlab.audit.gaps import Match, Reference
+from fairlab.audit.comparable.gaps import Match, Reference
 
 
 def shared_ties(distances, k):
@@ -51,7 +51,7 @@ def standard_scores(reference_rows, group_rows, columns, chance, tables):
         others = x[:reference_rows]
         reference = Reference(others, others, y[:reference_rows], 0, torch.device("cpu"))
         gap = Match(reference, x[reference_rows:], y[reference_rows:], 16).gap(16)
-        scores.append(gap.value / gap.standard_error)
+        scores.append(gap.value / gap.error)
     return np.array(scores)
 
 

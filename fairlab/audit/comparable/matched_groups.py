@@ -6,18 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats import norm
 
-from fairlab.audit.gaps import Gap, Match, Reference, spread
-from fairlab.audit.matching import Floats, Positions
+from fairlab.audit.comparable.gaps import Match, Reference, spread
+from fairlab.audit.comparable.matching import Floats, Positions
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import Grouping
 from fairlab.errors import InputError
 from fairlab.io.frames import listing
 from fairlab.metrics.metric import Metric
-from fairlab.stats.estimates import MIN_ROWS
+from fairlab.stats.estimates import MIN_ROWS, Estimate
 
-LEVEL = 0.05
 REFERENCE_FACTOR = 5
 
 
@@ -35,18 +33,11 @@ class MatchedGroup:
     match: Match | None
     unit: float
 
-    def gap(self, k: int) -> dict[str, object]:
+    def gap(self, k: int) -> tuple[object, ...]:
         """A row for `tested`."""
-        gap = self.match.gap(k) if self.match else Gap()
-        matched = int(self.match.close.sum()) if self.match else 0
-        return {
-            "attribute": self.grouping.attribute,
-            "group": self.group,
-            "matched": matched,
-            "unmatched": len(self.members) - matched,
-            "gap": gap.value,
-            "standard_error": gap.standard_error,
-        }
+        gap = self.match.gap(k) if self.match else Estimate.normal(np.nan, np.nan, 0)
+        matched = int(gap.rows)
+        return self.grouping.attribute, self.group, matched, len(self.members) - matched, gap.value, gap.error
 
 
 def match_groups(
@@ -85,19 +76,12 @@ def content_order(dataset: Dataset) -> Positions:
 
 
 def coordinates(dataset: Dataset, metric: Metric, grouping: Grouping, rows: Positions) -> Floats:
-    """The metric's coordinates with everyone put in the reference group.
-
-    Some metrics count a protected attribute as a difference. The one under audit must never be.
-    """
-    frame = dataset.frame.iloc[rows]
-    columns = list(grouping.columns)
-    stand_in = dataset.frame.loc[grouping.codes == grouping.reference, columns].sort_values(columns)
-    frame[columns] = stand_in.iloc[np.zeros(len(rows), dtype=int)].set_axis(frame.index)
-    return metric._coordinates(frame).detach().cpu().numpy()
+    """The metric's coordinates, in which the attribute under audit never counts as a difference."""
+    return metric.coordinates(dataset.frame.iloc[rows], ignoring=grouping.columns).detach().cpu().numpy()
 
 
 def _numbers(dataset: Dataset, metric: Metric, rows: Positions) -> Floats:
-    encoding = metric._encoding
+    encoding = metric.encoding
     numeric = dataset.frame.select_dtypes(exclude="category").columns
     columns = [column for column in encoding.columns if column in numeric and column not in dataset.spec.protected]
     values = [encoding.coordinates([column])[0] for column in columns]
@@ -105,32 +89,25 @@ def _numbers(dataset: Dataset, metric: Metric, rows: Positions) -> Floats:
 
 
 def _refuse_other_columns(metric: Metric, dataset: Dataset) -> None:
-    if dataset.spec.outcome in metric._encoding.columns:
+    if dataset.spec.outcome in metric.encoding.columns:
         raise InputError(
             f"This metric measures likeness by {dataset.spec.outcome!r}, the outcome under audit, which would hide"
             " any gap. Fit the metric with the same Spec as the audit."
         )
-    weights = metric._by_column(metric._counted)
-    if set_aside := [column for column in weights.index[weights > 0] if column not in dataset.features]:
+    if set_aside := [column for column in metric.columns if column not in dataset.features]:
         raise InputError(
             f"This metric measures likeness by {listing(set_aside)}, which this audit does not compare people on."
             " Fit the metric with the same Spec as the audit."
         )
 
 
-def tested(rows: list[dict[str, object]]) -> pd.DataFrame:
+def tested(rows: list[tuple[object, ...]]) -> pd.DataFrame:
     """Gaps with intervals and two-sided p-values, both Bonferroni-corrected for the number of groups with a gap.
 
     One correction for both means that an interval leaves out 0 exactly when its p-value is under 0.05.
     """
-    gaps = pd.DataFrame(rows, columns=["attribute", "group", "matched", "unmatched", "gap", "standard_error"])
-    gap, error = gaps["gap"].astype(float), gaps.pop("standard_error").astype(float)
-    tests = max(gap.count(), 1)
-    half = norm.isf(LEVEL / 2 / tests) * error
-    single = 2 * norm.sf(gap.abs() / error)
-    return gaps.assign(
-        low=(gap - half).clip(lower=-1),
-        high=(gap + half).clip(upper=1),
-        p_value=np.minimum(single * tests, 1),
-        p_uncorrected=single,
-    )
+    gaps = pd.DataFrame(rows, columns=["attribute", "group", "matched", "unmatched", "gap", "error"])
+    tests = gaps["gap"].astype(float).count()
+    gap = Estimate.normal(gaps["gap"], gaps.pop("error"), gaps["matched"], tests=tests)
+    ends = {"gap": gap.value, "low": gap.low.clip(min=-1), "high": gap.high.clip(max=1)}
+    return gaps.assign(**ends, p_value=np.minimum(gap.p_value * tests, 1), p_uncorrected=gap.p_value)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from fairlab import progress
-from fairlab.audit.matched_groups import match_groups, tested
+from fairlab.audit.comparable.matched_groups import match_groups, tested
 from fairlab.audit.settings import AuditSettings
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import groupings
@@ -16,7 +16,7 @@ from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.registry import METRICS, fit_on
 
 KS = (4, 16, 32)
-# "euclidean" and "subspace" are not here: with no stand-in named, they match people as "protected_euclidean" does.
+# "euclidean" and "subspace" are not here: with no proxy named, they match people as "protected_euclidean" does.
 _FROM_COLUMNS = ("protected_euclidean", "mahalanobis", "logistic", "mean_difference")
 _FROM_PAIRS = ("svd", "explore")
 
@@ -26,7 +26,7 @@ def ks_for(settings: AuditSettings) -> list[int]:
     return sorted({*KS, settings.k})
 
 
-def by_k(rows: list[dict[int, dict[str, object]]], ks: list[int]) -> pd.DataFrame:
+def by_k(rows: list[dict[int, tuple[object, ...]]], ks: list[int]) -> pd.DataFrame:
     """The tested gaps at each k, from each group's `MatchedGroup.gap` by k."""
     return pd.concat([tested([row[k] for row in rows]).assign(k=k) for k in ks], ignore_index=True)
 

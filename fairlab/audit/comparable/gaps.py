@@ -1,27 +1,18 @@
 """The gap that remains among comparable people, on plain arrays: matching, corrected by an outcome model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from fairlab.audit.matching import TIE, Crowd, Flags, Floats, Neighbours
-from fairlab.audit.outcome_model import Basis, OutcomeModel, guarded_variance
-from fairlab.stats.estimates import MIN_ROWS
+from fairlab.audit.comparable.matching import TIE, Flags, Floats, Neighbours, Points
+from fairlab.audit.comparable.outcome_model import Basis, OutcomeModel, guarded_variance
+from fairlab.stats.estimates import MIN_ROWS, Estimate
 
 CLOSE_QUANTILE = 0.99
 _YARDSTICK_PEOPLE = 2_000
 # A trait held by n members of the reference group has a leverage of about 1 / (n + 1): this is "fewer than ten".
 _RARE_LEVERAGE = 0.1
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Reference minus group, among those with a close match. NaN where they are too few."""
-
-    value: float = np.nan
-    standard_error: float = np.nan
 
 
 class Reference:
@@ -42,15 +33,15 @@ class Reference:
         """
         random = np.random.default_rng(seed)
         self.device = device
-        self.crowd = Crowd.of(coordinates, favourable)
-        self.model = OutcomeModel(self.crowd, Basis(coordinates, numbers, random, groups))
+        self.merged = Points.of(coordinates, favourable)
+        self.model = OutcomeModel(self.merged, Basis(coordinates, numbers, random, groups))
 
         self._centre = coordinates.mean(axis=0)
         centred = coordinates - self._centre
         self._precision = np.linalg.inv(centred.T @ centred + np.eye(centred.shape[1]))
-        places = random.permutation(self.crowd.place)[:_YARDSTICK_PEOPLE]
-        members = self.crowd.points[places]
-        apart = Neighbours(members, self.crowd, 1, device, selves=places).closest()
+        places = random.permutation(self.merged.place)[:_YARDSTICK_PEOPLE]
+        members = self.merged.coordinates[places]
+        apart = Neighbours(members, self.merged, 1, device, selves=places).closest()
         self._furthest = np.quantile(apart, CLOSE_QUANTILE, method="higher") + TIE
         self.exact_only = self._furthest <= 2 * TIE
         own = self._leverage(members)
@@ -70,41 +61,41 @@ class Match:
 
     def __init__(self, reference: Reference, coordinates: Floats, favourable: Flags, most_k: int) -> None:
         self._reference, self._favourable = reference, favourable
-        self._crowd = crowd = Crowd.of(coordinates, favourable)
-        self._neighbours = Neighbours(crowd.points, reference.crowd, most_k, reference.device)
-        self._terms = reference.model.basis(crowd.points)
-        self._chance = reference.model.chance(self._terms)[crowd.place]
+        self._merged = merged = Points.of(coordinates, favourable)
+        self._neighbours = Neighbours(merged.coordinates, reference.merged, most_k, reference.device)
+        self._terms = reference.model.basis(merged.coordinates)
+        self._probability = reference.model.probability(self._terms)[merged.place]
         distances = self._neighbours.closest()
-        self._covered = reference.covers(crowd.points, distances)
-        self._shares = crowd.people * self._covered / max(float(crowd.people @ self._covered), 1)
-        self.distance = distances[crowd.place]
-        self.close = self._covered[crowd.place]
+        self._covered = reference.covers(merged.coordinates, distances)
+        self._shares = merged.people * self._covered / max(float(merged.people @ self._covered), 1)
+        self.distance = distances[merged.place]
+        self.close = self._covered[merged.place]
         self.exact_only = reference.exact_only
 
-    def gap(self, k: int) -> Gap:
+    def gap(self, k: int) -> Estimate:
         """The rate expected of the closely matched, were they treated as the reference group is, minus their rate."""
         n = int(self.close.sum())
         if n < MIN_ROWS:
-            return Gap()
+            return Estimate.normal(np.nan, np.nan, n)
         expected, variance = self._reference.model.expected_rate(self._terms, self._shares, self._point_weights(k))
-        chance = self._chance[self.close]
+        probability = self._probability[self.close]
         outcomes = self._favourable[self.close]
-        residuals = outcomes - chance
+        residuals = outcomes - probability
         squares = (residuals - residuals.mean()) ** 2 * n / (n - 1)
-        variance += guarded_variance(np.full(n, n**-2.0), np.ones(n), squares, chance)
-        return Gap(float(np.clip(expected, 0, 1) - outcomes.mean()), variance**0.5)
+        variance += guarded_variance(np.full(n, n**-2.0), np.ones(n), squares, probability)
+        return Estimate.normal(np.clip(expected, 0, 1) - outcomes.mean(), variance**0.5, n)
 
     def reference_weights(self, k: int) -> Floats:
         """How much each member of the reference group counts in the gap. They sum to 1."""
-        return self._point_weights(k)[self._reference.crowd.place]
+        return self._point_weights(k)[self._reference.merged.place]
 
     def neighbour_rates(self, k: int) -> tuple[Floats, Floats]:
         """For each person, the favourable rate of their k nearest in the reference group, and in their own."""
-        crowd, points = self._crowd, np.arange(len(self._crowd.points))
-        theirs = self._neighbours.weights(k) @ self._reference.crowd.favoured
-        own = Neighbours(crowd.points, crowd, k, self._reference.device, selves=points).weights(k)
-        others = (own @ crowd.favoured)[crowd.place] - own.diagonal()[crowd.place] * self._favourable
-        return theirs[crowd.place], others
+        merged, points = self._merged, np.arange(len(self._merged.coordinates))
+        theirs = self._neighbours.weights(k) @ self._reference.merged.favoured
+        own = Neighbours(merged.coordinates, merged, k, self._reference.device, selves=points).weights(k)
+        others = (own @ merged.favoured)[merged.place] - own.diagonal()[merged.place] * self._favourable
+        return theirs[merged.place], others
 
     def _point_weights(self, k: int) -> Floats:
         return self._shares @ self._neighbours.weights(k)

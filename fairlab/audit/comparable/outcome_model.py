@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.metrics.pairwise import euclidean_distances
 
-from fairlab.audit.matching import Crowd, Floats
+from fairlab.audit.comparable.matching import Floats, Points
 
 # Every coefficient has a standard normal prior, so a term's scale says how large an effect is plausible.
 _INTERCEPT_SCALE = 5.0
@@ -86,51 +86,53 @@ def _knots(column: Floats, ramps: int) -> Floats:
 
 
 class OutcomeModel:
-    """The chance of a favourable outcome for a member of `crowd`."""
+    """The probability of a favourable outcome for a member of `merged`."""
 
-    def __init__(self, crowd: Crowd, basis: Basis) -> None:
+    def __init__(self, merged: Points, basis: Basis) -> None:
         self.basis = basis
-        self._crowd = crowd
-        self._terms = basis(crowd.points)
-        self._coefficients = _fit(self._terms, crowd.people, crowd.favoured)
-        self.fitted = self.chance(self._terms)
+        self._merged = merged
+        self._terms = basis(merged.coordinates)
+        self._coefficients = _fit(self._terms, merged.people, merged.favoured)
+        self.fitted = self.probability(self._terms)
         self._slope = self.fitted * (1 - self.fitted)
-        weighted = self._terms * np.sqrt(crowd.people * self._slope)[:, None]
+        weighted = self._terms * np.sqrt(merged.people * self._slope)[:, None]
         self._covariance = np.linalg.inv(weighted.T @ weighted + np.eye(weighted.shape[1]))
         # A fit leans toward its own rows. Dividing by 1 − leverage gives the residual with that row left out.
         leverage = self._slope * np.einsum("ij,ij->i", self._terms @ self._covariance, self._terms)
-        refused = crowd.people - crowd.favoured
-        squares = crowd.favoured * (1 - self.fitted) ** 2 + refused * self.fitted**2
+        refused = merged.people - merged.favoured
+        squares = merged.favoured * (1 - self.fitted) ** 2 + refused * self.fitted**2
         self._held_out_squares = squares / (1 - leverage) ** 2
 
-    def chance(self, terms: Floats) -> Floats:
+    def probability(self, terms: Floats) -> Floats:
         """The prediction for rows of `basis`."""
         return expit(terms @ self._coefficients)
 
     def expected_rate(self, terms: Floats, shares: Floats, weights: Floats) -> tuple[float, float]:
-        """The favourable rate that a group would have if treated as the crowd is, and its variance.
+        """The favourable rate that a group would have if treated as the reference group is, and its variance.
 
         The group stands at `terms` in the given `shares`. `weights` is the matching weight of each single member of
-        the crowd, by point. The rate is the model's mean for the group plus the matched mean of its residuals.
+        the reference, by point. The rate is the model's mean for the group plus the matched mean of its residuals.
         """
-        crowd, chance = self._crowd, self.chance(terms)
-        rate = shares @ chance + weights @ (crowd.favoured - crowd.people * self.fitted)
+        merged, probability = self._merged, self.probability(terms)
+        rate = shares @ probability + weights @ (merged.favoured - merged.people * self.fitted)
         # An outcome moves the rate through its weight, and through the model wherever the match is uneven.
-        unevenness = (shares * chance * (1 - chance)) @ terms - (weights * crowd.people * self._slope) @ self._terms
+        unevenness = (shares * probability * (1 - probability)) @ terms - (
+            weights * merged.people * self._slope
+        ) @ self._terms
         through_model = self._covariance @ unevenness
         pull = (weights + self._terms @ through_model) ** 2
-        variance = guarded_variance(pull, crowd.people, self._held_out_squares, self.fitted)
-        # The last term is the prior's: what the crowd's outcomes could not teach the model.
+        variance = guarded_variance(pull, merged.people, self._held_out_squares, self.fitted)
+        # The last term is the prior's: what the reference group's outcomes could not teach the model.
         return float(rate), variance + float(through_model @ through_model)
 
 
-def guarded_variance(squared_weights: Floats, people: Floats, squared_residuals: Floats, chance: Floats) -> float:
+def guarded_variance(squared_weights: Floats, people: Floats, squared_residuals: Floats, probability: Floats) -> float:
     """The variance of a weighted mean of outcomes, kept honest for a few people who all had the same outcome.
 
     It is the larger of what the residuals show and what the model expects, plus one person's worth of doubt.
     """
     observed = squared_weights @ squared_residuals
-    expected = squared_weights @ (people * chance * (1 - chance))
+    expected = squared_weights @ (people * probability * (1 - probability))
     return float(max(observed, expected) + (squared_weights @ people) ** 2)
 
 
@@ -146,9 +148,9 @@ def _fit(terms: Floats, people: Floats, favoured: Floats) -> Floats:
     # The curvature only steers, so float32 does for it.
     logits, weighted = terms @ coefficients, np.empty_like(terms, dtype=np.float32)
     for _ in range(_MOST_STEPS):
-        chance = expit(logits)
-        gradient = (people * chance - favoured) @ terms + coefficients
-        np.multiply(terms, np.sqrt(people * chance * (1 - chance))[:, None], out=weighted)
+        probability = expit(logits)
+        gradient = (people * probability - favoured) @ terms + coefficients
+        np.multiply(terms, np.sqrt(people * probability * (1 - probability))[:, None], out=weighted)
         step = np.linalg.solve(weighted.T @ weighted + np.eye(len(gradient)), gradient)
         if gradient @ step < _NEARLY_THERE:
             return coefficients - step
