@@ -48,16 +48,18 @@ class MetricCheck:
         wide = self.details.assign(value=values).pivot(index="metric", columns="measure", values="value")
         return wide.loc[self.details["metric"].unique(), self.details["measure"].unique()].rename_axis(columns=None)
 
-    def _readable(self) -> pd.DataFrame:
+    def readable(self) -> pd.DataFrame:
         auc, low, high = (self.details[name] for name in ("auc", "low", "high"))
         text = auc.map("{:.2f}".format) + np.maximum(high - auc, auc - low).map(" ± {:.2f}".format)
         return self._wide(text.where(auc.notna(), NOT_ENOUGH)).rename(index=metric_title)
 
+    _readable = readable
+
     def __repr__(self) -> str:
-        return "\n".join([self.summary, self._readable().to_string(), *self.cautions])
+        return "\n".join([self.summary, self.readable().to_string(), *self.cautions])
 
     def _repr_html_(self) -> str:
-        return as_html(self.summary, self._readable().reset_index(names="Metric"), cautions=self.cautions)
+        return as_html(self.summary, self.readable().reset_index(names="Metric"), cautions=self.cautions)
 
 
 def metric_title(label: str) -> str:
@@ -175,7 +177,7 @@ def _limits(sample: Dataset, targets: dict[str, np.ndarray], seen: int, pairs: l
         groups = sample.groups(name).cat.categories
         if unscored := [groups[code] for code in np.unique(labels) if code not in scored]:
             yield f"In {name}, these groups are too small or too many to be scored: {name_some(unscored)}."
-    if generated := sum(pair.origin.startswith("generated") for pair in pairs):
+    if generated := sum(pair.generated for pair in pairs):
         yield (
             f"Of the pairs, {generated:,} are generated: agreeing with those shows only that a metric "
             "follows the rule that made them."

@@ -163,7 +163,7 @@ def comparable_sets(training: Training, pairs: list[Pair]) -> list[torch.Tensor]
     linked = DisjointSet()
     rows: dict[object, torch.Tensor] = {}
     for pair, here, there in zip(pairs, first, second, strict=True):
-        a, b = str(pair.a), pair._people if pair.swapped else str(pair.b)
+        a, b = str(pair.a), pair.people if pair.swapped else str(pair.b)
         rows[a], rows[b] = here, there
         linked.add(a)
         linked.add(b)

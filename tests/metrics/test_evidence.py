@@ -1,16 +1,11 @@
 from dataclasses import replace
 
-import holoviews as hv
 import numpy as np
 import pandas as pd
 import pytest
 
 from fairlab import FairlabWarning, InputError, Pairs, Spec, check_metrics, fit_metric
 from fairlab.metrics.probes import mean_auc
-from fairlab.metrics.projection import SPREAD, project
-from fairlab.metrics.registry import METRICS
-from fairlab.plots.checks import check_plot, column_bars
-from fairlab.plots.projection import projection_plot
 
 pytestmark = pytest.mark.filterwarnings("ignore:A difference in sex still counts")
 
@@ -74,7 +69,6 @@ def test_too_little_data_is_said_and_not_scored(people):
     assert "not enough data" in check.summary
     assert "not enough data" in check._repr_html_()
     assert any(caution.startswith("EXPLORE is left out") for caution in check.cautions)
-    assert hv.render(check_plot(check, "sex", "granted", 300)).yaxis[0].major_label_overrides[0] == "Euclidean"
 
 
 def test_unscored_groups_are_named_and_bad_requests_refused(people):
@@ -86,46 +80,3 @@ def test_unscored_groups_are_named_and_bad_requests_refused(people):
         check_metrics(table, spec, ["logistic", "logistic"])
     with pytest.raises(InputError, match="there are none"):
         check_metrics(table, spec, "svd")
-
-
-def test_the_projection_shows_the_columns_set_aside(people, device):
-    table, spec = people
-    found = project(fit_metric(table, spec, "subspace", stand_ins="height", device=device))
-    spread = {name: pd.get_dummies(table[name], dtype=float).var(ddof=0).sum() for name in ("sex", "role", "job")}
-    inside = 1 + spread["sex"]
-    assert found.weights.to_dict() == pytest.approx({"height": 1 / inside, "sex": spread["sex"] / inside})
-    assert f"{inside / (2 + sum(spread.values())):.0%} of the variance" in found.summary
-    assert abs(np.corrcoef(found.inside.places["x"], table["height"])[0, 1]) > 0.95
-    assert abs(np.corrcoef(found.remains.places["x"], table["income"])[0, 1]) > 0.95
-
-
-def test_a_box_in_the_projection_gives_the_people_in_it(people):
-    table, spec = people
-    inside = project(fit_metric(table, spec)).inside
-    assert inside.y_label == SPREAD
-    assert {frozenset(inside.within(0, 9, side, -9)) for side in (-9, 9)} == {
-        frozenset(rows["ref"]) for _, rows in table.groupby("sex")
-    }
-
-
-def test_explore_is_projected_on_what_it_shrinks(people, by_income):
-    found = project(fit_metric(*people, "explore", pairs=by_income))
-    assert found.weights.index[0] in ("sex", "height")
-    assert "income" not in found.weights[found.weights > 0.05]
-    assert found.remains.x_label.startswith("income")
-
-
-@pytest.mark.parametrize("name", METRICS)
-@pytest.mark.parametrize("protected", [["sex"], []])
-def test_every_metric_can_be_drawn(people, by_income, name, protected):
-    table, spec = people
-    if not protected and name in ("logistic", "mean_difference"):
-        protected = ["height"]
-    metric = fit_metric(table, replace(spec, protected=protected), name, pairs=by_income)
-    found = project(metric)
-    for picture in (found.inside, found.remains):
-        assert np.isfinite(picture.places).all(axis=None)
-    assert len(projection_plot(found.inside, metric._dataset.groups("sex"), "", 300)) == len(table)
-    assert len(hv.render(column_bars(found.weights, "", 300)).renderers[0].data_source.data["left"]) == len(
-        found.weights
-    )

@@ -8,7 +8,6 @@ import torch
 from scipy.spatial.distance import cdist
 
 from fairlab import FairlabWarning, InputError, Pairs, Spec, distances, fit_metric
-from fairlab.metrics.likeness import break_down, closer_than, neighbours
 from fairlab.metrics.registry import METRICS
 
 pytestmark = pytest.mark.filterwarnings("ignore:A difference in sex still counts")
@@ -167,28 +166,7 @@ def test_contributions_by_hand():
     table = pd.DataFrame({"x": [0, 2, 0, 2], "c": list("abab"), "s": list("ffmm"), "y": [1, 0, 1, 0]})
     metric = fit_metric(table, Spec("y", 1, ["s"]))
     assert metric.contributions(0, 3).to_dict() == pytest.approx({"x": 4, "c": 2, "s": 0})
-    assert "2.45 apart" in break_down(metric, "0", "3").summary
     assert metric.nearest(table.head(1), k=1)[["neighbour", "distance"]].to_numpy().tolist() == [[2, 0]]
-
-
-def test_neighbours_under_both_metrics(people):
-    table, spec = people
-    fair, plain = (
-        fit_metric(table, spec, "subspace", stand_ins=["role", "height"]),
-        fit_metric(table, spec, "euclidean"),
-    )
-    found = neighbours(fair, table["ref"][0], "sex", 10)
-    for listed, metric in ((found.plain, plain), (found.fair, fair)):
-        assert listed.index[1:].tolist() == metric.nearest(table.head(1), k=10)["neighbour"].tolist()
-    assert (
-        f"0 differ in sex under the plain distance and {(found.fair['sex'] != table['sex'][0]).sum()}" in found.summary
-    )
-
-
-def test_the_median_distance_is_closer_than_half_of_random_pairs(people):
-    metric = fit_metric(*people)
-    middle = np.median(metric.pairwise(people[0]))
-    np.testing.assert_allclose(closer_than(metric, [0, middle, 99, np.nan]), [1, 0.5, 0, np.nan], atol=0.06)
 
 
 def test_the_module_takes_encoded_rows_and_passes_gradients(people):

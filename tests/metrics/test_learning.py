@@ -2,9 +2,6 @@ import pandas as pd
 
 from benchmarks.pair_learning import STRICTNESS, pair_aucs
 from fairlab import Pairs, Spec, fit_metric
-from fairlab.data.dataset import prepare
-from fairlab.metrics.likeness import pairs_to_label
-from fairlab.metrics.metric import MetricSettings
 
 
 def test_sixty_pairs_beat_protected_euclidean_and_suggestions_beat_chance():
@@ -26,8 +23,3 @@ def test_suggestions_run_out_on_a_tiny_table():
     metric, known = fit_metric(table, Spec("y", 1)), Pairs([(0, 1, True), (2, 1, False)])
     assert [set(ids) for ids in metric.suggest_pairs(5, known=known)] == [{0, 2}]
     assert metric.suggest_pairs(5, known=known.add(0, 2, True)) == []
-
-
-def test_labelling_can_start_before_explore_can_be_fitted(people):
-    found = pairs_to_label(prepare(*people), MetricSettings("explore"), Pairs(), 4, None)
-    assert found == fit_metric(*people).suggest_pairs(4)

@@ -42,8 +42,8 @@ class Pairs:
             ) from error
         latest: dict[Hashable, Pair] = {}
         for pair in listed:
-            latest.pop(pair._people, None)
-            latest[pair._people] = pair
+            latest.pop(pair.people, None)
+            latest[pair.people] = pair
         self._pairs = tuple(latest.values())
 
     def __len__(self) -> int:

@@ -49,9 +49,9 @@ def read_pairs(
         except InputError as error:
             left_out[str(error)].append(f"({line['a']} and {line['b']})")
         else:
-            judgements[pair._people].append(pair)
+            judgements[pair.people].append(pair)
 
-    earlier = {pair._people: pair.comparable for pair in known}
+    earlier = {pair.people: pair.comparable for pair in known}
     pairs = []
     for people, same in judgements.items():
         first, name = same[0], f"({same[0]})"

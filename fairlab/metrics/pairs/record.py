@@ -53,11 +53,18 @@ class Pair:
         return f"{self.a} and {self.b}"
 
     @property
-    def _people(self) -> Hashable:
+    def generated(self) -> bool:
+        """Whether a rule made the pair, so that it holds no one's judgement."""
+        return self.origin.startswith("generated")
+
+    @property
+    def people(self) -> Hashable:
         """Equal for two pairs exactly when they judge the same two people."""
         if self.swapped:
             return str(self.a), str(self.b), frozenset(self.swapped)
         return frozenset((str(self.a), str(self.b)))
+
+    _people = people
 
 
 def positions(dataset: Dataset, ids: Sequence[Hashable]) -> NDArray[np.intp]:

@@ -36,8 +36,8 @@ def suggest(
     encoded = encoding.transform(people, device=root.device)
     first, second = _candidates(encoded @ root, seed)
     ids = list(zip(people.index[first].tolist(), people.index[second].tolist(), strict=True))
-    judged = {pair._people for pair in known}
-    fresh = [place for place, (a, b) in enumerate(ids) if Pair(a, b, True)._people not in judged]
+    judged = {pair.people for pair in known}
+    fresh = [place for place, (a, b) in enumerate(ids) if Pair(a, b, True).people not in judged]
     if not fresh:
         return []
 
