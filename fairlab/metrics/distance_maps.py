@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import pdist, squareform
 
 from fairlab import progress
 from fairlab.data.dataset import Dataset
 from fairlab.distances import WassersteinDistance
 from fairlab.errors import InputError
+from fairlab.metrics.likeness import plain_and_fair
 from fairlab.metrics.metric import Metric
-from fairlab.metrics.registry import MetricSettings, fit_on
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 
 MOST_GROUPS = 12
@@ -46,8 +46,9 @@ def _members(dataset: Dataset, attribute: str) -> dict[str, np.ndarray]:
     return {name: members[name] for name in groups.cat.categories if name in members}
 
 
-def sample_distances(dataset: Dataset, metric: Metric, attribute: str, size: int, order: str) -> SampleDistances:
+def sample_distances(metric: Metric, attribute: str, size: int, order: str) -> SampleDistances:
     """Up to `size` people, equally many from each group where it has them, ordered by "group" or "cluster"."""
+    dataset = metric.dataset
     if len(dataset) < 2:
         raise InputError(f"There is {NOT_ENOUGH}: a distance needs two rows.")
     random = np.random.default_rng(dataset.spec.seed)
@@ -55,13 +56,12 @@ def sample_distances(dataset: Dataset, metric: Metric, attribute: str, size: int
     turns = np.concatenate([random.permutation(len(rows)) for rows in members])
     chosen = np.concatenate(members)[np.argsort(turns, kind="stable")[:size]]
     rows, groups = dataset.frame.iloc[chosen], dataset.groups(attribute).iloc[chosen]
-    plain, fair = fit_on(dataset, MetricSettings("euclidean"), None, None).pairwise(rows), metric.pairwise(rows)
-
-    ranks = leaves_list(linkage(squareform(fair.to_numpy(), checks=False), "average", optimal_ordering=True))
+    plain, fair = (pdist(places.cpu().numpy()) for places in plain_and_fair(metric, rows))
+    ranks = leaves_list(linkage(fair, "average", optimal_ordering=True))
     if order == "group":
         ranks = ranks[np.argsort(groups.cat.codes.to_numpy()[ranks], kind="stable")]
-    summary = _contrast(plain.to_numpy(), fair.to_numpy(), groups)
-    return SampleDistances(plain.iloc[ranks, ranks], fair.iloc[ranks, ranks], groups.iloc[ranks], summary)
+    maps = [pd.DataFrame(squareform(side), rows.index, rows.index).iloc[ranks, ranks] for side in (plain, fair)]
+    return SampleDistances(maps[0], maps[1], groups.iloc[ranks], _contrast(squareform(plain), squareform(fair), groups))
 
 
 def _contrast(plain: np.ndarray, fair: np.ndarray, groups: pd.Series) -> str:
@@ -77,12 +77,13 @@ def _contrast(plain: np.ndarray, fair: np.ndarray, groups: pd.Series) -> str:
     )
 
 
-def group_distances(dataset: Dataset, metric: Metric, attribute: str) -> GroupDistances:
+def group_distances(metric: Metric, attribute: str) -> GroupDistances:
     """The 2-Wasserstein distance between samples of each two groups, and between two samples of one group.
 
     Samples from one distribution are well apart in many dimensions, and more so the smaller they are. So all
-    samples have one size, and the diagonal shows what chance alone gives.
+    samples have one size, and the diagonal shows what sampling alone gives.
     """
+    dataset = metric.dataset
     members = _members(dataset, attribute)
     by_size = sorted(members, key=lambda name: -len(members[name]))[:MOST_GROUPS]
     names = [name for name in members if name in by_size and len(members[name]) >= 2 * MIN_ROWS]
@@ -93,7 +94,7 @@ def group_distances(dataset: Dataset, metric: Metric, attribute: str) -> GroupDi
     halves = {}
     for name in names:
         drawn = np.concatenate([random.choice(members[name], 2 * size, replace=False) for _ in range(_DRAWS)])
-        halves[name] = metric._coordinates(dataset.frame.iloc[drawn]).unflatten(0, (_DRAWS, 2, size))
+        halves[name] = metric.coordinates(dataset.frame.iloc[drawn]).unflatten(0, (_DRAWS, 2, size))
     some = halves[names[0]]
     transport = WassersteinDistance().fit(torch.eye(some.shape[-1], dtype=some.dtype, device=some.device))
     couples = list(combinations_with_replacement(names, 2))
@@ -109,7 +110,7 @@ def group_distances(dataset: Dataset, metric: Metric, attribute: str) -> GroupDi
     )
     note = (
         f"The Wasserstein distance between samples of {size} people a group: the mean of {_DRAWS} draws, with their "
-        "range on hover. The diagonal compares two samples of one group, so it shows what chance alone gives."
+        "range on hover. The diagonal compares two samples of one group, so it shows what sampling alone gives."
     )
     if left_out := [name for name in members if name not in names]:
         note += f" Not shown ({NOT_ENOUGH}, or beyond the {MOST_GROUPS} largest): {', '.join(left_out[:20])}."

@@ -1,10 +1,11 @@
 """How near particular people are under a metric, in terms that do not depend on its scale."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import ArrayLike, NDArray
 
 from fairlab.data.dataset import Dataset
@@ -18,27 +19,42 @@ from fairlab.metrics.registry import fit_on
 from fairlab.progress import task
 
 STRANGERS = 2_000
-BLOCK = 50_000
+BLOCK = 20_000
+
+
+def in_blocks(dataset: Dataset, label: str, measure: Callable[[pd.DataFrame], torch.Tensor]) -> NDArray[np.float64]:
+    """`measure` of every row, taken a block at a time, since the encoded table may not fit in memory."""
+    blocks = []
+    with task(label, len(dataset)) as advance:
+        for start in range(0, len(dataset), BLOCK):
+            blocks.append(measure(dataset.frame.iloc[start : start + BLOCK]).cpu().numpy())
+            advance(len(blocks[-1]))
+    return np.concatenate(blocks)
+
+
+def plain_and_fair(metric: Metric, rows: pd.DataFrame) -> list[torch.Tensor]:
+    """The rows' coordinates with every column counted, on the metric's scaling, and under the metric."""
+    return [metric.encoding.transform(rows, metric.device), metric.coordinates(rows)]
 
 
 def closer_than(metric: Metric, lengths: ArrayLike) -> NDArray[np.float64]:
     """The share of random pairs that are farther apart than each length."""
-    dataset = metric._dataset
-    people = metric._coordinates(dataset.frame.iloc[sample_positions(len(dataset), STRANGERS, dataset.spec.seed)])
+    dataset = metric.dataset
+    people = metric.coordinates(dataset.frame.iloc[sample_positions(len(dataset), STRANGERS, dataset.spec.seed)])
     usual = (people - people.roll(1, dims=0)).norm(dim=1).sort().values.cpu().numpy()
     return np.where(np.isnan(lengths), np.nan, 1 - np.searchsorted(usual, lengths, side="right") / len(usual))
 
 
 def pair_lengths(metric: Metric, pairs: Sequence[Pair]) -> NDArray[np.float64]:
     """Each pair's distance; NaN where its rows are not in use."""
-    usable = is_usable(metric._dataset, pairs)
+    usable = is_usable(metric.dataset, pairs)
     lengths = np.full(len(pairs), np.nan)
-    lengths[usable] = metric._lengths([pair for pair, ok in zip(pairs, usable, strict=True) if ok])
+    lengths[usable] = metric.lengths([pair for pair, ok in zip(pairs, usable, strict=True) if ok])
     return lengths
 
 
 def pairs_to_label(
-    dataset: Dataset, settings: MetricSettings, known: Pairs, count: int, device: Device
+    dataset: Dataset, settings: MetricSettings, known: Pairs, device: Device, count: int = 100
 ) -> list[tuple[Hashable, Hashable]]:
     """Suggestions from the chosen metric, or from protected Euclidean while that one still lacks pairs."""
     try:
@@ -58,7 +74,7 @@ class Breakdown:
 
 
 def break_down(metric: Metric, a: Hashable, b: Hashable) -> Breakdown:
-    dataset = metric._dataset
+    dataset = metric.dataset
     people = dataset.frame.iloc[require_positions(dataset, [a, b])][dataset.features]
     parts = metric.contributions(a, b)
     squared = max(parts.sum(), 0.0)
@@ -78,19 +94,17 @@ class Neighbours:
 
 
 def neighbours(metric: Metric, person: Hashable, attribute: str, count: int) -> Neighbours:
-    dataset = metric._dataset
+    dataset = metric.dataset
     (place,) = require_positions(dataset, [person])
-    own, blocks = metric.encode(dataset.frame.iloc[[place]]), []
-    with task("Finding neighbours", len(dataset)) as advance:
-        for start in range(0, len(dataset), BLOCK):
-            apart = metric.encode(dataset.frame.iloc[start : start + BLOCK]) - own
-            blocks.append([side.norm(dim=1).cpu().numpy() for side in (apart, apart @ metric._root)])
-            advance(len(apart))
+    own = plain_and_fair(metric, dataset.frame.iloc[[place]])
+
+    def apart(rows: pd.DataFrame) -> torch.Tensor:
+        return torch.stack([(a - b).norm(dim=1) for a, b in zip(plain_and_fair(metric, rows), own, strict=True)], 1)
 
     groups = dataset.groups(attribute).cat.codes.to_numpy()
     people = dataset.frame[list(dict.fromkeys([attribute, *dataset.features]))]
     tables, others = [], []
-    for lengths in np.concatenate(blocks, axis=1):
+    for lengths in in_blocks(dataset, "Finding neighbours", apart).T:
         order = np.argsort(lengths.round(9), kind="stable")
         order = order[order != place][:count]
         rows = people.iloc[[place, *order]]

@@ -1,124 +1,121 @@
-"""People seen inside the directions that a metric discounts, and in what remains."""
+"""People seen inside what a metric sets aside."""
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 import torch
 
 from fairlab.data.splits import sample_positions
+from fairlab.metrics.likeness import in_blocks
 from fairlab.metrics.metric import Metric
-from fairlab.progress import task
 
 # A direction is discounted when a step along it counts for at most half of what a typical one does.
 SHRUNK = 0.5**2
-# Rows from which the axes are found, and rows placed at a time.
-BLOCK = 50_000
-SPREAD = "Spread at random, to be seen"
+# Rows from which the axes are found.
+SAMPLE = 20_000
 
 
-@dataclass(frozen=True)
-class Picture:
-    """Every row's place (columns x and y, by row id) along the two directions in which people vary most."""
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """What `project` returns.
+
+    Attributes
+    ----------
+    places : DataFrame
+        Columns x and y, by row id: the two directions in which people vary most within what is set aside.
+    axes : dict of str
+        For "x" and "y", the columns that make up most of it. An axis along which nobody varies is absent.
+    weights : Series
+        Each column's share of the variance that is set aside, largest first. Those under 0.5% are left out.
+    summary : str
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> fairlab.project(fairlab.fit_metric(*fairlab.load_example("german"))).axes
+    {'x': 'age'}
+    """
 
     places: pd.DataFrame
-    x_label: str
-    y_label: str
-    share: float  # of the variance of all features, in these two directions
-    jittered: bool
-
-    def within(self, left: float, bottom: float, right: float, top: float) -> pd.Index:
-        """The ids of all rows in a box."""
-        x, y = self.places["x"], self.places["y"]
-        return self.places.index[x.between(*sorted((left, right))) & y.between(*sorted((bottom, top)))]
-
-
-@dataclass(frozen=True)
-class Projection:
-    """`weights` is each column's share of the variance inside the subspace, largest first."""
-
-    inside: Picture
-    remains: Picture
+    axes: dict[str, str]
     weights: pd.Series
     summary: str
 
 
 def project(metric: Metric) -> Projection:
-    """Place every row of the metric's table in both pictures."""
-    dataset, encoding = metric._dataset, metric._encoding
-    seed = dataset.spec.seed
-    basis, what = _discounted(metric)
-    inside = basis @ basis.T
-    with task("Projecting people", len(dataset) + BLOCK) as advance:
-        sample = metric.encode(dataset.frame.iloc[sample_positions(len(dataset), BLOCK, seed)])
-        centre = sample.mean(dim=0)
-        covariance = (sample - centre).T @ (sample - centre) / len(sample)
-        advance(BLOCK)
-        # What remains is drawn as the metric measures it.
-        maps = [inside, metric._root - inside @ metric._root]
-        axes = [_main_axes(covariance, mapping) for mapping in maps]
-        both = torch.cat([mapping @ directions for mapping, directions in zip(maps, axes, strict=True)], dim=1)
-        blocks = []
-        for start in range(0, len(dataset), BLOCK):
-            blocks.append((metric.encode(dataset.frame.iloc[start : start + BLOCK]) - centre) @ both)
-            advance(len(blocks[-1]))
-    places = torch.cat(blocks).cpu().numpy()
+    """Place every row of a metric's table within what the metric sets aside.
 
-    total = covariance.trace().clamp_min(1e-300)
-    variances = (inside @ covariance @ inside).diagonal().clamp_min(0)
-    weights = _by_column(metric, variances)
-    rng = np.random.default_rng(seed)
-    pictures = [
-        _picture(metric, places[:, 2 * side : 2 * side + 2], directions, covariance / total, rng)
-        for side, directions in enumerate(axes)
-    ]
+    That is its sensitive subspace: the directions that count for at most half of a typical one. A metric that moves
+    people sets aside their moves too. For one that discounts nothing, the protected columns are shown.
+
+    Parameters
+    ----------
+    metric : Metric
+        From `fit_metric`.
+
+    Returns
+    -------
+    Projection
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> metric = fairlab.fit_metric(*fairlab.load_example("german"), "subspace", stand_ins="amount")
+    >>> fairlab.project(metric).weights.round(2).sort_index().to_dict()
+    {'age': 0.5, 'amount': 0.5}
+    """
+    dataset = metric.dataset
+    basis, what = _discounted(metric)
+
+    def set_aside(rows: pd.DataFrame) -> torch.Tensor:
+        moved = metric.encode(rows)
+        return metric.encoding.transform(rows, metric.device) - moved + moved @ basis @ basis.T
+
+    rows = dataset.frame.iloc[sample_positions(len(dataset), SAMPLE, dataset.spec.seed)]
+    aside = set_aside(rows)
+    centre = aside.mean(dim=0)
+    covariance = (aside - centre).T @ (aside - centre) / len(rows)
+    directions = _main_axes(covariance)
+    places = in_blocks(dataset, "Projecting people", lambda block: (set_aside(block) - centre) @ directions)
+
+    axes = {
+        axis: ", ".join(_shares(metric, direction.square(), 0.1).index[:2]) or "Many columns"
+        for axis, direction in zip("xy", directions.T, strict=True)
+        if direction.any()
+    }
+    weights = _shares(metric, covariance.diagonal(), 0.005)
+    total = metric.encoding.transform(rows, metric.device).var(dim=0, correction=0).sum().clamp_min(1e-300)
+    summary = f"{what} {covariance.trace() / total:.0%} of the variance of the {len(metric.encoding.columns)} columns"
     leading = ", ".join(f"{name} ({share:.0%})" for name, share in weights[weights >= 0.05].head(4).items())
-    summary = f"{what} {variances.sum() / total:.0%} of the variance of the {len(encoding.columns)} columns"
-    return Projection(pictures[0], pictures[1], weights, f"{summary}, mostly {leading}." if leading else f"{summary}.")
+    summary += f", mostly {leading}." if leading else "."
+    return Projection(pd.DataFrame(places, dataset.frame.index, ["x", "y"]), axes, weights, summary)
 
 
 def _discounted(metric: Metric) -> tuple[torch.Tensor, str]:
     """An orthonormal basis of the subspace, and the words that introduce its share of the variance."""
-    weights, directions = metric._weights, metric._directions
-    shrunk = weights <= SHRUNK * metric._typical_weight
+    weights, directions = metric.form.spectrum
+    shrunk = weights <= SHRUNK * metric.form.typical_weight
+    if not metric.is_linear:
+        return directions[:, shrunk], "The protected columns and the moves that it makes amount to"
     if shrunk.any():
         partly = weights[shrunk].any()
         return directions[:, shrunk], "The directions that it shrinks most hold" if partly else "It sets aside"
     if weights[0] < 0.999 * weights[-1]:
         return directions[:, :2], "It sets nothing aside. The two directions that it weighs least hold"
-    protected = metric._encoding.coordinates(metric._dataset.spec.protected)
+    protected = metric.encoding.coordinates(metric.dataset.spec.protected)
     axes = torch.eye(len(weights), dtype=weights.dtype, device=weights.device)[:, protected]
     return axes, "It sets nothing aside. The protected columns, which it counts in full, hold"
 
 
-def _main_axes(covariance: torch.Tensor, mapping: torch.Tensor) -> torch.Tensor:
-    """The two principal directions after `mapping`, as columns; zero where nothing varies."""
-    variances, directions = torch.linalg.eigh(mapping.T @ covariance @ mapping)
+def _main_axes(covariance: torch.Tensor) -> torch.Tensor:
+    """The two principal directions, as columns; zero where nothing varies."""
+    variances, directions = torch.linalg.eigh(covariance)
     varying = directions[:, variances > 1e-9 * max(float(variances[-1]), 1e-9)].flip(1)[:, :2]
     # The sign of an eigenvector is arbitrary: fix it, so that the picture does not flip between fits.
     varying = varying * varying.gather(0, varying.abs().argmax(dim=0, keepdim=True)).sign()
     return torch.cat([varying, varying.new_zeros(len(varying), 2 - varying.shape[1])], dim=1)
 
 
-def _by_column(metric: Metric, amounts: torch.Tensor) -> pd.Series:
-    shares = metric._by_column(amounts / amounts.sum().clamp_min(1e-300))
-    return shares[shares >= 0.005].sort_values(ascending=False, kind="stable")
-
-
-def _picture(
-    metric: Metric, places: np.ndarray, directions: torch.Tensor, shares: torch.Tensor, rng: np.random.Generator
-) -> Picture:
-    labels, share = [], 0.0
-    for direction in directions.T:
-        part = float(direction @ shares @ direction)
-        weights = _by_column(metric, direction.square())
-        labels.append(f"{', '.join(weights[weights >= 0.1].index[:2]) or 'Many columns'} ({part:.0%})")
-        share += part
-    flat = ~directions.any(dim=0).cpu().numpy()
-    # Categories put thousands of people on one point. The shift is kept, so that a box selects what it shows.
-    spans = np.ptp(places, axis=0)
-    spots = (places[:1_000] / np.where(spans > 0, spans, 1)).round(2)
-    stacked = len(np.unique(spots, axis=0)) < len(spots) / 8
-    scale = np.where(flat, 1.0, 0.015 * spans * stacked)
-    shown = pd.DataFrame(places + rng.normal(0, scale, places.shape), metric._dataset.frame.index, ["x", "y"])
-    return Picture(shown, SPREAD if flat[0] else labels[0], SPREAD if flat[1] else labels[1], share, stacked)
+def _shares(metric: Metric, amounts: torch.Tensor, least: float) -> pd.Series:
+    shares = metric.by_column(amounts / amounts.sum().clamp_min(1e-300))
+    return shares[shares >= least].sort_values(ascending=False, kind="stable")

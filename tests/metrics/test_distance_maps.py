@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import fairlab
-from fairlab.data.dataset import prepare
 from fairlab.metrics.distance_maps import group_distances, sample_distances
 
 
@@ -12,13 +11,13 @@ def case():
     groups = np.repeat(["a", "b", "c", "tiny"], [400, 400, 400, 5])
     x = np.random.default_rng(0).normal(size=len(groups)) + 6 * (groups == "b")
     table, spec = pd.DataFrame({"x": x, "g": groups, "y": np.arange(len(x)) % 2}), fairlab.Spec("y", 1, ["g"])
-    return table, prepare(table, spec), fairlab.fit_metric(table, spec)
+    return table, fairlab.fit_metric(table, spec)
 
 
 @pytest.mark.parametrize("order", ["group", "cluster"])
 def test_each_cell_is_the_distance_between_the_people_that_it_names(case, order):
-    table, dataset, metric = case
-    found = sample_distances(dataset, metric, "g", 65, order)
+    table, metric = case
+    found = sample_distances(metric, "g", 65, order)
     people = table.loc[found.fair.index]
     x, g = people["x"].to_numpy() / table["x"].std(ddof=0), people["g"].to_numpy()
     apart = np.abs(x[:, None] - x)
@@ -30,8 +29,8 @@ def test_each_cell_is_the_distance_between_the_people_that_it_names(case, order)
 
 
 def test_a_shifted_group_is_as_far_as_its_shift(case):
-    table, dataset, metric = case
-    found = group_distances(dataset, metric, "g")
+    table, metric = case
+    found = group_distances(metric, "g")
     distance = found.table.set_index(["first", "second"])["distance"]
     assert distance["a", "b"] == distance["b", "a"] == pytest.approx(6 / table["x"].std(), rel=0.04)
     assert 0 < distance["a", "a"] < 0.1

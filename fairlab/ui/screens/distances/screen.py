@@ -11,12 +11,13 @@ import panel as pn
 from fairlab.metrics.distance_maps import GroupDistances, SampleDistances, group_distances, sample_distances
 from fairlab.metrics.registry import METRICS
 from fairlab.plots.distances import group_matrix, heatmap
-from fairlab.plots.style import group_colours
-from fairlab.report.html import legend_html, people_html
+from fairlab.report.html import people_html
 from fairlab.ui.screen import Screen
+from fairlab.ui.screens.metric.view import MetricView, group_legend
+from fairlab.ui.screens.pairs.label import mark_buttons, marked
 from fairlab.ui.state import State
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, beside, button, column, controls, plot_pane, row
+from fairlab.ui.widgets import Text, beside, column, controls, plot_pane, row
 
 _HEIGHT = 300
 
@@ -31,14 +32,13 @@ class DistancesScreen(Screen):
         attribute = self._attribute_select("Groups of")
         size = pn.widgets.Select(label="People in the sample", options=[50, 100, 200, 500], value=100, width=150)
         order = pn.widgets.Select(label="Order by", options=["group", "cluster"], width=110)
-        inputs = (state.param.dataset, state.jobs["metric"], attribute.param.value)
+        inputs = (state.jobs["metric"], attribute.param.value)
         sample = state.job("Measuring distances", sample_distances, *inputs, size.param.value, order.param.value)
-        groups = state.job("Comparing groups", group_distances, *inputs)
         lead = Text(kind="lead")
         return column(
             self._follow(sample, lambda found: lead.say(found.summary), lead),
             controls(attribute, size, order),
-            self._tabs(_People(state, sample), _Groups(state, groups)),
+            self._tabs(_People(state, sample), _Groups(state, attribute)),
         )
 
 
@@ -53,10 +53,7 @@ class _People(View):
         self._maps = [plot_pane(_HEIGHT), plot_pane(_HEIGHT)]
         self._legend, self._apart, self._people = Text(), Text(kind="heading"), Text()
         self._tapped: tuple[Hashable, Hashable] = (None, None)
-        self._marks = controls(
-            button("Mark comparable", self._guarded(partial(self._mark, True))),
-            button("Mark not comparable", self._guarded(partial(self._mark, False))),
-        )
+        self._marks = controls(*mark_buttons(self._guarded(self._mark)))
         hint = Text(
             "Each row and column is a person; lighter is closer. Distances beyond the scale take its end colours.",
             "note",
@@ -72,8 +69,7 @@ class _People(View):
             plot = heatmap(distances, found.groups, (low, high or 1), title, _HEIGHT)
             hv.streams.Tap(source=plot.get(0)).add_subscriber(self._guarded(partial(self._tap, found)))
             pane.object = plot
-        colours, sizes = group_colours(found.groups.cat.categories), found.groups.value_counts(sort=False)
-        self._legend.say(legend_html({f"{name} ({n})": colours[name] for name, n in sizes.items() if n}))
+        self._legend.say(group_legend(found.groups))
         self._apart.say("Tap a cell to see the two people.")
         self._people.say("")
         self._marks.visible = False
@@ -93,21 +89,18 @@ class _People(View):
     def _mark(self, comparable: bool) -> None:
         a, b = self._tapped
         self._state.pairs = self._state.pairs.add(a, b, comparable, origin="heatmap")
-        self._notice.say(f"Rows {a} and {b} are marked {'' if comparable else 'not '}comparable.", "done")
+        self._notice.say(marked(a, b, comparable), "done")
 
 
-class _Groups(View):
+class _Groups(MetricView):
     _title = "Groups"
 
-    def __init__(self, state: State, job: Any) -> None:
-        super().__init__(state)
-        self._job = job
-
     def _build(self) -> Any:
-        note, matrix = Text(kind="note"), plot_pane(400)
+        state, note, matrix = self._state, Text(kind="note"), plot_pane(400)
+        job = state.job("Comparing groups", group_distances, state.jobs["metric"], self._attribute.param.value)
 
         def show(found: GroupDistances) -> None:
             note.say(found.note)
             matrix.object = group_matrix(found, 400)
 
-        return self._follow(self._job, show, note, matrix)
+        return self._follow(job, show, note, matrix)

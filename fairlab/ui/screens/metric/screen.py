@@ -3,7 +3,6 @@
 from typing import Any
 
 import panel as pn
-import param
 
 from fairlab.metrics.checks import MetricCheck, check_on
 from fairlab.metrics.metric import Metric, MetricSettings
@@ -43,23 +42,25 @@ class MetricScreen(Screen):
         return column(self._follow(state.jobs["metric"], show, lead, cautions), choice._layout, tabs)
 
 
-def _check_all(dataset: Any, adjusted: MetricSettings, pairs: Any, rows: int, device: str) -> MetricCheck:
-    metrics = {name: MetricSettings(name) for name in METRICS} | {adjusted.name: adjusted}
+def _check_all(dataset: Any, chosen: MetricSettings, pairs: Any, rows: int, device: str) -> MetricCheck:
+    metrics = {name: MetricSettings(name) for name in METRICS} | {chosen.name: chosen}
     return check_on(dataset, metrics, pairs, rows, device)
 
 
 class _Evidence(MetricView):
     _title = "Evidence"
 
-    adjusted = param.Parameter(
-        MetricSettings(), doc="The chosen metric if it has options; choosing alone is no change."
-    )
-
     def _build(self) -> Any:
         state = self._state
         sizes = {f"{size:,}": size for size in (5_000, 20_000, 50_000)}
         rows = pn.widgets.Select(label="Rows, at most", options=sizes, width=120)
-        inputs = state.param.dataset, self.param.adjusted, state.param.pairs, rows.param.value, state.param.device
+        inputs = (
+            state.param.dataset,
+            state.param.metric_settings,
+            state.param.pairs,
+            rows.param.value,
+            state.param.device,
+        )
         self._job: Job = state.job("Checking the metrics", _check_all, *inputs)
         self._summary, self._plot, self._table, self._cautions = Text(), plot_pane(_HEIGHT), Text(), Text()
         guide = Text(
@@ -67,14 +68,9 @@ class _Evidence(MetricView):
             "pairs, higher is better. A probe shows the least that leaks: a stronger one may find more.",
             "note",
         )
-        self._watch(self._adjust, state.param.metric_settings)
-        self._watch(self._draw, self._job.param.value, self._attribute.param.value, state.param.metric_settings)
+        self._watch(self._draw, self._job.param.value, self._attribute.param.value)
         parts = self._summary, self._plot, guide, self._table, self._cautions
         return column(self._follow(self._job, lambda _: None, *parts), controls(rows))
-
-    def _adjust(self) -> None:
-        settings = self._state.metric_settings
-        self.adjusted = settings if settings.options else MetricSettings()
 
     def _draw(self) -> None:
         check: MetricCheck | None = self._job.value
@@ -82,6 +78,6 @@ class _Evidence(MetricView):
             return
         self._summary.say(check.summary)
         self._plot.object = check_plot(check, self._attribute.value, self._state.dataset.spec.outcome, _HEIGHT)
-        table = check._readable().reset_index(names="Metric")
+        table = check.readable().reset_index(names="Metric")
         self._table.say(table_html(table, check.table.index == self._state.metric_settings.name))
         self._cautions.say(cautions_html(check.cautions))

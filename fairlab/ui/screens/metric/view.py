@@ -3,11 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
+import pandas as pd
 import panel as pn
 
+from fairlab.plots.style import group_colours
+from fairlab.report.html import legend_html
 from fairlab.ui.jobs import Job
 from fairlab.ui.state import State
 from fairlab.ui.view import View
+
+
+def group_legend(groups: pd.Series) -> str:
+    """Each group's colour and size."""
+    colours, sizes = group_colours(groups.cat.categories), groups.value_counts(sort=False)
+    return legend_html({f"{name} ({size:,})": colours[name] for name, size in sizes.items() if size})
 
 
 class MetricView(View):

@@ -29,8 +29,12 @@ def pair_html(dataset: Dataset, pair: Pair) -> Markup:
     return people_html(people.set_axis([pair.a, f"{pair.a}, copy" if pair.swapped else pair.b]))
 
 
-def _marked(a: Hashable, b: Hashable, comparable: bool) -> str:
+def marked(a: Hashable, b: Hashable, comparable: bool) -> str:
     return f"Rows {a} and {b} are marked {'' if comparable else 'not '}comparable."
+
+
+def mark_buttons(mark: Callable[[bool], None]) -> list[Any]:
+    return [button("Mark comparable", partial(mark, True)), button("Mark not comparable", partial(mark, False))]
 
 
 class LabelView(View):
@@ -42,7 +46,7 @@ class LabelView(View):
         self._history: list[Ids] = []
         self._people, self._last = Text(), Text(kind="note")
         p = state.param
-        self._job = state.job("Choosing pairs", self._suggest, p.dataset, p.metric_settings, p.pairs, p.device)
+        self._job = state.job("Choosing pairs", pairs_to_label, p.dataset, p.metric_settings, p.pairs, p.device)
         self._status = Status(self._job)
 
         actions: dict[str, tuple[str, Callable[[], None]]] = {
@@ -69,11 +73,6 @@ class LabelView(View):
         answers = column(*self._buttons, self._last, hint, width=250)
         return column(keys, question, self._status.layout, row(answers, self._people))
 
-    @staticmethod
-    def _suggest(dataset: Dataset, settings: Any, known: Pairs, device: str) -> list[Ids]:
-        # Enough to go on skipping for a while, which changes nothing and so brings no new list.
-        return pairs_to_label(dataset, settings, known, 10 * _BATCH, device)
-
     def _restart(self) -> None:
         self._queue, self._history = [], []
         self._last.say("")
@@ -89,8 +88,8 @@ class LabelView(View):
         return [ids for ids in self._unjudged(self._job.value or []) if frozenset(ids) not in seen][:_BATCH]
 
     def _unjudged(self, suggestions: list[Ids]) -> list[Ids]:
-        judged = {pair._people for pair in self._state.pairs}
-        return [ids for ids in suggestions if Pair(*ids, True)._people not in judged]
+        judged = {pair.people for pair in self._state.pairs}
+        return [ids for ids in suggestions if Pair(*ids, True).people not in judged]
 
     def _draw(self) -> None:
         self._queue = self._unjudged(self._queue) or self._fresh()
@@ -116,7 +115,7 @@ class LabelView(View):
             self._last.say(f"Rows {a} and {b} are skipped.")
             self._draw()
         else:
-            self._last.say(_marked(a, b, comparable))
+            self._last.say(marked(a, b, comparable))
             self._state.pairs = self._state.pairs.add(a, b, comparable, origin="suggested")
 
     def _undo(self) -> None:
@@ -125,8 +124,8 @@ class LabelView(View):
         a, b = ids = self._history.pop()
         self._queue.insert(0, ids)
         self._last.say(f"Rows {a} and {b} are back.")
-        undone = Pair(a, b, True)._people
-        kept = Pairs(pair for pair in self._state.pairs if pair._people != undone)
+        undone = Pair(a, b, True).people
+        kept = Pairs(pair for pair in self._state.pairs if pair.people != undone)
         if kept != self._state.pairs:
             self._state.pairs = kept
         self._draw()
@@ -140,10 +139,7 @@ class PickView(View):
         self._picked: list[Any] = []
         self._query = ""
         self._hint, self._people = Text(kind="note", sizing_mode=None, align="center"), Text()
-        self._marks = [
-            button("Mark comparable", self._guarded(partial(self._mark, True))),
-            button("Mark not comparable", self._guarded(partial(self._mark, False))),
-        ]
+        self._marks = mark_buttons(self._guarded(self._mark))
         self._clear = button("Clear", self._guarded(self._reset))
         self._grid.param.watch(self._guarded(self._ticked), "selected")
         self._watch(self._fill, self._state.param.dataset)
@@ -182,4 +178,4 @@ class PickView(View):
             a, b = self._picked
             self._state.pairs = self._state.pairs.add(a, b, comparable, origin="table")
             self._reset()
-            self._hint.say(_marked(a, b, comparable))
+            self._hint.say(marked(a, b, comparable))

@@ -78,9 +78,9 @@ class RuleView(View):
 
     def _adopt(self) -> None:
         # A rule never overrules a judgement that is already there.
-        judged = {pair._people for pair in self._state.pairs}
+        judged = {pair.people for pair in self._state.pairs}
         made = self._job.value
-        new = [pair for pair in made if pair._people not in judged]
+        new = [pair for pair in made if pair.people not in judged]
         self._state.pairs += Pairs(new)
         repeats = f" {len(made) - len(new):,} were in the list already." if len(new) < len(made) else ""
         self._notice.say(f"Added {counted(len(new), 'pair')}.{repeats}", "done")
