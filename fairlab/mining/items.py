@@ -13,11 +13,10 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from fairlab.data.binning import MISSING, bin_column, choose_edges, show_missing
-from fairlab.data.dataset import FEW_VALUES
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.data.binning import MISSING, categorise, decide_edges
+from fairlab.errors import FairlabWarning
 from fairlab.io.arguments import checked_edges
-from fairlab.io.frames import as_category, kind_of, level_places, listing, require_column
+from fairlab.io.frames import level_places, listing, require_column
 from fairlab.limits import enforce
 from fairlab.stats.estimates import MIN_ROWS
 
@@ -45,10 +44,9 @@ class Items:
         }
         levels = {}
         for name, values in frame.items():
-            # A protected number with few values is probably a code for groups, which ranges would merge.
-            if name not in edges and _needs_bins(values, max(n_bins, FEW_VALUES) if name in protected else n_bins):
-                edges[name] = choose_edges(values, n_bins)
-            levels[name] = _categories(values, edges.get(name)).categories.tolist()
+            if name not in edges and (found := decide_edges(values, n_bins, as_groups=name in protected)) is not None:
+                edges[name] = found
+            levels[name] = categorise(values, edges.get(name)).categories.tolist()
             problem = f"The column {name!r} has {len(levels[name]):,} different values"
             enforce("levels", len(levels[name]), problem, "Leave it out, or merge its rare values")
         return cls(levels, edges)
@@ -80,7 +78,7 @@ class Items:
         start = 0
         for into, (name, levels) in zip(codes, self.levels.items(), strict=True):
             if name in frame.columns:
-                category = _categories(frame[name], self.edges.get(name))
+                category = categorise(frame[name], self.edges.get(name))
                 places = level_places(levels, category.categories.tolist())
                 if len(frame) >= MIN_ROWS and (places < 0).all():
                     message = (
@@ -99,21 +97,3 @@ class Items:
         parts = [names.take(pa.array(numbers, mask=numbers < 0)) for numbers in bodies.cpu().numpy().T]
         joiner = pa.scalar(" and ", pa.large_string())
         return pd.Series(pc.binary_join_element_wise(*parts, joiner, null_handling="skip"), dtype="str")
-
-
-def _needs_bins(values: pd.Series, few: int) -> bool:
-    if kind_of(values) != "number":
-        return kind_of(values) == "date"
-    distinct = values.dropna().unique()
-    return len(distinct) > few or bool((distinct % 1).any())
-
-
-def _categories(values: pd.Series, edges: list[Any] | None) -> pd.Categorical:
-    if edges is None:
-        return show_missing((values if kind_of(values) == "category" else as_category(values)).array)
-    if kind_of(values) == "category" and values.notna().any():
-        raise InputError(
-            f"The column {values.name!r} is cut into ranges, but holds text such as {listing(values.dropna()[:1])}. "
-            "Convert it to numbers or dates."
-        )
-    return bin_column(values, edges)

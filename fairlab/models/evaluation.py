@@ -1,19 +1,19 @@
 """How a model's answers fare on rows that it was not fitted on, with 95% intervals."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import torch
 
-from fairlab.data.dataset import Dataset
-from fairlab.mining.measures import comparable_groups
+from fairlab.data.spec import Spec
+from fairlab.io.frames import distinct_names
+from fairlab.models.split import HeldOut, model_bins
 from fairlab.rules.explaining import nearly_constant
 from fairlab.rules.scores import inclusion_of
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, wilson
+from fairlab.stats.design import Design
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Estimate, group_means
 
-Estimate = tuple[float, float, float]
-_UNKNOWN: Estimate = (np.nan, np.nan, np.nan)
 GROUP_RATES = {
     "favourable": "Favourable answers",
     "wrongly_denied": "Wrongly denied",
@@ -23,102 +23,103 @@ GROUP_RATES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
-    """For each row: whether its answer is favourable, and whether the fallback gave it or no rule matched."""
+class Evaluation:
+    """Any model's answers on held-out `rows`: for each, whether it is favourable.
 
+    Rules also tell whether the fallback gave it, or no rule matched. A figure on fewer than MIN_ROWS people is NaN.
+    """
+
+    rows: HeldOut
+    model: str
     granted: np.ndarray
     fallback: np.ndarray | None = None
     unmatched: np.ndarray | None = None
 
-
-class HeldOut:
-    """Rows on which answers are judged. An estimate from fewer than MIN_ROWS rows is NaN."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
-        self.truth = dataset.favourable.to_numpy()
-        self.groups = {name: dataset.groups(name).array for name in dataset.spec.protected}
-
-    def __len__(self) -> int:
-        return len(self.truth)
-
-    def figures(self, model: str, answers: Answers) -> pd.DataFrame:
-        """`estimates` in the columns model, figure, attribute, value, low, high and rows."""
-        lines = [(model, *key, *estimate, len(self)) for key, estimate in self.estimates(answers).items()]
-        return pd.DataFrame(lines, columns=["model", "figure", "attribute", "value", "low", "high", "rows"])
-
-    def estimates(self, answers: Answers) -> dict[tuple[str, str], Estimate]:
-        """By figure and attribute; the attribute is "" for a figure of all rows."""
-        granted = answers.granted
+    @cached_property
+    def estimates(self) -> dict[tuple[str, str], np.ndarray]:
+        """Value, low and high by figure and attribute; the attribute is "" for a figure of all rows."""
+        granted, truth = self.granted, self.rows.truth
         found = {
-            ("Accuracy", ""): _share(granted == self.truth),
-            ("Balanced accuracy", ""): self._balanced(granted),
-            ("Favourable answers", ""): _share(granted),
+            ("Accuracy", ""): _ends(self._shares(granted == truth))[0],
+            # The mean of the two accuracies follows from the gap between the true and false positive rates.
+            ("Balanced accuracy", ""): (1 + _ends(self._shares(granted, truth.astype(int), 2).gaps(1))[0]) / 2,
+            ("Favourable answers", ""): _ends(self._shares(granted))[0],
         }
-        for attribute in self.groups:
-            found["DS", attribute], found["IncS", attribute] = self._evenness(attribute, granted)
-        if answers.unmatched is not None:
-            found["No rule matched", ""] = _share(answers.unmatched)
+        for attribute, groups in self.rows.groups.items():
+            found["DS", attribute], found["IncS", attribute] = self._evenness(groups)
+        if self.unmatched is not None:
+            found["No rule matched", ""] = _ends(self._shares(self.unmatched))[0]
         return found
 
-    def by_group(self, model: str, answers: Answers) -> pd.DataFrame:
+    @property
+    def figures(self) -> pd.DataFrame:
+        """`estimates` in the columns model, figure, attribute, value, low, high and rows."""
+        lines = [(self.model, *key, *ends, len(self.rows)) for key, ends in self.estimates.items()]
+        return pd.DataFrame(lines, columns=["model", "figure", "attribute", "value", "low", "high", "rows"])
+
+    @property
+    def constant(self) -> tuple[int, float] | None:
+        """The answer (1 is favourable) and its share, if nearly everyone gets it."""
+        return nearly_constant(np.bincount(self.granted, minlength=2), np.bincount(self.rows.truth, minlength=2))
+
+    def points(self, **settings: float | None) -> pd.DataFrame:
+        """This model's lines of `Curve.points`."""
+        found, attributes = self.estimates, list(self.rows.groups)
+        lines = [[*found["Accuracy", ""], *found["Balanced accuracy", ""], *found["DS", name]] for name in attributes]
+        names = [f"{name}{end}" for name in ("accuracy", "balanced", "ds") for end in ("", "_low", "_high")]
+        given = pd.Series(settings, dtype=float).reindex(["max_dci", "max_proxy", "rules"])
+        points = pd.DataFrame(lines, columns=names)
+        return points.assign(model=self.model, attribute=attributes, **given, constant=self.constant is not None)
+
+    def by_group(self) -> pd.DataFrame:
         """Columns model, attribute, group, rate (a key of GROUP_RATES), value, low, high and rows."""
-        everyone = np.ones(len(self), dtype=bool)
         rates = {
-            "favourable": (answers.granted, everyone),
-            "wrongly_denied": (~answers.granted, self.truth),
-            "wrongly_granted": (answers.granted, ~self.truth),
-        } | ({} if answers.fallback is None else {"fallback": (answers.fallback, everyone)})
+            "favourable": (self.granted, True),
+            "wrongly_denied": (~self.granted, self.rows.truth),
+            "wrongly_granted": (self.granted, ~self.rows.truth),
+        } | ({} if self.fallback is None else {"fallback": (self.fallback, True)})
         lines = []
-        for attribute, groups in self.groups.items():
-            for code, group in enumerate(groups.categories):
-                member = groups.codes == code
-                for rate, (hit, among) in rates.items():
-                    hits = hit[member & among]
-                    lines.append((model, attribute, group, rate, *_share(hits), len(hits)))
+        for attribute, groups in self.rows.groups.items():
+            for rate, (hit, among) in rates.items():
+                shares = self._shares(hit, groups.codes, len(groups.categories), among)
+                for group, ends, rows in zip(groups.categories, _ends(shares), shares.rows, strict=True):
+                    lines.append((self.model, attribute, group, rate, *ends, int(rows)))
         return pd.DataFrame(lines, columns=["model", "attribute", "group", "rate", "value", "low", "high", "rows"])
 
-    def constant_share(self, granted: np.ndarray) -> tuple[int, float] | None:
-        """The answer (1 is favourable) and its share, if nearly everyone gets it."""
-        class_rows = torch.from_numpy(np.bincount(self.truth, minlength=2))
-        return nearly_constant(torch.from_numpy(granted.astype(np.int64)), class_rows)
+    def decisions(self) -> tuple[pd.DataFrame, Spec]:
+        """The rows, to audit: the model's answer is the outcome, and the real outcome is the truth."""
+        rows = self.rows.dataset
+        spec, table = rows.spec, rows.frame[rows.features].copy()
+        answer = distinct_names([*rows.features, spec.outcome, f"predicted {spec.outcome}"])[-1]
+        table[spec.outcome], table[answer] = self.rows.named(rows.favourable), self.rows.named(self.granted)
+        references = {name: rows.reference(name) for name in spec.protected}
+        present = {name: group for name, group in references.items() if (rows.groups(name) == group).any()}
+        roles = {"reference": present, "bins": model_bins(rows), "truth": spec.outcome, "seed": spec.seed}
+        return table, Spec(answer, self.rows.answers[1], spec.protected, **roles)
 
-    def small_groups(self) -> list[str]:
-        """The groups that DS and IncS leave out."""
-        return [
-            f"{attribute}: {group}"
-            for attribute, groups in self.groups.items()
-            for group, rows in groups.value_counts().items()
-            if rows < MIN_ROWS
-        ]
+    def _shares(
+        self, hit: np.ndarray, codes: np.ndarray | int = 0, groups: int = 1, among: np.ndarray | bool = True
+    ) -> Estimate:
+        codes, among = (np.broadcast_to(part, hit.shape) for part in (codes, among))
+        return group_means(hit[among], codes[among], groups, Design()).reportable()
 
-    def _balanced(self, granted: np.ndarray) -> Estimate:
-        (a, a_low, a_high), (b, b_low, b_high) = _share(granted[self.truth]), _share(~granted[~self.truth])
-        return (a + b) / 2, (a + b - np.hypot(a - a_low, b - b_low)) / 2, (a + b + np.hypot(a_high - a, b_high - b)) / 2
-
-    def _evenness(self, attribute: str, granted: np.ndarray) -> tuple[Estimate, Estimate]:
+    def _evenness(self, groups: pd.Categorical) -> tuple[np.ndarray, np.ndarray]:
         """DS and IncS. The interval of DS is the mean of the intervals of the groups' absolute gaps."""
-        groups = self.groups[attribute]
-        cells = 2 * groups.codes.astype(np.int64) + granted
+        cells = 2 * groups.codes.astype(np.int64) + self.granted
         counts = np.bincount(cells, minlength=2 * len(groups.categories)).reshape(-1, 2)
-        counts = counts[comparable_groups(torch.from_numpy(counts.sum(1)), len(self)).numpy()]
+        counts = counts[(counts.sum(1) >= MIN_ROWS) & (len(self.rows) - counts.sum(1) >= MIN_ROWS)]
         if not len(counts):
-            return _UNKNOWN, _UNKNOWN
-        hits = np.stack([counts[:, 1], granted.sum() - counts[:, 1]])
-        rows = np.stack([counts.sum(1), len(self) - counts.sum(1)])
+            return np.full(3, np.nan), np.full(3, np.nan)
+        hits = np.stack([counts[:, 1], self.granted.sum() - counts[:, 1]])
+        rows = np.stack([counts.sum(1), len(self.rows) - counts.sum(1)])
         gaps = np.abs(np.subtract(*(hits / rows)))
         # A hit and a miss are added on each side (Agresti and Caffo), or a rate of 0 would seem certain.
-        eased = (hits + 1) / (rows + 2)
-        half = Z95 * np.sqrt((eased * (1 - eased) / (rows + 2)).sum(0))
-        ds = gaps.mean(), (gaps - half).clip(0, 1).mean(), (gaps + half).clip(0, 1).mean()
-        return ds, (float(inclusion_of(counts)) if len(counts) > 1 else np.nan, np.nan, np.nan)
+        half = Z95 * np.hypot(*Estimate.share(hits + 1, rows + 2).error)
+        return np.clip([gaps, gaps - half, gaps + half], 0, 1).mean(1), np.array([inclusion_of(counts), np.nan, np.nan])
 
 
-def _share(hits: np.ndarray) -> Estimate:
-    if len(hits) < MIN_ROWS:
-        return _UNKNOWN
-    low, high = wilson(hits.sum(), len(hits))
-    return float(hits.mean()), float(low), float(high)
+def _ends(estimate: Estimate) -> np.ndarray:
+    return np.column_stack([estimate.value, estimate.low, estimate.high])
 
 
 def estimate_text(value: float, low: float, high: float, *, percent: bool) -> str:
@@ -131,7 +132,7 @@ def estimate_text(value: float, low: float, high: float, *, percent: bool) -> st
 
 
 def figures_table(figures: pd.DataFrame) -> pd.DataFrame:
-    """`HeldOut.figures` for display: a line a figure and a column a model."""
+    """`Evaluation.figures` for display: a line a figure and a column a model."""
     cells: dict[str, dict[str, str]] = {}
     for line in figures.itertuples():
         name = f"{line.figure} by {line.attribute}" if line.attribute else line.figure
@@ -141,7 +142,7 @@ def figures_table(figures: pd.DataFrame) -> pd.DataFrame:
 
 
 def groups_table(by_group: pd.DataFrame, attribute: str) -> pd.DataFrame:
-    """`HeldOut.by_group` for display: a line for each group and model."""
+    """`Evaluation.by_group` for display: a line for each group and model."""
     cells: dict[tuple[str, str], dict[str, object]] = {}
     for line in by_group[by_group["attribute"] == attribute].itertuples():
         start = {"Group": line.group, "Rows": line.rows, "Model": line.model}

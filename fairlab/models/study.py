@@ -1,11 +1,7 @@
-"""Rules mined once from a table, to be filtered, compared and explained without further fitting.
-
-The rows are split three ways: 60% to fit on, 20% for the curve from which settings are chosen,
-and 20% for the final figures. The outcome is favourable against the rest.
-"""
+"""Rules mined once from a table, to be filtered, compared and explained without further fitting."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,43 +11,25 @@ import torch
 from fairlab.data.dataset import Dataset
 from fairlab.data.spec import Spec
 from fairlab.devices import Device
-from fairlab.errors import InputError
 from fairlab.io.export import to_csv
-from fairlab.io.frames import as_category, counted, distinct_names, listing
-from fairlab.models.evaluation import Answers, HeldOut, figures_table
-from fairlab.models.tradeoff import CURRENT, SCORECARD, UNFILTERED, Curve, curve_points, trace_curve
+from fairlab.io.frames import counted, listing
+from fairlab.models.evaluation import Evaluation, figures_table
+from fairlab.models.split import HeldOut, model_bins, split_rows
+from fairlab.models.tradeoff import CURRENT, SCORECARD, UNFILTERED, Curve, trace_curve
 from fairlab.rules.daar import DAAR
 from fairlab.rules.scorecard import Scorecard
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
-from fairlab.rules.voting import Ballot
+from fairlab.rules.voting import IndexedRows
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 
 KEPT = "Kept rules"
-LEAST_OF_EACH_OUTCOME = 5
-
-
-def mine_study(dataset: Dataset, mining: MiningSettings, device: Device = None) -> "RuleStudy":
-    """Split the rows and mine the training part."""
-    favourable = int(dataset.favourable.sum())
-    if min(favourable, len(dataset) - favourable) < LEAST_OF_EACH_OUTCOME:
-        raise InputError(
-            f"There is {NOT_ENOUGH} to learn rules: {favourable:,} of {counted(len(dataset), 'row')} have "
-            f"{dataset.outcome_text}. At least {LEAST_OF_EACH_OUTCOME} rows are needed with it, and as many without."
-        )
-    if not dataset.features:
-        raise InputError("No column is left to make rules from. Ignore fewer columns.")
-    return RuleStudy(dataset, mining, device)
 
 
 class RuleStudy:
-    """`answer_names` are the unfavourable and the favourable answer; `model` keeps every mined rule."""
+    """The rules of a dataset's training rows; `model` keeps them all. The outcome is favourable against the rest."""
 
-    def __init__(self, dataset: Dataset, mining: MiningSettings, device: Device) -> None:
-        self.mining, self._device = mining, device
-        self.train, choosing, final = (dataset.take(part) for part in _split(dataset))
-        self.choosing, self.final = HeldOut(choosing), HeldOut(final)
-        self.answer_names = _answer_names(dataset)
-        self._bins = _bins(dataset)
+    def __init__(self, dataset: Dataset, mining: MiningSettings, device: Device = None) -> None:
+        self.split, self.mining = split_rows(dataset), mining
         self.model = DAAR(
             list(dataset.spec.protected),
             min_support=mining.min_support,
@@ -60,71 +38,52 @@ class RuleStudy:
             max_dci=1,
             class_weight=None if mining.published else "balanced",
             min_improvement=None if mining.published else mining.min_improvement,
-            bins=self._bins,
+            bins=model_bins(dataset),
             device=device,
-        )._fit(*self._training_rows())
-        self._ballots = {
-            rows: Ballot(self.model._mined, self.model._codes(rows.dataset.frame))
-            for rows in (self.choosing, self.final)
-        }
-        self.unfiltered = self.vote(self.final, torch.ones_like(self.model._kept))
-        self._unfiltered_figures = self.final.figures(UNFILTERED, self.unfiltered)
+        )._fit(*self.split.training_rows())
+        parts = self.split.choosing, self.split.final
+        self._indexed = {rows: IndexedRows(self.model._mined, self.model._codes(rows.dataset.frame)) for rows in parts}
+        self.unfiltered = self.vote(self.split.final, UNFILTERED, torch.ones_like(self.model._kept))
 
     def at(self, thresholds: Thresholds) -> "RuleResult":
         """The rules that pass these thresholds. The published method has no proxy threshold."""
         max_proxy = None if self.mining.published else thresholds.max_proxy
         model = self.model._refiltered(max_dci=thresholds.max_dci, max_proxy=max_proxy)
-        answers = self.vote(self.final, model._kept)
-        figures = pd.concat([self.final.figures(KEPT, answers), self._unfiltered_figures], ignore_index=True)
-        return RuleResult(self, model, answers, figures)
+        return RuleResult(self, model, self.vote(self.split.final, KEPT, model._kept))
 
     def scorecard(self, settings: ScorecardSettings) -> "ScorecardResult":
         """A scorecard fitted on the same training rows."""
-        model = Scorecard(
-            self.model.protected,
-            max_rules=settings.max_rules,
-            max_ds=settings.max_ds,
-            favourable=self.answer_names[1],
-            bins=self._bins,
-            random_state=self.train.spec.seed,
-            device=self._device,
-        )._fit(*self._training_rows())
-        answers = _card_answers(model, self.final)
-        figures = pd.concat([self.final.figures(SCORECARD, answers), self._unfiltered_figures], ignore_index=True)
-        return ScorecardResult(self, model, answers, figures)
+        shared = {name: getattr(self.model, name) for name in ("protected", "bins", "device")}
+        final, seed = self.split.final, self.split.train.spec.seed
+        card = Scorecard(**shared, **vars(settings), favourable=final.answers[1], random_state=seed)
+        return ScorecardResult(self, card._fit(*self.split.training_rows()), _card_answers(card, final))
 
     def curve(self) -> Curve:
         """Accuracy and DS over the thresholds, on the choosing rows."""
-        return trace_curve(
-            self.model._mined,
-            self.choosing,
-            lambda kept: self.vote(self.choosing, kept),
-            not self.mining.published,
-            majority=bool(self.train.favourable.mean() > 0.5),
-        )
+        return trace_curve(self.model._mined, partial(self.vote, self.split.choosing), not self.mining.published)
 
-    def vote(self, rows: HeldOut, kept: torch.Tensor) -> Answers:
+    def vote(self, rows: HeldOut, name: str, kept: torch.Tensor) -> Evaluation:
         """The answers of a selection of the mined rules."""
-        decided = self._ballots[rows].decide(kept)
-        granted = decided.labels.numpy() == list(self.model.classes_).index(self.answer_names[1])
-        return Answers(granted, decided.fallback.numpy(), decided.unmatched.numpy())
+        decided = self._indexed[rows].decide(kept)
+        granted = decided.labels.numpy() == list(self.model.classes_).index(rows.answers[1])
+        return Evaluation(rows, name, granted, decided.fallback.numpy(), decided.unmatched.numpy())
 
-    def named(self, granted: Any) -> pd.Categorical:
-        """Favourable or not, in the outcome's own words."""
-        return pd.Categorical.from_codes(np.asarray(granted, dtype=np.int8), self.answer_names)
 
-    def _training_rows(self) -> tuple[pd.DataFrame, pd.Categorical]:
-        return self.train.frame[self.train.features], self.named(self.train.favourable)
+mine_study = RuleStudy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Result:
-    """A model, its answers on the final rows, and its figures there beside those of the unfiltered rules."""
+    """A model, and its answers on the `final` rows."""
 
     study: RuleStudy
     model: Any
-    answers: Answers
-    figures: pd.DataFrame
+    final: Evaluation
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        """Its figures beside those of the unfiltered rules."""
+        return pd.concat([self.final.figures, self.study.unfiltered.figures], ignore_index=True)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -134,62 +93,41 @@ class _Result:
     @property
     def note(self) -> str:
         """Which rows did what."""
-        study = self.study
+        split = self.study.split
         text = (
-            f"Accuracy, DS and IncS on {counted(len(study.final), 'held-out row')}, with 95% intervals. "
-            f"{len(study.train):,} other rows were used to fit, and {len(study.choosing):,} draw the trade-off curve."
+            f"Accuracy, DS and IncS on {counted(len(split.final), 'held-out row')}, with 95% intervals. "
+            f"{len(split.train):,} other rows were used to fit, and {len(split.choosing):,} draw the trade-off curve."
         )
-        if small := study.final.small_groups():
+        rates = self.final.by_group().query(f"rate == 'favourable' and rows < {MIN_ROWS}")
+        if small := [f"{line.attribute}: {line.group}" for line in rates.itertuples()]:
             text += f" DS and IncS leave out {listing(small)} (fewer than {MIN_ROWS} held-out rows)."
         return text
 
-    def by_group(self) -> pd.DataFrame:
-        """Rates in each protected group, beside those of the unfiltered rules."""
-        final, name = self.study.final, self.figures["model"].iloc[0]
-        parts = [final.by_group(name, self.answers), final.by_group(UNFILTERED, self.study.unfiltered)]
-        return pd.concat(parts, ignore_index=True)
-
     def decisions(self) -> tuple[pd.DataFrame, Spec]:
-        """The final rows, to audit: the model's answer is the outcome, and the real outcome is the truth."""
-        study, rows = self.study, self.study.final.dataset
-        spec, table = rows.spec, rows.frame[rows.features].copy()
-        answer = distinct_names([*rows.features, spec.outcome, f"predicted {spec.outcome}"])[-1]
-        table[spec.outcome], table[answer] = study.named(rows.favourable), study.named(self.answers.granted)
-        references = {name: rows.reference(name) for name in spec.protected}
-        return table, Spec(
-            answer,
-            study.answer_names[1],
-            spec.protected,
-            reference={name: group for name, group in references.items() if (rows.groups(name) == group).any()},
-            bins=_bins(rows),
-            truth=spec.outcome,
-            seed=spec.seed,
-        )
+        return self.final.decisions()
 
     def _constant_caution(self, remedy: str) -> list[str]:
-        found = self.study.final.constant_share(self.answers.granted)
-        if found is None:
+        if (found := self.final.constant) is None:
             return []
-        answer = self.study.answer_names[found[0]]
+        answer = self.final.rows.answers[found[0]]
         return [f"Nearly constant: {found[1]:.0%} of people get {answer!r}, so a low DS says nothing. {remedy}."]
 
     def _performance(self) -> str:
         """How the model does beside the unfiltered rules, in a sentence."""
-        name, final = self.figures["model"].iloc[0], self.study.final
-        values = {(line.model, line.figure, line.attribute): line.value for line in self.figures.itertuples()}
+        final = self.final
 
         def change(figure: str, attribute: str = "") -> str:
-            before, now = values[UNFILTERED, figure, attribute], values[name, figure, attribute]
+            before, now = (found.estimates[figure, attribute][0] for found in (self.study.unfiltered, final))
             shape = ".3f" if attribute else ".1%"
             return f"has {NOT_ENOUGH}" if np.isnan(now) else f"goes from {before:{shape}} to {now:{shape}}"
 
-        if np.isnan(values[name, "Accuracy", ""]):
-            return f"There is {NOT_ENOUGH} to test them: {counted(len(final), 'held-out row')}."
+        if len(final.rows) < MIN_ROWS:
+            return f"There is {NOT_ENOUGH} to test them: {counted(len(final.rows), 'held-out row')}."
         accuracy = f"accuracy {change('Accuracy')} and balanced accuracy {change('Balanced accuracy')}"
-        against = f"Against unfiltered rules, on {len(final):,} held-out rows"
-        if final.constant_share(self.answers.granted):
+        against = f"Against unfiltered rules, on {len(final.rows):,} held-out rows"
+        if final.constant:
             return f"Nearly everyone gets the same answer. {against}, {accuracy}."
-        scores = "".join(f"DS by {attribute} {change('DS', attribute)}, " for attribute in final.groups)
+        scores = "".join(f"DS by {attribute} {change('DS', attribute)}, " for attribute in final.rows.groups)
         return f"{against}, {scores}{accuracy}."
 
 
@@ -198,7 +136,7 @@ class RuleResult(_Result):
 
     @property
     def summary(self) -> str:
-        kept, outcome = self.model.rules_["kept"], self.study.train.spec.outcome
+        kept, outcome = self.model.rules_["kept"], self.study.split.train.spec.outcome
         return f"{kept.sum():,} of {len(kept):,} rules for {outcome} are kept. {self._performance()}"
 
     @property
@@ -211,7 +149,7 @@ class RuleResult(_Result):
         else:
             remedy = "Lower the support or confidence" if kept.all() else "Raise the DCI or proxy threshold"
         cautions = self._constant_caution(remedy)
-        if not self.study.final.groups:
+        if not self.final.rows.groups:
             cautions.append("No attribute is protected, so no rule is filtered. Choose a protected attribute.")
         elif self.model.rules_["proxy"].isna().all():
             cautions.append(f"There is {NOT_ENOUGH} for a proxy score: it needs groups of {MIN_ROWS} training rows.")
@@ -220,14 +158,13 @@ class RuleResult(_Result):
     @cached_property
     def point(self) -> pd.DataFrame:
         """Where this setting lies on the curve."""
-        return curve_points(self.study.choosing, CURRENT, self.study.vote(self.study.choosing, self.model._kept))
+        return self.study.vote(self.study.split.choosing, CURRENT, self.model._kept).points()
 
     def people(self) -> pd.DataFrame:
         """The final rows by id: each one's answer `unfiltered` and `filtered`, the `actual` outcome, and `changed`."""
-        study, now, before = self.study, self.answers.granted, self.study.unfiltered.granted
-        columns = {"unfiltered": before, "filtered": now, "actual": study.final.truth}
-        named = {name: study.named(granted) for name, granted in columns.items()}
-        return pd.DataFrame({**named, "changed": now != before}, index=study.final.dataset.frame.index)
+        rows, now, before = self.final.rows, self.final.granted, self.study.unfiltered.granted
+        columns = {"unfiltered": rows.named(before), "filtered": rows.named(now), "actual": rows.named(rows.truth)}
+        return pd.DataFrame({**columns, "changed": now != before}, index=rows.dataset.frame.index)
 
     def to_csv(self) -> str:
         """Every mined rule, with its measures and the filter's verdict."""
@@ -248,8 +185,7 @@ class ScorecardResult(_Result):
 
     @property
     def cautions(self) -> list[str]:
-        ds = self.figures[(self.figures["model"] == SCORECARD) & (self.figures["figure"] == "DS")]
-        over = ds.loc[ds["low"] > self.model.max_ds, "attribute"]
+        over = [name for name in self.final.rows.groups if self.final.estimates["DS", name][1] > self.model.max_ds]
         missed = [
             f"The limit held on the training rows, but on held-out rows the whole interval of DS by {name} is above it."
             for name in over
@@ -259,7 +195,7 @@ class ScorecardResult(_Result):
     @cached_property
     def point(self) -> pd.DataFrame:
         """Where the scorecard lies on the curve."""
-        return curve_points(self.study.choosing, SCORECARD, _card_answers(self.model, self.study.choosing))
+        return _card_answers(self.model, self.study.split.choosing).points()
 
     def to_csv(self) -> str:
         """The rules and their points, then a line that gives the cut-off."""
@@ -270,27 +206,5 @@ class ScorecardResult(_Result):
         return to_csv(pd.concat([self.model.rules_[["rule", "points"]], pd.DataFrame(last)]))
 
 
-def _card_answers(card: Scorecard, rows: HeldOut) -> Answers:
-    return Answers(card.total_points(rows.dataset.frame) >= card.cutoff_)
-
-
-def _split(dataset: Dataset) -> list[np.ndarray]:
-    """Masks of the training, choosing and final rows, dealt so that each has its share of both outcomes."""
-    order = np.random.default_rng(dataset.spec.seed).permutation(len(dataset))
-    order = order[np.argsort(dataset.favourable.to_numpy()[order], stable=True)]
-    hand = np.argsort(order) % 5
-    return [hand < 3, hand == 3, hand == 4]
-
-
-def _answer_names(dataset: Dataset) -> list[str]:
-    outcome, favourable = dataset.frame[dataset.spec.outcome], dataset.favourable
-    if dataset.spec.cutoff is not None or outcome.nunique() > 2:
-        return ["unfavourable", "favourable"]
-    levels = as_category(outcome)
-    return [levels[~favourable].iloc[0], levels[favourable].iloc[0]]
-
-
-def _bins(dataset: Dataset) -> dict[str, list[Any]]:
-    """The analyst's bins, and edges that give each protected attribute the groups that it has on other screens."""
-    bins = {name: list(edges) for name, edges in dataset.spec.bins.items() if name in dataset.features}
-    return bins | {name: edges for name in dataset.spec.protected if (edges := dataset.edges(name))}
+def _card_answers(card: Scorecard, rows: HeldOut) -> Evaluation:
+    return Evaluation(rows, SCORECARD, card.total_points(rows.dataset.frame) >= card.cutoff_)

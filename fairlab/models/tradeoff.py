@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from fairlab.models.evaluation import Answers, HeldOut
+from fairlab.models.evaluation import Evaluation
 from fairlab.progress import task
 from fairlab.rules.mined import MinedRules
 
@@ -30,9 +30,7 @@ class Curve:
     rows: int
 
 
-def trace_curve(
-    rules: MinedRules, rows: HeldOut, vote: Callable[[Tensor], Answers], with_proxy: bool, majority: bool
-) -> Curve:
+def trace_curve(rules: MinedRules, vote: Callable[[str, Tensor], Evaluation], with_proxy: bool) -> Curve:
     """Each distinct selection of rules on a grid of thresholds, then three models to compare them with."""
     grid = [(dci, proxy) for dci in _dci_steps(rules.dci) for proxy in (PROXY_STEPS if with_proxy else [None])]
     parts, seen = [], set()
@@ -41,34 +39,14 @@ def trace_curve(
             kept = rules.kept(max_dci, max_proxy)
             if (selection := np.packbits(kept.numpy()).tobytes()) not in seen:
                 seen.add(selection)
-                parts.append(curve_points(rows, THRESHOLDS, vote(kept), max_dci, max_proxy, int(kept.sum())))
+                parts.append(vote(THRESHOLDS, kept).points(max_dci=max_dci, max_proxy=max_proxy, rules=int(kept.sum())))
             advance()
     # Mining without the protected columns would find exactly the rules that do not name them.
     blind = ~torch.isin(rules.bodies, rules.group_items).any(1)
-    for model, kept in {UNFILTERED: torch.ones_like(blind), BLIND: blind}.items():
-        parts.append(curve_points(rows, model, vote(kept), rules=int(kept.sum())))
-    parts.append(curve_points(rows, CONSTANT, Answers(np.full(len(rows), majority)), rules=0))
-    return Curve(pd.concat(parts, ignore_index=True), len(rows))
-
-
-def curve_points(
-    rows: HeldOut,
-    model: str,
-    answers: Answers,
-    max_dci: float | None = None,
-    max_proxy: float | None = None,
-    rules: int | None = None,
-) -> pd.DataFrame:
-    """One model's lines of `Curve.points`."""
-    found = rows.estimates(answers)
-    settings = {"max_dci": max_dci, "max_proxy": max_proxy, "rules": rules}
-    shared = {name: np.nan if value is None else value for name, value in settings.items()}
-    shared["constant"] = rows.constant_share(answers.granted) is not None
-    estimates = [
-        [*found["Accuracy", ""], *found["Balanced accuracy", ""], *found["DS", attribute]] for attribute in rows.groups
-    ]
-    names = [f"{name}{end}" for name in ("accuracy", "balanced", "ds") for end in ("", "_low", "_high")]
-    return pd.DataFrame(estimates, columns=names).assign(model=model, attribute=list(rows.groups), **shared)
+    for model, kept in {UNFILTERED: torch.ones_like(blind), BLIND: blind, CONSTANT: torch.zeros_like(blind)}.items():
+        answers = vote(model, kept)
+        parts.append(answers.points(rules=int(kept.sum())))
+    return Curve(pd.concat(parts, ignore_index=True), len(answers.rows))
 
 
 def frontier(points: pd.DataFrame, measure: str) -> pd.DataFrame:

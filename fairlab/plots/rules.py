@@ -94,8 +94,8 @@ def curve_plot(points: pd.DataFrame, attribute: str, measure: str, height: int =
     return hv.Overlay(layers).opts(**style.frame(height, **labels, padding=0.06, show_legend=False, show_grid=True))
 
 
-def stand_ins_plot(ranked: pd.DataFrame, height: int = 300) -> hv.Bars:
-    """One attribute's lines of `rank_stand_ins`, strongest at the top."""
+def proxies_plot(ranked: pd.DataFrame, height: int = 300) -> hv.Bars:
+    """One attribute's lines of `proxy_ranking`, strongest at the top."""
     bars = hv.Bars((ranked["column"].map(style.label).to_numpy(), ranked["strength"].to_numpy()), "column", "strength")
     labels = {"xlabel": "", "ylabel": "Strength (Cramér's V)"}
     return bars.opts(

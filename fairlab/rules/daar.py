@@ -15,7 +15,7 @@ from torch import Tensor
 
 from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
-from fairlab.errors import FairlabWarning, InputError, whole_number
+from fairlab.errors import FairlabWarning, InputError
 from fairlab.io.arguments import choice
 from fairlab.io.frames import aligned_labels, counted, label
 from fairlab.mining.items import Items
@@ -24,6 +24,7 @@ from fairlab.progress import task
 from fairlab.rules import explaining, inputs
 from fairlab.rules.explaining import RowExplanation, RuleExplanation
 from fairlab.rules.mined import mine
+from fairlab.rules.settings import MiningSettings, Thresholds, check_numbers
 from fairlab.rules.voting import Decisions, match, vote
 
 # The model keeps this many training rows, as item numbers, to notice when its answers are nearly constant.
@@ -68,9 +69,9 @@ class DAAR(ClassifierMixin, BaseEstimator):
         protected: Any = (),
         *,
         min_support: float = 0.01,
-        min_confidence: float = 0.6,
-        max_length: int | None = 4,
-        max_dci: float = 0.1,
+        min_confidence: float = MiningSettings.min_confidence,
+        max_length: int | None = MiningSettings.max_length,
+        max_dci: float = Thresholds.max_dci,
         growth: str = "frequent",
         class_weight: str | None = None,
         min_improvement: float | None = None,
@@ -158,13 +159,7 @@ class DAAR(ClassifierMixin, BaseEstimator):
         return as_html(found, self.rules_, cautions=self.cautions_)
 
     def _check_settings(self) -> None:
-        for name in ("min_support", "min_confidence", "max_dci"):
-            inputs.check_share(name, getattr(self, name))
-        for name in ("min_improvement", "max_proxy"):
-            inputs.check_share(name, getattr(self, name), optional=True)
-        if self.max_length is not None:
-            whole_number(self.max_length, "max_length, which counts the class,", 2)
-        whole_number(self.n_bins, "n_bins", 2)
+        check_numbers(self, optional=("max_length", "min_improvement", "max_proxy"))
         choice("growth", self.growth, ("frequent", "confident"))
         choice("class_weight", self.class_weight, (None, "balanced"))
         inputs.check_bins(self.bins)
@@ -231,7 +226,8 @@ class DAAR(ClassifierMixin, BaseEstimator):
     def _constant_cautions(self) -> list[str]:
         rules, (codes, class_rows) = self._mined, self._sample
         if (self._kept & (rules.labels != rules.fallback)).any():
-            found = explaining.nearly_constant(self._decide(codes.to(resolve_device(self.device))).labels, class_rows)
+            answers = self._decide(codes.to(resolve_device(self.device))).labels.numpy()
+            found = explaining.nearly_constant(np.bincount(answers), class_rows.numpy())
         else:
             found = rules.fallback, 1.0
         if found is None:

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
 from fairlab.display import as_html
 from fairlab.io.frames import counted, label, listing
@@ -15,7 +13,7 @@ from fairlab.mining.bitsets import ANY
 from fairlab.mining.items import Items
 from fairlab.rules.mined import MinedRules
 from fairlab.rules.voting import Decisions
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, wilson
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Estimate
 
 NEARLY_ALL = 0.95
 
@@ -78,11 +76,11 @@ def rule_table(
     )
 
 
-def nearly_constant(predicted: Tensor, class_rows: Tensor) -> tuple[int, float] | None:
-    """The class and its share if it is nearly the only answer, while other classes get under half of their due."""
-    share, answer = (torch.bincount(predicted, minlength=len(class_rows)).double() / len(predicted)).max(0)
-    due = 1 - class_rows[answer] / class_rows.sum()
-    return (int(answer), float(share)) if share >= NEARLY_ALL and 1 - share < due / 2 else None
+def nearly_constant(answered: np.ndarray, class_rows: np.ndarray) -> tuple[int, float] | None:
+    """From rows by answer and by class: nearly the only answer and its share, if others get under half their due."""
+    answer = int(answered.argmax())
+    share, due = answered[answer] / answered.sum(), 1 - class_rows[answer] / class_rows.sum()
+    return (answer, float(share)) if share >= NEARLY_ALL and 1 - share < due / 2 else None
 
 
 def small_groups(rules: MinedRules, items: Items) -> list[str]:
@@ -91,9 +89,9 @@ def small_groups(rules: MinedRules, items: Items) -> list[str]:
     return [items.names[item] for item in rules.group_items[left_out].tolist()]
 
 
-def small_groups_caution(names: list[str]) -> str:
+def small_groups_caution(names: list[str], what: str = "The proxy score") -> str:
     return (
-        f"The proxy score leaves out {listing(names, 12)}: {NOT_ENOUGH} "
+        f"{what} leaves out {listing(names, 12)}: {NOT_ENOUGH} "
         f"(fewer than {MIN_ROWS} training rows inside the group or outside it)."
     )
 
@@ -157,9 +155,7 @@ def _limit(threshold: float | None) -> str:
 
 
 def _rates(hits: Any, rows: Any, **names: Any) -> pd.DataFrame:
-    low, high = wilson(hits, rows)
-    table = pd.DataFrame({**names, "rows": rows, "hits": hits})
-    return table.assign(rate=table["hits"] / table["rows"], low=low, high=high)
+    return pd.DataFrame({**names, "rows": rows, "hits": hits, **Estimate.share(hits, rows).columns("rate", "")})
 
 
 def _dci_rates(rules: MinedRules, items: Items, number: int) -> pd.DataFrame:

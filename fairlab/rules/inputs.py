@@ -1,7 +1,6 @@
 """Checks on what a rule classifier is given: its settings, its table and its labels."""
 
 from collections.abc import Collection, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,6 @@ from fairlab.io.frames import aligned_labels, clean_frame, counted, listing, nam
 from fairlab.limits import enforce
 
 MOST_FRACTIONAL_CLASSES = 10
-
-
-def check_share(name: str, value: Any, *, optional: bool = False) -> None:
-    """Refuse a setting that is not a number from 0 to 1."""
-    if not (optional and value is None) and not (isinstance(value, Real) and 0 <= float(value) <= 1):
-        raise InputError(f"{name} must be a number from 0 to 1{' or None' * optional}, not {value!r}.")
 
 
 def check_bins(bins: Any) -> None:

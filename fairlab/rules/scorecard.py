@@ -15,16 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
-from fairlab.errors import FairlabWarning, InputError, whole_number
+from fairlab.errors import FairlabWarning, InputError
 from fairlab.io.frames import aligned_labels, label, listing, matching_levels, require_column
 from fairlab.mining.items import Items
 from fairlab.mining.measures import comparable_groups, proxy_scores
 from fairlab.rules import inputs
-from fairlab.rules.explaining import nearly_constant
+from fairlab.rules.explaining import nearly_constant, small_groups_caution
 from fairlab.rules.scorecard_conditions import Condition, choose_conditions, fit_items
 from fairlab.rules.scorecard_points import choose_points
 from fairlab.rules.scorecard_search import Problem, choose_rules, least_matches
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
+from fairlab.rules.settings import ScorecardSettings, check_numbers
 
 SEARCH_ROWS = 60_000
 MOST_GROUPS = 100
@@ -51,7 +51,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     rules_ : by falling points: rule, points, rows (the training rows that meet it) and proxy (its proxy score).
-        A card meets the limit partly through stand-ins for a group, so read the rules with high proxy scores.
+        A card meets the limit partly through proxies for a group, so read the rules with high proxy scores.
     cutoff_ : the least total that gets the favourable answer.
     favourable_ : that answer.
     classes_ : the two answers.
@@ -62,8 +62,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         self,
         protected: Any = (),
         *,
-        max_rules: int = 25,
-        max_ds: float = 0.02,
+        max_rules: int = ScorecardSettings.max_rules,
+        max_ds: float = ScorecardSettings.max_ds,
         favourable: Any = None,
         bins: Mapping[Any, Sequence[Any]] | None = None,
         random_state: Any = 0,
@@ -107,8 +107,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):
 
         Only its slope is fitted, so it agrees with `predict` but is not calibrated for each group.
         """
-        chance = expit((self.total_points(X) - self.cutoff_ + 0.5) * self._slope)
-        return np.column_stack([1 - chance, chance] if self._favourable else [chance, 1 - chance])
+        probability = expit((self.total_points(X) - self.cutoff_ + 0.5) * self._slope)
+        return np.column_stack([1 - probability, probability] if self._favourable else [probability, 1 - probability])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows on the right side of the cut-off."""
@@ -144,8 +144,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
 
     def _fit(self, X: Any, y: Any) -> Self:
         """`fit` without its warnings, for callers that show `cautions_` themselves."""
-        whole_number(self.max_rules, "max_rules", 1)
-        inputs.check_share("max_ds", self.max_ds)
+        check_numbers(self)
         inputs.check_bins(self.bins)
         device = resolve_device(self.device)
         frame = inputs.training_frame(X)
@@ -230,7 +229,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
 
     def _cautions(self, answers: np.ndarray, granted: np.ndarray, too_small: list[str], limited: bool) -> list[str]:
         cautions = []
-        if found := nearly_constant(torch.from_numpy(answers), torch.from_numpy(np.bincount(granted))):
+        if found := nearly_constant(np.bincount(answers), np.bincount(granted)):
             answer = label(self.classes_[self._favourable if found[0] else 1 - self._favourable])
             remedy = "Add rows, or columns that say more about the outcome."
             if limited:
@@ -241,12 +240,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
                 f"The scorecard is nearly constant: it answers {answer!r} for {found[1]:.0%} of the training rows, so "
                 f"its low DS means little. {remedy}"
             )
-        if too_small:
-            cautions.append(
-                f"The limit on DS leaves out {listing(too_small, 12)}: {NOT_ENOUGH} "
-                f"(fewer than {MIN_ROWS} training rows inside the group or outside it)."
-            )
-        return cautions
+        return cautions + ([small_groups_caution(too_small, "The limit on DS")] if too_small else [])
 
 
 def _match(rules: list[list[Condition]], codes: np.ndarray) -> np.ndarray:

@@ -144,9 +144,9 @@ class _Model:
         ridge = torch.full_like(self.weights, RIDGE)
         ridge[0] = 0.1
         for _ in range(20):
-            chance = torch.sigmoid(self.matches @ self.weights)
-            self.residual = gain.clamp(min=0) - gain.abs() * chance
-            self.curvature = gain.abs() * chance * (1 - chance)
+            probability = torch.sigmoid(self.matches @ self.weights)
+            self.residual = gain.clamp(min=0) - gain.abs() * probability
+            self.curvature = gain.abs() * probability * (1 - probability)
             self.weighted = self.matches * self.curvature[:, None]
             self.hessian = self.weighted.T @ self.matches + ridge.diag()
             step = torch.linalg.solve(self.hessian, self.residual @ self.matches - ridge * self.weights)
@@ -170,7 +170,7 @@ class _Model:
         self.candidates = _match_rules(self.conditions, self.shortlist).float()
 
     def best_new_rule(self) -> Rule | None:
-        """The rule that would lower the loss most, allowing for the rules in hand; None if chance would do as well."""
+        """The rule that would lower the loss most, allowing for the rules in hand; None if noise would do as well."""
         overlap = self.weighted.T @ self.candidates
         explained = (overlap * torch.linalg.solve(self.hessian, overlap)).sum(0)
         evidence = (self.residual @ self.candidates).square() / ((overlap[0] - explained).clamp(min=0) + RIDGE)

@@ -28,7 +28,7 @@ class Decisions:
         return self.votes.sum(1) == 0
 
 
-class Ballot:
+class IndexedRows:
     """Fixed rows, indexed once so that they can be put to any selection of rules. `codes` is (columns, rows)."""
 
     def __init__(self, rules: MinedRules, codes: Tensor) -> None:
@@ -62,7 +62,7 @@ def vote(rules: MinedRules, kept: Tensor, codes: Tensor) -> Decisions:
     parts = []
     with task("Applying rules", codes.shape[1]) as advance:
         for block in codes.split(BLOCK_ROWS, dim=1):
-            parts.append(Ballot(rules, block).decide(kept))
+            parts.append(IndexedRows(rules, block).decide(kept))
             advance(block.shape[1])
     return Decisions(
         torch.cat([part.labels for part in parts]),

@@ -11,8 +11,9 @@ from sklearn.metrics import balanced_accuracy_score
 import fairlab
 from fairlab import DAAR, InputError, Spec, discrimination_score, inclusion_score
 from fairlab.data.dataset import prepare
-from fairlab.data.proxies import rank_stand_ins
-from fairlab.models.evaluation import Answers, HeldOut, groups_table
+from fairlab.data.proxies import proxy_ranking
+from fairlab.models.evaluation import Evaluation, groups_table
+from fairlab.models.split import HeldOut
 from fairlab.models.study import mine_study
 from fairlab.models.tradeoff import THRESHOLDS, frontier
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
@@ -30,20 +31,20 @@ def value(result, figure, attribute=""):
 
 
 def refitted(study, columns=None, **settings):
-    X = study.train.frame[columns or study.train.features]
+    X = study.split.train.frame[columns or study.split.train.features]
     model = DAAR(class_weight="balanced", min_support=0.02, min_improvement=0.01, **settings)
-    return model.fit(X, study.train.frame["decision"].astype(str))
+    return model.fit(X, study.split.train.frame["decision"].astype(str))
 
 
 def test_the_three_parts_share_no_row_and_each_has_its_share_of_outcomes(study):
-    parts = [study.train, study.choosing.dataset, study.final.dataset]
+    parts = [study.split.train, study.split.choosing.dataset, study.split.final.dataset]
     assert [len(part) for part in parts] == [1800, 600, 600]
     assert pd.concat([part.frame for part in parts]).index.is_unique
     assert np.ptp([part.favourable.mean() for part in parts]) < 0.002
 
 
 def test_figures_match_a_fresh_model_scored_by_other_means(study):
-    result, rows = study.at(Thresholds(0.1, 0.4)), study.final.dataset.frame
+    result, rows = study.at(Thresholds(0.1, 0.4)), study.split.final.dataset.frame
     fresh = refitted(study, protected=["ethnicity", "sex"], max_dci=0.1, max_proxy=0.4)
     answers, truth = fresh.predict(rows), rows["decision"].astype(str)
     interval = binomtest(int((answers == truth).sum()), len(rows)).proportion_ci(method="wilson")
@@ -55,7 +56,7 @@ def test_figures_match_a_fresh_model_scored_by_other_means(study):
     assert value(result, "IncS", "sex")["value"] == pytest.approx(inclusion_score(answers, rows["sex"]))
     assert result.summary.startswith(f"{fresh.rules_['kept'].sum():,} of {len(fresh.rules_):,} rules")
 
-    rates = result.by_group().query("model == 'Kept rules' and group == 'female'").set_index("rate")["value"]
+    rates = result.final.by_group().query("model == 'Kept rules' and group == 'female'").set_index("rate")["value"]
     female, approved = (rows["sex"] == "female").to_numpy(), (truth == "approved").to_numpy()
     assert rates["favourable"] == pytest.approx((answers[female] == "approved").mean())
     assert rates["wrongly_denied"] == pytest.approx((answers[female & approved] == "refused").mean())
@@ -66,15 +67,17 @@ def test_figures_match_a_fresh_model_scored_by_other_means(study):
 @pytest.mark.parametrize("rates", [(0.3, 0.3), (0.2, 0.45), (0.01, 0.05)])
 def test_the_interval_of_ds_covers_the_truth_without_being_idle(rates):
     table = pd.DataFrame({"g": np.repeat(["a", "b"], [60, 240]), "y": [0, 1] * 150})
-    rows, rng = HeldOut(prepare(table, Spec("y", 1, ["g"]))), np.random.default_rng(0)
-    found = [rows.estimates(Answers(rng.random(300) < np.repeat(rates, [60, 240])))["DS", "g"] for _ in range(300)]
+    rows, rng = HeldOut(prepare(table, Spec("y", 1, ["g"])), [0, 1]), np.random.default_rng(0)
+    found = [
+        Evaluation(rows, "", rng.random(300) < np.repeat(rates, [60, 240])).estimates["DS", "g"] for _ in range(300)
+    ]
     _, low, high = np.transpose(found)
     assert ((low <= rates[1] - rates[0]) & (rates[1] - rates[0] <= high)).mean() > 0.92
     assert (high - low).max() < 0.3
 
 
 def test_curve_points_are_what_their_thresholds_give_on_the_choosing_rows(study):
-    points, rows = study.curve().points.query("attribute == 'ethnicity'"), study.choosing.dataset.frame
+    points, rows = study.curve().points.query("attribute == 'ethnicity'"), study.split.choosing.dataset.frame
     for point in points[points["model"] == THRESHOLDS].iloc[::4].itertuples():
         result = study.at(Thresholds(point.max_dci, point.max_proxy))
         answers = result.model.predict(rows)
@@ -84,7 +87,7 @@ def test_curve_points_are_what_their_thresholds_give_on_the_choosing_rows(study)
         assert result.point["ds"].iloc[0] == point.ds
 
     marks = points.set_index("model")
-    blind = refitted(study, [name for name in study.train.features if name not in ("ethnicity", "sex")])
+    blind = refitted(study, [name for name in study.split.train.features if name not in ("ethnicity", "sex")])
     assert marks.loc["Protected columns dropped", "rules"] == len(blind.rules_)
     assert marks.loc["Protected columns dropped", "accuracy"] == (blind.predict(rows) == rows["decision"]).mean()
     assert marks.loc["Constant answer", ["balanced", "ds", "constant"]].tolist() == [0.5, 0, True]
@@ -102,7 +105,7 @@ def test_people_whose_answer_changed_agree_with_their_explanations(study):
     people = result.people()
     assert 0 < people["changed"].sum() < len(people) / 2
     for row_id, person in people.groupby("changed").head(3).iterrows():
-        why = result.model.explain(study.final.dataset.frame.loc[[row_id]])
+        why = result.model.explain(study.split.final.dataset.frame.loc[[row_id]])
         assert (why.label, why.unfiltered_label) == (person["filtered"], person["unfiltered"])
     assert not study.at(Thresholds(1, 1)).people()["changed"].any()
 
@@ -110,10 +113,10 @@ def test_people_whose_answer_changed_agree_with_their_explanations(study):
 def test_decisions_can_be_audited(study):
     for result in (study.at(Thresholds()), study.scorecard(ScorecardSettings(10, 0.05))):
         audited = prepare(*result.decisions())
-        assert audited.frame.index.equals(study.final.dataset.frame.index)
-        assert audited.features == study.train.features
+        assert audited.frame.index.equals(study.split.final.dataset.frame.index)
+        assert audited.features == study.split.train.features
         assert (audited.favourable == (result.model.predict(audited.frame) == "approved")).all()
-        assert (audited.truth == study.final.dataset.favourable).all()
+        assert (audited.truth == study.split.final.dataset.favourable).all()
 
 
 def test_exports_hold_the_rules_and_the_cutoff(study):
@@ -149,7 +152,7 @@ def test_small_tables_say_not_enough_data(german):
     result = study.at(Thresholds())
     assert "not enough data" in result.summary
     assert set(result.table["Kept rules"]) == {"not enough data"}
-    assert set(groups_table(result.by_group(), "age")["Favourable answers"]) == {"not enough data"}
+    assert set(groups_table(result.final.by_group(), "age")["Favourable answers"]) == {"not enough data"}
     assert study.curve().points["ds"].isna().all()
     with pytest.raises(InputError, match="not enough data to learn rules"):
         mine_study(prepare(table.head(8), spec), MiningSettings())
@@ -169,7 +172,7 @@ def test_stand_ins_rank_the_planted_proxy_first_and_discount_chance():
     sex = rng.choice(["f", "m"], 2000)
     club = np.where(rng.random(2000) < np.where(sex == "m", 0.8, 0.1), "golf", rng.choice(["chess", "none"], 2000))
     table = pd.DataFrame({"sex": sex, "street": rng.integers(0, 300, 2000).astype(str), "club": club, "y": 1})
-    first, second = rank_stand_ins(prepare(table, Spec("y", 1, ["sex"]))).itertuples()
+    first, second = proxy_ranking(prepare(table, Spec("y", 1, ["sex"]))).itertuples()
     assert (first.column, first.value, first.group) == ("club", "golf", "m")
     assert first.strength == pytest.approx(association(pd.crosstab(sex, club)), abs=0.002)
     assert first.rate == pytest.approx((club[sex == "m"] == "golf").mean())

@@ -8,7 +8,6 @@ from markupsafe import Markup
 
 from fairlab.models.evaluation import groups_table
 from fairlab.models.study import ScorecardResult
-from fairlab.models.tradeoff import SCORECARD
 from fairlab.report.html import cautions_html, table_html
 from fairlab.ui.screens.rules.parts import bind
 from fairlab.ui.view import View
@@ -54,11 +53,10 @@ class CardView(View):
 
 
 def _groups_html(result: ScorecardResult) -> Markup:
-    rates = result.by_group()
-    rates, heading = rates[rates["model"] == SCORECARD], Markup('<div class="heading">The scorecard by {}</div>')
+    rates, heading = result.final.by_group(), Markup('<div class="heading">The scorecard by {}</div>')
     return Markup("<br>").join(
         heading.format(name) + table_html(groups_table(rates, name).drop(columns="Model"))
-        for name in result.study.final.groups
+        for name in result.final.rows.groups
     )
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from fairlab.data.proxies import rank_stand_ins
+from fairlab.data.proxies import proxy_ranking
 from fairlab.io.export import to_csv
 from fairlab.models.evaluation import groups_table
 from fairlab.models.study import RuleResult
-from fairlab.plots.rules import stand_ins_plot
+from fairlab.plots.rules import proxies_plot
 from fairlab.report.html import people_html, table_html
 from fairlab.stats.estimates import NOT_ENOUGH
 from fairlab.ui.grid import Grid
@@ -18,7 +18,7 @@ from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, Tick, beside, column, download, plot_pane, row
 
 _NONE_PROTECTED = "No attribute is protected, so there are no groups to compare."
-_MOST_STAND_INS = 12
+_MOST_PROXIES = 12
 
 
 class GroupsView(View):
@@ -31,7 +31,8 @@ class GroupsView(View):
         def draw() -> None:
             if job.value is None:
                 return
-            found = groups_table(job.value.by_group(), attribute.value)
+            rates = pd.concat([job.value.final.by_group(), job.value.study.unfiltered.by_group()])
+            found = groups_table(rates, attribute.value)
             table.say("" if found.empty else table_html(found))
             note.say(
                 _NONE_PROTECTED
@@ -44,12 +45,12 @@ class GroupsView(View):
         return column(row(attribute, note), table)
 
 
-class StandInsView(View):
+class ProxiesView(View):
     _title = "Stand-ins"
 
     def _build(self) -> Any:
         state, attribute = self._state, self._attribute_select("Stand-ins for")
-        job = state.job("Ranking stand-ins", rank_stand_ins, state.param.dataset)
+        job = state.job("Ranking stand-ins", proxy_ranking, state.param.dataset)
         note, plot, table = Text(kind="note", align="center"), plot_pane(330), Text()
         figure = beside((280, [plot]), (620, [table]))
 
@@ -61,20 +62,20 @@ class StandInsView(View):
             if ranked.empty:
                 note.say(f"There is {NOT_ENOUGH} in the groups." if state.dataset.spec.protected else _NONE_PROTECTED)
                 return
-            top = ranked.head(_MOST_STAND_INS)
+            top = ranked.head(_MOST_PROXIES)
             note.say(
                 f"The strongest stand-in for {attribute.value} is {top['column'].iloc[0]}. Strength runs from 0 "
                 f"(unrelated) to 1 (gives it away), on all {len(state.dataset):,} rows. Columns that are weak alone "
                 "can still be strong together."
             )
-            plot.object = stand_ins_plot(top, 330)
-            table.say(table_html(_stand_in_lines(ranked)))
+            plot.object = proxies_plot(top, 330)
+            table.say(table_html(_proxy_lines(ranked)))
 
         self._watch(draw, attribute.param.value)
         return self._follow(job, draw, row(attribute, note), figure)
 
 
-def _stand_in_lines(ranked: pd.DataFrame) -> pd.DataFrame:
+def _proxy_lines(ranked: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Column": ranked["column"],
@@ -103,7 +104,7 @@ class PeopleView(View):
         return column(row(self._count, self._only_changed, save), self._people, self._why, self._detail)
 
     def _lines(self, result: RuleResult) -> pd.DataFrame:
-        people, rows = result.people(), result.study.final.dataset
+        people, rows = result.people(), result.final.rows.dataset
         names = {"unfiltered": "Unfiltered rules say", "filtered": "Kept rules say", "actual": "Real outcome"}
         parts = [people[list(names)].rename(columns=names), rows.frame[list(rows.spec.protected)]]
         lines = pd.concat(parts, axis="columns").rename_axis("row")
@@ -113,7 +114,7 @@ class PeopleView(View):
         result = self._state.jobs["rules"].value
         if result is None:
             return
-        now, before = result.answers.granted, result.study.unfiltered.granted
+        now, before = result.final.granted, result.study.unfiltered.granted
         self._count.say(
             f"The filter changes the answer for {(now != before).sum():,} of {len(now):,} held-out people: "
             f"{(now & ~before).sum():,} gain the favourable one and {(before & ~now).sum():,} lose it."
@@ -123,11 +124,11 @@ class PeopleView(View):
 
     def _choose(self, row_id: Hashable) -> None:
         result = self._state.jobs["rules"].value
-        self._chosen = result.study.final.dataset, row_id
+        self._chosen = result.final.rows.dataset, row_id
         self._explain(result)
 
     def _explain(self, result: RuleResult) -> None:
-        rows = result.study.final.dataset
+        rows = result.final.rows.dataset
         self._detail.visible = self._chosen is not None and self._chosen[0] is rows
         if self._chosen is None or not self._detail.visible:
             self._why.say("Tap a person to see which rules voted.", "note")

@@ -8,13 +8,13 @@ from fairlab.models.study import RuleResult
 from fairlab.report.html import cautions_html
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.rules.card import CardView
-from fairlab.ui.screens.rules.groups import GroupsView, PeopleView, StandInsView
+from fairlab.ui.screens.rules.groups import GroupsView, PeopleView, ProxiesView
 from fairlab.ui.screens.rules.overview import OverviewView, TableView
 from fairlab.ui.screens.rules.parts import bind
 from fairlab.ui.screens.rules.tradeoff import TradeOffView
 from fairlab.ui.widgets import Text, Tick, column, controls
 
-_VIEWS = (OverviewView, TableView, TradeOffView, GroupsView, StandInsView, PeopleView, CardView)
+_VIEWS = (OverviewView, TableView, TradeOffView, GroupsView, ProxiesView, PeopleView, CardView)
 _PUBLISHED = (
     "As published: rules are mined by support and confidence, and dropped by DCI alone. Length counts the outcome."
 )
