@@ -1,7 +1,6 @@
 """DAAR, the discrimination-aware association rule classifier, as a scikit-learn estimator."""
 
 import copy
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -15,7 +14,7 @@ from torch import Tensor
 
 from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.errors import InputError, warn_all
 from fairlab.io.arguments import choice
 from fairlab.io.frames import aligned_labels, counted, label
 from fairlab.mining.items import Items
@@ -95,12 +94,15 @@ class DAAR(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Mine and filter the rules of a table, which includes the protected columns."""
-        return self._fit(X, y)._warn()
+        warn_all(self._fit(X, y)._warnings)
+        return self
 
     def with_thresholds(self, *, max_dci: float = _UNCHANGED, max_proxy: float | None = _UNCHANGED) -> Self:
         """A fitted copy that filters the same rules by other thresholds, with no new mining."""
         changes = {"max_dci": max_dci, "max_proxy": max_proxy}
-        return self._refiltered(**{name: value for name, value in changes.items() if value is not _UNCHANGED})._warn()
+        model = self._refiltered(**{name: value for name, value in changes.items() if value is not _UNCHANGED})
+        warn_all(model._warnings)
+        return model
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that most of the kept rules matching each row vote for. An unseen value matches no condition."""
@@ -216,11 +218,6 @@ class DAAR(ClassifierMixin, BaseEstimator):
         self.cautions_ = self._warnings + about_groups
         if self.max_proxy is not None:
             self._warnings = self.cautions_
-        return self
-
-    def _warn(self) -> Self:
-        for caution in self._warnings:
-            warnings.warn(caution, FairlabWarning, stacklevel=3)
         return self
 
     def _constant_cautions(self) -> list[str]:

@@ -1,6 +1,5 @@
 """A few rules with whole points and one cut-off, fitted for accuracy under a limit on DS."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -15,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.errors import InputError, warn_all
 from fairlab.io.frames import aligned_labels, label, listing, matching_levels, require_column
 from fairlab.mining.items import Items
 from fairlab.mining.measures import comparable_groups, proxy_scores
@@ -79,14 +78,13 @@ class Scorecard(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Choose rules, points and cut-off. Warns if the limit is met only by giving nearly everyone one answer."""
-        for caution in self._fit(X, y).cautions_:
-            warnings.warn(caution, FairlabWarning, stacklevel=2)
+        warn_all(self._fit(X, y).cautions_)
         if self._merged:
             message = (
                 f"The labels have more than two classes, so the card answers {listing(self.classes_)}. Its own score "
                 f"allows for that; for scikit-learn's metrics, fit it to y.isin({self._wanted!r}) instead."
             )
-            warnings.warn(message, FairlabWarning, stacklevel=2)
+            warn_all([message])
         return self
 
     def total_points(self, X: Any) -> np.ndarray:

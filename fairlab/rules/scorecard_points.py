@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from fairlab.mining.counting import distinct
 from fairlab.progress import task
 from fairlab.rules.scorecard_search import Problem
 
@@ -41,12 +42,8 @@ class _Search:
     def __init__(self, problem: Problem, matches: Tensor) -> None:
         self.problem = problem
         self.rows = len(matches)
-        pattern = torch.zeros(self.rows, dtype=torch.long, device=matches.device)
-        for rule in matches.T:
-            pattern = (2 * pattern + rule).unique(return_inverse=True)[1]
-        self.patterns = (
-            matches.new_zeros(int(pattern.max()) + 1, matches.shape[1]).index_put_((pattern,), matches).double()
-        )
+        pattern, examples, _ = distinct([matches.new_zeros(self.rows).long(), *matches.T.long()])
+        self.patterns = matches[examples].double()
         tallied = torch.column_stack([torch.ones_like(pattern), 2 * problem.favourable.long() - 1, problem.members])
         self.tallies = self.patterns.new_zeros(len(self.patterns), tallied.shape[1]).index_add_(
             0, pattern, tallied.double()

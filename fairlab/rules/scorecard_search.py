@@ -25,10 +25,8 @@ STEPS_PER_SHORTLIST = 4
 SWAPS = 15  # steps after the card is full, in which a new rule may replace the weakest
 ROUNDS = 3  # moves of the multipliers in each step
 MAX_SHIFT = 4.0
-EVIDENCE, PER_CONDITION = (
-    2.0,
-    1.2,
-)  # the χ² that a rule must add, and more for each further condition, times log(choices)
+# The χ² that a rule must add, and more for each further condition, times log(choices).
+EVIDENCE, PER_CONDITION = 2.0, 1.2
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,11 @@ def discrimination_score(y_pred: Any, groups: Any) -> float:
 
     `groups` holds one label a row; a missing one is a group of its own. Cut a numeric attribute into ranges first.
     """
-    return float(discrimination_of(_cross_table(y_pred, groups)))
+    counts = _cross_table(y_pred, groups)
+    inside, by_class = counts.sum(1, keepdims=True), counts.sum(0)
+    if len(counts) < 2:
+        return np.nan
+    return float(np.abs(counts / inside - (by_class - counts) / (counts.sum() - inside)).mean())
 
 
 def inclusion_score(y_pred: Any, groups: Any) -> float:
@@ -26,28 +30,14 @@ def inclusion_score(y_pred: Any, groups: Any) -> float:
 
     1 means that every group has its share of every class. Arguments are as for `discrimination_score`.
     """
-    return float(inclusion_of(_cross_table(y_pred, groups)))
+    return inclusion_of(_cross_table(y_pred, groups))
 
 
-def discrimination_of(counts: np.ndarray) -> np.ndarray:
-    """DS from (..., groups, classes) counts of predictions. Empty groups and classes do not count."""
-    inside, by_class = counts.sum(-1, keepdims=True), counts.sum(-2, keepdims=True)
-    outside = inside.sum(-2, keepdims=True) - inside
-    with np.errstate(invalid="ignore"):
-        return _mean(np.abs(counts / inside - (by_class - counts) / outside), (inside > 0) & (by_class > 0))
-
-
-def inclusion_of(counts: np.ndarray) -> np.ndarray:
-    """IncS from (..., groups, classes) counts of predictions. Empty groups and classes do not count."""
-    inside, by_class = counts.sum(-1, keepdims=True), counts.sum(-2, keepdims=True)
-    with np.errstate(invalid="ignore"):
-        shares = np.minimum(1, (counts / by_class) / (inside / inside.sum(-2, keepdims=True)))
-        return _mean(shares, (inside > 0) & (by_class > 0))
-
-
-def _mean(values: np.ndarray, present: np.ndarray) -> np.ndarray:
-    several_groups = present.any(-1).sum(-1) > 1
-    return np.where(present, values, 0).sum((-2, -1)) / np.where(several_groups, present.sum((-2, -1)), np.nan)
+def inclusion_of(counts: np.ndarray) -> float:
+    """IncS from (groups, classes) counts of predictions. A class that nobody gets does not count."""
+    counts = counts[:, counts.sum(0) > 0]
+    due = counts.sum(1, keepdims=True) / counts.sum()
+    return float(np.minimum(1, counts / counts.sum(0) / due).mean()) if len(counts) > 1 else np.nan
 
 
 def _cross_table(y_pred: Any, groups: Any) -> np.ndarray:

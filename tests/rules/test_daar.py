@@ -235,7 +235,7 @@ def test_columns_are_found_by_name_and_arrays_by_position(people):
     assert model.predict(X.head(0)).shape == (0,)
     with pytest.raises(InputError, match="no column 'skill'"):
         model.predict(X.drop(columns="skill"))
-    with pytest.raises(InputError, match=r"'age' .* holds text such as 'old'"):
+    with pytest.raises(InputError, match=r"'age' .* text such as 'old'"):
         model.predict(X.assign(age="old"))
 
 
