@@ -5,6 +5,7 @@ from typing import IO, Any
 
 import pandas as pd
 
+from fairlab.io.options import Options
 from fairlab.io.reading import read
 
 READ_OPTIONS = ("sheet", "encoding", "delimiter", "decimal", "day_first", "header_row", "ragged_rows", "missing_values")
@@ -22,5 +23,5 @@ class Source:
 
 
 def read_file(name: str, content: bytes | IO[bytes], options: dict[str, Any]) -> tuple[pd.DataFrame, Source]:
-    reading = read(content, name, **options)
+    reading = read(content, Options(**options), name)
     return reading.table, Source("file", name, options, tuple(reading.notes), tuple(reading.cautions))

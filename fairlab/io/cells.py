@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab.io.dates import looks_like_date, parse_dates
+from fairlab.io.dates import SHAPE, parse_dates
 from fairlab.io.missing_codes import MissingCodes
 from fairlab.io.numerals import Numbers, parse_numbers
 
@@ -62,13 +62,14 @@ class Cells:
     ) -> None:
         self.codes, texts = pd.factorize(values.fillna(""))
         self.stored = np.zeros(len(texts), dtype=bool)
-        if stored is not None:
+        if stored is not None and stored.any():
             self.codes, distinct = pd.factorize(2 * self.codes + stored)
             texts, self.stored = texts[distinct // 2], distinct % 2 == 1
         self.texts = pd.Series(texts, dtype="str")
         self.counts = np.bincount(self.codes, minlength=len(texts))
         self.lower = self.texts.str.lower()
-        self.blank = (self.texts == "").to_numpy() | (missing.in_texts(self.texts) if missing else False)
+        self.missing = missing or MissingCodes(())
+        self.blank = (self.texts == "").to_numpy() | self.missing.in_texts(self.texts)
         self.absent = self.blank | self.lower.isin(MISSING_WORDS).to_numpy()
 
     @cached_property
@@ -79,7 +80,7 @@ class Cells:
 
     @cached_property
     def _dates(self) -> dict[bool, np.ndarray]:
-        return parse_dates(self.texts.where(~self.absent, ""))
+        return parse_dates(self.lower.where(~self.absent, ""))
 
     def evidence(self, kind: str) -> Evidence:
         """How the texts read as a "number" or as a "date"."""
@@ -91,7 +92,7 @@ class Cells:
         half = max(self.counts[~self.absent].sum() / 2, 1)
         if self.counts[self.texts.str.contains("[0-9０-９]") | (self.lower == "inf")].sum() < half:
             return "category"
-        if self.counts[looks_like_date(self.texts)].sum() >= half:
+        if self.counts[self.lower.str.match(SHAPE)].sum() >= half:
             return "date" if self.counts[self.evidence("date").readable].sum() >= half else "category"
         return "number" if self.counts[self.evidence("number").readable].sum() >= half else "category"
 
@@ -103,4 +104,4 @@ class Cells:
 def are_values(texts: list[str]) -> np.ndarray:
     """Which of these texts are numbers or dates."""
     cells = Cells(pd.Series(texts, dtype="str"))
-    return (cells.evidence("number").readable | looks_like_date(cells.texts))[cells.codes]
+    return (cells.evidence("number").readable | cells.lower.str.match(SHAPE).to_numpy())[cells.codes]

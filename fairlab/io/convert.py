@@ -1,11 +1,16 @@
 """A column turned into the type that the analyst asked for."""
 
-import numpy as np
 import pandas as pd
 
 from fairlab.errors import InputError
 from fairlab.io.cells import Cells
 from fairlab.io.frames import as_category, clean_column, kind_of
+from fairlab.io.inference import Inference
+from fairlab.io.log import Log
+from fairlab.io.options import Options
+
+# What is a date or a number only because the analyst says so.
+_SPELLINGS = {"date": {r"^(\d{4})(\d\d)(\d\d)$": r"\1-\2-\3"}, "number": {"^False$": "0", "^True$": "1"}}
 
 
 def convert(values: pd.Series, kind: str) -> pd.Series:
@@ -15,18 +20,10 @@ def convert(values: pd.Series, kind: str) -> pd.Series:
         return values
     if kind == "category":
         return as_category(values)
-    texts = as_category(values).astype("str").str.strip()
-    if kind == "date":
-        texts = texts.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
-    else:
-        texts = texts.replace({"False": "0", "True": "1"})
-    cells = Cells(texts)
-    evidence = cells.evidence(kind)
-    if evidence.shown is None and evidence.disputed.any():
-        raise InputError(
-            f"{cells.texts[np.argmax(evidence.disputed)]!r} in {values.name!r} can be read as two different {kind}s. "
-            f"Read the file again with {'decimal' if kind == 'number' else 'day_first'} set and any stray texts "
-            "in missing_values, or convert the column yourself."
-        )
-    read = evidence.readings.get(evidence.shown, next(iter(evidence.readings.values())))
-    return clean_column(pd.Series(read[cells.codes], index=values.index, name=values.name))
+    name, texts = str(values.name), as_category(values).astype("str").str.strip()
+    texts = texts.replace(_SPELLINGS[kind], regex=True)
+    try:
+        read = Inference(Log(), Options(), {name: kind}).run({name: Cells(texts)})[name]
+    except InputError as error:
+        raise InputError(f"Read the file again to choose between two different {kind}s. {error}") from None
+    return clean_column(read.set_axis(values.index).rename(values.name))

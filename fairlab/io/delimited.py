@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import TextIO
 
 import chardet
@@ -20,69 +19,46 @@ from fairlab.io.sources import CELL_BYTES, enforce_size
 # Single-byte encodings cannot be told apart on a few accents, so any but the Western one must be named.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
-_SPELLED = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 _DOCUMENT = re.compile(r'\s*(<!doctype|<html|<\?xml|<table|%pdf|\{\\rtf|(\[\s*)?\{\s*")', re.IGNORECASE)
-_LONG_RUN = re.compile(r'([^,;\t| "\\\n]{60})[^,;\t| "\\\n]+')
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 50_000
+_SAMPLE_CHARACTERS = 20_000
 
 
-def read_delimited(data: bytes, encoding: str | None, delimiter: str | None, log: Log) -> tuple[Grid, str]:
-    """The cells, and the delimiter between them."""
-    # chardet takes a file that starts with "BM", as a column BMI does, for a bitmap. Two ASCII letters tell it nothing.
-    skipped = 2 * data[:2].isalnum()
-    encoding = encoding or chardet.detect(data[skipped:], max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError(
-            "The file is not a table: it holds binary data, as an image does. "
-            "Save the table as CSV, Excel or Parquet, or set encoding if it is text."
-        )
+def read_delimited(data: bytes, encoding: str | None, delimiter: str | None, log: Log) -> Grid:
+    if not data:
+        raise InputError("The file is empty.")
+    named = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
     try:
-        return _read(data, encoding, delimiter, log)
+        return _read(data, named or "utf-8", delimiter, log)
     except LookupError:
         raise InputError(f"There is no text encoding {encoding!r}. Try 'utf-8', 'cp1252' or 'utf-16'.") from None
-    except UnicodeError:
+    except (UnicodeError, clevercsv.Error):
+        cause = f"is not valid {named} text" if named else "is not a table: it holds binary data, as an image does"
         raise InputError(
-            f"The file is not valid {encoding} text. Set encoding to the one it was saved in, such as 'cp1250', "
-            "or save it again as CSV UTF-8."
+            f"The file {cause}. Save the table as CSV UTF-8, Excel or Parquet, "
+            "or set encoding to the one it was saved in, such as 'cp1250'."
         ) from None
 
 
-def _read(data: bytes, encoding: str, delimiter: str | None, log: Log) -> tuple[Grid, str]:
+def _read(data: bytes, encoding: str, delimiter: str | None, log: Log) -> Grid:
     text = io.TextIOWrapper(io.BytesIO(data), encoding)  # which also turns every kind of line end into "\n"
-    if text.read(1) != "\ufeff":
-        text.seek(0)
-    start = text.tell()
-    sample = "".join(islice(io.StringIO(text.read(_SAMPLE_CHARACTERS).replace("\0", "")), _SAMPLE_LINES))
-    text.seek(start)
+    sample = text.read(_SAMPLE_CHARACTERS)
     if _DOCUMENT.match(sample):
         raise InputError("The file is a web page, JSON, XML or a document. Save the table as CSV, Excel or Parquet.")
-    if declared := re.match(r'"?sep=(.)"?\n', sample):  # the line that tells Excel the delimiter
-        text.readline()
-        delimiter = delimiter or declared[1]
-    delimiter, escape = _dialect(sample, delimiter)
+    # Neither is part of the table: a byte order mark, and the line that tells Excel the delimiter.
+    declared = re.match(r'\ufeff?"?sep=(.)"?\n', sample)
+    text.seek(0)
+    text.read(declared.end() if declared else sample.startswith("\ufeff"))
+    delimiter = delimiter or (declared[1] if declared else None)
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(delimiter or _DELIMITERS))
+    delimiter = delimiter or (dialect and dialect.delimiter) or ","
+    escape = "\\" if dialect and dialect.escapechar == "\\" and dialect.quotechar == '"' else None
     enforce_size(CELL_BYTES * (data.count(delimiter.strip(" ").encode() or b"\n") + data.count(b"\n")))
 
-    between = f"{_DELIMITERS.get(delimiter, repr(delimiter))} between columns"
-    log.note(f"Read as {encoding} text with {between}.")
+    log.note(f"Read as {encoding} text with {_DELIMITERS.get(delimiter, repr(delimiter))} between columns.")
     if encoding == "Windows-1252":
         log.note("If letters look wrong, set encoding, for example to 'cp1250' or 'cp1251'.")
     rows = _rows(text, len(data), delimiter, escape, first_line=2 if declared else 1, log=log)
-    return Grid.collect(rows, "line"), delimiter
-
-
-def _dialect(sample: str, delimiter: str | None) -> tuple[str, str | None]:
-    if delimiter is not None:
-        delimiter = _SPELLED.get(delimiter, delimiter)
-        if len(delimiter) != 1 or delimiter in '"\r\n':
-            raise InputError(f"delimiter must be one character, such as ';' or 'tab', not {delimiter!r}.")
-    sample = _LONG_RUN.sub(r"\1", sample)  # CleverCSV takes time in the square of a cell's length
-    # Spaces are offered last and alone, because titles and names are full of them.
-    spaced = " " in sample.strip().partition("\n")[0]
-    for candidates in [delimiter] if delimiter else [",;\t|", " "][: 1 + spaced]:
-        dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
-        if dialect is not None and dialect.delimiter:
-            return delimiter or dialect.delimiter, "\\" if dialect.escapechar == "\\" and '\\"' in sample else None
-    return delimiter or ",", None
+    return Grid.collect(rows, "line", delimiter=delimiter)
 
 
 def _holds_rows(cell: str, width: int, delimiter: str) -> bool:
@@ -95,15 +71,13 @@ def _rows(text: TextIO, size: int, delimiter: str, escape: str | None, first_lin
     lines = (line.strip(" \n") + "\n" for line in text) if delimiter == " " else text
     # Strict, or a stray quotation mark would swallow the rows after it.
     reader = csv.reader(lines, delimiter=delimiter, escapechar=escape, skipinitialspace=True, strict=True)
-    line, done, broken, joined = first_line, 0, [], []
+    line, done, joined = first_line, 0, []
     with progress.task("Reading the file", size) as advance:
         try:
             for count, row in enumerate(reader, 1):
                 yield line, row
-                if first_line + reader.line_num > line + 1:
-                    broken.append(line)
-                    if any(_holds_rows(cell, len(row), delimiter) for cell in row):
-                        joined.append(f"line {line}")
+                if first_line + reader.line_num > line + 1 and any(_holds_rows(c, len(row), delimiter) for c in row):
+                    joined.append(f"line {line}")
                 line = first_line + reader.line_num
                 if not count % 2_000:
                     advance(text.buffer.tell() - done)
@@ -117,8 +91,6 @@ def _rows(text: TextIO, size: int, delimiter: str, escape: str | None, first_lin
                 f'{cause}. Put the whole cell in quotation marks and double any inside it ("5"" disk"), '
                 f"or set delimiter if it is not {delimiter!r}."
             ) from None
-    if broken:
-        log.note(f"Line breaks inside quotation marks are part of the cell (first on line {broken[0]}).")
     if joined:
         log.caution(
             f"From {name_some(joined)}, quotation marks join what look like separate rows into one cell. "

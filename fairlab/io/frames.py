@@ -146,16 +146,11 @@ def _widened(values: pd.Series) -> pd.Series:
 
 def _iso_dates(values: pd.Series) -> pd.Series:
     """Text that is all year-month-day dates, as pandas.read_csv leaves them, becomes dates."""
-    if not isinstance(values.dtype, pd.StringDtype) and values.dtype != object:
-        return values
-    first = next((cell for cell in values if isinstance(cell, str)), "")
-    if not re.fullmatch(_ISO_DATE, first):
-        return values
-    known = values.dropna()
-    if not known.astype("str").str.fullmatch(_ISO_DATE).all():
+    first = next((cell for cell in values if isinstance(cell, str)), "") if values.dtype.kind == "O" else ""
+    if not re.fullmatch(_ISO_DATE, first) or not values.dropna().astype("str").str.fullmatch(_ISO_DATE).all():
         return values
     dates = pd.to_datetime(values, format="ISO8601", errors="coerce")
-    return dates if dates.count() == len(known) else values
+    return dates if dates.count() == values.count() else values
 
 
 def as_category(values: pd.Series) -> pd.Series:
@@ -191,33 +186,23 @@ def as_floats(values: pd.Series) -> np.ndarray:
     return values.to_numpy(dtype="float64", na_value=np.nan)
 
 
+def _level_key(text: str) -> str:
+    key = fold(text).replace("≤", "<=")
+    return _TRUTH_DIGITS.get(key, key)
+
+
 def matching_levels(levels: Sequence[str], value: Any) -> list[str]:
-    """The levels that a typed value means: "yes" finds "Yes", "1.0" finds "1", and "<= 25" finds "≤ 25"."""
-
-    def key(text: str) -> str:
-        return fold(text).replace("≤", "<=")
-
-    wanted = key(label(value))
-    found = [level for level in levels if key(level) == wanted]
-    if found:
-        return found
-    try:
-        number = float(_TRUTH_DIGITS.get(wanted, wanted))
-    except ValueError:
-        return []
-    spellings = {label(number), {1.0: "true", 0.0: "false"}.get(number)}
-    return [level for level in levels if key(level) in spellings]
+    """The levels that a typed value means: "yes" finds "Yes", "1.0" and True find "1", and "<= 25" finds "≤ 25"."""
+    found = [level for level in levels if _level_key(level) == _level_key(label(value))]
+    number = pd.to_numeric(label(value), errors="coerce")
+    return found or [level for level in levels if pd.notna(number) and _level_key(level) == label(number)]
 
 
 def level_places(levels: Sequence[str], found: Iterable[str]) -> np.ndarray:
     """Where each found value stands among `levels`, or -1. Failing the same text, "yes" is "Yes" and "1" is "True"."""
-
-    def key(text: str) -> str:
-        return _TRUTH_DIGITS.get(folded := fold(text), folded)
-
     exact = {level: place for place, level in enumerate(levels)}
-    alike = {key(level): place for level, place in exact.items()}
-    return np.array([exact[text] if text in exact else alike.get(key(text), -1) for text in found], dtype=int)
+    alike = {_level_key(level): place for level, place in exact.items()}
+    return np.array([exact[text] if text in exact else alike.get(_level_key(text), -1) for text in found], dtype=int)
 
 
 def aligned_labels(X: Any, y: Any) -> pd.Series:

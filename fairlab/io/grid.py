@@ -1,7 +1,7 @@
 """The cells of a text file or a sheet, as text, before anything is known about headers and types."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Self
 
@@ -29,9 +29,11 @@ class Grid:
     widths: np.ndarray
     filled: np.ndarray  # how many cells of the row hold something
     reach: np.ndarray  # the row's width without its trailing empty cells
+    delimiter: str | None = None  # of a text file
+    fractions: Mapping[int, list[int]] = field(default_factory=dict)  # of a sheet, by column: rows with true numbers
 
     @classmethod
-    def collect(cls, rows: Iterable[Row], unit: str) -> Self:
+    def collect(cls, rows: Iterable[Row], unit: str, **about: Any) -> Self:
         """Pack rows in batches, so that few cells are Python objects at any one time."""
         batches, batch, size = [], [], 0
         for row in rows:
@@ -43,7 +45,7 @@ class Grid:
                 batch, size = [], 0
         cells, *figures = zip(*batches, _pack(batch), strict=True)
         numbers, widths, filled, reach = map(np.concatenate, figures)
-        grid = cls(unit, pa.concat_arrays(cells), numbers, np.cumsum(widths) - widths, widths, filled, reach)
+        grid = cls(unit, pa.concat_arrays(cells), numbers, np.cumsum(widths) - widths, widths, filled, reach, **about)
         return grid.rows(filled > 0)
 
     def __len__(self) -> int:
@@ -61,6 +63,10 @@ class Grid:
         """One cell of each row; "" where the row is too short."""
         places = pa.array(self.starts + position, mask=self.widths <= position)
         return pd.Series(self.cells.take(places).fill_null(""), dtype="str")
+
+    def stored(self, position: int) -> np.ndarray:
+        """Which cells of a column are true numbers of a sheet, now written with a decimal point."""
+        return np.isin(self.numbers, self.fractions.get(position, []))
 
     def place(self, position: int) -> str:
         """Where the analyst finds a row: "line 7"."""

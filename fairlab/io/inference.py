@@ -10,10 +10,9 @@ import pandas as pd
 from fairlab import progress
 from fairlab.errors import InputError
 from fairlab.io.cells import SPREADSHEET_ERRORS, Cells, Evidence
-from fairlab.io.dates import has_short_year
 from fairlab.io.frames import counted, fold, label, listing
 from fairlab.io.log import Log
-from fairlab.io.missing_codes import MissingCodes
+from fairlab.io.options import Options
 
 _CONVENTIONS = {
     ".": "Read with a decimal point",
@@ -31,18 +30,17 @@ class Inference:
     """Types the columns of one file. A column that leaves its convention open follows the others."""
 
     log: Log
-    place: Callable[[int], str]  # where the analyst finds the row at a position
+    options: Options
     types: Mapping[str, str]
-    given: dict[str, Any]  # by kind: the decimal mark and the order of day and month that the analyst set, or None
-    missing: MissingCodes
-    customary_decimal: str | None = None
+    place: Callable[[int], str] = lambda position: f"row {position + 1}"  # where the analyst finds a row
+    comma_separated: bool = False
 
     def run(self, columns: Mapping[str, Cells]) -> dict[str, pd.Series]:
         shown: dict[str, set[Any]] = {"number": set(), "date": set()}
         typed = {}
         with progress.task("Recognising the columns", 2 * len(columns)) as advance:
             for name, cells in columns.items():
-                if (kind := self._kind(name, cells)) != "category":
+                if (kind := self.types.get(name) or cells.likely_kind) != "category":
                     evidence = cells.evidence(kind)
                     if name in self.types or (evidence.readable | cells.absent).all():
                         shown[kind] |= {evidence.shown} - {None}
@@ -52,12 +50,9 @@ class Inference:
                 advance()
         return typed
 
-    def _kind(self, name: str, cells: Cells) -> str:
-        return self.types.get(name) or cells.likely_kind
-
     def _column(self, name: str, cells: Cells, shown: dict[str, set[Any]]) -> pd.Series:
         """A value for each of the column's distinct texts."""
-        kind = self._kind(name, cells)
+        kind = self.types.get(name) or cells.likely_kind
         if name not in self.types:
             if cells.blank.all():
                 return pd.Series(np.nan, index=cells.texts.index)
@@ -83,13 +78,11 @@ class Inference:
         if (unread := pd.isna(values) & ~cells.absent).any():
             rows = counted(cells.counts[unread].sum(), "row")
             self.log.caution(f"In {name!r}, {listing(cells.texts[unread], 3)} is no {kind}, so is missing in {rows}.")
-        if evidence.matters and (convention != "." or cells.texts.str.contains(",").any()):
-            self.log.note(_CONVENTIONS[convention], name)
-        elif kind == "date":
-            self.log.note("Read as dates", name)
-        if kind == "date" and has_short_year(cells.texts[pd.notna(values)]):
+        if kind == "date" or convention == "," or cells.texts.str.contains(",").any():
+            self.log.note(_CONVENTIONS[convention] if evidence.matters else f"Read as {kind}s", name)
+        if kind == "date" and not cells.texts[pd.notna(values)].str.contains("^[^:]*[0-9]{4}").all():
             self.log.caution("Two-digit years were taken to come last and to mean 1969 to 2068; check them in", name)
-        if kind == "number" and (coded := self.missing.in_numbers(values)).any():  # -999.000, now that it is settled
+        if kind == "number" and (coded := cells.missing.in_numbers(values)).any():  # -999.000, now that it is settled
             self._note_missing(name, cells, coded)
             values = np.where(coded, np.nan, values)
         if kind == "number" and (np.abs(values) < 2**53).all() and (values == np.round(values)).all():
@@ -97,15 +90,10 @@ class Inference:
         return self._blank_out(name, cells, pd.Series(values))
 
     def _accepts(self, name: str, cells: Cells, kind: str, unread: np.ndarray) -> bool:
-        """False, with a note, if stray texts keep the column from being of this kind."""
+        """False, with a warning, if stray texts keep the column from being of this kind."""
         strays = unread & ~cells.absent
         if name in self.types or not strays.any():
             return True
-        found = (
-            f"{name!r} holds mostly {kind}s but was kept as text, because of {listing(cells.texts[strays], 3)} "
-            f"(first on {self.place(cells.first_row(strays))})."
-        )
-        self.log.note(found)
         if cells.stored.any() and (disputed := cells.evidence(kind).disputed).any():
             # Once the column is text, its true numbers would vouch for a decimal point in these.
             self.log.caution(
@@ -113,15 +101,16 @@ class Inference:
                 f"two ways. List {listing(cells.texts[strays], 3)} in missing_values and set decimal."
             )
         self.log.untyped.append(
-            f"{found} Correct the file, list these in missing_values, "
+            f"{name!r} holds mostly {kind}s but was kept as text, because of {listing(cells.texts[strays], 3)} "
+            f"(first on {self.place(cells.first_row(strays))}). Correct the file, list these in missing_values, "
             f"or settle it with types={{{name!r}: {kind!r}}} or types={{{name!r}: 'category'}}."
         )
         return False
 
     def _convention(self, name: str, cells: Cells, kind: str, evidence: Evidence, shown: set[Any]) -> Any:
         setting = _SETTINGS[kind]
-        if self.given[kind] is not None:
-            return self.given[kind]
+        if (given := getattr(self.options, setting)) is not None:
+            return given
         if evidence.shown is not None:
             if len(shown) > 1:
                 self.log.caution(
@@ -140,12 +129,12 @@ class Inference:
             convention: label(pd.Series(values).iloc[cells.codes[row]])
             for convention, values in evidence.readings.items()
         }
-        if kind == "number" and self.customary_decimal and not shown:
+        if kind == "number" and self.comma_separated and not shown:
             self.log.caution(
                 f"{where} was read as {meanings['.']}, as is usual in a comma-separated file. "
                 f"Set decimal=',' if it means {meanings[',']}, or decimal='.' to confirm."
             )
-            return self.customary_decimal
+            return "."
         choices = ", or ".join(f"{setting}={convention!r} for {meaning}" for convention, meaning in meanings.items())
         raise InputError(f"{where} can be read in two ways, and nothing in the file settles it. Set {choices}.")
 
@@ -184,18 +173,11 @@ class Inference:
         if len(texts) > max(_MOST_SPELLINGS, len(cells.codes) / 2):
             return texts
         commonest_first = texts[np.argsort(-cells.counts, kind="stable")].dropna()
-        keys = commonest_first.map(fold)
-        spelling = commonest_first.groupby(keys, sort=False).transform("first")
+        spelling = commonest_first.groupby(commonest_first.map(fold), sort=False).transform("first")
         if (changed := spelling != commonest_first).any():
             rows = counted(cells.counts[spelling.index[changed]].sum(), "row")
             self.log.note(
                 f"In {name!r}, {listing(commonest_first[changed], 4)} became {listing(spelling[changed].unique(), 4)}: "
                 f"they differ only in case or spaces ({rows})."
-            )
-        levels = spelling[~changed]
-        if (dotted := levels.str.endswith(".") & keys[~changed].str[:-1].isin(keys)).any():
-            self.log.caution(
-                f"{name!r} has {listing(levels[dotted], 3)} both with and without the full stop. "
-                "They count as different values; correct the file if they are the same."
             )
         return spelling.reindex(texts.index)

@@ -1,7 +1,6 @@
 """Where the table lies in a grid: its header and rows, apart from titles, units, totals and footnotes."""
 
 import unicodedata
-from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
@@ -16,14 +15,8 @@ from fairlab.io.totals import without_footer
 _SAMPLE_ROWS = 100
 
 
-@dataclass(frozen=True)
-class Layout:
-    columns: dict[str, int]  # each name's position in the grid
-    body: Grid
-
-
-def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) -> Layout:
-    """Find the header unless `header_row` gives it (0 for none), and report whatever is left out."""
+def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) -> tuple[dict[str, int], Grid]:
+    """Each column's position by its name, and the rows of data. Whatever is left out is reported."""
     if not len(grid):
         raise InputError("The file is empty.")
     at = _header_position(grid, header_row)
@@ -44,7 +37,7 @@ def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) 
     body = _even(body, len(header), int(grid.widths[at]) if header else None, ragged_rows, log)
     if not len(body):
         raise InputError("No row of data is left below the column names. Check header_row and delimiter.")
-    return Layout(_columns(header, body, log), body)
+    return _columns(header, body, log), body
 
 
 def _header_position(grid: Grid, header_row: int | None) -> int:
@@ -173,10 +166,7 @@ def _columns(header: list[str], body: Grid, log: Log) -> dict[str, int]:
             report("Columns without a name were given one; check header_row if they should have one", name)
         if name:
             names[position] = name
-    if len(names) < body.widths.min():
-        log.note("Empty columns without a name were left out.")
     distinct = distinct_names(names.values())
-    for name, new in zip(names.values(), distinct, strict=True):
-        if new != name:
-            log.note("Repeated column names were numbered", new)
+    if numbered := [name for name in distinct if name not in names.values()]:
+        log.note(f"Repeated column names were numbered: {listing(numbered, 12)}.")
     return dict(zip(distinct, names, strict=True))

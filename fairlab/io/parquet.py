@@ -29,9 +29,8 @@ def _check_size(file: pq.ParquetFile, data: bytes) -> None:
     groups = [about.row_group(group) for group in range(about.num_row_groups)]
     chunks = [group.column(column) for group in groups for column in range(about.num_columns)]
     enforce_size(sum(chunk.total_uncompressed_size for chunk in chunks))
-    size = 0
-    for chunk, column in zip(chunks, list(file.schema) * len(groups), strict=True):
-        size += chunk.num_values * max(CELL_BYTES, column.length)
+    lengths = [max(CELL_BYTES, column.length) for column in file.schema] * len(groups)
+    size = sum(chunk.num_values * length for chunk, length in zip(chunks, lengths, strict=True))
     enforce_size(size)
     # The file holds a repeated text once, and the table once for every row.
     texts = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from fairlab import limits
 from fairlab.errors import InputError
+from fairlab.io.log import Log
 
 Source = str | os.PathLike[str] | bytes | IO[Any]
 
@@ -27,18 +28,18 @@ def enforce_columns(count: int) -> None:
     limits.enforce("columns", count, f"The file has {count:,} columns", "Save only those you need")
 
 
-def unpacked_bytes(source: Source) -> tuple[bytes, bool]:
-    """The content, and whether it was gzipped."""
+def unpacked_bytes(source: Source, log: Log) -> bytes:
     data = _content(source)
     if not data.startswith(b"\x1f\x8b"):
-        return data, False
+        return data
+    log.note("Unpacked from gzip.")
     try:
         # A first pass keeps nothing, so that refusing a file costs no memory.
         with gzip.open(io.BytesIO(data)) as file:
             while file.read(_BLOCK):
                 enforce_size(file.tell())
             file.seek(0)
-            return file.read(), True
+            return file.read()
     except (OSError, EOFError, zlib.error):
         raise InputError("The gzip file is damaged or cut short. Download or compress it again.") from None
 

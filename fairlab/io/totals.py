@@ -1,48 +1,35 @@
-"""Totals and footnotes: left out where they plainly end the table, and pointed out anywhere else."""
+"""Totals and footnotes: left out where their figures or their shape prove them so, and pointed out anywhere else."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from fairlab.io.cells import Cells, are_values
+from fairlab.io.cells import Cells
 from fairlab.io.frames import listing, name_some
 from fairlab.io.grid import Grid
 from fairlab.io.log import Log
 
 _MOST_FOOTER_ROWS = 10
-# These may also be values, as in a rating or a degree of disability.
-_WORD = (
-    "totals?|totales?|totaal|totalt|sum|summe|suma|somme|gesamt|insgesamt|average|mean|median|count|moyenne|mittelwert"
+# A label proves nothing alone: Sum is a name, and Total a degree of disability.
+_LABEL = (
+    r"(?i)(?:\S+ ){0,2}(?:\S*total(?:e?s|e|t)?|\S*totaal|sum|suma|somme|\S*summe|\S*ergebnis|\S*gesamt"
+    r"|average|mean|median|count|moyenne|mittelwert)(?:[ :(].*)?"
 )
-_CERTAIN = (
-    r"(?:grand|sub|sous)[ -]?totals?|totale? (?:général|general|generale|geral)|gesamt(?:ergebnis|summe)|zwischensumme"
-    rf"|eindtotaal|(?:{_WORD}) ?\((?:n ?= ?)?[0-9][^)]*\)"
-)
-_LABEL = rf"(?:{_CERTAIN}|{_WORD})(?: ?\([^)]*\))? ?:?"
-_PART = r"(?:sub-?)?total(?: \S+){1,2}|(?:\S+ ){1,2}(?:(?:sub-?)?total|ergebnis):?"  # "North Total"
 
 
 def without_footer(body: Grid, width: int, log: Log) -> Grid:
-    """Drop footnotes and totals from the end, and any short lines under the totals."""
-    top = body.rows(slice(100))
-    margin = min(next(place for place, text in enumerate(top.row(row)) if text) for row in range(len(top)))
+    """Drop footnotes from the end, and a row of totals with the short or labelled lines around it."""
     usual, end = np.median(body.filled), len(body)
+    margin = int(np.argmax([(body.rows(slice(100)).column(position) != "").any() for position in range(width)]))
     for row in reversed(range(max(1, len(body) - _MOST_FOOTER_ROWS), len(body))):
-        cells = body.row(row)
-        position, first = next((position, text) for position, text in enumerate(cells) if text)
-        rest = [text for text in cells[position + 1 :] if text]
-        is_total = re.fullmatch(_LABEL, first.lower()) and are_values(rest).all()
-        is_footnote = (
-            not rest and position == margin and width - margin > 2 and (" " in first or not first[0].isalnum())
-        )
-        if (body.column(position) == first).sum() > 1 and not (is_total and re.fullmatch(_CERTAIN, first.lower())):
-            break
-        if is_total or (is_footnote and end == row + 1):
+        first, *rest = filter(None, body.row(row))
+        labelled = pd.Series([first]).str.fullmatch(_LABEL).item()
+        is_prose = " " in first or not first[0].isalnum()
+        is_footnote = is_prose and not rest and body.reach[row] == margin + 1 < width - 1 and usual > 1
+        if (is_footnote and end == row + 1) or (labelled and _sums_up(body.rows(slice(row + 1)))):
             end = row
-        elif body.filled[row] >= usual or body.filled[row] > max(2, usual / 2):
+        elif not labelled and body.filled[row] > min(usual - 1, max(2, usual / 2)):
             break
     for row in range(end, len(body)):
         held = listing(filter(None, body.row(row)), 3)
@@ -50,31 +37,32 @@ def without_footer(body: Grid, width: int, log: Log) -> Grid:
     return body.rows(slice(end))
 
 
+def _sums_up(body: Grid) -> bool:
+    """Whether a figure in the last row is the sum of those above it, or their mean where that is a fraction."""
+    columns = (Cells(body.column(position)) for position, text in enumerate(body.row(-1)) if text)
+    for values in (reading[cells.codes] for cells in columns for reading in cells.numbers.readings.values()):
+        above = values[:-1][np.isfinite(values[:-1])]
+        if len(set(above)) > 1 and np.count_nonzero(above) > 1:
+            figures = [above.sum(), above.mean()] if values[-1] % 1 else [above.sum()]
+            if np.isclose(values[-1], figures, rtol=1e-3, atol=0).any():
+                return True
+    return False
+
+
 def point_out_totals(body: Grid, cells: Mapping[str, Cells], table: pd.DataFrame, log: Log) -> None:
     """Caution about rows that were kept, as they may be people, but whose label or figures suggest a total."""
     short = body.filled < np.median(body.filled)
-    rows = sorted({*_summing(table, short), *(row for column in cells.values() for row in _labelled(column, short))})
-    if rows:
+    numbers, sums = table.select_dtypes("number"), np.zeros(len(table))
+    for _, column in numbers.items():
+        values = np.nan_to_num(column.to_numpy(dtype=float), posinf=0, neginf=0)
+        if np.count_nonzero(values) > 3 and values.sum():
+            sums += np.isclose(values, values.sum() - values, rtol=1e-3, atol=0)
+    doubtful = (sums > 0) & (short | (2 * sums >= numbers.count(axis="columns").to_numpy()))
+    for text in cells.values():
+        always_short = np.bincount(text.codes, weights=short) == text.counts
+        doubtful |= (always_short & text.texts.str.fullmatch(_LABEL).to_numpy())[text.codes]
+    if len(rows := np.flatnonzero(doubtful)):
         log.caution(
             f"Kept {name_some(map(body.place, rows))}, which may hold totals and not a person: "
             f"{listing(filter(None, body.row(rows[0])), 4)}. If so, delete that from the file."
         )
-
-
-def _labelled(cells: Cells, short: np.ndarray) -> list[int]:
-    if not (found := cells.lower.str.fullmatch(f"(?:{_LABEL}|{_PART})").to_numpy()).any():
-        return []
-    always_short = np.bincount(cells.codes, weights=short) == cells.counts
-    certain = cells.lower.str.fullmatch(f"(?:{_CERTAIN}):?").to_numpy()
-    return np.flatnonzero((found & (always_short | certain))[cells.codes]).tolist()
-
-
-def _summing(table: pd.DataFrame, short: np.ndarray) -> list[int]:
-    """The rows in which figures equal the sum of all the others in their column."""
-    numbers = table.select_dtypes("number")
-    sums: Counter[int] = Counter()
-    for _, column in numbers.items():
-        values = np.nan_to_num(column.to_numpy(dtype=float), posinf=0, neginf=0)
-        if np.count_nonzero(values) > 3 and values.sum():
-            sums.update(np.flatnonzero(np.isclose(values, values.sum() - values, rtol=1e-3, atol=0)).tolist())
-    return [row for row, columns in sums.items() if short[row] or 2 * columns >= numbers.iloc[row].count()]

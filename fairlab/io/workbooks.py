@@ -5,7 +5,6 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -31,14 +30,7 @@ class SheetNeeded(InputError):
     sheets: list[str]
 
 
-@dataclass(frozen=True)
-class Sheet:
-    grid: Grid
-    sheets: list[str]
-    fractions: dict[int, list[int]]  # by column: the rows that hold true numbers, now written with a decimal point
-
-
-def read_workbook(data: bytes, sheet: str | int | None, log: Log) -> Sheet:
+def read_workbook(data: bytes, sheet: str | int | None, log: Log) -> Grid:
     """The chosen sheet, or the only visible one that holds anything."""
     try:
         if data.startswith(b"PK"):
@@ -50,7 +42,7 @@ def read_workbook(data: bytes, sheet: str | int | None, log: Log) -> Sheet:
             page = _only(book, visible) if sheet is None else book.get_sheet_by_name(_named(names, sheet))
             log.note(f"Read from the Excel sheet {page.name!r}.")
             fractions: dict[int, list[int]] = {}
-            return Sheet(Grid.collect(_rows(page, fractions, log), "row"), names, fractions)
+            return Grid.collect(_rows(page, fractions, log), "row", fractions=fractions)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise InputError(
             "The workbook is damaged, protected by a password, or not a workbook. Save it again as .xlsx or CSV."

@@ -1,5 +1,6 @@
 """The analyst's work, carried over to another reading of the same file."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,12 +10,16 @@ from fairlab.analysis.choices import Choices
 from fairlab.analysis.source import Source
 from fairlab.data.dataset import Dataset, prepare, row_ids
 from fairlab.data.guesses import is_crowded, suggest_spec
+from fairlab.data.spec import Spec
 from fairlab.errors import InputError
+from fairlab.io.convert import convert
 from fairlab.io.frames import clean_column, counted, name_some
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.registry import MetricSettings
 from fairlab.ui.guessed import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in
 
+# The roles that one column has, each with the settings that go with it.
+_SINGLE = [("outcome", "favourable", "cutoff", "favourable_side"), ("truth", "truth_favourable"), ("id",)]
 _BY_COLUMN = {"bins": "the bins", "reference": "the reference group", "missing": "the handling of missing values"}
 
 
@@ -27,9 +32,8 @@ class Work(NamedTuple):
 
 def carry_over(old: Work, table: pd.DataFrame, source: Source) -> Work:
     """What the analyst chose stays where it fits `table`, and is named where it does not. Guesses are made anew."""
-    roles = _Roles(old, table)
-    dataset, lost = prepare(table, roles.spec), roles.lost
-    choices = old.choices
+    spec, guessed, lost = _roles(old, table)
+    dataset, choices = prepare(table, spec), old.choices
     pairs = _pairs(old, dataset) if source.options.get("sheet") == old.source.options.get("sheet") else Pairs()
     if len(pairs) < len(choices.pairs):
         lost.append(f"{counted(len(choices.pairs) - len(pairs), 'pair')} whose people cannot be found again")
@@ -42,96 +46,68 @@ def carry_over(old: Work, table: pd.DataFrame, source: Source) -> Work:
         audit = replace(audit, within=None)
     notice = {("lost", ""): f"Not kept in reading the file again: {name_some(lost, 20)}."} if lost else {}
     choices = replace(choices, pairs=pairs, metric_settings=metric, audit_settings=audit)
-    return Work(source, dataset, notice | roles.guessed, choices)
+    return Work(source, dataset, notice | guessed, choices)
 
 
-class _Roles:
-    """A fresh guess at the Spec, overlaid with each of the analyst's settings that the table accepts."""
-
-    def __init__(self, old: Work, table: pd.DataFrame) -> None:
-        self._table, self._old, self._was_guessed = table, old.dataset.spec, old.guessed
-        self._guess = suggest_spec(table)
-        self.guessed = guessed_in(table, self._guess)
-        self.lost: list[str] = []
-        self.spec = replace(self._guess, protected=(), ignore=(), id=None, seed=self._old.seed)
-        # The columns whose role the analyst has set or let stand.
-        self._known = {name for name in old.dataset.frame if ("role", name) not in old.guessed}
-        for name, kind in self._old.types.items():
-            if ("type", name) not in old.guessed and self._keep_entry("the type", "types", name, kind):
-                self.guessed.pop(("type", name), None)
-        self._keep_outcome()
-        self._keep_truth_and_id()
-        for setting, what in _BY_COLUMN.items():
-            for name, value in getattr(self._old, setting).items():
-                self._keep_entry(what, setting, name, value)
-        self._keep_protected_and_ignored()
-
-    def _fits(self, **changes: Any) -> bool:
-        """Whether the table accepts these changes, which are then made."""
-        try:
-            spec = replace(self.spec, **changes)
-            named = {spec.outcome, spec.truth, spec.id, *spec.types, *spec.bins, *spec.reference, *spec.missing}
-            part = self._table[[name for name in self._table if name in named]]
-            prepare(part, replace(spec, ignore=[name for name in part if name != spec.outcome]))
-        except InputError:
-            return False
-        self.spec = spec
-        return True
-
-    def _keep(self, what: str, **changes: Any) -> bool:
-        if not (fits := self._fits(**changes)):
-            self.lost.append(what)
-        return fits
-
-    def _keep_entry(self, what: str, setting: str, name: str, value: Any) -> bool:
-        return self._keep(f"{what} of {name!r}", **{setting: {**getattr(self.spec, setting), name: value}})
-
-    def _keep_outcome(self) -> None:
-        old = self._old
-        if OUTCOME in self._was_guessed:
-            return
-        chosen = {name: getattr(old, name) for name in ("outcome", "favourable", "cutoff", "favourable_side")}
-        if self._fits(**chosen):
-            del self.guessed[OUTCOME]
-            if FAVOURABLE not in self._was_guessed:
-                del self.guessed[FAVOURABLE]
+def _roles(old: Work, table: pd.DataFrame) -> tuple[Spec, Guessed, list[str]]:
+    """A fresh guess overlaid with each choice that the table accepts, what is still guessed, and what was lost."""
+    was, guess = old.dataset.spec, suggest_spec(table)
+    spec, guessed, lost = replace(guess, protected=(), ignore=(), id=None, seed=was.seed), guessed_in(table, guess), []
+    for what, changes in _choices(was, old.guessed):
+        if fitting := _fitting(table, spec, changes):
+            spec = fitting
+            settled = [OUTCOME, FAVOURABLE] * ("outcome" in changes) + [("type", n) for n in changes.get("types", ())]
+            guessed = {key: text for key, text in guessed.items() if key not in settled or key in old.guessed}
         else:
-            self.lost.append(f"the outcome {old.outcome!r} with its favourable value")
+            lost.append(what)
+    # The analyst has set, or let stand, the role of every column that was there and drew no guess.
+    undecided = [name for name in table if name not in old.dataset.frame or ("role", name) in old.guessed]
+    if spec.id is None and guess.id in undecided:
+        spec = _fitting(table, spec, {"id": guess.id}) or spec
+    free = [name for name in table if name not in (spec.outcome, spec.truth, spec.id, *spec.ignore)]
+    # A column that has lost its role as the id or the truth is still no feature.
+    unused = {*(name for name in (*guess.ignore, guess.id) if name in undecided), was.id, was.truth}
+    ignore = [name for name in free if name in unused or is_crowded(_typed(table, spec, name))]
+    added = [name for name in guess.protected if name in undecided or PROTECTED in old.guessed]
+    protected = [name for name in dict.fromkeys([*spec.protected, *added]) if name in free and name not in ignore]
+    lost += [f"{name!r} as protected" for name in spec.protected if name not in protected]
+    still = {key: text for key, text in guessed.items() if key[0] != "role" and (key != PROTECTED or added)}
+    left_out = {("role", name): "" for name in (spec.id, *ignore) if name in (*undecided, *ignore)}
+    return replace(spec, protected=protected, ignore=[*spec.ignore, *ignore]), still | left_out, lost
 
-    def _keep_truth_and_id(self) -> None:
-        old, guess = self._old, self._guess
-        if old.truth is not None:
-            self._keep(f"the truth {old.truth!r}", truth=old.truth, truth_favourable=old.truth_favourable)
-        if old.id in self._known:
-            self._keep(f"the id {old.id!r}", id=old.id)
-        if self.spec.id is None and guess.id not in self._known:
-            self._fits(id=guess.id)
 
-    def _keep_protected_and_ignored(self) -> None:
-        old, guess, spec = self._old, self._guess, self.spec
-        free = [name for name in self._table if name not in (spec.outcome, spec.truth, spec.id)]
-        crowded = {
-            name
-            for name in free
-            if spec.types.get(name, "category") == "category" and is_crowded(clean_column(self._table[name]))
-        }
-        # A column that has lost its role as the outcome, the truth or the id is still no feature.
-        chosen = self._known & {*old.ignore, old.id, old.truth, None if OUTCOME in self._was_guessed else old.outcome}
-        unknown = {*guess.ignore, guess.id} - self._known
-        ignore = [name for name in free if name in chosen | unknown | crowded]
-        usable = [name for name in free if name not in ignore]
-        if PROTECTED in self._was_guessed:
-            protected = [name for name in guess.protected if name in usable]
-        else:
-            self.lost += [f"{name!r} as protected" for name in old.protected if name not in usable]
-            added = [name for name in guess.protected if name in usable and name not in self._known]
-            protected = [*(name for name in old.protected if name in usable), *added]
-            if not added:
-                del self.guessed[PROTECTED]
-        self.lost += [f"{name!r} as ignored" for name in old.ignore if name in self._known and name not in self._table]
-        self.spec = replace(spec, protected=protected, ignore=ignore)
-        left_out = {("role", name): "" for name in (spec.id, *ignore) if name is not None and name not in chosen}
-        self.guessed = {key: text for key, text in self.guessed.items() if key[0] != "role"} | left_out
+def _typed(table: pd.DataFrame, spec: Spec, name: str) -> pd.Series:
+    return convert(table[name], spec.types[name]) if name in spec.types else clean_column(table[name])
+
+
+def _choices(spec: Spec, guessed: Guessed) -> Iterator[tuple[str, dict[str, Any]]]:
+    """What the analyst chose, in words and as changes, in pieces that can each be kept or lost."""
+    for name, kind in spec.types.items():
+        if ("type", name) not in guessed:
+            yield f"the type of {name!r}", {"types": {name: kind}}
+    for role, *more in _SINGLE:
+        if (name := getattr(spec, role)) is not None and not {(role, ""), ("role", name)} & guessed.keys():
+            yield f"the {role} {name!r}", {setting: getattr(spec, setting) for setting in (role, *more)}
+    for setting, what in _BY_COLUMN.items():
+        yield from ((f"{what} of {name!r}", {setting: {name: value}}) for name, value in getattr(spec, setting).items())
+    if PROTECTED not in guessed:
+        yield from ((f"{name!r} as protected", {"protected": [name]}) for name in spec.protected)
+    yield from ((f"{name!r} as ignored", {"ignore": [name]}) for name in spec.ignore if ("role", name) not in guessed)
+
+
+def _fitting(table: pd.DataFrame, spec: Spec, changes: dict[str, Any]) -> Spec | None:
+    """`spec` with the changes, in which lists and dictionaries add to its own; None if the table refuses that."""
+    added = {name: [*getattr(spec, name), *value] for name, value in changes.items() if isinstance(value, list)}
+    added |= {name: {**getattr(spec, name), **value} for name, value in changes.items() if isinstance(value, dict)}
+    try:
+        spec = replace(spec, **changes | added)
+        named = [*spec.protected, *spec.ignore, *spec.types, *spec.bins, *spec.reference, *spec.missing]
+        roles = {getattr(spec, role) for role, *_ in _SINGLE}
+        part = table[[name for name in table if name in roles or name in named]]
+        prepare(part, replace(spec, protected=(), ignore=[name for name in named if name not in roles]))
+    except InputError:
+        return None
+    return spec
 
 
 def _pairs(old: Work, dataset: Dataset) -> Pairs:

@@ -15,7 +15,9 @@ from pandas.testing import assert_frame_equal
 
 from fairlab import InputError, progress, read_table
 from fairlab.io.export import fingerprint
-from fairlab.io.reading import SheetNeeded, read
+from fairlab.io.options import Options
+from fairlab.io.reading import read
+from fairlab.io.workbooks import SheetNeeded
 
 TABLE = pd.DataFrame(
     {
@@ -63,9 +65,8 @@ def test_several_sheets_need_a_choice():
     with pytest.raises(SheetNeeded, match="Set sheet to one of 'Notes', 'Loans'") as refusal:
         read_table(content)
     assert refusal.value.sheets == ["Notes", "Loans"]
-    reading = read(content, sheet="loans")
+    reading = read(content, Options(sheet="loans"))
     assert reading.table.to_dict("list") == {"age": [34], "sex": ["F"]}
-    assert "Loans" in reading.sheets
     with pytest.raises(InputError, match="no sheet named 'Lones'"):
         read_table(content, sheet="Lones")
 

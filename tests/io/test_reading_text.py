@@ -10,7 +10,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fairlab import FairlabWarning, InputError, read_table
-from fairlab.io.reading import read
+from fairlab.io.options import Options
+from fairlab.io.reading import read, read_text
 
 CLEAN = """\
 name,postcode,religion,region,age,income,applied,approved
@@ -121,7 +122,7 @@ def test_paths_open_files_and_text_buffers(tmp_path):
 
 
 def test_notes_say_how_the_file_was_read():
-    notes = " ".join(read(("Title\n" + SEMICOLONS).encode("cp1252"), "loans.csv").notes)
+    notes = " ".join(read(("Title\n" + SEMICOLONS).encode("cp1252"), name="loans.csv").notes)
     for fact in ["loans.csv has 3 rows", "Windows-1252", "semicolons", "line 2", "decimal comma: 'income'", "'?'"]:
         assert fact in notes
 
@@ -161,6 +162,12 @@ def test_a_first_name_that_starts_like_a_binary_format(name):
     assert read_table(f"{name},sex\n22,F\n".encode())[name].tolist() == [22]
 
 
+def test_read_text_gives_every_cell_as_written():
+    table = read_text(b"a;b;note\n007;NA;1.10\nTotal;'=1+1\n")
+    assert table.to_dict("list") == {"a": ["007", "Total"], "b": ["NA", "'=1+1"], "note": ["1.10", ""]}
+    assert read_text(b"a,b\n").to_dict("list") == {"a": [], "b": []}
+
+
 def test_one_row():
     assert read_table(b"age,sex\n34,F\n").to_dict("list") == {"age": [34], "sex": ["F"]}
 
@@ -189,7 +196,7 @@ def test_ragged_rows():
     assert read_table(short, ragged_rows="pad")["c"].fillna(-1).tolist() == [5, -1, 7]
     with pytest.raises(InputError, match="Line 3 has 4 cells"):
         read_table(long, ragged_rows="pad")
-    skipped = read(long, ragged_rows="skip")
+    skipped = read(long, Options(ragged_rows="skip"))
     assert skipped.table["c"].tolist() == [5, 7]
     assert any("Left out 1 line" in note for note in skipped.notes)
 

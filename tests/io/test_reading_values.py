@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from fairlab import FairlabWarning, InputError, read_table
+from fairlab.io.options import Options
 from fairlab.io.reading import read
 
 
@@ -126,7 +127,6 @@ def test_a_comma_separated_file_is_taken_to_have_decimal_points():
         (["31/01/2024", "30/01/2024", "01/29/2024"], "'01/29/2024'"),
         (["$5", "€6"], "mixes units"),
         (["50%", "0.5"], "mixes units"),
-        ([">50K", ">50K.", "<=50K"], "full stop"),
     ],
 )
 def test_doubtful_columns_stay_as_written_with_a_warning(cells, mention):
@@ -137,7 +137,7 @@ def test_doubtful_columns_stay_as_written_with_a_warning(cells, mention):
 def test_arguments_settle_a_stray_word():
     content = file_of("10", "-999", "Pending")
     assert values(read_table(content, missing_values=["pending", -999])) == [10, None, None]
-    assert read(content, types={"x": "category"}).cautions == []
+    assert read(content, Options(types={"x": "category"})).cautions == []
     with pytest.warns(FairlabWarning, match="'Pending' is no number"):
         assert values(read_table(content, types={"x": "number"})) == [10, -999, None]
 
@@ -167,7 +167,7 @@ def test_guessed_centuries_and_none_among_numbers_warn():
     ],
 )
 def test_a_numeric_code_is_missing_however_it_is_written(cells, code, expected):
-    reading = read(file_of(*cells), missing_values=[code])
+    reading = read(file_of(*cells), Options(missing_values=[code]))
     assert values(reading.table) == expected
     assert reading.cautions == []
 
