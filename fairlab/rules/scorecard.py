@@ -16,11 +16,12 @@ from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all
 from fairlab.io.frames import aligned_labels, label, listing, matching_levels, require_column
+from fairlab.mining.conditions import Condition, fit_items, match
 from fairlab.mining.items import Items
 from fairlab.mining.measures import comparable_groups, proxy_scores
 from fairlab.rules import inputs
 from fairlab.rules.explaining import nearly_constant, small_groups_caution
-from fairlab.rules.scorecard_conditions import Condition, choose_conditions, fit_items
+from fairlab.rules.scorecard_conditions import N_BINS, choose_conditions
 from fairlab.rules.scorecard_points import choose_points
 from fairlab.rules.scorecard_search import Problem, choose_rules, least_matches
 from fairlab.rules.settings import ScorecardSettings, check_numbers
@@ -93,7 +94,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         names = list(self._items.levels)
         needed = sorted({names[condition.column] for rule in self._rules for condition in rule})
         codes = self._items.codes(inputs.prediction_frame(X, self._columns, needed)).numpy()
-        return _match(self._rules, codes) @ self.rules_["points"].to_numpy()
+        return match(self._rules, codes) @ self.rules_["points"].to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         """The favourable answer where the total reaches `cutoff_`, and the other answer elsewhere."""
@@ -153,13 +154,13 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         granted = self._settle_answers(*inputs.class_numbers(X, y))
         members, attribute, too_small = _groups(frame[protected], {k: v for k, v in bins.items() if k in protected})
         features = frame.drop(columns=protected)
-        self._items = fit_items(features, {k: v for k, v in bins.items() if k not in protected})
+        self._items = fit_items(features, {k: v for k, v in bins.items() if k not in protected}, N_BINS)
         codes = self._items.codes(features).numpy()
 
         limits = _aims(self.max_ds, granted, members, attribute)
         problem = Problem(*(torch.from_numpy(part).to(device) for part in (granted, members, attribute, limits)))
         rules, weights = self._search(problem, codes, np.column_stack([granted, members]))
-        matches = _match(rules, codes)
+        matches = match(rules, codes)
         card = choose_points(problem, torch.from_numpy(matches).to(device), weights)
         self._write_card(rules, matches, card.points.cpu().numpy(), card.cutoff, granted, members)
 
@@ -201,7 +202,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
             sample = generator.choice(codes.shape[1], SEARCH_ROWS, replace=False)
             problem, codes, targets = problem.take(sample), codes[:, sample], targets[sample]
         conditions = choose_conditions(self._items, codes, targets, least_matches(codes.shape[1]))
-        holds = torch.from_numpy(_match([[condition] for condition in conditions], codes)).to(problem.limits.device)
+        holds = torch.from_numpy(match([[condition] for condition in conditions], codes)).to(problem.limits.device)
         rules, weights = choose_rules(problem, holds, self.max_rules)
         return [[conditions[number] for number in rule] for rule in rules], weights
 
@@ -239,15 +240,6 @@ class Scorecard(ClassifierMixin, BaseEstimator):
                 f"its low DS means little. {remedy}"
             )
         return cautions + ([small_groups_caution(too_small, "The limit on DS")] if too_small else [])
-
-
-def _match(rules: list[list[Condition]], codes: np.ndarray) -> np.ndarray:
-    """(rows, rules): whether each row meets all of each rule's conditions."""
-    matches = np.ones((len(rules), codes.shape[1]), dtype=bool)
-    for into, rule in zip(matches, rules, strict=True):
-        for condition in rule:
-            into &= condition.holds(codes)
-    return matches.T
 
 
 def _proxy_scores(matches: np.ndarray, members: np.ndarray) -> np.ndarray:
