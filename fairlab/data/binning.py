@@ -7,87 +7,95 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab.data.tally import Tally
+from fairlab.data.words import is_age
 from fairlab.errors import InputError
 from fairlab.io.frames import as_category, as_floats, clean_column, kind_of, label, listing
 
 MISSING = "(missing)"
 # A numeric column with this few values is probably a code, so each value is a group.
 FEW_VALUES = 8
+# So is a protected column of up to this many whole numbers that start from 0 or 1.
+_MOST_CODES = 24
 
 
-def decide_edges(values: pd.Series, n_bins: int = 4, *, as_groups: bool = True) -> list[Any] | None:
+def decide_edges(
+    values: pd.Series,
+    n_bins: int = 4,
+    *,
+    as_groups: bool = True,
+    protected: bool = True,
+    counts: np.ndarray | None = None,
+) -> list[Any] | None:
     """The inner edges of a cleaned column's ranges, or None where each value is a level of its own.
 
-    Groups of people are never merged while they are few. A column that a model reads (not `as_groups`) keeps its
-    values only if they are at most `n_bins` whole numbers, since later rows may fall between any others.
+    Groups of people are never merged while they are few, nor if they are `protected` and numbered as codes are. A
+    column that a model reads (not `as_groups`) keeps its values only if they are at most `n_bins` whole numbers,
+    since later rows may fall between any others. `counts` are the people in each row.
     """
     if kind_of(values) == "category":
         return None
     distinct = values.dropna().unique()
-    if as_groups:
-        separate = len(distinct) <= max(n_bins, FEW_VALUES)
-    else:
-        separate = len(distinct) <= n_bins and kind_of(values) == "number" and not (distinct % 1).any()
-    return None if separate else choose_edges(values, n_bins)
+    whole = kind_of(values) == "number" and not (distinct % 1).any()
+    if not as_groups:
+        separate = whole and len(distinct) <= n_bins
+    elif not (separate := len(distinct) <= max(n_bins, FEW_VALUES)) and protected and whole:
+        separate = len(distinct) <= _MOST_CODES and distinct.min() <= 1 and not is_age(str(values.name))
+    return None if separate else choose_edges(values, n_bins, counts)
 
 
 def categorise(values: pd.Series, edges: Sequence[Any] | None) -> pd.Categorical:
     """Each row's level in a cleaned column: its range, or without `edges` its value as text. MISSING is a level."""
     if edges is not None:
         return bin_column(values, edges)
-    return show_missing((values if kind_of(values) == "category" else as_category(values)).array)
+    return show_missing((values if values.dtype == "category" else as_category(values)).array)
 
 
-def choose_edges(values: Any, n_bins: int = 4) -> list[Any]:
+def choose_edges(values: Any, n_bins: int = 4, counts: np.ndarray | None = None) -> list[Any]:
     """Inner edges for at most `n_bins` bins of about equal size: round numbers, or dates as "2024-01-31".
 
-    A value that half of the rows share, such as the zero of a column of gains, gets a bin of its own.
+    A value that half of the people share, such as the zero of a column of gains, gets a bin of its own.
     """
     column = clean_column(pd.Series(values))
-    points = _points(column)
-    points = np.sort(points[~np.isnan(points)])
+    tally = Tally.of(_points(column), counts)
     is_date = kind_of(column) == "date"
-    levels, counts = np.unique(points, return_counts=True)
-    if len(levels) <= n_bins:
-        edges = list(levels[:-1])
-    elif n_bins > 2 and 2 * counts.max() >= len(points):
-        edges = _around(points, levels[counts.argmax()], n_bins, is_date)
+    if len(tally.values) <= n_bins:
+        edges = list(tally.values[:-1])
+    elif n_bins > 2 and 2 * tally.people.max() >= tally.total:
+        edges = _around(tally, tally.values[tally.people.argmax()], n_bins, is_date)
     else:
-        edges = _quantiles(points, n_bins, is_date)
+        edges = _quantiles(tally, n_bins, is_date)
     if is_date:
         return [str(np.datetime64(int(edge), "D")) for edge in edges]
     return [int(edge) if float(edge).is_integer() and abs(edge) < 1e16 else float(edge) for edge in edges]
 
 
-def _around(points: np.ndarray, common: float, n_bins: int, exact: bool) -> list[float]:
-    below, above = points[points < common], points[points > common]
+def _around(tally: Tally, common: float, n_bins: int, exact: bool) -> list[float]:
+    below, above = tally.where(tally.values < common), tally.where(tally.values > common)
     spare = n_bins - 1
-    bins_below = round(spare * len(below) / (len(below) + len(above)))
-    bins_below = min(max(bins_below, min(len(below), 1)), spare - min(len(above), 1))
+    bins_below = round(spare * below.total / (below.total + above.total))
+    bins_below = min(max(bins_below, bool(below.total)), spare - bool(above.total))
     edges = []
-    if len(below):
-        edges += [*_quantiles(below, bins_below, exact), below[-1]]
-    if len(above):
+    if below.total:
+        edges += [*_quantiles(below, bins_below, exact), below.values[-1]]
+    if above.total:
         edges += [common, *_quantiles(above, spare - bins_below, exact)]
     return edges
 
 
-def _quantiles(points: np.ndarray, n_bins: int, exact: bool) -> list[float]:
-    edges = np.quantile(points, np.arange(1, n_bins) / n_bins, method="inverted_cdf")
-    # An edge at the top would leave the last bin empty, so it steps down to the value before.
-    lower = points[points < points[-1]]
-    if not len(lower):
+def _quantiles(tally: Tally, n_bins: int, exact: bool) -> list[float]:
+    if len(tally.values) < 2:
         return []
-    edges = np.minimum(edges, lower[-1])
-    return sorted({edge if exact else _rounded(edge, points, 0.04 * len(points) / n_bins) for edge in edges})
+    # An edge at the top would leave the last bin empty, so it steps down to the value before.
+    edges = np.minimum(tally.quantiles(np.arange(1, n_bins) / n_bins), tally.values[-2])
+    return sorted({edge if exact else _rounded(edge, tally, 0.04 * tally.total / n_bins) for edge in edges})
 
 
-def _rounded(edge: float, points: np.ndarray, slack: float) -> float:
-    """The roundest number near `edge` that moves at most `slack` of the sorted points to another bin."""
-    rank = np.searchsorted(points, edge, side="right")
+def _rounded(edge: float, tally: Tally, slack: float) -> float:
+    """The roundest number near `edge` that moves at most `slack` people to another bin."""
     for digits in range(1, 16):
         short = float(f"{edge:.{digits}g}")
-        if points[0] <= short < points[-1] and abs(np.searchsorted(points, short, side="right") - rank) <= slack:
+        if tally.values[0] <= short < tally.values[-1] and abs(tally.up_to(short) - tally.up_to(edge)) <= slack:
             return short
     return edge
 

@@ -1,47 +1,70 @@
 """A table checked against its Spec: the one set of rows, features and groups that every result rests on."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from fairlab import limits
 from fairlab.data.binning import FEW_VALUES, MISSING, categorise, decide_edges
+from fairlab.data.caution import Caution
+from fairlab.data.extremes import Extremes, find_extremes
+from fairlab.data.outcomes import COLUMNS, outcome_table, settle_sides, settle_truth
+from fairlab.data.rows import can_name_rows, clean_cells, design_of, is_crowded, people_among, row_ids, select_rows
 from fairlab.data.spec import Spec
+from fairlab.data.splits import assign_folds, sample_positions
+from fairlab.data.tally import Tally
+from fairlab.data.words import is_unknown_group
 from fairlab.errors import InputError
-from fairlab.io.convert import convert
-from fairlab.io.frames import (
-    as_category,
-    clean_frame,
-    counted,
-    is_infinite,
-    kind_of,
-    label,
-    listing,
-    matching_levels,
-    named_frame,
-    require_column,
-)
+from fairlab.io.frames import as_floats, counted, kind_of, label, listing, matching_levels, named_frame, require_column
+from fairlab.stats.design import Design
+
+__all__ = ["FEW_VALUES", "Dataset", "can_name_rows", "prepare", "row_ids"]
+
+_OUTSIDE = "outside this selection"
+_UNHONOURED = {
+    "count": "rows that stand for several people (the count is {!r}). Repeat the rows instead",
+    "weight": "sampling weights (the weight is {!r}). Remove the weight to use the rows as they are",
+    "cluster": "rows that are not independent (the cluster is {!r}). Remove the cluster to use the rows as they are",
+    "amount": "an amount such as {!r}. Give a cut-off in its place",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """The rows in use. `frame`, `favourable`, `truth` and every grouping share one index of unique row ids."""
+    """The rows in use. `frame`, `favourable`, `truth` and every grouping share one index of unique row ids.
+
+    `set_aside` are columns with too many different texts to be features. `outcomes` lists the whole table's outcome
+    values with their `rows` and their `side`.
+    """
 
     spec: Spec
     table: pd.DataFrame
     frame: pd.DataFrame
     features: list[str]
-    favourable: pd.Series
     truth: pd.Series | None
     outcome_text: str
+    _favourable: pd.Series | None
     _left_out: dict[str, int]
     _blanked: pd.DataFrame  # by column: the cells that held something unusable and now count as missing
     _whole: pd.DataFrame  # the frame before any `take`, which decides bins and references
     _positions: np.ndarray
+    outcomes: pd.DataFrame
+    truth_text: str | None = None
+    set_aside: tuple[str, ...] = ()
+    design: Design = field(default_factory=Design)
+    _whole_counts: np.ndarray | None = None
+    _origin: "Dataset | None" = None
     _groups: dict[str, pd.Categorical] = field(default_factory=dict)
+    _extremes: dict[str, Extremes] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "favourable" in state:  # as released
+            missing = {"outcomes": pd.DataFrame(columns=COLUMNS), "design": Design(), "_extremes": {}}
+            state = missing | state | {"_favourable": state["favourable"]}
+        vars(self).update({name: value for name, value in state.items() if name != "favourable"})
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -49,77 +72,197 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset: {counted(len(self), 'row')}, {counted(len(self.features), 'feature')}, {self.outcome_text}>"
 
+    @property
+    def has_favourable(self) -> bool:
+        return self._favourable is not None
+
+    @property
+    def favourable(self) -> pd.Series:
+        """Who has the favourable outcome. An amount has one only with a cut-off."""
+        if self._favourable is None:
+            raise InputError(
+                f"This needs a yes or no for each person, and {self.spec.outcome!r} is an amount. "
+                "Give a cut-off, such as its median, beyond which it counts as favourable."
+            )
+        return self._favourable
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """What gaps are measured in: the amounts, or else `favourable` as true and false."""
+        return as_floats(self.frame[self.spec.outcome]) if self.spec.amount else self.favourable.to_numpy(dtype=bool)
+
+    @property
+    def sign(self) -> int:
+        """1 if more of `values` is better, and otherwise -1."""
+        return -1 if self.spec.amount and self.spec.favourable_side == "below" else 1
+
+    @property
+    def people(self) -> int:
+        """How many people the rows stand for."""
+        return len(self) if self.design.counts is None else int(self.design.counts.sum())
+
+    def refuse(self, what: str, *settings: str) -> None:
+        """Stop `what`, which cannot honour these of "count", "weight", "cluster" and "amount", if one is set."""
+        for setting in settings:
+            if value := getattr(self.spec, setting):
+                problem = _UNHONOURED[setting].format(self.spec.outcome if setting == "amount" else value)
+                raise InputError(f"{what[:1].upper()}{what[1:]} cannot allow for {problem}.")
+
+    def folds(self, folds: int) -> NDArray[np.intp]:
+        """Each row's fold. Clusters stay whole; without them every fold has its share of each outcome."""
+        strata = self.favourable if self.has_favourable else self.groups(self.spec.outcome).cat.codes
+        return assign_folds(strata, folds, self.spec.seed, self.design.clusters)
+
+    @cached_property
+    def rate_cautions(self) -> list[Caution]:
+        """What could mislead about the outcome, the groups and the rows, and so in every result."""
+        from fairlab.data.checks import check_rates
+
+        return check_rates(self) if self._origin is None else self._origin.rate_cautions
+
+    @cached_property
+    def cautions(self) -> list[Caution]:
+        """Those, and what could mislead about the features. The ones that can hide or fake a gap come first."""
+        from fairlab.data.checks import check_features
+
+        if self._origin is not None:
+            return self._origin.cautions
+        return sorted([*self.rate_cautions, *check_features(self)], key=lambda caution: not caution.spoils)
+
+    def extremes(self, column: str) -> Extremes:
+        """What stands far apart in a column of the whole table."""
+        if column not in self._extremes:
+            values, counts = self._whole[column], self._whole_counts
+            numeric = kind_of(values) != "category"
+            self._extremes[column] = find_extremes(Tally.of(as_floats(values), counts)) if numeric else Extremes()
+        return self._extremes[column]
+
     def groups(self, attribute: str) -> pd.Series:
         """Each row's group in any column, as categorical text. Numbers and dates are binned; MISSING is a group."""
         return pd.Series(self._whole_groups(attribute)[self._positions], index=self.frame.index, name=attribute)
 
     def edges(self, attribute: str) -> list[Any] | None:
         """The inner edges behind a column's groups, or None where each value is its own group."""
-        values = self._whole[require_column(self._whole, attribute)]
-        return list(self.spec.bins[attribute]) if attribute in self.spec.bins else decide_edges(values)
+        name = require_column(self._whole, attribute)
+        if name in self.spec.bins:
+            return list(self.spec.bins[name])
+        values, protected = self._whole[name], name in self.spec.protected
+        coded = self._coded(name)
+        if coded is not None and values.nunique() > FEW_VALUES:
+            values = values.mask(coded)
+        return decide_edges(values, protected=protected, counts=self._whole_counts)
+
+    def _coded(self, name: str) -> np.ndarray | None:
+        """The rows in which a protected number holds a code for unknown, if there are any."""
+        values = self._whole[name]
+        codes = self.extremes(name).codes if name in self.spec.protected and kind_of(values) == "number" else ()
+        return values.isin(codes).to_numpy() if codes else None
 
     def _whole_groups(self, attribute: str) -> pd.Categorical:
         name = require_column(self._whole, attribute)
         if name not in self._groups:
-            self._groups[name] = categorise(self._whole[name], self.edges(name))
+            values, edges = self._whole[name], self.edges(name)
+            groups = categorise(values, edges)
+            if edges is not None and self._coded(name) is not None:
+                # Among the oldest, an age of 8888 would make a finding about the old.
+                for code in self.extremes(name).codes:
+                    groups = groups.add_categories(label(code))
+                    groups[(values == code).to_numpy()] = label(code)
+            self._groups[name] = groups
         return self._groups[name]
 
+    def unknown(self, attribute: str) -> NDArray[np.bool_]:
+        """For each of a column's groups, whether it holds the people whose group is not known."""
+        codes = {label(code) for code in self.extremes(attribute).codes}
+        levels = self._whole_groups(attribute).categories
+        return np.array([level == MISSING or level in codes or is_unknown_group(level) for level in levels], dtype=bool)
+
     def reference(self, attribute: str) -> str:
-        """The group that others are compared with: the Spec's choice, else the largest that is not MISSING."""
-        sizes = self._whole_groups(attribute).value_counts()
+        """The group that others are compared with: the Spec's choice, else the largest that is not unknown."""
+        groups = self._whole_groups(attribute)
+        levels = list(groups.categories)
         if attribute not in self.spec.reference:
-            known = sizes[(sizes.index != MISSING) & (sizes > 0)]
-            return str(known.idxmax()) if len(known) else MISSING
+            sizes = np.bincount(groups.codes, self._whole_counts, len(levels))
+            return str(levels[largest_known(sizes, self.unknown(attribute))])
         wanted = self.spec.reference[attribute]
-        found = matching_levels(list(sizes.index), wanted)
+        found = matching_levels(levels, wanted)
         if not found:
             raise InputError(
-                f"The reference {label(wanted)!r} is not a group of {attribute!r}. Choose from {listing(sizes.index)}."
+                f"The reference {label(wanted)!r} is not a group of {attribute!r}. Choose from {listing(levels)}."
             )
         return label(wanted) if label(wanted) in found else found[0]
 
     def take(self, positions: ArrayLike) -> "Dataset":
-        """The rows at these positions (or under this mask), with the same levels, bins and references."""
+        """The rows at these positions (or under this mask), with the same levels, bins, references and cautions."""
         chosen = np.asarray(positions)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.intp)
-        why = "outside this selection"
+        counts = self.design.counts
+        outside = self.people - (len(chosen) if counts is None else int(counts[chosen].sum()))
         return replace(
             self,
             frame=self.frame.iloc[chosen],
-            favourable=self.favourable.iloc[chosen],
             truth=None if self.truth is None else self.truth.iloc[chosen],
-            _left_out=self._left_out | {why: self._left_out.get(why, 0) + len(self) - len(chosen)},
+            design=self.design.take(chosen),
+            _favourable=None if self._favourable is None else self._favourable.iloc[chosen],
+            _left_out=self._left_out | {_OUTSIDE: self._left_out.get(_OUTSIDE, 0) + outside},
             _blanked=self._blanked.iloc[chosen],
             _positions=self._positions[chosen],
+            _origin=self if self._origin is None else self._origin,
         )
 
+    def sample(self, most: int) -> "Dataset":
+        """At most `most` people in random order, one row each. A row with a count can be drawn more than once."""
+        chosen = sample_positions(self.people, most, self.spec.seed)
+        if self.design.counts is None:
+            return self.take(chosen)
+        drawn = self.take(np.searchsorted(self.design.counts.cumsum(), chosen, side="right"))
+        left_out = self._left_out | {_OUTSIDE: self._left_out.get(_OUTSIDE, 0) + self.people - len(chosen)}
+        return replace(drawn, design=replace(drawn.design, counts=None), _left_out=left_out)
+
+    @cached_property
     def _remarks(self) -> dict[str, int]:
-        remarks = {"with a missing value": int(self.frame[self.features].isna().any(axis="columns").sum())}
-        for name, cells in self._blanked.items():
-            remarks[f"with an unusable {name!r} treated as missing"] = int(cells.sum())
+        incomplete = np.zeros(len(self), dtype=bool)
+        for name in self.features:
+            incomplete |= self.frame[name].isna().to_numpy()
+        remarks = {"with a missing value": incomplete}
+        remarks |= {f"with an unusable {name!r} treated as missing": cells for name, cells in self._blanked.items()}
         if self.truth is not None:
-            remarks[f"with no value for {self.spec.truth!r}"] = int(self.truth.isna().sum())
-        return {what: rows for what, rows in remarks.items() if rows}
+            remarks[f"with no value for {self.spec.truth!r}"] = self.truth.isna()
+        return {what: people for what, rows in remarks.items() if (people := people_among(rows, self.design.counts))}
 
     @property
     def account(self) -> pd.DataFrame:
-        """Where every row of the table went: columns `what` and `rows`."""
+        """Where every row of the table went: columns `what` and `rows`. A row with a count is that many rows."""
         lines = [
-            ("In the table", len(self.table)),
+            ("In the table", self.people + sum(self._left_out.values())),
             *((f"Left out: {why}", rows) for why, rows in self._left_out.items() if rows),
-            ("Analysed", len(self)),
-            *((f"Analysed {what}", rows) for what, rows in self._remarks().items()),
+            ("Analysed", self.people),
+            *((f"Analysed {what}", rows) for what, rows in self._remarks.items()),
         ]
         return pd.DataFrame(lines, columns=["what", "rows"])
 
     @property
     def account_text(self) -> str:
         """The account in one sentence."""
+        spec, everyone = self.spec, self.people + sum(self._left_out.values())
         left_out = ", ".join(f"{rows:,} {why}" for why, rows in self._left_out.items() if rows)
-        remarks = ", ".join(f"{rows:,} {what}" for what, rows in self._remarks().items())
-        used = f"{len(self):,} of {counted(len(self.table), 'row')}" if left_out else f"All {len(self):,} rows"
-        used = "The only row is" if len(self.table) == len(self) == 1 else f"{used} are"
-        return f"{used} analysed{f' ({remarks})' if remarks else ''}{f'; left out: {left_out}' if left_out else ''}."
+        remarks = ", ".join(f"{rows:,} {what}" for what, rows in self._remarks.items())
+        noun = "rows" if spec.count is None else f"people counted in {spec.count!r}"
+        used = f"{self.people:,} of {everyone:,} {noun} are" if left_out else f"All {everyone:,} {noun} are"
+        used = "The only row is" if everyone == 1 else used
+        notes = [
+            remarks and f" ({remarks})",
+            spec.weight and f", weighted by {spec.weight!r}",
+            spec.cluster and f", in clusters by {spec.cluster!r}",
+            left_out and f"; left out: {left_out}",
+        ]
+        return f"{used} analysed{''.join(filter(None, notes))}."
+
+
+def largest_known(sizes: np.ndarray, unknown: np.ndarray) -> int:
+    """The position of the largest group that is not unknown, if there is one, and else of the largest."""
+    known = np.where(unknown, 0, sizes)
+    return int(known.argmax() if known.any() else sizes.argmax())
 
 
 def prepare(table: pd.DataFrame, spec: Spec) -> Dataset:
@@ -127,130 +270,40 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Dataset:
     if not isinstance(spec, Spec):
         raise InputError(f"Expected a fairlab.Spec that gives the columns' roles, not a {type(spec).__name__}.")
     source = named_frame(table)
-    roles = [name for name in (spec.outcome, spec.truth, spec.id, *spec.ignore) if name is not None]
-    for name in (*roles, *spec.protected, *spec.reference, *spec.bins, *spec.types, *spec.missing):
+    for name in spec.columns:
         require_column(source, name)
     if not len(source):
         raise InputError("The table has no rows.")
-    features = [name for name in source.columns if name not in roles]
-    limits.enforce("columns", len(features), f"{len(features):,} columns are in use", "Ignore some of them")
+    ids = row_ids(source, spec.id)
+    frame, blanked = (part.set_axis(ids) for part in clean_cells(source.reset_index(drop=True), spec))
 
-    source = source.set_axis(row_ids(source, spec.id))
-    frame = clean_frame(source)
-    for name, kind in spec.types.items():
-        frame[name] = convert(frame[name], kind)
-        if frame[name].isna().all() and source[name].notna().any():
-            held = listing(source[name].dropna().head(3))
-            raise InputError(f"No value of {name!r} is a {kind}: it holds {held} and the like. Choose another type.")
-    suspect = [name for name, values in source.items() if name in spec.types or is_infinite(values).any()]
-    blanked = source[suspect].notna() & frame[suspect].isna()
-
-    keep, left_out = _rows_in_use(frame, spec)
+    keep, left_out, unused_outcomes = select_rows(frame, spec)
     if not keep.all():
         frame, blanked = frame[keep], blanked[keep]
         for name in frame.select_dtypes("category"):
             frame[name] = frame[name].cat.remove_unused_categories()
-    _limit_levels(frame, features)
-
-    favourable, outcome_text = _favourable(frame, source, spec)
+    aside = tuple(name for name in frame if spec.role(name) == "feature" and is_crowded(frame[name]))
+    design = design_of(frame, spec)
+    favourable, outcome_text = settle_sides(frame, source, spec, design)
+    truth, truth_text = settle_truth(frame, source, spec)
     dataset = Dataset(
         spec=spec,
         table=table,
         frame=frame,
-        features=features,
-        favourable=favourable,
-        truth=_truth(frame, source, spec),
+        features=[name for name in frame if spec.role(name) in ("feature", "protected") and name not in aside],
+        set_aside=aside,
+        truth=truth,
+        truth_text=truth_text,
         outcome_text=outcome_text,
+        outcomes=outcome_table(frame[spec.outcome], design.counts, favourable, spec, unused_outcomes),
+        _favourable=favourable,
         _left_out=left_out,
         _blanked=blanked,
         _whole=frame,
+        design=design,
+        _whole_counts=design.counts,
         _positions=np.arange(len(frame)),
     )
     for name in (*spec.bins, *spec.reference):
         dataset.reference(name)  # refuses bins and references that do not suit the column
     return dataset
-
-
-def can_name_rows(index: pd.Index) -> bool:
-    return index.nlevels == 1 and index.is_unique and not index.hasnans
-
-
-def row_ids(source: pd.DataFrame, id_column: str | None) -> pd.Index:
-    if id_column is None:
-        return source.index.rename(None) if can_name_rows(source.index) else pd.RangeIndex(len(source))
-    ids = source[id_column]
-    if ids.hasnans:
-        problem = f"is empty in {counted(ids.isna().sum(), 'row')}"
-    elif not ids.is_unique:
-        problem = f"repeats {listing(ids[ids.duplicated()].unique(), 3)}"
-    else:
-        return pd.Index(ids.to_numpy()).rename(None)
-    raise InputError(f"The id column {id_column!r} {problem}. Give each row its own id, or ignore the column instead.")
-
-
-def _rows_in_use(frame: pd.DataFrame, spec: Spec) -> tuple[np.ndarray, dict[str, int]]:
-    keep = np.ones(len(frame), dtype=bool)
-    left_out = {}
-    for name in dict.fromkeys([spec.outcome, *(name for name, how in spec.missing.items() if how == "drop")]):
-        absent = frame[name].isna().to_numpy() & keep
-        left_out[f"with no value for {name!r}"] = int(absent.sum())
-        keep &= ~absent
-        if not keep.any():
-            fix = "Choose another outcome" if name == spec.outcome else "Keep its missing values"
-            raise InputError(f"No row is left once those with no value for {name!r} are left out. {fix}.")
-    return keep, left_out
-
-
-def _limit_levels(frame: pd.DataFrame, features: list[str]) -> None:
-    for name, values in frame[features].select_dtypes("category").items():
-        levels = len(values.cat.categories)
-        problem = f"The column {name!r} has {levels:,} different values"
-        limits.enforce("levels", levels, problem, "Ignore it, correct its type, group its values")
-
-
-def _favourable(frame: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> tuple[pd.Series, str]:
-    values = frame[spec.outcome]
-    if spec.cutoff is None:
-        # A model may refuse everyone; the truth column then shows that the favourable value is no slip.
-        others = [] if spec.truth is None or values.nunique() > 1 else _levels(source[spec.truth])
-        wanted = _wanted(spec.outcome, _levels(source[spec.outcome], values) + others, spec.favourable, "favourable")
-        return as_category(values).isin(wanted), f"{spec.outcome} = {' or '.join(wanted)}"
-    if kind_of(values) != "number":
-        raise InputError(
-            f"A cutoff needs a numeric outcome, but {spec.outcome!r} holds {listing(values.unique(), 3)}. "
-            "Name a favourable value instead, or set the column's type to 'number'."
-        )
-    above = spec.favourable_side == "above"
-    text = f"{spec.outcome} {'≥' if above else '≤'} {spec.cutoff} (a tie is favourable)"
-    return (values >= spec.cutoff if above else values <= spec.cutoff), text
-
-
-def _truth(frame: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> pd.Series | None:
-    if spec.truth is None:
-        return None
-    values = frame[spec.truth]
-    asked = spec.favourable if spec.truth_favourable is None else spec.truth_favourable
-    wanted = _wanted(spec.truth, _levels(source[spec.truth], values), asked, "truth_favourable")
-    return as_category(values).isin(wanted).astype("boolean").mask(values.isna())
-
-
-def _levels(source: pd.Series, cleaned: pd.Series | None = None) -> list[str]:
-    """The values that a column holds, and those that its dtype says it could hold."""
-    declared = [False, True] if pd.api.types.is_bool_dtype(source) else getattr(source.dtype, "categories", [])
-    return [*as_category(source if cleaned is None else cleaned).cat.categories, *map(label, declared)]
-
-
-def _wanted(column: str, levels: list[str], asked: Any, setting: str) -> list[str]:
-    levels = list(dict.fromkeys(levels))
-    fix = f"Set {setting} to one of {listing(levels)}"
-    if setting == "favourable" and len(levels) > FEW_VALUES:
-        fix += ", or give a cutoff if the column is a score"
-    if asked is None:
-        raise InputError(f"Which value of {column!r} is the favourable one? {fix}.")
-    wanted = []
-    for value in asked if isinstance(asked, tuple) else [asked]:
-        found = matching_levels(levels, value)
-        if not found:
-            raise InputError(f"The column {column!r} has no value {label(value)!r}. {fix}.")
-        wanted += found
-    return list(dict.fromkeys(wanted))

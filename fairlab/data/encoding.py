@@ -1,29 +1,31 @@
 """Named columns as coordinates: categories one-hot, numbers and dates standardised."""
 
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.sparse import csr_array
 
 from fairlab import limits
-from fairlab.data.binning import MISSING, show_missing
+from fairlab.data.binning import MISSING, categorise, show_missing
 from fairlab.data.dataset import Dataset
+from fairlab.data.extremes import Extremes
+from fairlab.data.tally import Tally
 from fairlab.devices import Device, resolve_device
 from fairlab.errors import FairlabWarning, InputError
+from fairlab.io.arguments import choice
 from fairlab.io.convert import convert
-from fairlab.io.frames import (
-    as_floats,
-    column_name,
-    kind_of,
-    level_places,
-    listing,
-    named_frame,
-    require_column,
-)
+from fairlab.io.frames import as_floats, column_name, kind_of, level_places, listing, named_frame, require_column
+
+SCALINGS = ("standard", "rank")
+_KNOTS = 100
+
+# A column gives each row at most one coordinate that is not 0: its place among the column's, and its value.
+Entries = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class _OneHot:
     def names(self) -> list[str]:
         return [f"{self.column} = {level}" for level in self.levels]
 
-    def write(self, values: pd.Series, out: np.ndarray) -> None:
+    def entries(self, values: pd.Series) -> Entries:
         category = show_missing(convert(values, "category").array)
         places = level_places(self.levels, category.categories)
         if (places < 0).any():
@@ -45,54 +47,86 @@ class _OneHot:
                 f"The fit saw no {listing(category.categories[places < 0])} in {self.column!r}, "
                 "so those rows count as equally far from every known value.",
                 FairlabWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
-        columns = places[category.codes]
-        known = np.flatnonzero(columns >= 0)
-        out[known, columns[known]] = 1
+        return places.clip(min=0)[category.codes], (places >= 0)[category.codes]
 
 
 @dataclass(frozen=True)
 class _Standardised:
-    """A missing value stands at the mean, and is marked in a second coordinate if the fit saw any."""
+    """A missing value stands at the mean, and is marked in a second coordinate if the fit saw any.
+
+    `codes` for unknown count as missing, and outliers as `low` or `high`, so that neither owns the scale. With `knots`,
+    a number is first turned into its rank, by interpolation.
+    """
 
     column: str
     kind: str
     mean: float
     scale: float
     marks_missing: bool
+    codes: Sequence[float] = ()
+    low: float | None = None
+    high: float | None = None
+    knots: Sequence[float] = ()
+    ranks: Sequence[float] = ()
 
     @classmethod
-    def fit(cls, name: str, values: pd.Series) -> Self:
-        numbers = as_floats(values)
-        known = numbers[~np.isnan(numbers)]
-        size = np.abs(known).max(initial=0) or 1.0  # keeps the squares in range, whatever the unit
-        mean, scale = 0.0, size
-        if len(known):
-            constant = known.min() == known.max()
-            mean, scale = (known[0], size) if constant else (size * (known / size).mean(), size * (known / size).std())
-        return cls(name, kind_of(values), float(mean), float(scale), len(known) < len(numbers))
+    def fit(cls, values: pd.Series, counts: np.ndarray | None, extremes: Extremes, scaling: str) -> Self:
+        outliers = np.array(extremes.outliers)
+        low = extremes.low if (outliers < extremes.low).any() else None
+        high = extremes.high if (outliers > extremes.high).any() else None
+        part = cls(str(values.name), kind_of(values), 0.0, 1.0, False, extremes.codes, low, high)
+        numbers = part._numbers(values)
+        part, tally = replace(part, marks_missing=bool(np.isnan(numbers).any())), Tally.of(numbers, counts)
+        if len(tally.values) < 2:
+            only = float(tally.values.sum())
+            return replace(part, mean=only, scale=abs(only) or 1.0)
+        if scaling == "rank":
+            knots = _knots(tally)
+            ranks = np.interp(knots, tally.values, tally.ranks())
+            part = replace(part, knots=tuple(knots.tolist()), ranks=tuple(ranks.tolist()))
+            tally = Tally(np.interp(tally.values, knots, ranks), tally.people)
+        mean, scale = tally.mean_and_spread()
+        return replace(part, mean=mean, scale=scale)
 
     @property
     def names(self) -> list[str]:
         return [self.column, f"{self.column} = {MISSING}"][: 1 + self.marks_missing]
 
-    def write(self, values: pd.Series, out: np.ndarray) -> None:
-        numbers = as_floats(convert(values, self.kind))
+    def _numbers(self, values: pd.Series) -> np.ndarray:
+        numbers = as_floats(values)
+        if self.codes:
+            numbers = np.where(np.isin(numbers, self.codes), np.nan, numbers)
+        if self.low is not None or self.high is not None:
+            numbers = numbers.clip(self.low, self.high)
+        return np.interp(numbers, self.knots, self.ranks) if self.knots else numbers
+
+    def entries(self, values: pd.Series) -> Entries:
+        numbers = self._numbers(convert(values, self.kind))
         absent = np.isnan(numbers)
-        out[:, 0] = np.where(absent, 0, (numbers - self.mean) / self.scale)
-        if self.marks_missing:
-            out[:, 1] = absent
-        elif absent.any():
+        if absent.any() and not self.marks_missing:
             message = f"Rows with no usable {self.column!r} are placed at its mean."
-            warnings.warn(message, FairlabWarning, stacklevel=3)
+            warnings.warn(message, FairlabWarning, stacklevel=4)
+        return absent & self.marks_missing, np.where(absent, self.marks_missing, (numbers - self.mean) / self.scale)
+
+
+def _knots(tally: Tally) -> np.ndarray:
+    """Percentiles, and the neighbours of each value that many share, since the rank jumps on both sides of it."""
+    if len(tally.values) <= _KNOTS:
+        return tally.values
+    shared = np.flatnonzero(tally.people > tally.total / _KNOTS)
+    beside = tally.values.take(np.r_[shared - 1, shared + 1], mode="clip")
+    return np.union1d(tally.quantiles(np.linspace(0, 1, _KNOTS + 1)), beside)
 
 
 class Encoding:
     """The order, levels and scales of a dataset's features. `names` has one entry for each coordinate."""
 
-    def __init__(self, parts: list[_OneHot | _Standardised]) -> None:
-        self._parts = parts
+    scaling = "standard"
+
+    def __init__(self, parts: Sequence[_OneHot | _Standardised], scaling: str = "standard") -> None:
+        self._parts, self.scaling = parts, scaling
         self.columns = [part.column for part in parts]
         self.names: list[str] = []
         self._spans: dict[str, range] = {}
@@ -101,32 +135,65 @@ class Encoding:
             self.names += part.names
 
     @classmethod
-    def fit(cls, dataset: Dataset) -> Self:
-        """Learn from the dataset's features, the protected ones included."""
+    def fit(cls, dataset: Dataset, scaling: str = "standard") -> Self:
+        """Learn from the dataset's features, the protected ones included. "rank" standardises each number's rank."""
+        choice("scaling", scaling, SCALINGS)
         if not dataset.features:
             raise InputError("No column is left to compare people on. Ignore fewer columns.")
-        return cls(
-            [
-                _OneHot(name, list(show_missing(values.array).categories))
-                if kind_of(values) == "category"
-                else _Standardised.fit(name, values)
-                for name, values in dataset.frame[dataset.features].items()
-            ]
-        )
+        width = len(dataset.features)
+        limits.enforce("columns", width, f"{width:,} columns are in use", "Ignore some of them")
+        parts: list[_OneHot | _Standardised] = []
+        for name in dataset.features:
+            values = dataset.frame[name]
+            if kind_of(values) != "category":
+                parts.append(_Standardised.fit(values, dataset.design.counts, dataset.extremes(name), scaling))
+                continue
+            levels = categorise(values, None).categories
+            problem = f"The column {name!r} has {len(levels):,} different values"
+            limits.enforce("levels", len(levels) - (MISSING in levels), problem, "Correct its type, group its values")
+            parts.append(_OneHot(name, list(levels)))
+        return cls(parts, scaling)
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns that are numbers or dates. The first coordinate of each holds its value."""
+        return [part.column for part in self._parts if isinstance(part, _Standardised)]
+
+    def _entries(self, frame: pd.DataFrame) -> Iterator[Entries]:
+        for part in self._parts:
+            places, values = part.entries(frame[require_column(frame, part.column)])
+            yield self._spans[part.column].start + places, values
 
     def transform(self, rows: pd.DataFrame, device: Device = None) -> torch.Tensor:
         """(rows, coordinates) in float64, from raw or cleaned rows. Other columns are not read."""
-        target = resolve_device(device)
-        frame = named_frame(rows.to_frame().T if isinstance(rows, pd.Series) else rows)
+        target, frame = resolve_device(device), _as_frame(rows)
         shape = (len(frame), len(self.names))
         megabytes = shape[0] * shape[1] * 8 / 1e6
         problem = f"{shape[0]:,} rows of {shape[1]:,} coordinates would take {megabytes:,.0f} MB"
         limits.enforce("matrix_mb", megabytes, problem, "Use fewer rows, ignore the columns with most categories")
-        out = np.zeros(shape)
-        for part in self._parts:
-            span = self._spans[part.column]
-            part.write(frame[require_column(frame, part.column)], out[:, span.start : span.stop])
+        out, each = np.zeros(shape), np.arange(len(frame))
+        for places, values in self._entries(frame):
+            out[each, places] = values
         return torch.from_numpy(out).to(target)
+
+    def sparse(self, rows: pd.DataFrame) -> csr_array:
+        """The same values, with at most one stored for each column of a row, however many levels it has."""
+        frame, width = _as_frame(rows), len(self._parts)
+        index = np.int32 if len(frame) * width < 2**31 else np.int64
+        places, values = np.empty((len(frame), width), dtype=index), np.empty((len(frame), width))
+        for column, entries in enumerate(self._entries(frame)):
+            places[:, column], values[:, column] = entries
+        starts = np.arange(len(frame) + 1, dtype=index) * width
+        return csr_array((values.ravel(), places.ravel(), starts), shape=(len(frame), len(self.names)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything that was learnt, in types that JSON can hold."""
+        return {"scaling": self.scaling, "columns": [asdict(part) for part in self._parts]}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        parts = [_OneHot(**part) if "levels" in part else _Standardised(**part) for part in saved["columns"]]
+        return cls(parts, saved["scaling"])
 
     def coordinates(self, columns: str | Iterable[str]) -> list[int]:
         """Every coordinate that these columns became."""
@@ -135,3 +202,7 @@ class Encoding:
             if name not in self._spans:
                 raise InputError(f"{name!r} is not among the columns in use. Choose from {listing(self.columns, 12)}.")
         return [coordinate for name in names for coordinate in self._spans[name]]
+
+
+def _as_frame(rows: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    return named_frame(rows.to_frame().T if isinstance(rows, pd.Series) else rows)

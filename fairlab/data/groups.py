@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from fairlab.data.dataset import Dataset
+from fairlab.data.dataset import Dataset, largest_known
 from fairlab.errors import InputError
 from fairlab.limits import enforce
 from fairlab.stats.estimates import MIN_ROWS
@@ -17,12 +17,17 @@ CROSS = " × "
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """`codes` gives each row's position in `groups`; `reference` is a position too."""
+    """`codes` gives each row's position in `groups`; `reference` is a position too.
+
+    By group, `sizes` are its people, and `unknown` says whether it holds those whose group was not recorded.
+    """
 
     columns: tuple[str, ...]
     groups: list[str]
     codes: np.ndarray
     reference: int
+    sizes: np.ndarray
+    unknown: np.ndarray
 
     @property
     def attribute(self) -> str:
@@ -46,10 +51,11 @@ def _grouping(dataset: Dataset, columns: tuple[str, ...]) -> Grouping:
     codes = np.ravel_multi_index([label.codes for label in labels], shape)
     groups = [CROSS.join(parts) for parts in product(*(label.categories for label in labels))]
     reference = groups.index(CROSS.join(dataset.reference(column) for column in columns))
-    rows = np.bincount(codes, minlength=len(groups))
-    if len(columns) > 1 and rows[reference] < MIN_ROWS:
-        reference = int(rows.argmax())
-    return Grouping(columns, groups, codes, reference)
+    sizes = np.bincount(codes, dataset.design.counts, len(groups)).astype(np.int64)
+    unknown = np.array([any(parts) for parts in product(*map(dataset.unknown, columns))])
+    if len(columns) > 1 and sizes[reference] < MIN_ROWS:
+        reference = largest_known(sizes, unknown)
+    return Grouping(columns, groups, codes, reference, sizes, unknown)
 
 
 def of_group(table: pd.DataFrame, attribute: str | None, group: str | None) -> pd.DataFrame:

@@ -1,20 +1,17 @@
 """Synthetic loan decisions in which the bias is planted, and so known."""
 
-from numbers import Integral, Real
-
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError
+from fairlab.data.synthetic import checked_random
 
 # The share of each ethnic group that lives in each (invented) postcode.
 _POSTCODES = ["ZA1", "ZA2", "ZA3", "ZA4", "ZB1", "ZB2"]
 _MAJORITY_HOMES = [0.24, 0.23, 0.21, 0.20, 0.07, 0.05]
 _MINORITY_HOMES = [0.05, 0.06, 0.07, 0.10, 0.34, 0.38]
 _REDLINED = ["ZB1", "ZB2"]
-_MOST_ROWS = 1_000_000
 
 
 def make_loans(
@@ -30,12 +27,7 @@ def make_loans(
     `unbiased_decision` holds the decision before either, and `would_repay` is the truth. One seed gives the same
     applicants whatever the bias.
     """
-    for name, share in {"bias": bias, "redlining": redlining}.items():
-        if not isinstance(share, Real) or not 0 <= share <= 1:
-            raise InputError(f"{name} is the share of approvals turned into refusals: give 0 to 1, not {share!r}.")
-    if not isinstance(rows, Integral) or not 1 <= int(rows) <= _MOST_ROWS:
-        raise InputError(f"rows must be a whole number from 1 to {_MOST_ROWS:,}, not {rows!r}.")
-    random = np.random.default_rng(seed)
+    random = checked_random(rows, seed, "approvals turned into refusals", bias=bias, redlining=redlining)
     table = _applicants(random, rows)
     merit = (
         1.0

@@ -1,55 +1,78 @@
 """What a cleaned column looks like: an id, free text, or numbers or dates that are held as text."""
 
-import re
 from typing import NamedTuple
 
 import pandas as pd
 
+from fairlab.data.words import words_of
 from fairlab.io.cells import Cells
 from fairlab.io.frames import kind_of
 from fairlab.stats.estimates import MIN_ROWS
 
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
+_FIRST_ROWS = 2_000
+_MOST_BANDS = 50
 
 
 class Mistyped(NamedTuple):
     kind: str  # what most rows hold: "number" or "date"
     strays: list[str]  # the texts that are not of that kind
-    mixed_units: bool
+    lossy: bool  # whether converting it would mix units or blank bands
 
 
 def mistyped(values: pd.Series) -> Mistyped | None:
-    """What a category really holds, if most of its rows are dates, or numbers that are not codes."""
+    """What a category really holds, if most of its rows are dates, or numbers that are neither codes nor bands."""
     if kind_of(values) != "category":
         return None
-    cells = Cells(values.astype("str").str.strip())
+    step = len(values) // _FIRST_ROWS
+    if step > 1 and (some := values.iloc[::step].dropna()).size and _cells(some).likely_kind == "category":
+        return None
+    cells = _cells(values)
     kind = cells.likely_kind
     if kind == "category" or (kind == "number" and cells.numbers.is_code):
         return None
     evidence = cells.evidence(kind)
     read = evidence.readable if evidence.shown is None else pd.notna(evidence.readings[evidence.shown])
-    return Mistyped(kind, list(cells.texts[~read & ~cells.blank]), kind == "number" and cells.numbers.mixes_units)
+    stray = ~read & ~cells.blank
+    # "25-34" and ">60%" say something about a person, where "pending" does not.
+    bands = stray & cells.texts.str.contains("[0-9]").to_numpy()
+    banded = bands.sum() > 1 or cells.counts[bands].sum() > 0.02 * len(values)
+    if kind == "number" and banded and len(cells.texts) <= _MOST_BANDS:
+        return None
+    return Mistyped(kind, list(cells.texts[stray]), bool(banded) or (kind == "number" and cells.numbers.mixes_units))
 
 
-def words_of(name: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+def _cells(values: pd.Series) -> Cells:
+    return Cells(values.astype("str").str.strip())
+
+
+def named_as_id(name: str) -> bool:
+    return bool(words_of(name) & _ID_WORDS)
+
+
+def _mostly_distinct(values: pd.Series, share: float) -> bool:
+    # The first rows settle it for most columns, without a pass over millions.
+    first = values.iloc[:_FIRST_ROWS]
+    return first.nunique() >= share * first.count() and values.nunique() >= share * values.count()
 
 
 def is_free_text(values: pd.Series) -> bool:
-    if kind_of(values) != "category" or values.nunique() < max(MIN_ROWS, values.count() / 2):
+    if kind_of(values) != "category":
         return False
-    return bool(values.cat.categories[:1_000].str.count(" ").to_numpy().mean() >= 2) and mistyped(values) is None
+    texts = pd.Series(values.dropna().iloc[:_FIRST_ROWS].unique()).astype("str")
+    wordy = len(texts) >= MIN_ROWS and texts.str.count(" ").mean() >= 2
+    return bool(wordy and _mostly_distinct(values, 0.5) and mistyped(values) is None)
 
 
 def is_id(name: str, values: pd.Series) -> bool:
-    known, kind = values.dropna(), kind_of(values)
-    if kind == "date" or len(known) < 2 or known.nunique() < 0.9 * len(known):
+    rows, kind = values.count(), kind_of(values)
+    if kind == "date" or rows < (2 if named_as_id(name) else MIN_ROWS):
         return False
-    if words_of(name) & _ID_WORDS:
-        return True
-    if len(known) < MIN_ROWS:
-        return False
+    if named_as_id(name):
+        return _mostly_distinct(values, 0.9)
     if kind == "category":
-        return mistyped(values) is None
+        return _mostly_distinct(values, 0.9) and mistyped(values) is None
     # Amounts are all different too, but they do not fill their range as a counter does.
-    return bool((known % 1 == 0).all() and known.max() - known.min() < 1.1 * known.nunique())
+    span = float(values.max()) - float(values.min())
+    counter = 0.9 * rows - 1 <= span < 1.1 * rows and (values.dropna() % 1 == 0).all()
+    return bool(counter and _mostly_distinct(values, 0.9) and span < 1.1 * values.nunique())

@@ -155,11 +155,13 @@ def test_repeated_ids_and_empty_tables_are_refused(table):
         prepare(table.head(0), SPEC)
 
 
-def test_levels_are_limited_in_features_only():
-    table = pd.DataFrame({"name": [f"n{number}" for number in range(1_001)], "y": 1})
-    with pytest.raises(InputError, match=r"'name' has 1,001 different values.*FAIRLAB_MAX_LEVELS"):
-        prepare(table, Spec("y", 1))
-    assert len(prepare(table, Spec("y", 1, id="name"))) == 1_001
+def test_a_column_of_names_blocks_nothing():
+    table = pd.DataFrame({"name": [f"n{number}" for number in range(1_001)], "sex": "F", "y": 1})
+    for names in (table, table.astype({"name": "category"})):
+        dataset = prepare(names, Spec("y", 1))
+        assert (dataset.features, dataset.set_aside) == (["sex"], ("name",))
+        assert [caution.columns for caution in dataset.cautions if caution.kind == "set aside"] == [("name",)]
+    assert prepare(table, Spec("y", 1, id="name")).frame.index[-1] == "n1000"
 
 
 def test_examples(adult, german):

@@ -8,7 +8,7 @@ from fairlab import InputError, Spec
 from fairlab.data.dataset import prepare
 from fairlab.data.favourable import suggest_favourable
 from fairlab.data.guesses import suggest_spec
-from fairlab.data.profile import column_warnings, describe_columns
+from fairlab.data.profile import check_table, describe_columns
 
 SPEC = Spec("approved", "yes", ["sex"])
 ROWS = 200
@@ -39,7 +39,7 @@ def test_describe_columns():
 
 def test_sound_tables_raise_no_warning(table, adult, german):
     for dataset in (prepare(table, SPEC), prepare(*adult), prepare(*german)):
-        assert column_warnings(dataset) == []
+        assert dataset.cautions == []
 
 
 @pytest.mark.parametrize(
@@ -48,21 +48,21 @@ def test_sound_tables_raise_no_warning(table, adult, german):
         ("x", lambda t: range(1_000, 1_000 + ROWS), "'x' looks like an id"),
         ("x", lambda t: [f"K{row}" for row in range(ROWS)], "'x' looks like an id"),
         ("x", lambda t: [f"called us on day {row}" for row in range(ROWS)], "'x' looks like free text"),
-        ("x", lambda t: 3, "'x' has one value"),
+        ("x", lambda t: 3, "'x' is empty or has one value"),
         ("x", lambda t: np.nan, "'x' is empty"),
         ("x", lambda t: t["approved"].map({"yes": "sent", "no": None}), "'x' gives away"),
         ("x", lambda t: t["income"] / 1e5 - (t["approved"] == "yes"), "'x' gives away"),
-        ("x", lambda t: ["North", "north "] * (ROWS // 2), "differ only in case"),
+        ("x", lambda t: ["North", "north "] * (ROWS // 2), "look like the same words"),
         ("x", lambda t: [*map(str, range(19)), "many"] * (ROWS // 20), "Set its type to 'number'"),
         ("sex", lambda t: "F", "no groups to compare"),
         ("approved", lambda t: "yes", "Every row has the favourable outcome"),
-        ("approved", lambda t: t["approved"].replace("no", "N/A"), "'N/A' in 'approved' means unknown"),
+        ("approved", lambda t: t["approved"].replace("no", "N/A"), "'N/A' ("),
         ("approved", lambda t: ["held", *t["approved"][1:]], "count as unfavourable"),
     ],
 )
 def test_warnings(table, column, make, warning):
     table[column] = make(table)
-    (found,) = column_warnings(prepare(table, SPEC))
+    (found,) = check_table(table, SPEC)
     assert warning in found
 
 
@@ -134,9 +134,9 @@ def test_a_stray_word_does_not_take_a_column_out_of_the_comparison(rows):
 
 def test_a_stray_word_is_named_until_the_type_is_set(table):
     table["income"] = ["pending", *map(str, table["income"][1:])]
-    (found,) = column_warnings(prepare(table, SPEC))
+    (found,) = check_table(table, SPEC)
     assert "used as 200 unrelated categories, because of 'pending'. Set its type to 'number'" in found
-    assert column_warnings(prepare(table, replace(SPEC, types={"income": "number"}))) == []
+    assert check_table(table, replace(SPEC, types={"income": "number"})) == []
 
 
 @pytest.mark.parametrize(("rows", "ignored"), [(200, ()), (3_000, ("x",))])
@@ -145,13 +145,13 @@ def test_numbers_that_cannot_be_converted_safely_are_warned_of(rows, ignored, fo
     table = pd.DataFrame({"x": ["pending", *map(form, range(1, rows))], "approved": ["yes", "no"] * (rows // 2)})
     spec = suggest_spec(table)
     assert spec == Spec("approved", "yes", ignore=ignored)
-    assert "'x' holds mostly numbers" in column_warnings(prepare(table, spec))[0]
+    assert "'x' holds mostly numbers" in check_table(table, spec)[0]
 
 
 @pytest.mark.parametrize(
     ("column", "values", "roles", "expected"),
     [
-        ("approved", [0, 1], {"favourable": 1}, ["'approved' has '-99' in 1 row", "all of '-99', '0' count as"]),
+        ("approved", [0, 1], {"favourable": 1}, ["'-99' (1 row) counts as unfavourable"]),
         ("approved", range(100), {"cutoff": 50}, ["'approved' has '-99' in 1 row"]),
         ("income", range(18, 80), {"favourable": "yes"}, ["'income' has '-99' in 1 row"]),
         ("income", range(-120, 80), {"favourable": "yes"}, []),
@@ -159,6 +159,6 @@ def test_numbers_that_cannot_be_converted_safely_are_warned_of(rows, ignored, fo
 )
 def test_a_code_for_unknown_among_numbers_is_pointed_out(table, column, values, roles, expected):
     table[column] = [-99, *np.random.default_rng(1).choice(values, ROWS - 1)]
-    found = column_warnings(prepare(table, Spec("approved", protected="sex", **roles)))
+    found = check_table(table, Spec("approved", protected="sex", **roles))
     assert len(found) == len(expected)
     assert all(text in warning for text, warning in zip(expected, found, strict=True))
