@@ -1,5 +1,6 @@
 """The error and the warning that fairlab raises for its users, and the check on counts that every part needs."""
 
+import logging
 import warnings
 from collections.abc import Iterable
 from numbers import Integral
@@ -12,6 +13,14 @@ class InputError(ValueError):
 
 class FairlabWarning(UserWarning):
     """A result was produced, but it is easy to misread. The message says why."""
+
+
+def describe(error: BaseException) -> str:
+    """What to tell the analyst. Tracebacks go to the log, never to a page."""
+    if isinstance(error, InputError):
+        return str(error)
+    logging.getLogger("fairlab").error("Unexpected failure", exc_info=error)
+    return f"fairlab failed unexpectedly ({type(error).__name__}). Your work is intact; the log has the details."
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:

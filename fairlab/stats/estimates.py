@@ -39,14 +39,16 @@ class Estimate:
         return cls(value, value - half, value + half, error, rows, freedom)
 
     @classmethod
-    def share(cls, hits: ArrayLike, rows: ArrayLike, exact: bool = False) -> Self:
-        """hits / rows with Wilson's interval, or with Clopper and Pearson's if `exact`. NaN without rows."""
+    def share(cls, hits: ArrayLike, rows: ArrayLike) -> Self:
+        """hits / rows with Wilson's interval, or with the exact one for a few rows. NaN without rows."""
         from statsmodels.stats.proportion import proportion_confint  # slow to import
 
         hits, rows = np.broadcast_arrays(np.asarray(hits, dtype=float), np.asarray(rows, dtype=float))
         size = np.where(rows > 0, rows, np.nan)
         value = hits / size
-        low, high = proportion_confint(hits, size, LEVEL, "beta" if exact else "wilson")
+        low, high = proportion_confint(hits, size, LEVEL, "wilson")
+        if (size < MIN_ROWS).any():
+            low, high = np.where(size < MIN_ROWS, proportion_confint(hits, size, LEVEL, "beta"), (low, high))
         return cls(value, np.clip(low, 0, value), np.clip(high, value, 1), np.sqrt(value * (1 - value) / size), rows)
 
     @property
@@ -107,32 +109,37 @@ class Estimate:
         return below * others, above * others, below[reference], above[reference], correlation
 
 
-def group_means(values: np.ndarray, codes: np.ndarray, groups: int, design: Design, exact: bool = False) -> Estimate:
+def group_means(
+    values: np.ndarray, codes: np.ndarray, groups: int, design: Design, residuals: Floats | None = None
+) -> Estimate:
     """The mean in each of `groups`; for true and false, the share, with the interval of `Estimate.share`.
 
     Under weights or clusters a share's interval is that of as many independent people as give the same variance
-    (Korn and Graubard 1998).
+    (Korn and Graubard 1998). `residuals` are the part of the values that varies by chance, where that is not all
+    of their spread.
     """
     binary = values.dtype == bool
     people = np.bincount(codes, design.counts, groups).astype(float)
     if binary and design.simple:
         hits = np.bincount(codes[values], None if design.counts is None else design.counts[values], groups)
-        return Estimate.share(hits, people, exact)
+        return Estimate.share(hits, people)
     mass = design.mass(len(values))
     with np.errstate(divide="ignore", invalid="ignore"):
         total = np.bincount(codes, mass, groups)
         mean = np.bincount(codes, mass * values, groups) / total
         part = np.nan_to_num(mass / total[codes])
-        variance, units, correlation = _spread(part * np.nan_to_num(values - mean[codes]), codes, groups, design)
+        influence = part * (np.nan_to_num(values - mean[codes]) if residuals is None else residuals)
+        variance, units, correlation = _spread(influence, codes, groups, design)
         freedom = np.where(units > 1, units - 1, np.nan)
         error = np.sqrt(variance)
         if not binary:
             return replace(Estimate.normal(mean, error, people, freedom), correlation=correlation)
         # Where everyone had the same outcome there is no variance to go by, and Kish's size stands in.
         kish = 1 / _spread(part, codes, groups, design)[0]
-        size = np.minimum(np.where(variance > 1e-20, mean * (1 - mean) / variance, kish), people)
+        size = np.where((variance > 1e-20) & (mean * (1 - mean) > 1e-12), mean * (1 - mean) / variance, kish)
+        size = np.minimum(size, people) if residuals is None else size
     size = np.nan_to_num(size * (Z95 / stats.t.isf(LEVEL / 2, freedom)) ** 2)
-    shares = Estimate.share(np.clip(mean, 0, 1) * size, size, exact)
+    shares = Estimate.share(np.clip(mean, 0, 1) * size, size)
     return Estimate(mean, shares.low, shares.high, error, people, freedom, correlation)
 
 

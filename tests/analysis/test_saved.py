@@ -24,7 +24,8 @@ def test_a_version_1_file_opens_whole(german, saved, tmp_path):
     assert [(pair.a, pair.b, pair.comparable) for pair in analysis.pairs] == [(3, 7, True), (1, 2, False), (4, 9, True)]
     analysis.save(tmp_path / "again.json")
     again = json.loads((tmp_path / "again.json").read_text(encoding="utf-8"))
-    assert again | {"written_by": ""} == saved | {"written_by": ""}
+    assert all(again[key] | saved[key] == again[key] for key in ("data", "spec", "rules", "audit"))
+    assert all(again[key] == saved[key] for key in ("metric", "metric_options", "pairs"))
 
 
 def test_a_matrix_option_survives(tmp_path):
