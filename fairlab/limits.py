@@ -11,6 +11,8 @@ DEFAULTS = {
     "levels": 1_000,
     "rules": 1_000_000,
     "matrix_mb": 2_000,
+    "kept_hours": 12,
+    "kept_mb": 1_000,
 }
 # Tells the widgets in a kernel that this Jupyter takes messages as large as an upload.
 LARGE_MESSAGES = "FAIRLAB_LARGE_MESSAGES"

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+import shlex
+from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 
@@ -13,9 +14,30 @@ def reading_options(parser: ArgumentParser) -> None:
     add("--header-row", type=int, metavar="N", help="counted from 1; 0 for none")
     add("--day-first", action=BooleanOptionalAction, help="whether 01/02/2024 is 1 February")
     add("--ragged-rows", choices=["skip", "pad"], help="what to do with lines of another length")
-    add("--missing-values", action="append", metavar="TEXT", help="repeat for several")
+    add("--missing-values", action=_AddCode, nargs=1, metavar="TEXT", help="means missing; repeat for several")
+    add("--missing-in", action=_AddCode, nargs=2, dest="missing_values", metavar=("COLUMN", "TEXT"), help="only there")
+
+
+class _AddCode(Action):
+    """Gathers `missing_values`: a list, or a dictionary once a code is given for one column."""
+
+    def __call__(self, parser: ArgumentParser, arguments: Namespace, values: Any, flag: str | None = None) -> None:
+        codes, column = arguments.missing_values or [], values[0] if len(values) > 1 else "*"
+        codes = codes if isinstance(codes, dict) else {"*": codes}
+        codes[column] = [*codes.get(column, []), values[-1]]
+        arguments.missing_values = codes if len(codes) > 1 else codes["*"]
+
+
+def as_flag(option: str, value: Any) -> str:
+    """What the reader's messages call an option on the command line."""
+    flag = option.replace("_", "-")
+    if option == "types":
+        return " ".join(f"--type {shlex.quote(f'{name}={kind}')}" for name, kind in value.items())
+    if value is None or isinstance(value, bool):
+        return f"--no-{flag}" if value is False else f"--{flag}"
+    return f"--{flag} {value!r}" if option == "decimal" else f"--{flag} {value}"
 
 
 def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     """Those of the named options that the user set."""
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}

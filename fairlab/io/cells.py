@@ -1,15 +1,18 @@
 """A column of text, and the evidence on what it holds. Work is done once for each distinct text."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from fairlab.io.dates import SHAPE, parse_dates
+from fairlab.io.dates import SHAPE, parse_dates, written_as_dates
+from fairlab.io.grid import trimmed
 from fairlab.io.missing_codes import MissingCodes
-from fairlab.io.numerals import Numbers, parse_numbers
+from fairlab.io.numerals import Numbers, parse_numbers, with_open_bands
 
 SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 # Missing among numbers, dates and true/false. Among words they are values: None is a religion and NA a region.
@@ -17,6 +20,7 @@ MISSING_WORDS = SPREADSHEET_ERRORS | {
     *("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "missing", "unknown"),
     *("?", ".", "..", "-", "--", "–", "—"),
 }
+_SAMPLE_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -57,26 +61,48 @@ class Cells:
     and so are kept apart from typed text that looks the same.
     """
 
+    fewest_for_bands = 9  # 0, 1, 2, 3+ are better kept as the groups that they are
+
     def __init__(
         self, values: pd.Series, missing: MissingCodes | None = None, stored: np.ndarray | None = None
     ) -> None:
-        self.codes, texts = pd.factorize(values.fillna(""))
+        codes, written = pd.factorize(values, use_na_sentinel=False)
+        written = pd.Index(written.astype("str"))
+        texts = pd.Index(trimmed(pa.array(written).fill_null("")), dtype="str")
+        if not texts.equals(written):
+            merged, texts = pd.factorize(texts)
+            codes = merged[codes]
         self.stored = np.zeros(len(texts), dtype=bool)
         if stored is not None and stored.any():
-            self.codes, distinct = pd.factorize(2 * self.codes + stored)
+            codes, distinct = pd.factorize(2 * codes + stored)
             texts, self.stored = texts[distinct // 2], distinct % 2 == 1
+        self.codes, self.counts = codes.astype(np.min_scalar_type(-len(texts))), np.bincount(codes)
         self.texts = pd.Series(texts, dtype="str")
-        self.counts = np.bincount(self.codes, minlength=len(texts))
         self.lower = self.texts.str.lower()
-        self.missing = missing or MissingCodes(())
+        self.missing = missing or MissingCodes()
         self.blank = (self.texts == "").to_numpy() | self.missing.in_texts(self.texts)
         self.absent = self.blank | self.lower.isin(MISSING_WORDS).to_numpy()
 
+    def meant_as(self, kind: str | None) -> Self:
+        """With the texts rewritten that are dates or numbers only because the analyst says so: 45322, TRUE, 3+."""
+        if kind not in ("date", "number"):
+            return self
+        cells = copy.copy(self)
+        if kind == "date":
+            cells.texts = written_as_dates(self.texts)
+        else:
+            cells.texts = self.texts.mask(self.lower == "true", "1").mask(self.lower == "false", "0")
+            cells.fewest_for_bands = 1
+        cells.lower = cells.texts.str.lower()
+        return cells
+
     @cached_property
     def numbers(self) -> Numbers:
-        numbers = parse_numbers(self.texts.where(~self.absent, ""))
+        texts = self.texts.where(~self.absent, "")
+        numbers = parse_numbers(texts)
         point, comma = numbers.readings.values()
-        return replace(numbers, readings={".": point, ",": np.where(self.stored, point, comma)})
+        numbers = replace(numbers, readings={".": point, ",": np.where(self.stored, point, comma)})
+        return with_open_bands(numbers, texts, self.fewest_for_bands)
 
     @cached_property
     def _dates(self) -> dict[bool, np.ndarray]:
@@ -89,6 +115,11 @@ class Cells:
     @cached_property
     def likely_kind(self) -> str:
         """The kind that at least half of the filled rows have: "date", "number", or else "category"."""
+        if len(self.texts) > 4 * _SAMPLE_ROWS:  # spares a long column of names or ids from being parsed
+            filled = self.codes[~self.absent[self.codes]]
+            sample = self.texts.iloc[filled[:: len(filled) // _SAMPLE_ROWS + 1]]
+            if Cells(sample).likely_kind == "category":
+                return "category"
         half = max(self.counts[~self.absent].sum() / 2, 1)
         if self.counts[self.texts.str.contains("[0-9０-９]") | (self.lower == "inf")].sum() < half:
             return "category"

@@ -9,8 +9,7 @@ from fairlab.io.inference import Inference
 from fairlab.io.log import Log
 from fairlab.io.options import Options
 
-# What is a date or a number only because the analyst says so.
-_SPELLINGS = {"date": {r"^(\d{4})(\d\d)(\d\d)$": r"\1-\2-\3"}, "number": {"^False$": "0", "^True$": "1"}}
+_CONVENTION = {"number": "the decimal mark", "date": "the order of day and month"}
 
 
 def convert(values: pd.Series, kind: str) -> pd.Series:
@@ -20,10 +19,12 @@ def convert(values: pd.Series, kind: str) -> pd.Series:
         return values
     if kind == "category":
         return as_category(values)
-    name, texts = str(values.name), as_category(values).astype("str").str.strip()
-    texts = texts.replace(_SPELLINGS[kind], regex=True)
+    name = str(values.name)
     try:
-        read = Inference(Log(), Options(), {name: kind}).run({name: Cells(texts)})[name]
-    except InputError as error:
-        raise InputError(f"Read the file again to choose between two different {kind}s. {error}") from None
+        read = Inference(Log(), Options(), {name: kind}).run({name: Cells(as_category(values))})[name]
+    except InputError:
+        raise InputError(
+            f"Some texts in {name!r} can be read as two different {kind}s. Read the file again with "
+            f"{_CONVENTION[kind]} set and any stray texts listed as missing, or convert the column yourself."
+        ) from None
     return clean_column(read.set_axis(values.index).rename(values.name))

@@ -30,6 +30,14 @@ def parse_dates(texts: pd.Series) -> dict[bool, np.ndarray]:
     return {first: dates[codes] + time for first, dates in readings.items()}
 
 
+def written_as_dates(texts: pd.Series) -> pd.Series:
+    """Texts with 20240131 and a spreadsheet's serial number 45322 as 2024-01-31. A year alone is neither."""
+    serial = texts.str.fullmatch(r"(?:[3-9][0-9]{3}|[1-9][0-9]{4})(?:[.,][0-9]+)?")
+    seconds = (texts[serial].str.replace(",", ".").astype(float) * 86_400).round()
+    days = pd.to_datetime(seconds.astype("int64"), unit="s", origin="1899-12-30").astype("str")
+    return texts.mask(serial, days).str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
+
+
 def _first_fit(texts: pd.Index, formats: list[str]) -> np.ndarray:
     dates = np.full(len(texts), "NaT", dtype="datetime64[us]")
     for form in formats:

@@ -35,7 +35,7 @@ def read_delimited(data: bytes, encoding: str | None, delimiter: str | None, log
         cause = f"is not valid {named} text" if named else "is not a table: it holds binary data, as an image does"
         raise InputError(
             f"The file {cause}. Save the table as CSV UTF-8, Excel or Parquet, "
-            "or set encoding to the one it was saved in, such as 'cp1250'."
+            f"or set {log.option('encoding')} to the one it was saved in, such as 'cp1250'."
         ) from None
 
 
@@ -56,9 +56,9 @@ def _read(data: bytes, encoding: str, delimiter: str | None, log: Log) -> Grid:
 
     log.note(f"Read as {encoding} text with {_DELIMITERS.get(delimiter, repr(delimiter))} between columns.")
     if encoding == "Windows-1252":
-        log.note("If letters look wrong, set encoding, for example to 'cp1250' or 'cp1251'.")
+        log.note(f"If letters look wrong, set {log.option('encoding')}, for example to 'cp1250' or 'cp1251'.")
     rows = _rows(text, len(data), delimiter, escape, first_line=2 if declared else 1, log=log)
-    return Grid.collect(rows, "line", delimiter=delimiter)
+    return Grid.collect(rows, "line", delimiter=delimiter, quoted=sample.startswith('"'))
 
 
 def _holds_rows(cell: str, width: int, delimiter: str) -> bool:
@@ -89,7 +89,7 @@ def _rows(text: TextIO, size: int, delimiter: str, escape: str | None, first_lin
                 cause = f"A quotation mark on line {line} is not closed at the end of its cell"
             raise InputError(
                 f'{cause}. Put the whole cell in quotation marks and double any inside it ("5"" disk"), '
-                f"or set delimiter if it is not {delimiter!r}."
+                f"or set {log.option('delimiter')} if it is not {delimiter!r}."
             ) from None
     if joined:
         log.caution(

@@ -14,6 +14,7 @@ from pandas.api import types as dtypes
 from fairlab.errors import FairlabWarning, InputError
 
 KINDS = ("number", "category", "date")
+EXACT_FLOATS = 2**53  # from here on, a float cannot tell neighbouring whole numbers apart
 _TRUTH_DIGITS = {"true": "1", "false": "0"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime", "datetime64", "date"}
@@ -80,8 +81,14 @@ def require_column(frame: pd.DataFrame, name: Any) -> str:
     raise InputError(f"The table has no column {text!r}. {hint}")
 
 
+def _in_pandas(values: Any) -> Any:
+    """A Polars or Arrow table or column by its own conversion, which keeps each column's type."""
+    return values.to_pandas() if hasattr(type(values), "to_pandas") else values
+
+
 def named_frame(X: Any) -> pd.DataFrame:
     """`X` with distinct text names and its values untouched. The columns of an array are "0", "1", …"""
+    X = _in_pandas(X)
     if not isinstance(X, pd.DataFrame):
         if np.ndim(X) != 2:
             raise InputError(
@@ -116,7 +123,10 @@ def clean_column(values: pd.Series) -> pd.Series:
     if values.dtype == object or isinstance(values.dtype, pd.ArrowDtype):
         held = dtypes.infer_dtype(values, skipna=True)
         if held in _NUMBERS:
-            values = pd.to_numeric(values.astype(object))
+            numbers = pd.to_numeric(values.astype(object))
+            if held in ("integer", "decimal") and numbers.dtype.kind != "i" and _are_long(numbers):
+                return as_category(values.astype(object))
+            values = numbers
         elif held in _DATES:
             moments = values.astype(object).map(lambda moment: pd.Timestamp(moment).tz_localize(None), "ignore")
             values = moments.astype("datetime64[us]")
@@ -129,10 +139,15 @@ def clean_column(values: pd.Series) -> pd.Series:
         return values / pd.Timedelta(days=1)
     if dtypes.is_integer_dtype(values) and not values.hasnans and not (values > np.iinfo(np.int64).max).any():
         return values.astype("int64")
-    if dtypes.is_any_real_numeric_dtype(values):
+    if dtypes.is_any_real_numeric_dtype(values) and not (dtypes.is_integer_dtype(values) and _are_long(values)):
         numbers = values.to_numpy(dtype="float64", na_value=np.nan)
         return pd.Series(np.where(np.isinf(numbers), np.nan, numbers), index=values.index, name=values.name)
     return as_category(values)
+
+
+def _are_long(numbers: pd.Series) -> bool:
+    """Whether exact numbers would merge as floats. They are then ids, and are kept as text."""
+    return bool(((numbers >= EXACT_FLOATS) | (numbers <= -EXACT_FLOATS)).any())
 
 
 def _widened(values: pd.Series) -> pd.Series:
@@ -207,6 +222,8 @@ def level_places(levels: Sequence[str], found: Iterable[str]) -> np.ndarray:
 
 def aligned_labels(X: Any, y: Any) -> pd.Series:
     """`y` with its own values and X's index. Labels go by position, so a Series in another order is refused."""
+    by_position = hasattr(type(y), "to_pandas")
+    y = _in_pandas(y)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if np.ndim(y) != 1:
@@ -215,7 +232,7 @@ def aligned_labels(X: Any, y: Any) -> pd.Series:
         raise InputError(f"The table has {counted(len(X), 'row')} but there are {counted(len(y), 'label')}.")
     if not isinstance(X, pd.DataFrame | pd.Series):
         return pd.Series(y).reset_index(drop=True)
-    if isinstance(y, pd.Series) and not y.index.equals(X.index):
+    if isinstance(y, pd.Series) and not by_position and not y.index.equals(X.index):
         raise InputError(
             "The labels' index differs from the table's, so labels could go to the wrong rows. "
             "Pass y.loc[X.index] to match them by index, or y.to_numpy() to match them by position."

@@ -30,6 +30,7 @@ class Grid:
     filled: np.ndarray  # how many cells of the row hold something
     reach: np.ndarray  # the row's width without its trailing empty cells
     delimiter: str | None = None  # of a text file
+    quoted: bool = False  # whether a text file starts with a quotation mark
     fractions: Mapping[int, list[int]] = field(default_factory=dict)  # of a sheet, by column: rows with true numbers
 
     @classmethod

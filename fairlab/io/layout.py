@@ -19,34 +19,41 @@ def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) 
     """Each column's position by its name, and the rows of data. Whatever is left out is reported."""
     if not len(grid):
         raise InputError("The file is empty.")
-    at = _header_position(grid, header_row)
+    at = _header_position(grid, header_row, log)
     if at > 0:
-        # A title has one cell. Anything wider might have been the real header.
-        report = log.caution if header_row is None and grid.filled[:at].max() > 1 else log.note
-        report(
-            f"The column names are on {grid.place(at)}; left out {counted(at, grid.unit)} above, from "
-            f"{listing(filter(None, grid.row(0)), 2)}. Set header_row if the names are elsewhere."
+        # A title has one cell. Anything wider might have been the real header, and without one, a row of data.
+        doubtful = header_row == 0 or (header_row is None and grid.filled[:at].max() > 1)
+        (log.caution if doubtful else log.note)(
+            f"The {'rows start' if header_row == 0 else 'column names are'} on {grid.place(at)}; left out "
+            f"{counted(at, grid.unit)} above, from {listing(filter(None, grid.row(0)), 2)}."
+            + f" Set {log.option('header_row')} if the names are elsewhere."
+            * (header_row is None)
         )
-    header = grid.row(at) if at >= 0 else []
-    body = grid.rows(slice(at + 1, None))
+    header, header_width = ([], 0) if header_row == 0 else (grid.row(at), int(grid.widths[at]))
+    body = grid.rows(slice(at + bool(header), None))
     if not len(body):
         raise InputError(f"The file has column names ({listing(header, 4)}) but no rows below them.")
+    if header and _has_row_names(body, header_width):
+        log.note("Each row has a cell more than there are names, as R writes them. It is in the column 'row name'.")
+        header, header_width = ["row name", *header], header_width + 1
     body = without_footer(body, max(len(header), body.reach[0]), log)
     if header:
         body = _without_repeats(_without_units(body, log), header, log)
-    body = _even(body, len(header), int(grid.widths[at]) if header else None, ragged_rows, log)
+    body = _even(body, len(header), header_width, ragged_rows, log)
     if not len(body):
-        raise InputError("No row of data is left below the column names. Check header_row and delimiter.")
+        raise InputError(f"No row of data is left. Check {log.option('header_row')} and {log.option('delimiter')}.")
     return _columns(header, body, log), body
 
 
-def _header_position(grid: Grid, header_row: int | None) -> int:
+def _header_position(grid: Grid, header_row: int | None, log: Log) -> int:
+    """The first row below any title."""
     if header_row == 0:
-        return -1
+        top = grid.rows(slice(_SAMPLE_ROWS))
+        return int(np.argmin((top.widths == 1) | ((top.reach == 1) & (top.filled.max() > 2))))
     if header_row is not None:
         if header_row not in grid.numbers:
             raise InputError(
-                f"header_row is {header_row!r}, but no row starts on that {grid.unit}. "
+                f"{log.option('header_row')} is {header_row!r}, but no row starts on that {grid.unit}. "
                 "Count from 1, or give 0 for a file without column names."
             )
         return int(np.searchsorted(grid.numbers, header_row))
@@ -56,8 +63,19 @@ def _header_position(grid: Grid, header_row: int | None) -> int:
         second = below.row(0)
         if len(set(second)) == len(second) >= len(names):
             return at + 1  # the first row names groups of columns
-    _refuse_data_as_names(grid, at)
+    if not _has_row_names(below, grid.widths[at]):
+        _refuse_data_as_names(grid, at, log)
     return at
+
+
+def _has_row_names(body: Grid, named: int) -> bool:
+    """Whether each row starts with a name of its own that has no heading, as R's write.table leaves it.
+
+    R quotes its text or is told to use tabs. Elsewhere a cell too many is likelier a comma or a space within a value.
+    """
+    if not len(body) or not (body.quoted or body.delimiter == "\t"):
+        return False
+    return bool((body.widths == named + 1).all() and body.reach.max() > named and body.column(0).is_unique)
 
 
 def _first_full_row(top: Grid) -> int:
@@ -79,7 +97,7 @@ def _first_full_row(top: Grid) -> int:
     return first
 
 
-def _refuse_data_as_names(grid: Grid, at: int) -> None:
+def _refuse_data_as_names(grid: Grid, at: int, log: Log) -> None:
     names, below = grid.row(at), grid.rows(slice(at + 1, at + _SAMPLE_ROWS))
     rows = [below.row(position) for position in range(len(below))]
     if not rows or names in rows:  # files joined end to end repeat their header
@@ -87,12 +105,16 @@ def _refuse_data_as_names(grid: Grid, at: int) -> None:
     recurring = {place for row in rows for place, text in enumerate(row[: len(names)]) if text and text == names[place]}
     over_values = [name for name, is_value in zip(names, are_values(rows[0]), strict=False) if name and is_value]
     numeric = list(compress(over_values, are_values(over_values)))
-    # Names such as 0, 1, 2 or 2022, 2023 count upward.
-    counting = len(numeric) > 1 and all(map(str.isdecimal, numeric)) and (np.diff(np.array(numeric, float)) == 1).all()
-    if not counting and (2 * len(recurring) > len(names) or 2 * len(numeric) > len(over_values)):
+    if len(numeric) > 1 and all(map(str.isdecimal, numeric)):  # names such as 0, 1, 2 or 2019, 2021 count upward
+        steps, are_years = np.diff(np.array(numeric, float)), all("1900" <= name < "2100" for name in numeric)
+        if (steps == 1).all() or (are_years and {len(name) for name in numeric} == {4} and (steps > 0).all()):
+            return
+    has_heading = any(name not in numeric and name.lower() not in MISSING_WORDS for name in over_values)
+    if 2 * len(recurring) > len(names) or (numeric and not has_heading):
+        none, here = (log.option("header_row", line) for line in (0, int(grid.numbers[at])))
         raise InputError(
             f"{grid.place(at).capitalize()} looks like data, not column names: {listing(names, 4)}. "
-            f"Set header_row=0 if the file has no names, or header_row={grid.numbers[at]} if it is the header."
+            f"Set {none} if the file has no names, or {here} if it is the header."
         )
 
 
@@ -117,7 +139,7 @@ def _without_units(body: Grid, log: Log) -> Grid:
         return body
     log.caution(
         f"Left out {body.place(0)}, which holds units or labels and no data: {listing(filter(None, body.row(0)), 4)}. "
-        f"Set header_row={body.numbers[0]} if these are the column names."
+        f"Set {log.option('header_row', int(body.numbers[0]))} if these are the column names."
     )
     return body.rows(slice(1, None))
 
@@ -132,7 +154,7 @@ def _without_repeats(body: Grid, header: list[str], log: Log) -> Grid:
     return body.rows(np.delete(np.arange(len(body)), repeats))
 
 
-def _even(body: Grid, named: int, header_width: int | None, ragged_rows: str, log: Log) -> Grid:
+def _even(body: Grid, named: int, header_width: int, ragged_rows: str, log: Log) -> Grid:
     """Deal with rows that have too few or too many cells, since their values may sit in the wrong columns."""
     usual = int(np.bincount(body.widths).argmax()) if len(body) else 0
     room = header_width or usual
@@ -145,11 +167,12 @@ def _even(body: Grid, named: int, header_width: int | None, ragged_rows: str, lo
     first = int(np.argmax(refused if refused.any() else ragged))
     if refused.any():
         others = f", like {counted(refused.sum() - 1, 'other line')}" if refused.sum() > 1 else ""
-        padding = "" if overflowing.any() else ", or ragged_rows='pad' if only their last cells are missing"
+        padding = f", or {log.option('ragged_rows', 'pad')} if only their last cells are missing"
         raise InputError(
             f"{body.place(first).capitalize()} has {counted(body.widths[first], 'cell')} where {expected} are expected"
             f"{others}: {listing(body.row(first), 4)}. A delimiter inside a cell needs quotation marks. Correct the "
-            f"file, check delimiter and header_row, or set ragged_rows='skip' to leave such lines out{padding}."
+            f"file, check {log.option('delimiter')} and {log.option('header_row')}, or set "
+            f"{log.option('ragged_rows', 'skip')} to do without such lines{'' if overflowing.any() else padding}."
         )
     which = f"{counted(ragged.sum(), 'line')} without exactly {expected} cells, first {body.place(first)}"
     log.note(f"Left out {which}." if ragged_rows == "skip" else f"Evened out the end of {which}.")
@@ -163,7 +186,7 @@ def _columns(header: list[str], body: Grid, log: Log) -> dict[str, int]:
         if not name and (body.column(position) != "").any():
             name = f"column {position + 1}"
             report = log.caution if header and position else log.note
-            report("Columns without a name were given one; check header_row if they should have one", name)
+            report(f"Columns without a name were given one; check {log.option('header_row')} if they have one", name)
         if name:
             names[position] = name
     distinct = distinct_names(names.values())

@@ -1,15 +1,23 @@
 """What the reader did to a file, in sentences for the analyst."""
 
+from typing import Any
+
 from fairlab.io.frames import listing
+from fairlab.io.options import Wording, as_argument
 
 
 class Log:
     """Notes in the order they arose. A caution is a note about something that the reader could have got wrong."""
 
-    def __init__(self) -> None:
+    def __init__(self, wording: Wording = as_argument) -> None:
+        self._wording = wording
         self._columns: dict[str, list[str]] = {}
         self._cautions: set[str] = set()
         self.untyped: list[str] = []
+
+    def option(self, name: str, value: Any = None) -> str:
+        """An option, or its setting to `value`, as this analyst knows it: an argument, a flag or a control."""
+        return self._wording(name, value)
 
     def note(self, text: str, column: str | None = None) -> None:
         """Record a sentence. With `column`, `text` is a heading under which all such columns are listed."""

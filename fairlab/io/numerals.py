@@ -1,6 +1,6 @@
 """Numbers as people write them: 1,234.5, 1.234,5, € 1 234, (12), 12.5%."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ _PARTS = (
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][+-]?\d+)?)"
     rf"(?P<shut>\)?) ?(?P<after>(?:{_CURRENCY}|%)?)(?P<last>[)-]?)$"
 )
+_TOP_BAND = r"(?i)(?:>=?|≥|over) ?[0-9]+|[0-9]+ ?(?:\+|(?:or|and) (?:more|over|older|above))"
+_BOTTOM_BAND = r"(?i)(?:<=?|≤|under) ?[0-9]+|[0-9]+ (?:or|and) (?:less|under|younger|below)"
 _SIGNS = {"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}
 _LOOKALIKES = {"[\xa0\u2009\u202f]": " ", "[−–]": "-", "’": "'"}
 
@@ -37,6 +39,7 @@ class Numbers:
     readings: dict[str, np.ndarray]
     units: np.ndarray  # each text's currency or per cent sign, or ""
     is_code: bool  # whole numbers that would lose a leading zero or their last digits
+    bands: tuple[str, ...] = ()  # the texts, such as 85+, that were read as their edge
 
     @property
     def units_used(self) -> set[str]:
@@ -80,6 +83,22 @@ def parse_numbers(texts: pd.Series) -> Numbers:
         values[infinite] = np.where(texts[infinite].str.startswith("-"), -np.inf, np.inf)
     only_whole = (whole | np.isnan(readings["."]) & np.isnan(readings[","])).all()
     return Numbers(readings, units, bool(only_whole and texts.str.fullmatch("0[0-9]+|[0-9]{16,}").any()))
+
+
+def with_open_bands(numbers: Numbers, texts: pd.Series, fewest: int) -> Numbers:
+    """With an open band, such as 85+ or <18, read as its edge, if `fewest` or more numbers all lie within it."""
+    known = numbers.readings["."][~np.isnan(numbers.readings["."])]
+    if not fewest <= len(known) < len(texts) or numbers.is_code:
+        return numbers
+    for pattern, sign in ((_TOP_BAND, 1), (_BOTTOM_BAND, -1)):
+        band = texts.str.fullmatch(pattern).to_numpy()
+        if band.sum() == 1:
+            text = texts[band].item()
+            edge = float("".join(filter(str.isdecimal, text)))
+            if sign * edge >= (sign * known).max():
+                readings = {mark: np.where(band, edge, values) for mark, values in numbers.readings.items()}
+                numbers = replace(numbers, readings=readings, bands=(*numbers.bands, text))
+    return numbers
 
 
 def _floats(texts: pd.Series) -> np.ndarray:

@@ -1,13 +1,45 @@
-"""The choices that override the reader's own. `read_table` documents them."""
+"""The choices that override the reader's own, which `read_table` documents, and what messages call them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from fairlab.errors import InputError
 from fairlab.io.arguments import choice
 
-_SPELLED = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+# Names an option, or with a value its setting, so as to follow "Set": decimal, or decimal=','.
+Wording = Callable[[str, Any], str]
+
+CONTROLS = {
+    "sheet": "Sheet",
+    "encoding": "Encoding",
+    "delimiter": "Between columns",
+    "decimal": "Decimal mark",
+    "day_first": "Dates start with",
+    "header_row": "Line of the names",
+    "ragged_rows": "Uneven lines",
+    "missing_values": "Also means missing",
+}
+CHOICES: dict[str, dict[Any, str]] = {
+    "delimiter": {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"},
+    "decimal": {".": "point", ",": "comma"},
+    "day_first": {True: "the day", False: "the month"},
+    "ragged_rows": {"skip": "leave out", "pad": "fill up"},
+}
+AS_WRITTEN = "text as written"  # what the workbench calls a column that is read as a category
+_SPELLED = {word: mark for mark, word in CHOICES["delimiter"].items()} | {"\\t": "\t"}
+
+
+def as_argument(option: str, value: Any) -> str:
+    return option if value is None else f"{option}={value!r}"
+
+
+def as_control(option: str, value: Any) -> str:
+    if option == "types":
+        return " and ".join(f"the type of {name!r} to “{AS_WRITTEN}”" for name in value)
+    control = f"“{CONTROLS[option]}”"
+    return control if value is None else f"{control} to {CHOICES.get(option, {}).get(value, value)}"
 
 
 @dataclass
@@ -19,14 +51,18 @@ class Options:
     day_first: bool | None = None
     header_row: int | None = None
     ragged_rows: str = "refuse"
-    missing_values: Iterable[Any] = ()
+    missing_values: Iterable[Any] | Mapping[str, Any] = ()
     types: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         choice("decimal", self.decimal, (".", ",", None))
         choice("day_first", self.day_first, (True, False, None))
         choice("ragged_rows", self.ragged_rows, ("refuse", "skip", "pad"))
+        if not isinstance(self.header_row, Integral | None):
+            raise InputError(f"header_row must be the number of a line, not {self.header_row!r}.")
+        if not isinstance(self.encoding, str | None):
+            raise InputError(f"encoding must be a name, such as 'cp1250', not {self.encoding!r}.")
         if self.delimiter is not None:
-            self.delimiter = _SPELLED.get(self.delimiter, str(self.delimiter))
+            self.delimiter = _SPELLED.get(str(self.delimiter), str(self.delimiter))
             if len(self.delimiter) != 1 or self.delimiter in '"\r\n':
                 raise InputError(f"delimiter must be one character, such as ';' or 'tab', not {self.delimiter!r}.")

@@ -1,32 +1,47 @@
 """The one reader behind `read_table`, the upload and the command line."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from fairlab.errors import InputError, warn_all
-from fairlab.io.arguments import by_column, choice, several
+from fairlab.io.arguments import by_column, choice
 from fairlab.io.cells import Cells
 from fairlab.io.convert import convert
 from fairlab.io.delimited import read_delimited
-from fairlab.io.frames import KINDS, counted, distinct_names, label, listing, named_frame, require_column
-from fairlab.io.grid import Grid, trimmed
+from fairlab.io.frames import KINDS, as_category, counted, distinct_names, listing, require_column
+from fairlab.io.grid import Grid
 from fairlab.io.inference import Inference
 from fairlab.io.layout import find_layout
 from fairlab.io.log import Log
-from fairlab.io.missing_codes import MissingCodes
-from fairlab.io.options import Options
+from fairlab.io.missing_codes import EVERY_COLUMN, FileCodes
+from fairlab.io.options import Options, Wording, as_argument
 from fairlab.io.parquet import read_parquet
 from fairlab.io.sources import Source, unpacked_bytes
+from fairlab.io.stata import STATA, read_stata
 from fairlab.io.totals import point_out_totals
-from fairlab.io.workbooks import read_workbook
+from fairlab.io.workbooks import WORKBOOKS, read_workbook
 
 # A format is known by its first bytes, whatever the file is called.
 _PARQUET = b"PAR1\x15"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNREAD_FORMATS = {
+    "an SPSS file": rb"\$FL[23]",
+    "a SAS file": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    "an R data file": rb"RD[AX][23]\n|X\n\0\0\0",
+    "an Arrow or Feather file": rb"ARROW1\0|FEA1\0",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Where the analyst finds each row of the table in the file."""
+
+    unit: str  # "line" or "row"
+    numbers: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +49,8 @@ class Reading:
     table: pd.DataFrame
     notes: list[str]  # how the file was read, and what was changed
     cautions: list[str]  # those of the notes that the analyst should check
-    untyped: list[str]  # for `read_table`. Where there is a Spec, `column_warnings` says this until a type is set
+    untyped: list[str]  # for `read_table`. Where there is a Spec, the dataset's cautions say this until a type is set
+    places: Places | None  # None for Parquet, whose rows are looked up by the table's own index
 
 
 def read_table(
@@ -47,10 +63,10 @@ def read_table(
     day_first: bool | None = None,
     header_row: int | None = None,
     ragged_rows: str = "refuse",
-    missing_values: Iterable[Any] = (),
+    missing_values: Iterable[Any] | Mapping[str, Any] = (),
     types: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """Read a text table (also gzipped), an Excel sheet or a Parquet file. The format is taken from the content.
+    """Read a text table (also gzipped), an Excel sheet, or a Parquet or Stata file, known by its content.
 
     Parameters
     ----------
@@ -69,10 +85,12 @@ def read_table(
         The line of the column names, counted from 1; 0 if there are none.
     ragged_rows : {"refuse", "skip", "pad"}
         What to do with lines that have the wrong number of cells.
-    missing_values : list, optional
-        More texts or numbers that mean missing, in every column.
+    missing_values : list or dict, optional
+        More texts or numbers that mean missing: a list for every column, or ``{column: list}``, in which the key
+        "*" stands for every column.
     types : dict, optional
-        ``{column: "number", "category" or "date"}``. A cell that does not fit becomes missing.
+        ``{column: "number", "category" or "date"}``. A category keeps the text as it is written. A cell that is no
+        number or no date becomes missing.
 
     Returns
     -------
@@ -103,22 +121,25 @@ def read_table(
     return reading.table
 
 
-def read(source: Source, options: Options | None = None, name: str = "The table") -> Reading:
-    """As `read_table`, with the notes instead of warnings. `name` is what the notes call the file."""
-    options, log = options or Options(), Log()
-    missing = MissingCodes(several(options.missing_values))
+def read(
+    source: Source, options: Options | None = None, name: str = "The table", wording: Wording = as_argument
+) -> Reading:
+    """As `read_table`, with the notes instead of warnings. They call the file `name`, and options by `wording`."""
+    options, log, places = options or Options(), Log(wording), None
     data = unpacked_bytes(source, log)
     if data.startswith(_PARQUET):
         log.note("Read as Parquet.")
-        table = _retyped(named_frame(read_parquet(data)), options, missing, log)
+        table = _retyped(*read_parquet(data), options, log)
+    elif STATA.match(data):
+        log.note("Read as Stata, with the labels of values in place of their codes.")
+        table = _retyped(read_stata(data), (), options, log)
+        places = Places("row", np.arange(1, len(table) + 1))
     else:
         grid = _grid(data, options, log)
         del data
-        table = _typed(grid, options, missing, log)
-    if missing.unused:
-        log.caution(f"No cell holds {listing(missing.unused)}, given in missing_values. Check how the file writes it.")
+        table, places = _typed(grid, options, log)
     size = f"{name} has {counted(len(table), 'row')} and {counted(table.shape[1], 'column')}."
-    return Reading(table, [size, *log.notes], log.cautions, log.untyped)
+    return Reading(table, [size, *log.notes], log.cautions, log.untyped, places)
 
 
 def read_text(source: Source) -> pd.DataFrame:
@@ -129,20 +150,32 @@ def read_text(source: Source) -> pd.DataFrame:
 
 
 def _grid(data: bytes, options: Options, log: Log) -> Grid:
-    if data.startswith(_WORKBOOKS):
+    for kind, start in _UNREAD_FORMATS.items():
+        if re.match(start, data):
+            raise InputError(f"This is {kind}, which fairlab does not read. Export the table as CSV, Excel or Parquet.")
+    if data.startswith(WORKBOOKS):
         return read_workbook(data, options.sheet, log)
     return read_delimited(data, options.encoding, options.delimiter, log)
 
 
-def _typed(grid: Grid, options: Options, missing: MissingCodes, log: Log) -> pd.DataFrame:
+def _typed(grid: Grid, options: Options, log: Log) -> tuple[pd.DataFrame, Places]:
     columns, body = find_layout(grid, options.header_row, options.ragged_rows, log)
-    cells = {name: Cells(body.column(place), missing, body.stored(place)) for name, place in columns.items()}
+    missing = FileCodes(options.missing_values, columns)
+    cells = {name: Cells(body.column(place), missing[name], body.stored(place)) for name, place in columns.items()}
     inference = Inference(log, options, _checked_types(options, columns), body.place, grid.delimiter == ",")
     table = pd.DataFrame(inference.run(cells), copy=False)
     point_out_totals(body, cells, table, log)
+    _point_out_unused(missing, log)
     if grid.delimiter and table.shape[1] == 1:
-        log.caution("Only one column was found. Set delimiter if the file has more.")
-    return table
+        log.caution(f"Only one column was found. Set {log.option('delimiter')} if the file has more.")
+    return table, Places(body.unit, body.numbers)
+
+
+def _point_out_unused(missing: FileCodes, log: Log) -> None:
+    for name, codes in missing.unused.items():
+        where = "" if name == EVERY_COLUMN else f" of {name!r}"
+        given = log.option("missing_values")
+        log.caution(f"No cell{where} holds {listing(codes)}, given in {given}. Check how the file writes it.")
 
 
 def _checked_types(options: Options, columns: Iterable[str]) -> dict[str, str]:
@@ -150,19 +183,22 @@ def _checked_types(options: Options, columns: Iterable[str]) -> dict[str, str]:
     return {require_column(names, name): choice("A type", kind, KINDS) for name, kind in types}
 
 
-def _retyped(table: pd.DataFrame, options: Options, missing: MissingCodes, log: Log) -> pd.DataFrame:
-    """A typed table whose text columns are read as they would be in a CSV file."""
+def _retyped(table: pd.DataFrame, compact: Collection[str], options: Options, log: Log) -> pd.DataFrame:
+    """A typed table whose text columns, among them the categories in `compact`, are read as in a text file."""
     if table.empty:
         raise InputError("The file has no rows.")
-    kinds, cells = _checked_types(options, table.columns), {}
+    kinds, missing, cells = _checked_types(options, table.columns), FileCodes(options.missing_values, table.columns), {}
     for name, values in table.items():
-        if isinstance(values.dtype, pd.StringDtype):
-            cells[name] = Cells(pd.Series(trimmed(pa.array(values)), dtype="str"), missing)
+        if name in compact or isinstance(values.dtype, pd.StringDtype):
+            cells[name] = Cells(values, missing[name])
             continue
-        if missing:
-            table[name] = values.mask(missing.in_texts(values.astype(object).map(label).astype("str")))
+        if missing[name]:
+            written = Cells(as_category(values), missing[name])
+            table[name] = values.mask(written.blank[written.codes])
         if name in kinds:
             table[name] = convert(table[name], kinds[name])
-    for name, values in Inference(log, options, kinds).run(cells).items():
+    compact = [name for name in compact if isinstance(table[name].dtype, pd.CategoricalDtype)]
+    for name, values in Inference(log, options, kinds).run(cells, compact).items():
         table[name] = values.set_axis(table.index)
+    _point_out_unused(missing, log)
     return table

@@ -3,11 +3,12 @@
 import gzip
 import io
 import os
-import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from fairlab import limits
+from fairlab import limits, progress
 from fairlab.errors import InputError
 from fairlab.io.log import Log
 
@@ -28,20 +29,34 @@ def enforce_columns(count: int) -> None:
     limits.enforce("columns", count, f"The file has {count:,} columns", "Save only those you need")
 
 
+def rows_at_once(longest: int) -> int:
+    """How many rows of up to `longest` bytes can be unpacked together, to be measured, without passing the limit."""
+    return max(1, min(1 << 16, limits.limit("unpacked_mb") * 500_000 // max(1, longest)))
+
+
+@contextmanager
+def refusing(problem: str | Callable[[], str]) -> Iterator[None]:
+    """Turn whatever a library raises on a file into an InputError, even a Rust panic, which is no Exception."""
+    try:
+        yield
+    except (InputError, Warning, progress.Cancelled, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:
+        raise InputError(problem() if callable(problem) else problem) from error
+
+
 def unpacked_bytes(source: Source, log: Log) -> bytes:
     data = _content(source)
     if not data.startswith(b"\x1f\x8b"):
         return data
     log.note("Unpacked from gzip.")
-    try:
+    damaged = "The gzip file is damaged or cut short. Download or compress it again."
+    with refusing(damaged), gzip.open(io.BytesIO(data)) as file:
         # A first pass keeps nothing, so that refusing a file costs no memory.
-        with gzip.open(io.BytesIO(data)) as file:
-            while file.read(_BLOCK):
-                enforce_size(file.tell())
-            file.seek(0)
-            return file.read()
-    except (OSError, EOFError, zlib.error):
-        raise InputError("The gzip file is damaged or cut short. Download or compress it again.") from None
+        while file.read(_BLOCK):
+            enforce_size(file.tell())
+        file.seek(0)
+        return file.read()
 
 
 def _content(source: Source) -> bytes:

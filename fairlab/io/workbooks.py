@@ -1,85 +1,110 @@
 """Excel workbooks, read by calamine."""
 
 import io
-import re
-import zipfile
-import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fairlab import progress
 from fairlab.errors import InputError
 from fairlab.io.frames import fold, label, listing
 from fairlab.io.grid import Grid, Row
 from fairlab.io.log import Log
-from fairlab.io.sources import enforce_columns, enforce_size
+from fairlab.io.sources import CELL_BYTES, enforce_columns, enforce_size, refusing
+from fairlab.io.xlsx import Archive
 
-# A cell with content: its column letters, its row, and the number of its shared string if it has one.
-_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"(?:[^>/]* t="s"[^>/]*><[\w:]*v>(\d{1,9})|[^>/]*>)')
-_STRING_END = re.compile(rb"</(?:\w+:)?si>")
-_CALAMINE_CELL_BYTES = 32
-_WINDOW = 1 << 21
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-class SheetNeeded(InputError):
-    """The workbook has several sheets, named in `sheets`, and none was chosen."""
-
-    sheets: list[str]
-
-
-def read_workbook(data: bytes, sheet: str | int | None, log: Log) -> Grid:
+def read_workbook(data: bytes, sheet: str | None, log: Log) -> Grid:
     """The chosen sheet, or the only visible one that holds anything."""
-    try:
-        if data.startswith(b"PK"):
-            _check_archive(data)
+    with _opened(data) as book:
+        name = _only(book, log) if sheet is None else _named(book, str(sheet), log)
+        log.note(f"Read from the Excel sheet {name!r}.")
+        fractions: dict[int, list[int]] = {}
+        return Grid.collect(_rows(book.sheet(name), fractions, log), "row", fractions=fractions)
+
+
+def sheets_in(data: bytes) -> list[str]:
+    """The sheets to choose from; none if the file is no workbook."""
+    if not data.startswith(WORKBOOKS):
+        return []
+    with _opened(data) as book:
+        return book.in_use()
+
+
+class _Book:
+    """A workbook whose sheets are measured before calamine unpacks them."""
+
+    def __init__(self, book: CalamineWorkbook, archive: Archive | None) -> None:
+        self._book, self._archive = book, archive
+        self.sheets = {about.name: about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet}
+
+    def sheet(self, name: str) -> CalamineSheet:
+        if self._archive:
+            self._archive.check(name)
+        return self._book.get_sheet_by_name(name)
+
+    def in_use(self) -> list[str]:
+        visible = [name for name, about in self.sheets.items() if about.visible == SheetVisibleEnum.Visible]
+        return [name for name in visible if (self._archive.is_used(name) if self._archive else self.sheet(name).height)]
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[_Book]:
+    with refusing("The workbook is damaged, protected by a password, or no workbook. Save it again as .xlsx or CSV."):
+        archive = Archive(data) if data.startswith(b"PK") else None
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
-            worksheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
-            names = [about.name for about in worksheets]
-            visible = [about.name for about in worksheets if about.visible == SheetVisibleEnum.Visible]
-            page = _only(book, visible) if sheet is None else book.get_sheet_by_name(_named(names, sheet))
-            log.note(f"Read from the Excel sheet {page.name!r}.")
-            fractions: dict[int, list[int]] = {}
-            return Grid.collect(_rows(page, fractions, log), "row", fractions=fractions)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        raise InputError(
-            "The workbook is damaged, protected by a password, or not a workbook. Save it again as .xlsx or CSV."
-        ) from None
+            yield _Book(book, archive)
 
 
-def _named(names: list[str], sheet: str | int) -> str:
-    found = [name for name in names if fold(name) == fold(str(sheet))]
-    if found:
-        return sheet if sheet in found and isinstance(sheet, str) else found[0]
-    raise InputError(f"The workbook has no sheet named {sheet!r}. Set sheet to one of {listing(names, 12)}.")
+def _named(book: _Book, sheet: str, log: Log) -> str:
+    if found := [name for name in book.sheets if fold(name) == fold(sheet)]:
+        return sheet if sheet in found else found[0]
+    choices = listing(book.sheets, 12)
+    raise InputError(f"The workbook has no sheet named {sheet!r}. Set {log.option('sheet')} to one of {choices}.")
 
 
-def _only(book: CalamineWorkbook, names: list[str]) -> CalamineSheet:
-    used, only = [], None
-    for name in names:
-        if (page := book.get_sheet_by_name(name)).height:
-            used.append(name)
-            only = page
-    if only is None:
+def _only(book: _Book, log: Log) -> str:
+    used = book.in_use()
+    if not used:
         raise InputError("The workbook is empty: no visible sheet holds a cell.")
     if len(used) > 1:
-        error = SheetNeeded(f"The workbook has {len(used)} sheets. Set sheet to one of {listing(used, 12)}.")
-        error.sheets = used
-        raise error
-    return only
+        choices = listing(used, 12)
+        raise InputError(f"The workbook has {len(used)} sheets. Set {log.option('sheet')} to one of {choices}.")
+    return used[0]
+
+
+def _values(page: CalamineSheet) -> list[list[Any]]:
+    """Every row from the first, with every column from A."""
+    rows: list[list[Any]] = []
+    margin = [""] * (page.start or (0, 0))[1]
+
+    def problem() -> str:
+        return (
+            f"Row {len(rows) + 1} has a cell that is formatted as a date or a time, but whose number is too large "
+            "to be one. Correct the cell, or format it as a number."
+        )
+
+    with refusing(problem):
+        rows.extend(margin + row for row in page.iter_rows())
+    return rows
 
 
 def _rows(page: CalamineSheet, fractions: dict[int, list[int]], log: Log) -> Iterator[Row]:
     if page.end is None:
         return
     enforce_columns(page.width)
-    rows = page.to_python(skip_empty_area=False)
+    rows, copied = _values(page), 0
     for (top, left), (bottom, _) in page.merged_cell_ranges or []:
         if top < min(bottom, len(rows) - 1) and left < len(rows[top]):
             log.note("A cell merged across rows gives its value to each of them.")
-            for row in rows[top + 1 : bottom + 1]:
+            below = rows[top + 1 : bottom + 1]
+            copied += len(below) * (CELL_BYTES + len(str(rows[top][left])))
+            enforce_size(copied)
+            for row in below:
                 row[left] = rows[top][left]
 
     def text(number: int, column: int, cell: Any) -> str:
@@ -92,41 +117,3 @@ def _rows(page: CalamineSheet, fractions: dict[int, list[int]], log: Log) -> Ite
             yield number, [cell if type(cell) is str else text(number, column, cell) for column, cell in enumerate(row)]
             if not number % 1_000:
                 advance(1_000)
-
-
-def _check_archive(data: bytes) -> None:
-    """Refuse, before calamine allocates it, a workbook that is small only while it is packed."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        names = archive.namelist()
-        if "xl/workbook.xml" not in names:
-            raise InputError(
-                "The file is a zip archive but not an .xlsx workbook. Unpack it, or save it as .xlsx or CSV."
-            )
-        enforce_size(sum(member.file_size for member in archive.infolist()))
-        strings = b"".join(archive.read(name) for name in names if name.lower().endswith("sharedstrings.xml"))
-        ends = np.fromiter((match.end() for match in _STRING_END.finditer(strings)), dtype=np.int64)
-        lengths = np.diff(ends, prepend=strings.find(b"<si"), append=ends[-1:] if len(ends) else 0)
-        for name in names:
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                _check_sheet(archive.read(name), lengths)
-
-
-def _check_sheet(xml: bytes, string_lengths: np.ndarray) -> None:
-    # calamine holds the whole rectangle up to the farthest cell, and a copy of a shared string for each use.
-    height = width = text = start = 0
-    with progress.task("Checking the workbook", len(xml)) as advance:
-        while start < len(xml):
-            end = xml.find(b"c>", start + _WINDOW) + 1 or len(xml)
-            if cells := _CELL.findall(xml, start, end):
-                letters, rows, shared = zip(*cells, strict=True)
-                width = max(width, *map(_column_number, set(letters)))
-                height = max(height, *map(int, set(rows)))
-                text += string_lengths.take([int(number) for number in shared if number], mode="clip").sum()
-                enforce_columns(width)
-                enforce_size(height * width * _CALAMINE_CELL_BYTES + text)
-            advance(end - start)
-            start = end
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))

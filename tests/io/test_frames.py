@@ -3,6 +3,8 @@ import decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from fairlab import FairlabWarning, InputError
@@ -97,3 +99,12 @@ def test_chosen_bins_are_never_empty_and_agree_with_pandas():
         assert min(2, len(set(values))) <= len(binned.categories) <= n_bins
         assert binned.value_counts().min() > 0
         assert binned.codes.tolist() == pd.cut(values, [-np.inf, *edges, np.inf]).codes.tolist()
+
+
+@pytest.mark.parametrize("library", [pl.DataFrame, pa.table])
+def test_polars_and_arrow_tables_keep_each_type(library):
+    columns = {"day": [DAY.date(), None], "age": [34, None], "sex": ["F", "M"]}
+    frame = clean_frame(library(columns))
+    assert [kind_of(values) for _, values in frame.items()] == ["date", "number", "category"]
+    assert frame.iloc[0].tolist() == [DAY, 34, "F"]
+    assert aligned_labels(frame.set_axis([7, 8]), library(columns)["sex"]).to_dict() == {7: "F", 8: "M"}

@@ -15,9 +15,10 @@ from pandas.testing import assert_frame_equal
 
 from fairlab import InputError, progress, read_table
 from fairlab.io.export import fingerprint
+from fairlab.io.frames import clean_column
 from fairlab.io.options import Options
 from fairlab.io.reading import read
-from fairlab.io.workbooks import SheetNeeded
+from fairlab.io.workbooks import sheets_in
 
 TABLE = pd.DataFrame(
     {
@@ -62,9 +63,9 @@ def test_every_format_gives_the_same_table_and_fingerprint():
 
 def test_several_sheets_need_a_choice():
     content = saved(workbook(Notes=[["About this file"]], Loans=[["age", "sex"], [34, "F"]]))
-    with pytest.raises(SheetNeeded, match="Set sheet to one of 'Notes', 'Loans'") as refusal:
+    with pytest.raises(InputError, match="Set sheet to one of 'Notes', 'Loans'"):
         read_table(content)
-    assert refusal.value.sheets == ["Notes", "Loans"]
+    assert sheets_in(content) == ["Notes", "Loans"]
     reading = read(content, Options(sheet="loans"))
     assert reading.table.to_dict("list") == {"age": [34], "sex": ["F"]}
     with pytest.raises(InputError, match="no sheet named 'Lones'"):
@@ -207,3 +208,124 @@ def test_reading_can_be_cancelled_midway():
 
     with progress.listen(stop), pytest.raises(progress.Cancelled, match="Reading the file"):
         read_table(b"a,b\n" + b"1,2\n" * 5_000)
+
+
+def with_sheet(xml, **sheets):
+    """A workbook whose last sheet holds this XML."""
+    book = workbook(**sheets or {"A": []})
+    if len(sheets) > 1:
+        book.worksheets[-1].sheet_state = "hidden"
+    with zipfile.ZipFile(io.BytesIO(saved(book))) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members[f"xl/worksheets/sheet{len(book.worksheets)}.xml"] = xml
+    return zipped(**members)
+
+
+FAR = "<worksheet><sheetData><row><c><v>1</v></c></row>{}</sheetData></worksheet>"
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        '<row r="200000"><c t="n" r="SF200000"><v>1</v></c></row>',
+        "<row><c\nr = 'sf200000'><v>1</v></c></row>",
+        '<x:row xmlns:x="x"><x:c r="SF200000" t="inlineStr"><x:is><x:t>a</x:t></x:is></x:c></x:row>',
+        f'<row r="200000">{"<c/>" * 400}<c><v>1</v></c></row>',
+    ],
+    ids=["address last", "loose spelling", "prefixes", "no address"],
+)
+def test_a_far_cell_is_found_however_it_is_written(row):
+    with pytest.raises(InputError, match="FAIRLAB_MAX_UNPACKED_MB"):
+        read_table(with_sheet(FAR.format(row)))
+
+
+def test_only_the_sheet_that_is_read_is_measured():
+    far = FAR.format('<row><c r="SF200000"><v>1</v></c></row>')
+    content = with_sheet(far, People=[["age", "sex"], [34, "F"]], Lookup=[])
+    assert read_table(content).to_dict("list") == {"age": [34], "sex": ["F"]}
+    with pytest.raises(InputError, match="FAIRLAB_MAX_UNPACKED_MB"):
+        read_table(content, sheet="Lookup")
+
+
+def test_hidden_rows_are_read_and_rows_keep_their_numbers():
+    book = workbook(A=[[], ["", "Title"], ["", "age", "sex"], ["", 34, "F"], [], ["", 51, "M"]])
+    book["A"].row_dimensions[4].hidden = True
+    reading = read(saved(book))
+    assert reading.table["age"].tolist() == [34, 51]
+    assert (reading.places.unit, reading.places.numbers.tolist()) == ("row", [4, 6])
+
+
+@pytest.mark.parametrize(("number", "form"), [(-1e15, "yyyy-mm-dd"), (1e15, "[h]:mm:ss"), (1e10, "[h]:mm:ss")])
+def test_a_cell_that_breaks_the_library_is_named(number, form):
+    book = workbook(A=[[], ["when", "sex"], [1, "F"], [number, "M"]])
+    book["A"]["A4"].number_format = form
+    with pytest.raises(InputError, match="Row 4 has a cell that is formatted as a date or a time"):
+        read_table(saved(book))
+
+
+def test_true_and_one_in_a_sheet_are_one_value():
+    content = saved(workbook(A=[["hired", "sex"], *([cell, "F"] for cell in (True, 1, 0, False))]))
+    assert read_table(content)["hired"].tolist() == [True, True, False, False]
+
+
+def column_in_parquet(values, **options):
+    pq.write_table(pa.table({"x": values, "y": range(len(values))}), file := io.BytesIO(), **options)
+    return read_table(file.getvalue())["x"]
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_delta_encoded_text_is_read_and_measured(encoding, monkeypatch):
+    delta = {"use_dictionary": False, "column_encoding": {"x": encoding}}
+    assert column_in_parquet(["north", "northeast"], **delta).tolist() == ["north", "northeast"]
+    monkeypatch.setenv("FAIRLAB_MAX_UNPACKED_MB", "2")
+    with pytest.raises(InputError, match="the limit is 2 MB"):
+        column_in_parquet(["x" * 10_000] * 1_000, **delta)
+
+
+def test_parquet_dates_far_ahead_do_not_wrap():
+    dates = [datetime.datetime(9999, 12, 31), datetime.datetime(2020, 1, 1)]
+    assert column_in_parquet(dates, use_deprecated_int96_timestamps=True, store_schema=False).tolist() == dates
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.uint64(), pa.decimal128(18, 0)])
+def test_long_whole_numbers_do_not_merge(kind):
+    ids = [10**17, 10**17 + 1, None]
+    assert clean_column(column_in_parquet(pa.array(ids, kind))).tolist()[:2] == [str(ids[0]), str(ids[1])]
+
+
+def test_a_long_parquet_file_has_the_same_values_with_repeated_text_as_categories(monkeypatch):
+    table = pd.DataFrame(
+        {"id": list("abcdefghij"), "sex": ["Male", "male ", None, "Female", "Male"] * 2, "pay": ["1,5", "2"] * 5},
+        index=pd.Index(range(10, 20), name="case"),
+    )
+    short = read_table(table.to_parquet())
+    monkeypatch.setattr("fairlab.io.parquet.LONG_TABLE", 5)
+    long = read_table(table.to_parquet())
+    assert long.dtypes.astype(str).tolist() == ["int64", "str", "category", "float64"]
+    assert_frame_equal(long.astype({"sex": "str"}), short)
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_stata_is_read_with_its_labels(version):
+    table = pd.DataFrame({"sex": [1, 2, 1], "town": ["Ely", "", "Rye"], "pay": [1.5, np.nan, 3]})
+    table.to_stata(file := io.BytesIO(), write_index=False, version=version, value_labels={"sex": {1: "F", 2: "M"}})
+    found = read_table(file.getvalue())
+    assert_frame_equal(found.astype({"sex": "str"}), table.assign(sex=["F", "M", "F"], town=["Ely", None, "Rye"]))
+    with pytest.raises(InputError, match="Stata file is damaged"):
+        read_table(file.getvalue()[:200])
+
+
+def test_a_long_text_that_stata_stores_once_is_measured(monkeypatch):
+    pd.DataFrame({"note": ["x" * 10_000] * 1_000}).to_stata(file := io.BytesIO(), version=118)
+    monkeypatch.setenv("FAIRLAB_MAX_UNPACKED_MB", "2")
+    with pytest.raises(InputError, match="the limit is 2 MB"):
+        read_table(file.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [(b"$FL2@(#) ", "SPSS"), (bytes(12) + b"\xc2\xea\x81\x60", "SAS"), (b"HEADER RECORD*******LIBRARY", "SAS")],
+)
+def test_other_programs_files_are_named(start, name):
+    with pytest.raises(InputError, match=f"This is an? {name} file"):
+        read_table(start + bytes(100))

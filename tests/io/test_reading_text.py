@@ -10,7 +10,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fairlab import FairlabWarning, InputError, read_table
-from fairlab.io.options import Options
+from fairlab.cli.options import as_flag
+from fairlab.io.options import Options, as_control
 from fairlab.io.reading import read, read_text
 
 CLEAN = """\
@@ -256,3 +257,45 @@ def test_ditto_marks_that_join_rows_are_warned_of_and_an_address_is_not():
     (caution,) = read(b'name,town,hired\nAnn,Ely,yes\nBo,",no\nCy,",yes\nDi,Rye,no\n').cautions
     assert caution.startswith("From line 3, quotation marks join")
     assert read(b'name,town,hired\nAnn,"1 High St,\nEly",yes\nDi,Rye,no\n').cautions == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'"sex" "pay"\n"1" "F" 30\n"2" "M" 41\n',
+        b'"sex","pay"\n"1","F",30\n"2","M",41\n',
+        b"sex\tpay\n1\tF\t30\n2\tM\t41\n",
+    ],
+)
+def test_row_names_as_r_writes_them(content):
+    reading = read(content)
+    assert reading.table.to_dict("list") == {"row name": [1, 2], "sex": ["F", "M"], "pay": [30, 41]}
+    assert reading.cautions == []
+
+
+def test_a_title_over_a_file_without_names():
+    content = b"|sample\n39, State-gov, Male\n50, Private, Male\n"
+    with pytest.raises(InputError, match=r"Line 2 looks like data.*header_row=0"):
+        read_table(content)
+    with pytest.warns(FairlabWarning, match="The rows start on line 2; left out 1 line above"):
+        assert read_table(content, header_row=0)["column 1"].tolist() == [39, 50]
+
+
+@pytest.mark.parametrize("first", ["1", "Ann"])
+def test_years_are_names(first):
+    table = read_table(f"id,2019,2021,y\n{first},10,12,yes\n2,11,14,no\n".encode(), types={"id": "category"})
+    assert table.columns.tolist() == ["id", "2019", "2021", "y"]
+
+
+def test_each_row_keeps_its_line():
+    places = read(b'Title\n\na,b\n1,"two\nlines"\n\n2,x\n').places
+    assert (places.unit, places.numbers.tolist()) == ("line", [4, 7])
+
+
+@pytest.mark.parametrize(
+    ("wording", "advice"),
+    [(as_control, "Set “Decimal mark” to point for 1.234, or"), (as_flag, "Set --decimal '.' for 1.234, or")],
+)
+def test_messages_name_the_options_as_the_analyst_knows_them(wording, advice):
+    with pytest.raises(InputError, match=advice):
+        read(b"amount;decision\n1.234;yes\n", wording=wording)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from fairlab import FairlabWarning, InputError, read_table
+from fairlab.io.convert import convert
 from fairlab.io.options import Options
 from fairlab.io.reading import read
 
@@ -175,3 +176,54 @@ def test_a_numeric_code_is_missing_however_it_is_written(cells, code, expected):
 def test_a_code_that_matches_nothing_warns():
     with pytest.warns(FairlabWarning, match="No cell holds '-99', 'n/k', given in missing_values"):
         assert values(read_table(file_of("-999", "1", "2"), missing_values=[-99, "n/k", 2])) == [-999, 1, None]
+
+
+def test_codes_by_column():
+    content = b"age,tenure\n99,3\n40,99\n-1,-1\n"
+    for source in (content, read_table(content).to_parquet()):
+        table = read_table(source, missing_values={"tenure": 99, "*": [-1]})
+        assert table.fillna(0).to_dict("list") == {"age": [99, 40, 0], "tenure": [3, 0, 0]}
+    with pytest.warns(FairlabWarning, match="No cell of 'tenure' holds '40'"):
+        read_table(content, missing_values={"tenure": [40]})
+    with pytest.raises(InputError, match="Did you mean 'tenure'"):
+        read_table(content, missing_values={"tenur": [99]})
+
+
+@pytest.mark.parametrize("cells", [["1 2", "12", "A", "B", "C"], ["mA", "MA", "MA"]])
+def test_different_codes_stay_different(cells):
+    assert values(read_table(file_of(*cells))) == cells
+
+
+def test_short_codes_are_merged_only_with_a_warning_that_says_how_to_undo_it():
+    content = file_of("A", "a", "A")
+    with pytest.warns(FairlabWarning, match=r"'a' became 'A'.*types=\{'x': 'category'\}"):
+        assert values(read_table(content)) == ["A"] * 3
+    assert values(read_table(content, types={"x": "category"})) == ["A", "a", "A"]
+
+
+@pytest.mark.parametrize("cells", [["1.1", "1.10", "1.2", "1.20"], ["1", "1-", "2", "2-"]])
+def test_numbers_that_may_be_codes_are_announced_and_can_be_kept_as_written(cells):
+    with pytest.warns(FairlabWarning, match=rf"'x' has both '{cells[0]}' and '{cells[1]}'.*'category'"):
+        read_table(file_of(*cells))
+    reading = read(file_of(*cells, "NA"), Options(types={"x": "category"}))
+    assert (values(reading.table), reading.cautions) == ([*cells, None], [])
+
+
+def test_serial_numbers_can_be_set_to_dates():
+    cells, expected = [45322, 45322.75, 20240131, 2024], ["2024-01-31", "2024-01-31 18:00", "2024-01-31", None]
+    expected = [text and pd.Timestamp(text) for text in expected]
+    assert values(convert(pd.Series(cells), "date").to_frame("x")) == expected
+    with pytest.warns(FairlabWarning, match="'2024' is no date"):
+        assert values(read_table(file_of(*cells), types={"x": "date"})) == expected
+
+
+@pytest.mark.parametrize(("band", "edge"), [("85+", 85), ("> 89", 89), ("90 or over", 90), ("<18", 18)])
+def test_an_open_band_among_numbers_is_read_as_its_edge(band, edge):
+    with pytest.warns(FairlabWarning, match=f"was read as {edge} .1 row"):
+        assert values(read_table(file_of(*range(20, 30), band))) == [*range(20, 30), edge]
+
+
+@pytest.mark.parametrize("cells", [[*map(str, range(20, 30)), "25+"], ["0", "1", "2", "3+"]])
+def test_a_band_within_the_numbers_or_among_few_stays_text(cells):
+    with pytest.warns(FairlabWarning, match="kept as text"):
+        assert values(read_table(file_of(*cells))) == cells

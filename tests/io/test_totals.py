@@ -57,3 +57,8 @@ def test_a_doubtful_row_is_kept_and_named(line, row):
 def test_people_are_not_taken_for_totals(last):
     reading = reading_of([*PEOPLE, last])
     assert (len(reading.table), reading.cautions) == (5, [])
+
+
+@pytest.mark.parametrize("last", ["Sum,34,1", "Sum,,1", "Mean,35,0"])
+def test_a_last_person_with_the_name_of_a_total_is_kept(last):
+    assert len(reading_of(["name,age,hired", "Ann,30,1", "Bo,41,0", "Cy,35,1", last]).table) == 4
