@@ -11,6 +11,10 @@ from tempfile import TemporaryDirectory
 from fairlab.errors import InputError
 
 
+class CannotWrite(InputError, OSError):
+    """The system refused a file. It is still the OSError that a program may expect."""
+
+
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
     """The file is either as it was or complete, whenever the process stops. It keeps its mode, and a link its place."""
     data = content.encode() if isinstance(content, str) else content
@@ -48,4 +52,4 @@ def _drafting(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
         with TemporaryDirectory(dir=target.parent, prefix=".fairlab-") as folder:
             yield Path(folder, target.name), target
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+        raise CannotWrite(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from None
