@@ -5,27 +5,27 @@ from typing import Any
 
 import holoviews as hv
 
-from fairlab.plots.style import frame, label, title
+from fairlab.plots.style import frame, label, title, wrapped
 
 # A plot has room for this many lines. The tables beside it hold them all.
 MOST_LINES = 24
-_LONGEST_NAME = 44
+_LONGEST_NAME, _NAME_WIDTH = 76, 42
 
 
 def plot_height(lines: int) -> int:
     """The height of a plot of this many rows, for a pane that is to hold it."""
-    return 100 + 26 * min(max(lines, 2), MOST_LINES)
+    return 90 + 30 * min(max(lines, 2), MOST_LINES)
 
 
 def on_lines(marks: list[hv.Element], names: Sequence[str], total: int, axis: str, **options: Any) -> hv.Overlay:
     """`marks` drawn at y = 0, 1, … from the top, a line for each of `names`, which are the largest of `total`."""
-    short = [name if len(name) <= _LONGEST_NAME else f"{name[:16]}…{name[17 - _LONGEST_NAME :]}" for name in names]
+    short = [name if len(name) <= _LONGEST_NAME else f"{name[:30]}…{name[31 - _LONGEST_NAME :]}" for name in names]
     settings: dict[str, Any] = {
         "height": plot_height(len(short)),
         "title": title(f"The {len(short)} largest of {total}" if total > len(short) else ""),
         "xlabel": label(axis),
         "ylabel": "",
-        "yticks": [(line, label(name)) for line, name in enumerate(short)] or 0,
+        "yticks": [(line, wrapped(name, _NAME_WIDTH)) for line, name in enumerate(short)] or 0,
         "ylim": (-0.6, max(len(short), 1) - 0.4),
         "invert_yaxis": True,
         "show_grid": True,

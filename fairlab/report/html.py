@@ -1,15 +1,18 @@
 """Fragments of HTML that the report and the workbench share. Whatever is not `Markup` is escaped."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
 from markupsafe import Markup
 
-CSS = files("fairlab.report").joinpath("style.css").read_text(encoding="utf-8")
+COLOURS, STYLE = (files("fairlab.report").joinpath(name).read_text("utf-8") for name in ("colours.css", "style.css"))
+CSS = COLOURS + STYLE
 
 GLOSSARY = {
     "DCI": "Discrimination correlation indicator: how differently a rule's outcome falls on the protected group that "
@@ -28,13 +31,56 @@ GLOSSARY = {
     "Wasserstein distance": "How far people of one group must move, at least, to take the places of another's.",
     "sensitive subspace": "The directions of difference between people that the metric is told to disregard.",
 }
+_MOST_LEVELS = 1_000
 _MEANINGS = {term.lower(): meaning for term, meaning in GLOSSARY.items()}
 _TERMS = re.compile(r"(?<![\w-])(" + "|".join(GLOSSARY) + r")(?![\w-])", re.IGNORECASE)
+_taken: ContextVar[frozenset[str]] = ContextVar("taken", default=frozenset())
+
+
+class Tile(NamedTuple):
+    """A labelled figure. `note` is its interval, row count or change, and `tone` is "", "good" or "bad"."""
+
+    label: str
+    value: str
+    note: str = ""
+    tone: str = ""
+
+
+def terms_in(table: pd.DataFrame) -> frozenset[str]:
+    """The terms of the glossary that occur in the table's column names or categories."""
+    levels = (table[name].cat.categories[:_MOST_LEVELS] for name in table.select_dtypes("category"))
+    words = "\n".join(str(word) for names in (table.columns, *levels) for word in names)
+    return frozenset(term.lower() for term in _TERMS.findall(words))
+
+
+@contextmanager
+def unexplained(terms: frozenset[str]) -> Iterator[None]:
+    """Inside, these terms are the user's own words, which the glossary leaves alone."""
+    token = _taken.set(terms)
+    try:
+        yield
+    finally:
+        _taken.reset(token)
 
 
 def explained(text: str) -> Markup:
     """Escaped text in which each term of the glossary explains itself on hover. `Markup` passes as it is."""
-    return text if isinstance(text, Markup) else _MACROS.explained(_TERMS.split(text), _MEANINGS)
+    return text if isinstance(text, Markup) else _MACROS.explained(_TERMS.split(text), _MEANINGS, _taken.get())
+
+
+def headline_html(finding: str, detail: str = "") -> Markup:
+    """A finding in bold, and what qualifies it."""
+    return _MACROS.headline(finding, detail)
+
+
+def tiles_html(tiles: Iterable[Tile]) -> Markup:
+    """Labelled figures in a row that wraps."""
+    return _MACROS.tiles(tiles)
+
+
+def folded_html(summary: str, *parts: str) -> Markup:
+    """Details that a click on `summary` unfolds."""
+    return _MACROS.folded(summary, parts)
 
 
 def cell_text(value: object) -> str:

@@ -9,6 +9,8 @@ from bokeh.models import ImportedStyleSheet
 from panel.io.notebook import load_notebook, replace_inline_css
 from panel.reactive import Reactive
 
+from fairlab.ui.theme import NOTEBOOK_CSS
+
 EXTENSIONS = ("tabulator", "filedropper")
 
 
@@ -37,7 +39,7 @@ def _write_scripts() -> None:
         if home is not None and cell.cell_id == home:
             load_notebook(inline=True)
 
-    pn.extension(*EXTENSIONS, inline=True)
+    pn.extension(*EXTENSIONS, inline=True, global_css=[NOTEBOOK_CSS])
     shell.events.register("pre_run_cell", write_again)
 
 

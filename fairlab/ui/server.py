@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from fairlab.ui.notebook import EXTENSIONS
 from fairlab.ui.state import Changes, State, from_example
+from fairlab.ui.theme import PAGE_CSS
 from fairlab.ui.widgets import Text, column
 from fairlab.ui.workbench import Workbench
 
@@ -19,7 +20,11 @@ _BANNER = Markup("<b>fairlab</b> &nbsp; Who is alike, were they treated alike, a
 
 def page(start: Changes | None = None) -> pn.Column:
     """One visitor's page, on Adult unless `start` holds other data."""
-    pn.extension(*EXTENSIONS, disconnect_notification="The connection to fairlab was lost. Reload the page.")
+    pn.extension(
+        *EXTENSIONS,
+        global_css=[PAGE_CSS],
+        disconnect_notification="The connection to fairlab was lost. Reload the page.",
+    )
     state = State(**(start or from_example("adult")))
     pn.state.on_session_destroyed(lambda _: _leave(state))
     banner = Text(_BANNER, margin=0, styles={"background": "#1f2933", "color": "white", "padding": "7px 10px"})

@@ -21,6 +21,7 @@ from fairlab.devices import available_devices
 from fairlab.errors import InputError
 from fairlab.metrics.pairs.collection import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings
+from fairlab.report.html import terms_in
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
 from fairlab.ui.guessed import Guessed, guessed_in, still_guessed
 from fairlab.ui.jobs import Job
@@ -108,10 +109,13 @@ class State(param.Parameterized):
     upload = param.Parameter(doc="The name and bytes of the file behind the table on screen, if it has one.")
     unread = param.Parameter(doc="The name and bytes of a file that was given since, and has not been read.")
     previous = param.Parameter(doc="The work that the last change of table replaced, to go back to.")
+    tabs = param.Dict({}, doc="The title of the open tab in each row of tabs, by the titles that lead to that row.")
+    view_state = param.Dict({}, doc="Small choices on the screens that change no result. A new table clears them.")
     change = param.Callable(doc="What `loading` runs.")
 
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
+        self.has_workbench = False
         self._running: list[Job] = []
         self.loading = self.job("Reading the table", lambda change: change(), self.param.change)
         self.jobs: dict[str, Job] = {}
@@ -123,6 +127,13 @@ class State(param.Parameterized):
     @param.depends("pairs", "metric_settings", watch=True, on_init=True)
     def _teach(self) -> None:
         self.teaching = self.pairs if METRICS[self.metric_settings.name].needs_pairs else None
+
+    @param.depends("dataset", watch=True, on_init=True)
+    def _find_terms(self) -> None:
+        self.own_terms = terms_in(self.dataset.frame)
+
+    def remember(self, **values: Any) -> None:
+        self.view_state = self.view_state | values
 
     @property
     def choices(self) -> Choices:
@@ -176,4 +187,5 @@ class State(param.Parameterized):
             fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings(), "guessed": {}}
             previous = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload")}
             changes = fresh | changes | {"previous": previous | vars(self.choices), "unread": None, "visited": {}}
+            changes["view_state"] = {}
         self.param.update(**changes)

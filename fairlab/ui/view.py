@@ -6,9 +6,11 @@ from typing import Any, ClassVar
 
 import panel as pn
 
+from fairlab.report.html import unexplained
 from fairlab.ui.jobs import Job, describe
 from fairlab.ui.state import State
-from fairlab.ui.widgets import CONTROLS_CSS, Text, button, column, row
+from fairlab.ui.theme import ROOT_CSS, themed
+from fairlab.ui.widgets import Text, button, column, folded, row
 
 
 class View(pn.viewable.Viewer):
@@ -19,10 +21,10 @@ class View(pn.viewable.Viewer):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state = state
-        self._notice = Text()
-        self._layout = column(styles={"font-family": "Helvetica, Arial, sans-serif"})
-        self._active = False
-        self._quiet = False
+        self._path: tuple[str, ...] = (self._title,) if self._title else ()
+        with themed():
+            self._notice, self._layout = Text(), column()
+        self._built = self._active = self._quiet = False
         self._pending: dict[Callable[[], None], None] = {}
         self._on_open: list[Callable[[], None]] = []
         self._open_children: list[View] = []
@@ -31,19 +33,36 @@ class View(pn.viewable.Viewer):
         raise NotImplementedError
 
     def __panel__(self) -> pn.Column:
+        self._layout.stylesheets = [ROOT_CSS]
         self._set_active(True)
         return self._layout
 
+    @contextmanager
+    def _drawing(self) -> Iterator[None]:
+        with themed(), unexplained(self._state.own_terms):
+            yield
+
     def _set_active(self, active: bool) -> None:
         self._active = active
-        if active and not self._layout.objects:
-            self._layout.objects = [self._notice, self._build()]
+        if active and not self._built:
+            self._built = True
+            self._state.param.watch(lambda _: self._notice.say(""), "source")
+            with self._drawing():
+                content = self._build()
+            # Filled in first, so that the browser lays the view out once.
+            self._catch_up()
+            self._layout.objects = [self._notice, content]
+        else:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        active = self._active
         with pn.io.hold():
             while active and self._pending:
                 self._guarded(next(iter(self._pending)), redraw=True)()
             for callback in self._on_open if active else []:
                 callback()
-            for child in self._open_children:
+            for child in list(self._open_children):
                 child._set_active(active)
 
     def _guarded(self, action: Callable[..., None], redraw: bool = False) -> Callable[..., None]:
@@ -54,7 +73,8 @@ class View(pn.viewable.Viewer):
             if not redraw:
                 self._notice.say("")
             try:
-                action(*arguments, **keywords)
+                with self._drawing():
+                    action(*arguments, **keywords)
             except Exception as error:
                 self._notice.say(describe(error), "error")
 
@@ -137,18 +157,62 @@ class View(pn.viewable.Viewer):
         self._state.param.watch(offer, "dataset")
         return select
 
-    def _tabs(self, *views: "View", size: int = 13) -> pn.Tabs:
-        """Views of which one shows at a time."""
-        look = {"sizing_mode": "stretch_width", "stylesheets": [CONTROLS_CSS], "styles": {"--tab-size": f"{size}px"}}
-        tabs = pn.Tabs(*((view._title, view._layout) for view in views), dynamic=True, **look)
+    def _kept(self, key: str, widget: Any) -> Any:
+        """`widget`, whose value now outlasts a reload of the page."""
+        if key in self._state.view_state:
+            value, options = self._state.view_state[key], getattr(widget, "values", None)
+            if options is None or value in options:
+                widget.value = value
+        widget.param.watch(lambda event: self._state.remember(**{key: event.new}), "value")
+        return widget
+
+    def _go(self, *titles: str) -> None:
+        """Open a screen, and then the tabs inside it, by their titles."""
+        self._state.tabs = self._state.tabs | {titles[:depth]: title for depth, title in enumerate(titles)}
+
+    def _link(self, label: str, *titles: str, before: Callable[[], None] | None = None, **params: Any) -> Any:
+        """A button that calls `before()` and opens another screen. A screen on its own does not show it."""
+
+        def follow() -> None:
+            if before is not None:
+                before()
+            self._go(*titles)
+
+        return button(label, self._guarded(follow), visible=self._state.has_workbench, **params)
+
+    def _folded(self, view: "View") -> pn.Column:
+        """`view` in a fold under its title. It is built, and does its work, only while that is open."""
+        fold = folded(view._title, view._layout)
 
         def switch(event: Any) -> None:
+            (self._open_children.append if event.new else self._open_children.remove)(view)
+            view._set_active(event.new and self._active)
+
+        fold[1].param.watch(switch, "visible")
+        return fold
+
+    def _tabs(self, *views: "View", size: int = 13) -> pn.Tabs:
+        """Views of which one shows at a time. The state says which, so that any screen can open any other."""
+        state, titles = self._state, [view._title for view in views]
+        for view in views:
+            view._path = (*self._path, view._title) if view._title else self._path
+
+        def wanted(otherwise: int) -> int:
+            title = state.tabs.get(self._path)
+            return titles.index(title) if title in titles else otherwise
+
+        def switch(event: Any) -> None:
+            if titles[event.new]:
+                state.tabs = state.tabs | {self._path: titles[event.new]}
             views[event.old]._set_active(False)
             self._open_children[self._open_children.index(views[event.old])] = views[event.new]
             views[event.new]._set_active(self._active)
 
-        self._open_children.append(views[0])
+        look = {"sizing_mode": "stretch_width", "styles": {"--tab-size": f"{size}px"}}
+        tabs = pn.Tabs(*((view._title, view._layout) for view in views), dynamic=True, active=wanted(0), **look)
+        self._open_children.append(views[tabs.active])
         tabs.param.watch(switch, "active")
+        state.param.watch(lambda _: setattr(tabs, "active", wanted(tabs.active)), "tabs")
         return tabs
 
 

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Iterable
-from importlib.resources import files
 from typing import Any
 
 import panel as pn
@@ -10,9 +9,8 @@ import param
 from markupsafe import escape
 from panel.reactive import ReactiveHTML
 
-from fairlab.report.html import CSS, explained
-
-CONTROLS_CSS = files("fairlab.ui").joinpath("controls.css").read_text(encoding="utf-8")
+from fairlab.report.html import STYLE, explained
+from fairlab.ui.theme import PLOT_STYLES
 
 
 class Text(pn.pane.HTML):
@@ -24,8 +22,8 @@ class Text(pn.pane.HTML):
     priority = False  # never chosen by `pn.panel`
 
     def __init__(self, text: str = "", kind: str = "", **params: Any) -> None:
-        params = {"sizing_mode": "stretch_width", "margin": (3, 10), **params}
-        super().__init__(disable_math=True, stylesheets=[CSS], **params)
+        params = {"sizing_mode": "stretch_width", "margin": (4, 10), **params}
+        super().__init__(disable_math=True, stylesheets=[STYLE], **params)
         self._kind = kind
         self.say(text)
 
@@ -54,21 +52,51 @@ def controls(*items: Any) -> pn.FlexBox:
     return pn.FlexBox(*items, align_items="flex-end", sizing_mode="stretch_width")
 
 
-def plot_pane(height: int = 300) -> pn.pane.HoloViews:
-    """A pane for a plot made with `plots.style.frame(height)`; set its `object`."""
-    return pn.pane.HoloViews(None, linked_axes=False, sizing_mode="stretch_width", height=height, margin=(3, 10))
+def with_actions(content: Any, *buttons: Any) -> pn.FlexBox:
+    """A finding or a caution with buttons at its right, or beneath it in a narrow window."""
+    text = column(content, styles={"flex": "1 1 340px", "min-width": "0"})
+    return pn.FlexBox(text, *buttons, align_items="center", sizing_mode="stretch_width")
 
 
-def button(label: str, action: Callable[[], None], *, primary: bool = False, **params: Any) -> pn.widgets.Button:
-    """A button. Wrap an action that can fail in `View.guarded`."""
-    params |= {"color": "primary" if primary else "default", "stylesheets": [CONTROLS_CSS]}
+def card(*items: Any, **params: Any) -> pn.Column:
+    """A bordered box."""
+    styles = {"border": "1px solid var(--fl-line)", "border-radius": "6px", "padding": "6px 2px"}
+    return column(*items, **{"styles": styles, "margin": (4, 10), **params})
+
+
+def folded(title: str, *items: Any, opened: bool = False) -> pn.Column:
+    """A title, and a body that a click on it shows or hides. The result's items are those two."""
+    body = column(*items, visible=opened)
+    toggle = button(title, lambda: setattr(body, "visible", not body.visible), margin=(2, 10))
+
+    def turn(*_: Any) -> None:
+        toggle.css_classes = ["quiet", "fold", *["opened"] * body.visible]
+
+    turn()
+    body.param.watch(turn, "visible")
+    return column(toggle, body)
+
+
+def plot_pane(height: int = 300, *, grow: bool = False) -> pn.pane.HoloViews:
+    """A pane for a plot made with `plots.style.frame`; set its `object`. With `grow`, a tall window makes it taller."""
+    # What a window has beyond a laptop's 768 pixels goes mostly to the plot.
+    taller = {"height": f"clamp({height}px, {height}px + 80vh - 614px, {2 * height}px)"} if grow else {}
+    size = {"sizing_mode": "stretch_width", "height": height, "margin": (4, 10)}
+    return pn.pane.HoloViews(None, linked_axes=False, styles=PLOT_STYLES | taller, **size)
+
+
+def button(
+    label: str, action: Callable[[], None], *, primary: bool = False, quiet: bool = False, **params: Any
+) -> pn.widgets.Button:
+    """A button; a `quiet` one looks like a link. Wrap an action that can fail in `View._guarded`."""
+    params = {"color": "primary" if primary else "default", "css_classes": ["quiet"] * quiet, **params}
     return pn.widgets.Button(label=label, on_click=lambda _: action(), **params)
 
 
 def download(label: str, filename: str, content: Callable[[], str], **params: Any) -> pn.widgets.FileDownload:
     """A button that saves `content()`. CSV files get a BOM, without which Excel misreads UTF-8."""
     encoding = "utf-8-sig" if filename.endswith(".csv") else "utf-8"
-    params |= {"label": label, "filename": filename, "stylesheets": [CONTROLS_CSS]}
+    params |= {"label": label, "filename": filename}
     return pn.widgets.FileDownload(callback=lambda: io.BytesIO(content().encode(encoding)), **params)
 
 
@@ -81,7 +109,8 @@ class Tick(ReactiveHTML):
 
     _template = (
         '<label style="cursor: pointer; white-space: nowrap"><input id="box" type="checkbox" checked="${value}" '
-        'style="vertical-align: middle; margin: 0 5px 1px 0"></input>{{ label }}</label>'
+        'style="vertical-align: middle; margin: 0 5px 1px 0; accent-color: var(--fl-accent)">'
+        "</input>{{ label }}</label>"
     )
     _dom_events = {"box": ["change"]}  # noqa: RUF012
 
@@ -90,7 +119,7 @@ class NamePicker(pn.widgets.MultiChoice):
     """Several of the user's names (columns, values). `MultiChoice` alone would read them as HTML."""
 
     def __init__(self, label: str, names: Iterable[Any] = (), chosen: Iterable[Any] = (), **params: Any) -> None:
-        super().__init__(label=label, stylesheets=[CONTROLS_CSS], **params)
+        super().__init__(label=label, **params)
         self.offer(names, chosen)
 
     def offer(self, names: Iterable[Any], chosen: Iterable[Any] = ()) -> None:

@@ -38,4 +38,5 @@ class Workbench(Screen, WithSidebar):
     """
 
     def _main(self) -> Any:
+        self._state.has_workbench = True
         return self._tabs(*(screen(self._state) for screen in SCREENS), size=15)

@@ -55,6 +55,12 @@ def bench(visit):
     return visit()
 
 
+@pytest.fixture
+def german(bench):
+    bench.example("german")
+    return bench
+
+
 @pytest.fixture(scope="package")
 def large_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("upload") / "large.csv"
