@@ -21,12 +21,18 @@ class Cancelled(Exception):
 
 @contextmanager
 def listen(listener: Listener) -> Iterator[None]:
-    """Send this thread's reports to `listener(label, share done or None)`."""
+    """Send this thread's reports to `listener(label, share done or None)`. An empty label brings no news."""
     token = _listener.set(listener)
     try:
         yield
     finally:
         _listener.reset(token)
+
+
+def checkpoint() -> None:
+    """A place at which work can be cancelled, for an inner loop that has no progress of its own to report."""
+    if (listener := _listener.get()) is not None:
+        listener("", None)
 
 
 @contextmanager
