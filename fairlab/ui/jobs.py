@@ -20,8 +20,19 @@ def describe(error: BaseException) -> str:
     """What to tell the analyst. Tracebacks go to the log, never to the page."""
     if isinstance(error, InputError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory. Your work is intact; try fewer rows or columns."
     logging.getLogger("fairlab").error("Unexpected failure", exc_info=error)
     return f"fairlab failed unexpectedly ({type(error).__name__}). Your work is intact; the log has the details."
+
+
+def _ordinary(error: BaseException) -> Exception:
+    """An error that a future can carry and a caller expects."""
+    if isinstance(error, Exception) and not isinstance(error, StopIteration):
+        return error
+    wrapped = RuntimeError(f"{type(error).__name__}: {error}")
+    wrapped.__cause__ = error
+    return wrapped
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -35,13 +46,38 @@ class _Run:
         self._needed = len(arguments) - optional
         self.future: Future[Any] = Future()
         self.stop = threading.Event()
+        self._leader: _Run | None = None
+        self._followers = 0
         self.report: tuple[str, float | None] = (label, None)
         threading.Thread(target=self._work, args=(label, compute, arguments), daemon=True).start()
+
+    @classmethod
+    def following(cls, leader: "_Run", label: str, arguments: list[Any], optional: int) -> "_Run":
+        """A run that takes its result from `leader`, which is computing it for others too."""
+        run = cls(label, lambda result, *_: result, [leader, *arguments], optional)
+        run._leader = leader
+        leader._followers += 1
+        return run
+
+    @property
+    def spoilt(self) -> bool:
+        """Whether it will never give a result."""
+        return self.future.exception() is not None if self.future.done() else self.stop.is_set()
+
+    def cancel(self) -> None:
+        """Stop, and stop the leader if nobody else waits for it."""
+        self.stop.set()
+        leader, self._leader = self._leader, None
+        if leader is not None:
+            leader._followers -= 1
+            if not leader._followers:
+                leader.cancel()
 
     def _listen(self, label: str, share: float | None) -> None:
         if self.stop.is_set():
             raise progress.Cancelled
-        self.report = (label, share)
+        if label:
+            self.report = (label, share)
 
     def _value(self, argument: Any, needed: bool) -> Any:
         if not isinstance(argument, _Run):
@@ -60,8 +96,8 @@ class _Run:
             self._listen(label, None)
             with progress.listen(self._listen):
                 self.future.set_result(compute(*values))
-        except Exception as error:
-            self.future.set_exception(error)
+        except BaseException as error:  # a panic in a Rust library is no Exception
+            self.future.set_exception(_ordinary(error))
 
 
 class Job(param.Parameterized):
@@ -69,6 +105,9 @@ class Job(param.Parameterized):
 
     `compute` runs in a thread, so it must use its arguments alone. The newest request wins. If one of the
     last `optional` inputs fails, `compute` is handed its error.
+
+    `common` is the same job in a state that never changes. While both have the same inputs, that one does the work,
+    once for all the jobs that name it.
     """
 
     value = param.Parameter(doc="The last result, kept while outdated; None once the data has changed.")
@@ -76,8 +115,11 @@ class Job(param.Parameterized):
     report = param.Parameter(("", None), doc="What is being done, and the share of it that is done, if known.")
     error = param.String()
 
-    def __init__(self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0) -> None:
+    def __init__(
+        self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0, common: "Job | None" = None
+    ) -> None:
         super().__init__()
+        self._common = common
         self._label, self._compute, self._inputs, self._optional = label, compute, inputs, optional
         self._run: _Run | None = None
         self._leaves: list[Any] = [leaf for i in inputs for leaf in (i._leaves if isinstance(i, Job) else [i])]
@@ -101,7 +143,7 @@ class Job(param.Parameterized):
     def cancel(self) -> None:
         """Stop this work and any that it waits for."""
         if self._run is not None and self.status in ("started", "running"):
-            self._run.stop.set()
+            self._run.cancel()
             self._run, self.status = None, "stopped"
             for upstream in self._inputs:
                 if isinstance(upstream, Job):
@@ -116,7 +158,7 @@ class Job(param.Parameterized):
         if not changed:
             return
         if self._run is not None:
-            self._run.stop.set()
+            self._run.cancel()
         self._seen, self._run = now, None
         # Row ids and column names in the old result mean nothing in other data.
         self.param.update(status="outdated", **({"value": None} if "dataset" in changed else {}))
@@ -125,11 +167,23 @@ class Job(param.Parameterized):
         # A job further down may hear of a change before this one does.
         self._input_changed()
         if self._run is None or self.status == "failed":
-            arguments = [i._ensure_run() if isinstance(i, Job) else getattr(i.owner, i.name) for i in self._inputs]
-            run = self._run = _Run(self._label, self._compute, arguments, self._optional)
+            run = self._run = self._start(self._arguments(Job._ensure_run))
             self.status = "started"
             param.parameterized.async_executor(partial(self._await, run))
             return run
+        return self._run
+
+    def _arguments(self, run_of: Callable[["Job"], _Run]) -> list[Any]:
+        return [run_of(i) if isinstance(i, Job) else getattr(i.owner, i.name) for i in self._inputs]
+
+    def _start(self, arguments: list[Any]) -> _Run:
+        if self._common is not None and all(map(_same, self._seen, self._common._seen)):
+            return _Run.following(self._common._lead(), self._label, arguments, self._optional)
+        return _Run(self._label, self._compute, arguments, self._optional)
+
+    def _lead(self) -> _Run:
+        if self._run is None or self._run.spoilt:
+            self._run = self._start(self._arguments(Job._lead))
         return self._run
 
     async def _await(self, run: _Run) -> None:
