@@ -14,12 +14,28 @@ from fairlab.limits import enforce
 
 
 class Distance(torch.nn.Module):
-    """A module whose buffers are None until `fit` or `load_state_dict` gives them a shape."""
+    """The base of every metric: a module whose buffers are None until `fit` or `load_state_dict` fills them.
 
-    squared: ClassVar[bool]
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import Distance
+    >>> class Manhattan(Distance):
+    ...     def forward(self, x, y):
+    ...         return (x - y).abs().sum(-1, keepdim=True)
+    >>> Manhattan()(torch.zeros(1, 2), torch.ones(1, 2))
+    tensor([[2.]])
+    """
+
+    squared: ClassVar[bool] = False
     """Whether a call returns squared distances."""
 
-    def _width(self) -> int | None:
+    @property
+    def device(self) -> torch.device:
+        """Where the fitted state is."""
+        return next((buffer.device for buffer in self.buffers()), torch.device("cpu"))
+
+    def width(self) -> int | None:
         """How many columns the metric takes; None for any number."""
         return None
 
@@ -29,7 +45,7 @@ class Distance(torch.nn.Module):
         return buffer
 
     def _rows(self, values: Any, name: str) -> Tensor:
-        rows, width = as_numbers(values, name), self._width()
+        rows, width = as_numbers(values, name), self.width()
         if not rows.ndim:
             raise InputError(f"{name} is a single number. Give a row of numbers, or a matrix of rows.")
         if width not in (None, rows.shape[-1]):
@@ -45,7 +61,7 @@ class Distance(torch.nn.Module):
     def extra_repr(self) -> str:
         if any(buffer is None for buffer in self._buffers.values()):
             return "not fitted"
-        return f"{self._width() or 'any'} columns, {'squared' if self.squared else 'plain'} distances"
+        return f"{self.width() or 'any'} columns, {'squared' if self.squared else 'plain'} distances"
 
 
 class RowDistance(Distance):
@@ -56,16 +72,48 @@ class RowDistance(Distance):
         return None
 
     def transform(self, X: Tensor) -> Tensor:
-        """Coordinates, of the same shape as X, whose Euclidean distances are this metric's plain distances."""
+        """Coordinates whose Euclidean distances are this metric's plain distances.
+
+        Parameters
+        ----------
+        X : Tensor of shape (..., d)
+
+        Returns
+        -------
+        Tensor
+            Of the same shape.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import ProtectedEuclideanDistance
+        >>> ProtectedEuclideanDistance().fit([0], 2).transform(torch.tensor([5.0, 2.0]))
+        tensor([0., 2.])
+        """
         given = as_numbers(X, "X")
         rows = self._rows(given, "X")
         return coordinates(rows, self.root(rows.device)).to(float_type(rows)).reshape(given.shape)
 
     def nearest(self, X1: Tensor, X2: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        """For each row of X1, its k nearest rows of X2: (distances, indices), each (n1, k), nearest first.
+        """For each row of X1, its k nearest rows of X2. The search is exact, in memory that grows with the rows.
 
-        The search is exact and its memory grows with the rows, not with the pairs. Distances are those that a call
-        returns, so squared if `squared`, and carry no gradient. Of rows at the same distance, the earlier comes first.
+        Parameters
+        ----------
+        X1, X2 : Tensor of shape (n1, d) and (n2, d)
+        k : int
+
+        Returns
+        -------
+        distances, indices : Tensor of shape (n1, k)
+            Nearest first, and of rows at the same distance the earlier. The distances are those that a call returns, so
+            squared if `squared`, and carry no gradient.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import EuclideanDistance
+        >>> EuclideanDistance().nearest(torch.zeros(1, 1), torch.tensor([[3.0], [2.0]]), k=1)
+        (tensor([[2.]]), tensor([[1]]))
         """
         x, y = self._pair(X1, X2)
         squares, indices = neighbours.nearest_squares(x, y, k, self.root(x.device))

@@ -15,9 +15,26 @@ class _PlainDistance(RowDistance):
     squared = False
 
     def forward(self, x: Tensor, y: Tensor, itemwise_dist: bool = True) -> Tensor:
-        """Distances (n, 1) between rows taken in step, or with `itemwise_dist=False` (n1, n2) between all pairs.
+        """Plain distances. The gradient at distance 0 is 0.
 
-        Batches (B, n1, d) and (B, n2, d) give (B, n1, n2). A 1-D input is one row. The gradient at distance 0 is 0.
+        Parameters
+        ----------
+        x, y : Tensor of shape (..., n, d)
+            A 1-D input is one row.
+        itemwise_dist : bool
+            Whether to take the rows in step; otherwise all pairs.
+
+        Returns
+        -------
+        Tensor
+            (n, 1) in step, and (n1, n2) for all pairs. Batches (B, n1, d) and (B, n2, d) give (B, n1, n2).
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import EuclideanDistance
+        >>> EuclideanDistance()(torch.zeros(2, 4), torch.ones(3, 4), itemwise_dist=False).shape
+        torch.Size([2, 3])
         """
         x, y = self._pair(x, y)
         squares = self._squares(x, y, itemwise_dist, self.root(x.device))
@@ -29,15 +46,42 @@ class _PlainDistance(RowDistance):
 
 
 class EuclideanDistance(_PlainDistance):
-    """‖x − y‖."""
+    """‖x − y‖.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import EuclideanDistance
+    >>> EuclideanDistance()(torch.zeros(2), torch.tensor([3.0, 4.0]))
+    tensor([[5.]])
+    """
 
     def fit(self) -> Self:
-        """There is nothing to fit."""
+        """There is nothing to fit.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from fairlab.distances import EuclideanDistance
+        >>> EuclideanDistance().fit()
+        EuclideanDistance(any columns, plain distances)
+        """
         return self
 
 
 class ProtectedEuclideanDistance(_PlainDistance):
-    """‖x − y‖ without the protected coordinates. The buffer `protected_vector` is 0 at those and 1 elsewhere."""
+    """‖x − y‖ without the protected coordinates. The buffer `protected_vector` is 0 at those and 1 elsewhere.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import ProtectedEuclideanDistance
+    >>> ProtectedEuclideanDistance().fit([0], 2)(torch.zeros(2), torch.tensor([3.0, 4.0]))
+    tensor([[4.]])
+    """
 
     protected_vector: Tensor
 
@@ -46,13 +90,31 @@ class ProtectedEuclideanDistance(_PlainDistance):
         self.register_buffer("protected_vector", None)
 
     def fit(self, protected_attributes: Iterable[int], num_attributes: int) -> Self:
-        """Ignore the columns at the positions `protected_attributes`, out of `num_attributes`."""
+        """Choose the columns to ignore.
+
+        Parameters
+        ----------
+        protected_attributes : list of int
+            Their positions.
+        num_attributes : int
+            How many columns there are.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from fairlab.distances import ProtectedEuclideanDistance
+        >>> ProtectedEuclideanDistance().fit([1], 3).protected_vector
+        tensor([1., 0., 1.])
+        """
         vector = torch.ones(whole_number(num_attributes, "num_attributes"))
         vector[column_positions(protected_attributes, len(vector), "protected_attributes")] = 0
         self.protected_vector = vector
         return self
 
-    def _width(self) -> int:
+    def width(self) -> int:
         return len(self._fitted(self.protected_vector))
 
     def root(self, device: torch.device) -> Tensor:

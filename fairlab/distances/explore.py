@@ -23,12 +23,23 @@ from fairlab.progress import task
 _DEFAULT_SHRINKAGE = 1.0
 # Added to every distance: a pair at distance 0 that is marked not comparable has likelihood 0.
 _FLOOR = 1e-8
+_WALL = 1e3
 _MOST_STEPS = 2_000
 _TOLERANCE = 1e-6
 
 
 class EXPLOREDistance(QuadraticDistance):
-    """Σ ⪰ 0 by maximum likelihood, with P(comparable) = 2 / (1 + exp d) for the squared distance d."""
+    """Σ ⪰ 0 by maximum likelihood, with P(comparable) = 2 / (1 + exp d) for the squared distance d.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import EXPLOREDistance
+    >>> x, y = torch.randn(2, 200, 2, generator=torch.Generator().manual_seed(0))
+    >>> alike = (x - y)[:, 0].abs() < 1
+    >>> EXPLOREDistance().fit(x, y, alike).sigma.diag().argmax()
+    tensor(0)
+    """
 
     def fit(
         self,
@@ -43,16 +54,40 @@ class EXPLOREDistance(QuadraticDistance):
         shrinkage: float | None = None,
         seed: int = 0,
     ) -> Self:
-        """Learn from the pairs (X1[i], X2[i]), each (n, d); Y[i] is 1 for comparable and 0 for not.
+        """Learn from the pairs (X1[i], X2[i]).
 
-        The fit runs to convergence, or for at most `iters` steps. It reads `batchsize` pairs at a time: with `iters`,
-        each step learns from one batch drawn by `seed`; without, from all of them.
+        Parameters
+        ----------
+        X1, X2 : Tensor of shape (n, d)
+        Y : Tensor of shape (n,)
+            1 for comparable and 0 for not.
+        iters : int, optional
+            The most steps. By default the fit runs to convergence.
+        batchsize : int, optional
+            Pairs read at a time. With `iters`, each step learns from one batch; without, from all of them.
+        autoinfer_device : bool
+            Whether the metric stays on the data's device; otherwise on the CPU.
+        prior : Tensor of shape (d, d), optional
+            A few dozen pairs cannot settle d² numbers. Σ is shrunk toward this matrix's shape, though not its scale,
+            and what it ignores stays ignored.
+        shrinkage : float, optional
+            The prior's weight, roughly in pairs for each direction: 1 by default with a prior. Without a prior, it is
+            toward the identity.
+        seed : int
+            For the batches.
 
-        A few dozen pairs cannot settle d² numbers, so give them a `prior`: a (d, d) matrix whose shape, though not
-        its scale, Σ is shrunk toward. What the prior ignores stays ignored. `shrinkage` is its weight, roughly in
-        pairs for each direction: 1 by default with a prior. Shrinkage without a prior is toward the identity.
+        Returns
+        -------
+        self
 
-        The metric stays on the data's device, or with `autoinfer_device=False` on the CPU.
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import EXPLOREDistance
+        >>> x, y = torch.randn(2, 200, 2, generator=torch.Generator().manual_seed(0))
+        >>> alike = (x - y)[:, 0].abs() < 1
+        >>> EXPLOREDistance().fit(x, y, alike, prior=torch.tensor([1.0, 0.0]).diag()).sigma[1, 1]
+        tensor(0.)
         """
         first, second = finite_matrix(X1, "X1"), finite_matrix(X2, "X2")
         if first.shape != second.shape:
@@ -130,8 +165,11 @@ class _Problem:
         if self.shrinkage:
             # The LogDet divergence of FFᵀ from the nearest multiple of the identity: a Wishart prior of free scale.
             weight, rank, trace = self.shrinkage / len(self.differences), len(factor), factor.square().sum()
+            inverse, singular = torch.linalg.inv_ex(factor)
+            if singular:  # A line search can land here, as its first step does with one feature. It must turn back.
+                return float(total) + _WALL, gradient
             total += weight * (rank / 2 * (trace / rank).log() - torch.linalg.slogdet(factor).logabsdet)
-            gradient += weight * (rank / trace * factor - torch.linalg.inv(factor).T)
+            gradient += weight * (rank / trace * factor - inverse.T)
         return float(total), gradient
 
     def start(self) -> Tensor:

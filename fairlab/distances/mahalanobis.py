@@ -31,7 +31,7 @@ class SigmaDistance(Distance):
         self.register_buffer("sigma", None)
         self._factored: tuple[Tensor, Roots] | None = None
 
-    def _width(self) -> int:
+    def width(self) -> int:
         return len(self._fitted(self.sigma))
 
     def _roots(self) -> Roots:
@@ -50,6 +50,11 @@ class SigmaDistance(Distance):
 
     def _take(self, sigma: Tensor) -> Self:
         self.sigma = square_matrix(sigma, "sigma")
+        if getattr(sigma, "requires_grad", False):
+            message = (
+                "The metric keeps a copy of sigma, so no gradient reaches it. Pass sigma.detach() if that is meant."
+            )
+            warnings.warn(message, FairlabWarning, stacklevel=3)
         if self._roots().negative is not None:
             warnings.warn(
                 "sigma is not positive semidefinite, so some squared distances will be negative.",
@@ -63,9 +68,26 @@ class QuadraticDistance(SigmaDistance, RowDistance):
     """(x − y) Σ (x − y)ᵀ between rows, however Σ was found."""
 
     def forward(self, X1: Tensor, X2: Tensor, itemwise_dist: bool = True) -> Tensor:
-        """Squared distances (n, 1) between rows in step, or with `itemwise_dist=False` (n1, n2) between all pairs.
+        """Squared distances.
 
-        Batches (B, n1, d) and (B, n2, d) give (B, n1, n2). A 1-D input is one row.
+        Parameters
+        ----------
+        X1, X2 : Tensor of shape (..., n, d)
+            A 1-D input is one row.
+        itemwise_dist : bool
+            Whether to take the rows in step; otherwise all pairs.
+
+        Returns
+        -------
+        Tensor
+            (n, 1) in step, and (n1, n2) for all pairs. Batches (B, n1, d) and (B, n2, d) give (B, n1, n2).
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import SquaredEuclideanDistance
+        >>> SquaredEuclideanDistance().fit(4)(torch.zeros(2, 4), torch.ones(2, 4)).tolist()
+        [[4.0], [4.0]]
         """
         x, y = self._pair(X1, X2)
         return self._form(lambda root: self._squares(x, y, itemwise_dist, root), x.device).to(float_type(x, y))
@@ -81,17 +103,65 @@ class QuadraticDistance(SigmaDistance, RowDistance):
 
 
 class MahalanobisDistances(QuadraticDistance):
-    """(x − y) Σ (x − y)ᵀ: a **squared** distance, with Σ, the buffer `sigma`, used as given and not inverted."""
+    """(x − y) Σ (x − y)ᵀ: a **squared** distance, with Σ, the buffer `sigma`, used as given and not inverted.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import MahalanobisDistances
+    >>> MahalanobisDistances().fit(2 * torch.eye(2))(torch.zeros(2), torch.ones(2))
+    tensor([[4.]])
+    """
 
     def fit(self, sigma: Tensor) -> Self:
-        """Take a copy of the (d, d) matrix Σ. Warns if it is not positive semidefinite."""
+        """Take a copy of Σ.
+
+        Parameters
+        ----------
+        sigma : Tensor of shape (d, d)
+            Warns if it is not positive semidefinite, or if it asks for a gradient, which never reaches it.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import MahalanobisDistances
+        >>> MahalanobisDistances().fit(torch.eye(3))
+        MahalanobisDistances(3 columns, squared distances)
+        """
         return self._take(sigma)
 
 
 class SquaredEuclideanDistance(QuadraticDistance):
-    """‖x − y‖²: the Mahalanobis form with Σ = I."""
+    """‖x − y‖²: the Mahalanobis form with Σ = I.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import SquaredEuclideanDistance
+    >>> SquaredEuclideanDistance().fit(2)(torch.zeros(2), torch.tensor([3.0, 4.0]))
+    tensor([[25.]])
+    """
 
     def fit(self, num_dims: int) -> Self:
-        """Set the number of columns."""
+        """Set the number of columns.
+
+        Parameters
+        ----------
+        num_dims : int
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from fairlab.distances import SquaredEuclideanDistance
+        >>> SquaredEuclideanDistance().fit(3).sigma.shape
+        torch.Size([3, 3])
+        """
         self.sigma = torch.eye(whole_number(num_dims, "num_dims"))
         return self

@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Self
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
@@ -16,11 +18,23 @@ from fairlab.progress import task
 
 _MOST_LEVELS = 20
 
-Attribute = tuple[Tensor, bool]
-"""A protected attribute's values, and whether they are continuous."""
+# Up to this width a dense, centred copy is small, and the solver needs fewer steps on it.
+_DENSE_COLUMNS = 200
+
+Rows = np.ndarray | sparse.csr_array
 
 
-class _AttributeSubspace(SubspaceDistance):
+class Attribute(NamedTuple):
+    """A protected attribute's values, whether they are a quantity, and how much each row weighs: 0 leaves it out."""
+
+    values: np.ndarray
+    continuous: bool
+    mass: np.ndarray
+
+
+class AttributeSubspace(SubspaceDistance):
+    """A subspace whose directions are learned from protected attributes."""
+
     def fit(
         self,
         data_X: Tensor,
@@ -31,16 +45,33 @@ class _AttributeSubspace(SubspaceDistance):
         *,
         continuous: Sequence[bool] | None = None,
     ) -> Self:
-        """Learn the directions of `data_X`, shape (n, d), that go with the protected attributes.
+        """Learn the directions that go with the protected attributes. Give them in exactly one of the two ways.
 
-        Give the attributes either as `data_SensitiveAttrs`, (n,) or (n, p), or as `protected_idxs`, positions of
-        columns of `data_X`. In the second case directions are learned from the unprotected columns. With
-        `keep_protected_idxs` the metric takes all d columns and ignores the protected ones too; without, it takes
-        only the others.
+        Parameters
+        ----------
+        data_X : Tensor of shape (n, d)
+        data_SensitiveAttrs : Tensor of shape (n,) or (n, p), optional
+        protected_idxs : list of int, optional
+            The positions of the attributes among the columns of `data_X`. Directions are learned from the others.
+        keep_protected_idxs : bool
+            Whether the metric takes all d columns and ignores the protected ones; otherwise it takes only the others.
+        autoinfer_device : bool
+            Whether the metric stays on the data's device; otherwise on the CPU.
+        continuous : list of bool, optional
+            Whether each attribute is a quantity and not a code for groups. By default it is a code if it has two
+            values, or up to 20 that are whole numbers.
 
-        `continuous` says, for each attribute, whether it is a quantity rather than a code for groups. Left out, an
-        attribute is a code if it has two values, or up to 20 that are whole numbers. The metric stays on the data's
-        device, or with `autoinfer_device=False` on the CPU.
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import MeanDifferenceSubspace
+        >>> X, group = torch.tensor([[0.0, 1], [0, 2], [4, 1], [4, 2]]), torch.tensor([0, 0, 1, 1])
+        >>> MeanDifferenceSubspace().fit(X, group).basis_vectors_.tolist()
+        [[4.0], [0.0]]
         """
         data = finite_matrix(data_X, "data_X")
         width = data.shape[1]
@@ -54,37 +85,53 @@ class _AttributeSubspace(SubspaceDistance):
         else:
             raise InputError("Give exactly one of data_SensitiveAttrs and protected_idxs.")
         others = sorted(set(range(width)) - set(protected))
-        basis = self._learn(data[:, others].double(), _attributes(values.double(), continuous))
+        features, attributes = data[:, others].double().cpu().numpy(), _attributes(values.double().cpu(), continuous)
+        basis = torch.from_numpy(self.directions(features, attributes)).to(data.device)
         if keep_protected_idxs:
             axes = torch.eye(width, dtype=basis.dtype, device=basis.device)
             basis = torch.cat([axes[:, others] @ basis, axes[:, protected]], dim=1)
-        return self._span(basis, data.device if autoinfer_device else "cpu", float_type(data))
+        return self.span(basis, data.device if autoinfer_device else "cpu", float_type(data))
 
-    def _learn(self, features: Tensor, attributes: list[Attribute]) -> Tensor:
+    def directions(self, features: Rows, attributes: list[Attribute]) -> np.ndarray:
         """The directions, as the columns of a float64 matrix."""
         raise NotImplementedError
 
 
-class LogisticRegSensitiveSubspace(_AttributeSubspace):
+class LogisticRegSensitiveSubspace(AttributeSubspace):
     """Projects out the coefficients of linear models that predict the protected attributes.
 
     Two groups take a logistic regression, k groups a softmax regression (k − 1 directions), and a continuous attribute
     a ridge regression. `logistic_regression_models` holds the scikit-learn models, one an attribute; `state_dict` does
     not. Other directions may still reveal the attribute: see `MeanDifferenceSubspace`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import LogisticRegSensitiveSubspace
+    >>> X, group = torch.tensor([[0.0, 1], [0, 2], [4, 1], [4, 2]]), torch.tensor([0, 0, 1, 1])
+    >>> LogisticRegSensitiveSubspace().fit(X, group).sigma.diag().round()
+    tensor([0., 1.])
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.logistic_regression_models: list[LogisticRegression | Ridge] = []
 
-    def _learn(self, features: Tensor, attributes: list[Attribute]) -> Tensor:
-        rows = features.cpu().numpy()
-        centre, scale = rows.mean(0), _column_scales(rows)
-        rows = (rows - centre) / scale
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        self.logistic_regression_models = []  # They belong to the fit that is being replaced.
+        super()._load_from_state_dict(*args, **kwargs)
+
+    def directions(self, features: Rows, attributes: list[Attribute]) -> np.ndarray:
+        scale, centre = _column_scales(sparse.csc_array(features), attributes[0].mass), np.zeros(features.shape[1])
+        if isinstance(features, sparse.csr_array) and features.shape[1] > _DENSE_COLUMNS:
+            rows = features @ sparse.diags_array(1 / scale)
+        else:
+            centre = features.mean(axis=0)
+            rows = (features - centre) / scale
         models, directions = [], []
         with task("Predicting the protected attributes", len(attributes)) as advance:
-            for values, continuous in attributes:
-                model = _fit_model(rows, values.cpu().numpy(), continuous)
+            for attribute in attributes:
+                model = _fit_model(rows, attribute)
                 # Back in the caller's units, so that the model predicts from the columns as given.
                 model.coef_ = model.coef_ / scale
                 model.intercept_ = model.intercept_ - model.coef_ @ centre
@@ -94,30 +141,41 @@ class LogisticRegSensitiveSubspace(_AttributeSubspace):
                 models.append(model)
                 advance()
         self.logistic_regression_models = models
-        return torch.from_numpy(np.concatenate(directions).T).to(features.device)
+        return np.concatenate(directions).T
 
 
-class MeanDifferenceSubspace(_AttributeSubspace):
+class MeanDifferenceSubspace(AttributeSubspace):
     """Projects out the differences between group means; for a continuous attribute, its covariance with the columns.
 
     Afterwards the groups' means coincide on the fitted rows, so no linear model predicts the attribute better than a
     constant. A nonlinear model still may.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import MeanDifferenceSubspace
+    >>> X, group = torch.tensor([[0.0, 1], [0, 2], [4, 1], [4, 2]]), torch.tensor([0, 0, 1, 1])
+    >>> MeanDifferenceSubspace().fit(X, group)(X[0], X[2])
+    tensor([[0.]])
     """
 
-    def _learn(self, features: Tensor, attributes: list[Attribute]) -> Tensor:
-        centred = features - features.mean(0)
+    def directions(self, features: Rows, attributes: list[Attribute]) -> np.ndarray:
         directions = []
-        for values, continuous in attributes:
+        for values, continuous, mass in attributes:
+            shares = mass / mass.sum()
             if continuous:
-                deviations = values - values.mean()
-                directions.append((deviations @ centred / len(values))[None] / (deviations.std(correction=0) or 1))
+                deviations = values - shares @ values
+                directions.append(((shares * deviations) @ features)[None] / ((shares @ deviations**2) ** 0.5 or 1))
             else:
-                _, group, sizes = values.unique(return_inverse=True, return_counts=True)
-                means = centred.new_zeros(len(sizes), centred.shape[1]).index_add_(0, group, centred) / sizes[:, None]
+                rows = np.flatnonzero(mass)
+                groups = np.unique(values[rows], return_inverse=True)[1]
+                parts = mass[rows] / np.bincount(groups, mass[rows])[groups]
+                means = sparse.csr_array((parts, (groups, rows)), shape=(groups.max() + 1, len(mass))) @ features
+                means = sparse.csr_array(means).toarray()
                 directions.append(means[1:] - means[0])
-        found = torch.cat(directions)
+        found = np.concatenate(directions)
         # Means that agree but for rounding point nowhere in particular.
-        return (found * (found.abs() > 1e-13 * features.abs().amax(0))).T
+        return (found * (np.abs(found) > 1e-12 * abs(features).mean(axis=0))).T
 
 
 def _attribute_matrix(values: Tensor, rows: int) -> Tensor:
@@ -131,7 +189,7 @@ def _attribute_matrix(values: Tensor, rows: int) -> Tensor:
 def _attributes(matrix: Tensor, continuous: Sequence[bool] | None) -> list[Attribute]:
     if continuous is not None and np.shape(continuous) != (matrix.shape[1],):
         raise InputError(f"continuous must list True or False for each of the {matrix.shape[1]} protected attributes.")
-    attributes = []
+    attributes, mass = [], np.ones(len(matrix))
     for position, values in enumerate(matrix.T):
         levels = values.unique()
         if len(levels) == 1:
@@ -140,28 +198,36 @@ def _attributes(matrix: Tensor, continuous: Sequence[bool] | None) -> list[Attri
                 FairlabWarning,
                 stacklevel=3,
             )
-            attributes.append((torch.zeros_like(values), True))
+            attributes.append(Attribute(np.zeros(len(values)), True, mass))
             continue
         coded = len(levels) == 2 or (len(levels) <= _MOST_LEVELS and torch.equal(levels, levels.round()))
-        attributes.append((values, not coded if continuous is None else bool(continuous[position])))
+        quantity = not coded if continuous is None else bool(continuous[position])
+        attributes.append(Attribute(values.numpy(), quantity, mass))
     return attributes
 
 
-def _column_scales(rows: np.ndarray) -> np.ndarray:
+def _column_scales(rows: sparse.csc_array, mass: np.ndarray) -> np.ndarray:
     """Scales that free the penalty from units: the range of a two-valued column, else the standard deviation.
 
     Standardising a rare indicator would all but lift its penalty, and its noisy coefficient would lead the direction.
     """
-    low, high = rows.min(0), rows.max(0)
-    two_valued = ((rows == low) | (rows == high)).all(0)
-    return np.where(low == high, np.inf, np.where(two_valued, high - low, rows.std(0)))
+    scales = []
+    for start, end in pairwise(rows.indptr):
+        values = np.zeros(len(mass))
+        values[rows.indices[start:end]] = rows.data[start:end]
+        low, high = values.min(), values.max()
+        two_valued = ((values == low) | (values == high)).all()
+        scales.append((high - low if two_valued else np.cov(values, aweights=mass, bias=True) ** 0.5) or np.inf)
+    return np.array(scales)
 
 
-def _fit_model(rows: np.ndarray, values: np.ndarray, continuous: bool) -> LogisticRegression | Ridge:
-    if continuous:
-        return Ridge().fit(rows, values)
+def _fit_model(rows: Rows, attribute: Attribute) -> LogisticRegression | Ridge:
+    used = np.flatnonzero(attribute.mass)
+    rows, values, mass = rows[used], attribute.values[used], attribute.mass[used]
+    if attribute.continuous:
+        return Ridge().fit(rows, values, mass)
     levels, codes = np.unique(values, return_inverse=True)
     # scikit-learn refuses fractions as classes, which a standardised indicator has.
-    model = LogisticRegression(max_iter=1_000).fit(rows, codes)
+    model = LogisticRegression(max_iter=1_000).fit(rows, codes, mass)
     model.classes_ = levels
     return model

@@ -5,14 +5,17 @@ Yurochkin, Bower and Sun 2020, "Training individually fair ML models with sensit
 
 import warnings
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from fairlab.distances.mahalanobis import QuadraticDistance
 from fairlab.distances.tensors import as_numbers, finite_matrix, float_type, require_finite
 from fairlab.errors import FairlabWarning, InputError, whole_number
+
+Matrix = Tensor | np.ndarray
 
 
 def _rank(singular_values: Tensor, dtype: torch.dtype) -> int:
@@ -48,7 +51,24 @@ class SubspaceDistance(QuadraticDistance):
         self.register_buffer("basis_vectors_", None)
 
     def compute_projection_complement(self, basis_vectors: Tensor) -> Tensor:
-        """The (d, d) projection away from the columns of `basis_vectors`, which may be dependent or zero."""
+        """The projection away from some directions.
+
+        Parameters
+        ----------
+        basis_vectors : Tensor of shape (d, k)
+            One direction a column. They may be dependent or zero.
+
+        Returns
+        -------
+        Tensor of shape (d, d)
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import SensitiveSubspaceDistance
+        >>> SensitiveSubspaceDistance().compute_projection_complement(torch.tensor([[2.0], [0.0]])).diag()
+        tensor([0., 1.])
+        """
         basis = _directions(basis_vectors)
         inside = orthonormal(basis)
         rest = torch.eye(len(basis), dtype=inside.dtype, device=inside.device) - inside @ inside.T
@@ -56,46 +76,123 @@ class SubspaceDistance(QuadraticDistance):
         outside = torch.linalg.vector_norm(rest, dim=1) > 1e-10
         return (rest * outside * outside[:, None]).to(basis.dtype)
 
-    def _span(self, basis: Tensor, device: torch.device | str, dtype: torch.dtype) -> Self:
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        # inFairness saves only Σ, whose null space is the subspace.
+        if (sigma := state_dict.get(f"{prefix}sigma")) is not None and f"{prefix}basis_vectors_" not in state_dict:
+            values, vectors = torch.linalg.eigh(sigma)
+            state_dict[f"{prefix}basis_vectors_"] = vectors[:, values < 0.5]
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def span(self, basis: Tensor, device: torch.device | str, dtype: torch.dtype) -> Self:
+        """Ignore these directions. Every `fit` ends here."""
         self.sigma = self.compute_projection_complement(basis).to(device, dtype)
         self.basis_vectors_ = basis.to(device, dtype)
         return self
 
 
 class SensitiveSubspaceDistance(SubspaceDistance):
-    """The squared Euclidean distance that remains once given directions are projected out."""
+    """The squared Euclidean distance that remains once given directions are projected out.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import SensitiveSubspaceDistance
+    >>> distance = SensitiveSubspaceDistance().fit(torch.tensor([[1.0], [0.0]]))
+    >>> distance(torch.zeros(2), torch.tensor([5.0, 2.0]))
+    tensor([[4.]])
+    """
 
     def fit(self, basis_vectors: Tensor) -> Self:
-        """Ignore the span of the columns of `basis_vectors`, shape (d, k). They may be dependent or zero."""
+        """Ignore the span of some directions.
+
+        Parameters
+        ----------
+        basis_vectors : Tensor of shape (d, k)
+            One direction a column. They may be dependent or zero.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import SensitiveSubspaceDistance
+        >>> SensitiveSubspaceDistance().fit(torch.ones(3, 2)).sigma.trace().round()
+        tensor(2.)
+        """
         basis = _directions(basis_vectors)
-        return self._span(basis, basis.device, basis.dtype)
+        return self.span(basis, basis.device, basis.dtype)
 
 
 class SVDSensitiveSubspaceDistance(SubspaceDistance):
-    """Projects out the directions in which comparable people differ most."""
+    """Projects out the directions in which comparable people differ most.
 
-    def fit(self, X_train: Tensor | Sequence[Tensor], n_components: int, autoinfer_device: bool = True) -> Self:
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import SVDSensitiveSubspaceDistance
+    >>> alike = torch.tensor([[0.0, 1.0], [3.0, 1.0]])
+    >>> SVDSensitiveSubspaceDistance().fit([alike], 1)(alike[0], alike[1])
+    tensor([[0.]])
+    """
+
+    def fit(self, X_train: Matrix | Sequence[Matrix], n_components: int, autoinfer_device: bool = True) -> Self:
         """Ignore the directions that `compute_basis_vectors` finds.
 
-        `X_train` is a list of comparable sets, or one tensor, which is used **uncentred**. The metric stays on the
-        data's device, or with `autoinfer_device=False` on the CPU.
+        Parameters
+        ----------
+        X_train : list of (n_i, d) matrices, or one (n, d) matrix
+            Tensors or arrays. Comparable sets are centred set by set and stacked. One matrix is used **uncentred**,
+            as in inFairness, so it should hold differences between comparable rows.
+        n_components : int
+        autoinfer_device : bool
+            Whether the metric stays on the data's device; otherwise on the CPU.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import SVDSensitiveSubspaceDistance
+        >>> SVDSensitiveSubspaceDistance().fit(torch.tensor([[3.0, 0.0]]), 1).sigma.diag()
+        tensor([0., 1.])
         """
         basis = self.compute_basis_vectors(X_train, n_components)
-        return self._span(basis, basis.device if autoinfer_device else "cpu", basis.dtype)
+        return self.span(basis, basis.device if autoinfer_device else "cpu", basis.dtype)
 
-    def compute_basis_vectors(self, X_train: Tensor | Sequence[Tensor], n_components: int) -> Tensor:
-        """The top right singular vectors, as columns: (d, n_components).
+    def compute_basis_vectors(self, X_train: Matrix | Sequence[Matrix], n_components: int) -> Tensor:
+        """The top right singular vectors.
 
-        A list of comparable sets, each (n_i, d), is centred set by set and stacked. One (n, d) tensor is used
-        **uncentred**, as in inFairness, so it should hold differences between comparable rows. If the rows vary in
-        fewer directions than asked for, the other columns are zero, with a warning.
+        Parameters
+        ----------
+        X_train : list of (n_i, d) matrices, or one (n, d) matrix
+            Tensors or arrays. Comparable sets are centred set by set and stacked. One matrix is used **uncentred**,
+            as in inFairness, so it should hold differences between comparable rows.
+        n_components : int
+
+        Returns
+        -------
+        Tensor of shape (d, n_components)
+            If the rows vary in fewer directions than asked for, the other columns are zero, with a warning.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import SVDSensitiveSubspaceDistance
+        >>> SVDSensitiveSubspaceDistance().compute_basis_vectors(torch.tensor([[3.0, 0.0]]), 1).abs().tolist()
+        [[1.0], [0.0]]
         """
-        if isinstance(X_train, Tensor):
-            rows, dtype = finite_matrix(X_train, "X_train").double(), float_type(X_train)
-        elif isinstance(X_train, list | tuple) and all(isinstance(part, Tensor) for part in X_train):
-            rows, dtype = _centred_sets(X_train), float_type(*X_train)
+        if isinstance(X_train, Matrix):
+            given = finite_matrix(X_train, "X_train")
+            rows, dtype = given.double(), float_type(given)
+        elif isinstance(X_train, list | tuple) and all(isinstance(part, Matrix) for part in X_train):
+            sets = [as_numbers(part, "X_train") for part in X_train]
+            rows, dtype = _centred_sets(sets), float_type(*sets)
         else:
-            raise TypeError("X_train must be a tensor, or a list of tensors with one comparable set in each.")
+            raise TypeError("X_train must be a tensor or an array, or a list of them with one comparable set in each.")
         count, width = whole_number(n_components, "n_components"), rows.shape[1]
         if count > width:
             raise InputError(f"n_components is {count}, but the data has only {width} columns. Ask for fewer.")

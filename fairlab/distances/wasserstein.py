@@ -19,8 +19,8 @@ from fairlab.progress import task
 
 # Past this size POT's network simplex overtakes the assignment solver.
 _LARGEST_ASSIGNMENT = 500
-# Up to this many values a set, differences are quicker than a matrix product and its repairs.
-_SMALL_SET = 1_024
+# A plain matrix product ranks the plans rightly while the costs are not this small beside the rows' own squares.
+_CANCELLED = 1e-7
 # Costs, the plan and the network simplex's own arrays.
 _BYTES_A_PAIR = 48
 
@@ -29,14 +29,56 @@ class WassersteinDistance(SigmaDistance):
     """The least mean of (x − y) Σ (x − y)ᵀ at which one set of rows can be moved onto another.
 
     Every row of a set has the same weight. The value is exact, and is the **square** of the 2-Wasserstein distance.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import WassersteinDistance
+    >>> x, y = torch.tensor([[0.0], [10.0]]), torch.tensor([[11.0], [3.0]])
+    >>> WassersteinDistance().fit(torch.eye(1))(x, y)
+    tensor([5.])
     """
 
     def fit(self, sigma: Tensor) -> Self:
-        """Take a copy of the ground metric's (d, d) matrix Σ. Warns if it is not positive semidefinite."""
+        """Take a copy of the ground metric's Σ.
+
+        Parameters
+        ----------
+        sigma : Tensor of shape (d, d)
+            Warns if it is not positive semidefinite, or if it asks for a gradient, which never reaches it.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import WassersteinDistance
+        >>> WassersteinDistance().fit(torch.eye(3))
+        WassersteinDistance(3 columns, squared distances)
+        """
         return self._take(sigma)
 
     def forward(self, X1: Tensor, X2: Tensor) -> Tensor:
-        """Sets (B, N, D) and (B, M, D) give (B,). A matrix is one set. The transport plans are found on the CPU."""
+        """The cost of transport between sets taken in step. The plans are found on the CPU.
+
+        Parameters
+        ----------
+        X1, X2 : Tensor of shape (B, N, D) and (B, M, D)
+            A matrix is one set.
+
+        Returns
+        -------
+        Tensor of shape (B,)
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import WassersteinDistance
+        >>> WassersteinDistance().fit(torch.eye(2))(torch.zeros(3, 4, 2), torch.ones(3, 5, 2))
+        tensor([2., 2., 2.])
+        """
         x, y = self._sets(X1, "X1"), self._sets(X2, "X2")
         if len(x) != len(y):
             raise InputError(f"X1 holds {len(x):,} sets and X2 {len(y):,}. Give equally many.")
@@ -63,28 +105,38 @@ class WassersteinDistance(SigmaDistance):
 
     def _transport(self, x: Tensor, y: Tensor) -> Tensor:
         costs = self._form(lambda root: _costs(x.detach(), y.detach(), root), x.device)
-        sets, rows, columns, masses = (torch.from_numpy(part).to(x.device) for part in _plans(costs.cpu().numpy()))
         # The best plan is locally constant, so the gradient is that of its few moves.
+        count, n, m = costs.shape
+        if n == m <= _LARGEST_ASSIGNMENT:
+            partners = y.flatten(0, 1).index_select(0, _matchings(costs)).view_as(y)
+            return self._form(lambda root: in_step(x, partners, root), x.device).mean(dim=(1, 2))
+        sets, rows, columns, masses = (torch.from_numpy(part).to(x.device) for part in _plans(costs.cpu().numpy()))
         moves = self._form(lambda root: in_step(x[sets, rows], y[sets, columns], root), x.device)
-        return moves.new_zeros(len(x)).index_add(0, sets, moves[:, 0] * masses)
+        return moves.new_zeros(count).index_add(0, sets, moves[:, 0] * masses)
 
 
 def _costs(x: Tensor, y: Tensor, root: Tensor) -> Tensor:
-    if max(x.shape[1], y.shape[1]) * x.shape[2] > _SMALL_SET:
-        return all_pairs(x, y, root, torch.float64)
     a, b = coordinates(x, root), coordinates(y, root)
-    return torch.cdist(a, b, compute_mode="donot_use_mm_for_euclid_dist").square_()
+    first, second = (torch.linalg.vector_norm(rows, dim=2, keepdim=True).square_() for rows in (a, b))
+    costs = (first + second.mT).baddbmm_(a, b.mT, alpha=-2)
+    if (costs.amin(dim=1).mean(dim=1) < _CANCELLED * first.amax(dim=(1, 2))).any():
+        return all_pairs(x, y, root, torch.float64)
+    return costs
+
+
+def _matchings(costs: Tensor) -> Tensor:
+    """Between sets of one size, some best plan is a matching: each row's partner, counted through all sets."""
+    count, n, _ = costs.shape
+    # A constant off each row or column changes no matching's rank, and leaves the solver shorter paths to search.
+    costs -= costs.mean(dim=2, keepdim=True)
+    costs -= costs.amin(dim=1, keepdim=True)
+    partners = np.array([linear_sum_assignment(cost)[1] for cost in costs.cpu().numpy()], dtype=np.int64)
+    return torch.from_numpy(partners.reshape(count, n) + n * np.arange(count)[:, None]).flatten().to(costs.device)
 
 
 def _plans(costs: np.ndarray) -> tuple[np.ndarray, ...]:
     """The moves of the best plan for each (n, m) cost matrix: set, row, column and mass."""
-    count, n, m = costs.shape
-    if n == m <= _LARGEST_ASSIGNMENT:
-        # Between sets of one size, some best plan is a matching. A constant off each column changes no
-        # matching's rank, and leaves the solver shorter paths to search.
-        costs = costs - costs.min(axis=1, keepdims=True)
-        columns = np.array([linear_sum_assignment(cost)[1] for cost in costs], dtype=np.int64).ravel()
-        return *np.divmod(np.arange(count * n), n), columns, np.full(count * n, 1 / n)
+    _, n, m = costs.shape
     import ot  # Slow to import, and most uses never get here.
 
     plans = np.zeros_like(costs)

@@ -62,11 +62,11 @@ def test_svd_centres_each_set_and_finds_the_planted_direction(randn):
     assert cosine(metric.compute_basis_vectors(torch.cat(sets), 1), planted) < 0.9
 
 
-def test_svd_takes_one_tensor_uncentred_and_nothing_else(randn):
+def test_svd_takes_one_matrix_uncentred_and_no_nested_lists(randn):
     rows = randn(100, 3) / 10 + randn(1, 3).sign()
     assert cosine(d.SVDSensitiveSubspaceDistance().fit(rows, 1).basis_vectors_, rows.mean(0)) > 0.999
     with pytest.raises(TypeError):
-        d.SVDSensitiveSubspaceDistance().fit(rows.cpu().numpy(), 1)
+        d.SVDSensitiveSubspaceDistance().fit(rows.tolist(), 1)
 
 
 LEARNERS = [d.LogisticRegSensitiveSubspace, d.MeanDifferenceSubspace]
