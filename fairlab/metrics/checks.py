@@ -1,7 +1,7 @@
 """The evidence on each metric: what it still leaks, what signal it keeps, and whether it agrees with the pairs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,31 +9,44 @@ import pandas as pd
 import torch
 
 from fairlab.data.dataset import Dataset, prepare
-from fairlab.data.encoding import Encoding
 from fairlab.data.spec import Spec
-from fairlab.data.splits import assign_folds, sample_positions
-from fairlab.devices import Device, resolve_device
+from fairlab.devices import Device
 from fairlab.display import as_html
-from fairlab.errors import InputError, warn_all, whole_number
-from fairlab.io.frames import name_some
-from fairlab.metrics.fitters import Training, is_continuous
-from fairlab.metrics.metric import Metric, MetricSettings
-from fairlab.metrics.pairs.collection import Pairs, usable_pairs
-from fairlab.metrics.pairs.record import Pair
-from fairlab.metrics.probes import MIN_OF_A_KIND, Score, mean_auc, probe, scored_groups
-from fairlab.metrics.registry import METRICS, fit_with, require_known
+from fairlab.errors import InputError, warn_all
+from fairlab.metrics.metric import Metric
+from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.probes import Score
+from fairlab.metrics.registry import METRICS, metric_title, require_known
+from fairlab.metrics.training import MetricSettings
+from fairlab.metrics.trial import Trial
 from fairlab.progress import task
 from fairlab.stats.estimates import NOT_ENOUGH
 
-TRAINING_SHARE = 0.7
-FOLDS = 5
 PAIRS = "pairs"
 BASELINE = "protected_euclidean"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MetricCheck:
-    """Held-out AUCs. `table` has a row a metric; `details` has a row a figure, with its 95% interval."""
+    """What each metric leaks, keeps and agrees with, as held-out AUCs. It comes from `check_metrics`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row a metric, and columns such as "sex, linear", "sex, trees", "income, linear" and "pairs". NaN means not
+        enough data.
+    details : DataFrame
+        A row a figure: `metric`, `measure`, `column`, `probe`, `auc`, its 95% interval from `low` to `high`, and the
+        held-out `rows` or pairs behind it.
+    summary : str
+    cautions : list of str
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> fairlab.check_metrics(*fairlab.load_example("german"), "mean_difference").table.columns.tolist()
+    ['age, linear', 'age, trees', 'credit, linear']
+    """
 
     details: pd.DataFrame
     summary: str
@@ -41,7 +54,7 @@ class MetricCheck:
 
     @property
     def table(self) -> pd.DataFrame:
-        """Columns such as "sex, linear", "sex, trees", "income, linear" and "pairs". NaN is not enough data."""
+        """A row a metric, and a column a measure."""
         return self._wide(self.details["auc"])
 
     def _wide(self, values: pd.Series) -> pd.DataFrame:
@@ -49,6 +62,7 @@ class MetricCheck:
         return wide.loc[self.details["metric"].unique(), self.details["measure"].unique()].rename_axis(columns=None)
 
     def readable(self) -> pd.DataFrame:
+        """`table` as text, with titles and margins."""
         auc, low, high = (self.details[name] for name in ("auc", "low", "high"))
         text = auc.map("{:.2f}".format) + np.maximum(high - auc, auc - low).map(" ± {:.2f}".format)
         return self._wide(text.where(auc.notna(), NOT_ENOUGH)).rename(index=metric_title)
@@ -62,11 +76,6 @@ class MetricCheck:
         return as_html(self.summary, self.readable().reset_index(names="Metric"), cautions=self.cautions)
 
 
-def metric_title(label: str) -> str:
-    """The title of a metric's name; any other label as it is."""
-    return METRICS[label].title if label in METRICS else label
-
-
 def check_metrics(
     table: pd.DataFrame,
     spec: Spec,
@@ -78,9 +87,30 @@ def check_metrics(
 ) -> MetricCheck:
     """Compare metrics on held-out rows: 30% of at most `sample` rows, drawn at random.
 
-    `metrics` holds names or fitted metrics, as a list or under labels of your own; by default, all that can be
-    fitted. A fitted metric lends its options and, unless `pairs` is given, its pairs: it is fitted afresh without
-    the held-out rows.
+    Parameters
+    ----------
+    table : DataFrame
+    spec : Spec
+        With `count` the sample is of people; `weight` weighs the probes and their scores; a `cluster` stays on one
+        side of the split and widens the intervals. An amount is scored on telling those above its median from the rest.
+    metrics : str, Metric, or a list or mapping of them, optional
+        Names or fitted metrics, as a list or under labels of your own; by default, all that can be fitted. A fitted
+        metric lends its options and, unless `pairs` is given, its pairs: it is fitted afresh without the held-out rows.
+    pairs : Pairs or list of (a, b, comparable), optional
+    sample : int
+    device : str, optional
+
+    Returns
+    -------
+    MetricCheck
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> table, spec = fairlab.load_example("german")
+    >>> leaks = fairlab.check_metrics(table, spec, ["euclidean", "mean_difference"]).table["age, linear"]
+    >>> bool(leaks["mean_difference"] < leaks["euclidean"])
+    True
     """
     given = [metrics] if isinstance(metrics, str | Metric) else list(METRICS) if metrics is None else metrics
     if not isinstance(given, Mapping):
@@ -104,80 +134,50 @@ def check_on(
     dataset: Dataset, metrics: Mapping[str, MetricSettings], pairs: Pairs, rows: int, device: Device
 ) -> MetricCheck:
     """`check_metrics` on a prepared dataset. A metric that cannot be fitted is named in the cautions."""
-    whole_number(rows, "sample")
     for settings in metrics.values():
         require_known(settings)
-    sample = dataset.take(sample_positions(len(dataset), rows, dataset.spec.seed))
-    seen = round(TRAINING_SHARE * len(sample))
-    usable, cautions = usable_pairs(dataset, pairs)
-    training = Training(dataset, sample.take(np.arange(seen)), Encoding.fit(dataset), usable, resolve_device(device))
-    targets = {name: _target(training, sample, name) for name in dataset.spec.protected}
-    questions = [(name, kind, labels) for name, labels in targets.items() for kind in ("linear", "trees")]
-    questions.append((dataset.spec.outcome, "linear", sample.favourable.to_numpy().astype(int)))
-
+    trial, spec = Trial(dataset, pairs, rows, device), dataset.spec
+    questions = [*((name, kind) for name in spec.protected for kind in ("linear", "trees")), (spec.outcome, "linear")]
     lines: list[tuple[Any, ...]] = []
     refusals = []
-    answered: list[tuple[torch.Tensor, list[Score]]] = []
+    answered: list[tuple[Metric, list[Score]]] = []
     with task("Checking the metrics", len(metrics) * len(questions)) as advance:
         for label, settings in metrics.items():
             try:
-                metric = fit_with(training, settings)
+                metric = trial.fit(settings)
             except InputError as error:
                 refusals.append(f"{metric_title(label)} is left out. {error}")
                 advance(len(questions))
                 continue
-            scores = next((scores for root, scores in answered if torch.allclose(root, metric.form.root)), [])
+            scores = next((scores for earlier, scores in answered if _same(earlier, metric)), [])
             advance(len(scores))
             if not scores:
-                coordinates = metric.coordinates(sample.frame).cpu().numpy() / metric.form.typical_weight**0.5
-                for _, kind, labels in questions:
-                    scores.append(probe(kind, coordinates, labels, seen, dataset.spec.seed))
+                coordinates = trial.coordinates(metric)
+                for name, kind in questions:
+                    scores.append(trial.score(trial.predictions(kind, coordinates, name)))
                     advance()
-                answered.append((metric.form.root, scores))
-            for (name, kind, _), score in zip(questions, scores, strict=True):
+                answered.append((metric, scores))
+            for (name, kind), score in zip(questions, scores, strict=True):
                 lines.append((label, f"{name}, {kind}", name, kind, *score))
-            if usable:
-                lines.append((label, PAIRS, None, PAIRS, *_pair_score(training, metric)))
+            if trial.pairs:
+                lines.append((label, PAIRS, None, PAIRS, *trial.pair_score(metric)))
     if not lines:
         raise InputError(" ".join(refusals) or "Name at least one metric to check.")
     details = pd.DataFrame(lines, columns=["metric", "measure", "column", "probe", *Score._fields])
-    cautions += [*refusals, *_limits(sample, targets, seen, usable)]
-    return MetricCheck(details, _summary(details, dataset.spec, len(sample) - seen), cautions)
+    summary = _summary(details, spec, len(trial.sample) - trial.seen)
+    return MetricCheck(details, summary, [*trial.cautions, *refusals, *_limits(trial)])
 
 
-def _target(training: Training, sample: Dataset, attribute: str) -> np.ndarray:
-    if is_continuous(sample, attribute):
-        return training.encode(sample.frame)[:, training.encoding.coordinates([attribute])[0]].cpu().numpy()
-    return sample.groups(attribute).cat.codes.to_numpy().astype(int)
+def _same(one: Metric, other: Metric) -> bool:
+    linear = one.is_linear and other.is_linear
+    return linear and one.encoding is other.encoding and torch.allclose(one.form.root, other.form.root)
 
 
-def _pair_score(training: Training, metric: Metric) -> Score:
-    """How often a comparable pair is closer than one that is not, by metrics that saw neither."""
-    pairs = training.pairs
-    labels = np.array([pair.comparable for pair in pairs])
-    lengths = metric.lengths(pairs)
-    if METRICS[metric.name].needs_pairs and min(labels.sum(), (~labels).sum()) >= MIN_OF_A_KIND:
-        folds = assign_folds(labels, FOLDS, training.dataset.spec.seed)
-        for fold in range(FOLDS):
-            rest = [pair for pair, place in zip(pairs, folds, strict=True) if place != fold]
-            try:
-                blind = fit_with(replace(training, pairs=rest), metric.settings).lengths(pairs)
-            except InputError:  # fewer pairs may not bear the options that all of them did
-                return mean_auc([], [], len(pairs))
-            # Each fit has a scale of its own.
-            lengths[folds == fold] = blind[folds == fold] / (blind.mean() or 1)
-    return mean_auc([labels], [-lengths], len(pairs))
-
-
-def _limits(sample: Dataset, targets: dict[str, np.ndarray], seen: int, pairs: list[Pair]) -> Iterator[str]:
-    for name, labels in targets.items():
-        if is_continuous(sample, name):
-            continue
-        scored = scored_groups(labels, seen)
-        groups = sample.groups(name).cat.categories
-        if unscored := [groups[code] for code in np.unique(labels) if code not in scored]:
-            yield f"In {name}, these groups are too small or too many to be scored: {name_some(unscored)}."
-    if generated := sum(pair.generated for pair in pairs):
+def _limits(trial: Trial) -> Iterator[str]:
+    yield from (caution for caution in trial.dataset.cautions if caution.spoils and caution.of_features)
+    for name in trial.dataset.spec.protected:
+        yield from trial.unscored(name)
+    if generated := sum(pair.generated for pair in trial.pairs):
         yield (
             f"Of the pairs, {generated:,} are generated: agreeing with those shows only that a metric "
             "follows the rule that made them."
@@ -201,10 +201,11 @@ def _on_leaks(known: pd.DataFrame, spec: Spec, held_out: int) -> Iterator[str]:
         yield f"With {held_out:,} held-out rows there is {NOT_ENOUGH} to say what the metrics leak."
         return
     linear, trees, outcome = figures(attribute, "linear"), figures(attribute, "trees"), figures(spec.outcome, "linear")
-    best = linear.round(2).idxmin()
+    # A metric hides no more than its better probe leaves hidden; the linear one settles near ties.
+    best = (np.maximum(linear, trees).round(2) + linear.round(2) / 4).idxmin()
     versus = BASELINE in linear and best != BASELINE
     finding = (
-        f"hides {attribute} best from a linear probe,"
+        f"hides {attribute} best: a linear probe predicts it"
         if len(linear) > 1
         else f"lets a linear probe predict {attribute}"
     )

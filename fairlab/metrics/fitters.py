@@ -1,10 +1,9 @@
 """How each named metric is fitted to a dataset. A fitter's keyword arguments are that metric's options."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import isfinite
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,61 +12,20 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from fairlab import distances
 from fairlab.data.dataset import Dataset
-from fairlab.data.encoding import Encoding
-from fairlab.data.splits import sample_positions
 from fairlab.distances.base import RowDistance
+from fairlab.distances.protected import Attribute, AttributeSubspace
 from fairlab.errors import InputError, whole_number
 from fairlab.io.frames import counted, name_some
 from fairlab.metrics.pairs.generate import feature_list
 from fairlab.metrics.pairs.record import Pair, pair_rows
+from fairlab.metrics.training import Fit, Training, counts_but, is_continuous, mass_of, split_by_size, unlearned
 from fairlab.stats.estimates import MIN_ROWS
 
-# A regression or a covariance gains little from more rows than this.
-SAMPLE = 20_000
+# Means are cheap, and the groups' means coincide exactly only on the rows that were read.
+MEANS_SAMPLE = 500_000
 MOST_COMPONENTS = 10
 RIDGE = 0.1
 SHRINKAGE = 1.0
-
-
-@dataclass(frozen=True)
-class Training:
-    """What a fit may learn from: the people in `rows`, and `pairs`, whose ids are those of `dataset`."""
-
-    dataset: Dataset
-    rows: Dataset
-    encoding: Encoding
-    pairs: list[Pair]
-    device: torch.device
-
-    @property
-    def protected(self) -> list[str]:
-        return list(self.dataset.spec.protected)
-
-    def encode(self, frame: pd.DataFrame) -> torch.Tensor:
-        return self.encoding.transform(frame, device=self.device)
-
-    def sample(self) -> Dataset:
-        size, seed = len(self.rows), self.dataset.spec.seed
-        return self.rows if size <= SAMPLE else self.rows.take(sample_positions(size, SAMPLE, seed))
-
-    def axes(self, columns: Sequence[str]) -> torch.Tensor:
-        """One unit vector, as a column, for each coordinate of these columns."""
-        identity = torch.eye(len(self.encoding.names), dtype=torch.float64, device=self.device)
-        return identity[:, self.encoding.coordinates(columns)]
-
-    def unprotected_axes(self) -> torch.Tensor:
-        return self.axes([name for name in self.encoding.columns if name not in self.protected])
-
-
-class Fit(NamedTuple):
-    distance: RowDistance
-    summary: str
-    cautions: Sequence[str] = ()
-
-
-def is_continuous(dataset: Dataset, attribute: str) -> bool:
-    """Whether an attribute is a quantity that the analyst has not cut into groups."""
-    return attribute not in dataset.spec.bins and dataset.edges(attribute) is not None
 
 
 def euclidean(training: Training) -> Fit:
@@ -77,24 +35,25 @@ def euclidean(training: Training) -> Fit:
 def protected_euclidean(training: Training) -> Fit:
     encoding = training.encoding
     distance = distances.ProtectedEuclideanDistance().fit(encoding.coordinates(training.protected), len(encoding.names))
-    return Fit(distance, _counts_but(training.protected))
+    return Fit(distance, counts_but(training.protected))
 
 
 def mahalanobis(training: Training, *, ridge: float = RIDGE, matrix: Any = None) -> Fit:
     if matrix is not None:
         return Fit(distances.MahalanobisDistances().fit(_given_sigma(training, matrix)), "Σ is the matrix given.")
     _require_positive(ridge, "ridge")
-    axes, sample = training.unprotected_axes(), training.sample()
-    rows = training.encode(sample.frame) @ axes
-    rows -= rows.mean(dim=0)
-    sigma = axes @ torch.linalg.inv(rows.T @ rows / max(len(rows) - 1, 1) + ridge * axes.T @ axes) @ axes.T
-    summary = f"{_counts_but(training.protected)} Columns that go together in {len(sample):,} rows count once."
+    free = training.unprotected_axes().any(dim=1)
+    covariance, sigma = training.covariance[free][:, free], torch.zeros_like(training.covariance)
+    covariance.diagonal().add_(ridge)
+    sigma[free[:, None] & free] = torch.linalg.inv(covariance).flatten()
+    size = len(training.sample())
+    summary = f"{counts_but(training.protected)} Columns that go together in {size:,} rows count once."
     return Fit(distances.MahalanobisDistances().fit((sigma + sigma.T) / 2), summary)
 
 
 def subspace(training: Training, *, stand_ins: str | Sequence[str] = ()) -> Fit:
     columns = list(dict.fromkeys(training.protected + feature_list(training.dataset, stand_ins)))
-    return Fit(distances.SensitiveSubspaceDistance().fit(training.axes(columns)), _counts_but(columns))
+    return Fit(distances.SensitiveSubspaceDistance().fit(training.axes(columns)), counts_but(columns))
 
 
 def logistic(training: Training) -> Fit:
@@ -103,7 +62,8 @@ def logistic(training: Training) -> Fit:
 
 
 def mean_difference(training: Training) -> Fit:
-    return _from_attributes(distances.MeanDifferenceSubspace(), training, training.rows, "in which the means differ by")
+    rows = training.sample(MEANS_SAMPLE)
+    return _from_attributes(distances.MeanDifferenceSubspace(), training, rows, "in which the means differ by")
 
 
 def svd(training: Training, *, n_components: int | None = None) -> Fit:
@@ -116,10 +76,10 @@ def svd(training: Training, *, n_components: int | None = None) -> Fit:
     if not rank:
         raise InputError("The comparable people do not differ in any column. Mark pairs that differ in something.")
     cautions = _few(alike)
-    everyone = training.encode(training.sample().frame)
+    covariance = training.covariance
     if n_components is None:
         among_alike = spreads[:rank].square() / sum(len(rows) - 1 for rows in sets)
-        among_all = (everyone @ directions[:rank].T).var(dim=0)
+        among_all = (directions[:rank] @ covariance * directions[:rank]).sum(dim=1)
         free = (among_alike >= among_all / 2)[: min(MOST_COMPONENTS, len(training.encoding.names) - 1)]
         n_components = max(int(free.cumprod(dim=0).sum()), 1)
     whole_number(n_components, "n_components")
@@ -132,8 +92,9 @@ def svd(training: Training, *, n_components: int | None = None) -> Fit:
     )
     distance = distances.SVDSensitiveSubspaceDistance().fit(sets, count)
     for name in training.protected:
-        alone = everyone @ training.axes([name]) @ training.axes([name]).T
-        if distance.transform(alone).var(dim=0).sum() > alone.var(dim=0).sum() / 2:
+        own = training.encoding.coordinates([name])
+        spread = covariance[own][:, own]
+        if (distance.sigma[own][:, own] * spread).sum() > spread.trace() / 2:
             cautions.append(f"A difference in {name} still counts. Add pairs that differ in it, or directions.")
     return Fit(distance, summary, cautions)
 
@@ -157,6 +118,16 @@ def explore(training: Training, *, shrinkage: float = SHRINKAGE) -> Fit:
     return Fit(distance, summary, _few(pairs))
 
 
+def module(training: Training, *, module: RowDistance | None = None) -> Fit:
+    names = training.encoding.names
+    if not isinstance(module, RowDistance) or module.width() not in (None, len(names)):
+        raise InputError(
+            f"The module must take this table's {len(names):,} coordinates: {name_some(names)}. "
+            "Fit it on fit_metric(table, spec).encode(table)."
+        )
+    return Fit(module, f"The {type(module).__name__} that was given, on one-hot categories and standardised numbers.")
+
+
 def comparable_sets(training: Training, pairs: list[Pair]) -> list[torch.Tensor]:
     """People joined by a chain of pairs, a tensor a set. A swapped copy is a person of its own."""
     first, second = map(training.encode, pair_rows(training.dataset, pairs))
@@ -174,34 +145,36 @@ def comparable_sets(training: Training, pairs: list[Pair]) -> list[torch.Tensor]
     return [torch.stack(members) for members in sets.values()]
 
 
-def _from_attributes(distance: Any, training: Training, rows: Dataset, directions: str) -> Fit:
-    if not training.protected:
-        raise InputError("This metric learns from the protected attributes, and none is chosen. Protect a column.")
-    features = training.encode(rows.frame)
-    attributes, constant = [], []
+def _from_attributes(distance: AttributeSubspace, training: Training, rows: Dataset, directions: str) -> Fit:
+    training.require_groups()
+    encoding, encoded, mass = training.encoding, training.encoding.sparse(rows.frame), mass_of(rows)
+    attributes, cautions = [], []
     for name in training.protected:
-        groups = torch.tensor(rows.groups(name).cat.codes.to_numpy(), device=training.device).double()
         if is_continuous(rows, name):
-            attributes += [(features[:, i].clone(), True) for i in training.encoding.coordinates([name])]
-        elif (groups != groups[0]).any():
-            attributes.append((groups, False))
-        else:
-            constant.append(name)
-    attributes = [(values, continuous) for values, continuous in attributes if (values != values[0]).any()]
-    if not attributes:
-        raise InputError(f"Everyone has the same {name_some(training.protected)}. Protect a column with two groups.")
+            numbers, *marks = encoded[:, encoding.coordinates([name])].toarray().T
+            enough = [missing for missing in marks if missing @ mass >= MIN_ROWS]
+            attributes += [Attribute(values, True, mass) for values in (numbers, *enough) if np.ptp(values)]
+            continue
+        large, small = split_by_size(rows, name)
+        cautions += unlearned(name, large, small)
+        if len(large) > 1:
+            groups = rows.groups(name)
+            attributes.append(Attribute(groups.cat.codes.to_numpy(), False, mass * groups.isin(large).to_numpy()))
     # The directions must come from the other columns; the protected axes then join them.
-    features[:, training.encoding.coordinates(training.protected)] = 0
-    values, continuous = zip(*attributes, strict=True)
-    distance.fit(features, torch.stack(values, dim=1), continuous=continuous)
-    learned = distance.basis_vectors_
-    distance._span(torch.cat([learned, training.axes(training.protected)], dim=1), training.device, torch.float64)
+    axes = training.axes(training.protected)
+    others = np.flatnonzero(~axes.any(dim=1).cpu().numpy())
+    learned = axes.new_zeros(len(axes), 0)
+    if attributes and len(others):
+        found = distance.directions(encoded[:, others], attributes)
+        learned = axes.new_zeros(len(axes), found.shape[1])
+        learned[others] = torch.from_numpy(found).to(axes)
+    distance.span(torch.cat([learned, axes], dim=1), training.device, torch.float64)
     names, them = " and ".join(training.protected), "them" if len(training.protected) > 1 else "it"
     source = f"{len(rows):,} rows" if len(rows) == len(training.rows) else f"a sample of {len(rows):,} rows"
     summary = (
         f"Ignores {names}, and the {counted(learned.shape[1], 'direction')} {directions} {them}, found in {source}."
     )
-    return Fit(distance, summary, [f"Everyone has the same {name}, so nothing is learned of it." for name in constant])
+    return Fit(distance, summary, cautions)
 
 
 def _given_sigma(training: Training, matrix: Any) -> torch.Tensor:
@@ -228,10 +201,6 @@ def _given_sigma(training: Training, matrix: Any) -> torch.Tensor:
     if not values.isfinite().all() or torch.linalg.eigvalsh(values + values.T)[0] < -1e-9 * values.abs().max():
         raise InputError("The matrix must be finite and positive semidefinite, or some distances would not exist.")
     return fitting[0] @ values @ fitting[0].T
-
-
-def _counts_but(columns: Sequence[str]) -> str:
-    return f"Every column counts except {name_some(columns)}." if columns else "Every column counts: none is protected."
 
 
 def _require_positive(value: float, option: str) -> None:

@@ -46,8 +46,10 @@ class Form:
             return self._scales.square(), self.root[:, :0]
         if not isinstance(self._distance, SubspaceDistance):
             return None
-        basis = self._distance.basis_vectors_.to(self.root)
-        return self.counted.double(), orthonormal(basis * self.counted[:, None])
+        # Less the axes that are ignored wholly, each direction of the subspace keeps all of its length or none.
+        inside = orthonormal(self._distance.basis_vectors_).to(self.root) * self.counted[:, None]
+        directions, lengths, _ = torch.linalg.svd(inside, full_matrices=False)
+        return self.counted.double(), directions[:, lengths > 0.5] * self.counted[:, None]
 
     @cached_property
     def spectrum(self) -> tuple[Tensor, Tensor]:

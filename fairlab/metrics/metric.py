@@ -1,119 +1,215 @@
 """A fitted metric, applied to rows with named columns."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from os import PathLike
+from typing import IO, Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from fairlab.data.dataset import can_name_rows
+from fairlab.data.dataset import Dataset
+from fairlab.data.rows import can_name_rows
+from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
 from fairlab.distances.neighbours import nearest
 from fairlab.errors import FairlabWarning, InputError, whole_number
 from fairlab.io.frames import named_frame
-from fairlab.metrics.fitters import Fit, Training
 from fairlab.metrics.form import ROUNDING, Form
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.pairs.record import Pair, pair_rows, require_positions
-from fairlab.metrics.pairs.suggest import suggest
+from fairlab.metrics.storage import Stored, read_metric, write_metric
+from fairlab.metrics.suggest import suggest
+from fairlab.metrics.training import Fit, MetricSettings
+from fairlab.metrics.transport.mapping import Transport
+from fairlab.metrics.weighted.result import ColumnWeights
 
-
-@dataclass(frozen=True)
-class MetricSettings:
-    """Which metric to fit, and its options."""
-
-    name: str = "protected_euclidean"
-    options: dict[str, Any] = field(default_factory=dict)
+__all__ = ["Metric", "MetricSettings"]
 
 
 class Metric:
-    """A distance between people, from `fit_metric`. Every method gives plain distances, never their squares.
+    """A distance between people, from `fit_metric` or `Metric.load`.
 
-    `distance` is the torch module, which takes the tensors that `encode` makes. `cautions` holds what to know
-    before relying on it.
+    Every metric takes three steps: it moves the rows (only transport does), encodes them, and applies a linear form.
+    Every method gives plain distances, never their squares.
+
+    Attributes
+    ----------
+    name, summary : str
+        Which metric it is, and what it does, in words.
+    cautions : list of str
+        What to know before relying on it.
+    distance : torch.nn.Module
+        The module from `fairlab.distances`, which takes the tensors that `encode` makes.
+    weights : ColumnWeights or None
+        Of a `"weighted"` metric: how much each column counts, and how sure that is.
+    movement : DataFrame or None
+        Of a `"transport"` metric, among the people who are moved: each `column`, its `share` of the squared distance
+        moved, the share of people in whom it `changed`, and the usual `change` in words.
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> table, spec = fairlab.load_example("german")
+    >>> fairlab.fit_metric(table, spec)
+    <Metric protected_euclidean: Every column counts except age.>
     """
 
-    def __init__(self, settings: MetricSettings, fit: Fit, training: Training) -> None:
-        self.name = settings.name
-        self.distance = fit.distance.to(training.device)
+    weights: ColumnWeights | None = None
+    movement: pd.DataFrame | None = None
+    _transport: Transport | None = None
+
+    def __init__(
+        self, stored: Stored, device: torch.device, dataset: Dataset | None = None, pairs: Sequence[Pair] = ()
+    ) -> None:
+        self.settings, fit, self.encoding, self._id_column = stored
+        self.name = self.settings.name
+        self.distance = fit.distance.to(device)
         self.summary = fit.summary
         self.cautions = list(fit.cautions)
-        self.settings = settings
-        self.dataset = training.dataset
-        self.encoding = training.encoding
-        self.pairs = training.pairs
-        self.device = training.device
+        self.weights, self.movement, self._transport = fit.weights, fit.movement, fit.transport
+        self.device = device
+        self.pairs = list(pairs)
+        self._dataset = dataset
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "form"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release kept these under private names, beside matrices that `form` now derives.
-        kept = ("name", "distance", "summary", "cautions", "settings", "dataset", "encoding", "pairs", "device")
-        vars(self).update({name: state.get(name, state.get(f"_{name}")) for name in kept})
-
-    _dataset = property(lambda self: self.dataset)
-    _encoding = property(lambda self: self.encoding)
-    _root = property(lambda self: self.form.root)
-    _counted = property(lambda self: self.form.counted)
-    _weights = property(lambda self: self.form.spectrum[0])
-    _directions = property(lambda self: self.form.spectrum[1])
-    _typical_weight = property(lambda self: self.form.typical_weight)
-    is_linear = True
-
-    @cached_property
-    def form(self) -> Form:
-        return Form(self.distance, len(self.encoding.names), self.device)
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns on which a distance depends."""
-        return [name for name, count in self.by_column(self.form.counted).items() if count]
+        if "_root" in state:  # The first release kept these privately, beside matrices that `form` now derives.
+            renamed = {name: state[f"_{name}"] for name in ("settings", "encoding", "pairs", "device")}
+            kept = {name: state[name] for name in ("name", "distance", "summary", "cautions", "_dataset")}
+            state = renamed | kept | {"_id_column": state["_dataset"].spec.id}
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         return f"<Metric {self.name}: {self.summary}>"
 
     def _repr_html_(self) -> str:
-        return as_html(f"Metric {self.name}. {self.summary}", cautions=self.cautions)
+        tables = [self.movement, self.weights and self.weights.table]
+        shown = [table for table in tables if table is not None]
+        return as_html(f"Metric {self.name}. {self.summary}", *shown, cautions=self.cautions)
 
-    def moved(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The rows as they are encoded. Only a metric that is not linear moves them."""
-        if not isinstance(rows, pd.DataFrame):
-            kind = type(rows).__name__
-            raise InputError(
-                f"Give the people as a DataFrame, not as {kind}. For one person, write table.loc[[row_id]]."
-            )
-        return rows
+    @cached_property
+    def form(self) -> Form:
+        """The last, linear step."""
+        return Form(self.distance, len(self.encoding.names), self.device)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `form` is the whole metric."""
+        return self._transport is None
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns in which a difference counts, once the rows have been moved."""
+        return [name for name, count in self.by_column(self.form.counted).items() if count]
+
+    @property
+    def dataset(self) -> Dataset:
+        """The rows that the metric was fitted on."""
+        if self._dataset is None:
+            raise InputError("This metric has kept no table to look people up in. Give it the rows themselves.")
+        return self._dataset
 
     def encode(self, rows: pd.DataFrame) -> torch.Tensor:
-        """The one-hot, standardised float64 tensor that `distance` takes."""
+        """The rows as the tensor that `distance` takes: categories one-hot, numbers scaled.
+
+        Parameters
+        ----------
+        rows : DataFrame
+            People with the columns that the metric was fitted on. Transport moves them first.
+
+        Returns
+        -------
+        Tensor
+            Shape (rows, coordinates), in float64.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> metric = fairlab.fit_metric(table, spec)
+        >>> x = metric.encode(table.head(2))
+        >>> metric.distance(x[0], x[1]).shape
+        torch.Size([1, 1])
+        """
         return self.encoding.transform(self.moved(rows), device=self.device)
 
-    def coordinates(self, rows: pd.DataFrame, ignoring: Sequence[str] = ()) -> torch.Tensor:
-        """`transform` as a tensor. A difference in the columns `ignoring` counts for nothing."""
-        encoded = self.encode(rows)
-        encoded[:, self.encoding.coordinates([name for name in ignoring if name in self.encoding.columns])] = 0
-        return self.form.place(encoded)
-
     def transform(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Coordinates in which this metric is Euclidean, by row id. Those that it ignores wholly are left out."""
-        names = np.array(self.encoding.names, dtype=object)[self.form.counted.cpu().numpy()]
-        return pd.DataFrame(self.coordinates(rows).cpu().numpy(), index=self._ids(rows), columns=names, copy=False)
+        """Coordinates in which this metric is Euclidean.
+
+        Parameters
+        ----------
+        rows : DataFrame
+            People, new or from the fitted table.
+
+        Returns
+        -------
+        DataFrame
+            By row id. Coordinates that the metric ignores wholly are left out.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> "age" in fairlab.fit_metric(table, spec).transform(table)
+        False
+        """
+        places = self.coordinates(rows).cpu().numpy()
+        return pd.DataFrame(places, index=self._ids(rows), columns=self.coordinate_names(), copy=False)
 
     def pairwise(self, rows: pd.DataFrame, others: pd.DataFrame | None = None) -> pd.DataFrame:
-        """The distance from each of `rows` to each of `others`, which are `rows` unless given."""
-        others = rows if others is None else others
-        values = self.distance(self.encode(rows), self.encode(others), itemwise_dist=False).detach()
+        """The distance from each of `rows` to each of `others`.
+
+        Parameters
+        ----------
+        rows : DataFrame
+        others : DataFrame, optional
+            By default `rows`.
+
+        Returns
+        -------
+        DataFrame
+            With row ids for its index and its columns.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> fairlab.fit_metric(table, spec).pairwise(table.head(2), table.tail(3)).shape
+        (2, 3)
+        """
+        first = self.encode(rows)
+        values = self.distance(first, first if others is None else self.encode(others), itemwise_dist=False).detach()
         lengths = (values.sqrt_() if self.distance.squared else values).cpu().numpy()
-        return pd.DataFrame(lengths, index=self._ids(rows), columns=self._ids(others), copy=False)
+        return pd.DataFrame(lengths, self._ids(rows), self._ids(rows if others is None else others), copy=False)
 
     def nearest(self, rows: pd.DataFrame, others: pd.DataFrame | None = None, *, k: int = 5) -> pd.DataFrame:
-        """The `k` nearest of `others` to each of `rows`, as the columns id, rank, neighbour and distance.
+        """The `k` nearest of `others` to each of `rows`.
 
-        Unless given, `others` is the table that the metric was fitted on, and no one is their own neighbour. A row
-        is taken for one of that table's if it has the same id and stands at the same place.
+        Parameters
+        ----------
+        rows : DataFrame
+        others : DataFrame, optional
+            By default the table that the metric was fitted on, and then no one is their own neighbour. A row is
+            taken for one of that table's if it has the same id and stands at the same place.
+        k : int
+
+        Returns
+        -------
+        DataFrame
+            The columns `id`, `rank`, `neighbour` and `distance`.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> fairlab.fit_metric(table, spec).nearest(table.loc[[0]], k=3)["rank"].tolist()
+        [1, 2, 3]
         """
         whole_number(k, "k")
         pool = self.dataset.frame if others is None else others
@@ -132,23 +228,178 @@ class Metric:
         return found[found["rank"] <= k].reset_index(drop=True)
 
     def contributions(self, a: Hashable | pd.Series, b: Hashable | pd.Series) -> pd.Series:
-        """Each column's part of the squared distance between two people, given as row ids or as rows.
+        """Each column's part of the squared distance between two people.
 
-        The parts add up to the squared distance, and a column on which the two agree has none. A negative part
-        is a difference that makes the others less surprising, as when a proxy moves with the attribute.
+        Parameters
+        ----------
+        a, b : row id or Series
+            Each person, as an id in the fitted table or as a row.
+
+        Returns
+        -------
+        Series
+            By column. The parts add up to the squared distance, and a column on which the two agree (under
+            transport, once moved) has none. A negative part is a difference that makes the others less surprising,
+            as when a proxy moves with the attribute.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> fairlab.fit_metric(table, spec).contributions(0, 1)["age"].item()
+        0.0
         """
         apart = (self.encode(self._person(a)) - self.encode(self._person(b)))[0]
         return self.by_column(apart * (apart @ self.form.root @ self.form.root)).rename("contribution")
 
+    def counterparts(self, rows: pd.DataFrame, group: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Under transport, who each person would be at the same standing in another group.
+
+        A counterpart is made up, and is one of many that would fit. It does not say what would have become of them.
+
+        Parameters
+        ----------
+        rows : DataFrame
+        group : mapping, optional
+            The group by attribute, such as ``{"sex": "Female"}``. In an attribute that it does not name, people keep
+            their group. By default, the reference group of every attribute.
+
+        Returns
+        -------
+        DataFrame
+            By row id, in the original columns. An attribute that was set shows the name of the group.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> metric = fairlab.fit_metric(table, spec, "transport")
+        >>> metric.counterparts(table.head(2), {"age": "<= 25"})["age"].tolist()
+        ['≤ 25', '≤ 25']
+        """
+        if self._transport is None:
+            raise InputError(f'Only the "transport" metric has counterparts, and this one is "{self.name}".')
+        if not isinstance(group, Mapping | None):
+            raise InputError('Give the group by attribute, such as {"sex": "Female"}.')
+        moved = self._transport.move(_require_frame(rows), group).assign(**self._transport.names(group))
+        return moved[self.encoding.columns].set_axis(self._ids(rows))
+
     def between(self, pairs: Pairs | Iterable[Sequence[Any]]) -> pd.DataFrame:
-        """The pairs with the distance of each, as the columns a, b, comparable, origin and distance."""
+        """The distance within each pair.
+
+        Parameters
+        ----------
+        pairs : Pairs or list of (a, b, comparable)
+            By the ids of the fitted table.
+
+        Returns
+        -------
+        DataFrame
+            The columns `a`, `b`, `comparable`, `origin` and `distance`.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> swapped = fairlab.Pairs.swapped(table, spec, "age", count=2)
+        >>> fairlab.fit_metric(table, spec).between(swapped)["distance"].tolist()
+        [0.0, 0.0]
+        """
         listed = Pairs(pairs)
         return listed.to_frame()[["a", "b", "comparable", "origin"]].assign(distance=self.lengths(list(listed)))
 
-    def suggest_pairs(self, count: int = 10, *, known: Pairs | None = None) -> list[tuple[Any, Any]]:
-        """Ids of the `count` pairs whose labels would teach most, given this metric and the `known` pairs."""
+    def suggest_pairs(
+        self, count: int = 10, *, known: Pairs | None = None, skipped: Iterable[Sequence[Hashable]] = ()
+    ) -> list[tuple[Any, Any]]:
+        """The pairs whose labels would teach most, among those that differ in few enough columns to be judged.
+
+        Parameters
+        ----------
+        count : int
+        known : Pairs, optional
+            The pairs labelled so far. They are not offered again, and the suggestions ask what they leave open.
+        skipped : iterable of (a, b)
+            Pairs not to offer again.
+
+        Returns
+        -------
+        list of (a, b)
+            Row ids, best first. There are fewer than `count` only when a tiny table has no more pairs.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> metric = fairlab.fit_metric(table, spec, "weighted")
+        >>> first = metric.suggest_pairs(3)
+        >>> set(first) & set(metric.suggest_pairs(3, skipped=first))
+        set()
+        """
         whole_number(count, "The number of pairs")
-        return suggest(self.dataset, self.encoding, self.form.root, Pairs(() if known is None else known), count)
+        return suggest(self, Pairs(() if known is None else known), skipped, count)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the metric to a file that holds no pickle, no row of the table and no pair.
+
+        It does hold every category's values and each number's scale or quantiles. Transport adds a model of the
+        table, from which look-alike rows can be drawn: treat that file as you would synthetic data made from them.
+
+        Parameters
+        ----------
+        path : path
+            The file is a NumPy archive, so ".npz" suits it.
+
+        Examples
+        --------
+        >>> import tempfile, fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fairlab.fit_metric(table, spec).save(f"{folder}/metric.npz")
+        """
+        fit = Fit(self.distance, self.summary, self.cautions, self._transport, self.movement, self.weights)
+        write_metric(path, Stored(self.settings, fit, self.encoding, self._id_column))
+
+    @classmethod
+    def load(cls, source: str | PathLike[str] | IO[bytes], *, device: Device = None) -> Self:
+        """Read a metric that `save` wrote. It places any rows, but has no table in which to look up ids.
+
+        Parameters
+        ----------
+        source : path or open file
+        device : str, optional
+
+        Returns
+        -------
+        Metric
+
+        Examples
+        --------
+        >>> import tempfile, fairlab
+        >>> table, spec = fairlab.load_example("german")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fairlab.fit_metric(table, spec).save(f"{folder}/metric.npz")
+        ...     len(fairlab.Metric.load(f"{folder}/metric.npz").transform(table))
+        1000
+        """
+        return cls(read_metric(source, resolve_device(device)), resolve_device(device))
+
+    def forget_table(self) -> None:
+        """Let go of the rows and the pairs, as a saved metric does."""
+        self._dataset, self.pairs = None, []
+
+    def moved(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The first step: the rows with the same index and columns, and protected columns as they were."""
+        return _require_frame(rows) if self._transport is None else self._transport.move(_require_frame(rows))
+
+    def coordinates(self, rows: pd.DataFrame, ignoring: Sequence[str] = ()) -> torch.Tensor:
+        """`transform` as a tensor. A difference in the columns `ignoring` counts for nothing."""
+        encoded = self.encode(rows)
+        encoded[:, self.encoding.coordinates([name for name in ignoring if name in self.encoding.columns])] = 0
+        return self.form.place(encoded)
+
+    def coordinate_names(self) -> list[str]:
+        """The columns of `transform`."""
+        return [name for name, counted in zip(self.encoding.names, self.form.counted.tolist(), strict=True) if counted]
 
     def lengths(self, pairs: Sequence[Pair]) -> NDArray[np.float64]:
         """The distance within each pair."""
@@ -164,17 +415,14 @@ class Metric:
         sums = [float(amounts[self.encoding.coordinates([name])].sum()) + 0.0 for name in columns]
         return pd.Series(sums, index=pd.Index(columns, name="column"))
 
-    _coordinates, _lengths, _by_column = coordinates, lengths, by_column
-
     def _ids(self, rows: pd.DataFrame) -> pd.Index:
-        name = self.dataset.spec.id
-        named = named_frame(rows)
+        name, named = self._id_column, named_frame(rows)
         return pd.Index(named[name].to_numpy()) if name is not None and name in named else rows.index
 
     def _labels(self) -> pd.Index:
         """The fitted rows as the caller's table labels them, which differs from their ids if its index is unusable."""
         ids, index = self.dataset.frame.index, self.dataset.table.index
-        if self.dataset.spec.id is not None or can_name_rows(index):
+        if self._id_column is not None or can_name_rows(index):
             return ids
         message = "The table's index repeats or has gaps or several levels, so the neighbours are named by position."
         warnings.warn(message, FairlabWarning, stacklevel=3)
@@ -186,3 +434,11 @@ class Metric:
         if not isinstance(person, Hashable):
             raise InputError("Give each person as a row id, or as one row such as table.iloc[0].")
         return self.dataset.frame.iloc[require_positions(self.dataset, [person])]
+
+
+def _require_frame(rows: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(rows, pd.DataFrame):
+        raise InputError(
+            f"Give the people as a DataFrame, not as {type(rows).__name__}. For one person, write table.loc[[row_id]]."
+        )
+    return rows

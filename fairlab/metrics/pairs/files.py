@@ -1,26 +1,47 @@
 """Pairs as CSV, by row id."""
 
-import csv
 import json
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from numbers import Real
 from os import PathLike
 from typing import IO
+from zlib import crc32
 
 import pandas as pd
 
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
 from fairlab.io.export import to_csv
-from fairlab.io.frames import name_some
+from fairlab.io.frames import label, name_some
+from fairlab.io.reading import read_text
 from fairlab.metrics.pairs.record import Pair, positions
 
 REQUIRED = ["a", "b", "comparable"]
 LABELS = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0"], False)
 
 
-def write_pairs(pairs: Iterable[Pair]) -> str:
-    """The text of the file. Lists of columns are JSON, since a column's name may hold any separator."""
+def fingerprints(dataset: Dataset, pairs: Iterable[Pair]) -> dict[str, str]:
+    """By id, a short hash of each person in these pairs, by which to know them in another table.
+
+    It is of the values alone, whatever their columns' order or roles, and too short to give any of them away.
+    """
+    places = positions(dataset, list(dict.fromkeys(person for pair in pairs for person in (pair.a, pair.b))))
+    people = dataset.frame.iloc[places[places >= 0]]
+    cells = people.astype(object).map(lambda cell: f"{cell:.10g}" if isinstance(cell, Real) else label(cell), "ignore")
+    return {
+        str(person): f"{crc32(json.dumps(sorted(values)).encode()) % 2**16:04x}"
+        for person, values in zip(people.index, cells.fillna("").to_numpy().tolist(), strict=True)
+    }
+
+
+def write_pairs(pairs: Iterable[Pair], table: Dataset | Mapping[str, str] | None = None) -> str:
+    """The text of the file, with the `fingerprints` of its people, which are given or taken from the `table`.
+
+    Lists of columns are JSON, since a column's name may hold any separator.
+    """
+    pairs = list(pairs)
+    marks = fingerprints(table, pairs) if isinstance(table, Dataset) else table or {}
 
     def listed(names: tuple[str, ...]) -> str:
         return json.dumps(names, ensure_ascii=False) if names else ""
@@ -29,7 +50,13 @@ def write_pairs(pairs: Iterable[Pair]) -> str:
         (pair.a, pair.b, "yes" if pair.comparable else "no", pair.origin, listed(pair.swapped), listed(pair.agree_on))
         for pair in pairs
     ]
-    return to_csv(pd.DataFrame(lines, columns=[*REQUIRED, "origin", "swapped", "agree_on"]))
+    frame = pd.DataFrame(lines, columns=[*REQUIRED, "origin", "swapped", "agree_on"])
+    return to_csv(frame.assign(fingerprint=[_fingerprint(pair, marks) for pair in pairs]) if marks else frame)
+
+
+def _fingerprint(pair: Pair, marks: Mapping[str, str]) -> str:
+    # The letter keeps a spreadsheet from reading it as a number.
+    return f"x{marks[str(pair.a)]}{marks[str(pair.b)]}" if str(pair.a) in marks and str(pair.b) in marks else ""
 
 
 def read_pairs(
@@ -40,6 +67,7 @@ def read_pairs(
     ids = _ids_by_text(dataset, pd.unique(lines[["a", "b"]].to_numpy().ravel()).tolist())
     left_out: dict[str, list[str]] = defaultdict(list)
     judgements: dict[Hashable, list[Pair]] = defaultdict(list)
+    marked: list[tuple[Pair, str]] = []
     for line in lines.to_dict("records"):
         if unknown := [text or "(empty)" for text in (line["a"], line["b"]) if text not in ids]:
             left_out["Unknown ids, whose lines were left out"] += unknown
@@ -50,6 +78,7 @@ def read_pairs(
             left_out[str(error)].append(f"({line['a']} and {line['b']})")
         else:
             judgements[pair.people].append(pair)
+            marked.append((pair, line.get("fingerprint", "")))
 
     earlier = {pair.people: pair.comparable for pair in known}
     pairs = []
@@ -64,20 +93,31 @@ def read_pairs(
                 pairs.append(first)
             if people in earlier or len(same) > 1:
                 left_out["Repeats, counted once"].append(name)
-    return pairs, [f"{problem}: {name_some(dict.fromkeys(names), most=20)}." for problem, names in left_out.items()]
+    problems = [f"{problem}: {name_some(dict.fromkeys(names), most=20)}." for problem, names in left_out.items()]
+    return pairs, [*_strangers(marked, dataset), *problems]
+
+
+def _strangers(marked: list[tuple[Pair, str]], dataset: Dataset) -> list[str]:
+    """A caution if the file's fingerprints are not those of the people who have these ids here."""
+    marks = fingerprints(dataset, (pair for pair, mark in marked if mark))
+    if not (other := [f"({pair})" for pair, mark in marked if mark and mark != _fingerprint(pair, marks)]):
+        return []
+    return [
+        f"{len(other):,} of the {len(marked):,} pairs were exported from another table, or this one has changed since: "
+        f"their ids now name people with other values, so the labels may be about other people: {name_some(other, 3)}."
+    ]
 
 
 def _read_lines(source: str | PathLike[str] | IO[bytes]) -> pd.DataFrame:
-    advice = "Save it as CSV in UTF-8, with the columns a, b and comparable."
+    advice = "It must have the columns a, b and comparable."
     try:
-        # As text throughout: an id such as 007 or NA must come through as it is.
-        lines = pd.read_csv(source, sep=None, engine="python", dtype=str, na_filter=False, encoding="utf-8-sig")
-    except (ValueError, csv.Error) as error:
-        raise InputError(f"The file of pairs cannot be read. {advice}") from error
-    lines = lines.rename(columns=lambda name: name.strip().lower())
+        lines = read_text(source)
+    except InputError as error:
+        raise InputError(f"The file of pairs cannot be read. {error} {advice}") from error
+    lines = lines.rename(columns=lambda name: name.lower())
     if absent := [name for name in REQUIRED if list(lines.columns).count(name) != 1]:
         raise InputError(f"The file of pairs needs one column named {absent[0]!r}. {advice}")
-    return lines.fillna("").apply(lambda values: values.str.strip())
+    return lines
 
 
 def _ids_by_text(dataset: Dataset, texts: list[str]) -> dict[str, Hashable]:
@@ -88,13 +128,13 @@ def _ids_by_text(dataset: Dataset, texts: list[str]) -> dict[str, Hashable]:
 
 
 def _parse(line: dict[str, str], ids: dict[str, Hashable], dataset: Dataset) -> Pair:
-    label = LABELS.get(line["comparable"].lower())
-    if label is None:
+    answer = LABELS.get(line["comparable"].lower())
+    if answer is None:
         raise InputError("Lines left out because comparable is neither yes nor no")
     if ids[line["a"]] == ids[line["b"]]:
         raise InputError("Lines left out because they pair a row with itself")
     swapped, agree_on = (_columns(line.get(field, ""), dataset) for field in ("swapped", "agree_on"))
-    return Pair(ids[line["a"]], ids[line["b"]], label, line.get("origin") or "imported", swapped, agree_on)  # type: ignore[arg-type]
+    return Pair(ids[line["a"]], ids[line["b"]], answer, line.get("origin") or "imported", swapped, agree_on)  # type: ignore[arg-type]
 
 
 def _columns(cell: str, dataset: Dataset) -> tuple[str, ...]:

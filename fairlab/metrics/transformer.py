@@ -1,0 +1,166 @@
+"""Any metric as a step of a scikit-learn pipeline."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import _check_feature_names_in, check_array, check_is_fitted, validate_data
+
+from fairlab.data.spec import Spec
+from fairlab.devices import Device
+from fairlab.errors import InputError
+from fairlab.io.frames import distinct_names, named_frame
+from fairlab.metrics.metric import Metric
+from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.registry import fit_metric
+
+
+class FairTransformer(TransformerMixin, BaseEstimator):
+    """Turn a table into the coordinates of a fair metric, so that the next step sees only what the metric counts.
+
+    The table needs its protected columns at `transform` too. The result leaves them out, but may still reveal them:
+    `check_metrics` says how much.
+
+    Parameters
+    ----------
+    protected : list of str
+        The protected columns. Those of an array are named "0", "1" and so on.
+    metric : str
+        Any name that `fit_metric` takes.
+    scaling : {"standard", "rank"}
+    options : mapping, optional
+        The metric's own options, such as ``{"weights": {"income": 2}}``.
+    pairs : Pairs, optional
+        For a metric that learns from pairs, by the index of the table that is fitted.
+    random_state : int
+    device : str, optional
+
+    Attributes
+    ----------
+    metric_ : Metric
+        The fitted metric. It keeps no row of the table.
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.pipeline import make_pipeline
+    >>> table, spec = fairlab.load_example("german")
+    >>> X, y = table.drop(columns="credit"), table["credit"]
+    >>> model = make_pipeline(fairlab.FairTransformer(["age"], "mean_difference"), LogisticRegression()).fit(X, y)
+    >>> model.predict(X).shape, "age" in model[0].get_feature_names_out()
+    ((1000,), False)
+    """
+
+    def __init__(
+        self,
+        protected: Sequence[str] = (),
+        metric: str = "transport",
+        *,
+        scaling: str = "standard",
+        options: Mapping[str, Any] | None = None,
+        pairs: Pairs | Iterable[Sequence[Any]] | None = None,
+        random_state: int = 0,
+        device: Device = None,
+    ) -> None:
+        self.protected = protected
+        self.metric = metric
+        self.scaling = scaling
+        self.options = options
+        self.pairs = pairs
+        self.random_state = random_state
+        self.device = device
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def fit(self, X: pd.DataFrame, y: ArrayLike | None = None) -> Self:
+        """Fit the metric to all columns of `X`.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+        y : ignored
+
+        Returns
+        -------
+        FairTransformer
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> X = fairlab.load_example("german")[0][["age", "job"]]
+        >>> fairlab.FairTransformer(["age"], "protected_euclidean").fit(X).metric_.summary
+        'Every column counts except age.'
+        """
+        table = self._table(X, reset=True)
+        if len(table) < 2:
+            raise InputError("A metric cannot be fitted to one sample. Give more rows.")
+        # No metric reads the outcome, but a Spec must name one.
+        outcome = distinct_names([*table.columns, "outcome"])[-1]
+        table[outcome] = True
+        spec = Spec(outcome, True, self.protected, seed=self.random_state)
+        options = {"scaling": self.scaling, **(self.options or {})}
+        self.metric_: Metric = fit_metric(table, spec, self.metric, pairs=self.pairs, device=self.device, **options)
+        self.metric_.forget_table()
+        return self
+
+    def transform(self, X: pd.DataFrame) -> NDArray[np.float64]:
+        """Place rows in the metric's coordinates.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            With the columns that were fitted.
+
+        Returns
+        -------
+        ndarray
+            Or a DataFrame with X's index, after ``set_output(transform="pandas")``.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> X = fairlab.load_example("german")[0][["age", "job"]]
+        >>> fairlab.FairTransformer(["age"], "protected_euclidean").fit(X).transform(X).shape
+        (1000, 4)
+        """
+        check_is_fitted(self)
+        return self.metric_.coordinates(self._table(X, reset=False)).cpu().numpy()
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """The names of the coordinates: a number's own, and "column = value" for a category.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            Only checked against the names that were fitted.
+
+        Returns
+        -------
+        ndarray of str
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> X = fairlab.load_example("german")[0][["age", "housing"]]
+        >>> fairlab.FairTransformer(["age"], "protected_euclidean").fit(X).get_feature_names_out()[1]
+        'housing = own'
+        """
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features)
+        return np.array(self.metric_.coordinate_names(), dtype=object)
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        rows = X if hasattr(X, "columns") else check_array(X, dtype=None, ensure_all_finite=False)
+        validate_data(self, rows, reset=reset, skip_check_array=True)
+        table = named_frame(rows)
+        if reset:
+            self._columns = list(table.columns)
+        return table.set_axis(self._columns, axis="columns")

@@ -1,0 +1,1 @@
+"""Moving each group onto the reference group, column by column. Internal."""

@@ -1,0 +1,1 @@
+"""One weight for each column, given or learned from pairs. Internal."""
