@@ -35,7 +35,7 @@ def decide_edges(
     """
     if kind_of(values) == "category":
         return None
-    distinct = values.dropna().unique()
+    distinct = pd.Series(values.unique()).dropna()
     whole = kind_of(values) == "number" and not (distinct % 1).any()
     if not as_groups:
         separate = whole and len(distinct) <= n_bins

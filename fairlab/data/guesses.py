@@ -6,7 +6,7 @@ import pandas as pd
 
 from fairlab.data.binning import FEW_VALUES, categorise, decide_edges
 from fairlab.data.favourable import suggest_favourable
-from fairlab.data.looks import is_free_text, is_id, mistyped, named_as_id
+from fairlab.data.looks import count_distinct, is_free_text, is_id, mistyped, named_as_id
 from fairlab.data.rows import clean_lightly, is_crowded
 from fairlab.data.spec import Spec
 from fairlab.data.words import attributes_in, words_of
@@ -45,12 +45,13 @@ def suggest_spec(table: pd.DataFrame) -> Spec:
     def fitness(name: str) -> tuple[int, ...]:
         hint = max((len(_OUTCOMES) - _OUTCOMES.index(word) for word in words_of(name) if word in _OUTCOMES), default=0)
         plausible = name not in unusable and not attributes_in(name) and kind_of(columns[name]) != "date"
-        return distinct[name] > 0, plausible, hint, distinct[name] == 2, 1 < distinct[name] <= FEW_VALUES
+        alone = bool(hint) and len(words_of(name)) == 1  # "decision" rather than "decision reason"
+        return distinct[name] > 0, plausible, hint, alone, distinct[name] == 2, 1 < distinct[name] <= FEW_VALUES
 
     outcome = max(reversed(columns), key=fitness)  # among equals, the last column
     others = [name for name in columns if name != outcome]
     protected, namesakes = _protected({n: columns[n] for n in others if n not in unusable and distinct[n] > 1})
-    row_id = next((name for name in ids if name != outcome and _names_each_row(columns[name])), None)
+    row_id = next((name for name in ids if name != outcome and count_distinct(columns[name]) == len(table)), None)
     ignore = [name for name in others if (name in unusable or name in namesakes) and name != row_id]
     types = {name: kind_of(values) for name, values in retyped.items()}
     return Spec(
@@ -66,10 +67,6 @@ def _few_distinct(values: pd.Series) -> int:
     """The number of different values: exactly if they are few, and otherwise at least."""
     seen = _sample(values).nunique()
     return seen if seen > MIN_ROWS else values.nunique()
-
-
-def _names_each_row(values: pd.Series) -> bool:
-    return not values.hasnans and values.is_unique
 
 
 def _protected(columns: dict[str, pd.Series]) -> tuple[list[str], list[str]]:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from fairlab.data.words import words_of
@@ -50,16 +51,25 @@ def named_as_id(name: str) -> bool:
     return bool(words_of(name) & _ID_WORDS)
 
 
+def count_distinct(values: pd.Series) -> int:
+    """As `nunique`, without a table of millions of texts if they count upward as ids do: "A9", "A10"."""
+    if values.dtype == "str" and len(values) > _FIRST_ROWS and not values.hasnans:
+        growth = np.diff(values.str.len())
+        if ((growth > 0) | ((growth == 0) & (values.array[1:] > values.array[:-1]))).all():
+            return len(values)
+    return values.nunique()
+
+
 def _mostly_distinct(values: pd.Series, share: float) -> bool:
     # The first rows settle it for most columns, without a pass over millions.
     first = values.iloc[:_FIRST_ROWS]
-    return first.nunique() >= share * first.count() and values.nunique() >= share * values.count()
+    return first.nunique() >= share * first.count() and count_distinct(values) >= share * values.count()
 
 
 def is_free_text(values: pd.Series) -> bool:
     if kind_of(values) != "category":
         return False
-    texts = pd.Series(values.dropna().iloc[:_FIRST_ROWS].unique()).astype("str")
+    texts = pd.Series(values.iloc[: 10 * _FIRST_ROWS].dropna().unique()).astype("str")
     wordy = len(texts) >= MIN_ROWS and texts.str.count(" ").mean() >= 2
     return bool(wordy and _mostly_distinct(values, 0.5) and mistyped(values) is None)
 
@@ -74,5 +84,5 @@ def is_id(name: str, values: pd.Series) -> bool:
         return _mostly_distinct(values, 0.9) and mistyped(values) is None
     # Amounts are all different too, but they do not fill their range as a counter does.
     span = float(values.max()) - float(values.min())
-    counter = 0.9 * rows - 1 <= span < 1.1 * rows and (values.dropna() % 1 == 0).all()
+    counter = 0.9 * rows - 1 <= span < 1.1 * rows and not (values % 1).any()
     return bool(counter and _mostly_distinct(values, 0.9) and span < 1.1 * values.nunique())

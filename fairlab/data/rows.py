@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairlab import limits
+from fairlab.data.looks import count_distinct
 from fairlab.data.outcomes import blank_side, count_values, left_out_by_value
 from fairlab.data.spec import LEFT_OUT, Spec
 from fairlab.errors import FairlabWarning, InputError
@@ -30,7 +31,7 @@ def row_ids(source: pd.DataFrame, id_column: str | None) -> pd.Index:
             f"The id column {id_column!r} is empty in {counted(ids.isna().sum(), 'row')}. "
             "Give each row its own id, or ignore the column instead."
         )
-    if not ids.is_unique:
+    if count_distinct(ids) < len(ids):
         raise InputError(
             f"The id column {id_column!r} repeats {listing(ids[ids.duplicated()].unique(), 3)}. Are those rows about "
             "the same person? Then make it the cluster instead. Otherwise give each row its own id, or ignore it."

@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy import stats
 
 from fairlab import FairlabWarning, InputError, Spec
 from fairlab.data.dataset import prepare
@@ -63,3 +66,34 @@ def test_refusals(monkeypatch):
     monkeypatch.setenv("FAIRLAB_MAX_MATRIX_MB", "0")
     with pytest.raises(InputError, match="FAIRLAB_MAX_MATRIX_MB"):
         fitted().transform(TABLE)
+
+
+def incomes(*cells):
+    pay = np.r_[cells, np.random.default_rng(0).normal(50_000, 10_000, 500).round()]
+    return pd.DataFrame({"pay": pay, "y": 1})
+
+
+@pytest.mark.parametrize("scaling", ["standard", "rank"])
+def test_one_extreme_cell_moves_nobody_else(scaling):
+    def encoded(table):
+        return Encoding.fit(prepare(table, Spec("y", 1)), scaling).transform(table)
+
+    clean, slip, code = encoded(incomes()), encoded(incomes(5e10)), encoded(incomes(9_999_999))
+    torch.testing.assert_close(slip, encoded(incomes(incomes()["pay"].max())))
+    torch.testing.assert_close(code[1:, :1], clean)
+    assert code[0].tolist() == [0, 1]
+
+
+def test_rank_scaling_standardises_the_ranks():
+    pay = np.random.default_rng(0).lognormal(size=2_000) * (np.arange(2_000) % 3 > 0)
+    table = pd.DataFrame({"pay": pay, "y": 1})
+    found = Encoding.fit(prepare(table, Spec("y", 1)), "rank").transform(table)[:, 0].numpy()
+    assert found == pytest.approx(stats.zscore(stats.rankdata(pay)), abs=0.03)
+
+
+@pytest.mark.parametrize("scaling", ["standard", "rank"])
+def test_the_sparse_and_the_saved_form_give_the_same_values(scaling):
+    encoding = Encoding.fit(prepare(TABLE, SPEC), scaling)
+    again = Encoding.from_dict(json.loads(json.dumps(encoding.to_dict(), allow_nan=False)))
+    assert again.sparse(TABLE).toarray().tolist() == encoding.transform(TABLE).tolist()
+    assert (again.scaling, again.numeric) == (scaling, ["pay", "day", "flat"])

@@ -7,6 +7,7 @@ import pytest
 from fairlab import InputError, Spec
 from fairlab.data.dataset import prepare
 from fairlab.data.favourable import suggest_favourable
+from fairlab.data.guessed import guessed_in, unconfirmed
 from fairlab.data.guesses import suggest_spec
 from fairlab.data.profile import check_table, describe_columns
 
@@ -162,3 +163,28 @@ def test_a_code_for_unknown_among_numbers_is_pointed_out(table, column, values, 
     found = check_table(table, Spec("approved", protected="sex", **roles))
     assert len(found) == len(expected)
     assert all(text in warning for text, warning in zip(expected, found, strict=True))
+
+
+def test_bands_are_not_guessed_to_be_numbers():
+    ages = ["9999"] * 9 + ["<25", "25-34", "35-44", "45-54", "55-64", "65-74", ">74", "8888"]
+    debts = [*map(str, range(36, 48)), "<20%", "20%-<30%", "30%-<36%", "50%-60%", ">60%"]
+    table = pd.DataFrame({"band": ages * 4, "debt": debts * 4, "approved": [0, 1, 1, 0] * 17})
+    assert suggest_spec(table).types == {}
+    assert check_table(table, suggest_spec(table)) == []
+
+
+def test_one_column_is_guessed_for_each_protected_attribute(table):
+    table["age"] = 20 + np.arange(ROWS) % 50
+    table = table.assign(applicant_sex=1, sex_code=table["sex"].eq("F") * 1, age_over_62=table["age"] > 62)
+    spec = suggest_spec(table.assign(account_age=table["income"] % 10))
+    assert (spec.protected, spec.ignore) == (("sex", "age"), ("sex_code", "age_over_62"))
+
+
+@pytest.mark.parametrize(("name", "favourable", "unsure"), [("class", "High", True), ("risk", "Low", False)])
+def test_a_guess_says_when_nothing_supports_it(name, favourable, unsure):
+    table = pd.DataFrame({"sex": ["F", "M"], name: ["High", "Low"]})
+    spec = suggest_spec(table)
+    stated, *doubt = unconfirmed(guessed_in(table, spec), spec)
+    assert f"the outcome is '{name}'; '{favourable}' is favourable; the protected attributes are 'sex'" in stated
+    assert bool(doubt) == unsure
+    assert unconfirmed({}, spec) == []

@@ -13,7 +13,7 @@ _SAMPLE_ROWS = 50_000
 
 def check_rates(dataset: Dataset) -> list[Caution]:
     sample = _sample(dataset)
-    found = [*about_outcome(dataset), *about_truth(dataset), *about_protected(dataset)]
+    found = [*about_outcome(dataset), *about_truth(sample), *about_protected(dataset)]
     found += [*about_counts(sample), *about_repeated_ids(sample)]
     return sorted(found, key=lambda caution: not caution.spoils)
 

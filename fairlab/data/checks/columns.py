@@ -82,7 +82,7 @@ def _is_constant(values: pd.Series) -> bool:
 def _may_be_codes(name: str, values: pd.Series) -> bool:
     if kind_of(values) != "number" or is_age(name):
         return False
-    distinct = values.dropna().unique()
+    distinct = pd.Series(values.unique()).dropna()
     return FEW_VALUES < len(distinct) <= _MOST_CODES and not (distinct % 1).any()
 
 
