@@ -1,20 +1,36 @@
 """A long table that can be paged, sorted and searched, and that reports rows by id."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 import panel as pn
 import param
+from markupsafe import Markup, escape
+from panel.io import JSCode
 
+from fairlab.io.frames import EXACT_FLOATS
 from fairlab.report.html import cell_text, explained
 from fairlab.ui.widgets import Text, column, controls
 
 _CSS = """
 .tabulator-col, .tabulator-row, .tabulator-page { font-size: 12.5px; }
-.tabulator .tabulator-footer .tabulator-page.active { color: #0072b2 !important; font-weight: 600; }
+.tabulator .tabulator-footer .tabulator-page.active { color: var(--fl-accent) !important; font-weight: 600; }
 abbr { text-decoration: underline dotted; }
+.tabulator-col small { display: block; font-weight: normal; color: var(--fl-soft); }
 """
+# A text node, so that users' text stays text. Tabulator's own "plaintext" would show a missing value as NaN.
+_CELL = JSCode("""(cell) => {
+    const value = cell.getValue() ?? NaN, number = typeof value === "number", whole = Number.isInteger(value)
+    return document.createTextNode(Number.isNaN(value) ? "" : number && !whole ? +value.toPrecision(12) : value)
+}""")
+
+
+def _for_the_page(values: pd.Series) -> pd.Series:
+    """Dates would reach the page as milliseconds, and long ids rounded. As ordered text they still sort as before."""
+    if values.dtype.kind == "M" or (values.dtype.kind in "iu" and (values.abs() >= EXACT_FLOATS).any()):
+        return values.astype("category").map(cell_text, na_action="ignore")
+    return values
 
 
 class Grid(pn.viewable.Viewer):
@@ -49,21 +65,24 @@ class Grid(pn.viewable.Viewer):
         self._search.param.watch(lambda _: self._filter(), "value")
         self._layout = column(*([controls(self._search, self._count)] if search else []), self._holder)
 
-    def show(self, rows: pd.DataFrame) -> None:
-        """Replace the rows. Round figures first."""
+    def show(self, rows: pd.DataFrame, labels: pd.Index | None = None, subtitles: Sequence[str] = ()) -> None:
+        """Replace the rows. Round figures first.
+
+        `labels`, as `Source.row_labels` gives them, stand in the first column in place of the ids. `subtitles` has
+        a word to show under each column's name.
+        """
         self._ids = rows.index
-        names = list(rows.columns)
-        rows = rows.reset_index(drop=True)
+        headings = [explained(str(name)) for name in rows.columns]
+        for place, word in enumerate(subtitles):
+            headings[place] += Markup("<small>{}</small>").format(word)
         # Internal field names, because Tabulator reads dots and markup in a name.
-        rows.columns = [f"c{i}" for i in range(len(names))]
-        if self._index is not None:
-            rows.insert(0, "id", self._ids)
-            names.insert(0, self._index)
-        for field in rows.select_dtypes(["datetime", "datetimetz"]):
-            # Dates would reach the page as milliseconds. As text they still sort in order.
-            rows[field] = rows[field].astype("category").map(cell_text, na_action="ignore")
-        self._rows = rows
-        titles = {field: str(explained(str(name))) for field, name in zip(rows.columns, names, strict=True)}
+        fields = {f"c{place}": values for place, (_, values) in enumerate(rows.reset_index(drop=True).items())}
+        if labels is None and self._index is not None:
+            labels = rows.index.rename(self._index)
+        if labels is not None and labels.name not in rows.columns:
+            fields, headings = {"id": pd.Series(labels), **fields}, [escape(labels.name), *headings]
+        self._rows = pd.DataFrame({field: _for_the_page(values) for field, values in fields.items()}, copy=False)
+        titles = dict(zip(fields, map(str, headings), strict=True))
         if titles != self._table.titles:
             # Tabulator fails if its columns change while it is being drawn, so other columns get a new table.
             self.clear_selection()
@@ -77,7 +96,7 @@ class Grid(pn.viewable.Viewer):
             self._rows.head(0),
             titles=titles,
             formatters={
-                field: {"type": "lookup", **self._badges[title]} if title in self._badges else {"type": "plaintext"}
+                field: {"type": "lookup", **self._badges[title]} if title in self._badges else _CELL
                 for field, title in titles.items()
             },
             pagination="remote",

@@ -7,19 +7,24 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fairlab.analysis.choices import Choices
-from fairlab.analysis.source import Source
-from fairlab.data.dataset import Dataset, prepare, row_ids
-from fairlab.data.guesses import is_crowded, suggest_spec
-from fairlab.data.spec import Spec
+from fairlab.analysis.source import Source, read_file
+from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.guessed import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in
+from fairlab.data.guesses import suggest_spec
+from fairlab.data.rows import row_ids
+from fairlab.data.spec import SINGLE_ROLES, Spec
 from fairlab.errors import InputError
-from fairlab.io.convert import convert
-from fairlab.io.frames import clean_column, counted, name_some
+from fairlab.io.arguments import several
+from fairlab.io.frames import as_category, counted, label, listing, name_some
+from fairlab.io.missing_codes import EVERY_COLUMN, codes_by_column
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.registry import MetricSettings
-from fairlab.ui.guessed import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in
 
-# The roles that one column has, each with the settings that go with it.
-_SINGLE = [("outcome", "favourable", "cutoff", "favourable_side"), ("truth", "truth_favourable"), ("id",)]
+# The settings that are kept or lost together with a role.
+_WITH_ROLE = {
+    "outcome": ("favourable", "cutoff", "favourable_side", "amount", "leave_out", "blank"),
+    "truth": ("truth_favourable",),
+}
 _BY_COLUMN = {"bins": "the bins", "reference": "the reference group", "missing": "the handling of missing values"}
 
 
@@ -30,28 +35,66 @@ class Work(NamedTuple):
     choices: Choices
 
 
-def carry_over(old: Work, table: pd.DataFrame, source: Source) -> Work:
+def typed_codes(options: dict[str, Any], column: str) -> str:
+    """What also means missing in a column, or in EVERY_COLUMN, as the analyst types it."""
+    return "; ".join(map(label, codes_by_column(options.get("missing_values")).get(column, [])))
+
+
+def with_codes(options: dict[str, Any], column: str, typed: str) -> dict[str, Any]:
+    """The options with these codes for the column, in the shortest form that holds them."""
+    if typed == typed_codes(options, column):
+        return options
+    codes = codes_by_column(options.get("missing_values"))
+    codes = codes_by_column(codes | {column: [code.strip() for code in typed.split(";") if code.strip()]})
+    return _with(options, "missing_values", codes[EVERY_COLUMN] if list(codes) == [EVERY_COLUMN] else codes)
+
+
+def _with(options: dict[str, Any], name: str, value: Any) -> dict[str, Any]:
+    return {key: kept for key, kept in options.items() if key != name} | ({name: value} if value else {})
+
+
+def read_again(upload: tuple[str, bytes], options: dict[str, Any], old: Work) -> dict[str, Any]:
+    """The changes to the state that another reading of the file brings."""
+    return _changes(carry_over(old, *read_file(*upload, options)), upload)
+
+
+def retyped(upload: tuple[str, bytes], old: Work, name: str, spec: Spec, as_written: bool) -> dict[str, Any]:
+    """The changes for a `spec` with another type for a column. Only the file knows that its 1.1 was written 1.10."""
+    types = {other: kind for other, kind in old.source.options.get("types", {}).items() if other != name}
+    options = _with(old.source.options, "types", types | ({name: "category"} if as_written else {}))
+    table, source = read_file(*upload, options)
+    guessed = {key: text for key, text in old.guessed.items() if key != ("type", name)}
+    if as_written and as_category(table[name]).astype("str").equals(as_category(old.dataset.table[name]).astype("str")):
+        return {"dataset": prepare(old.dataset.table, spec), "guessed": guessed}  # which keeps 2 before 10
+    return _changes(carry_over(old._replace(guessed=guessed), table, source, spec), upload)
+
+
+def _changes(new: Work, upload: tuple[str, bytes]) -> dict[str, Any]:
+    return {"source": new.source, "dataset": new.dataset, "guessed": new.guessed, "upload": upload, **vars(new.choices)}
+
+
+def carry_over(old: Work, table: pd.DataFrame, source: Source, wanted: Spec | None = None) -> Work:
     """What the analyst chose stays where it fits `table`, and is named where it does not. Guesses are made anew."""
-    spec, guessed, lost = _roles(old, table)
+    spec, guessed, lost = _roles(old, wanted or old.dataset.spec, table)
     dataset, choices = prepare(table, spec), old.choices
     pairs = _pairs(old, dataset) if source.options.get("sheet") == old.source.options.get("sheet") else Pairs()
     if len(pairs) < len(choices.pairs):
         lost.append(f"{counted(len(choices.pairs) - len(pairs), 'pair')} whose people cannot be found again")
     metric, audit = choices.metric_settings, choices.audit_settings
-    if {"stand_ins", "matrix"} & metric.options.keys() and dataset.features != old.dataset.features:
+    if metric.options and dataset.features != old.dataset.features:  # they may name columns
         metric = MetricSettings(metric.name)
         lost.append("the metric's options")
-    if audit.within is not None and audit.within not in table:
-        lost.append(f"the rates within {audit.within!r}")
+    if not set(several(audit.within)) <= set(table):
+        lost.append(f"the rates within {listing(several(audit.within))}")
         audit = replace(audit, within=None)
     notice = {("lost", ""): f"Not kept in reading the file again: {name_some(lost, 20)}."} if lost else {}
     choices = replace(choices, pairs=pairs, metric_settings=metric, audit_settings=audit)
     return Work(source, dataset, notice | guessed, choices)
 
 
-def _roles(old: Work, table: pd.DataFrame) -> tuple[Spec, Guessed, list[str]]:
+def _roles(old: Work, was: Spec, table: pd.DataFrame) -> tuple[Spec, Guessed, list[str]]:
     """A fresh guess overlaid with each choice that the table accepts, what is still guessed, and what was lost."""
-    was, guess = old.dataset.spec, suggest_spec(table)
+    guess = suggest_spec(table)
     spec, guessed, lost = replace(guess, protected=(), ignore=(), id=None, seed=was.seed), guessed_in(table, guess), []
     for what, changes in _choices(was, old.guessed):
         if fitting := _fitting(table, spec, changes):
@@ -64,20 +107,21 @@ def _roles(old: Work, table: pd.DataFrame) -> tuple[Spec, Guessed, list[str]]:
     undecided = [name for name in table if name not in old.dataset.frame or ("role", name) in old.guessed]
     if spec.id is None and guess.id in undecided:
         spec = _fitting(table, spec, {"id": guess.id}) or spec
-    free = [name for name in table if name not in (spec.outcome, spec.truth, spec.id, *spec.ignore)]
-    # A column that has lost its role as the id or the truth is still no feature.
-    unused = {*(name for name in (*guess.ignore, guess.id) if name in undecided), was.id, was.truth}
-    ignore = [name for name in free if name in unused or is_crowded(_typed(table, spec, name))]
-    added = [name for name in guess.protected if name in undecided or PROTECTED in old.guessed]
-    protected = [name for name in dict.fromkeys([*spec.protected, *added]) if name in free and name not in ignore]
-    lost += [f"{name!r} as protected" for name in spec.protected if name not in protected]
-    still = {key: text for key, text in guessed.items() if key[0] != "role" and (key != PROTECTED or added)}
+    # A column that has lost its role, say as the id or the truth, is still no feature.
+    unused = {name for name in (*guess.ignore, guess.id) if name in undecided}
+    unused |= {getattr(was, role) for role in SINGLE_ROLES[1:]}
+    ignore = [name for name in table if name in unused and spec.role(name) == "feature"]
+    spec = spec.without(ignore)
+    guessed_protected = [name for name in guess.protected if name in undecided or PROTECTED in old.guessed]
+    added = [name for name in guessed_protected if spec.role(name) == "feature"]
+    spec = replace(spec, protected=[*spec.protected, *added])
+    if was.features is not None:
+        spec = replace(spec, features=[name for name in was.features if name in table and spec.role(name) == "feature"])
+    still = {key: text for key, text in guessed.items() if key[0] != "role"}
+    if not added and PROTECTED not in old.guessed:
+        still.pop(PROTECTED, None)
     left_out = {("role", name): "" for name in (spec.id, *ignore) if name in (*undecided, *ignore)}
-    return replace(spec, protected=protected, ignore=[*spec.ignore, *ignore]), still | left_out, lost
-
-
-def _typed(table: pd.DataFrame, spec: Spec, name: str) -> pd.Series:
-    return convert(table[name], spec.types[name]) if name in spec.types else clean_column(table[name])
+    return spec, still | left_out, lost
 
 
 def _choices(spec: Spec, guessed: Guessed) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -85,9 +129,10 @@ def _choices(spec: Spec, guessed: Guessed) -> Iterator[tuple[str, dict[str, Any]
     for name, kind in spec.types.items():
         if ("type", name) not in guessed:
             yield f"the type of {name!r}", {"types": {name: kind}}
-    for role, *more in _SINGLE:
+    for role in SINGLE_ROLES:
         if (name := getattr(spec, role)) is not None and not {(role, ""), ("role", name)} & guessed.keys():
-            yield f"the {role} {name!r}", {setting: getattr(spec, setting) for setting in (role, *more)}
+            settings = (role, *_WITH_ROLE.get(role, ()))
+            yield f"the {role} {name!r}", {setting: getattr(spec, setting) for setting in settings}
     for setting, what in _BY_COLUMN.items():
         yield from ((f"{what} of {name!r}", {setting: {name: value}}) for name, value in getattr(spec, setting).items())
     if PROTECTED not in guessed:
@@ -97,14 +142,12 @@ def _choices(spec: Spec, guessed: Guessed) -> Iterator[tuple[str, dict[str, Any]
 
 def _fitting(table: pd.DataFrame, spec: Spec, changes: dict[str, Any]) -> Spec | None:
     """`spec` with the changes, in which lists and dictionaries add to its own; None if the table refuses that."""
-    added = {name: [*getattr(spec, name), *value] for name, value in changes.items() if isinstance(value, list)}
-    added |= {name: {**getattr(spec, name), **value} for name, value in changes.items() if isinstance(value, dict)}
+    added: dict[str, Any] = {key: [*getattr(spec, key), *new] for key, new in changes.items() if isinstance(new, list)}
+    added |= {key: {**getattr(spec, key), **new} for key, new in changes.items() if isinstance(new, dict)}
     try:
         spec = replace(spec, **changes | added)
-        named = [*spec.protected, *spec.ignore, *spec.types, *spec.bins, *spec.reference, *spec.missing]
-        roles = {getattr(spec, role) for role, *_ in _SINGLE}
-        part = table[[name for name in table if name in roles or name in named]]
-        prepare(part, replace(spec, protected=(), ignore=[name for name in named if name not in roles]))
+        tried = replace(spec, ignore=changes.get("ignore", ()))  # the others have passed, and may be many
+        prepare(table[[name for name in table if name in tried.columns]], tried)
     except InputError:
         return None
     return spec

@@ -1,13 +1,21 @@
-"""A drop zone that hands over a file's name and bytes, or says why it cannot."""
+"""A drop zone that hands over a file's name and bytes, or says why it cannot, and the upload of a table."""
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import panel as pn
 
+from fairlab.errors import InputError
+from fairlab.io.frames import fold
+from fairlab.io.options import CONTROLS
+from fairlab.io.workbooks import sheets_in
 from fairlab.limits import LARGE_MESSAGES, enforce, limit
 from fairlab.ui.notebook import in_notebook
+from fairlab.ui.state import State, from_file
+from fairlab.ui.view import View
+from fairlab.ui.widgets import Text, button, column
 
 # Jupyter drops the whole connection at a message over 10 MiB, unless it was started by `fairlab lab`.
 PLAIN_JUPYTER_MB = 7
@@ -15,7 +23,8 @@ PLAIN_JUPYTER_MB = 7
 _CSS = """
 .filepond--root { font-size: 13px; margin-bottom: 0; }
 .filepond--root .filepond--drop-label { min-height: 3.4em; }
-.filepond--credits { display: none; }
+.filepond--credits, .filepond--action-revert-item-processing { display: none !important; }
+[data-filepond-item-state="processing-complete"] .filepond--file-status-sub { display: none; }
 """
 
 
@@ -30,17 +39,13 @@ def size_note() -> str:
             f"Up to {PLAIN_JUPYTER_MB} MB in this Jupyter. For more, start it with `fairlab lab`, "
             "or pass fairlab.read_table(path) to the workbench."
         )
-    return f"Up to {limit('upload_mb'):,} MB (FAIRLAB_MAX_UPLOAD_MB)."
+    return f"Up to {limit('upload_mb'):,} MB."
 
 
-def drop_zone(
-    receive: Callable[[str, bytes], None], guard: Callable[..., Any], **params: Any
-) -> pn.widgets.FileDropper:
+def drop_zone(receive: Callable[[str, bytes], None], guard: Callable[..., Any], **params: Any) -> pn.Column:
     """Calls `receive(name, content)` for each file dropped. `guard` is the view's `_guarded`."""
     most = PLAIN_JUPYTER_MB if _cramped() else limit("upload_mb")
-    dropper = pn.widgets.FileDropper(
-        max_file_size=f"{most}MB", chunk_size=2_000_000, previews=[], stylesheets=[_CSS], **params
-    )
+    zone = column(**{"margin": (5, 10), **params})
 
     def arrived(name: str, content: str | bytes) -> None:
         content = content.encode() if isinstance(content, str) else content
@@ -49,9 +54,76 @@ def drop_zone(
         enforce("upload_mb", megabytes, f"{name} is {megabytes:,.0f} MB", "Compress it or save it as Parquet")
         receive(name, content)
 
-    def changed(_: Any) -> None:
-        while dropper.value:
-            guard(arrived)(*dropper.value.popitem())
+    def changed(event: Any) -> None:
+        if event.new:
+            # A used widget would go on showing the file, with an offer to undo that it cannot keep.
+            renew()
+            guard(arrived)(*event.new.popitem())
 
-    dropper.param.watch(changed, "value")
-    return dropper
+    def renew() -> None:
+        look = {"sizing_mode": "stretch_width", "margin": 0, "stylesheets": [_CSS]}
+        dropper = pn.widgets.FileDropper(max_file_size=f"{most}MB", chunk_size=2_000_000, previews=[], **look)
+        dropper.param.watch(changed, "value")
+        zone.objects = [dropper]
+
+    renew()
+    return zone
+
+
+def options_in_force(state: State) -> dict[str, Any]:
+    """Those of the file on screen or, while one waits to be read, those with which it was last tried."""
+    if state.unread is None:
+        return state.source.options if state.upload is not None else {}
+    tried = state.change
+    return tried.keywords if isinstance(tried, partial) and tried.func is from_file else {}
+
+
+def _sheets(unread: tuple[str, bytes] | None, upload: tuple[str, bytes] | None) -> list[str]:
+    try:
+        return sheets_in(file[1]) if (file := unread or upload) else []
+    except InputError:  # reading the table says why
+        return []
+
+
+class TableUpload(View):
+    """The drop zone for a table, the choice of a workbook's sheet, and the ways back."""
+
+    def _build(self) -> Any:
+        state, field = self._state, {"sizing_mode": "stretch_width", "margin": (3, 10)}
+        self._sheet = pn.widgets.Select(label=CONTROLS["sheet"], visible=False, **field)
+        self._waiting = Text(kind="caution")
+        self._discard = button("Discard this file", lambda: state.load(partial(dict, unread=None)), quiet=True)
+        self._unread = column(self._link("Reading options", "Data", "Reading"), self._discard)
+        self._back = button("Back to the previous table", self._go_back, quiet=True)
+        self._sheets = state.job("Listing the sheets", _sheets, state.param.unread, state.param.upload)
+        self._on_change(self._read_sheet, self._sheet)
+        self._watch(self._sheets.request, state.param.unread, state.param.upload)
+        changing = (state.param.source, state.param.unread, state.loading.param.status, self._sheets.param.status)
+        self._watch(self._show, *changing)
+        return column(
+            drop_zone(state.open_file, self._guarded, **field),
+            Text(f"CSV, Excel, Parquet or Stata. {size_note()}", "note"),
+            self._waiting,
+            self._sheet,
+            self._unread,
+            self._back,
+        )
+
+    def _show(self) -> None:
+        state = self._state
+        sheets = self._sheets.value if self._sheets.status == "ready" else []
+        chosen = next((name for name in sheets if fold(name) == fold(str(options_in_force(state).get("sheet")))), "")
+        options = ({} if chosen else {"(choose)": ""}) | {name: name for name in sheets}
+        self._sheet.param.update(options=options, value=chosen, visible=len(sheets) > 1)
+        waiting = state.unread is not None and state.loading.status not in ("started", "running")
+        need = "Choose a sheet of {}." if len(sheets) > 1 and not chosen else "{} has not been read."
+        self._waiting.say(need.format(state.unread[0]) if waiting else "")
+        self._unread.visible, self._back.visible = waiting, state.previous is not None and not waiting
+
+    def _read_sheet(self) -> None:
+        # The other options name lines and columns, which belong to one sheet.
+        if self._sheet.value:
+            self._state.read_again({"sheet": self._sheet.value})
+
+    def _go_back(self) -> None:
+        self._state.load(partial(dict, self._state.previous))

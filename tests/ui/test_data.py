@@ -1,30 +1,29 @@
-"""The sidebar and the Data screen, driven through their widgets."""
+"""The Data screen and the upload, driven through their widgets."""
 
+import io
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from markupsafe import Markup
 
-from fairlab import Pairs, Spec
+from fairlab import InputError, Pairs, Spec
 from fairlab.analysis.saved import to_json
 from fairlab.audit.settings import AuditSettings
-from fairlab.data.profile import column_warnings
-from fairlab.ui import DataScreen, ReportScreen
+from fairlab.data.guessed import sentences
 from fairlab.ui.screens.data.columns import ColumnsView
-from fairlab.ui.screens.data.screen import _Reading
-from fairlab.ui.state import from_file
+from fairlab.ui.screens.data.reading import ReadingView
+from fairlab.ui.state import State, from_example, from_file, from_frame, from_saved
+from fairlab.ui.upload import TableUpload
 
 
 class Desk:
     def __init__(self, table, spec):
-        screen = DataScreen(table, spec)
-        self.state = screen._state
-        self.columns, self.reading = ColumnsView(self.state), _Reading(self.state)
-        for view in (screen, self.columns, self.reading):
+        self.state = State(**from_frame(table, spec))
+        self.columns, self.reading, self.source = (view(self.state) for view in (ColumnsView, ReadingView, TableUpload))
+        for view in (self.columns, self.reading, self.source):
             view.__panel__()
-        self.source, self.roles, self.guesses, _ = screen._open_children
+        self.form = self.reading._form
 
     def upload(self, table, name="people.csv", **options):
         self.state.open_file(name, table.to_csv(index=False, **options).encode())
@@ -33,13 +32,17 @@ class Desk:
         self.columns._column.value = column
         getattr(self.columns, f"_{control}").value = value
 
+    def read_again(self, **options):
+        self.form.param.update(options)
+        self.reading._read_again()
+
     @property
     def spec(self):
         return self.state.dataset.spec
 
     @property
     def notice(self):
-        return Markup(self.guesses._text.object).striptags()
+        return " ".join(sentences(self.state.guessed, self.spec))
 
 
 @pytest.fixture
@@ -74,39 +77,95 @@ def test_guessed_types_and_columns_left_out_are_named(desk, people):
 
 
 @pytest.mark.parametrize("kind", ["number", "category"])
-def test_the_warning_about_a_stray_word_goes_once_the_type_is_set(desk, people, kind):
+def test_a_stray_word_is_told_of_in_one_way_until_the_type_is_set(desk, people, kind):
     desk.upload(people)
-    (warning,) = column_warnings(desk.state.dataset)
-    assert "'children' holds mostly numbers" in warning
-    desk.correct("children", "type", kind)
-    assert [*desk.state.source.cautions, *column_warnings(desk.state.dataset)] == []
+    assert "'income' is taken to hold numbers" in desk.notice
+    assert "kept as text" not in desk.reading._notes.object
+    desk.correct("income", "type", "category")
+    desk.correct("income", "type", kind)
+    assert f"is used as a {kind}" in desk.reading._notes.object
+    assert [caution for caution in desk.state.dataset.cautions if caution.kind == "type"] == []
 
 
-def test_a_guess_is_pointed_out_until_it_is_changed_or_confirmed(desk, people):
-    assert desk.notice == ""
+@pytest.mark.parametrize("written", [["1.1", "1.10", "1.2", "1.20"], ["1", "1-", "2", "2-"]])
+def test_correcting_a_type_brings_back_the_text_of_the_file(desk, people, written):
+    state = desk.state
+    desk.upload(people.assign(tariff=written * 15))
+    state.change_spec(protected=["tariff"])
+    state.pairs = pairs = Pairs([("K1", "K2", True)])
+    assert "set the type of 'tariff' to “text as written”" in state.source.cautions[0]
+    desk.correct("tariff", "type", "category")
+    assert (state.dataset.groups("tariff").tolist(), state.source.cautions) == (written * 15, ())
+    assert (desk.spec.protected, state.pairs) == (("tariff",), pairs)
+    saved = to_json(state.source, state.dataset, state.choices).encode()
+    desk.correct("tariff", "type", "number")
+    assert (state.dataset.frame["tariff"].dtype.kind in "if", state.source.options) == (True, {})
+    state.load(partial(from_saved, "a.json", saved, state.source, state.dataset.table, state.upload))
+    assert state.dataset.groups("tariff").tolist() == written * 15
+
+
+def test_plain_numbers_keep_their_order_as_a_category(desk, people):
+    desk.upload(people.assign(grade=[2, 10] * 30))
+    desk.correct("grade", "type", "category")
+    assert (list(desk.state.dataset.frame["grade"].cat.categories), desk.state.source.options) == (["2", "10"], {})
+
+
+def test_a_code_is_made_missing_in_one_column(desk, people):
+    desk.upload(people.assign(age=[99, 40] * 30, tenure=[3, 99, 5] * 20))
+    desk.correct("tenure", "codes", "99")
+    desk.read_again(missing_values="pending")
+    assert desk.state.source.options == {"missing_values": {"tenure": ["99"], "*": ["pending"]}}
+    assert desk.state.dataset.table[["age", "tenure", "income"]].isna().sum().tolist() == [0, 20, 1]
+
+
+def test_the_sheet_is_picked_from_a_list(desk, people):
+    with pd.ExcelWriter(file := io.BytesIO()) as book:
+        for name, rows in {"January": people, "Blank": pd.DataFrame(), "February": people.head(40)}.items():
+            rows.to_excel(book, sheet_name=name, index=False)
+    desk.state.open_file("people.xlsx", file.getvalue())
+    sheet = desk.source._sheet
+    assert (sheet.visible, sheet.values) == (True, ["", "January", "February"])
+    sheet.value = "February"
+    desk.read_again(missing_values="pending")
+    desk.source._sheets.result()
+    assert (len(desk.state.dataset), sheet.values, sheet.value) == (40, ["January", "February"], "February")
+    sheet.value = "January"
+    assert len(desk.state.dataset) == 60
     desk.upload(people)
-    desk.correct("region", "missing", "drop")
-    assert "The outcome, the favourable value and the protected attributes are guesses." in desk.notice
-    desk.roles._protected.value = ["region"]
-    assert "The outcome and the favourable value are guesses." in desk.notice
-    desk.guesses._confirm.clicks += 1
-    assert desk.notice == ""
-    desk.roles._outcome.value = "children"
-    assert "The favourable value is a guess." in desk.notice
-    assert "by a guess: 'decision'." in desk.notice
-    desk.roles._favourable.value = ["0"]
-    assert "favourable" not in desk.notice
+    desk.source._sheets.result()
+    assert not sheet.visible
+
+
+def test_people_are_named_by_their_id_or_else_their_line(desk, people):
+    state = desk.state
+    assert state.source.name_row(state.dataset, 775) == "row 775"
+    state.open_file("people.csv", b"Title\n\n" + people.to_csv(index=False).encode())
+    assert state.source.name_row(state.dataset, "K7") == "case K7"
+    assert state.source.find_row(state.dataset, " case K7") == "K7"
+    desk.correct("case", "role", "ignored")
+    assert state.source.name_row(state.dataset, 7) == "line 11"
+    assert [state.source.find_row(state.dataset, typed) for typed in ("11", "Line 11")] == [7, 7]
+    with pytest.raises(InputError, match="Nobody in the analysis has line '2'"):
+        state.source.find_row(state.dataset, "2")
+
+
+def test_reading_again_keeps_the_design_and_the_features(desk, people):
+    desk.upload(people.assign(n=[1, 2] * 30, w=1.5, pay=np.arange(60) * 7 % 50))
+    design = {"count": "n", "weight": "w", "cluster": "children", "features": ["region"]}
+    desk.state.change_spec(outcome="pay", favourable=None, amount=True, leave_out=[0], **design)
+    before = desk.spec
+    desk.read_again(encoding="utf-8")
+    assert (desk.spec, desk.state.source.options) == (before, {"encoding": "utf-8"})
 
 
 def test_reading_again_keeps_roles_pairs_and_earlier_options(desk, people):
     state = desk.state
     content = people.to_csv(index=False, sep=":").encode()
     state.load(partial(from_file, "people.csv", content, delimiter=":", missing_values=[-99]))
-    assert (desk.reading._options["delimiter"].value, desk.reading._missing.value) == (":", "-99")
+    assert (desk.form.delimiter, desk.form.missing_values) == (":", "-99")
     state.change_spec(favourable="refused", protected=["region"], ignore=["sex"], bins={"income": [500]})
     state.param.update(pairs=Pairs([("K1", "K2", True)]), audit_settings=AuditSettings(k=5))
-    desk.reading._missing.value += "; pending"
-    desk.reading._read_again()
+    desk.read_again(missing_values="-99; pending")
     assert state.source.options == {"delimiter": ":", "missing_values": ["-99", "pending"]}
     assert desk.spec == Spec("decision", "refused", ["region"], id="case", ignore=["sex"], bins={"income": [500]})
     assert (state.pairs, state.audit_settings.k) == (Pairs([("K1", "K2", True)]), 5)
@@ -116,8 +175,7 @@ def test_reading_again_keeps_roles_pairs_and_earlier_options(desk, people):
 def test_reading_again_names_what_it_cannot_keep(desk, people):
     desk.upload(people.rename(columns={"region": "région"}))
     desk.state.change_spec(favourable="refused", protected=["sex", "région"], reference={"région": "south"})
-    desk.reading._options["encoding"].value = "cp1252"
-    desk.reading._read_again()
+    desk.read_again(encoding="cp1252")
     assert (desk.spec.favourable, desk.spec.protected, desk.spec.reference) == ("refused", ("sex",), {})
     assert "again: the reference group of 'région', 'région' as protected." in desk.notice
 
@@ -128,8 +186,7 @@ def test_when_rows_come_or_go_only_an_id_column_keeps_the_pairs(desk, people, co
     content = f"{header}\n{rows.split()[0].replace('K0', 'K99').rsplit(',', 1)[0]}\n{rows}"
     desk.state.load(partial(from_file, "people.csv", content.encode(), ragged_rows="skip"))
     desk.state.pairs = Pairs([(a, b, True)])
-    desk.reading._options["ragged_rows"].value = "pad"
-    desk.reading._read_again()
+    desk.read_again(ragged_rows="pad")
     assert (len(desk.state.dataset.table), len(desk.state.pairs)) == (61, kept)
     assert ("1 pair whose people cannot be found again" in desk.notice) == (not kept)
 
@@ -137,12 +194,11 @@ def test_when_rows_come_or_go_only_an_id_column_keeps_the_pairs(desk, people, co
 def test_a_file_that_failed_is_read_again_with_a_form_of_its_own(desk, people):
     desk.state.load(partial(from_file, "people.csv", people.to_csv().encode(), missing_values=["pending"]))
     desk.state.open_file("empty.csv", b"")
-    desk.reading._discard.clicks += 1
-    assert desk.reading._missing.value == "pending"
+    desk.source._discard.clicks += 1
+    assert desk.form.missing_values == "pending"
     desk.state.open_file("dates.csv", b"applied,approved\n01/02/2024,yes\n03/04/2024,no\n")
-    assert (desk.state.source.name, desk.reading._missing.value) == ("people.csv", "")
-    desk.reading._options["day_first"].value = True
-    desk.reading._read_again()
+    assert (desk.state.source.name, desk.form.missing_values) == ("people.csv", "")
+    desk.read_again(day_first=True)
     assert desk.state.dataset.frame["applied"].dt.month.tolist() == [2, 4]
     assert desk.state.source.options == {"day_first": True}
 
@@ -159,10 +215,10 @@ def test_a_saved_analysis_reopens_on_the_table_on_screen(desk, people, detour):
         assert "Read people.csv another way" in desk.reading._file.object
     else:
         state.open_file("empty.csv", b"")
-    ReportScreen(state)._reopen("analysis.json", saved.encode())
+    state.load(partial(from_saved, "analysis.json", saved.encode(), state.source, state.dataset.table, state.upload))
     assert (state.source.name, state.upload[0], desk.spec) == ("people.csv", "people.csv", spec)
-    desk.source._example.value = "german"
-    assert not desk.reading._form.visible
+    state.load(partial(from_example, "german"))
+    assert not desk.reading._options.visible
 
 
 @pytest.mark.parametrize(
@@ -173,27 +229,6 @@ def test_bin_edges_are_read_as_meant_or_refused(desk, typed, edges):
     desk.correct("amount", "bins", typed)
     assert desk.spec.bins.get("amount") == edges
     assert ("one bin edge or several" in desk.columns._notice.object) == (edges is None)
-
-
-@pytest.mark.parametrize("detour", [["age"], ["amount"], ["age", "amount"]])
-def test_going_back_to_an_outcome_restores_the_roles(desk, detour):
-    desk.roles._favourable.value = ["bad"]
-    before = desk.spec
-    for name in [*detour, "credit"]:
-        desk.roles._outcome.value = name
-    assert (desk.spec, desk.notice) == (before, "")
-
-
-def test_planting_more_bias_keeps_the_work(desk):
-    state = desk.state
-    desk.source._example.value = "loans"
-    desk.roles._ignore.value = ["unbiased_decision", "postcode"]
-    state.audit_settings = AuditSettings(k=5)
-    before, approved = (desk.spec, state.choices), state.dataset.favourable.sum()
-    desk.source._bias.value = 0.5
-    desk.source._plant_bias()
-    assert (desk.spec, state.choices) == before
-    assert state.dataset.favourable.sum() < approved
 
 
 def test_a_score_cannot_be_the_truth(desk):
