@@ -30,11 +30,11 @@ class Condition:
         return ((found >= self.items.start) & (found < self.items.stop)) != self.negated
 
 
-def fit_items(frame: pd.DataFrame, bins: Mapping[str, Sequence[Any]], n_bins: int) -> Items:
+def fit_items(frame: pd.DataFrame, bins: Mapping[str, Sequence[Any]], n_bins: int, weights: np.ndarray | None) -> Items:
     """Items in which every number is cut into ranges, however few its values, so that conditions can order them."""
     distinct = {name: values.dropna().unique() for name, values in frame.select_dtypes("number").items()}
     whole = {name: np.sort(values)[:-1].tolist() for name, values in distinct.items() if 2 < len(values) <= n_bins}
-    return Items.fit(frame, {**whole, **bins}, n_bins)
+    return Items.fit(frame, {**whole, **bins}, n_bins, weights=weights)
 
 
 def conditions_of(items: Items, item_rows: np.ndarray, least: float) -> list[Condition]:

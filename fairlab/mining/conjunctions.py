@@ -34,7 +34,7 @@ class Conjunctions:
         people: np.ndarray | None = None,
         most: int = 600,
     ) -> None:
-        self._items, self._least = fit_items(frame, bins or {}, n_bins), least
+        self._items, self._least = fit_items(frame, bins or {}, n_bins, people), least
         self._codes = self._items.codes(frame).numpy()
         self._people = np.ones(len(frame)) if people is None else people
         item_rows = sum(np.bincount(column, self._people, len(self._items)) for column in self._codes)

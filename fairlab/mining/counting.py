@@ -19,10 +19,15 @@ class RowCounter:
 
     `codes` is (columns, rows) of item numbers and `wanted` masks the items that will be asked about.
     `strata` is (1 + protected attributes, rows): each row's class and groups, as columns of the counts to return.
+    A row counts once, or its whole number of `weights` times.
     """
 
-    def __init__(self, codes: Tensor, wanted: Tensor, strata: Tensor, width: int) -> None:
-        _, rows, repeats = distinct([*codes, strata[0]])
+    def __init__(
+        self, codes: Tensor, wanted: Tensor, strata: Tensor, width: int, weights: Tensor | None = None
+    ) -> None:
+        numbers, rows, repeats = distinct([*codes, strata[0]])
+        if weights is not None:
+            repeats = torch.zeros_like(repeats).index_add_(0, numbers, weights)
         holders = [(repeats & (1 << power)).nonzero()[:, 0] for power in range(int(repeats.max()).bit_length())]
         rows = rows[torch.cat(holders)]
         powers = torch.cat([torch.full_like(holder, power) for power, holder in enumerate(holders)])

@@ -35,6 +35,7 @@ class Items:
         bins: Mapping[Any, Sequence[Any]] | None = None,
         n_bins: int = 4,
         protected: Collection[str] = (),
+        weights: np.ndarray | None = None,
     ) -> "Items":
         """Learn from a cleaned frame. Numbers and dates are cut into ranges, unless they are a few whole numbers."""
         enforce("columns", frame.shape[1], f"The table has {frame.shape[1]:,} columns", "Leave some out")
@@ -44,8 +45,9 @@ class Items:
         }
         levels = {}
         for name, values in frame.items():
-            if name not in edges and (found := decide_edges(values, n_bins, as_groups=name in protected)) is not None:
-                edges[name] = found
+            if name not in edges:
+                found = decide_edges(values, n_bins, as_groups=name in protected, counts=weights)
+                edges |= {} if found is None else {name: found}
             levels[name] = categorise(values, edges.get(name)).categories.tolist()
             problem = f"The column {name!r} has {len(levels[name]):,} different values"
             enforce("levels", len(levels[name]), problem, "Leave it out, or merge its rare values")
@@ -70,7 +72,7 @@ class Items:
     @cached_property
     def columns(self) -> Tensor:
         """The position of each item's column."""
-        return torch.repeat_interleave(torch.tensor([len(levels) for levels in self.levels.values()]))
+        return torch.repeat_interleave(torch.tensor([len(levels) for levels in self.levels.values()], dtype=torch.long))
 
     def codes(self, frame: pd.DataFrame, device: torch.device | None = None) -> Tensor:
         """(columns, rows) of item numbers for a cleaned frame. A column that the frame lacks holds no item."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 import torch
 from torch import Tensor
 
+from fairlab.errors import InputError
 from fairlab.limits import enforce
 from fairlab.mining import measures
 from fairlab.mining.counting import RowCounter
@@ -14,6 +15,12 @@ from fairlab.progress import task
 JOIN_CELLS = 1 << 21
 JOINS_PER_RULE = 50
 REMEDY = "Raise min_support, lower max_length or leave out columns that repeat one another"
+
+
+class SearchTooLarge(InputError):
+    """The search passed a limit among the rules of so many `conditions`."""
+
+    conditions = 0
 
 
 @dataclass(frozen=True)
@@ -82,12 +89,10 @@ class Search:
         first = torch.searchsorted(keys, parents * n_items + column_ends[last])
         n_partners = torch.searchsorted(keys, (parents + 1) * n_items) - first
         n_joins = int(n_partners.sum())
-        enforce(
-            "rules",
-            n_joins / JOINS_PER_RULE,
-            f"Rules of {size} conditions would take {n_joins:,} trials, over {JOINS_PER_RULE} for each rule allowed",
-            REMEDY,
+        problem = (
+            f"Rules of {size} conditions would take {n_joins:,} trials, over {JOINS_PER_RULE} for each rule allowed"
         )
+        _enforce("rules", n_joins / JOINS_PER_RULE, problem, size)
         parts = []
         with task(f"Mining rules of {size} conditions", n_joins) as advance:
             for left, right in _pairs(first, n_partners, JOIN_CELLS // (below.counts.shape[1] + size)):
@@ -129,9 +134,21 @@ class Search:
         # Candidates count whether or not they are confident: they are what fills memory.
         self._n_frequent += int(level.frequent.sum())
         self._bytes += level.counts.nbytes + level.best.nbytes
-        problem = f"At least {self._n_frequent:,} candidate rules reach the minimum support"
-        enforce("rules", self._n_frequent, problem, REMEDY)
-        enforce("matrix_mb", self._bytes / 1e6, "The rules' counts by class and group need too much memory", REMEDY)
+        problem, size = (
+            f"At least {self._n_frequent:,} candidate rules reach the minimum support",
+            level.bodies.shape[1],
+        )
+        _enforce("rules", self._n_frequent, problem, size)
+        _enforce("matrix_mb", self._bytes / 1e6, "The rules' counts by class and group need too much memory", size)
+
+
+def _enforce(name: str, amount: float, problem: str, conditions: int) -> None:
+    try:
+        enforce(name, amount, problem, REMEDY)
+    except InputError as passed:
+        error = SearchTooLarge(*passed.args)
+        error.conditions = conditions
+        raise error from None
 
 
 def reaches_support(hits: Tensor, class_rows: Tensor, criteria: Criteria) -> Tensor:

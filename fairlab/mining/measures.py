@@ -31,18 +31,17 @@ def confidence(hits: Tensor, class_rows: Tensor, balanced: bool) -> Tensor:
 
 def contrast(hits: Tensor, rows: Tensor, other_hits: Tensor, other_rows: Tensor) -> Tensor:
     """|p − q| / (p + q) for the rates p = hits / rows and q = other_hits / other_rows; 0 if either side is empty."""
-    # Cross-multiplied in integers, so that equal rates give exactly 0.
-    ours, theirs = hits * other_rows, other_hits * rows
-    total = ours.add_(theirs)
-    return theirs.mul_(-2).add_(total).abs_().double().div_(total.clamp_(min=1))
+    # Cross-multiplied, so that equal rates give exactly 0.
+    ours, theirs = hits.double() * other_rows, other_hits.double() * rows
+    return (ours - theirs).abs_().div_(ours + theirs).nan_to_num_(0)
 
 
-def comparable_groups(group_rows: Tensor, n_rows: int) -> Tensor:
+def comparable_groups(group_rows: Tensor, n_rows: float) -> Tensor:
     """The groups that enter the proxy score: those with enough rows both inside and outside."""
     return (group_rows >= MIN_ROWS) & (n_rows - group_rows >= MIN_ROWS)
 
 
-def proxy_scores(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_rows: int) -> Tensor:
+def proxy_scores(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_rows: float) -> Tensor:
     """(rules, groups): how unevenly a rule fires inside and outside each group; NaN for groups left out."""
     scores = contrast(group_matches, group_rows, matches[:, None] - group_matches, n_rows - group_rows)
     return scores.masked_fill_(~comparable_groups(group_rows, n_rows), torch.nan)

@@ -1,4 +1,4 @@
-"""How a model's answers fare on rows that it was not fitted on, with 95% intervals."""
+"""How any model's answers fare on rows that it was not fitted on, with 95% intervals."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +10,7 @@ from fairlab.data.spec import Spec
 from fairlab.io.frames import distinct_names
 from fairlab.models.split import HeldOut, model_bins
 from fairlab.rules.explaining import nearly_constant
-from fairlab.rules.scores import inclusion_of
-from fairlab.stats.design import Design
+from fairlab.rules.scores import WorstGap, inclusion_of, widest_gap
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Estimate, group_means
 
 GROUP_RATES = {
@@ -19,6 +18,11 @@ GROUP_RATES = {
     "wrongly_denied": "Wrongly denied",
     "wrongly_granted": "Wrongly granted",
     "fallback": "Decided by the fallback",
+}
+GAPS = {
+    "demographic_parity": "Worst gap in favourable answers",
+    "equal_opportunity": "Worst gap in true positive rates",
+    "equalized_odds": "Worst gap in true or false positive rates",
 }
 
 
@@ -47,6 +51,7 @@ class Evaluation:
         }
         for attribute, groups in self.rows.groups.items():
             found["DS", attribute], found["IncS", attribute] = self._evenness(groups)
+            found["Worst gap", attribute] = np.array(self.worst_gap(attribute)[:3])
         if self.unmatched is not None:
             found["No rule matched", ""] = _ends(self._shares(self.unmatched))[0]
         return found
@@ -60,16 +65,42 @@ class Evaluation:
     @property
     def constant(self) -> tuple[int, float] | None:
         """The answer (1 is favourable) and its share, if nearly everyone gets it."""
-        return nearly_constant(np.bincount(self.granted, minlength=2), np.bincount(self.rows.truth, minlength=2))
+        return nearly_constant(*(np.bincount(side, self.rows.mass, 2) for side in (self.granted, self.rows.truth)))
+
+    @property
+    def small_groups(self) -> list[str]:
+        """The groups that DS, IncS and the worst gap leave out."""
+        sizes = {attribute: groups.value_counts() for attribute, groups in self.rows.groups.items()}
+        return [f"{name}: {group}" for name, rows in sizes.items() for group in rows.index[rows < MIN_ROWS]]
+
+    def worst_gap(self, attribute: str, constraint: str = "demographic_parity") -> WorstGap:
+        """The highest group's rate of favourable answers less the lowest's, among the people that `constraint` names.
+
+        Those are everyone, the people whose outcome was favourable, or the worse of these and the others.
+        """
+        groups, truth = self.rows.groups[attribute], self.rows.truth
+        families = {"demographic_parity": [True], "equal_opportunity": [truth], "equalized_odds": [truth, ~truth]}
+        rates = [
+            self._shares(self.granted, groups.codes, len(groups.categories), among) for among in families[constraint]
+        ]
+        gaps = [widest_gap(rate, groups.categories, len(rates)) for rate in rates]
+        if any(np.isnan(gap.value) for gap in gaps):
+            return WorstGap()
+        return max(gaps)._replace(low=max(gap.low for gap in gaps), high=max(gap.high for gap in gaps))
 
     def points(self, **settings: float | None) -> pd.DataFrame:
         """This model's lines of `Curve.points`."""
         found, attributes = self.estimates, list(self.rows.groups)
-        lines = [[*found["Accuracy", ""], *found["Balanced accuracy", ""], *found["DS", name]] for name in attributes]
-        names = [f"{name}{end}" for name in ("accuracy", "balanced", "ds") for end in ("", "_low", "_high")]
+        lines, worst = [], []
+        for attribute in attributes:
+            gaps = [self.worst_gap(attribute, constraint) for constraint in GAPS]
+            ends = [found["Accuracy", ""], found["Balanced accuracy", ""], found["DS", attribute]]
+            lines.append(np.concatenate([*ends, *(gap[:3] for gap in gaps)]))
+            worst.append(gaps[0].group)
+        names = [f"{name}{end}" for name in ("accuracy", "balanced", "ds", *GAPS) for end in ("", "_low", "_high")]
         given = pd.Series(settings, dtype=float).reindex(["max_dci", "max_proxy", "rules"])
-        points = pd.DataFrame(lines, columns=names)
-        return points.assign(model=self.model, attribute=attributes, **given, constant=self.constant is not None)
+        about = {"model": self.model, "attribute": attributes, **given, "constant": self.constant is not None}
+        return pd.DataFrame(lines, columns=names).assign(**about, worst_group=worst)
 
     def by_group(self) -> pd.DataFrame:
         """Columns model, attribute, group, rate (a key of GROUP_RATES), value, low, high and rows."""
@@ -86,35 +117,49 @@ class Evaluation:
                     lines.append((self.model, attribute, group, rate, *ends, int(rows)))
         return pd.DataFrame(lines, columns=["model", "attribute", "group", "rate", "value", "low", "high", "rows"])
 
+    def changes(self, before: "Evaluation") -> pd.DataFrame:
+        """For each attribute and group: its rows, and how many of them gain the favourable answer, or lose it."""
+        moves, lines = (None, self.granted & ~before.granted, before.granted & ~self.granted), []
+        for attribute, groups in self.rows.groups.items():
+            counts = np.array([np.bincount(groups.codes, moved, len(groups.categories)) for moved in moves], dtype=int)
+            lines += [(attribute, group, *line) for group, line in zip(groups.categories, counts.T, strict=True)]
+        return pd.DataFrame(lines, columns=["attribute", "group", "rows", "gain", "lose"])
+
     def decisions(self) -> tuple[pd.DataFrame, Spec]:
         """The rows, to audit: the model's answer is the outcome, and the real outcome is the truth."""
-        rows = self.rows.dataset
-        spec, table = rows.spec, rows.frame[rows.features].copy()
-        answer = distinct_names([*rows.features, spec.outcome, f"predicted {spec.outcome}"])[-1]
-        table[spec.outcome], table[answer] = self.rows.named(rows.favourable), self.rows.named(self.granted)
+        rows, sides, spec = self.rows.dataset, self.rows.sides, self.rows.dataset.spec
+        design = {role: name for role in ("weight", "cluster") if (name := getattr(spec, role))}
+        table = rows.frame[list(dict.fromkeys([*rows.features, *design.values()]))].copy()
+        answer = distinct_names([*table.columns, spec.outcome, f"predicted {spec.outcome}"])[-1]
+        table[spec.outcome], table[answer] = sides.named(self.rows.truth), sides.named(self.granted)
         references = {name: rows.reference(name) for name in spec.protected}
         present = {name: group for name, group in references.items() if (rows.groups(name) == group).any()}
         roles = {"reference": present, "bins": model_bins(rows), "truth": spec.outcome, "seed": spec.seed}
-        return table, Spec(answer, self.rows.answers[1], spec.protected, **roles)
+        return table, Spec(answer, sides.answers[1], spec.protected, **roles, **design)
 
     def _shares(
         self, hit: np.ndarray, codes: np.ndarray | int = 0, groups: int = 1, among: np.ndarray | bool = True
     ) -> Estimate:
         codes, among = (np.broadcast_to(part, hit.shape) for part in (codes, among))
-        return group_means(hit[among], codes[among], groups, Design()).reportable()
+        return group_means(hit[among], codes[among], groups, self.rows.dataset.design.take(among)).reportable()
 
     def _evenness(self, groups: pd.Categorical) -> tuple[np.ndarray, np.ndarray]:
         """DS and IncS. The interval of DS is the mean of the intervals of the groups' absolute gaps."""
-        cells = 2 * groups.codes.astype(np.int64) + self.granted
-        counts = np.bincount(cells, minlength=2 * len(groups.categories)).reshape(-1, 2)
-        counts = counts[(counts.sum(1) >= MIN_ROWS) & (len(self.rows) - counts.sum(1) >= MIN_ROWS)]
-        if not len(counts):
+        sizes = np.bincount(groups.codes, minlength=len(groups.categories))
+        (compared,) = np.nonzero(np.minimum(sizes, len(groups) - sizes) >= MIN_ROWS)
+        if not len(compared):
             return np.full(3, np.nan), np.full(3, np.nan)
-        hits = np.stack([counts[:, 1], self.granted.sum() - counts[:, 1]])
-        rows = np.stack([counts.sum(1), len(self.rows) - counts.sum(1)])
+        cells = np.bincount(2 * groups.codes.astype(np.int64) + self.granted, self.rows.mass, 2 * len(sizes))
+        everyone, counts = cells.reshape(-1, 2).sum(0), cells.reshape(-1, 2)[compared]
+        sides = np.stack([counts, everyone - counts])  # inside and outside each group
+        hits, rows = sides[..., 1], sides.sum(2)
         gaps = np.abs(np.subtract(*(hits / rows)))
-        # A hit and a miss are added on each side (Agresti and Caffo), or a rate of 0 would seem certain.
-        half = Z95 * np.hypot(*Estimate.share(hits + 1, rows + 2).error)
+        if self.rows.dataset.design.simple:
+            # A hit and a miss are added on each side (Agresti and Caffo), or a rate of 0 would seem certain.
+            half = Z95 * np.hypot(*Estimate.share(hits + 1, rows + 2).error)
+        else:
+            pairs = (self._shares(self.granted, (groups.codes == code).astype(int), 2).gaps(1) for code in compared)
+            half = np.array([(gap.high[0] - gap.low[0]) / 2 for gap in pairs])
         return np.clip([gaps, gaps - half, gaps + half], 0, 1).mean(1), np.array([inclusion_of(counts), np.nan, np.nan])
 
 

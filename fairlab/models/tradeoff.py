@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fairlab.models.evaluation import Evaluation
 from fairlab.progress import task
+from fairlab.rules.ladder import just_enough
 from fairlab.rules.mined import MinedRules
 
 THRESHOLDS, CURRENT, SCORECARD = "Other thresholds", "Current thresholds", "Scorecard"
@@ -23,7 +24,8 @@ class Curve:
     """A line for each model and protected attribute, judged on `rows` rows.
 
     `points` has model, attribute, max_dci, max_proxy, rules, constant (nearly everyone gets one answer), and
-    accuracy, balanced and ds, each with `_low` and `_high`. Thresholds are NaN where they do not apply.
+    accuracy, balanced, ds and the keys of `evaluation.GAPS`, each with `_low` and `_high`. worst_group has the lowest
+    rate of favourable answers. Thresholds are NaN where they do not apply.
     """
 
     points: pd.DataFrame
@@ -49,15 +51,15 @@ def trace_curve(rules: MinedRules, vote: Callable[[str, Tensor], Evaluation], wi
     return Curve(pd.concat(parts, ignore_index=True), len(answers.rows))
 
 
-def frontier(points: pd.DataFrame, measure: str) -> pd.DataFrame:
-    """By rising DS, the useful settings that no other beats on both DS and `measure`."""
-    useful = points[(points["model"] == THRESHOLDS) & ~points["constant"]].dropna(subset=["ds", measure])
-    useful = useful.sort_values(["ds", measure], ascending=[True, False])
+def frontier(points: pd.DataFrame, measure: str, gap: str = "ds") -> pd.DataFrame:
+    """By rising `gap`, the useful settings that no other beats on both that and `measure`."""
+    useful = points[(points["model"] == THRESHOLDS) & ~points["constant"]].dropna(subset=[gap, measure])
+    useful = useful.sort_values([gap, measure], ascending=[True, False])
     return useful[useful[measure] > useful[measure].cummax().shift(fill_value=-1)]
 
 
 def _dci_steps(dci: Tensor) -> list[float]:
     """Thresholds in hundredths, each just enough to admit more rules. DCI takes few values, so these are few."""
-    steps = np.unique(np.append(np.ceil(dci.numpy() * 100 - 1e-9), 0)) / 100
+    steps = np.unique(np.append(just_enough(dci.numpy()), 0))
     spread = np.linspace(0, len(steps) - 1, min(len(steps), MOST_DCI_STEPS)).round().astype(int)
-    return np.abs(steps[spread]).tolist()
+    return steps[spread].tolist()

@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
@@ -16,11 +15,12 @@ from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all
 from fairlab.io.arguments import choice
-from fairlab.io.frames import aligned_labels, counted, label
+from fairlab.io.frames import counted, label
 from fairlab.mining.items import Items
 from fairlab.mining.lattice import Criteria
 from fairlab.progress import task
 from fairlab.rules import explaining, inputs
+from fairlab.rules.base import TableClassifier
 from fairlab.rules.explaining import RowExplanation, RuleExplanation
 from fairlab.rules.mined import mine
 from fairlab.rules.settings import MiningSettings, Thresholds, check_numbers
@@ -31,36 +31,66 @@ SAMPLE_ROWS = 512
 _UNCHANGED: Any = object()
 
 
-class DAAR(ClassifierMixin, BaseEstimator):
+class DAAR(TableClassifier):
     """Mine rules `conditions → class`, drop the discriminatory ones, and let those that remain vote.
 
     With default arguments this is the method of Luo, Liu, Koprinska and Chen (2017); `class_weight`,
-    `min_improvement` and `max_proxy` are fairlab's additions. Every threshold is inclusive.
+    `min_improvement` and `max_proxy` are fairlab's additions. Every threshold is inclusive. Filtering rules
+    guarantees no level of discrimination in the answers: measure it on new rows.
 
     Parameters
     ----------
-    protected : the columns of `X` that hold protected attributes.
-    min_support : the least share of rows that meet a rule's conditions and have its class.
-    min_confidence : the least share of the rows meeting the conditions that have the class.
-    max_length : the most conditions in a rule, plus one for the class. None sets no limit.
-    max_dci : rules with a higher DCI are dropped; 1 keeps all. For a rule for class y with the protected condition
-        S = s, the DCI is |p − q| / (p + q), where p = P(y | S = s) and q = P(y | S ≠ s).
-    growth : "frequent" mines every rule that meets both thresholds. "confident" also asks that a long rule be such a
-        rule with one condition fewer, joined with a one-condition rule for the same class.
-    class_weight : "balanced" takes support within the rule's class, and confidence as if classes were equally large.
-    min_improvement : how far a rule's confidence must exceed that of every rule made of some of its conditions.
-    max_proxy : rules with a higher proxy score are dropped. It is the largest over groups s of |a − b| / (a + b),
-        where a = P(conditions | S = s) and b = P(conditions | S ≠ s).
-    bins : inner edges by column, such as {"age": [25, 60]}. An edge belongs to the range below it.
-    n_bins : how many ranges other numbers and dates are cut into, on the training rows.
-    device : where to count and to vote.
+    protected : str or list of str
+        The columns of `X` that hold protected attributes.
+    min_support : float, default 0.01
+        The least share of rows that meet a rule's conditions and have its class.
+    min_confidence : float, default 0.6
+        The least share of the rows meeting the conditions that have the class.
+    max_length : int or None, default 4
+        The most conditions in a rule, plus one for the class. None sets no limit.
+    max_dci : float, default 0.1
+        Rules with a higher DCI are dropped; 1 keeps all. For a rule for class y with the protected condition S = s,
+        the DCI is |p − q| / (p + q), where p = P(y | S = s) and q = P(y | S ≠ s).
+    growth : {"frequent", "confident"}, default "frequent"
+        "frequent" mines every rule that meets both thresholds. "confident" also asks that a long rule be such a rule
+        with one condition fewer, joined with a one-condition rule for the same class.
+    class_weight : "balanced", dict or None, default None
+        "balanced" takes support within the rule's class, and confidence as if classes were equally large.
+        A dict {label: weight} multiplies the weights of each class's rows.
+    min_improvement : float, optional
+        How far a rule's confidence must exceed that of every rule made of some of its conditions.
+    max_proxy : float, optional
+        Rules with a higher proxy score are dropped. It is the largest over groups s of |a − b| / (a + b), where
+        a = P(conditions | S = s) and b = P(conditions | S ≠ s).
+    bins : dict, optional
+        Inner edges by column, such as {"age": [25, 60]}. An edge belongs to the range below it.
+    n_bins : int, default 4
+        How many ranges other numbers and dates are cut into, on the training rows.
+    device : str or torch.device, optional
+        Where to count and to vote.
 
     Attributes
     ----------
-    rules_ : every mined rule by rising DCI: rule, label, support, confidence, dci, proxy, kept, reason (why it was
+    rules_ : DataFrame
+        Every mined rule by rising DCI: rule, label, support, confidence, dci, proxy, kept, reason (why it was
         dropped), rows (training rows that meet its conditions) and hits (those of them that have its class).
-    classes_ : the sorted labels.
-    cautions_ : sentences on what could mislead: nearly constant answers, groups too small for the proxy score.
+    classes_ : ndarray
+        The sorted labels.
+    cautions_ : list of str
+        What could mislead: nearly constant answers, groups too small for the proxy score.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fairlab import DAAR
+    >>> X = pd.DataFrame({"sex": ["f", "m", "m", "f", "f"] * 20, "skill": ["high", "high", "low", "low", "low"] * 20})
+    >>> model = DAAR(["sex"], max_length=2).fit(X, ["hire", "hire", "hire", "reject", "reject"] * 20)
+    >>> model.rules_[["rule", "label", "dci", "kept"]]
+               rule   label  dci   kept
+    0  skill = high    hire  0.0   True
+    1   skill = low  reject  0.0   True
+    2       sex = m    hire  0.5  False
+    3       sex = f  reject  1.0  False
     """
 
     def __init__(
@@ -72,7 +102,7 @@ class DAAR(ClassifierMixin, BaseEstimator):
         max_length: int | None = MiningSettings.max_length,
         max_dci: float = Thresholds.max_dci,
         growth: str = "frequent",
-        class_weight: str | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
         min_improvement: float | None = None,
         max_proxy: float | None = None,
         bins: Mapping[Any, Sequence[Any]] | None = None,
@@ -92,27 +122,121 @@ class DAAR(ClassifierMixin, BaseEstimator):
         self.n_bins = n_bins
         self.device = device
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Mine and filter the rules of a table, which includes the protected columns."""
-        warn_all(self._fit(X, y)._warnings)
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Mine and filter the rules of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            It includes the protected columns.
+        y : array-like of shape (rows,)
+            Labels of any type, in two or more classes.
+        sample_weight : array-like of shape (rows,), optional
+            How many rows each row counts for. Weights that average less than 1 are scaled up to that.
+
+        Returns
+        -------
+        DAAR
+            This model, fitted.
+
+        Examples
+        --------
+        >>> from fairlab import DAAR
+        >>> model = DAAR().fit([["high"], ["high"], ["low"]], ["hire", "reject", "reject"], sample_weight=[30, 10, 40])
+        >>> model.rules_["confidence"].tolist()
+        [0.75, 1.0]
+        """
+        warn_all(self._fit(X, y, sample_weight)._warnings)
         return self
 
     def with_thresholds(self, *, max_dci: float = _UNCHANGED, max_proxy: float | None = _UNCHANGED) -> Self:
-        """A fitted copy that filters the same rules by other thresholds, with no new mining."""
+        """Filter the same rules by other thresholds, with no new mining.
+
+        Parameters
+        ----------
+        max_dci, max_proxy : float, optional
+            One that is left out keeps its value.
+
+        Returns
+        -------
+        DAAR
+            A fitted copy.
+
+        Examples
+        --------
+        >>> from fairlab import DAAR
+        >>> model = DAAR(["0"], max_dci=1).fit([["m", "high"], ["f", "low"]] * 20, ["hire", "reject"] * 20)
+        >>> model.with_thresholds(max_dci=0.1).rules_.query("kept")["rule"].tolist()
+        ['1 = high', '1 = low']
+        """
         changes = {"max_dci": max_dci, "max_proxy": max_proxy}
         model = self._refiltered(**{name: value for name, value in changes.items() if value is not _UNCHANGED})
         warn_all(model._warnings)
         return model
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class that most of the kept rules matching each row vote for. An unseen value matches no condition."""
+        """The class that most of the kept rules matching each row vote for.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            A value that was not seen in training meets no condition.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+
+        Examples
+        --------
+        >>> from fairlab import DAAR
+        >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).predict([["low"]]).tolist()
+        ['reject']
+        """
         decided = self._decide(self._codes(X))
         return self.classes_[decided.labels.numpy()]
 
-    def predict_details(self, X: Any) -> pd.DataFrame:
-        """For each row: the `label`, the `votes` cast, and whether it is the `fallback`.
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the vote, counting one more vote that is split as the training classes are.
 
-        The fallback is the most frequent training class, used when no rule matches or when votes and DCI sums tie.
+        It ranks rows and agrees with `predict`, but is not calibrated.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> from fairlab import DAAR
+        >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).predict_proba([["low"]]).tolist()
+        [[0.25, 0.75]]
+        """
+        return self._decide(self._codes(X)).shares(self._mined.class_rows).numpy()
+
+    def predict_details(self, X: Any) -> pd.DataFrame:
+        """How each row's answer came about.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+
+        Returns
+        -------
+        DataFrame
+            The `label`, the `votes` cast, and whether the label is the `fallback`: the most frequent training class,
+            used when no rule matches or when votes and DCI sums tie.
+
+        Examples
+        --------
+        >>> from fairlab import DAAR
+        >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).predict_details([["low"], ["unheard of"]])
+            label  votes  fallback
+        0  reject      1     False
+        1    hire      0      True
         """
         decided = self._decide(self._codes(X))
         details = {
@@ -122,12 +246,23 @@ class DAAR(ClassifierMixin, BaseEstimator):
         }
         return pd.DataFrame(details, index=X.index if isinstance(X, pd.DataFrame) else None)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows predicted correctly."""
-        return float(np.average(self.predict(X) == aligned_labels(X, y).to_numpy(), weights=sample_weight))
-
     def explain(self, row: pd.DataFrame | pd.Series | Mapping[Any, Any]) -> RowExplanation:
-        """Which rules vote on one row, for what, and whether the filter changes its answer."""
+        """Which rules vote on one row, for what, and whether the filter changes its answer.
+
+        Parameters
+        ----------
+        row : Series, dict or DataFrame of one row
+
+        Returns
+        -------
+        RowExplanation
+
+        Examples
+        --------
+        >>> from fairlab import DAAR
+        >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).explain({"0": "high"})
+        The answer is 'hire': 1 rule for 'hire'. The filter dropped no rule that matches.
+        """
         codes = self._codes(pd.DataFrame([dict(row)]) if isinstance(row, pd.Series | Mapping) else row)
         if codes.shape[1] != 1:
             raise InputError(f"explain takes one row, not {codes.shape[1]:,}. Pass X.iloc[0], or use predict_details.")
@@ -140,19 +275,28 @@ class DAAR(ClassifierMixin, BaseEstimator):
         )
 
     def explain_rule(self, number: int) -> RuleExplanation:
-        """Why the rule with this index in `rules_` was kept or dropped, with the rates by group behind it."""
+        """Why a rule was kept or dropped, with the rates by group behind it.
+
+        Parameters
+        ----------
+        number : int
+            The rule's index in `rules_`.
+
+        Returns
+        -------
+        RuleExplanation
+
+        Examples
+        --------
+        >>> from fairlab import DAAR
+        >>> why = DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).explain_rule(0)
+        >>> why.summary.split(". ")[1]
+        "It matches 20 training rows, and 20 of them are 'hire'"
+        """
         check_is_fitted(self)
         if number not in range(len(self._mined)):
             raise InputError(f"There is no rule {number!r}. Pass an index of rules_, which has {len(self._mined):,}.")
         return explaining.explain_rule(self._mined, self._items, self._table().loc[number], *self._thresholds)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
-        return tags
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _repr_html_(self) -> str:
         if not hasattr(self, "rules_"):
@@ -163,12 +307,14 @@ class DAAR(ClassifierMixin, BaseEstimator):
     def _check_settings(self) -> None:
         check_numbers(self, optional=("max_length", "min_improvement", "max_proxy"))
         choice("growth", self.growth, ("frequent", "confident"))
-        choice("class_weight", self.class_weight, (None, "balanced"))
+        if not isinstance(self.class_weight, Mapping):
+            choice("class_weight", self.class_weight, (None, "balanced"))
         inputs.check_bins(self.bins)
 
     def _codes(self, X: Any) -> Tensor:
         check_is_fitted(self)
-        return self._items.codes(inputs.prediction_frame(X, list(self._items.levels)), resolve_device(self.device))
+        frame = inputs.prediction_frame("DAAR", X, list(self._items.levels))
+        return self._items.codes(frame, resolve_device(self.device))
 
     def _decide(self, codes: Tensor) -> Decisions:
         return vote(self._mined, self._kept, codes)
@@ -176,35 +322,38 @@ class DAAR(ClassifierMixin, BaseEstimator):
     def _table(self) -> pd.DataFrame:
         return explaining.rule_table(self._mined, self._text, self.classes_, *self._thresholds)
 
-    def _fit(self, X: Any, y: Any) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """`fit` without its warnings, for callers that show `cautions_` themselves."""
         self._check_settings()
-        device = resolve_device(self.device)
-        balanced = self.class_weight == "balanced"
+        device, balanced = resolve_device(self.device), self.class_weight == "balanced"
         criteria = Criteria(
             self.min_support, self.min_confidence, self.max_length, self.growth, balanced, self.min_improvement
         )
         with task("Mining rules", 4) as advance:
-            frame = inputs.training_frame(X)
-            classes, numbers = inputs.class_numbers(X, y)
-            protected = inputs.protected_columns(frame, self.protected)
+            given = inputs.training(X, y, self.protected, sample_weight)
+            if isinstance(self.class_weight, Mapping):
+                given = inputs.weigh_classes(given, self.class_weight)
+            frame, numbers = given.frame, given.numbers
             advance()
-            items = Items.fit(frame, self.bins, self.n_bins, protected)
+            items = Items.fit(frame, self.bins, self.n_bins, given.protected, given.weights)
             advance()
-            codes, positions = items.codes(frame, device), [frame.columns.get_loc(name) for name in protected]
+            codes, protected = items.codes(frame, device), [frame.columns.get_loc(name) for name in given.protected]
             advance()
-            self._mined = mine(codes, items.columns, torch.from_numpy(numbers), positions, criteria)
-        self._items, self._text = items, items.text(self._mined.bodies)
-        sample = np.random.default_rng(0).choice(len(frame), min(len(frame), SAMPLE_ROWS), replace=False)
-        self._sample = codes[:, sample].cpu(), torch.from_numpy(np.bincount(numbers[sample], minlength=len(classes)))
-        self.classes_ = classes
-        inputs.record_columns(self, X, frame)
+            self._mined = mine(codes, items.columns, torch.from_numpy(numbers), protected, criteria, given.weights)
+        self._items, self._text, self.classes_ = items, items.text(self._mined.bodies), given.classes
+        shares = None if given.weights is None else given.weights / given.weights.sum()
+        size = min(len(frame), SAMPLE_ROWS) if shares is None else SAMPLE_ROWS
+        sample = np.random.default_rng(0).choice(len(frame), size, replace=shares is not None, p=shares)
+        sampled_classes = np.bincount(numbers[sample], minlength=len(given.classes))
+        self._sample = codes[:, sample].cpu(), torch.from_numpy(sampled_classes)
+        self._record_columns(X, frame)
         return self._filter()
 
     def _refiltered(self, **thresholds: float | None) -> Self:
         """`with_thresholds` without its warnings, for callers that show `cautions_` themselves."""
         check_is_fitted(self)
-        model = copy.copy(self).set_params(**thresholds)
+        model = copy.copy(self)
+        vars(model).update(thresholds)
         model._check_settings()
         return model._filter()
 

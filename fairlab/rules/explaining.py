@@ -15,12 +15,29 @@ from fairlab.rules.mined import MinedRules
 from fairlab.rules.voting import Decisions
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Estimate
 
-NEARLY_ALL = 0.95
+# Answers are nearly constant if one goes to this share of the rows, and the others to under this part of their due.
+NEARLY_ALL, OF_THEIR_DUE = 0.9, 0.75
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RowExplanation:
-    """How one row was decided. `rules` holds every rule that matches it; those marked `kept` voted."""
+    """How one row was decided, as `DAAR.explain` gives it.
+
+    Attributes
+    ----------
+    summary : str
+        The vote, and what the filter did to it.
+    label, unfiltered_label : label
+        The answer of the kept rules, and that of all mined rules.
+    rules : DataFrame
+        The lines of `DAAR.rules_` that match the row. Those marked `kept` voted.
+
+    Examples
+    --------
+    >>> from fairlab import DAAR
+    >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).explain({"0": "low"}).label
+    'reject'
+    """
 
     summary: str
     label: Any
@@ -36,10 +53,23 @@ class RowExplanation:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleExplanation:
-    """Why one rule was kept or dropped, from training rows. Rates come with 95% intervals (`low`, `high`).
+    """Why one rule was kept or dropped, as `DAAR.explain_rule` gives it.
 
-    `dci_rates`: how often the rule's class occurs with and without the protected conditions; empty if it has none.
-    `proxy_rates`: how often the rule fires in each protected group, and in all other rows.
+    Rates are of training rows, and come with 95% intervals (`low`, `high`).
+
+    Attributes
+    ----------
+    summary : str
+    dci_rates : DataFrame
+        How often the rule's class occurs with and without the protected conditions; empty if it has none.
+    proxy_rates : DataFrame
+        How often the rule fires in each protected group, and in all other rows.
+
+    Examples
+    --------
+    >>> from fairlab import DAAR
+    >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).explain_rule(0).dci_rates.empty
+    True
     """
 
     summary: str
@@ -77,10 +107,10 @@ def rule_table(
 
 
 def nearly_constant(answered: np.ndarray, class_rows: np.ndarray) -> tuple[int, float] | None:
-    """From rows by answer and by class: nearly the only answer and its share, if others get under half their due."""
+    """From rows by answer and by class: the answer and its share, if the answers are nearly constant."""
     answer = int(answered.argmax())
     share, due = answered[answer] / answered.sum(), 1 - class_rows[answer] / class_rows.sum()
-    return (answer, float(share)) if share >= NEARLY_ALL and 1 - share < due / 2 else None
+    return (answer, float(share)) if share >= NEARLY_ALL and 1 - share < OF_THEIR_DUE * due else None
 
 
 def small_groups(rules: MinedRules, items: Items) -> list[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -10,6 +11,9 @@ from fairlab.mining import measures
 from fairlab.mining.bitsets import ANY
 from fairlab.mining.counting import RowCounter, distinct
 from fairlab.mining.lattice import Criteria, Search, reaches_support
+
+# The kernels count in whole numbers, so weights that are not are counted in this many parts of a row.
+PARTS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +52,25 @@ class MinedRules:
         return ~(measures.exceeds(self.dci, max_dci) | measures.exceeds(self.proxy, max_proxy))
 
 
-def mine(codes: Tensor, item_columns: Tensor, y: Tensor, protected: list[int], criteria: Criteria) -> MinedRules:
+def mine(
+    codes: Tensor, item_columns: Tensor, y: Tensor, protected: list[int], criteria: Criteria, weights: np.ndarray | None
+) -> MinedRules:
     """Mine on the device of `codes`, a (columns, rows) tensor of item numbers.
 
     `item_columns` gives each item's column, `y` each row's class number, and `protected` the protected columns.
     """
     item_columns, y = item_columns.to(codes.device), y.to(codes.device)
-    class_rows = torch.bincount(y)
+    parts = PARTS if weights is not None and (weights % 1).any() else 1
+    units = None if weights is None else y.new_tensor((weights * parts).round().clip(min=1))
+    class_rows = torch.bincount(y, None if units is None else units.double()).long()
     n_classes, n_items = len(class_rows), len(item_columns)
     is_group = torch.isin(item_columns, item_columns.new_tensor(protected))
     group_items = is_group.nonzero()[:, 0]
 
-    item_rows = sum((torch.bincount(column, minlength=n_items) for column in codes), y.new_zeros(n_items))
+    item_rows = sum(torch.bincount(c, None if units is None else units.double(), n_items).long() for c in codes)
     wanted = reaches_support(torch.minimum(item_rows[:, None], class_rows), class_rows, criteria).any(1)
     strata = torch.cat([y[None], (is_group.cumsum(0) - 1 + n_classes)[codes[protected]]])
-    counter = RowCounter(codes, wanted, strata, n_classes + len(group_items))
+    counter = RowCounter(codes, wanted, strata, n_classes + len(group_items), units)
 
     found: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = []
     for level in Search(counter, item_columns, class_rows, criteria).levels(wanted.nonzero()[:, 0]):
@@ -81,21 +89,24 @@ def mine(codes: Tensor, item_columns: Tensor, y: Tensor, protected: list[int], c
     def of_label(values: Tensor) -> Tensor:
         return values.gather(1, labels[:, None])[:, 0].cpu()
 
+    def in_rows(counts: Tensor) -> Tensor:
+        return counts.cpu() if parts == 1 else (counts.cpu() + parts // 2) // parts
+
     return MinedRules(
         bodies=bodies[order].cpu(),
         labels=labels.cpu(),
-        hits=of_label(by_class),
-        matches=matches.cpu(),
+        hits=in_rows(of_label(by_class)),
+        matches=in_rows(matches),
         support=of_label(measures.support(by_class, class_rows, criteria.balanced)),
         confidence=of_label(measures.confidence(by_class, class_rows, criteria.balanced)),
         dci=dci.cpu(),
-        proxy=_proxy(by_group, matches, group_rows, len(y)).cpu(),
-        group_matches=by_group.cpu(),
+        proxy=_proxy(by_group, matches, group_rows, int(class_rows.sum()), parts).cpu(),
+        group_matches=in_rows(by_group),
         dci_items=dci_items[order].cpu(),
-        dci_counts=dci_counts[order].cpu(),
-        class_rows=class_rows.cpu(),
+        dci_counts=in_rows(dci_counts[order]),
+        class_rows=in_rows(class_rows),
         group_items=group_items.cpu(),
-        group_rows=group_rows.cpu(),
+        group_rows=in_rows(group_rows),
     )
 
 
@@ -116,8 +127,8 @@ def _dci(
     return dci[mix, labels], options[mix, worst], torch.stack([hits[mix, worst, labels], rows[mix, worst, 0]], dim=1)
 
 
-def _proxy(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_rows: int) -> Tensor:
-    compared = measures.comparable_groups(group_rows, n_rows)
+def _proxy(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_rows: int, parts: int) -> Tensor:
+    compared = measures.comparable_groups(group_rows.double() / parts, n_rows / parts)
     if not compared.any():
         return torch.full_like(matches, torch.nan if len(group_rows) else 0, dtype=torch.float64)
     return measures.proxy_scores(group_matches[:, compared], matches, group_rows[compared], n_rows).amax(1)

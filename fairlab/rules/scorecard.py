@@ -5,58 +5,90 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
-from scipy.optimize import minimize_scalar
-from scipy.special import expit, log_expit
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fairlab.devices import Device, resolve_device
 from fairlab.display import as_html
-from fairlab.errors import InputError, warn_all
-from fairlab.io.frames import aligned_labels, label, listing, matching_levels, require_column
-from fairlab.mining.conditions import Condition, fit_items, match
-from fairlab.mining.items import Items
-from fairlab.mining.measures import comparable_groups, proxy_scores
-from fairlab.rules import inputs
-from fairlab.rules.explaining import nearly_constant, small_groups_caution
-from fairlab.rules.scorecard_conditions import N_BINS, choose_conditions
-from fairlab.rules.scorecard_points import choose_points
-from fairlab.rules.scorecard_search import Problem, choose_rules, least_matches
+from fairlab.errors import InputError, warn_all, whole_number
+from fairlab.io.arguments import choice, several
+from fairlab.io.frames import label, listing, matching_levels, require_column
+from fairlab.mining.conditions import match
+from fairlab.rules import inputs, scorecard_review
+from fairlab.rules.base import TableClassifier
+from fairlab.rules.scorecard_conditions import card_items, directions_of
+from fairlab.rules.scorecard_fit import Rows, fit_card
 from fairlab.rules.settings import ScorecardSettings, check_numbers
 
-SEARCH_ROWS = 60_000
-MOST_GROUPS = 100
 
-
-class Scorecard(ClassifierMixin, BaseEstimator):
+class Scorecard(TableClassifier):
     """Add up the points of the rules that a row meets; a total of `cutoff_` or more gets the favourable answer.
 
-    The protected columns are needed to fit, and are never read to predict.
+    The protected columns are needed to fit, and are never read to predict. A card meets its limit partly through
+    proxies for a group, so read the rules with a high `proxy` and those that run `against_evidence`.
 
     Parameters
     ----------
-    protected : the columns of `X` that hold protected attributes.
-    max_rules : the most rules on the card. Each has one to three conditions and at most 20 points, plus or minus.
-    max_ds : the most DS on each protected attribute, which always holds on the training rows. So that it tends to
-        hold on new rows too, the fit aims one standard error lower, by at most a quarter of it. 1 sets no limit.
-    favourable : the label, or list of labels, that points count towards; of two, the last in sorted order by default.
-        With more than two classes the answers are the favourable label and "not" that label.
-    bins : inner edges by column, such as {"age": [25, 60]}. They set the groups of a numeric protected attribute
+    protected : str or list of str
+        The columns of `X` that hold protected attributes.
+    max_rules : int, default 25
+        The most rules on the card. Each has one to three conditions and at most 20 points, plus or minus.
+    max_ds : float, default 0.02
+        The most DS on each protected attribute, which always holds on the training rows. So that it tends to hold on
+        new rows too, the fit aims one standard error lower, by at most a quarter of it. 1 sets no limit.
+    worst_group : bool, default False
+        DS is a mean over groups, in which one badly treated group can hide. With True, `max_ds` also limits the worst
+        group's gap: the highest group's favourable rate less the lowest's.
+    monotone : bool or dict, default False
+        With True, a larger number or a later date moves the total one way only: the way in which that column goes
+        with the outcome in the training rows. A dict such as {"income": 1, "debt": -1} names the columns and their
+        directions, with True for a column's own and 0 for none.
+    favourable : label or list of labels, optional
+        What points count towards; of two labels, the last in sorted order by default. With more than two classes
+        the answers are the favourable label and "not" that label.
+    bins : dict, optional
+        Inner edges by column, such as {"age": [25, 60]}. They set the groups of a numeric protected attribute
         (quartiles otherwise), and the thresholds that rules may use for any other column.
-    random_state : picks the 60,000 rows on which rules are sought in a larger table. Nothing else is random.
-    device : where to search.
+    random_state : int, RandomState or None, default 0
+        Picks the 60,000 rows on which rules are sought in a larger table. Nothing else is random.
+    device : str or torch.device, optional
+        Where to search.
 
     Attributes
     ----------
-    rules_ : by falling points: rule, points, rows (the training rows that meet it) and proxy (its proxy score).
-        A card meets the limit partly through proxies for a group, so read the rules with high proxy scores.
-    cutoff_ : the least total that gets the favourable answer.
-    favourable_ : that answer.
-    classes_ : the two answers.
-    cautions_ : sentences on what could mislead: nearly constant answers, groups too small to limit.
+    rules_ : DataFrame
+        By falling points: rule, points, rows (the training rows that meet it), proxy (its proxy score), rate and
+        others_rate (the favourable share among those rows and among the rest), and against_evidence (the points
+        reward what goes with the unfavourable outcome, or the reverse).
+    cutoff_ : int
+        The least total that gets the favourable answer.
+    gaps_ : DataFrame
+        On the training rows, for each attribute: ds, and worst_gap, by which `group` falls behind `reference`.
+    directions_ : dict
+        For each monotone column, 1 if more never lowers the total and -1 if more never raises it.
+    favourable_ : label
+        The favourable answer.
+    classes_ : ndarray
+        The two answers.
+    cautions_ : list of str
+        What could mislead: nearly constant answers, rules against their evidence, a group that DS hides, groups too
+        small to limit.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fairlab import Scorecard
+    >>> X = pd.DataFrame({"sex": ["f", "f", "m", "m"] * 20, "debts": [0, 3] * 40})
+    >>> card = Scorecard(["sex"], favourable="lend", monotone=True).fit(X, ["lend", "refuse"] * 40)
+    >>> card.directions_, card.gaps_["worst_gap"].tolist()
+    ({'debts': -1}, [0.0])
     """
+
+    # A card that was pickled before these settings existed was fitted without them.
+    monotone: bool | Mapping[Any, int] = False
+    worst_group = False
 
     def __init__(
         self,
@@ -64,6 +96,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         *,
         max_rules: int = ScorecardSettings.max_rules,
         max_ds: float = ScorecardSettings.max_ds,
+        worst_group: bool = ScorecardSettings.worst_group,
+        monotone: bool | Mapping[Any, int] = ScorecardSettings.monotone,
         favourable: Any = None,
         bins: Mapping[Any, Sequence[Any]] | None = None,
         random_state: Any = 0,
@@ -72,14 +106,37 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         self.protected = protected
         self.max_rules = max_rules
         self.max_ds = max_ds
+        self.worst_group = worst_group
+        self.monotone = monotone
         self.favourable = favourable
         self.bins = bins
         self.random_state = random_state
         self.device = device
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Choose rules, points and cut-off. Warns if the limit is met only by giving nearly everyone one answer."""
-        warn_all(self._fit(X, y).cautions_)
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Choose rules, points and cut-off, and warn of each of `cautions_`.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            It includes the protected columns.
+        y : array-like of shape (rows,)
+        sample_weight : array-like of shape (rows,), optional
+            How many rows each row counts for, in the accuracy and in the limit. Weights that average less than 1 are
+            scaled up to that.
+
+        Returns
+        -------
+        Scorecard
+            This card, fitted.
+
+        Examples
+        --------
+        >>> from fairlab import Scorecard
+        >>> len(Scorecard().fit([["high"], ["low"]], [True, False], sample_weight=[30, 50]).rules_)
+        1
+        """
+        warn_all(self._fit(X, y, sample_weight).cautions_)
         if self._merged:
             message = (
                 f"The labels have more than two classes, so the card answers {listing(self.classes_)}. Its own score "
@@ -89,51 +146,119 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         return self
 
     def total_points(self, X: Any) -> np.ndarray:
-        """Each row's total. A value unseen in training meets "≠" conditions only."""
-        check_is_fitted(self)
-        names = list(self._items.levels)
-        needed = sorted({names[condition.column] for rule in self._rules for condition in rule})
-        codes = self._items.codes(inputs.prediction_frame(X, self._columns, needed)).numpy()
-        return match(self._rules, codes) @ self.rules_["points"].to_numpy()
+        """Each row's total.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            A value that was not seen in training meets "≠" conditions only.
+
+        Returns
+        -------
+        ndarray of int, shape (rows,)
+
+        Examples
+        --------
+        >>> from fairlab import Scorecard
+        >>> card = Scorecard().fit([["high"], ["low"]] * 20, [True, False] * 20)
+        >>> (card.total_points([["high"], ["low"]]) >= card.cutoff_).tolist()
+        [True, False]
+        """
+        return self._matches(X) @ self.rules_["points"].to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
-        """The favourable answer where the total reaches `cutoff_`, and the other answer elsewhere."""
+        """The favourable answer where the total reaches `cutoff_`, and the other answer elsewhere.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+
+        Examples
+        --------
+        >>> from fairlab import Scorecard
+        >>> Scorecard().fit([["high"], ["low"]] * 20, [1, 0] * 20).predict([["high"]]).tolist()
+        [1]
+        """
         granted = self.total_points(X) >= self.cutoff_
         return self.classes_[np.where(granted, self._favourable, 1 - self._favourable)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, 2), in the order of `classes_`: a logistic curve in the total that crosses one half at the cut-off.
+        """A logistic curve in the total that crosses one half at the cut-off.
 
         Only its slope is fitted, so it agrees with `predict` but is not calibrated for each group.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> from fairlab import Scorecard
+        >>> Scorecard().fit([["high"], ["low"]] * 20, [1, 0] * 20).predict_proba([["high"]]).round(1).tolist()
+        [[0.0, 1.0]]
         """
         probability = expit((self.total_points(X) - self.cutoff_ + 0.5) * self._slope)
         return np.column_stack([1 - probability, probability] if self._favourable else [probability, 1 - probability])
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows on the right side of the cut-off."""
-        granted = self.total_points(X) >= self.cutoff_
-        return float(np.average(granted == aligned_labels(X, y).isin(self._wanted).to_numpy(), weights=sample_weight))
+    def reasons(self, X: Any, most: int = 3) -> pd.DataFrame:
+        """The rules that cost each refused row most: penalties that apply to it, and rewards that it misses.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+        most : int, default 3
+            The most reasons for a row.
+
+        Returns
+        -------
+        DataFrame
+            A line for each reason, under its row's index and dearest first: the `rule`, its `points`, whether it
+            `applies`, and the `reason` in words. A row that gets the favourable answer has no line.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from fairlab import Scorecard
+        >>> X = pd.DataFrame({"arrears": ["yes", "no", "no"] * 20})
+        >>> Scorecard().fit(X, X["arrears"] == "no").reasons(X.head(3))[["rule", "applies"]]
+                    rule  applies
+        0  arrears = yes     True
+        """
+        matches = self._matches(X)
+        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(matches))
+        return scorecard_review.reasons(self.rules_, self.cutoff_, matches, index, whole_number(most, "most"))
 
     def __str__(self) -> str:
         if not hasattr(self, "rules_"):
             return repr(self)
         lines = [f"{points:+6d}  {rule}" for rule, points in self.rules_[["rule", "points"]].itertuples(False)]
-        return "\n".join([self._instruction(), *(["points  rule", *lines] if lines else []), *self.cautions_])
+        gaps = scorecard_review.gap_sentences(self.gaps_) if hasattr(self, "gaps_") else []
+        return "\n".join([self._instruction(), *(["points  rule", *lines] if lines else []), *gaps, *self.cautions_])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         tags.classifier_tags.multi_class = False
         return tags
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return {"text/plain": str(self), "text/html": self._repr_html_()}
 
     def _repr_html_(self) -> str:
         return as_html(str(self), preformatted=True)
 
+    @property
+    def _answers(self) -> list[str]:
+        """The unfavourable and the favourable answer, quoted."""
+        return [repr(label(self.classes_[side])) for side in (1 - self._favourable, self._favourable)]
+
     def _instruction(self) -> str:
-        yes, no = (repr(label(self.classes_[side])) for side in (self._favourable, 1 - self._favourable))
+        no, yes = self._answers
         if not self._rules:
             return f"The card has no rules: answer {yes if self.cutoff_ <= 0 else no} for everyone."
         return (
@@ -141,43 +266,55 @@ class Scorecard(ClassifierMixin, BaseEstimator):
             f"otherwise answer {no}."
         )
 
-    def _fit(self, X: Any, y: Any) -> Self:
-        """`fit` without its warnings, for callers that show `cautions_` themselves."""
+    def _is_right(self, answers: np.ndarray, labels: pd.Series) -> np.ndarray:
+        return (answers == self.favourable_) == labels.isin(self._wanted).to_numpy()
+
+    def _matches(self, X: Any) -> np.ndarray:
+        """(rows, rules): which rules apply."""
+        check_is_fitted(self)
+        names = list(self._items.levels)
+        needed = sorted({names[condition.column] for rule in self._rules for condition in rule})
+        frame = inputs.prediction_frame("Scorecard", X, self._columns, needed)
+        return match(self._rules, self._items.codes(frame).numpy())
+
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: pd.DataFrame | None = None) -> Self:
+        """`fit` without its warnings, for callers that show their own cautions and may have formed the `groups`."""
         check_numbers(self)
+        choice("worst_group", self.worst_group, (False, True))
         inputs.check_bins(self.bins)
-        device = resolve_device(self.device)
-        frame = inputs.training_frame(X)
-        protected = inputs.protected_columns(frame, self.protected)
-        if len(protected) == frame.shape[1]:
+        device, given = resolve_device(self.device), inputs.training(X, y, self.protected, sample_weight)
+        features = given.frame.drop(columns=given.protected)
+        if features.empty:
             raise InputError("Every column is protected, and a scorecard reads none of those. Add other columns.")
-        bins = {require_column(frame, name): edges for name, edges in (self.bins or {}).items()}
-        granted = self._settle_answers(*inputs.class_numbers(X, y))
-        members, attribute, too_small = _groups(frame[protected], {k: v for k, v in bins.items() if k in protected})
-        features = frame.drop(columns=protected)
-        self._items = fit_items(features, {k: v for k, v in bins.items() if k not in protected}, N_BINS)
+        bins = {require_column(given.frame, name): edges for name, edges in (self.bins or {}).items()}
+        favourable = self._settle_answers(given.classes)[given.numbers]
+        if groups is None:
+            rows = Rows.of(given.frame[given.protected], bins, favourable, given.weights)
+        else:
+            rows = Rows.of(groups[given.used], {}, favourable, given.weights)
+        self.directions_ = directions_of(features, self.monotone, rows.favourable, rows.weights)
+        self._items = card_items(features, bins, self.directions_, given.weights)
+        settings = ScorecardSettings(self.max_rules, self.max_ds, worst_group=self.worst_group)
         codes = self._items.codes(features).numpy()
+        card = fit_card(rows, self._items, codes, self.directions_, settings, self.random_state, device)
 
-        limits = _aims(self.max_ds, granted, members, attribute)
-        problem = Problem(*(torch.from_numpy(part).to(device) for part in (granted, members, attribute, limits)))
-        rules, weights = self._search(problem, codes, np.column_stack([granted, members]))
-        matches = match(rules, codes)
-        card = choose_points(problem, torch.from_numpy(matches).to(device), weights)
-        self._write_card(rules, matches, card.points.cpu().numpy(), card.cutoff, granted, members)
-
-        self._columns = list(frame.columns)
-        inputs.record_columns(self, X, frame)
-        answers = (matches @ card.points.cpu().numpy() >= card.cutoff).astype(np.int64)
-        self.cautions_ = self._cautions(answers, granted, too_small, limited=bool(len(limits)) and self.max_ds < 1)
+        self._rules, self.cutoff_, self._slope = card.rules, card.cutoff, scorecard_review.slope(card, rows)
+        self.gaps_ = scorecard_review.training_gaps(card, rows)
+        self.rules_ = scorecard_review.rule_table(card, rows)
+        self.cautions_ = scorecard_review.cautions(card, rows, self.rules_, self.gaps_, self._answers, self.max_ds)
+        self._columns = list(given.frame.columns)
+        self._record_columns(X, given.frame)
         return self
 
-    def _settle_answers(self, classes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """Set the two answers, and return which rows have the favourable one."""
+    def _settle_answers(self, classes: np.ndarray) -> np.ndarray:
+        """Set the two answers, and return which classes are favourable."""
         names = [label(value) for value in classes]
         if self.favourable is None and len(classes) > 2:
-            raise InputError(f"A scorecard gives two answers. Set favourable to one or more of {listing(names)}.")
-        asked = classes[-1] if self.favourable is None else self.favourable
+            raise InputError(
+                f"Only binary classification is supported. Set favourable to one or more of {listing(names)}."
+            )
         wanted = np.zeros(len(classes), dtype=bool)
-        for value in asked if pd.api.types.is_list_like(asked) else [asked]:
+        for value in [classes[-1]] if self.favourable is None else several(self.favourable):
             found = [label(value)] if label(value) in names else matching_levels(names, value)
             if not found:
                 raise InputError(f"No row has the label {label(value)!r}. Set favourable to one of {listing(names)}.")
@@ -192,86 +329,4 @@ class Scorecard(ClassifierMixin, BaseEstimator):
             answers = [f"not {text}", self._wanted[0] if len(self._wanted) == 1 else text]
             self.classes_, self._favourable = np.array(answers, dtype=object), 1
         self.favourable_ = self.classes_[self._favourable]
-        return wanted[numbers]
-
-    def _search(
-        self, problem: Problem, codes: np.ndarray, targets: np.ndarray
-    ) -> tuple[list[list[Condition]], torch.Tensor]:
-        if codes.shape[1] > SEARCH_ROWS:
-            generator = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
-            sample = generator.choice(codes.shape[1], SEARCH_ROWS, replace=False)
-            problem, codes, targets = problem.take(sample), codes[:, sample], targets[sample]
-        conditions = choose_conditions(self._items, codes, targets, least_matches(codes.shape[1]))
-        holds = torch.from_numpy(match([[condition] for condition in conditions], codes)).to(problem.limits.device)
-        rules, weights = choose_rules(problem, holds, self.max_rules)
-        return [[conditions[number] for number in rule] for rule in rules], weights
-
-    def _write_card(
-        self,
-        rules: list[list[Condition]],
-        matches: np.ndarray,
-        points: np.ndarray,
-        cutoff: int,
-        granted: np.ndarray,
-        members: np.ndarray,
-    ) -> None:
-        totals = matches @ points
-        if totals.min() >= cutoff or totals.max() < cutoff:
-            points, cutoff, totals = 0 * points, int(totals.max() < cutoff), 0 * totals
-        order = [position for position in np.argsort(-points, stable=True) if points[position]]
-        self._rules, self.cutoff_ = [rules[position] for position in order], cutoff
-        texts = pd.array([" and ".join(condition.text for condition in rule) for rule in self._rules], dtype="str")
-        self.rules_ = pd.DataFrame({"rule": texts, "points": points[order], "rows": matches.sum(0)[order]})
-        self.rules_["proxy"] = _proxy_scores(matches[:, order], members)
-        margins, rows = np.unique((totals - cutoff + 0.5) * np.where(granted, 1, -1), return_counts=True)
-        self._slope = minimize_scalar(lambda slope: -rows @ log_expit(slope * margins), bounds=(1e-3, 10)).x
-
-    def _cautions(self, answers: np.ndarray, granted: np.ndarray, too_small: list[str], limited: bool) -> list[str]:
-        cautions = []
-        if found := nearly_constant(np.bincount(answers), np.bincount(granted)):
-            answer = label(self.classes_[self._favourable if found[0] else 1 - self._favourable])
-            remedy = "Add rows, or columns that say more about the outcome."
-            if limited:
-                remedy = (
-                    f"The fit cannot meet max_ds={self.max_ds:g} with a useful card. Raise it, or add rows or columns."
-                )
-            cautions.append(
-                f"The scorecard is nearly constant: it answers {answer!r} for {found[1]:.0%} of the training rows, so "
-                f"its low DS means little. {remedy}"
-            )
-        return cautions + ([small_groups_caution(too_small, "The limit on DS")] if too_small else [])
-
-
-def _proxy_scores(matches: np.ndarray, members: np.ndarray) -> np.ndarray:
-    if not members.shape[1]:
-        return np.full(matches.shape[1], np.nan)
-    counts = np.column_stack([matches[member].sum(0) for member in members.T]), matches.sum(0), members.sum(0)
-    within, total, sizes = map(torch.from_numpy, counts)
-    return proxy_scores(within, total, sizes, len(members)).amax(1).numpy()
-
-
-def _groups(frame: pd.DataFrame, bins: Mapping[str, Sequence[Any]]) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """(rows, groups) membership, each group's attribute numbered from 0, and the names of groups left out."""
-    if not frame.shape[1]:
-        return np.zeros((len(frame), 0), dtype=bool), np.zeros(0, dtype=np.int64), []
-    items = Items.fit(frame, bins, protected=list(frame.columns))
-    codes = items.codes(frame)
-    sizes = torch.bincount(codes.flatten(), minlength=len(items))
-    used = comparable_groups(sizes, len(frame))
-    if used.sum() > MOST_GROUPS:
-        raise InputError(
-            f"The protected attributes have {int(used.sum()):,} groups; a scorecard can limit DS over {MOST_GROUPS}. "
-            "Merge the small groups."
-        )
-    columns = items.columns[used]
-    members = codes[columns] == used.nonzero()
-    too_small = [items.names[item] for item in (~used & (sizes > 0)).nonzero()[:, 0].tolist()]
-    return members.T.contiguous().numpy(), columns.unique(return_inverse=True)[1].numpy(), too_small
-
-
-def _aims(max_ds: float, granted: np.ndarray, members: np.ndarray, attribute: np.ndarray) -> np.ndarray:
-    """For each attribute, the DS to stay under in training: the limit less the standard error of a typical gap."""
-    sizes = members.sum(0)
-    errors = np.sqrt(granted.var() * (1 / sizes + 1 / (len(granted) - sizes)))
-    typical = np.bincount(attribute, errors) / np.bincount(attribute)
-    return np.ones(len(typical)) if max_ds == 1 else np.maximum(max_ds - typical, 0.75 * max_ds)
+        return wanted

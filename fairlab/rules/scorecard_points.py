@@ -10,6 +10,7 @@ from fairlab.progress import task
 from fairlab.rules.scorecard_search import Problem
 
 LARGEST_POINTS = (5, 8, 11, 14, 17, 20)  # each scale of the weights starts a search
+MOST_POINTS = max(LARGEST_POINTS)
 MAX_MOVES, PATIENCE = 200, 30
 TOLL = 0.5  # the rows that each point away from the rounded weights must gain, or noise would be fitted
 BLUR = 0.6  # accuracy is smoothed over BLUR · rows^(−1/5) in log odds
@@ -24,14 +25,17 @@ class Points:
     merit: float
 
 
-def choose_points(problem: Problem, matches: Tensor, weights: Tensor) -> Points:
-    """The best card found that meets the limit. One always does, since a card may give everyone the same answer."""
-    search = _Search(problem, matches)
+def choose_points(problem: Problem, matches: Tensor, weights: Tensor, signs: Tensor) -> Points:
+    """The best card found that meets the limit. One always does, since a card may give everyone the same answer.
+
+    No rule's points oppose its entry of `signs`.
+    """
+    search = _Search(problem, matches, signs)
     found = []
     with task("Choosing the scorecard's points", len(LARGEST_POINTS)) as advance:
         for largest in LARGEST_POINTS:
             scale = largest / max([*weights.abs().tolist(), 1e-9])
-            found.append(search.climb((weights * scale).round().long(), scale))
+            found.append(search.climb((weights * scale * (weights * signs >= 0)).round().long(), scale))
             advance()
     return max(found, key=lambda card: card.merit)
 
@@ -39,18 +43,18 @@ def choose_points(problem: Problem, matches: Tensor, weights: Tensor) -> Points:
 class _Search:
     """Moves of one point at a time, each judged at every cut-off, on rows merged by the rules that they match."""
 
-    def __init__(self, problem: Problem, matches: Tensor) -> None:
-        self.problem = problem
-        self.rows = len(matches)
-        pattern, examples, _ = distinct([matches.new_zeros(self.rows).long(), *matches.T.long()])
+    def __init__(self, problem: Problem, matches: Tensor, signs: Tensor) -> None:
+        self.problem, self.signs = problem, signs
+        self.rows = float(problem.weights.sum())
+        pattern, examples, _ = distinct([matches.new_zeros(len(matches)).long(), *matches.T.long()])
         self.patterns = matches[examples].double()
         tallied = torch.column_stack([torch.ones_like(pattern), 2 * problem.favourable.long() - 1, problem.members])
         self.tallies = self.patterns.new_zeros(len(self.patterns), tallied.shape[1]).index_add_(
-            0, pattern, tallied.double()
+            0, pattern, tallied * problem.weights[:, None]
         )
         self.row, self.rule = self.patterns.nonzero().T
         self.matched = self.tallies[self.row]
-        self.sizes = problem.members.sum(0)
+        self.sizes = self.tallies[:, 2:].sum(0)
         belongs = (problem.attribute[:, None] == problem.attribute.unique()).double()
         self.mean_over_groups = belongs / belongs.sum(0)
 
@@ -69,7 +73,7 @@ class _Search:
             cards = points + moves
             cutoffs, merit, excess = self._judge(points, width)
             merit -= TOLL / self.rows * (cards - start).abs().sum(1, keepdim=True)
-            merit[(cards.abs() > max(LARGEST_POINTS)).any(1)] = -torch.inf
+            merit[((cards.abs() > MOST_POINTS) | (cards * self.signs < 0)).any(1)] = -torch.inf
             move, cut = divmod(int(merit.where(excess == 0, -torch.inf).argmax()), len(cutoffs))
             if merit[move, cut] > best.merit:
                 best, found_at = Points(cards[move], int(cutoffs[cut]), float(merit[move, cut])), step
@@ -93,6 +97,11 @@ class _Search:
         above = histograms.flip(1).cumsum(1).flip(1)
         granted, within = above[..., :1], above[..., 2:]
         gaps = within / self.sizes - (granted - within) / (self.rows - self.sizes)
-        excess = (gaps.abs() @ self.mean_over_groups - self.problem.limits).clamp(min=0).sum(-1)
+        limited = gaps.abs() @ self.mean_over_groups
+        if self.problem.worst_group:
+            lowest, highest = self.problem.extremes(within / self.sizes)
+            limited = torch.maximum(limited, highest - lowest)
+        # Sums of fractional weights are rounded, and a card that gives everyone one answer must still pass.
+        excess = (limited - self.problem.limits - 1e-12).clamp(min=0).sum(-1)
         softly_granted = torch.sigmoid((levels[:, None] - levels + 0.5).double() / width)
         return levels, histograms[..., 1] @ softly_granted / self.rows, excess

@@ -25,6 +25,7 @@ STEPS_PER_SHORTLIST = 4
 SWAPS = 15  # steps after the card is full, in which a new rule may replace the weakest
 ROUNDS = 3  # moves of the multipliers in each step
 MAX_SHIFT = 4.0
+SAME = 1 - 1e-5  # sums of weights in a closer ratio differ by rounding, and not by a row
 # The χ² that a rule must add, and more for each further condition, times log(choices).
 EVIDENCE, PER_CONDITION = 2.0, 1.2
 
@@ -33,19 +34,28 @@ EVIDENCE, PER_CONDITION = 2.0, 1.2
 class Problem:
     """Training rows, and the most DS allowed on each attribute.
 
-    `members` has a column for each group, and `attribute` gives each group's position in `limits`.
+    `members` has a column for each group, and `attribute` gives each group's position in `limits`. With
+    `worst_group`, a limit is also on the distance between the attribute's highest and lowest rates.
     """
 
     favourable: Tensor
+    weights: Tensor
     members: Tensor
     attribute: Tensor
     limits: Tensor
+    worst_group: bool = False
 
-    def take(self, rows: np.ndarray) -> "Problem":
-        return replace(self, favourable=self.favourable[rows], members=self.members[rows])
+    def take(self, rows: np.ndarray | slice) -> "Problem":
+        return replace(self, favourable=self.favourable[rows], weights=self.weights[rows], members=self.members[rows])
+
+    def extremes(self, rates: Tensor) -> tuple[Tensor, Tensor]:
+        """The lowest and the highest of (..., groups) `rates` in each attribute."""
+        blank, places = rates.new_zeros(*rates.shape[:-1], len(self.limits)), self.attribute.expand_as(rates)
+        lowest, highest = (blank.scatter_reduce(-1, places, rates, way, include_self=False) for way in ("amin", "amax"))
+        return lowest, highest
 
 
-def least_matches(rows: int) -> float:
+def least_matches(rows: float) -> float:
     """The fewest training rows that a rule, and so a condition, must match."""
     return max(MIN_MATCHES, MIN_SHARE * rows)
 
@@ -60,11 +70,14 @@ def _match_rules(conditions: Tensor, rules: list[Rule]) -> Tensor:
     return matches.T
 
 
-def choose_rules(problem: Problem, conditions: Tensor, max_rules: int) -> tuple[list[Rule], Tensor]:
-    """At most `max_rules` rules from the (rows, conditions) matrix, and their weights in log odds."""
+def choose_rules(problem: Problem, conditions: Tensor, signs: list[int], max_rules: int) -> tuple[list[Rule], Tensor]:
+    """At most `max_rules` rules from the (rows, conditions) matrix, and their weights in log odds.
+
+    The weight of a rule has the sign that `signs` gives to any of its conditions, unless that is 0.
+    """
     if not conditions.shape[1]:
         return [], problem.limits.new_zeros(0)
-    model = _Model(problem, conditions)
+    model = _Model(problem, conditions, signs)
     steps = max_rules + SWAPS
     with task("Choosing the scorecard's rules", steps) as advance:
         for step in range(steps):
@@ -93,15 +106,16 @@ def _shortened(rule: Rule, conditions: Tensor) -> Rule:
 class _Model:
     """A logistic model on rules, of which the first is the empty rule, with one multiplier a group."""
 
-    def __init__(self, problem: Problem, conditions: Tensor) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, conditions: Tensor, signs: list[int]) -> None:
+        self.problem, self.signs = problem, signs
+        self.mass, self.total = problem.weights.float(), float(problem.weights.sum())
         self.conditions = conditions.T.contiguous().T
         self.indicators = self.conditions.float()
-        self.together = self.indicators.T @ self.indicators
-        self.least = least_matches(len(self.conditions))
-        share = problem.members.float().mean(0)
-        self.centred = problem.members.float() - share
-        self.spread = (len(conditions) * share * (1 - share)).clamp(min=1)
+        self.together = self._overlaps(self.indicators, self.mass)
+        self.least = least_matches(self.total)
+        share = self.mass @ problem.members.float() / self.total
+        self.share, self.centred = share, problem.members.float() - share
+        self.spread = (self.total * share * (1 - share)).clamp(min=1)
         self.shifts = torch.zeros_like(share)
         self.steps = torch.full_like(share, 0.03)
         self.heading = torch.zeros_like(share)
@@ -127,8 +141,7 @@ class _Model:
     def settle(self, rounds: int) -> None:
         """Move each multiplier against its group's gap, by steps that grow until they overshoot."""
         for _ in range(rounds):
-            granted = torch.sigmoid(8 * (self.matches @ self.weights))
-            gaps = granted @ self.centred / self.spread
+            gaps = self._gaps(torch.sigmoid(8 * (self.matches @ self.weights)))
             room = self.problem.limits[self.problem.attribute].float()
             heading = (gaps - (gaps + self.shifts).clamp(-room, room)).sign()
             self.steps = (self.steps * torch.where(heading * self.heading < 0, 0.5, 1.2)).clamp(0.002, 0.1)
@@ -136,9 +149,26 @@ class _Model:
             self.heading = heading
             self._refit()
 
+    def _gaps(self, granted: Tensor) -> Tensor:
+        """Each group's gap to everyone else or, for the worst group's sake, twice that to the middle of the range."""
+        gaps = (granted * self.mass) @ self.centred / self.spread
+        if not self.problem.worst_group:
+            return gaps
+        rates = gaps * (1 - self.share)  # less the overall rate
+        lowest, highest = self.problem.extremes(rates)
+        return 2 * rates - (lowest + highest)[self.problem.attribute]
+
+    def _signs_of(self, rules: list[Rule]) -> Tensor:
+        return self.mass.new_tensor([sum(self.signs[condition] for condition in rule) for rule in rules]).sign()
+
+    def _overlaps(self, matches: Tensor, by_row: Tensor) -> Tensor:
+        """(rules, conditions): the sum of `by_row` over the rows that meet both."""
+        return (matches * by_row[:, None]).T @ self.indicators
+
     def _refit(self) -> None:
         """Newton's method on the logistic loss, where a row's label is the sign of its gain and its weight the size."""
-        gain = 2 * self.problem.favourable.float() - 1 - self.centred @ self.shifts
+        gain = (2 * self.problem.favourable.float() - 1 - self.centred @ self.shifts) * self.mass
+        signs = self._signs_of(self.rules)
         ridge = torch.full_like(self.weights, RIDGE)
         ridge[0] = 0.1
         for _ in range(20):
@@ -147,9 +177,13 @@ class _Model:
             self.curvature = gain.abs() * probability * (1 - probability)
             self.weighted = self.matches * self.curvature[:, None]
             self.hessian = self.weighted.T @ self.matches + ridge.diag()
-            step = torch.linalg.solve(self.hessian, self.residual @ self.matches - ridge * self.weights)
+            slope = self.residual @ self.matches - ridge * self.weights
+            # A weight that rests at 0, and is pulled towards the sign that it may not have, stays there.
+            free = (self.weights != 0) | (slope * signs >= 0)
+            step = torch.linalg.solve(torch.where(free & free[:, None], self.hessian, ridge.diag()), slope * free)
             size = float(step.abs().max())
             self.weights = self.weights + step / max(1.0, size)
+            self.weights[self.weights * signs < 0] = 0
             if size < 0.1:
                 break
 
@@ -159,10 +193,10 @@ class _Model:
         pairs = self._extensions(singles, self.indicators, self.together)
         parents = [rule for rule in dict.fromkeys(pairs[:BEAM] + self.rules) if 1 < len(rule) < MAX_CONDITIONS]
         matches = _match_rules(self.conditions, parents).float()
-        triples = self._extensions(parents, matches, matches.T @ self.indicators)
+        triples = self._extensions(parents, matches, self._overlaps(matches, self.mass))
         # Of a condition and its opposite, which do the same work alone, the rarer reads better.
         rows = self.together.diagonal()
-        opposite = (self.together == 0) & (rows[:, None] + rows == len(self.conditions))
+        opposite = (self.together == 0) & (rows[:, None] + rows > SAME * self.total)
         spare = (opposite & (rows[:, None] > rows)).any(1).tolist()
         self.shortlist = [rule for rule in singles if not spare[rule[0]]] + pairs + triples
         self.candidates = _match_rules(self.conditions, self.shortlist).float()
@@ -171,21 +205,24 @@ class _Model:
         """The rule that would lower the loss most, allowing for the rules in hand; None if noise would do as well."""
         overlap = self.weighted.T @ self.candidates
         explained = (overlap * torch.linalg.solve(self.hessian, overlap)).sum(0)
-        evidence = (self.residual @ self.candidates).square() / ((overlap[0] - explained).clamp(min=0) + RIDGE)
+        pull = self.residual @ self.candidates
+        evidence = pull.square() / ((overlap[0] - explained).clamp(min=0) + RIDGE)
         further = evidence.new_tensor([len(rule) - 1 for rule in self.shortlist])
         # A longer rule is the best of many more candidates, and is harder to read.
         margin = evidence * 0.95**further - EVIDENCE - PER_CONDITION * further * math.log(len(self.together))
         margin[[rule in self.rules for rule in self.shortlist]] = 0
+        margin[pull * self._signs_of(self.shortlist) < 0] = 0
         best = int(margin.argmax())
         return self.shortlist[best] if margin[best] > 0 else None
 
     def _extensions(self, parents: list[Rule], matches: Tensor, counts: Tensor) -> list[Rule]:
         """The most promising rules made of a parent and one more condition, best first."""
-        residual = (matches * self.residual[:, None]).T @ self.indicators
-        curvature = (matches * self.curvature[:, None]).T @ self.indicators
+        residual, curvature = self._overlaps(matches, self.residual), self._overlaps(matches, self.curvature)
         promise = residual.square() / (curvature * (1 - curvature / self.hessian[0, 0]) + RIDGE)
-        narrower = (counts < matches.sum(0)[:, None]) & (counts < self.together.diagonal())
-        promise = torch.where(narrower & (counts >= self.least), promise, 0).flatten()
+        narrower = counts < SAME * torch.minimum((self.mass @ matches)[:, None], self.together.diagonal())
+        ours, added = self._signs_of(parents)[:, None], self.mass.new_tensor(self.signs)
+        allowed = (ours * added >= 0) & (residual * (ours + added) >= 0)
+        promise = torch.where(narrower & allowed & (counts >= self.least), promise, 0).flatten()
         order = promise.argsort(descending=True, stable=True)[:SHORTLIST]
         found = (divmod(position, counts.shape[1]) for position in order[promise[order] > 0].tolist())
         return list(dict.fromkeys(tuple(sorted((*parents[parent], condition))) for parent, condition in found))

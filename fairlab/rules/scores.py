@@ -1,22 +1,52 @@
 """How evenly a model's predictions fall on the groups of one attribute."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.stats import norm
 
 from fairlab.errors import InputError
 from fairlab.io.frames import aligned_labels, counted
 from fairlab.limits import enforce
+from fairlab.stats.estimates import LEVEL, Z95, Estimate
 
 
-def discrimination_score(y_pred: Any, groups: Any) -> float:
+class WorstGap(NamedTuple):
+    """By how much the rate of `group`, the lowest, falls behind that of `reference`, with a 95% interval."""
+
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    group: str = ""
+    reference: str = ""
+
+
+def discrimination_score(y_pred: ArrayLike, groups: ArrayLike) -> float:
     """DS: the mean over classes c and groups s of |P(ŷ = c | S = s) − P(ŷ = c | S ≠ s)|.
 
-    0 means that every group gets each answer equally often, as it does from a constant model. For two classes and two
-    groups it is the demographic parity difference. With one group there is nothing to compare, and the score is NaN.
+    For two classes and two groups it is the demographic parity difference. With more groups it can hide one that
+    fares badly: see `worst_group_gap`.
 
-    `groups` holds one label a row; a missing one is a group of its own. Cut a numeric attribute into ranges first.
+    Parameters
+    ----------
+    y_pred : array-like of shape (rows,)
+        A model's answers.
+    groups : array-like of shape (rows,)
+        Each row's group; a missing one is a group of its own. Cut a numeric attribute into ranges first.
+
+    Returns
+    -------
+    float
+        0 if every group gets each answer equally often, as it does from a constant model. NaN with one group.
+
+    Examples
+    --------
+    >>> from fairlab import discrimination_score
+    >>> discrimination_score([1, 1, 1, 0], ["a", "a", "b", "b"])
+    0.5
     """
     counts = _cross_table(y_pred, groups)
     inside, by_class = counts.sum(1, keepdims=True), counts.sum(0)
@@ -25,10 +55,66 @@ def discrimination_score(y_pred: Any, groups: Any) -> float:
     return float(np.abs(counts / inside - (by_class - counts) / (counts.sum() - inside)).mean())
 
 
-def inclusion_score(y_pred: Any, groups: Any) -> float:
+def worst_group_gap(y_pred: ArrayLike, groups: ArrayLike) -> float:
+    """The highest group's rate of an answer less the lowest group's, for the answer where that is largest.
+
+    Every group counts, however small.
+
+    Parameters
+    ----------
+    y_pred, groups : array-like of shape (rows,)
+        As for `discrimination_score`.
+
+    Returns
+    -------
+    float
+        It equals DS for two classes and two groups. NaN with one group.
+
+    Examples
+    --------
+    >>> from fairlab import worst_group_gap
+    >>> worst_group_gap([1, 1, 1, 0, 0, 0], ["a", "a", "b", "b", "c", "c"])
+    1.0
+    """
+    counts = _cross_table(y_pred, groups)
+    return float(np.ptp(counts / counts.sum(1, keepdims=True), axis=0).max()) if len(counts) > 1 else np.nan
+
+
+def widest_gap(rates: Estimate, groups: Sequence[str], families: int = 1) -> WorstGap:
+    """The worst group's gap among the `rates` that are known. It is the largest of as many as there are `families`.
+
+    The lower end allows for every pair of groups that might have come out widest, or many equal groups would seem
+    to differ. The upper end needs no such allowance.
+    """
+    (known,) = np.nonzero(~np.isnan(rates.value))
+    if len(known) < 2:
+        return WorstGap()
+    gaps = [rates.gaps(reference) for reference in known]
+    value, low, high = (np.array([getattr(gap, end) for gap in gaps]) for end in ("value", "low", "high"))
+    widening = norm.isf(LEVEL / (families * len(known) * (len(known) - 1))) / Z95
+    lowest, highest = known[np.argsort(rates.value[known], stable=True)[[0, -1]]]
+    ends = np.fmax.reduce(value - widening * (value - low), None, initial=0), np.fmax.reduce(high, None)
+    return WorstGap(float(np.nanmax(value)), *map(float, ends), groups[lowest], groups[highest])
+
+
+def inclusion_score(y_pred: ArrayLike, groups: ArrayLike) -> float:
     """IncS: the mean over predicted classes c and groups s of min(1, P(S = s | ŷ = c) / P(S = s)).
 
-    1 means that every group has its share of every class. Arguments are as for `discrimination_score`.
+    Parameters
+    ----------
+    y_pred, groups : array-like of shape (rows,)
+        As for `discrimination_score`.
+
+    Returns
+    -------
+    float
+        1 if every group has its share of every class. NaN with one group.
+
+    Examples
+    --------
+    >>> from fairlab import inclusion_score
+    >>> inclusion_score([1, 1, 0, 0], ["a", "a", "b", "b"])
+    0.5
     """
     return inclusion_of(_cross_table(y_pred, groups))
 

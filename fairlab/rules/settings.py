@@ -52,7 +52,12 @@ class Thresholds(_Checked):
 
 @dataclass(frozen=True)
 class ScorecardSettings(_Checked):
-    """The most rules on a scorecard, and the most DS that it may show on each protected attribute."""
+    """The most rules on a scorecard, and the most DS that it may show on each protected attribute.
+
+    With `worst_group` that limit is also on the worst group's gap. With `monotone` each number counts one way only.
+    """
 
     max_rules: int = 25
     max_ds: float = 0.02
+    worst_group: bool = False
+    monotone: bool = False

@@ -27,6 +27,13 @@ class Decisions:
     def unmatched(self) -> Tensor:
         return self.votes.sum(1) == 0
 
+    def shares(self, class_rows: Tensor) -> Tensor:
+        """(rows, classes) shares of the votes and of one more, split by `class_rows`. A tie's winner just leads."""
+        votes, winner = self.votes + class_rows.double() / class_rows.sum(), self.labels[:, None]
+        rival = votes.scatter(1, winner, 0).amax(1, keepdim=True)
+        votes.scatter_(1, winner, torch.maximum(votes.gather(1, winner), rival + 1e-6))
+        return votes / votes.sum(1, keepdim=True)
+
 
 class IndexedRows:
     """Fixed rows, indexed once so that they can be put to any selection of rules. `codes` is (columns, rows)."""

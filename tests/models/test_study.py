@@ -13,7 +13,7 @@ from fairlab import DAAR, InputError, Spec, discrimination_score, inclusion_scor
 from fairlab.data.dataset import prepare
 from fairlab.data.proxies import proxy_ranking
 from fairlab.models.evaluation import Evaluation, groups_table
-from fairlab.models.split import HeldOut
+from fairlab.models.split import HeldOut, Sides
 from fairlab.models.study import mine_study
 from fairlab.models.tradeoff import THRESHOLDS, frontier
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
@@ -67,7 +67,7 @@ def test_figures_match_a_fresh_model_scored_by_other_means(study):
 @pytest.mark.parametrize("rates", [(0.3, 0.3), (0.2, 0.45), (0.01, 0.05)])
 def test_the_interval_of_ds_covers_the_truth_without_being_idle(rates):
     table = pd.DataFrame({"g": np.repeat(["a", "b"], [60, 240]), "y": [0, 1] * 150})
-    rows, rng = HeldOut(prepare(table, Spec("y", 1, ["g"])), [0, 1]), np.random.default_rng(0)
+    rows, rng = HeldOut(prepare(table, Spec("y", 1, ["g"])), Sides((0, 1))), np.random.default_rng(0)
     found = [
         Evaluation(rows, "", rng.random(300) < np.repeat(rates, [60, 240])).estimates["DS", "g"] for _ in range(300)
     ]
@@ -154,7 +154,7 @@ def test_small_tables_say_not_enough_data(german):
     assert set(result.table["Kept rules"]) == {"not enough data"}
     assert set(groups_table(result.final.by_group(), "age")["Favourable answers"]) == {"not enough data"}
     assert study.curve().points["ds"].isna().all()
-    with pytest.raises(InputError, match="not enough data to learn rules"):
+    with pytest.raises(InputError, match="not enough data to fit a model"):
         mine_study(prepare(table.head(8), spec), MiningSettings())
 
 

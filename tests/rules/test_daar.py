@@ -9,7 +9,6 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fairlab import DAAR, FairlabWarning, InputError, discrimination_score
 from fairlab.rules import daar
@@ -317,7 +316,8 @@ def test_labels_in_another_order_are_refused_with_the_fix(people):
         ({"max_proxy": -1}, "max_proxy"),
         ({"max_length": 1}, "counts the class"),
         ({"growth": "fast"}, "'frequent', 'confident'"),
-        ({"class_weight": {"yes": 2}}, "None, 'balanced'"),
+        ({"class_weight": "even"}, "None, 'balanced'"),
+        ({"class_weight": {"maybe": 2}}, "positive weights"),
         ({"bins": 4}, "list of edges by column"),
         ({"bins": {"age": [np.nan]}}, "edge"),
         ({"bins": {"club": [1]}}, "'club'"),
@@ -359,21 +359,6 @@ def test_a_model_survives_pickling_and_needs_fitting_first(people):
         with pytest.raises(NotFittedError):
             attempt()
     assert (pickle.loads(pickle.dumps(model.fit(X, y))).predict(X) == model.predict(X)).all()
-
-
-DEPARTURES = {
-    "check_n_features_in_after_fitting": "refused in fairlab's own words",
-    "check_estimators_empty_data_messages": "refused in fairlab's own words",
-    "check_fit2d_predict1d": "refused in fairlab's own words",
-    "check_supervised_y_2d": "labels as an (n, 1) array are refused",
-    "check_complex_data": "values of an unknown type are categories",
-    "check_class_weight_classifiers": "class_weight is None or 'balanced'",
-}
-
-
-@parametrize_with_checks([DAAR(max_length=3)], expected_failed_checks=lambda _: DEPARTURES)
-def test_scikit_learn_conventions(estimator, check):
-    check(estimator)
 
 
 def test_a_value_is_known_in_another_case_or_as_a_number():

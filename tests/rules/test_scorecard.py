@@ -12,9 +12,11 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import GridSearchCV, train_test_split
 
 from fairlab import FairlabWarning, InputError, Scorecard, discrimination_score
-from fairlab.rules import scorecard, scorecard_conditions
+from fairlab.rules import scorecard_conditions, scorecard_fit
 from fairlab.rules.scorecard_points import choose_points
 from fairlab.rules.scorecard_search import Problem
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* own evidence")
 
 
 def applicants(rows=1500, seed=0):
@@ -39,7 +41,7 @@ def applicants(rows=1500, seed=0):
 def by_hand(card, X):
     """Totals from the printed card alone."""
     totals = np.zeros(len(X), dtype=int)
-    for line in str(card).splitlines()[2:]:
+    for line in str(card).splitlines()[2 : 2 + len(card.rules_)]:
         points, rule = line.split(maxsplit=1)
         applies = np.ones(len(X), dtype=bool)
         for column, sign, value in (condition.split(maxsplit=2) for condition in rule.split(" and ")):
@@ -96,7 +98,7 @@ def test_no_protected_column_is_read_to_predict(fitted):
     assert (card.predict(X.assign(sex="f")[X.columns[::-1]]) == card.predict(X)).all()
 
 
-def test_a_stand_in_shows_its_proxy_score():
+def test_a_proxy_shows_its_proxy_score():
     X, y = applicants()
     rules = Scorecard("sex", max_ds=1).fit(X, y).rules_.set_index("rule")
     rule = next(text for text in rules.index if text in ("club = golf", "club = none"))
@@ -125,19 +127,19 @@ def test_points_are_as_accurate_as_the_best_of_all_small_cards():
 
     best = max(accuracy(points, cut) for points in itertools.product(range(4), repeat=3) for cut in range(11))
     members = torch.tensor(np.column_stack([group, ~group]))
-    problem = Problem(torch.tensor(y), members, torch.tensor([0, 0]), torch.tensor([0.05]))
-    found = choose_points(problem, torch.tensor(matches), torch.tensor([2.5, 1.0, 1.5]))
+    problem = Problem(torch.tensor(y), torch.ones(4000).double(), members, torch.tensor([0, 0]), torch.tensor([0.05]))
+    found = choose_points(problem, torch.tensor(matches), torch.tensor([2.5, 1.0, 1.5]), torch.zeros(3))
     assert accuracy([5, 2, 3], 5) == 0
     assert accuracy(found.points.numpy(), found.cutoff) == pytest.approx(best, abs=0.005)
 
 
 def test_probabilities_follow_the_totals_and_agree_with_predictions(fitted):
     X, y, card = fitted
-    chances = card.predict_proba(X)
-    assert chances.sum(1) == pytest.approx(1)
-    assert (card.classes_[chances.argmax(1)] == card.predict(X)).all()
-    assert (np.diff(chances[np.argsort(card.total_points(X)), 0]) >= 0).all()
-    assert log_loss(y, chances) < 0.5
+    probabilities = card.predict_proba(X)
+    assert probabilities.sum(1) == pytest.approx(1)
+    assert (card.classes_[probabilities.argmax(1)] == card.predict(X)).all()
+    assert (np.diff(probabilities[np.argsort(card.total_points(X)), 0]) >= 0).all()
+    assert log_loss(y, probabilities) < 0.5
 
 
 def test_fits_repeat_and_survive_pickling(fitted):
@@ -198,7 +200,7 @@ def test_tiny_tables_and_arrays_give_a_card():
 
 
 def test_a_large_or_wide_table_is_searched_in_part_and_limited_in_full(monkeypatch):
-    monkeypatch.setattr(scorecard, "SEARCH_ROWS", 700)
+    monkeypatch.setattr(scorecard_fit, "SEARCH_ROWS", 700)
     monkeypatch.setattr(scorecard_conditions, "MOST_CONDITIONS", 24)
     X, y = applicants()
     card = Scorecard("sex").fit(X, y)

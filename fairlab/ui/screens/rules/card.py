@@ -6,8 +6,8 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
+from fairlab.models.card import ScorecardResult
 from fairlab.models.evaluation import groups_table
-from fairlab.models.study import ScorecardResult
 from fairlab.report.html import cautions_html, table_html
 from fairlab.ui.screens.rules.parts import bind
 from fairlab.ui.view import View

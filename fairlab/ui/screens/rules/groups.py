@@ -114,7 +114,7 @@ class PeopleView(View):
         result = self._state.jobs["rules"].value
         if result is None:
             return
-        now, before = result.final.granted, result.study.unfiltered.granted
+        now, before = result.final.granted, result.baseline.granted
         self._count.say(
             f"The filter changes the answer for {(now != before).sum():,} of {len(now):,} held-out people: "
             f"{(now & ~before).sum():,} gain the favourable one and {(before & ~now).sum():,} lose it."

@@ -1,0 +1,99 @@
+"""What the kept rules and the scorecard of a table share: their figures, and the Python that builds them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import pandas as pd
+
+from fairlab.data.spec import Spec
+from fairlab.io.frames import counted, label, listing
+from fairlab.models.evaluation import Evaluation, figures_table
+from fairlab.models.split import Split
+from fairlab.rules.base import TableClassifier
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
+
+Model = TypeVar("Model", bound=TableClassifier)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted(Generic[Model]):
+    """A model of the training rows, with its answers on the `final` rows and those of a `baseline` to compare."""
+
+    split: Split
+    model: Model
+    final: Evaluation
+    baseline: Evaluation
+
+    @property
+    def headline(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def choosing(self) -> Evaluation:
+        """Its answers on the rows of the trade-off curve."""
+        raise NotImplementedError
+
+    @property
+    def detail(self) -> str:
+        """How it does on the final rows. The DS of nearly constant answers is nothing to report."""
+        if len(self.final.rows) < MIN_ROWS:
+            return f"There is {NOT_ENOUGH} for a test: {counted(len(self.final.rows), 'held-out row')}."
+        return "Nearly everyone gets the same answer." if self.final.constant else self._performance()
+
+    @property
+    def summary(self) -> str:
+        return f"{self.headline} {self.detail}"
+
+    @cached_property
+    def point(self) -> pd.DataFrame:
+        """Where it lies on the curve."""
+        return self.choosing.points()
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        """Its figures, then the baseline's."""
+        return pd.concat([self.final.figures, self.baseline.figures], ignore_index=True)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """`figures` for display."""
+        return figures_table(self.figures)
+
+    @property
+    def note(self) -> str:
+        """Which rows did what, and which groups are too small."""
+        small = self.final.small_groups
+        left_out = f" DS and the worst gap leave out {listing(small)} (fewer than {MIN_ROWS} held-out rows)."
+        return self.split.note + (left_out if small else "")
+
+    @property
+    def code(self) -> str:
+        """Python that fits such a model to `X` and `y`."""
+        defaults, weighted = type(self.model)().get_params(), self.split.train.spec.weight
+        settings = {name: value for name, value in self.model.get_params().items() if name != "device"}
+        lines = [f"    {name}={value!r},\n" for name, value in settings.items() if value not in (defaults[name], {})]
+        fit = f"fit(X, y, sample_weight=table.loc[X.index, {weighted!r}])" if weighted else "fit(X, y)"
+        return f"model = fairlab.{type(self.model).__name__}(\n{''.join(lines)}).{fit}"
+
+    def decisions(self) -> tuple[pd.DataFrame, Spec]:
+        """The final rows with its answers, to audit."""
+        return self.final.decisions()
+
+    def _performance(self) -> str:
+        raise NotImplementedError
+
+    def _constant_caution(self, remedy: str) -> list[str]:
+        if (found := self.final.constant) is None:
+            return []
+        side, rows = found[0], self.final.rows
+        due = rows.mass @ (rows.truth == side) / rows.mass.sum()
+        return [
+            f"Nearly constant: {found[1]:.0%} of people get {label(rows.sides.answers[side])!r}, though {due:.0%} had "
+            f"that outcome, so a low DS says little. {remedy}."
+        ]
+
+
+def table_cautions(split: Split) -> list[str]:
+    """The cautions on the table that concern a model of it, such as a column that gives the outcome away."""
+    return [caution for caution in split.train.cautions if caution.spoils]
