@@ -21,10 +21,15 @@ from .metrics.pairs.collection import Pairs as Pairs
 from .metrics.projection import Projection as Projection
 from .metrics.projection import project as project
 from .metrics.registry import fit_metric as fit_metric
+from .metrics.transformer import FairTransformer as FairTransformer
+from .metrics.weighted.result import ColumnWeights as ColumnWeights
 from .report.analysis import Analysis as Analysis
 from .rules.daar import DAAR as DAAR
+from .rules.explaining import RowExplanation as RowExplanation
+from .rules.explaining import RuleExplanation as RuleExplanation
 from .rules.scorecard import Scorecard as Scorecard
 from .rules.scores import discrimination_score as discrimination_score
 from .rules.scores import inclusion_score as inclusion_score
+from .rules.scores import worst_group_gap as worst_group_gap
 
 __version__: str
