@@ -26,9 +26,9 @@ def mistyped(values: pd.Series) -> Mistyped | None:
     if kind_of(values) != "category":
         return None
     step = len(values) // _FIRST_ROWS
-    if step > 1 and (some := values.iloc[::step].dropna()).size and _cells(some).likely_kind == "category":
+    if step > 1 and (some := values.iloc[::step].dropna()).size and Cells(some).likely_kind == "category":
         return None
-    cells = _cells(values)
+    cells = Cells(values)
     kind = cells.likely_kind
     if kind == "category" or (kind == "number" and cells.numbers.is_code):
         return None
@@ -41,10 +41,6 @@ def mistyped(values: pd.Series) -> Mistyped | None:
     if kind == "number" and banded and len(cells.texts) <= _MOST_BANDS:
         return None
     return Mistyped(kind, list(cells.texts[stray]), bool(banded) or (kind == "number" and cells.numbers.mixes_units))
-
-
-def _cells(values: pd.Series) -> Cells:
-    return Cells(values.astype("str").str.strip())
 
 
 def named_as_id(name: str) -> bool:
