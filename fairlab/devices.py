@@ -1,4 +1,4 @@
-"""Where tensors live."""
+"""Where tensors live, and how exactly they are multiplied there."""
 
 import torch
 
@@ -8,13 +8,29 @@ Device = str | torch.device | None
 
 
 def available_devices() -> list[str]:
-    """The devices that `device=` can name on this machine."""
+    """The kinds of device on this machine. This asks the driver, so it is not for import time or before a fork."""
     return ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 
 
 def resolve_device(device: Device) -> torch.device:
     """The device to compute on; None is the CPU."""
     name = "cpu" if device is None else str(device)
-    if name.partition(":")[0] not in available_devices():
-        raise InputError(f"The device {name!r} is not available here. Choose from {', '.join(available_devices())}.")
+    if name not in ("cpu", "cpu:0"):
+        known = available_devices()
+        known += [f"cuda:{index}" for index in range(torch.cuda.device_count() if "cuda" in known else 0)]
+        if name not in known:
+            raise InputError(f"The device {name!r} is not available here. Choose from {', '.join(known)}.")
     return torch.device(name)
+
+
+def product_type() -> torch.dtype:
+    """The cheapest type whose matrix products have all the digits of float32.
+
+    A user may have let torch round float32 products to TF32 or bfloat16. That setting is shared by all threads, so it
+    is read and never changed.
+    """
+    try:
+        rounded = torch.get_float32_matmul_precision() != "highest"
+    except RuntimeError:  # set for a single backend
+        rounded = True
+    return torch.float64 if rounded else torch.float32

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from fairlab.devices import product_type
 from fairlab.distances.boxes import Boxes
 from fairlab.distances.pairwise import GROUP, entries_within, group_minima, product_factors, typical_row
 
@@ -29,7 +30,7 @@ class Sieve:
         first = a - centre
         second = first if b is a else b - centre
         scale = max(float(torch.linalg.vector_norm(rows, torch.inf)) if rows.numel() else 0 for rows in (first, second))
-        self._left, right = product_factors(first / (scale or 1), second / (scale or 1), torch.float32, self._error)
+        self._left, right = product_factors(first / (scale or 1), second / (scale or 1), product_type(), self._error)
         boxed = len(a) >= _MANY_ASKING and len(b) >= _MANY_A_NEIGHBOUR * k
         size = max(_LEAST_BOX, GROUP * k, len(b) // _MOST_BOXES) if boxed else len(b)
         self._boxes = Boxes(right[:, :-2], size)

@@ -1,121 +1,40 @@
 """Were comparable people treated alike?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import torch
 
 from fairlab import progress
-from fairlab.audit import wording
-from fairlab.audit.comparable import balance
-from fairlab.audit.comparable.gaps import Match
-from fairlab.audit.comparable.matched_groups import REFERENCE_FACTOR, MatchedGroup, match_groups, tested
-from fairlab.audit.comparable.review import ranked, side_by_side
-from fairlab.audit.comparable.sensitivity import by_k, ks_for, sensitivity
-from fairlab.audit.rates import rates_of
+from fairlab.audit.comparable import balance, cautions, verdicts
+from fairlab.audit.comparable.comparison import Comparison
+from fairlab.audit.comparable.decomposition import EXPLAINED, REMAINDER, decompose
+from fairlab.audit.comparable.groups import MatchedGroup, match_groups, refuse_other_columns, with_intervals
+from fairlab.audit.comparable.matching import Match
+from fairlab.audit.comparable.outcomes import Outcome
+from fairlab.audit.comparable.samples import Sample, draw
+from fairlab.audit.comparable.sensitivity import Matching, ks_for
+from fairlab.audit.measures import MEAN, RATE, measure
 from fairlab.audit.settings import AuditSettings
-from fairlab.audit.tables import gaps_table
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
-from fairlab.data.groups import groupings, of_group
+from fairlab.data.groups import Grouping, groupings
 from fairlab.data.spec import Spec
 from fairlab.devices import Device, resolve_device
-from fairlab.display import as_html
-from fairlab.errors import InputError, warn_all, whole_number
-from fairlab.io.frames import listing, matching_levels
-from fairlab.metrics.metric import Metric, MetricSettings
-from fairlab.metrics.pairs.collection import Pairs
-from fairlab.metrics.registry import fit_on
+from fairlab.errors import warn_all
+from fairlab.metrics.metric import Metric
+from fairlab.metrics.registry import as_metric
 from fairlab.stats.estimates import NOT_ENOUGH
 
-_CASES = {"attribute": "str", "group": "str", "favourable": bool}
-_CASES |= dict.fromkeys(["reference_rate", "own_rate", "gap", "distance"], float) | {"close": bool}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """What `compare_cases` found. Every gap is reference minus group: a positive one is to the group's disadvantage.
-
-    `gaps`: one row a group. `raw_gap` (95% interval `raw_low` to `raw_high`) compares all its `rows`. `gap`
-    compares the `matched` people with their counterparts; the `unmatched` have no close match and are left out of
-    it. `low`, `high` and `p_value` are corrected for the number of groups tested; `p_uncorrected` is not.
-
-    `cases`: by row id, one row for each person and attribute, largest gap first. `reference_rate` and `own_rate`
-    are the favourable rates of the k nearest people in the reference group and in the person's own, and `gap` is
-    their difference. `distance` is to the nearest in the reference group, and `close` says if that is a close match.
-
-    `balance`: for each group and column, the absolute standardised difference `before` and `after` matching.
-    """
-
-    gaps: pd.DataFrame
-    cases: pd.DataFrame
-    balance: pd.DataFrame
-    summary: str
-    cautions: list[str]
-    _dataset: Dataset
-    _metric: Metric
-    _settings: AuditSettings
-    _device: Device
-    _by_k: pd.DataFrame
-
-    def review(
-        self,
-        attribute: str | None = None,
-        group: str | None = None,
-        *,
-        people: int = 20,
-        counterparts: int = 3,
-        favourable: bool = False,
-        by: str = "gap",
-    ) -> pd.DataFrame:
-        """Files to read: the refused members of a group with the largest per-person gaps, in the table's columns.
-
-        Each is followed by the nearest members of the reference group who had the other outcome. By default the
-        group is the one that `summary` names. With `favourable=True` the people are those who were favoured where
-        the reference group was not. `by="reference_rate"` ranks by how the counterparts fared, whatever became of
-        the person's own group. Neither ranking proves anything about any one decision.
-        """
-        whole_number(people, "people")
-        whole_number(counterparts, "counterparts")
-        chosen = self.gaps
-        for name, wanted in {"attribute": attribute, "group": group}.items():
-            if wanted is not None:
-                known = list(chosen[name].unique())
-                found = [wanted] if wanted in known else matching_levels(known, wanted)
-                if not found:
-                    raise InputError(f"No {name} {wanted!r} was compared. Choose from {listing(known)}.")
-                chosen = chosen[chosen[name].isin(found)]
-        if chosen.empty:
-            raise InputError("There is only one group, so there are no cases to review.")
-        lead = wording.leading(chosen)
-        cases = of_group(self.cases, lead["attribute"], lead["group"])
-        grouping = next(g for g in groupings(self._dataset, self._settings.crossed) if g.attribute == lead["attribute"])
-        top = ranked(cases, favourable, by).head(people)
-        return side_by_side(self._dataset, self._metric, grouping, top, counterparts, resolve_device(self._device))
-
-    def sensitivity(self, *, pairs: Pairs | None = None) -> pd.DataFrame:
-        """The gaps again under each metric and several k. With `pairs`, also under the metrics that learn from them."""
-        table = self.varied(pairs)
-        warn_all(table.attrs["cautions"])
-        return table
-
-    def varied(self, pairs: Pairs | None, whole: Dataset | None = None) -> pd.DataFrame:
-        """`sensitivity` without its warnings."""
-        return sensitivity(self._dataset, self._settings, self._metric, self._by_k, pairs, self._device, whole)
-
-    _varied = varied
-
-    def __repr__(self) -> str:
-        return "\n".join([self.summary, gaps_table(self.gaps).to_string(index=False), *self.cautions])
-
-    def _repr_html_(self) -> str:
-        return as_html(self.summary, gaps_table(self.gaps), cautions=self.cautions)
+_KEY = ["attribute", "group"]
 
 
 def compare_cases(
     table: pd.DataFrame,
     spec: Spec,
-    metric: Metric | str | None = None,
+    metric: Metric | torch.nn.Module | str | None = None,
     k: int = 16,
     *,
     crossed: bool = False,
@@ -124,86 +43,159 @@ def compare_cases(
 ) -> Comparison:
     """The gap between each protected group and its reference that remains among comparable people.
 
-    Each person is matched to the `k` nearest members of the reference group under `metric`: a fitted metric, the
-    name of one, or None for protected Euclidean. `crossed` adds the crossings of the protected attributes. A group
-    of more than `sample` people, or a reference group of five times that, is sampled; None takes everyone.
+    Parameters
+    ----------
+    table : DataFrame
+        The decisions, or the amounts.
+    spec : Spec
+        The roles of its columns. Its `count`, `weight`, `cluster` and `amount` are honoured.
+    metric : Metric, str or torch module, optional
+        Who is comparable: a fitted metric, the name of one, or a module from `fairlab.distances` that takes what
+        `Metric.encode` makes. The default is protected Euclidean.
+    k : int
+        Each person is matched to this many of the nearest members of the reference group.
+    crossed : bool
+        Add the crossings of the protected attributes.
+    sample : int or None
+        A group of more rows than this, or a reference group of five times as many, is sampled. None takes everyone.
+    device : str or torch.device, optional
+        Where to search for neighbours. The default is the CPU.
+
+    Returns
+    -------
+    Comparison
+        The gaps with their verdicts, what accounts for the rest, and the cases behind them.
+
+    Warns
+    -----
+    FairlabWarning
+        For each caution about the table or the metric. `Comparison.cautions` holds them too.
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> table, spec = fairlab.load_example("loans", rows=2_000, bias=0.4)
+    >>> found = fairlab.compare_cases(table, spec)
+    >>> found.gaps.loc[0, ["group", "verdict"]].tolist()
+    ['minority', 'gap']
     """
     dataset, settings = prepare(table, spec), AuditSettings(k, crossed, sample=sample)
     groupings(dataset, crossed)  # refuses what cannot be audited before a metric is fitted
-    if metric is None or isinstance(metric, str):
-        metric = fit_on(dataset, MetricSettings(metric or "protected_euclidean"), None, device)
-    if not isinstance(metric, Metric):
-        raise InputError(f"metric must be a name or come from fairlab.fit_metric, not be a {type(metric).__name__}.")
-    comparison = compare(dataset, metric, settings, device)
-    warn_all(metric.cautions)
+    comparison = compare(dataset, as_metric(dataset, metric, device), settings, device)
+    warn_all(dict.fromkeys([*dataset.cautions, *comparison.metric.cautions]))
     return comparison
 
 
 def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: Device = None) -> Comparison:
     """`compare_cases` of a prepared dataset."""
     splits, target = groupings(dataset, settings.crossed), resolve_device(device)
-    # One search serves every k, so the sensitivity need not repeat this metric.
-    encoding, ks = Encoding.fit(dataset), ks_for(settings)
-    rows, balances, traits, exact_only = [], [], {}, False
-    cases = [pd.DataFrame(columns=list(_CASES), index=dataset.frame.index[:0]).astype(_CASES)]
-    with progress.task("Matching comparable people", sum(len(split.groups) - 1 for split in splits)) as advance:
-        for grouping in splits:
-            for found in match_groups(dataset, metric, grouping, ks[-1], settings.sample, target):
-                rows.append({k: found.gap(k) for k in ks})
-                if found.match:
-                    cases.append(_cases(dataset, found, found.match, settings.k))
-                    exact_only |= found.match.exact_only and (~found.match.close).mean() > wording.MANY_UNMATCHED
-                    if found.match.close.any():
-                        table, traits[found.grouping.attribute, found.group] = balance.balance_of(
-                            dataset, encoding, found, found.match, settings.k
-                        )
-                        balances.append(table)
+    refuse_other_columns(metric, dataset)
+    with progress.task("Matching comparable people", sum(len(split.groups) for split in splits)) as advance:
+        outcome, samples = Outcome.of(dataset), draw(dataset, splits, settings.sample)
+        parts = _Parts(dataset, outcome, metric, settings)
+        for sample in samples:
+            parts.start(sample)
+            advance()
+            for found in match_groups(dataset, outcome, metric, sample, ks_for(settings), target):
+                parts.add(found)
                 advance()
-    gaps = _with_raw_gaps(tested([row[settings.k] for row in rows]), rates_of(dataset, crossed=settings.crossed))
-    balanced = pd.concat(balances, ignore_index=True) if balances else pd.DataFrame(columns=balance.COLUMNS)
-    people = pd.concat(cases).rename_axis("id")
-    cautions = [
-        *metric.cautions,
-        *_sample_cautions(dataset, settings),
-        *wording.unmatched_cautions(gaps, traits),
-        *[wording.EXACT_ONLY] * bool(exact_only),
-        *wording.balance_cautions(balanced, gaps, dataset.spec.protected),
-    ]
+    # One search served every k, so the sensitivity need not repeat this metric.
+    by_k = with_intervals(parts.gaps, outcome)
+    gaps = pd.concat([_raw_gaps(dataset, split) for split in splits], ignore_index=True)
+    gaps = gaps.join(by_k[by_k["k"] == settings.k].drop(columns=["k", *_KEY]).reset_index(drop=True))
+    gaps["note"] = np.where(gaps["gap"].isna(), NOT_ENOUGH, "")
+    remainders = [parts.remainders.get(key, [np.nan] * 3) for key in zip(gaps["attribute"], gaps["group"], strict=True)]
+    gaps[REMAINDER] = np.reshape(remainders, (-1, 3))
+    known = list(dict.fromkeys([*dataset.cautions, *metric.cautions]))
+    gaps = verdicts.judged(gaps, parts.traits, known)
+
+    balanced = pd.concat(parts.balances, ignore_index=True) if parts.balances else pd.DataFrame(columns=balance.COLUMNS)
+    people = pd.concat(parts.cases).rename_axis("id")
     return Comparison(
         gaps=gaps,
+        explained=pd.DataFrame(parts.explained, columns=EXPLAINED).astype(dict.fromkeys(EXPLAINED[3:], float)),
         cases=people.iloc[np.argsort(-people["gap"].round(9).to_numpy(), kind="stable")],
         balance=balanced,
-        summary=wording.finding(gaps, dataset.outcome_text),
-        cautions=cautions,
-        _dataset=dataset,
-        _metric=metric,
-        _settings=settings,
-        _device=device,
-        _by_k=by_k(rows, ks),
+        cautions=[
+            *known,
+            *cautions.capped(dataset, outcome),
+            *cautions.sampled(samples),
+            *cautions.unmatched(gaps, parts.traits),
+            *[cautions.EXACT_ONLY] * parts.exact_only,
+            *cautions.uneven(balanced, gaps, dataset.spec.protected),
+            *cautions.disagreeing(gaps),
+        ],
+        dataset=dataset,
+        metric=metric,
+        settings=settings,
+        _matching=Matching(dataset, outcome, samples, metric, by_k, target),
     )
 
 
-def _cases(dataset: Dataset, found: MatchedGroup, match: Match, k: int) -> pd.DataFrame:
-    theirs, own = match.neighbour_rates(k)
-    favourable = dataset.favourable.iloc[found.members]
-    values = [found.grouping.attribute, found.group, favourable.to_numpy(dtype=bool), theirs, own, theirs - own]
-    values += [match.distance * found.unit, match.close]
-    return pd.DataFrame(dict(zip(_CASES, values, strict=True)), index=favourable.index)
+@dataclass
+class _Parts:
+    """What is kept of each group's match, which is too large to keep itself."""
+
+    dataset: Dataset
+    outcome: Outcome
+    metric: Metric
+    settings: AuditSettings
+
+    def __post_init__(self) -> None:
+        self.gaps: list[tuple[object, ...]] = []
+        self.explained: list[tuple[object, ...]] = []
+        self.remainders: dict[tuple[str, str], Sequence[float]] = {}
+        self.balances: list[pd.DataFrame] = []
+        self.traits: dict[tuple[str, str], list[balance.Trait]] = {}
+        self.exact_only = False
+        self.cases = [self._cases(("", ""), np.empty(0, dtype=np.intp), *np.empty((3, 0)), np.empty(0, dtype=bool))]
+        self._grounds = [column for column in self.metric.columns if column not in self.dataset.spec.protected]
+        same_columns = self.metric.encoding.columns == self.dataset.features
+        self._encoding = self.metric.encoding if same_columns else Encoding.fit(self.dataset)
+
+    def start(self, sample: Sample) -> None:
+        explained, remainders = decompose(self.dataset, self._grounds, sample)
+        self.explained += explained
+        self.remainders |= remainders
+        self._balance = balance.Balance(self.dataset, self._encoding, sample)
+
+    def add(self, found: MatchedGroup) -> None:
+        self.gaps += found.gaps(ks_for(self.settings))
+        if found.match is not None:
+            self._add_match(found, found.match, self.settings.k)
+
+    def _add_match(self, found: MatchedGroup, match: Match, k: int) -> None:
+        rows, distance = found.sample.members[found.code], match.distance * match.reference.unit
+        self.cases.append(self._cases(found.key, rows, *match.neighbour_means(k), distance, match.close))
+        if match.matched:
+            self.balances.append(self._balance.table(found, match, k))
+        if match.matched < (1 - verdicts.MANY_UNMATCHED) * found.people:
+            self.traits[found.key] = self._balance.traits(found, match, self._grounds)
+            self.exact_only |= match.reference.exact_only and not self.traits[found.key]
+
+    def _cases(self, key: tuple[str, str], rows: np.ndarray, *figures: np.ndarray) -> pd.DataFrame:
+        theirs, own, distance, close = figures
+        values, theirs, own = self.dataset.values[rows], self.outcome.restored(theirs), self.outcome.restored(own)
+        columns = {"favourable": values, "reference_rate": theirs, "own_rate": own, "gap": theirs - own}
+        if self.dataset.spec.amount:
+            gap = self.dataset.sign * (theirs - values)
+            columns = {"amount": values, "reference_mean": theirs, "own_mean": own, "gap": gap}
+            columns["relative"] = gap / np.where(theirs > 0, theirs, np.nan)
+        named = dict(zip(_KEY, key, strict=True))
+        return pd.DataFrame({**named, **columns, "distance": distance, "close": close}, self.dataset.frame.index[rows])
 
 
-def _with_raw_gaps(gaps: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
-    rates = rates[rates["group"] != rates["reference"]].reset_index(drop=True)
-    raw = rates[["attribute", "group", "reference", "rows"]].assign(
-        raw_gap=0 - rates["difference"], raw_low=-rates["difference_high"], raw_high=-rates["difference_low"]
-    )
-    return raw.join(gaps.drop(columns=["attribute", "group"])).assign(note=np.where(gaps["gap"].isna(), NOT_ENOUGH, ""))
-
-
-def _sample_cautions(dataset: Dataset, settings: AuditSettings) -> list[str]:
-    sampled = []
-    for grouping in groupings(dataset, settings.crossed) if settings.sample else []:
-        for code, size in enumerate(np.bincount(grouping.codes)):
-            most = (settings.sample or 0) * (REFERENCE_FACTOR if code == grouping.reference else 1)
-            if size > most:
-                sampled.append(f"{most:,} of {size:,} with {wording.named(grouping.attribute, grouping.groups[code])}")
-    return [f"Matching used a random sample: {'; '.join(sampled)}. Raw rates use everyone."] if sampled else []
+def _raw_gaps(dataset: Dataset, grouping: Grouping) -> pd.DataFrame:
+    measured = measure(dataset, grouping, MEAN if dataset.spec.amount else RATE).reportable()
+    means, name = measured.figures, "mean" if dataset.spec.amount else "rate"
+    columns = {
+        "attribute": grouping.attribute,
+        "group": grouping.groups,
+        "reference": grouping.groups[grouping.reference],
+        "rows": means.rows.astype(int),
+        "unknown": grouping.unknown,
+        name: means.value,
+        f"reference_{name}": means.value[grouping.reference],
+        **measured.gaps(grouping.reference).columns("raw_gap", "raw_"),
+    }
+    return pd.DataFrame(columns).drop(index=grouping.reference)

@@ -1,21 +1,24 @@
 """How the reference group is treated, as a smooth function of the metric's coordinates.
 
-The model only corrects for what matching leaves unequal. It is a ridge logistic regression on a basis that is chosen
-without looking at the outcomes, so the pull of each outcome on the gap has a closed form, and overfitting is
-accounted for without random folds.
+The model only corrects for what matching leaves unequal. It is a ridge regression on a basis that is chosen without
+looking at the outcomes, so the pull of each outcome on the gap has a closed form, and overfitting is accounted for
+without random folds.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
-from sklearn.metrics.pairwise import euclidean_distances
+from scipy import linalg, sparse
+from scipy.spatial.distance import cdist
 
-from fairlab.audit.comparable.matching import Floats, Points
+from fairlab.audit.comparable.hybrid import Hybrid, chunks
+from fairlab.audit.comparable.outcomes import Link
+from fairlab.audit.comparable.space import Moments, Placed, Points
+from fairlab.progress import checkpoint
+from fairlab.stats.design import Floats
 
 # Every coefficient has a standard normal prior, so a term's scale says how large an effect is plausible.
 _INTERCEPT_SCALE = 5.0
-_LINEAR_SCALE = 1.0
 _RAMP_SCALE = 3.0
 _BUMP_SCALE = 4.0
 _MEMBERSHIP_SCALE = 2.5
@@ -23,6 +26,7 @@ _MEMBERSHIP_RIDGE = 5.0
 _MOST_BUMPS = 48
 _MOST_RAMPS = 128
 _MOST_RAMPS_A_COLUMN = 16
+MOST_CURVES = _MOST_BUMPS + _MOST_RAMPS
 _PEOPLE_A_RAMP = 8
 _PEOPLE_A_BUMP = 40
 _MANY_POINTS = 10_000
@@ -39,45 +43,62 @@ class Basis:
     One more term for each of the `groups` to be compared says how typical of it a person is. The prior shrinks the
     effects of many small levels, such as branches; where these follow the group's share, what it took from them would
     otherwise add up to a false gap.
+
+    The terms are `basis(points) @ to_terms`. That product is never formed, since it would be dense.
     """
 
     def __init__(
-        self, coordinates: Floats, numbers: Floats, random: np.random.Generator, groups: Sequence[Floats] = ()
+        self,
+        reference: Points,
+        moments: Moments,
+        numbers: Floats,
+        groups: Sequence[Points],
+        random: np.random.Generator,
     ) -> None:
-        self._to_membership = _membership(coordinates, groups)
-        self._centre, self._number_centre = coordinates.mean(axis=0), numbers.mean(axis=0)
-        centred = coordinates - self._centre
-        inverse = np.linalg.pinv(centred.T @ centred, rcond=1e-10, hermitian=True)
-        self._to_numbers = inverse @ (centred.T @ numbers)
-        ramps = min(len(centred) // _PEOPLE_A_RAMP, _MOST_RAMPS) // max(numbers.shape[1], 1)
+        placed, people, root = reference.placed, int(moments.people), reference.placed.root
+        self._centre, self._number_centre = moments.mean, np.average(numbers, axis=0, weights=reference.counts)
+        by_point = sparse.csr_array((reference.counts, (reference.place, np.arange(len(numbers)))))
+        together = root.T @ (placed.features.T @ (by_point @ (numbers - self._number_centre)))
+        self._to_numbers = root @ (np.linalg.pinv(moments.scatter(root), rcond=1e-10, hermitian=True) @ together)
+        ramps = min(people // _PEOPLE_A_RAMP, _MOST_RAMPS) // max(numbers.shape[1], 1)
         self._knots = [_knots(column, min(ramps, _MOST_RAMPS_A_COLUMN)) for column in numbers.T]
-        bumps = np.clip(len(centred) // _PEOPLE_A_BUMP, 2, _MOST_BUMPS)
-        self._landmarks = centred[random.choice(len(centred), bumps, replace=False)]
-        self._width = euclidean_distances(self._landmarks, squared=True).mean() / 2 + 1e-6
 
-    def __call__(self, points: Floats) -> Floats:
-        centred = points - self._centre
-        numbers = centred @ self._to_numbers + self._number_centre
-        ramps = [
-            _RAMP_SCALE * (np.clip((column[:, None] - knots[:-1]) / np.diff(knots), 0, 1) - 0.5)
-            for column, knots in zip(numbers.T, self._knots, strict=True)
-        ]
-        bumps = np.exp(-euclidean_distances(centred, self._landmarks, squared=True) / self._width)
-        intercept = np.full((len(points), 1), _INTERCEPT_SCALE)
-        membership = _MEMBERSHIP_SCALE * (centred @ self._to_membership)
-        return np.hstack([intercept, _LINEAR_SCALE * centred, membership, *ramps, _BUMP_SCALE * bumps])
+        chosen = random.choice(people, np.clip(people // _PEOPLE_A_BUMP, 2, _MOST_BUMPS), replace=False)
+        self._landmarks = placed.features[reference.place[reference.rows_of(chosen)]] @ root
+        self._width = cdist(self._landmarks, self._landmarks, "sqeuclidean").mean() / 2 + 1e-6
+
+        checkpoint()
+        self.membership = root @ _membership(moments, groups, root)
+        linear = np.hstack([root, _MEMBERSHIP_SCALE * self.membership])
+        scales = [_RAMP_SCALE] * sum(len(knots) - 1 for knots in self._knots) + [_BUMP_SCALE] * len(chosen)
+        self.to_terms = linalg.block_diag(np.diag([_INTERCEPT_SCALE, *scales]), linear)
+        self.to_terms[0, 1 + len(scales) :] = -self._centre @ linear
+        self._curves = len(scales)
+
+    def __call__(self, points: Placed) -> Hybrid:
+        """A constant, the ramps, the bumps and the features."""
+        features = points.hybrid()
+        dense = np.ones((len(points), 1 + self._curves + points.frequent))
+        numbers = features @ self._to_numbers - self._centre @ self._to_numbers + self._number_centre
+        lengths, to_landmarks = features.squares(points.sigma), points.root @ self._landmarks.T
+        for part in chunks(*dense.shape):
+            ramps = [
+                np.clip((column[:, None] - knots[:-1]) / np.diff(knots), 0, 1) - 0.5
+                for column, knots in zip(numbers[part].T, self._knots, strict=True)
+            ]
+            apart = lengths[part, None] + (self._landmarks**2).sum(axis=1) - 2 * (features[part] @ to_landmarks)
+            bumps = np.exp(np.maximum(apart, 0) / -self._width)
+            np.concatenate([*ramps, bumps, features.dense[part]], axis=1, out=dense[part, 1:])
+        return Hybrid(dense, features.rare)
 
 
-def _membership(reference: Floats, groups: Sequence[Floats]) -> Floats:
+def _membership(reference: Moments, groups: Sequence[Points], root: Floats) -> Floats:
     """For each group, the slopes of a linear discriminant: about the log-odds of being in it and not the reference."""
-    everyone = [reference, *groups]
-    people, means = np.array([len(part) for part in everyone]), np.array([part.mean(axis=0) for part in everyone])
-    centre = np.average(means, axis=0, weights=people)
-    scatter = _MEMBERSHIP_RIDGE * np.eye(len(centre))
-    for part in everyone:
-        centred = part - centre
-        scatter += centred.T @ centred
-    return np.linalg.solve(scatter / people.sum(), (means[1:] - means[0]).T)
+    everyone, apart = reference, np.empty((len(root), len(groups)))
+    for place, group in enumerate(map(Moments.of, groups)):
+        everyone, apart[:, place] = everyone + group, group.mean - reference.mean
+    scatter = everyone.scatter(root) + _MEMBERSHIP_RIDGE * np.eye(root.shape[1])
+    return np.linalg.solve(scatter / everyone.people, root.T @ apart)
 
 
 def _knots(column: Floats, ramps: int) -> Floats:
@@ -86,76 +107,81 @@ def _knots(column: Floats, ramps: int) -> Floats:
 
 
 class OutcomeModel:
-    """The probability of a favourable outcome for a member of `merged`."""
+    """The mean outcome of a member of the `reference` group.
 
-    def __init__(self, merged: Points, basis: Basis) -> None:
-        self.basis = basis
-        self._merged = merged
-        self._terms = basis(merged.coordinates)
-        self._coefficients = _fit(self._terms, merged.people, merged.favoured)
-        self.fitted = self.probability(self._terms)
-        self._slope = self.fitted * (1 - self.fitted)
-        weighted = self._terms * np.sqrt(merged.people * self._slope)[:, None]
-        self._covariance = np.linalg.inv(weighted.T @ weighted + np.eye(weighted.shape[1]))
-        # A fit leans toward its own rows. Dividing by 1 − leverage gives the residual with that row left out.
-        leverage = self._slope * np.einsum("ij,ij->i", self._terms @ self._covariance, self._terms)
-        refused = merged.people - merged.favoured
-        squares = merged.favoured * (1 - self.fitted) ** 2 + refused * self.fitted**2
-        self._held_out_squares = squares / (1 - leverage) ** 2
-
-    def probability(self, terms: Floats) -> Floats:
-        """The prediction for rows of `basis`."""
-        return expit(terms @ self._coefficients)
-
-    def expected_rate(self, terms: Floats, shares: Floats, weights: Floats) -> tuple[float, float]:
-        """The favourable rate that a group would have if treated as the reference group is, and its variance.
-
-        The group stands at `terms` in the given `shares`. `weights` is the matching weight of each single member of
-        the reference, by point. The rate is the model's mean for the group plus the matched mean of its residuals.
-        """
-        merged, probability = self._merged, self.probability(terms)
-        rate = shares @ probability + weights @ (merged.favoured - merged.people * self.fitted)
-        # An outcome moves the rate through its weight, and through the model wherever the match is uneven.
-        unevenness = (shares * probability * (1 - probability)) @ terms - (
-            weights * merged.people * self._slope
-        ) @ self._terms
-        through_model = self._covariance @ unevenness
-        pull = (weights + self._terms @ through_model) ** 2
-        variance = guarded_variance(pull, merged.people, self._held_out_squares, self.fitted)
-        # The last term is the prior's: what the reference group's outcomes could not teach the model.
-        return float(rate), variance + float(through_model @ through_model)
-
-
-def guarded_variance(squared_weights: Floats, people: Floats, squared_residuals: Floats, probability: Floats) -> float:
-    """The variance of a weighted mean of outcomes, kept honest for a few people who all had the same outcome.
-
-    It is the larger of what the residuals show and what the model expects, plus one person's worth of doubt.
+    `residuals` are by row, each as if the fit had not seen it. `dispersion` times the link's slope is the variance of
+    an outcome.
     """
-    observed = squared_weights @ squared_residuals
-    expected = squared_weights @ (people * probability * (1 - probability))
-    return float(max(observed, expected) + (squared_weights @ people) ** 2)
+
+    def __init__(self, reference: Points, basis: Basis, link: Link) -> None:
+        self.basis, self.link = basis, link
+        self._reference, self._terms, to_terms = reference, basis(reference.placed), basis.to_terms
+        self._coefficients = to_terms @ _fit(self._terms, to_terms, reference.mass, reference.total, link)
+        self.fitted = link.mean(self._terms @ self._coefficients)
+        self.slope = link.slope(self.fitted)
+        self._to_prior = np.linalg.solve(_curvature(self._terms, to_terms, reference.mass * self.slope), to_terms.T)
+        checkpoint()
+        self._covariance = to_terms @ self._to_prior
+        self.residuals = (reference.values - self.fitted[reference.place]) / (1 - self._leverage())
+        squares = (reference.counts * reference.weights) @ self.residuals**2
+        self.dispersion = 1.0 if link.binary else float(squares / (reference.mass @ self.slope))
+
+    def _leverage(self) -> Floats:
+        """How far the fit leans toward each row, or toward its whole cluster, whose rows err together."""
+        reference = self._reference
+        own = reference.weights * (self.slope * self._terms.squares(self._covariance))[reference.place]
+        if reference.design.clusters is None:
+            return own
+        clusters = np.unique(reference.design.clusters, return_inverse=True)[1]
+        pull = reference.counts * reference.weights * self.slope[reference.place]
+        sums = self._terms.totals(sparse.csr_array((pull, (clusters, reference.place))))
+        return np.maximum(own, (sums.squares(self._covariance) / (np.bincount(clusters, pull) + 1e-300))[clusters])
+
+    def predict(self, terms: Hybrid) -> Floats:
+        """The prediction for rows of `basis`. An amount is never put beyond those that were fitted."""
+        means = self.link.mean(terms @ self._coefficients)
+        return means if self.link.binary else np.minimum(means, max(self._reference.values.max(), self.fitted.max()))
+
+    def expected(self, terms: Hybrid, shares: Floats, weights: Floats) -> tuple[float, Floats, float]:
+        """The mean outcome of a group, were it treated as the reference is; each row's pull on that; and a variance.
+
+        The group stands at `terms` in the given `shares`. `weights` is the matching weight of a unit of the
+        reference's mass, by point. The result is the model's mean for the group plus the matched mean of its
+        residuals. The variance is the prior's: what the reference's outcomes could not teach the model.
+        """
+        reference, predicted = self._reference, self.predict(terms)
+        mean = shares @ predicted + weights @ (reference.total - reference.mass * self.fitted)
+        # An outcome moves the mean through its weight, and through the model wherever the match is uneven.
+        matched = self._terms.total(weights * reference.mass * self.slope)
+        unevenness = terms.total(shares * self.link.slope(predicted)) - matched
+        pull = (weights + self._terms @ (self._covariance @ unevenness))[reference.place] * reference.weights
+        return float(mean), pull, self.dispersion * float(((self._to_prior @ unevenness) ** 2).sum())
 
 
-def _fit(terms: Floats, people: Floats, favoured: Floats) -> Floats:
-    """The most probable coefficients, by Newton's method on counts. scikit-learn's takes three times as long."""
+def _curvature(terms: Hybrid, to_terms: Floats, weights: Floats) -> Floats:
+    half = to_terms.T @ terms.gram(weights)
+    checkpoint()
+    return half @ to_terms + np.eye(to_terms.shape[1])
 
-    def loss(coefficients: Floats, logits: Floats) -> float:
-        return float(people @ np.logaddexp(0, logits) - favoured @ logits + coefficients @ coefficients / 2)
+
+def _fit(terms: Hybrid, to_terms: Floats, mass: Floats, total: Floats, link: Link) -> Floats:
+    """The most probable coefficients, by Newton's method on merged rows, which scikit-learn cannot keep sparse."""
+
+    def loss(coefficients: Floats, linear: Floats) -> float:
+        return float(mass @ link.cumulant(linear) - total @ linear + coefficients @ coefficients / 2)
 
     # On many rows, starting from the fit to an eighth of them halves the work. The optimum is the same.
     many = len(terms) > _MANY_POINTS
-    coefficients = _fit(terms[::8], people[::8], favoured[::8]) if many else np.zeros(terms.shape[1])
-    # The curvature only steers, so float32 does for it.
-    logits, weighted = terms @ coefficients, np.empty_like(terms, dtype=np.float32)
+    coefficients = _fit(terms[::8], to_terms, mass[::8], total[::8], link) if many else np.zeros(to_terms.shape[1])
+    linear = terms @ (to_terms @ coefficients)
     for _ in range(_MOST_STEPS):
-        probability = expit(logits)
-        gradient = (people * probability - favoured) @ terms + coefficients
-        np.multiply(terms, np.sqrt(people * probability * (1 - probability))[:, None], out=weighted)
-        step = np.linalg.solve(weighted.T @ weighted + np.eye(len(gradient)), gradient)
+        means = link.mean(linear)
+        gradient = terms.total(mass * means - total) @ to_terms + coefficients
+        step = np.linalg.solve(_curvature(terms, to_terms, mass * link.slope(means)), gradient)
         if gradient @ step < _NEARLY_THERE:
             return coefficients - step
-        change, before = terms @ step, loss(coefficients, logits)
-        while loss(coefficients - step, logits - change) > before:
+        change, before = terms @ (to_terms @ step), loss(coefficients, linear)
+        while loss(coefficients - step, linear - change) > before:
             step, change = step / 2, change / 2
-        coefficients, logits = coefficients - step, logits - change
+        coefficients, linear = coefficients - step, linear - change
     return coefficients

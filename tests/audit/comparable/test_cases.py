@@ -11,6 +11,8 @@ from fairlab import InputError, Spec, compare_cases, group_rates
 from fairlab.audit.tables import gaps_table, sensitivity_table
 from fairlab.audit.wording import sensitivity_summary
 
+pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+
 
 @pytest.fixture(scope="module")
 def loans():
@@ -35,13 +37,13 @@ def test_exact_matches_give_the_standardised_difference_worked_by_hand(device):
     assert found.balance.loc[0, ["before", "after"]].tolist() == pytest.approx(
         [(2 / 3 - 1 / 4) / np.sqrt((2 / 9 + 3 / 16) / 2), 0]
     )
-    assert "17.5 percentage points lower for group = G than for group = R" in found.summary
+    assert "group = G fares worse than R by 17.5 points" in found.summary
 
 
 def test_a_group_that_fares_better_has_a_negative_gap():
     found = compare_cases(strata(("R", "a", 100, 400), ("G", "a", 150, 300), ("R", "b", 0, 50)), SPEC)
     assert found.gaps.loc[0, "gap"] == pytest.approx(-0.25)
-    assert "25.0 percentage points higher for group = G" in found.summary
+    assert "group = R fares worse than G by 25.0 points" in found.summary
 
 
 @pytest.mark.parametrize("name", ["categorical", "skewed"])
@@ -78,7 +80,7 @@ def test_a_gap_only_in_crossed_groups_is_found():
     shunned = (table["sex"] == "f") != (table["race"] == "b")
     table["hired"] = random.random(3_000) < expit(table["skill"] - shunned)
     spec = Spec("hired", True, ["sex", "race"], reference={"sex": "m", "race": "w"})
-    assert "no gap stands out" in compare_cases(table, spec).summary
+    assert "gap" not in compare_cases(table, spec).gaps["verdict"].tolist()
     gaps = compare_cases(table, spec, crossed=True).gaps
     assert set(gaps.loc[gaps["p_value"] < 0.05, "group"]) == {"f × w", "m × b"}
     rates = group_rates(table, spec, crossed=True)
@@ -99,9 +101,8 @@ def test_people_with_no_counterpart_are_counted_and_left_out():
     found = compare_cases(strata(("R", "a", 200, 400), ("G", "a", 100, 200), ("G", "midwife", 0, 100)), SPEC)
     assert found.gaps.loc[0, ["rows", "matched", "unmatched"]].tolist() == [300, 200, 100]
     assert found.gaps.loc[0, "gap"] == pytest.approx(0)
-    assert "100 with no close match" in found.summary
-    assert "100 of 300" in found.cautions[0]
-    assert "job = midwife" in found.cautions[0]
+    assert "Only 200 of 300 had a close match: most of the others have job = midwife" in found.summary
+    assert "100 of 300 with group = G (most have job = midwife" in found.cautions[-1]
     assert "midwife" not in found.review()["job"].tolist()
 
 
@@ -199,7 +200,7 @@ def test_sensitivity_repeats_the_finding_and_exposes_redlining():
 def test_no_finding_is_not_called_fair_and_markup_stays_text():
     table = strata(("R", "a", 100, 200), ("<img src=x>", "a", 50, 100), ("R", "b", 1, 2))
     found = compare_cases(table, SPEC)
-    assert "does not rule one out" in found.summary
+    assert "no conclusion is possible" in found.summary
     assert "fair" not in repr(found).lower()
     assert "<img" not in found._repr_html_()
 
@@ -246,5 +247,5 @@ def test_a_table_pasted_twice_is_named_as_the_reason_that_nobody_matches():
 
 def test_a_finding_says_which_groups_could_not_be_tested():
     found = compare_cases(strata(("R", "a", 160, 200), ("G", "a", 20, 100), ("tiny", "a", 0, 5)), SPEC)
-    assert "60.0 percentage points lower" in found.summary
-    assert found.summary.endswith("not enough data for 1 other group.")
+    assert "worse than R by 60.0 points" in found.summary
+    assert found.summary.endswith("No conclusion is possible for 1 other group.")
