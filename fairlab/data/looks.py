@@ -25,6 +25,8 @@ def mistyped(values: pd.Series) -> Mistyped | None:
     """What a category really holds, if most of its rows are dates, or numbers that are neither codes nor bands."""
     if kind_of(values) != "category":
         return None
+    if values.dtype == "category" and not values.cat.categories.str.contains("[0-9０-９]").any():
+        return None
     step = len(values) // _FIRST_ROWS
     if step > 1 and (some := values.iloc[::step].dropna()).size and Cells(some).likely_kind == "category":
         return None

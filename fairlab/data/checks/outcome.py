@@ -159,8 +159,9 @@ def _is_reversed(dataset: Dataset, known: np.ndarray, good: np.ndarray) -> bool:
     spec = dataset.spec
     if spec.truth_favourable is None and tone(str(spec.truth)) * answer(label(spec.favourable)) < 0:
         return True
-    values, mass = dataset.sign * dataset.values[known], dataset.design.people(len(dataset))[known]
-    if values.min() == values.max() or not good.any():
-        return False
-    (spread, together), (_, truth_spread) = np.cov(values, good[known], aweights=mass, ddof=0)
-    return bool(together / np.sqrt(spread * truth_spread) * np.sqrt(mass.sum()) < -3)
+    values, people = dataset.values[known], dataset.design.people(len(dataset))[known]
+    favoured = dataset.sign * values > dataset.sign * np.median(values) if spec.amount else values
+    table = np.bincount(2 * favoured + good[known], people, 4).reshape(2, 2)
+    margins = table.sum(axis=0).prod() * table.sum(axis=1).prod()
+    # The signed root of Pearson's chi-square is below -3.
+    return bool(np.linalg.det(table) * np.sqrt(people.sum()) < -3 * np.sqrt(margins) < 0)
