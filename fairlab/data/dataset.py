@@ -12,7 +12,7 @@ from fairlab.data.binning import FEW_VALUES, MISSING, categorise, decide_edges
 from fairlab.data.caution import Caution
 from fairlab.data.extremes import Extremes, find_extremes
 from fairlab.data.outcomes import COLUMNS, outcome_table, settle_sides, settle_truth
-from fairlab.data.rows import can_name_rows, clean_cells, design_of, is_crowded, people_among, row_ids, select_rows
+from fairlab.data.rows import clean_cells, design_of, is_crowded, people_among, row_ids, select_rows
 from fairlab.data.spec import Spec
 from fairlab.data.splits import assign_folds, sample_positions
 from fairlab.data.tally import Tally
@@ -21,7 +21,7 @@ from fairlab.errors import InputError
 from fairlab.io.frames import as_floats, counted, kind_of, label, listing, matching_levels, named_frame, require_column
 from fairlab.stats.design import Design
 
-__all__ = ["FEW_VALUES", "Dataset", "can_name_rows", "prepare", "row_ids"]
+__all__ = ["FEW_VALUES", "Dataset", "prepare", "row_ids"]
 
 _OUTSIDE = "outside this selection"
 _UNHONOURED = {

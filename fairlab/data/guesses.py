@@ -16,8 +16,6 @@ from fairlab.io.frames import kind_of, named_frame
 from fairlab.stats.association import cramers_v, cross_counts
 from fairlab.stats.estimates import MIN_ROWS
 
-__all__ = ["is_crowded", "suggest_spec"]
-
 # Strongest hints first.
 _OUTCOMES = (
     *("decision", "outcome", "approved", "granted", "accepted", "admitted", "hired", "selected", "promoted", "passed"),

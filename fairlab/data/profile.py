@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from fairlab.data.binning import FEW_VALUES
 from fairlab.data.caution import Caution
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.looks import Mistyped, mistyped
@@ -10,6 +9,9 @@ from fairlab.data.rows import clean_lightly, is_crowded
 from fairlab.data.spec import Spec
 from fairlab.io.convert import convert
 from fairlab.io.frames import kind_of, label, named_frame
+
+# As this many categories, numbers still tell who is alike.
+HARMLESS_LEVELS = 30
 
 
 def describe_columns(table: pd.DataFrame, spec: Spec | None = None) -> pd.DataFrame:
@@ -58,4 +60,7 @@ def open_type(dataset: Dataset, name: str) -> Mistyped | None:
     if name in spec.types or name == spec.id or (name in spec.ignore and not is_crowded(values)):
         return None
     found = mistyped(values)
-    return found if found and (found.strays or values.nunique() > FEW_VALUES) else None
+    if found is None or found.strays:
+        return found
+    declared = named_frame(dataset.table)[name].dtype == "category"
+    return None if declared or values.nunique() <= HARMLESS_LEVELS else found

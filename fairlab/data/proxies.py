@@ -75,6 +75,3 @@ def _association(
     group, value = np.unravel_index(np.where(comparable[:, None], together, -np.inf).argmax(), counts.shape)
     strength = cramers_v(counts)
     return strength, values.categories[value], groups.categories[group], rates[group, value], others[group, value]
-
-
-rank_stand_ins = proxy_ranking

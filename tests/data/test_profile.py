@@ -188,3 +188,9 @@ def test_a_guess_says_when_nothing_supports_it(name, favourable, unsure):
     assert f"the outcome is '{name}'; '{favourable}' is favourable; the protected attributes are 'sex'" in stated
     assert bool(doubt) == unsure
     assert unconfirmed({}, spec) == []
+
+
+def test_a_declared_category_of_digits_is_taken_at_its_word(table):
+    table["branch"] = [str(100 + row % 40) for row in range(ROWS)]
+    assert [(caution.kind, caution.spoils) for caution in check_table(table, SPEC)] == [("type", True)]
+    assert check_table(table.astype({"branch": "category"}), SPEC) == []

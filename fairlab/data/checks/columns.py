@@ -11,7 +11,7 @@ from fairlab.data.checks.copies import about_leaks, about_repeats
 from fairlab.data.checks.wording import MARK_MISSING, first_of, folded
 from fairlab.data.dataset import Dataset
 from fairlab.data.looks import is_free_text, is_id
-from fairlab.data.profile import open_type
+from fairlab.data.profile import HARMLESS_LEVELS, open_type
 from fairlab.data.words import is_age
 from fairlab.io.frames import counted, fold, kind_of, label, listing
 
@@ -29,7 +29,8 @@ _EXTREME = (
 
 def about_protected(dataset: Dataset) -> Iterator[Caution]:
     spec = dataset.spec
-    yield from _about_types(dataset, [*spec.protected, *[spec.outcome] * (spec.favourable is not None)], False)
+    many = [name for name in spec.protected if len(dataset.unknown(name)) > FEW_VALUES]
+    yield from _about_types(dataset, many, of_features=False)
     for name in spec.protected:
         values, edges = dataset.frame[name], dataset.edges(name)
         if _is_constant(values):
@@ -55,7 +56,7 @@ def about_protected(dataset: Dataset) -> Iterator[Caution]:
 def about_features(dataset: Dataset, sample: Dataset) -> Iterator[Caution]:
     spec, frame = dataset.spec, dataset.frame
     names = [name for name in dataset.features if name not in spec.protected]
-    types = list(_about_types(dataset, [*names, *dataset.set_aside, *spec.ignore], True))
+    types = list(_about_types(dataset, [*names, *dataset.set_aside, *spec.ignore], of_features=True))
     constant = [name for name in names if _is_constant(sample.frame[name]) and _is_constant(frame[name])]
     free_text = [name for name in names if is_free_text(frame[name])]
     ids = [name for name in names if name not in free_text and is_id(name, frame[name])]
@@ -125,4 +126,5 @@ def _about_types(dataset: Dataset, names: Sequence[str], of_features: bool) -> I
             by_kind.setdefault(found.kind, {})[name] = f"{name!r} holds mostly {found.kind}s but {use}{cause}."
     for kind, texts in by_kind.items():
         remedy = f"Set its type to {kind!r}, or to 'category' if it holds codes."
-        yield from first_of(texts, remedy, "type", True, of_features)
+        spoils = any(dataset.frame[name].nunique() > HARMLESS_LEVELS for name in texts)
+        yield from first_of(texts, remedy, "type", spoils, of_features)
