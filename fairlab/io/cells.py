@@ -66,7 +66,7 @@ class Cells:
     def __init__(
         self, values: pd.Series, missing: MissingCodes | None = None, stored: np.ndarray | None = None
     ) -> None:
-        codes, written = pd.factorize(values, use_na_sentinel=False)
+        codes, written = _distinct(values)
         written = pd.Index(written.astype("str"))
         texts = pd.Index(trimmed(pa.array(written).fill_null("")), dtype="str")
         if not texts.equals(written):
@@ -130,6 +130,13 @@ class Cells:
     def first_row(self, which: np.ndarray) -> int:
         """The position of the first row whose text is among `which`."""
         return int(np.argmax(which[self.codes]))
+
+
+def _distinct(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Codes and texts. Millions of ids are not searched for repeats: one that stands twice is only read twice."""
+    if len(values) > 200 * _SAMPLE_ROWS and values.iloc[:: len(values) // (20 * _SAMPLE_ROWS)].is_unique:
+        return np.arange(len(values)), pd.Index(values)
+    return pd.factorize(values, use_na_sentinel=False)
 
 
 def are_values(texts: list[str]) -> np.ndarray:

@@ -31,7 +31,11 @@ def read_delimited(data: bytes, encoding: str | None, delimiter: str | None, log
         return _read(data, named or "utf-8", delimiter, log)
     except LookupError:
         raise InputError(f"There is no text encoding {encoding!r}. Try 'utf-8', 'cp1252' or 'utf-16'.") from None
-    except (UnicodeError, clevercsv.Error):
+    except clevercsv.Error:  # it parses anything else
+        raise InputError(
+            "The file holds NUL characters, so it is not a table as it stands. Remove them, or save it again as CSV."
+        ) from None
+    except UnicodeError:
         cause = f"is not valid {named} text" if named else "is not a table: it holds binary data, as an image does"
         raise InputError(
             f"The file {cause}. Save the table as CSV UTF-8, Excel or Parquet, "

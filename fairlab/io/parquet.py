@@ -13,6 +13,7 @@ from fairlab.io.sources import CELL_BYTES, enforce_columns, enforce_size, refusi
 # Past this many rows, text that repeats is handed over as a category, which takes a tenth of the room.
 LONG_TABLE = 1_000_000
 _CODE_BYTES = 4
+_SHORT_TEXT = 40
 
 
 def read_parquet(data: bytes) -> tuple[pd.DataFrame, list[str]]:
@@ -22,35 +23,41 @@ def read_parquet(data: bytes) -> tuple[pd.DataFrame, list[str]]:
     """
     with refusing("The Parquet file is damaged or cut short, or holds a date past the year 9999. Save it again."):
         file = _open(data)
-        size = _size_of_cells(file)
-        size, coded = _measure_delta_text(file, size)
-        stored = _open(data, coded).read(use_pandas_metadata=True)
-        schema, columns = file.schema_arrow, stored.columns
-        del stored
-        indexes = (schema.pandas_metadata or {}).get("index_columns", [])
-        apart: dict[int, pd.Series] = {}  # the columns that pandas would convert wastefully or inexactly
-        with progress.task("Reading the file", len(schema)) as advance:
-            for place, field in enumerate(schema):
-                column, free = columns[place], field.name not in indexes
-                text = sum(map(_text_bytes, column.chunks)) if _holds_codes(column.type) else 0
-                compact = free and _repeats(column, field.type)
-                size += max(0, text / 8 - _CODE_BYTES * len(column)) if compact else text
-                enforce_size(size)
-                if compact or (free and _is_inexact(column)):
-                    apart[place] = (column if compact else column.cast(pa.string())).to_pandas()
-                columns[place] = pa.nulls(len(column)) if place in apart else column.cast(field.type)
-                advance()
-        kept = [place for place in range(len(schema)) if place not in apart]
-        rest = pa.Table.from_arrays(columns, schema.names, metadata=schema.metadata).select(kept)
-        del columns, column
-        table = rest.to_pandas(self_destruct=True) if kept else pd.DataFrame(index=range(file.metadata.num_rows))
+        columns, apart = _columns(file, data)
+        schema = file.schema_arrow
+        rest = pa.Table.from_arrays(columns, schema.names, metadata=schema.metadata)
+        rest = rest.select([place for place in range(len(schema)) if place not in apart])
+        del columns
+        table = rest.to_pandas(self_destruct=True) if rest.num_columns else pd.DataFrame()
         for place, values in apart.items():
-            position = sum(name not in indexes for name in schema.names[:place])
+            position = sum(name not in _indexes(schema) for name in schema.names[:place])
             table.insert(position, schema.names[place], values.array, allow_duplicates=True)
     pa.default_memory_pool().release_unused()
     if any(name is not None for name in table.index.names):
         table = table.reset_index(allow_duplicates=True)
     return named_frame(table), [schema.names[place] for place in apart]
+
+
+def _columns(file: pq.ParquetFile, data: bytes) -> tuple[list[pa.ChunkedArray], dict[int, pd.Series]]:
+    """Each column in its saved type, but by their places those that pandas would convert wastefully or inexactly."""
+    size, schema, apart = _size_of_cells(file), file.schema_arrow, {}
+    columns = _open(data, _coded(file, data)).read(use_pandas_metadata=True).columns
+    with progress.task("Reading the file", len(schema)) as advance:
+        for place, field in enumerate(schema):
+            column, free = columns[place], field.name not in _indexes(schema)
+            compact, text = free and _repeats(column, field.type), sum(map(_text_bytes, column.chunks))
+            # A category of long texts still counts for something, since later steps may write it out.
+            size += max(0, text // 8 - _CODE_BYTES * len(column)) if compact else text
+            enforce_size(size)
+            if compact or (free and _is_inexact(column)):
+                apart[place] = (column if compact else column.cast(pa.string())).to_pandas()
+            columns[place] = pa.nulls(len(column)) if place in apart else column.cast(field.type)
+            advance()
+    return columns, apart
+
+
+def _indexes(schema: pa.Schema) -> list[object]:
+    return list((schema.pandas_metadata or {}).get("index_columns", []))
 
 
 def _open(data: bytes, coded: list[str] | None = None) -> pq.ParquetFile:
@@ -62,7 +69,7 @@ def _chunks(file: pq.ParquetFile, column: int) -> list[pq.ColumnChunkMetaData]:
     return [file.metadata.row_group(group).column(column) for group in range(file.num_row_groups)]
 
 
-def _size_of_cells(file: pq.ParquetFile) -> float:
+def _size_of_cells(file: pq.ParquetFile) -> int:
     """What the table takes apart from its text, which the footer tells."""
     enforce_columns(file.metadata.num_columns)
     size = packed = 0
@@ -74,34 +81,48 @@ def _size_of_cells(file: pq.ParquetFile) -> float:
     return size
 
 
-def _measure_delta_text(file: pq.ParquetFile, size: float) -> tuple[float, list[str]]:
-    """The size with the text that Arrow cannot read as codes, and the columns that it can.
+def _coded(file: pq.ParquetFile, data: bytes) -> list[str]:
+    """The columns of text to read as codes. The others are known, once this returns, to fit the limit as they are.
 
     The file holds a repeated text once, and the table once for every row. Codes tell that without unpacking it.
     """
-    coded = []
+    coded, size = [], 0
     for place, column in enumerate(file.schema):
-        chunks = _chunks(file, place) if column.physical_type == "BYTE_ARRAY" else []
+        if column.physical_type != "BYTE_ARRAY":
+            continue
+        chunks = _chunks(file, place)
+        lengths, values = [chunk.total_uncompressed_size for chunk in chunks], sum(c.num_values for c in chunks)
         if any(encoding.startswith("DELTA") for chunk in chunks for encoding in chunk.encodings):
-            longest = max(chunk.total_uncompressed_size for chunk in chunks)
-            for batch in file.iter_batches(rows_at_once(longest), columns=[column.path]):
+            for batch in file.iter_batches(rows_at_once(max(lengths)), columns=[column.path]):  # it has no codes
                 size += batch.nbytes
                 enforce_size(size)
-        elif chunks:
+        elif sum(lengths) > _CODE_BYTES * values > LONG_TABLE and _longest_repeat(data, column.path) <= _SHORT_TEXT:
+            size += _SHORT_TEXT * values  # ids, which it would take seconds to give codes
+            enforce_size(size)
+        else:
             coded.append(column.path)
-    return size, coded
+    return coded
 
 
-def _holds_codes(kind: pa.DataType) -> bool:
-    return pa.types.is_dictionary(kind) or pa.types.is_nested(kind)
+def _longest_repeat(data: bytes, path: str) -> float:
+    """The longest text in a column's dictionaries, each of which comes whole with the first row that uses it."""
+    file, longest = _open(data, [path]), 0
+    for group in range(file.num_row_groups):
+        first = next(file.iter_batches(1, row_groups=[group], columns=[path]), None)
+        if first is None or not isinstance(first[0], pa.DictionaryArray) or not len(first[0].dictionary):
+            return np.inf
+        longest = max(longest, pc.max(pc.binary_length(first[0].dictionary)).as_py())
+    return longest
 
 
 def _text_bytes(values: pa.Array) -> int:
-    """What the coded text in an array takes once it is written out."""
+    """What the text in an array takes once it is written out."""
     if isinstance(values, pa.DictionaryArray):
         return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0)
     if isinstance(values, pa.StructArray):
         return sum(map(_text_bytes, values.flatten()))
+    if isinstance(values, pa.StringArray | pa.LargeStringArray):
+        return int(pc.sum(pc.binary_length(values)).as_py() or 0)
     return _text_bytes(values.values) if hasattr(values, "values") else 0
 
 

@@ -215,6 +215,7 @@ PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0\0\1\x08\x06\0\0\0\x1f\x15\xc4\
         (PNG, {}, "not a table"),
         (PNG[:18], {}, "not a table"),
         (b"GIF89a\1\0\1\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\1D\0;", {}, "not a table"),
+        (b"a,b\n1,x\0\n", {}, "NUL characters"),
         (b'[{"age": 34}]', {}, "JSON"),
         (b"<!DOCTYPE html><table></table>", {}, "web page"),
         (gzip.compress(CLEAN.encode())[:-20], {}, "cut short"),
