@@ -194,8 +194,7 @@ class Inference:
 
     def _note_missing(self, name: str, cells: Cells, missing: np.ndarray) -> None:
         if (words := missing & (cells.texts != "").to_numpy()).any():
-            rows = counted(cells.counts[words].sum(), "row")
-            self.log.note(f"In {name!r}, {listing(cells.texts[words], 4)} means missing ({rows}).")
+            self.log.note(f"{listing(cells.texts[words], 4)} was read as missing in", name)
 
     def _categories(self, name: str, cells: Cells) -> pd.Series:
         missing = cells.blank | cells.lower.isin(SPREADSHEET_ERRORS).to_numpy()

@@ -14,7 +14,7 @@ from fairlab.report.html import cell_text, explained
 from fairlab.ui.widgets import Text, column, controls
 
 _CSS = """
-.tabulator-col, .tabulator-row, .tabulator-page { font-size: 12.5px; }
+.tabulator-col, .tabulator-cell, .tabulator-page { font-size: 12.5px; }
 .tabulator .tabulator-footer .tabulator-page.active { color: var(--fl-accent) !important; font-weight: 600; }
 abbr { text-decoration: underline dotted; }
 .tabulator-col small { display: block; font-weight: normal; color: var(--fl-soft); }

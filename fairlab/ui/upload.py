@@ -61,7 +61,7 @@ def drop_zone(receive: Callable[[str, bytes], None], guard: Callable[..., Any], 
             guard(arrived)(*event.new.popitem())
 
     def renew() -> None:
-        look = {"sizing_mode": "stretch_width", "margin": 0, "stylesheets": [_CSS]}
+        look = {"sizing_mode": "stretch_width", "width": None, "margin": 0, "stylesheets": [_CSS]}
         dropper = pn.widgets.FileDropper(max_file_size=f"{most}MB", chunk_size=2_000_000, previews=[], **look)
         dropper.param.watch(changed, "value")
         zone.objects = [dropper]

@@ -90,7 +90,7 @@ class ColumnsView(View):
         self._column.param.update(options=names, value=name)
         role, kind = spec.role(name), kind_of(dataset.frame[name])
         self._role.param.update(options=[role] if role == "outcome" else list(_ROLES)[1:], value=role)
-        self._meaning.say(f"{role.capitalize()}: {_ROLES[role]} Tap a line below to correct another column.")
+        self._meaning.say(f"{_ROLES[role]} Tap a line below to correct another column.")
         # Choosing "category" must be a change too, since it ends the warning.
         shown = AS_WRITTEN if self._is_as_written(name) else "(not set)" if open_type(dataset, name) else kind
         kinds = [*KINDS, *[AS_WRITTEN] * (state.upload is not None), shown]

@@ -17,6 +17,7 @@ from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, column
 
 _MOST_DOUBTS = 2
+_NO_DOUBT = "Reading the file raised no doubt. Whatever was tidied is listed under Reading."
 _OF_READING = ("type", "spelling")  # the kinds of caution that say a column may have been misread
 
 
@@ -112,7 +113,11 @@ class _Rows(View):
             account.say(dataset.account_text + (f" {EXAMPLES[source.name]}." if source.kind == "example" else ""))
 
         def warn(found: list[str]) -> None:
-            doubts.say(cautions_html([*state.source.cautions, *found], most=_MOST_DOUBTS))
+            guessed = [text for (setting, _), text in state.guessed.items() if setting == "type"]
+            if found := [*state.source.cautions, *found, *guessed]:
+                doubts.say(cautions_html(found, most=_MOST_DOUBTS))
+            else:
+                doubts.say(_NO_DOUBT if state.source.kind == "file" else "")
 
         self._watch(show, state.param.dataset, state.param.source)
         checking = state.job("Checking the columns", _doubts, state.param.dataset)
