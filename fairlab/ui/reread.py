@@ -18,7 +18,6 @@ from fairlab.io.arguments import several
 from fairlab.io.frames import as_category, counted, label, listing, name_some
 from fairlab.io.missing_codes import EVERY_COLUMN, codes_by_column
 from fairlab.metrics.pairs.collection import Pairs
-from fairlab.metrics.registry import MetricSettings
 
 # The settings that are kept or lost together with a role.
 _WITH_ROLE = {
@@ -81,8 +80,8 @@ def carry_over(old: Work, table: pd.DataFrame, source: Source, wanted: Spec | No
     if len(pairs) < len(choices.pairs):
         lost.append(f"{counted(len(choices.pairs) - len(pairs), 'pair')} whose people cannot be found again")
     metric, audit = choices.metric_settings, choices.audit_settings
-    if metric.options and dataset.features != old.dataset.features:  # they may name columns
-        metric = MetricSettings(metric.name)
+    if metric != (plain := metric.sibling(metric.name)) and dataset.features != old.dataset.features:
+        metric = plain  # its options may name columns
         lost.append("the metric's options")
     if not set(several(audit.within)) <= set(table):
         lost.append(f"the rates within {listing(several(audit.within))}")

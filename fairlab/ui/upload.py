@@ -14,6 +14,7 @@ from fairlab.io.workbooks import sheets_in
 from fairlab.limits import LARGE_MESSAGES, enforce, limit
 from fairlab.ui.notebook import in_notebook
 from fairlab.ui.state import State, from_file
+from fairlab.ui.theme import themed
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, button, column
 
@@ -62,7 +63,8 @@ def drop_zone(receive: Callable[[str, bytes], None], guard: Callable[..., Any], 
 
     def renew() -> None:
         look = {"sizing_mode": "stretch_width", "width": None, "margin": 0, "stylesheets": [_CSS]}
-        dropper = pn.widgets.FileDropper(max_file_size=f"{most}MB", chunk_size=2_000_000, previews=[], **look)
+        with themed():
+            dropper = pn.widgets.FileDropper(max_file_size=f"{most}MB", chunk_size=2_000_000, previews=[], **look)
         dropper.param.watch(changed, "value")
         zone.objects = [dropper]
 

@@ -113,11 +113,10 @@ class _Rows(View):
             account.say(dataset.account_text + (f" {EXAMPLES[source.name]}." if source.kind == "example" else ""))
 
         def warn(found: list[str]) -> None:
-            guessed = [text for (setting, _), text in state.guessed.items() if setting == "type"]
-            if found := [*state.source.cautions, *found, *guessed]:
-                doubts.say(cautions_html(found, most=_MOST_DOUBTS))
-            else:
-                doubts.say(_NO_DOUBT if state.source.kind == "file" else "")
+            found = [*state.source.cautions, *found]
+            # A guess at a column's type has its own notice.
+            sure = state.source.kind == "file" and not any(setting == "type" for setting, _ in state.guessed)
+            doubts.say(cautions_html(found, most=_MOST_DOUBTS) if found else _NO_DOUBT if sure else "")
 
         self._watch(show, state.param.dataset, state.param.source)
         checking = state.job("Checking the columns", _doubts, state.param.dataset)
