@@ -2,4 +2,4 @@
 
 from fairlab.ui.server import page
 
-page().servable(title="fairlab")
+page().servable(title="fairlab", location=False)

@@ -20,8 +20,13 @@ GLOSSARY = {
     "DS": "Discrimination score: how differently the model's answers fall on a group and on everyone else. "
     "0 is no difference; with two groups and two answers it is the gap in favourable rates.",
     "IncS": "Inclusion score: 1 when every group has its share of every answer, and lower when one is left out.",
+    "worst gap": "The highest group's share of favourable answers less the lowest group's. With two groups it is DS.",
     "support": "The share of training rows that match a rule and have its outcome.",
     "confidence": "Among the training rows that match a rule, the share that have its outcome.",
+    "weighted confidence": "Confidence as it would be if both outcomes were equally common. The confidence threshold "
+    "applies to it.",
+    "monotone": "A larger number moves the total one way only, whatever else is true of the person.",
+    "proxy": "A column or rule that goes with a protected group without naming it.",
     "proxy score": "How unevenly a rule fires across protected groups: 0 is evenly, 1 is for one group only.",
     "balanced accuracy": "The mean of the accuracies within each outcome, so that a constant answer scores 0.5.",
     "held-out": "Rows that were set aside and played no part in fitting.",
@@ -33,7 +38,7 @@ GLOSSARY = {
 }
 _MOST_LEVELS = 1_000
 _MEANINGS = {term.lower(): meaning for term, meaning in GLOSSARY.items()}
-_TERMS = re.compile(r"(?<![\w-])(" + "|".join(GLOSSARY) + r")(?![\w-])", re.IGNORECASE)
+_TERMS = re.compile(r"(?<![\w-])(" + "|".join(sorted(GLOSSARY, key=len, reverse=True)) + r")(?![\w-])", re.IGNORECASE)
 _taken: ContextVar[frozenset[str]] = ContextVar("taken", default=frozenset())
 
 

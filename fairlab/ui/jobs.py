@@ -1,7 +1,6 @@
 """A result that is computed in a thread from a snapshot of its inputs, and knows when it is outdated."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -11,19 +10,9 @@ from typing import Any
 import param
 
 from fairlab import progress
-from fairlab.errors import InputError
+from fairlab.errors import describe
 
 _POLL_SECONDS = 0.3
-
-
-def describe(error: BaseException) -> str:
-    """What to tell the analyst. Tracebacks go to the log, never to the page."""
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "The machine ran out of memory. Your work is intact; try fewer rows or columns."
-    logging.getLogger("fairlab").error("Unexpected failure", exc_info=error)
-    return f"fairlab failed unexpectedly ({type(error).__name__}). Your work is intact; the log has the details."
 
 
 def _ordinary(error: BaseException) -> Exception:
@@ -199,7 +188,10 @@ class Job(param.Parameterized):
             return
         error = run.future.exception()
         if error is None:
-            self.param.update(value=run.future.result(), status="ready")
+            try:
+                self.param.update(value=run.future.result(), status="ready")
+            except Exception as failure:  # in whatever watches the result
+                self.param.update(error=describe(failure), status="failed")
         elif isinstance(error, progress.Cancelled):
             self._run, self.status = None, "stopped"
         else:

@@ -1,13 +1,14 @@
-"""Loads the browser side of the widgets from the installed packages, never from the network."""
+"""The widgets in a notebook: their scripts, from the installed packages, and their link to the kernel."""
 
 import builtins
 from typing import Any
 
 import holoviews as hv
 import panel as pn
+import param
 from bokeh.models import ImportedStyleSheet
 from panel.io.notebook import load_notebook, replace_inline_css
-from panel.reactive import Reactive
+from panel.reactive import Reactive, ReactiveHTML
 
 from fairlab.ui.theme import NOTEBOOK_CSS
 
@@ -16,6 +17,50 @@ EXTENSIONS = ("tabulator", "filedropper")
 
 def in_notebook() -> bool:
     return hasattr(builtins, "__IPYTHON__")
+
+
+class Greeting(ReactiveHTML):
+    """Calls the kernel each time that a browser draws it, and says what to do until the kernel answers."""
+
+    call = param.String(doc="A name for this drawing, a space, and the number of the attempt.")
+    answer = param.String(doc="The name that the kernel has heard.")
+
+    _template = (
+        '<div id="line" style="padding: 8px 0; font-size: 13px; color: var(--jp-ui-font-color2, gray)">'
+        "fairlab appears here when the kernel answers. If it has been restarted, run the cells down to this one.</div>"
+    )
+    _scripts = {  # noqa: RUF012
+        "render": """
+            model.drawing ??= Math.random().toString(36)
+            const call = (attempt) => {
+                line.hidden = data.answer == model.drawing
+                if (line.hidden || attempt > 5) return
+                data.call = model.drawing + " " + attempt
+                setTimeout(call, 500 * 2 ** attempt, attempt + 1)
+            }
+            call(0)
+        """,
+        "answer": "line.hidden = data.answer == model.drawing",
+    }
+
+
+def when_connected(layout: pn.Column) -> pn.Column:
+    """`layout`, sent afresh whenever a browser draws the cell's output and reaches the kernel.
+
+    A notebook stores an output as it was first drawn, and loses the updates that are sent before the browser has
+    drawn it. So the output itself holds one line, and none of the analyst's rows.
+    """
+    greeting, body = Greeting(sizing_mode="stretch_width", margin=0), pn.Column(sizing_mode="stretch_width")
+
+    def send(event: param.parameterized.Event) -> None:
+        drawing = event.new.partition(" ")[0]
+        if drawing != greeting.answer:
+            body.objects = []
+            body.objects = [layout]
+            greeting.answer = drawing
+
+    greeting.param.watch(send, "call")
+    return pn.Column(greeting, body, sizing_mode="stretch_width")
 
 
 def load_extension() -> None:

@@ -4,31 +4,62 @@ import ctypes
 import gc
 import platform
 import threading
+from functools import cache, cached_property
 
 import panel as pn
 import pyarrow
-from markupsafe import Markup
+from panel.io.resources import LOCAL_DIST
 
+from fairlab.ui.keeping import Keeper, KeptView, Visitor, new_shelf
 from fairlab.ui.notebook import EXTENSIONS
+from fairlab.ui.shelf import HEARTBEAT_SECONDS, Shelf
 from fairlab.ui.state import Changes, State, from_example
 from fairlab.ui.theme import PAGE_CSS
-from fairlab.ui.widgets import Text, column
+from fairlab.ui.widgets import column
 from fairlab.ui.workbench import Workbench
 
-_BANNER = Markup("<b>fairlab</b> &nbsp; Who is alike, were they treated alike, and which rules discriminate?")
+
+class Site:
+    """What all visitors share: the table on which they start, its results, and the shelf for their own work."""
+
+    def __init__(self, start: Changes, shelf: Shelf) -> None:
+        self._changes, self._shelf = start, shelf
+
+    @cached_property
+    def _start(self) -> State:
+        # Made on first use, because it asks CUDA for its devices, which must not happen before a fork.
+        return State(**self._changes)
+
+    def warm_up(self) -> None:
+        """Open the first screen for nobody, so that its code is loaded and its results are ready for visitors."""
+        Workbench(State(self._start, **self._start.snapshot)).__panel__()
+
+    def page(self) -> pn.Column:
+        """One visitor's page."""
+        pn.extension(*EXTENSIONS, global_css=[PAGE_CSS])
+        _serve_styles_locally()
+        visitor = Visitor()
+        keeper = Keeper(self._shelf, visitor.owner, visitor.resumes, self._start)
+        pn.state.add_periodic_callback(keeper.touch, 1_000 * HEARTBEAT_SECONDS)
+        pn.state.on_session_destroyed(lambda _: _leave(keeper.state))
+        return column(KeptView(keeper, visitor).__panel__(), Workbench(keeper.state).__panel__())
 
 
-def page(start: Changes | None = None) -> pn.Column:
-    """One visitor's page, on Adult unless `start` holds other data."""
-    pn.extension(
-        *EXTENSIONS,
-        global_css=[PAGE_CSS],
-        disconnect_notification="The connection to fairlab was lost. Reload the page.",
-    )
-    state = State(**(start or from_example("adult")))
-    pn.state.on_session_destroyed(lambda _: _leave(state))
-    banner = Text(_BANNER, margin=0, styles={"background": "#1f2933", "color": "white", "padding": "7px 10px"})
-    return column(banner, Workbench(state).__panel__())
+@cache
+def _adult() -> Site:
+    return Site(from_example("adult"), new_shelf())
+
+
+def page() -> pn.Column:
+    """One visitor's page, on Adult."""
+    return _adult().page()
+
+
+def _serve_styles_locally() -> None:
+    # Panel learns where its styles are served only while it writes the HTML. A session that the socket makes anew,
+    # after a slow load or in another worker, would take them from a CDN. A browser test guards this private name.
+    prefix = f"{pn.state.rel_path}/" if pn.state.rel_path else ""
+    pn.state.curdoc._template_variables["dist_url"] = prefix + LOCAL_DIST
 
 
 def _leave(state: State) -> None:

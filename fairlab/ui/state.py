@@ -15,20 +15,29 @@ from fairlab.analysis.source import Source, read_file
 from fairlab.audit.settings import AuditSettings
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.examples import load_example
+from fairlab.data.guessed import Guessed, guessed_in, still_guessed
 from fairlab.data.guesses import suggest_spec
 from fairlab.data.spec import Spec
 from fairlab.devices import available_devices
 from fairlab.errors import InputError
+from fairlab.io.arguments import several
 from fairlab.metrics.pairs.collection import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings
 from fairlab.report.html import terms_in
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
-from fairlab.ui.guessed import Guessed, guessed_in, still_guessed
 from fairlab.ui.jobs import Job
-from fairlab.ui.reread import Work, carry_over
+from fairlab.ui.reread import Work, read_again
 from fairlab.ui.roles import Visited, with_outcome
 
 Changes = dict[str, Any]
+
+# Ranks keep heavy tails from owning the distance. The functions, and saved analyses, have their own scaling.
+_OPENING_METRIC = MetricSettings(options={"scaling": "rank"})
+_NOT_WORK = {"name", "teaching", "device", "change", "own_models"}
+
+
+def unsaved_labels(pairs: Pairs, saved: Pairs) -> int:
+    return sum(not pair.generated for pair in set(pairs) - set(saved))
 
 
 def from_frame(table: pd.DataFrame, spec: Spec | None, source: Source | None = None) -> Changes:
@@ -47,11 +56,6 @@ def from_file(name: str, content: bytes, **options: Any) -> Changes:
     return from_frame(table, None, source) | {"upload": (name, content)}
 
 
-def _read_again(upload: tuple[str, bytes], options: dict[str, Any], old: Work) -> Changes:
-    new = carry_over(old, *read_file(*upload, options))
-    return {"source": new.source, "dataset": new.dataset, "guessed": new.guessed, "upload": upload, **vars(new.choices)}
-
-
 def from_saved(
     name: str, content: bytes, source: Source, table: pd.DataFrame, upload: tuple[str, bytes] | None
 ) -> Changes:
@@ -62,7 +66,13 @@ def from_saved(
         upload = None
     elif saved.source.kind == "file" and upload is not None:
         table, source = read_file(*upload, saved.source.options)
-    return {"source": source, "dataset": saved.dataset(table), "upload": upload, **vars(saved.choices)}
+    return {
+        "source": source,
+        "dataset": saved.dataset(table),
+        "upload": upload,
+        "saved_pairs": saved.choices.pairs,
+        **vars(saved.choices),
+    }
 
 
 def _with_spec(old: Dataset, pairs: Pairs, guessed: Guessed, changes: dict[str, Any]) -> Changes:
@@ -99,34 +109,39 @@ class State(param.Parameterized):
     guessed = param.Dict({}, doc="The guesses that the analyst has neither changed nor confirmed.")
     visited = param.Dict({}, doc="The columns that were the outcome before, to go back to.")
     pairs = param.Parameter()
+    saved_pairs = param.Parameter(Pairs(), doc="The pairs that the analyst also has outside the workbench.")
     teaching = param.Parameter(doc="The pairs if the metric learns from them, so that a new pair refits no other.")
-    metric_settings = param.Parameter(MetricSettings())
+    metric_settings = param.Parameter(_OPENING_METRIC)
     mining = param.Parameter(MiningSettings())
     thresholds = param.Parameter(Thresholds())
-    scorecard_settings = param.Parameter(ScorecardSettings())
+    scorecard_settings = param.Parameter(ScorecardSettings(monotone=True))
     audit_settings = param.Parameter(AuditSettings())
-    device = param.Selector(objects=available_devices(), label="Compute on")
+    device = param.Selector(objects=["cpu"], label="Compute on")
     upload = param.Parameter(doc="The name and bytes of the file behind the table on screen, if it has one.")
     unread = param.Parameter(doc="The name and bytes of a file that was given since, and has not been read.")
     previous = param.Parameter(doc="The work that the last change of table replaced, to go back to.")
     tabs = param.Dict({}, doc="The title of the open tab in each row of tabs, by the titles that lead to that row.")
     view_state = param.Dict({}, doc="Small choices on the screens that change no result. A new table clears them.")
+    own_models = param.Dict({}, doc="The analyst's own models by name, which only a notebook can give.")
     change = param.Callable(doc="What `loading` runs.")
 
-    def __init__(self, **params: Any) -> None:
+    def __init__(self, common: "State | None" = None, **params: Any) -> None:
+        """`common` is a state that never changes. Its results are used for as long as they apply."""
         super().__init__(**params)
+        self.param.device.objects = available_devices()
         self.has_workbench = False
         self._running: list[Job] = []
         self.loading = self.job("Reading the table", lambda change: change(), self.param.change)
         self.jobs: dict[str, Job] = {}
         for name, step in STEPS.items():
             inputs = (self.jobs.get(source) or self.param[source] for source in step.needs + step.wants)
-            self.jobs[name] = self.job(step.label, step.compute, *inputs, optional=len(step.wants))
+            options = {"optional": len(step.wants), "common": common and common.jobs[name]}
+            self.jobs[name] = self.job(step.label, step.compute, *inputs, **options)
         self.loading.param.watch(self._loaded, "value")
 
     @param.depends("pairs", "metric_settings", watch=True, on_init=True)
     def _teach(self) -> None:
-        self.teaching = self.pairs if METRICS[self.metric_settings.name].needs_pairs else None
+        self.teaching = self.pairs if METRICS[self.metric_settings.name].learns else None
 
     @param.depends("dataset", watch=True, on_init=True)
     def _find_terms(self) -> None:
@@ -135,17 +150,31 @@ class State(param.Parameterized):
     def remember(self, **values: Any) -> None:
         self.view_state = self.view_state | values
 
+    def note_saved(self, pairs: Pairs) -> None:
+        """These pairs have been written to a file, or read from one."""
+        self.saved_pairs += pairs
+
+    @property
+    def unsaved_labels(self) -> int:
+        """How many judgements exist only here."""
+        return unsaved_labels(self.pairs, self.saved_pairs)
+
+    @property
+    def snapshot(self) -> Changes:
+        """All that the analyst has loaded and chosen, from which another state can begin."""
+        return {name: getattr(self, name) for name in self.param if name not in _NOT_WORK}
+
     @property
     def choices(self) -> Choices:
         return Choices(**{choice.name: getattr(self, choice.name) for choice in fields(Choices)})
 
     @property
-    def _work(self) -> Work:
+    def work(self) -> Work:
         return Work(self.source, self.dataset, self.guessed, self.choices)
 
-    def job(self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0) -> Job:
+    def job(self, label: str, compute: Callable[..., Any], *inputs: Any, **options: Any) -> Job:
         """A job that stops when the page closes."""
-        self._running.append(job := Job(label, compute, *inputs, optional=optional))
+        self._running.append(job := Job(label, compute, *inputs, **options))
         return job
 
     def load(self, change: Callable[[], Changes]) -> None:
@@ -157,12 +186,16 @@ class State(param.Parameterized):
         self.unread = (name, content)
         self.load(partial(from_file, name, content))
 
+    def reopen(self, name: str, content: bytes) -> None:
+        """Apply a saved analysis. Its table is the file that waits to be read, if any, or else the one on screen."""
+        self.load(partial(from_saved, name, content, self.source, self.dataset.table, self.unread or self.upload))
+
     def read_again(self, options: dict[str, Any]) -> None:
         """Read the file that failed, or else the one on screen, keeping the work that still applies to it."""
         if self.unread is not None:
             self.load(partial(from_file, *self.unread, **options))
         else:
-            self.load(partial(_read_again, self.upload, options, self._work))
+            self.load(partial(read_again, self.upload, options, self.work))
 
     def change_spec(self, **changes: Any) -> None:
         self.load(partial(_with_spec, self.dataset, self.pairs, self.guessed, changes))
@@ -172,7 +205,7 @@ class State(param.Parameterized):
 
     def change_example(self, **options: Any) -> None:
         """Make the example on screen with other options. Its people are the same, so all the work stays."""
-        self.load(partial(_with_options, self._work, options))
+        self.load(partial(_with_options, self.work, options))
 
     def close(self) -> None:
         for job in self._running:
@@ -184,8 +217,28 @@ class State(param.Parameterized):
             return
         if "source" in changes:
             # Settings that name columns would mean nothing in another table.
-            fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings(), "guessed": {}}
-            previous = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload")}
+            fresh = {"metric_settings": _OPENING_METRIC, "audit_settings": AuditSettings(), "guessed": {}}
+            previous = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload", "saved_pairs")}
             changes = fresh | changes | {"previous": previous | vars(self.choices), "unread": None, "visited": {}}
-            changes["view_state"] = {}
+            changes |= {"view_state": {}, "own_models": {}}
+        elif "dataset" in changes:
+            changes = self._fitted_to(changes["dataset"]) | changes
         self.param.update(**changes)
+
+    def _fitted_to(self, dataset: Dataset) -> Changes:
+        """The settings that name columns, less the columns that the new roles rule out."""
+        changes: Changes = {}
+        role, strata = dataset.spec.role, several(self.audit_settings.within)
+        free = tuple(name for name in strata if role(name) in ("feature", "ignored"))
+        if len(free) < len(strata):
+            changes["audit_settings"] = replace(self.audit_settings, within=free)
+        options = dict(self.metric_settings.options)
+        if "stand_ins" in options:
+            options["stand_ins"] = [name for name in several(options["stand_ins"]) if role(name) == "feature"]
+        if options.get("weights"):
+            options["weights"] = {name: w for name, w in options["weights"].items() if role(name) == "feature"}
+        if dataset.features != self.dataset.features:
+            options.pop("matrix", None)
+        if options != self.metric_settings.options:
+            changes["metric_settings"] = replace(self.metric_settings, options=options)
+        return changes

@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 
 import panel as pn
 
+from fairlab.errors import describe
 from fairlab.report.html import unexplained
-from fairlab.ui.jobs import Job, describe
+from fairlab.ui.jobs import Job
+from fairlab.ui.notebook import in_notebook, when_connected
 from fairlab.ui.state import State
 from fairlab.ui.theme import ROOT_CSS, themed
 from fairlab.ui.widgets import Text, button, column, folded, row
@@ -35,7 +37,7 @@ class View(pn.viewable.Viewer):
     def __panel__(self) -> pn.Column:
         self._layout.stylesheets = [ROOT_CSS]
         self._set_active(True)
-        return self._layout
+        return when_connected(self._layout) if in_notebook() else self._layout
 
     @contextmanager
     def _drawing(self) -> Iterator[None]:
@@ -75,7 +77,9 @@ class View(pn.viewable.Viewer):
             try:
                 with self._drawing():
                     action(*arguments, **keywords)
-            except Exception as error:
+            except (KeyboardInterrupt, SystemExit):
+                raise
+            except BaseException as error:  # a panic in a Rust library is no Exception
                 self._notice.say(describe(error), "error")
 
         return run

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fairlab.io.frames import counted
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.audit.screen import AuditScreen
 from fairlab.ui.screens.data.screen import DataView
@@ -11,6 +12,8 @@ from fairlab.ui.screens.pairs.screen import PairsScreen
 from fairlab.ui.screens.report.screen import ReportScreen
 from fairlab.ui.screens.rules.screen import RulesScreen
 from fairlab.ui.sidebar import WithSidebar
+from fairlab.ui.state import unsaved_labels
+from fairlab.ui.widgets import Text, column
 
 SCREENS = (DataView, PairsScreen, MetricScreen, DistancesScreen, RulesScreen, AuditScreen, ReportScreen)
 
@@ -39,4 +42,17 @@ class Workbench(Screen, WithSidebar):
 
     def _main(self) -> Any:
         self._state.has_workbench = True
-        return self._tabs(*(screen(self._state) for screen in SCREENS), size=15)
+        warning = Text(kind="caution")
+        self._watch(lambda: warning.say(self._labels_at_risk()), self._state.param.previous)
+        return column(warning, self._tabs(*(screen(self._state) for screen in SCREENS), size=15))
+
+    def _labels_at_risk(self) -> str:
+        state, previous = self._state, self._state.previous
+        # Reading the same file again carries the pairs over.
+        labels = previous and unsaved_labels(previous["pairs"], previous["saved_pairs"] + state.pairs)
+        if not labels:
+            return ""
+        return (
+            f"You have not saved {counted(labels, 'labelled pair')} of {previous['source'].name}. Go back to that "
+            "table to save your labels: loading another one will discard them."
+        )

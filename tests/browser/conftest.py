@@ -1,8 +1,11 @@
 """A served workbench, and a Chromium that fails its test on any outside request or script error."""
 
 import os
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -23,14 +26,15 @@ def served(browser):
         yield server.address
 
 
-@pytest.fixture
-def context(browser):
+@contextmanager
+def watched(browser):
+    """A browser of its own, with no cookies."""
     context = browser.new_context(viewport={"width": 1366, "height": 768})
     context.set_default_timeout(90_000)
     outside, errors = [], []
 
     def is_outside(url):
-        return urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname != "127.0.0.1"
+        return urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname not in ("127.0.0.1", "::1")
 
     def refuse(route):
         outside.append(route.request.url)
@@ -38,10 +42,24 @@ def context(browser):
 
     context.route(is_outside, refuse)
     context.on("weberror", lambda event: errors.append(event.error.stack or event.error.message))
-    yield context
-    context.close()
+    try:
+        yield context
+    finally:
+        context.close()
     assert outside == []
     assert errors == []
+
+
+@pytest.fixture
+def context(browser):
+    with watched(browser) as context:
+        yield context
+
+
+@pytest.fixture
+def other_context(browser):
+    with watched(browser) as context:
+        yield context
 
 
 @pytest.fixture
@@ -59,6 +77,23 @@ def bench(visit):
 def german(bench):
     bench.example("german")
     return bench
+
+
+@pytest.fixture
+def hiring(tmp_path):
+    """A synthetic table in which `region` sways the outcome. Nothing in its name suggests protecting it."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "region": random.choice(["north", "south"], 600),
+            "degree": random.choice(["none", "first", "higher"], 600),
+            "years": random.integers(0, 30, 600),
+        }
+    )
+    probability = 0.1 + 0.4 * (table["region"] == "north") + 0.4 * (table["years"] > 12)
+    table["hired"] = np.where(random.random(600) < probability, "yes", "no")
+    table.to_csv(tmp_path / "hiring.csv", index=False)
+    return tmp_path / "hiring.csv"
 
 
 @pytest.fixture(scope="package")

@@ -26,7 +26,9 @@ class Server:
 
 
 @contextmanager
-def running(*arguments: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> Iterator[Server]:
+def running(
+    *arguments: str, cwd: Path | None = None, env: dict[str, str] | None = None, host: str = "127.0.0.1"
+) -> Iterator[Server]:
     """Run `python -m ARGUMENTS --port N` on loopback, and yield once it listens."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -36,16 +38,23 @@ def running(*arguments: str, cwd: Path | None = None, env: dict[str, str] | None
     try:
         deadline = time.monotonic() + 120
         while True:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
+            with suppress(OSError), socket.create_connection((host, port)):
+                break
             assert process.poll() is None, "the server stopped"
             assert time.monotonic() < deadline, "the server never listened"
             time.sleep(0.2)
-        yield Server(f"http://127.0.0.1:{port}", process.pid)
+        yield Server(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", process.pid)
     finally:
         process.terminate()
         process.wait(30)
+
+
+# Closing a socket from inside the page looks, to both ends, like a connection that broke.
+CUTTABLE = """
+window.sockets = [];
+window.WebSocket = class extends WebSocket { constructor(...given) { super(...given); sockets.push(this); } };
+window.cut = () => sockets.splice(0).forEach((socket) => socket.close(4000));
+"""
 
 
 class Bench:

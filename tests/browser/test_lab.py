@@ -1,82 +1,111 @@
-import re
+"""The workbench in JupyterLab, offline."""
+
 from contextlib import contextmanager
 
 import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import Bench, running
+from tests.browser.driving import CUTTABLE, Bench, running
 
 SETUP = (
-    "import fairlab, ipywidgets\nfrom fairlab.ui import Workbench\nbench = Workbench(*fairlab.load_example('german'))\n"
+    "import fairlab, ipywidgets\nfrom fairlab.ui import Workbench\nbench = Workbench(*fairlab.load_example('german'))"
 )
 OPTIONS = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--IdentityProvider.token=test", "--log-level=ERROR"]
+PRIVATE = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
 
 
 @contextmanager
 def lab(folder, *command):
-    private = {name: str(folder / f".{name}") for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")}
-    with running(*command, *OPTIONS, cwd=folder, env=private) as server:
+    with running(*command, *OPTIONS, cwd=folder, env={name: str(folder / f".{name}") for name in PRIVATE}) as server:
 
-        def run(page, name, code):
+        def run_all(page, name, *cells):
             kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-            notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(SETUP + code)], metadata=kernel)
+            notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
             nbformat.write(notebook, folder / f"{name}.ipynb")
+            page.on("dialog", lambda dialog: dialog.accept())
             page.goto(f"{server.address}/lab/workspaces/{name}/tree/{name}.ipynb?token=test")
-            return run_cell(page)
+            expect(page.get_by_text("| Idle")).to_be_visible()
+            menu(page, "Run", "Run All Cells")
+            expect(page.locator(".source")).to_have_text("your table")
+            return Bench(page)
 
-        yield run
+        yield run_all
 
 
-def run_cell(page):
-    expect(page.get_by_text("| Idle")).to_be_visible()
-    page.locator(".jp-Cell .cm-content").first.press("Control+Enter")
-    bench = Bench(page)
-    expect(bench.lead).to_contain_text("700 of 1,000 rows")
-    return bench
+def menu(page, title, item):
+    page.locator(".lm-MenuBar-itemLabel").get_by_text(title, exact=True).click()
+    page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
 
 
 @pytest.fixture(scope="module")
-def fairlab_lab(browser, tmp_path_factory):
-    with lab(tmp_path_factory.mktemp("lab"), "fairlab", "lab") as run:
-        yield run
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("lab")
 
 
-def move_the_slider(bench):
-    bench.tab("Rules")
-    expect(bench.lead).to_contain_text(" rules ")
-    mined = re.match(r"[\d,]+ of ([\d,]+) rules", bench.lead.inner_text())[1]
-    assert not bench.lead.inner_text().startswith(f"{mined} of")
-    bench.slide("DCI threshold", "End")
-    expect(bench.lead).to_contain_text(f"{mined} of {mined} rules")
+@pytest.fixture(scope="module")
+def fairlab_lab(browser, folder):
+    with lab(folder, "fairlab", "lab") as run_all:
+        yield run_all
 
 
-def test_the_slider_works_offline_and_30_mb_load_even_after_the_page_is_reloaded(fairlab_lab, context, large_file):
-    page = context.new_page()
-    bench = fairlab_lab(page, "cell", "bench")
-    move_the_slider(bench)
-    bench.tab("Trade-off")
-    expect(page.get_by_text("Click a blue point")).to_be_visible()
-    bench.settle()
-    page.wait_for_timeout(1_500)
-    expect(page.get_by_text("Traceback")).to_have_count(0, timeout=1)
-    page.on("dialog", lambda dialog: dialog.accept())
+def move_the_slider(bench, key):
+    """Returns the headline that the move brings."""
+    expect(bench.lead).to_contain_text(" rules")
+    before = bench.lead.inner_text()
+    bench.slide("DCI threshold", key)
+    expect(bench.lead).not_to_have_text(before)
+    return bench.lead.inner_text()
+
+
+def save_and_reload(page):
+    with page.expect_response(lambda response: response.request.method == "PUT" and "/contents/" in response.url):
+        menu(page, "File", "Save Notebook")
     page.reload()
-    bench = run_cell(page)
+
+
+def test_the_workbench_outlasts_a_cut_and_a_reload_without_running_a_cell(fairlab_lab, context, folder, large_file):
+    context.add_init_script(CUTTABLE)
+    page = context.new_page()
+    # The last cell keeps the kernel busy while the workbench's first results arrive.
+    bench = fairlab_lab(page, "cell", SETUP, "bench", "len(bench.rates), len(bench.comparison.gaps)")
+    bench.settle()
+    bench.pick("Protected attributes", "housing")
+    bench.tab("Rules")
+    move_the_slider(bench, "End")
+    page.evaluate("cut()")
+    page.wait_for_function("sockets.some((socket) => socket.url.includes('/channels') && socket.readyState == 1)")
+    headline = move_the_slider(bench, "Home")
+
+    save_and_reload(page)
+    expect(bench.lead).to_have_text(headline)
+    expect(page.locator(".choices__list--multiple .choices__item", has_text="housing")).to_be_visible()
+    move_the_slider(bench, "End")
+    assert "housing" not in (folder / "cell.ipynb").read_text(encoding="utf-8")
     bench.upload(large_file)
-    expect(bench.lead).to_contain_text("of 300,000 rows")
+
+    menu(page, "Kernel", "Shut Down Kernel")
+    save_and_reload(page)
+    expect(page.get_by_text("run the cells down to this one")).to_be_visible()
+    expect(page.locator(".bk-tab")).to_have_count(0)
+    expect(page.get_by_text("Traceback")).to_have_count(0)
 
 
-def test_the_workbench_works_inside_an_ipywidgets_layout(fairlab_lab, context):
-    layout = "ipywidgets.VBox([ipywidgets.Label('Mine'), bench.to_ipywidget()])"
-    move_the_slider(fairlab_lab(context.new_page(), "inside", layout))
+def test_the_workbench_works_inside_an_ipywidgets_layout_and_follows_the_theme(fairlab_lab, context):
+    page = context.new_page()
+    bench = fairlab_lab(page, "inside", SETUP, "ipywidgets.VBox([ipywidgets.Label('Mine'), bench.to_ipywidget()])")
+    bench.tab("Rules")
+    move_the_slider(bench, "End")
+    expect(bench.lead).to_have_css("color", "rgb(31, 41, 51)")
+    page.evaluate("document.body.dataset.jpThemeLight = 'false'")
+    expect(bench.lead).to_have_css("color", "rgb(228, 232, 236)")
 
 
 def test_a_plain_jupyter_explains_a_30_mb_upload_and_takes_one_at_its_limit(browser, context, tmp_path, large_file):
     # These keep Jupyter itself from asking outside servers, and leave its message size at the default.
     offline = ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    with lab(tmp_path, "jupyterlab", *offline, "--LabApp.extension_manager=readonly") as run:
-        bench = run(context.new_page(), "plain", "bench")
+    with lab(tmp_path, "jupyterlab", *offline, "--LabApp.extension_manager=readonly") as run_all:
+        bench = run_all(context.new_page(), "plain", f"{SETUP}\nbench")
         bench.send(large_file)
         expect(bench.page.get_by_text("File is too large", exact=True)).to_be_attached()
         expect(bench.page.get_by_text("start it with `fairlab lab`")).to_be_visible()

@@ -2,32 +2,12 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pytest
 from playwright.sync_api import expect
 
 import fairlab
-from tests.browser.driving import SCREENS, Bench, running
-
-
-@pytest.fixture
-def hiring(tmp_path):
-    """A synthetic table in which `region` sways the outcome. Nothing in its name suggests protecting it."""
-    random = np.random.default_rng(0)
-    table = pd.DataFrame(
-        {
-            "region": random.choice(["north", "south"], 600),
-            "degree": random.choice(["none", "first", "higher"], 600),
-            "years": random.integers(0, 30, 600),
-        }
-    )
-    chance = 0.1 + 0.4 * (table["region"] == "north") + 0.4 * (table["years"] > 12)
-    table["hired"] = np.where(random.random(600) < chance, "yes", "no")
-    table.to_csv(tmp_path / "hiring.csv", index=False)
-    return tmp_path / "hiring.csv"
+from tests.browser.driving import SCREENS
 
 
 def kept_rules(bench):
@@ -152,40 +132,6 @@ def test_markup_stays_text_on_every_screen_and_in_the_report(bench, hiring, tmp_
     assert [url for url in requests if url.endswith("/ran")] == []
 
 
-def test_an_ambiguous_file_is_explained_and_can_be_read_again(bench, tmp_path):
-    path = tmp_path / "dates.csv"
-    path.write_text("applied,sex,approved\n01/02/2024,f,yes\n03/04/2024,m,no\n")
-    bench.send(path)
-    expect(bench.page.locator(".error")).to_contain_text("day_first")
-    expect(bench.page.locator(".source")).to_have_text("adult")
-    bench.page.get_by_label("day_first").select_option(label="True: 31/01/2024")
-    bench.page.get_by_role("button", name="Read again").click()
-    expect(bench.page.locator(".source")).to_have_text("dates.csv")
-    bench.tab("Rows")
-    expect(bench.page.locator(".tabulator-row").first).to_contain_text("2024-02-01")
-
-
-def test_bins_are_corrected_on_the_data_screen(bench):
-    bench.example("german")
-    bench.tab("Columns")
-    bench.page.get_by_label("Column", exact=True).select_option("age")
-    edges = bench.page.get_by_label("Bin edges")
-    expect(edges).to_have_value("25")
-    edges.fill("30; 50")
-    edges.press("Enter")
-    expect(bench.page.get_by_label("Reference group").locator("option")).to_have_text(["≤ 30", "> 30 to 50", "> 50"])
-
-
 def test_a_30_mb_upload_loads(bench, large_file):
     bench.upload(large_file)
     expect(bench.lead).to_contain_text("of 300,000 rows")
-
-
-def test_panel_serve_shows_the_same_page(context):
-    app = Path(__file__).parents[2] / "apps" / "dashboard.py"
-    with running(
-        "panel", "serve", str(app), "--address", "127.0.0.1", env={"BOKEH_ALLOW_WS_ORIGIN": "127.0.0.1:*"}
-    ) as server:
-        bench = Bench(context.new_page()).open(f"{server.address}/dashboard")
-        expect(bench.lead).to_contain_text("11,687 of 48,842 rows")
-        bench.page.close()

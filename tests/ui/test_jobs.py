@@ -98,3 +98,57 @@ def test_only_messages_meant_for_the_analyst_are_shown(error, shown):
         job.result()
     assert job.status == "failed"
     assert (error.args[0] in job.error) == shown
+
+
+class Panic(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("error", [Panic(), SystemExit(), StopIteration(), asyncio.CancelledError(), MemoryError()])
+def test_whatever_is_raised_the_job_and_those_that_wait_for_it_end_with_a_message(error):
+    def fail(_):
+        raise error
+
+    first = Job("", fail, Inputs().param.x)
+    second = Job("", lambda value: value, first)
+
+    async def scenario():
+        second.request()
+        await until(first, "failed")
+        await until(second, "failed")
+
+    in_a_loop(scenario)
+    assert "Your work is intact" in second.error
+
+
+def test_a_common_result_is_computed_once_and_only_while_it_applies():
+    calls = []
+
+    def job(inputs, common=None):
+        return Job("", lambda x: calls.append(x) or [x], inputs.param.x, common=common)
+
+    common, mine = job(Inputs()), Inputs()
+    first, second = job(mine, common), job(Inputs(), common)
+    assert first.result() is second.result()
+    mine.x = 2
+    assert (first.result(), second.result(), calls) == ([2], [1], [1, 2])
+
+
+def test_common_work_stops_when_the_last_who_waits_for_it_cancels():
+    stopped = threading.Event()
+    common = Job("", endless_at_1(stopped), Inputs().param.x)
+    first, second = (Job("", None, Inputs().param.x, common=common) for _ in range(2))
+
+    async def scenario():
+        first.request()
+        second.request()
+        await until(first, "running")
+        first.cancel()
+        assert not await asyncio.to_thread(stopped.wait, 0.2)
+        second.cancel()
+        assert await asyncio.to_thread(stopped.wait, 10)
+        first.request()
+        await until(first, "ready")
+
+    in_a_loop(scenario)
+    assert first.value == 10

@@ -1,13 +1,22 @@
 import gc
+import io
 import weakref
 from functools import partial
 
+import pandas as pd
+import panel as pn
 import pytest
 
 import fairlab
 import fairlab.ui
+from fairlab.analysis.choices import Choices
+from fairlab.analysis.saved import to_json
+from fairlab.audit.settings import AuditSettings
+from fairlab.metrics.training import MetricSettings
 from fairlab.ui import Workbench
-from fairlab.ui.state import from_example, from_file
+from fairlab.ui.state import State, from_example, from_file, from_frame
+from fairlab.ui.view import View
+from fairlab.ui.widgets import Text
 
 
 @pytest.fixture
@@ -17,8 +26,9 @@ def bench(german):
 
 def test_results_equal_those_of_the_functions(bench, german):
     assert bench.rates.equals(fairlab.group_rates(*german))
-    assert bench.comparison.gaps.equals(fairlab.compare_cases(*german).gaps)
-    assert bench.metric.pairwise(german[0].head()).equals(fairlab.fit_metric(*german).pairwise(german[0].head()))
+    metric = fairlab.fit_metric(*german, scaling="rank")
+    assert bench.comparison.gaps.equals(fairlab.compare_cases(*german, metric=metric).gaps)
+    assert bench.metric.pairwise(german[0].head()).equals(metric.pairwise(german[0].head()))
 
 
 @pytest.mark.parametrize("name", fairlab.ui.__all__)
@@ -62,3 +72,56 @@ def test_a_closed_workbench_frees_its_table(german):
     del bench
     gc.collect()
     assert table() is None
+
+
+def test_settings_lose_the_columns_that_new_roles_rule_out(bench):
+    state = bench._state
+    state.audit_settings = AuditSettings(within=("housing", "job"))
+    state.metric_settings = MetricSettings("subspace", {"stand_ins": ["housing", "amount"]})
+    state.change_spec(protected=["age", "housing"])
+    assert state.audit_settings.within == ("job",)
+    assert state.metric_settings.options == {"stand_ins": ["amount"]}
+    assert set(bench.rates["attribute"]) == {"age", "housing"}
+
+
+def test_a_saved_analysis_opens_the_sheet_that_it_names_and_keeps_its_own_settings(german):
+    with pd.ExcelWriter(book := io.BytesIO()) as writer:
+        for sheet, rows in {"2023": 60, "2024": 90}.items():
+            german[0].head(rows).to_excel(writer, sheet_name=sheet, index=False)
+    first = State(**from_file("book.xlsx", book.getvalue(), sheet="2024"))
+    saved = to_json(first.source, first.dataset, Choices()).encode()
+    state = Workbench(*german)._state
+    assert (state.metric_settings.scaling, state.scorecard_settings.monotone) == ("rank", True)
+    state.open_file("book.xlsx", book.getvalue())
+    assert state.loading.status == "failed"  # it asks which sheet
+    state.reopen("analysis.json", saved)
+    assert (state.source.options["sheet"], len(state.dataset.table), state.unread) == ("2024", 90, None)
+    assert (state.metric_settings.scaling, state.scorecard_settings.monotone) == ("standard", False)
+
+
+class Probe(View):
+    _title = "Probe"
+
+    def _build(self):
+        self.text = Text()
+        self._watch(lambda: self.text.say("support and confidence"), self._state.param.dataset)
+        return self.text
+
+
+def test_a_new_table_clears_old_errors_and_its_own_words_get_no_tooltip(bench, german):
+    probe = Probe(bench._state)
+    probe.__panel__()
+    probe._guarded(partial(fairlab.Pairs, [(1, 1, True)]))()
+    assert (probe.text.object.count("<abbr"), probe._notice.visible) == (2, True)
+    bench._state.load(partial(from_frame, german[0].rename(columns={"job": "family support"}), german[1]))
+    assert (probe.text.object.count("<abbr"), probe._notice.visible) == (1, False)
+    assert ">confidence</abbr>" in probe.text.object
+
+
+def test_a_link_opens_a_screen_and_a_tab_inside_it_that_were_never_built(bench):
+    bench.__panel__()
+    bench._link("How it was read", "Data", "Reading").clicks += 1
+    screen = bench._layout.select(pn.Tabs)[0]
+    assert screen._names[screen.active] == "Data"
+    inner = screen[screen.active].select(pn.Tabs)[0]
+    assert inner._names[inner.active] == "Reading"

@@ -1,0 +1,195 @@
+"""What brings a served page back after a reload or a lost connection."""
+
+import io
+import pickle
+import re
+import secrets
+from typing import Any
+
+import panel as pn
+import param
+from markupsafe import Markup
+from panel.reactive import ReactiveHTML
+
+from fairlab.data.dataset import Dataset, prepare
+from fairlab.io.frames import counted
+from fairlab.limits import limit
+from fairlab.ui.shelf import Shelf
+from fairlab.ui.state import State
+from fairlab.ui.view import View
+from fairlab.ui.widgets import Text, button, column, with_actions
+
+_SECRET = re.compile(r"[\w-]{43}")
+# Where one is on the page is kept too, but is no reason to offer going back to it.
+_ONLY_LOOKING = {"tabs", "view_state"}
+
+
+def new_shelf(make: Any = Shelf) -> Shelf:
+    return make(3_600 * limit("kept_hours"), 10**6 * limit("kept_mb"))
+
+
+class _Packer(pickle.Pickler):
+    """These bytes never leave the server, and none that a visitor sends are unpickled."""
+
+    def reducer_override(self, value: Any) -> Any:
+        # A dataset also holds what jobs have cached in it, and they may be adding to that now.
+        return (prepare, (value.table, value.spec)) if isinstance(value, Dataset) else NotImplemented
+
+
+def _packed(value: Any) -> bytes:
+    _Packer(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+    return buffer.getvalue()
+
+
+class Keeper(param.Parameterized):
+    """One page's `state`, which begins as the work of the page `resume` or else as `start`, and is kept on the shelf.
+
+    Each page has a name of its own, also when it resumes another, so that two tabs never overwrite each other.
+    """
+
+    kept = param.Boolean(True, doc="Whether a reload would bring back all the work.")
+
+    def __init__(self, shelf: Shelf, owner: str, resume: str, start: State) -> None:
+        super().__init__()
+        self._shelf, self._owner, self.page = shelf, owner, secrets.token_urlsafe(6)
+        parts = shelf.copy(owner, resume, self.page)
+        self.missing = bool(resume) and parts is None
+        self.earlier = None if parts is not None else shelf.latest(owner)
+        self.state = State(start, **start.snapshot | {name: pickle.loads(part) for name, part in (parts or {}).items()})
+        self._changed = set(parts or ())
+        self._on_shelf = parts is not None
+        self.state.param.watch(self._save, list(start.snapshot))
+
+    def touch(self) -> None:
+        """Tell the shelf that the page is still open."""
+        if self._on_shelf:
+            self._put(set())
+
+    def forget(self) -> None:
+        self._shelf.forget(self._owner)
+
+    def _save(self, *events: param.parameterized.Event) -> None:
+        names = {event.name for event in events if event.new is not event.old}
+        self._changed |= names
+        if self._on_shelf:
+            self._put(names)
+        elif self.kept or "dataset" in names:  # a table that did not fit is not packed again at every click
+            self._put(self._changed)
+
+    def _put(self, names: set[str]) -> None:
+        parts = {name: _packed(getattr(self.state, name)) for name in names}
+        title = self.state.source.name if self._changed - _ONLY_LOOKING else ""
+        self.kept = self._on_shelf = self._shelf.put(self._owner, self.page, parts, title, not self._on_shelf)
+
+
+class Visitor:
+    """Who asks for the page. Their secret is in a cookie, which a copied link does not carry."""
+
+    def __init__(self) -> None:
+        # Cookies ignore the port, and two servers on one machine must not share a secret.
+        host = pn.state.headers.get("Host", "")
+        self.cookie = "fairlab" + "".join(re.findall(r":(\d+)$", host))
+        given = pn.state.cookies.get(self.cookie, "")
+        self.secret = given if _SECRET.fullmatch(given) else secrets.token_urlsafe(32)
+        self.owner = f"{self.secret} {pn.state.user}"
+        self.resumes = pn.state.session_args.get("work", [b""])[0].decode(errors="replace")
+
+
+class Tether(ReactiveHTML):
+    """The browser's side: it stores the secret, names the page in its address, and reloads after a lost connection."""
+
+    cookie = param.String()
+    secret = param.String()
+    page = param.String()
+    warn = param.Boolean(doc="Whether the browser asks before the page is left.")
+    forgotten = param.Boolean()
+
+    _template = (
+        '<dialog id="lost" style="padding: 18px 24px; border: 1px solid var(--fl-edge); border-radius: 8px; '
+        'font-size: 15px; outline: none">The connection to fairlab was lost. Reconnecting…</dialog>'
+    )
+    _scripts = {  # noqa: RUF012
+        "render": """
+            const secure = location.protocol == "https:" ? "; Secure" : ""
+            document.cookie = data.cookie + "=" + data.secret + "; path=/; SameSite=Lax" + secure
+            const address = new URL(location)
+            address.searchParams.set("work", data.page)
+            history.replaceState(null, "", address)
+            addEventListener("beforeunload", (event) => data.warn && !state.leaving && event.preventDefault())
+            const retry = async () => {
+                const answer = await fetch("favicon.ico", {cache: "no-store"}).catch(() => null)
+                // A proxy answers 502 for a server that is away.
+                if (answer?.status < 500) location.reload()
+                else setTimeout(retry, 2000)
+            }
+            model.document.on_event("connection_lost", () => {
+                if (state.leaving) return
+                state.leaving = true
+                lost.showModal()
+                setTimeout(retry, 500)
+            })
+        """,
+        "forgotten": """
+            state.leaving = true
+            document.cookie = data.cookie + "=; path=/; max-age=0"
+            location.replace(location.pathname)
+        """,
+    }
+
+
+class KeptView(View):
+    """The banner of a served page: what is kept and for how long, and the way to have it forgotten."""
+
+    def __init__(self, keeper: Keeper, visitor: Visitor) -> None:
+        super().__init__(keeper.state)
+        self._keeper, self._visitor = keeper, visitor
+
+    def _build(self) -> Any:
+        state, keeper, visitor = self._state, self._keeper, self._visitor
+        self._tether = Tether(cookie=visitor.cookie, secret=visitor.secret, page=keeper.page, height=0, margin=0)
+        self._hours = counted(limit("kept_hours"), "hour")
+        self._promise = Text(kind="note", sizing_mode=None, align="center")
+        self._warning, self._question = Text(kind="caution"), Text(kind="caution")
+        self._confirm = with_actions(
+            self._question,
+            button("Forget it all", self._guarded(self._forget), primary=True),
+            button("Keep it", lambda: setattr(self._confirm, "visible", False)),
+        )
+        self._confirm.visible = False
+        name = Text(Markup('<b style="font-size: 15px">fairlab</b>'))
+        banner = with_actions(name, self._promise, button("Forget my data", self._ask, quiet=True, margin=(0, 10)))
+        banner.styles = {"background": "var(--fl-panel)", "border-bottom": "1px solid var(--fl-line)"}
+        welcome = Text(self._welcome(), "done")
+        state.param.watch(lambda *_: welcome.say(""), ["dataset", "pairs", "tabs"])
+        self._watch(self._show, keeper.param.kept, state.param.pairs, state.param.saved_pairs)
+        return column(banner, self._confirm, self._warning, welcome, self._tether)
+
+    def _welcome(self) -> Markup:
+        keeper, lines = self._keeper, []
+        if keeper.missing:
+            lines.append(
+                "The work at this link is not here. It opens only in the browser that made it, for "
+                f"{self._hours}, and until the server stops."
+            )
+        if keeper.earlier is not None:
+            lines.append(Markup('<a href="?work={}">Continue your work on {}</a>').format(*keeper.earlier))
+        return Markup(" ").join(lines)
+
+    def _show(self) -> None:
+        kept = self._keeper.kept
+        self._tether.warn = not kept or self._state.unsaved_labels > 0
+        self._promise.say(f"Your work is kept in the server's memory for {self._hours}." if kept else "")
+        self._warning.say(
+            "" if kept else "The server is not keeping this work, so a reload would lose it. Save it under Report."
+        )
+
+    def _ask(self) -> None:
+        labels = self._state.unsaved_labels
+        unsaved = f" You have not saved {counted(labels, 'labelled pair')}." if labels else ""
+        self._question.say(f"This removes your tables, pairs and settings from the server.{unsaved}")
+        self._confirm.visible = True
+
+    def _forget(self) -> None:
+        self._keeper.forget()
+        self._state.close()
+        self._tether.forgotten = True
