@@ -1,0 +1,1 @@
+"""Where a group fares worse than it does overall."""

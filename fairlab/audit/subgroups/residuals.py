@@ -1,0 +1,137 @@
+"""What is left of the group and of the outcome once the other columns have predicted them.
+
+With r and e for those two residuals, the gap in any set of rows is −Σ r e / Σ r² (Robinson's partialling out). An
+error in one of the two models biases it only as far as the other model errs in the same rows.
+"""
+
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from fairlab.data.splits import assign_folds, sample_positions
+from fairlab.io.frames import as_floats, kind_of
+from fairlab.progress import task
+from fairlab.stats.design import Design, Floats
+
+_TREES = {"max_iter": 20, "learning_rate": 0.3, "max_leaf_nodes": 12, "min_samples_leaf": 30, "early_stopping": False}
+# A level's mean is shrunk as if this many more people in it were average.
+_PRIOR_PEOPLE = 20
+_VARIANCE_BANDS = 10
+_MOST_TAUGHT = 10_000
+
+
+def cross_fitted(frame: pd.DataFrame, target: Floats, folds: np.ndarray, seed: int) -> Floats:
+    """Each row's prediction by boosted trees that were fitted to the other fold."""
+    categories = [kind_of(values) == "category" for _, values in frame.items()]
+    columns = [
+        values.cat.codes.to_numpy().astype(np.intp) + 1 if category else np.nan_to_num(as_floats(values), nan=-1e300)
+        for category, (_, values) in zip(categories, frame.items(), strict=True)
+    ]
+    predicted = np.empty(len(frame))
+    with task("Predicting the group and the outcome", 2) as advance:
+        for seen in (folds == 0, folds == 1):
+            known = np.column_stack(
+                [
+                    _level_means(column, target, seen) if category else column
+                    for category, column in zip(categories, columns, strict=True)
+                ]
+            )
+            taught = np.flatnonzero(seen)[sample_positions(seen.sum(), _MOST_TAUGHT, seed)]
+            trees = HistGradientBoostingRegressor(**_TREES, random_state=seed).fit(known[taught], target[taught])
+            predicted[~seen] = trees.predict(known[~seen])
+            advance()
+    return predicted.clip(target.min(), target.max())
+
+
+def _level_means(codes: np.ndarray, target: Floats, seen: np.ndarray) -> Floats:
+    """Categories in the order of their means, which lets a tree split any number of levels as it does a number."""
+    size = codes.max() + 1
+    sums = np.bincount(codes[seen], target[seen] - target[seen].mean(), size)
+    return (sums / (np.bincount(codes[seen], minlength=size) + _PRIOR_PEOPLE))[codes]
+
+
+class Usual(NamedTuple):
+    """Each row's usual gap, and the two matrices that give the error of its fit."""
+
+    gaps: Floats
+    inverse: Floats
+    spread: Floats
+
+
+class Verdict(NamedTuple):
+    """A subgroup's gap and its error, the gap that is usual for such people, and a one-sided, uncorrected test."""
+
+    gap: float
+    error: float
+    usual: float
+    p_value: float
+
+
+class Residuals:
+    """`member` marks the group, and a higher `outcome` is better. Each row is one person.
+
+    A set of rows has the gap Σ `harm` / Σ `weight`, and Σ `variance` is that of its harm if nothing is unusual there.
+    """
+
+    def __init__(self, frame: pd.DataFrame, member: np.ndarray, outcome: np.ndarray, design: Design, seed: int) -> None:
+        self._design = design
+        folds = assign_folds(member, 2, seed, design.clusters)
+        expected, self._propensity = (
+            cross_fitted(frame, target.astype(float), folds, seed) for target in (outcome, member)
+        )
+        self._lean, self._error = member - self._propensity, outcome - expected
+        self._mass = design.mass(len(frame)) / design.mass(len(frame)).mean()
+        self.harm, self.weight = -self._mass * self._lean * self._error, self._mass * self._lean**2
+        # A few people who all fared alike show no variance, so it is taken from all of their group with like prospects.
+        bands = np.searchsorted(np.quantile(expected, np.arange(1, _VARIANCE_BANDS) / _VARIANCE_BANDS), expected)
+        squares, cells = self._error**2, 2 * bands + member
+        pooled = (np.bincount(bands, squares) / np.bincount(bands).clip(min=1))[bands]
+        self._noise = (np.bincount(cells, squares)[cells] + _PRIOR_PEOPLE * pooled) / (
+            np.bincount(cells)[cells] + _PRIOR_PEOPLE
+        )
+        self.variance = self._mass * self.weight * self._noise
+        # A gap that is the same everywhere, in points, in proportion or in odds, varies with these terms alone.
+        scaled = (expected - expected.mean()) / (expected.std() or 1)
+        self._terms = np.vander(scaled, 3 if outcome.dtype == bool else 2)
+
+    def reversed(self) -> "Residuals":
+        """The same for the other of two groups."""
+        other = copy(self)
+        other.harm, other._lean, other._propensity = -self.harm, -self._lean, 1 - self._propensity
+        return other
+
+    def usual(self, rows: np.ndarray) -> Usual:
+        """The gap that is usual among `rows`, for people with each one's prospects."""
+        weighted = self._terms * rows[:, None]
+        inverse = np.linalg.pinv((weighted.T * self.weight) @ self._terms, hermitian=True)
+        gaps = self._terms @ (inverse @ (self.harm @ weighted))
+        return Usual(gaps, inverse, (weighted.T * self.variance) @ self._terms)
+
+    def judge(self, inside: np.ndarray, usual: Usual) -> Verdict:
+        """Test the rows at these positions. Their gap must stand out both from 0 and from the usual one."""
+        mass, terms, gaps = self._mass[inside], self._terms[inside], usual.gaps[inside]
+        # Whatever the two models miss in this subgroup as a whole would otherwise pass for a gap.
+        shift, miss = (mass @ part[inside] / mass.sum() for part in (self._lean, self._error))
+        lean, error = self._lean[inside] - shift, self._error[inside] - miss
+        harm, weight = -mass * lean * error, mass * lean**2
+        size, design = weight.sum(), self._design.take(inside)
+        gap, expected = harm.sum() / size, weight @ gaps / size
+        variances = mass * weight * self._noise[inside] * max(error @ error / self._noise[inside].sum(), 1)
+        left = harm - weight * gap
+        # Clusters make the people count as so many times fewer.
+        inflation = np.fmax(design.variance(left) / max(left @ left, 1e-300), 1)
+        # The usual gap was fitted to these rows too, so it takes up part of their noise, and of their excess.
+        through = usual.inverse @ (weight @ terms)
+        beyond = variances.sum() - 2 * (variances @ terms) @ through + through @ usual.spread @ through
+        z = min(gap * size / variances.sum() ** 0.5, (gap - expected) * size / max(beyond, 1e-12) ** 0.5)
+        # Rare refusals that happen to fall on a rare group make the upper tail heavier than the normal one.
+        share = (self._propensity[inside] + shift).clip(0, 1)
+        skew = -(share * (1 - share) * (1 - 2 * share)) @ (mass * error) ** 3 / variances.sum() ** 1.5
+        z, skew = z / inflation**0.5, max(skew, 0) * inflation**0.5
+        p_value = np.maximum(stats.pearson3.sf(z, skew), stats.t.sf(z, design.freedom()))
+        spread = (inflation * max(left @ left, variances.sum())) ** 0.5 / size
+        return Verdict(gap, spread, expected, np.nan_to_num(p_value, nan=1))

@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairlab import InputError, Spec, find_subgroups, findings
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+SPEC = Spec("y", True, ["sex"])
+
+
+def people(seed, rows=6000):
+    """A table without its outcome, who is a woman, who is in the cell, and the probability that merit gives."""
+    random = np.random.default_rng(seed)
+    woman = random.random(rows) < 0.4
+    table = pd.DataFrame({"sex": np.where(woman, "F", "M"), "school": random.choice(list("abcd"), rows)})
+    table = table.assign(married=random.choice(["yes", "no"], rows), skill=random.normal(-0.5 * woman).round(1))
+    cell = ((table["school"] == "b") & (table["married"] == "yes")).to_numpy()
+    return table, woman, cell, 0.5 + 0.4 / (1 + np.exp(-2 * table["skill"].to_numpy())), random.random(rows)
+
+
+@pytest.mark.parametrize("harmed", ["F", "M"])
+def test_a_planted_cell_is_found_once_with_an_interval_that_covers_its_gap(harmed):
+    table, _, cell, merit, luck = people(0)
+    table["y"] = luck < merit - 0.44 * (cell & (table["sex"] == harmed))
+    found = find_subgroups(table, SPEC)
+    (line,) = found.table.itertuples()
+    assert (line.group, line.subgroup) == (harmed, "school = b and married = yes")
+    assert line.low < 0.44 < line.high
+    assert line.gap == pytest.approx(0.44, abs=0.07)
+    assert found.members(0).tolist() == cell.tolist()
+    there = table[cell & (table["sex"] == harmed)]
+    assert (line.rows, line.value) == (len(there), pytest.approx(there["y"].mean()))
+    assert "subgroup" in set(findings(table, SPEC).table.query("leads")["kind"])
+    with pytest.raises(InputError, match="no subgroup 1"):
+        found.members(1)
+
+
+@pytest.mark.parametrize("scale", ["points", "proportion"])
+def test_a_gap_that_is_the_same_everywhere_is_no_subgroup_and_the_reach_is_stated(scale):
+    table, woman, _, merit, luck = people(1)
+    found = find_subgroups(table.assign(y=luck < merit - 0.3 * woman * (merit if scale == "proportion" else 1)), SPEC)
+    assert found.table.empty
+    assert "does not rule one out" in found.summary
+    assert 20 < float(found.summary.split("a gap of ")[1].split()[0]) < 35
+
+
+def test_errors_are_searched_where_the_rates_cancel_out():
+    table, woman, cell, _, luck = people(2, 9000)
+    able = np.arange(9000) % 2 == 0
+    table = table.assign(able=able, y=luck < np.where(woman & cell, 0.5, np.where(able, 0.9, 0.1)))
+    found = find_subgroups(table, replace(SPEC, truth="able")).table.query("group == 'F'")
+    assert found[["measure", "subgroup"]].to_numpy().tolist() == [
+        ["false negative rate", "school = b and married = yes"]
+    ]
+
+
+def test_amounts_are_searched_in_their_unit_and_a_cut_in_proportion_is_no_subgroup():
+    table, woman, cell, merit, luck = people(3)
+    pay = 40_000 * np.exp(2 * merit + 0.3 * luck) * (1 - 0.1 * woman)
+    spec = Spec("y", amount=True, protected=["sex"])
+    assert find_subgroups(table.assign(y=pay), spec).table.empty
+    line = find_subgroups(table.assign(y=pay - 30_000 * (woman & cell)), spec).table.iloc[0]
+    assert line["subgroup"] == "school = b and married = yes"
+    assert line["low"] < 30_000 + pay[cell & woman].mean() / 9 < line["high"]
+
+
+def test_counts_give_the_subgroups_of_repeated_rows_and_repeats_as_clusters_give_no_false_ones():
+    table, woman, cell, merit, luck = people(4, 1500)
+    planted = table.assign(y=luck < merit - 0.44 * (woman & cell))
+    counted = find_subgroups(planted.assign(n=4), replace(SPEC, count="n")).table
+    assert len(counted)
+    pd.testing.assert_frame_equal(counted, find_subgroups(planted.loc[planted.index.repeat(4)], SPEC).table)
+    repeated = table.assign(y=luck < merit, person=table.index).loc[table.index.repeat(6)]
+    assert len(find_subgroups(repeated, replace(SPEC, ignore=["person"])).table)
+    assert find_subgroups(repeated, replace(SPEC, cluster="person")).table.empty
+
+
+def test_too_few_people_is_said_so():
+    table, *_, luck = people(5, 150)
+    assert "not enough data" in find_subgroups(table.assign(y=luck < 0.5), SPEC).summary
