@@ -1,9 +1,14 @@
 from . import distances as distances
-from .audit.comparable.cases import Comparison as Comparison
+from .analysis.findings import Findings as Findings
+from .analysis.pipeline import findings as findings
 from .audit.comparable.cases import compare_cases as compare_cases
+from .audit.comparable.comparison import Comparison as Comparison
 from .audit.errors import error_rates as error_rates
 from .audit.impact import impact_ratios as impact_ratios
 from .audit.rates import group_rates as group_rates
+from .audit.subgroups.result import Subgroups as Subgroups
+from .audit.subgroups.result import find_subgroups as find_subgroups
+from .audit.wording import Statement as Statement
 from .data.caution import Caution as Caution
 from .data.examples import load_example as load_example
 from .data.profile import check_table as check_table

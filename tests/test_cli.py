@@ -1,11 +1,18 @@
+import argparse
+import dataclasses
 import io
+import itertools
 import json
+from pathlib import Path
 
 import pytest
 
 import fairlab
+from fairlab.analysis.pipeline import STEPS
+from fairlab.audit.settings import AuditSettings
 from fairlab.cli import main
 from fairlab.cli.lab import offer_lessons
+from fairlab.cli.report_options import report_options
 
 ROLES = ["--outcome", "decision", "--favourable", "approved", "--protected", "ethnicity"]
 
@@ -55,22 +62,6 @@ def test_bad_arguments_get_one_clear_line_and_write_nothing(loans, tmp_path, cap
     assert [path.name for path in tmp_path.iterdir()] == ["loans.csv"]
 
 
-@pytest.mark.parametrize(
-    ("options", "address", "warned"),
-    [
-        ([], "127.0.0.1", False),
-        (["--address", "0.0.0.0"], "0.0.0.0", True),
-        (["--address", "0.0.0.0", "--basic-auth", "x"], "0.0.0.0", False),
-    ],
-)
-def test_serving_beyond_loopback_without_a_password_warns(loans, monkeypatch, capsys, options, address, warned):
-    asked = {}
-    monkeypatch.setattr("panel.serve", lambda _, **settings: asked.update(settings))
-    assert main(["serve", "loans.csv", *options]) == 0
-    assert asked["address"] == address
-    assert ("--basic-auth" in capsys.readouterr().err) == warned
-
-
 def test_version(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
@@ -85,20 +76,85 @@ def test_lessons_are_offered_and_edits_are_kept(tmp_path):
     offer_lessons(tmp_path)
     assert edited.read_text() == "my notes"
     assert deleted.exists()
-    assert len(rest) == 5
+    assert len(rest) == len(list((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))) - 2
 
 
-def test_a_stray_word_among_numbers_is_refused_with_a_remedy_that_works(loans, capsys):
-    loans.assign(income=["pending", *loans["income"][1:]]).to_csv("loans.csv", index=False)
-    assert main(["report", "loans.csv", *ROLES]) == 2
-    assert "also 'pending', so people cannot be compared on it" in capsys.readouterr().err
-    assert main(["report", "loans.csv", *ROLES, "--missing-values", "pending", "--ignore", "credit_score"]) == 0
+def run(*arguments):
+    status = main(["report", *arguments, "--no-sensitivity", "--json", "out.json"])
+    return status, json.loads(Path("out.json").read_text(encoding="utf-8"))
+
+
+def test_a_stray_word_among_numbers_and_a_column_of_names_block_nothing(loans, capsys, monkeypatch):
+    monkeypatch.setenv("FAIRLAB_MAX_LEVELS", "100")
+    names = [f"Person {letters}" for letters in map("".join, itertools.product("abcdefgh", repeat=3))][:500]
+    loans.assign(income=["pending", *loans["income"][1:]], name=names).to_csv("loans.csv", index=False)
+    assert run("loans.csv", *ROLES)[0] == 0
     told = capsys.readouterr().err
+    assert "'pending'" in told
+    assert "'name'" in told
+
+
+def test_every_setting_has_a_flag():
+    parser = argparse.ArgumentParser()
+    report_options(parser)
+    settings = {field.name for kind in (fairlab.Spec, AuditSettings) for field in dataclasses.fields(kind)}
+    assert settings <= set(vars(parser.parse_args([])))
+
+
+def test_flags_give_the_figures_of_the_same_settings_in_python(loans):
+    table = loans.assign(n=loans.index % 3 + 1, office=loans.index % 2, tariff=["1.1", "1.10"] * 250)
+    table.to_csv("loans.csv", index=False)
+    flags = "--protected income --bins income=40000 --reference ethnicity=minority --count n --features credit_score"
+    figures = run("loans.csv", *ROLES, *f"{flags} --type tariff=category --within tariff --k 4 --seed 3".split())[1]
+    spec = fairlab.Spec("decision", "approved", ["ethnicity", "income"], bins={"income": [40_000]}, count="n", seed=3)
+    spec = dataclasses.replace(spec, reference={"ethnicity": "minority"}, features=["credit_score"])
+    expected = fairlab.Analysis(table, spec, audit={"within": "tariff", "k": 4, "sensitivity": False}).figures()
+    assert {line["within"] for line in figures["impact"]} == {"1.1", "1.10", "(pooled)"}
+    assert [figures[part] for part in ("impact", "gaps", "findings")] == [
+        expected[part] for part in ("impact", "gaps", "findings")
+    ]
+
+
+def test_saved_settings_apply_to_another_file_only_on_request_and_without_the_pairs(loans, capsys):
+    spec, pairs = fairlab.Spec("decision", "approved", ["ethnicity"]), fairlab.Pairs([(0, 1, True), (2, 3, False)])
+    fairlab.Analysis(loans, spec, pairs=pairs, audit={"k": 4}).save("saved.json")
+    fairlab.Analysis(loans, spec, pairs=pairs, metric="explore").save("taught.json")
+    loans[:300].to_csv("next.csv", index=False)
+    assert main(["report", "next.csv", "--analysis", "saved.json"]) == 2
+    assert main(["report", "next.csv", "--settings", "taught.json"]) == 2
+    assert "learns from pairs" in capsys.readouterr().err
+    again = fairlab.Analysis.load("saved.json", loans[:300], settings_only=True)
+    assert len(again.pairs) == 0
+    expected = fairlab.compare_cases(loans[:300], spec, k=4).gaps["gap"].tolist()
+    assert [line["gap"] for line in run("next.csv", "--settings", "saved.json")[1]["gaps"]] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("others", "limit", "status", "told"),
+    [(100, "0.8", 3, "g = b (0.500)"), (100, "0.5", 0, ""), (0, "0.8", 3, "cannot be checked")],
+)
+def test_a_least_impact_ratio_has_its_own_exit_status(loans, capsys, others, limit, status, told):
+    rows = [f"a,{i < 60}" for i in range(100)] + [f"b,{i < 30}" for i in range(others)]
+    Path("t.csv").write_text("\n".join(["g,y", *rows]))
     assert (
-        "All 500 rows are analysed (1 with a missing value).\nColumns left out of the comparison: 'credit_score'."
-        in told
+        run("t.csv", "--outcome", "y", "--favourable", "True", "--protected", "g", "--least-impact-ratio", limit)[0]
+        == status
     )
-    assert "holds mostly" not in told
+    assert told in capsys.readouterr().err
+
+
+def test_a_report_on_guesses_says_so_at_the_top(loans):
+    assert run("loans.csv", "--guess")[1]["unconfirmed"]
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert page.index("nobody has confirmed") < page.index("<h2>Findings")
+
+
+def test_when_one_part_fails_the_others_stay_and_the_command_says_so(loans, capsys, monkeypatch):
+    monkeypatch.setitem(STEPS, "comparison", STEPS["comparison"]._replace(compute=lambda *_: 1 / 0))
+    status, figures = run("loans.csv", *ROLES)
+    assert (status, figures["gaps"], len(figures["impact"])) == (0, [], 2)
+    assert figures["scorecard"]
+    assert "Comparable people could not be compared" in capsys.readouterr().err
 
 
 def test_an_example_takes_another_outcome(loans, capsys):

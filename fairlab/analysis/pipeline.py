@@ -10,16 +10,26 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fairlab.analysis.choices import Choices
+from fairlab.analysis.findings import Findings, completed, first_findings
 from fairlab.analysis.results import Results
 from fairlab.analysis.source import Source
-from fairlab.audit.cases import Comparison, compare
+from fairlab.audit.comparable.cases import compare
+from fairlab.audit.comparable.comparison import Comparison
 from fairlab.audit.rates import rates_of
 from fairlab.audit.settings import AuditSettings
-from fairlab.data.dataset import Dataset
-from fairlab.devices import Device
-from fairlab.errors import InputError
-from fairlab.metrics.registry import fit_on
-from fairlab.models.study import RuleStudy, mine_study
+from fairlab.audit.strata import Within
+from fairlab.audit.subgroups.result import Subgroups, subgroups_of
+from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.spec import Spec
+from fairlab.devices import Device, resolve_device
+from fairlab.errors import warn_all
+from fairlab.metrics.metric import Metric
+from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.registry import as_metric, fit_on
+from fairlab.models.card import fit_scorecard
+from fairlab.models.split import split_rows
+from fairlab.models.study import RuleStudy
+from fairlab.progress import Cancelled
 
 
 class Step(NamedTuple):
@@ -35,7 +45,15 @@ class Step(NamedTuple):
 
 
 def _rates(dataset: Dataset, settings: AuditSettings) -> pd.DataFrame:
-    return rates_of(dataset, crossed=settings.crossed, within=settings.within)
+    return rates_of(dataset, crossed=settings.crossed, within=settings.within, period=settings.period)
+
+
+def _subgroups(dataset: Dataset, settings: AuditSettings) -> Subgroups | None:
+    return subgroups_of(dataset) if settings.subgroups else None
+
+
+def _sensitivity(comparison: Comparison, pairs: Pairs, settings: AuditSettings) -> pd.DataFrame | None:
+    return comparison.varied(pairs) if settings.sensitivity else None
 
 
 STEPS = {
@@ -43,22 +61,26 @@ STEPS = {
     "metric": Step("Fitting the metric", fit_on, ("dataset", "metric_settings", "teaching", "device")),
     "rates": Step("Counting", _rates, ("dataset", "audit_settings")),
     "comparison": Step("Comparing cases", compare, ("dataset", "metric", "audit_settings", "device")),
-    "sensitivity": Step("Trying other metrics", Comparison._varied, ("comparison", "pairs")),
-    "study": Step("Mining rules", mine_study, ("dataset", "mining", "device")),
+    "subgroups": Step("Searching subgroups", _subgroups, ("dataset", "audit_settings")),
+    "first_findings": Step("Comparing groups", first_findings, ("source", "dataset", "audit_settings")),
+    "findings": Step("Ranking the findings", completed, ("first_findings",), ("comparison", "subgroups")),
+    "sensitivity": Step("Trying other metrics", _sensitivity, ("comparison", "pairs", "audit_settings")),
+    "split": Step("Setting rows aside", split_rows, ("dataset",)),
+    "study": Step("Mining rules", RuleStudy, ("split", "mining", "device")),
     "rules": Step("Filtering rules", RuleStudy.at, ("study", "thresholds")),
     "curve": Step("Tracing the trade-off", RuleStudy.curve, ("study",)),
-    "scorecard": Step("Fitting the scorecard", RuleStudy.scorecard, ("study", "scorecard_settings")),
+    "scorecard": Step("Fitting the scorecard", fit_scorecard, ("split", "scorecard_settings", "device")),
     "results": Step(
         "Preparing the report",
         Results,
-        ("source", "dataset", "choices", "rates", "comparison", "sensitivity"),
-        ("rules", "scorecard"),
+        ("source", "dataset", "guessed", "choices", "rates", "findings"),
+        ("sensitivity", "rules", "scorecard"),
     ),
 }
 
 
 class Pipeline:
-    """`pipeline[name]` is that step's result, computed once. `announce` hears the label of each step that starts."""
+    """`pipeline[name]` is that step's result, computed once. `known` gives further inputs, or results at hand."""
 
     def __init__(
         self,
@@ -67,14 +89,15 @@ class Pipeline:
         choices: Choices,
         device: Device = None,
         announce: Callable[[str], None] = lambda _: None,
+        **known: Any,
     ) -> None:
-        inputs = {"source": source, "dataset": dataset, "device": device, "choices": choices}
-        self._known: dict[str, Any] = {**inputs, **vars(choices), "teaching": choices.pairs}
+        inputs = {"source": source, "dataset": dataset, "device": device, "choices": choices, "guessed": {}}
+        self._known: dict[str, Any] = {**inputs, **vars(choices), "teaching": choices.pairs, **known}
         self._announce = announce
 
     def __getitem__(self, name: str) -> Any:
         result = self._attempt(name)
-        if isinstance(result, InputError):
+        if isinstance(result, Exception):
             raise result
         return result
 
@@ -85,6 +108,64 @@ class Pipeline:
                 arguments = [*(self[need] for need in step.needs), *map(self._attempt, step.wants)]
                 self._announce(step.label)
                 self._known[name] = step.compute(*arguments)
-            except InputError as error:
+            except Cancelled:
+                raise
+            except Exception as error:
                 self._known[name] = error
         return self._known[name]
+
+
+def findings(
+    table: pd.DataFrame,
+    spec: Spec,
+    metric: Metric | str | None = None,
+    *,
+    crossed: bool = False,
+    within: Within = None,
+    period: str | None = None,
+    device: Device = None,
+) -> Findings:
+    """Rank what matters across impact, error rates, comparable cases and subgroups.
+
+    A finding is a gap that stands out from chance. They are ranked by size, people affected and certainty.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The decisions.
+    spec : Spec
+        The roles of its columns.
+    metric : Metric or str, optional
+        Who is comparable, as for `compare_cases`.
+    crossed : bool
+        Also match people, and compare errors, in the crossings of the protected attributes. The rates of crossings
+        are compared in any case.
+    within, period
+        As for `impact_ratios`.
+    device : str, optional
+        "cpu" or "cuda".
+
+    Returns
+    -------
+    Findings
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> print(fairlab.findings(*fairlab.load_example("german")).table.loc[0, "text"])
+    age ≤ 25: 57.9% have credit = good, against 72.8% for age > 25.
+    """
+    dataset = prepare(table, spec)
+    settings = AuditSettings(crossed=crossed, within=within, period=period)
+    found = findings_of(dataset, settings, device, None if metric is None else as_metric(dataset, metric, device))
+    warn_all(caution for caution in found.cautions if getattr(caution, "spoils", False))
+    return found
+
+
+def findings_of(
+    dataset: Dataset, settings: AuditSettings | None = None, device: Device = None, metric: Metric | None = None
+) -> Findings:
+    """`findings` of a prepared dataset."""
+    choices, known = Choices(audit_settings=settings or AuditSettings()), {"metric": metric} if metric else {}
+    resolve_device(device)
+    return Pipeline(Source(), dataset, choices, device, **known)["findings"]

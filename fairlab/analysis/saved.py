@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,15 @@ import fairlab
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.source import READ_OPTIONS, Source
 from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.guessed import Guessed
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.io.export import fingerprint
 from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.registry import METRICS
 
 FORMAT = "fairlab analysis"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,25 @@ class Saved:
     rows: int
     sha256: str
     row_ids_sha256: str
+    guessed: Guessed
+
+    def without_pairs(self) -> Choices:
+        """The choices for another table, in which the pairs would name other people."""
+        kind = METRICS[self.choices.metric_settings.name]
+        if kind.needs_pairs or (kind.learns and self.choices.pairs):
+            raise InputError(
+                f"The saved metric, {kind.title}, learns from pairs, which name people of the old table. Choose "
+                "another metric for the new one."
+            )
+        return replace(self.choices, pairs=Pairs())
 
     def dataset(self, table: pd.DataFrame) -> Dataset:
         """`table` with the saved roles, if it is the table that was analysed."""
         if fingerprint(table) != self.sha256:
             raise InputError(
                 f"This analysis was saved on other data: {self.source.name}, with {self.rows:,} rows. The table at "
-                f"hand has {len(table):,} rows and differs in its values, names or order. Load that data first."
+                f"hand has {len(table):,} rows and differs in its values, names or order. Load that data first, "
+                "or apply only its settings to this table."
             )
         dataset = prepare(table, self.spec)
         if self.choices.pairs and _ids_hash(dataset) != self.row_ids_sha256:
@@ -58,7 +72,7 @@ def _plain(value: Any) -> Any:
     return sorted(value, key=str) if isinstance(value, Set) else np.asarray(value).tolist()
 
 
-def to_json(source: Source, dataset: Dataset, choices: Choices) -> str:
+def to_json(source: Source, dataset: Dataset, choices: Choices, guessed: Guessed) -> str:
     content = {
         "format": FORMAT,
         "version": VERSION,
@@ -73,6 +87,7 @@ def to_json(source: Source, dataset: Dataset, choices: Choices) -> str:
         },
         "spec": dataset.spec.to_dict(),
         **choices.keywords(),
+        "unconfirmed": [[*key, text] for key, text in guessed.items()],
         "pairs": choices.pairs.to_records(),
     }
     return json.dumps(content, indent=2, ensure_ascii=False, default=_plain) + "\n"
@@ -88,17 +103,18 @@ def from_json(content: bytes, name: str) -> Saved:
     try:
         version = saved["version"]
         if version <= VERSION:
-            return _version_1(saved)
+            return _read(saved)
     except KeyError as error:
         raise InputError(f"{name} is damaged: it lacks {error}.") from error
-    except (TypeError, ValueError, AttributeError) as error:
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"{name} is damaged: {error}") from error
     raise InputError(
         f"{name} is in format version {version}, and this fairlab reads up to version {VERSION}. Upgrade fairlab."
     )
 
 
-def _version_1(saved: dict[str, Any]) -> Saved:
+def _read(saved: dict[str, Any]) -> Saved:
+    """Version 2 only adds keys, and where one is absent its default is what version 1 did."""
     data = saved["data"]
     source = Source(str(data["kind"]), str(data["name"]), dict(data["options"]))
     if source.kind == "file" and (unknown := set(source.options) - set(READ_OPTIONS)):
@@ -106,4 +122,5 @@ def _version_1(saved: dict[str, Any]) -> Saved:
     settings = (saved[part] for part in ("metric", "metric_options", "rules", "audit"))
     choices = Choices.from_keywords(Pairs.from_records(saved["pairs"]), *settings)
     spec = Spec.from_dict(saved["spec"])
-    return Saved(source, spec, choices, int(data["rows"]), data["sha256"], data["row_ids_sha256"])
+    guessed = {(str(kind), str(name)): str(text) for kind, name, text in saved.get("unconfirmed", [])}
+    return Saved(source, spec, choices, int(data["rows"]), data["sha256"], data["row_ids_sha256"], guessed)

@@ -1,32 +1,51 @@
 """The audit's results as tables of text, for the screen, the report and the notebook."""
 
 from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from fairlab.audit.review import LEADING
-from fairlab.audit.wording import points
-from fairlab.metrics.checks import metric_title
+from fairlab.audit.measures import AUC, FALSE_NEGATIVES, FALSE_POSITIVES, PRECISION
+from fairlab.audit.rates import QUARTILES
+from fairlab.audit.wording import figure
+from fairlab.metrics.registry import metric_title
 from fairlab.stats.estimates import NOT_ENOUGH
 
+_MEASURES = {
+    FALSE_NEGATIVES: "Wrongly denied (false negative rate)",
+    FALSE_POSITIVES: "Wrongly granted (false positive rate)",
+    PRECISION: "Rightly granted (precision)",
+    AUC: "AUC, times 100",
+}
 
-def _per_cent(share: float) -> str:
-    return f"{100 * share:.1f}"
 
-
-def _estimates(
-    table: pd.DataFrame, value: str, prefix: str, show: Callable[[float], str] = points, unit: str = ""
-) -> pd.Series:
+def _estimates(table: pd.DataFrame, value: str, prefix: str, show: Callable[[float], str], unit: str = "") -> pd.Series:
     """ "value (low to high)", the ends being the columns `prefix` + "low" and + "high"."""
     texts = [
-        NOT_ENOUGH if pd.isna(figure) else f"{show(figure)}{unit} ({show(low)} to {show(high)})"
-        for figure, low, high in zip(table[value], table[f"{prefix}low"], table[f"{prefix}high"], strict=True)
+        NOT_ENOUGH
+        if pd.isna(middle)
+        else f"{show(middle)}{unit}" + ("" if pd.isna(low) else f" ({show(low)} to {show(high)})")
+        for middle, low, high in zip(table[value], table[f"{prefix}low"], table[f"{prefix}high"], strict=True)
     ]
     return pd.Series(texts, index=table.index, dtype="str")
 
 
+def _gaps(table: pd.DataFrame, value: str, prefix: str, amount: bool) -> pd.Series:
+    gaps = _estimates(table, value, prefix, partial(figure, amount=amount))
+    return gaps.mask(table["group"] == table["reference"], "reference") if "reference" in table else gaps
+
+
+def _shares(table: pd.DataFrame, value: str, prefix: str) -> pd.Series:
+    return _estimates(table, value, prefix, partial(figure, amount=False), "%")
+
+
+def _ratios(table: pd.DataFrame, prefix: str) -> pd.Series:
+    return _estimates(table, "ratio", prefix, "{:.2f}".format).mask(table["group"] == table["reference"], "reference")
+
+
 def _counts(counts: pd.Series) -> pd.Series:
-    return counts.map("{:,}".format)
+    return counts.map("{:,}".format).astype("str")
 
 
 def _groups(table: pd.DataFrame) -> dict[str, pd.Series]:
@@ -34,59 +53,103 @@ def _groups(table: pd.DataFrame) -> dict[str, pd.Series]:
     return {"Attribute": table["attribute"], **within, "Group": table["group"]}
 
 
-def _p_value(p: float) -> str:
-    return "" if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+def _p_values(table: pd.DataFrame) -> pd.Series:
+    return table["p_value"].map(lambda p: "" if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}")
 
 
 def rates_table(rates: pd.DataFrame) -> pd.DataFrame:
-    """The favourable rates of `group_rates`, each with its 95% interval."""
-    is_reference = rates["group"] == rates["reference"]
-    difference = _estimates(rates, "difference", "difference_")
-    ratio = _estimates(rates, "ratio", "ratio_", "{:.2f}".format)
+    """What `group_rates` gives, each figure with its 95% interval."""
+    start = {**_groups(rates), "People": _counts(rates["rows"])}
+    if "mean" not in rates:
+        figures = {"Favourable rate": _shares(rates, "rate", ""), "Gap in points": _gaps(rates, "gap", "gap_", False)}
+        return pd.DataFrame({**start, **figures, "Ratio to reference": _ratios(rates, "ratio_")})
+    for name, level, gap in [("Mean", "mean", "gap"), ("Median", "median", "median_gap")]:
+        start[name] = _estimates(rates, level, "median_" * (level == "median"), partial(figure, amount=True))
+        start[f"{name} gap"] = _gaps(rates, gap, f"{gap}_", True)
+        shares = rates.filter(regex=f"^{gap}_percent") / 100
+        in_per_cent = _shares(shares, f"{gap}_percent", f"{gap}_percent_")
+        start[f"{name} gap in per cent"] = in_per_cent.mask(rates["group"] == rates["reference"], "")
+    return pd.DataFrame(start)
+
+
+def quartiles_table(rates: pd.DataFrame) -> pd.DataFrame:
+    """Each group's share of the people in each quarter of the amounts."""
+    titles = ["Lowest quarter", "Second", "Third", "Highest quarter"]
+    shares = {title: _shares(rates, name, f"{name}_") for title, name in zip(titles, QUARTILES, strict=True)}
+    return pd.DataFrame({**_groups(rates), **shares})
+
+
+def impact_table(impact: pd.DataFrame) -> pd.DataFrame:
+    """What `impact_ratios` gives."""
+    marks = np.where(impact["under_four_fifths"], "under four-fifths", "")
     return pd.DataFrame(
         {
-            **_groups(rates),
-            "Rows": _counts(rates["rows"]),
-            "Favourable rate": _estimates(rates, "rate", "", _per_cent, "%"),
-            "Difference in points": difference.mask(is_reference, "reference"),
-            "Ratio to reference": ratio.mask(is_reference, "reference"),
+            **_groups(impact),
+            "Selected": _counts(impact["selected"]) + " of " + _counts(impact["rows"]),
+            "Rate": _shares(impact, "rate", "rate_"),
+            "Impact ratio": _ratios(impact, "").replace("reference", "highest"),
+            "p-value": _p_values(impact),
+            "Shortfall": impact["shortfall"].map(lambda people: f"{people:,.1f}" if people > 0 else ""),
+            "Note": [", ".join(filter(None, notes)) for notes in zip(marks, impact["note"], strict=True)],
         }
     )
 
 
-def errors_table(rates: pd.DataFrame) -> pd.DataFrame:
-    """The error rates of `group_rates`, which has them if "wrongly_denied" is among its columns."""
+def errors_table(errors: pd.DataFrame) -> pd.DataFrame:
+    """What `error_rates` gives."""
     return pd.DataFrame(
         {
-            **_groups(rates),
-            "Truly favourable": _counts(rates["truly_favourable"]),
-            "Wrongly denied": _estimates(rates, "wrongly_denied", "wrongly_denied_", _per_cent, "%"),
-            "Truly unfavourable": _counts(rates["truly_unfavourable"]),
-            "Wrongly granted": _estimates(rates, "wrongly_granted", "wrongly_granted_", _per_cent, "%"),
+            "Measure": errors["measure"].map(lambda name: _MEASURES.get(name, name.capitalize())),
+            **_groups(errors),
+            "Out of": _counts(errors["rows"]),
+            "Figure": _shares(errors, "value", "value_"),
+            "Gap in points": _gaps(errors, "gap", "", False),
+            "p-value": _p_values(errors),
         }
     )
 
 
 def gaps_table(gaps: pd.DataFrame) -> pd.DataFrame:
-    """`Comparison.gaps`, in percentage points behind the reference."""
+    """`Comparison.gaps`, behind the reference."""
+    amount = "mean" in gaps
     return pd.DataFrame(
         {
             **_groups(gaps),
             "Reference": gaps["reference"],
-            "Rows": _counts(gaps["rows"]),
+            "People": _counts(gaps["rows"]),
             "No close match": _counts(gaps["unmatched"]).where(gaps["raw_gap"].notna(), ""),
-            "Raw gap": _estimates(gaps, "raw_gap", "raw_"),
-            "Comparable gap": _estimates(gaps, "gap", ""),
-            "p-value": gaps["p_value"].map(_p_value),
+            "Raw gap": _gaps(gaps, "raw_gap", "raw_", amount),
+            "Comparable gap": _gaps(gaps, "gap", "", amount),
+            "p-value": _p_values(gaps),
+            "Reading": gaps["verdict"].replace({"no gap": "no gap shows", "inconclusive": "no conclusion"}),
+        }
+    )
+
+
+def explained_table(explained: pd.DataFrame, amount: bool) -> pd.DataFrame:
+    """One group's rows of `Comparison.explained`."""
+    return pd.DataFrame({"Column": explained["column"], "Its part of the raw gap": _gaps(explained, "gap", "", amount)})
+
+
+def subgroups_table(subgroups: pd.DataFrame, amount: bool) -> pd.DataFrame:
+    """`Subgroups.table`."""
+    return pd.DataFrame(
+        {
+            **_groups(subgroups),
+            "Where": subgroups["subgroup"],
+            "Measure": subgroups["measure"],
+            "People": _counts(subgroups["rows"]),
+            "Gap": _gaps(subgroups, "gap", "", amount),
+            "Usual gap": subgroups["usual_gap"].map(partial(figure, amount=amount)),
+            "p-value": _p_values(subgroups),
         }
     )
 
 
 def balance_table(balance: pd.DataFrame) -> pd.DataFrame:
-    """`Comparison.balance`, in standard deviations."""
+    """One group's rows of `Comparison.balance`, in standard deviations."""
     return pd.DataFrame(
         {
-            **_groups(balance),
             "Column": balance["column"],
             "Before": balance["before"].map("{:.2f}".format),
             "After": balance["after"].map("{:.2f}".format),
@@ -102,19 +165,7 @@ def sensitivity_table(table: pd.DataFrame) -> pd.DataFrame:
         "Metric": table["metric"].map(metric_title),
         "No close match": _counts(table["unmatched"]),
     }
-    long = pd.DataFrame({**keys, "k": table["k"], "gap": _estimates(table, "gap", "")})
+    long = pd.DataFrame({**keys, "k": table["k"], "gap": _gaps(table, "gap", "", "relative" in table)})
     long = long.iloc[long.groupby(["Attribute", "Group"], sort=False).ngroup().argsort(kind="stable")]
     wide = long.pivot_table(index=list(keys), columns="k", values="gap", aggfunc="first", sort=False)
     return wide.rename(columns="k = {}".format).rename_axis(columns=None).reset_index()
-
-
-def review_table(review: pd.DataFrame) -> pd.DataFrame:
-    """The people of `Comparison.review` without their counterparts, by case number, in whole points."""
-    people = review[review["role"] == "person"].set_index("case")
-    shares = (100 * people[["gap", "reference_rate"]]).round().astype(int)
-    return pd.DataFrame({"Row": people["id"], "Gap (points)": shares["gap"], "Rate (%)": shares["reference_rate"]})
-
-
-def case_people(case: pd.DataFrame) -> pd.DataFrame:
-    """The person and the counterparts of one case of a review, by id and in the original columns."""
-    return case.drop(columns=LEADING).set_axis(case["id"])

@@ -26,7 +26,7 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def _run(arguments: Namespace, rest: list[str]) -> None:
+def _run(arguments: Namespace, rest: list[str]) -> int:
     # NumPy's idle threads otherwise spin for a tenth of a second after each call, on the cores that torch needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     if arguments.command == "lab":
@@ -40,7 +40,8 @@ def _run(arguments: Namespace, rest: list[str]) -> None:
     else:
         from fairlab.cli.report import write_report
 
-        write_report(arguments)
+        return write_report(arguments)
+    return 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,10 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it cannot hold "≤"
     try:
-        _run(arguments, rest)
+        return _run(arguments, rest)
     except (InputError, OSError) as error:
         print(f"fairlab: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
-    return 0

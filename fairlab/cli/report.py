@@ -3,121 +3,72 @@
 import json
 import sys
 from argparse import Namespace
-from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from fairlab.analysis.choices import Choices
 from fairlab.analysis.pipeline import Pipeline
-from fairlab.analysis.saved import from_json
-from fairlab.analysis.source import READ_OPTIONS, Source, read_file
-from fairlab.cli.options import given
-from fairlab.data.dataset import FEW_VALUES, Dataset, prepare
-from fairlab.data.examples import load_example
-from fairlab.data.looks import mistyped
-from fairlab.data.profile import column_warnings
-from fairlab.data.spec import Spec
+from fairlab.analysis.results import Results
+from fairlab.audit.impact import POOLED, SMALL, UNKNOWN
+from fairlab.audit.wording import named
+from fairlab.cli.report_inputs import inputs
+from fairlab.cli.report_options import LIMIT_BROKEN
+from fairlab.devices import resolve_device
 from fairlab.errors import InputError
-from fairlab.io.frames import clean_column, listing
+from fairlab.io.frames import listing, name_some
 from fairlab.io.writing import require_folder, write_atomically
-from fairlab.metrics.registry import MetricSettings
 from fairlab.report.document import render
-
-_ROLES = (
-    "outcome",
-    "favourable",
-    "protected",
-    "ignore",
-    "id",
-    "cutoff",
-    "favourable_side",
-    "truth",
-    "truth_favourable",
-)
+from fairlab.stats.estimates import LEVEL
 
 
-def write_report(arguments: Namespace) -> None:
+def write_report(arguments: Namespace) -> int:
+    """The findings go to standard output, and all else to standard error. Returns the exit status."""
     outputs = [path for path in (arguments.output, arguments.json) if path is not None]
-    named = [path.resolve() for path in (*outputs, arguments.file, arguments.analysis) if path is not None]
-    if len(set(named)) < len(named):
+    paths = [path.resolve() for path in (*outputs, arguments.file, arguments.analysis, arguments.settings) if path]
+    if len(set(paths)) < len(paths):
         raise InputError("One file is named twice, so it would be overwritten. Give each output a name of its own.")
     for path in outputs:
         require_folder(path)
+    least = arguments.least_impact_ratio
+    if least is not None and not 0 < least <= 1:
+        raise InputError(f"--least-impact-ratio must be above 0 and at most 1, not {least}.")
+    resolve_device(arguments.device)
 
-    source, dataset, choices = _inputs(arguments)
-    for line in (*source.cautions, dataset.account_text, *_left_out(dataset.spec), *column_warnings(dataset)):
-        _tell(line)
-    results = Pipeline(source, dataset, choices, arguments.device, _tell)["results"]
+    source, dataset, choices, guessed = inputs(arguments)
+    _tell(dataset.account_text)
+    if unused := [name for name in dataset.frame.columns if dataset.spec.role(name) in ("id", "ignored")]:
+        _tell(f"Columns left out of the comparison: {listing(unused, 20)}.")
+    results = Pipeline(source, dataset, choices, arguments.device, lambda step: _tell(f"{step}…"), guessed=guessed)[
+        "results"
+    ]
     write_atomically(arguments.output, render(results, arguments.include_rows))
     if arguments.json is not None:
         write_atomically(arguments.json, json.dumps(results.figures(), indent=2, ensure_ascii=False) + "\n")
-    _tell(f"Wrote {' and '.join(map(str, outputs))}.")
-    print(results.comparison.summary)
+    _tell(f"Wrote {' and '.join(map(str, outputs))}.", *results.omitted)
+    _tell(*(f"Unconfirmed guess: {text}" for text in results.unconfirmed))
+    _tell(*(f"Caution: {text}" for text in results.findings.cautions))
+    print(results.findings.summary, flush=True)
+    if least is not None and (broken := _under_limit(results, least)):
+        _tell(broken)
+        return LIMIT_BROKEN
+    return 0
 
 
-def _left_out(spec: Spec) -> list[str]:
-    names = [*dict.fromkeys(name for name in (spec.id, *spec.ignore) if name is not None)]
-    return [f"Columns left out of the comparison: {listing(names, len(names))}."] if names else []
+def _tell(*lines: str) -> None:
+    for line in lines:
+        print(line, file=sys.stderr, flush=True)
 
 
-def _tell(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
-
-
-def _read(path: Path, options: dict[str, Any]) -> tuple[pd.DataFrame, Source]:
-    with path.open("rb") as file:
-        return read_file(path.name, file, options)
-
-
-def _inputs(arguments: Namespace) -> tuple[Source, Dataset, Choices]:
-    roles, reading = given(arguments, _ROLES), given(arguments, READ_OPTIONS)
-    if arguments.analysis is not None:
-        if roles or arguments.metric:
-            raise InputError(
-                "The saved analysis holds the roles and the metric. Give either --analysis or those options."
-            )
-        saved = from_json(arguments.analysis.read_bytes(), arguments.analysis.name)
-        if arguments.file is not None:
-            table, source = _read(
-                arguments.file, (saved.source.options if saved.source.kind == "file" else {}) | reading
-            )
-        elif saved.source.kind == "example":
-            table, source = load_example(saved.source.name, **saved.source.options)[0], saved.source
-        else:
-            raise InputError(f"Name the FILE that the analysis was saved on: {saved.source.name}.")
-        return source, saved.dataset(table), saved.choices
-
-    if arguments.example is not None:
-        table, spec = load_example(arguments.example)
-        source, roles = Source("example", arguments.example), _example_roles(spec, roles)
-    elif arguments.file is not None and {"outcome", "protected"} <= roles.keys():
-        table, source = _read(arguments.file, reading)
-    else:
-        raise InputError("Give a FILE with --outcome, --favourable and --protected, or with --analysis.")
-    metric = MetricSettings(arguments.metric) if arguments.metric else MetricSettings()
-    spec = Spec.from_dict(roles)
-    _refuse_stray_texts(table, spec)
-    return source, prepare(table, spec), Choices(metric)
-
-
-def _example_roles(spec: Spec, roles: dict[str, Any]) -> dict[str, Any]:
-    """The example's own roles, wherever those given do not contradict them."""
-    own, outcome = spec.to_dict(), roles.get("outcome", spec.outcome)
-    if outcome != spec.outcome or "cutoff" in roles:
-        own |= {"favourable": None, "truth": None, "truth_favourable": None}
-        own["ignore"] += filter(None, [spec.outcome, spec.truth])
-    taken = [outcome, *roles.get("protected", []), *roles.get("ignore", [])]
-    return own | {role: [name for name in own[role] if name not in taken] for role in ("protected", "ignore")} | roles
-
-
-def _refuse_stray_texts(table: pd.DataFrame, spec: Spec) -> None:
-    """As hundreds of categories, a column of amounts would tell no one alike, and the finding would be false."""
-    for name in table.columns.difference([*spec.ignore, *filter(None, [spec.id])], sort=False):
-        found = mistyped(clean_column(table[name])) if table[name].nunique() > FEW_VALUES else None
-        if found and found.strays:
-            other = "" if name in (spec.outcome, *spec.protected) else ", or leave the column out with --ignore"
-            raise InputError(
-                f"{name!r} holds mostly {found.kind}s, but also {listing(found.strays)}, so people cannot be compared "
-                f"on it. Correct the file, or give --missing-values for each text that means missing{other}."
-            )
+def _under_limit(results: Results, least: float) -> str:
+    """Why the limit is not met, if so. Unknown groups do not count, nor do small ones within chance."""
+    impact, protected = results.findings.impact, results.dataset.spec.protected
+    if impact is None:
+        return "The least impact ratio cannot be checked: an amount needs --cutoff for that."
+    asked = impact["attribute"].isin(protected) | results.choices.audit_settings.crossed
+    asked &= (impact.get("within", POOLED) == POOLED) & (impact["group"] != impact["reference"])
+    asked &= (impact["note"] != UNKNOWN) & ((impact["note"] != SMALL) | (impact["p_value"] < LEVEL))
+    lines = impact[asked].dropna(subset="ratio")
+    under = lines[lines["ratio"].round(12) < least].sort_values("ratio")
+    if len(under):
+        groups = (f"{named(line.attribute, line.group)} ({line.ratio:.3f})" for line in under.itertuples())
+        return f"The impact ratio is under {least} for {name_some(groups)}."
+    if unchecked := [name for name in protected if name not in set(lines["attribute"])]:
+        return f"The least impact ratio cannot be checked by {name_some(unchecked)}: there is not enough data."
+    return ""

@@ -1,7 +1,6 @@
 """An analysis as a whole: repeat it, report it, save it."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -9,11 +8,11 @@ from typing import Any, Self
 import pandas as pd
 
 from fairlab.analysis.choices import Choices
+from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import Pipeline
-from fairlab.analysis.results import Results
 from fairlab.analysis.saved import from_json, to_json
 from fairlab.analysis.source import Source
-from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.devices import Device
 from fairlab.io.writing import require_folder, write_atomically
@@ -23,10 +22,27 @@ from fairlab.metrics.pairs.collection import Pairs
 class Analysis:
     """A table with every choice that the workbench offers. Results are computed once, when first needed.
 
-    metric, metric_options, pairs: as for `fit_metric`.
-    rules: any of published, min_support, min_confidence, max_length, min_improvement, max_dci, max_proxy,
-        max_rules and max_ds.
-    audit: any of k, crossed, within and sample.
+    Parameters
+    ----------
+    table : DataFrame
+        The decisions.
+    spec : Spec
+        The roles of its columns.
+    metric, metric_options, pairs
+        As for `fit_metric`.
+    rules : dict, optional
+        Any of published, min_support, min_confidence, max_length, min_improvement, max_dci, max_proxy, max_rules,
+        max_ds, monotone and worst_group.
+    audit : dict, optional
+        Any of k, crossed, within, period and sample; `sensitivity` or `subgroups` set to False skips that part.
+    device : str, optional
+        "cpu" or "cuda".
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> fairlab.Analysis(*fairlab.load_example("german"), audit={"k": 8})
+    <Analysis of credit = good by age: 1,000 rows, protected_euclidean metric, 0 pairs>
     """
 
     def __init__(
@@ -42,56 +58,119 @@ class Analysis:
         device: Device = None,
     ) -> None:
         listed = Pairs(() if pairs is None else pairs)
-        self._choices = Choices.from_keywords(listed, metric, metric_options or {}, rules or {}, audit or {})
+        choices = Choices.from_keywords(listed, metric, metric_options or {}, rules or {}, audit or {})
         # The copy shares its memory until either is changed, and keeps the hash true to what was analysed.
-        self._dataset = prepare(table.copy(deep=False) if isinstance(table, pd.DataFrame) else table, spec)
-        self._source = Source()
-        self._device = device
+        dataset = prepare(table.copy(deep=False) if isinstance(table, pd.DataFrame) else table, spec)
+        self._steps = Pipeline(Source(), dataset, choices, device)
 
     @classmethod
-    def _of(cls, source: Source, dataset: Dataset, choices: Choices, device: Device) -> Self:
+    def _of(cls, steps: Pipeline) -> Self:
         analysis = cls.__new__(cls)
-        analysis._source, analysis._dataset, analysis._choices, analysis._device = source, dataset, choices, device
+        analysis._steps = steps
         return analysis
 
     @classmethod
-    def load(cls, path: str | PathLike[str], table: pd.DataFrame, *, device: Device = None) -> Self:
-        """A saved analysis, on the table that it was saved on."""
+    def load(
+        cls, path: str | PathLike[str], table: pd.DataFrame, *, settings_only: bool = False, device: Device = None
+    ) -> Self:
+        """Open a saved analysis.
+
+        Parameters
+        ----------
+        path : str or path
+            What `save` wrote.
+        table : DataFrame
+            The table that it was saved on.
+        settings_only : bool
+            Apply its roles and settings to another table, such as next month's, without the pairs.
+        device : str, optional
+            "cpu" or "cuda".
+
+        Returns
+        -------
+        Analysis
+
+        Examples
+        --------
+        >>> import fairlab, tempfile
+        >>> table, spec = fairlab.load_example("german")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fairlab.Analysis(table, spec).save(f"{folder}/saved.json")
+        ...     fairlab.Analysis.load(f"{folder}/saved.json", table[:500], settings_only=True).spec == spec
+        True
+        """
         saved = from_json(Path(path).read_bytes(), Path(path).name)
-        return cls._of(saved.source, saved.dataset(table), saved.choices, device)
+        if settings_only:
+            parts = Source(), prepare(table, saved.spec), saved.without_pairs()
+        else:
+            parts = saved.source, saved.dataset(table), saved.choices
+        return cls._of(Pipeline(*parts, device, guessed=saved.guessed))
 
     @property
     def spec(self) -> Spec:
         """The roles of the columns."""
-        return self._dataset.spec
+        return self._steps["dataset"].spec
 
     @property
     def pairs(self) -> Pairs:
-        """The pairs from which "svd" and "explore" learn."""
-        return self._choices.pairs
+        """The pairs from which a metric learns."""
+        return self._steps["pairs"]
 
-    @cached_property
-    def _results(self) -> Results:
-        return Pipeline(self._source, self._dataset, self._choices, self._device)["results"]
+    @property
+    def findings(self) -> Findings:
+        """What `findings` gives under these choices."""
+        return self._steps["findings"]
 
     def figures(self) -> dict[str, Any]:
-        """The report's figures, in types that JSON can hold. A figure without enough data is None."""
-        return self._results.figures()
+        """The report's figures and cautions.
+
+        Returns
+        -------
+        dict
+            In types that JSON can hold. A figure without enough data is None.
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> fairlab.Analysis(*fairlab.load_example("loans", rows=200)).figures()["outcome"]
+        'decision = approved'
+        """
+        return self._steps["results"].figures()
 
     def report(self, path: str | PathLike[str], *, include_rows: bool = False) -> None:
-        """Write the report as one HTML file. It holds individual people's rows only with `include_rows`."""
+        """Write the report as one HTML file.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write it.
+        include_rows : bool
+            Add individual people's rows, for case review.
+
+        Examples
+        --------
+        >>> import fairlab, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fairlab.Analysis(*fairlab.load_example("loans", rows=200)).report(f"{folder}/report.html")
+        """
         from fairlab.report.document import render  # loads the plotting libraries
 
         require_folder(Path(path))
-        write_atomically(path, render(self._results, include_rows))
+        write_atomically(path, render(self._steps["results"], include_rows))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the choices, but not the table, as JSON."""
-        write_atomically(path, to_json(self._source, self._dataset, self._choices))
+        """Write the choices, but not the table, as JSON. `load` has an example.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write them.
+        """
+        write_atomically(path, to_json(*(self._steps[name] for name in ("source", "dataset", "choices", "guessed"))))
 
     def __repr__(self) -> str:
-        protected = ", ".join(self.spec.protected) or "nothing"
+        dataset = self._steps["dataset"]
         return (
-            f"<Analysis of {self._dataset.outcome_text} by {protected}: {len(self._dataset):,} rows, "
-            f"{self._choices.metric_settings.name} metric, {len(self.pairs):,} pairs>"
+            f"<Analysis of {dataset.outcome_text} by {', '.join(self.spec.protected) or 'nothing'}: "
+            f"{len(dataset):,} rows, {self._steps['metric_settings'].name} metric, {len(self.pairs):,} pairs>"
         )

@@ -13,61 +13,74 @@ from bokeh.embed import json_item
 from bokeh.resources import Resources
 from markupsafe import Markup
 
+from fairlab.analysis.findings import Findings
+from fairlab.analysis.judgements import judgements
 from fairlab.analysis.results import Results
 from fairlab.audit import tables, wording
 from fairlab.data.examples import EXAMPLES
 from fairlab.data.groups import of_group
-from fairlab.data.profile import column_warnings
-from fairlab.io.export import fingerprint
-from fairlab.plots import audit as plots
-from fairlab.report import html
+from fairlab.plots import audit as gap_plots
+from fairlab.plots import groups as group_plots
+from fairlab.report import html, notes
+from fairlab.report.cases import case_html
 
 _LIBRARIES = ("fairlab", "torch", "pandas", "numpy", "scikit-learn")
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("fairlab.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
-)
+_TEMPLATES = html.TEMPLATES.overlay(undefined=jinja2.StrictUndefined)
 # Bokeh defines each model where it first appears, so the keys must keep their order.
-_TEMPLATES.policies["json.dumps_kwargs"] = {"sort_keys": False}
+_TEMPLATES.policies = _TEMPLATES.policies | {"json.dumps_kwargs": {"sort_keys": False}}
 
 
 def render(results: Results, include_rows: bool) -> str:
-    comparison, source = results.comparison, results.source
-    gaps = comparison.gaps
+    found, source, dataset = results.findings, results.source, results.dataset
     embedded: list[Any] = []
 
-    def plot(element: Any) -> Markup:
+    def plot(element: Any, height: int | None = None) -> Markup:
         # A document of its own, so that a live page's is left alone.
         figure = hv.renderer("bokeh").get_plot(element, doc=Document()).state
-        figure.toolbar_location = None
+        figure.update(toolbar_location=None, height=height or figure.height)
         embedded.append(json_item(figure, f"plot-{len(embedded)}"))
         return Markup('<div class="plot" id="plot-{}"></div>').format(len(embedded) - 1)
 
-    group = tuple(wording.leading(gaps)[["attribute", "group"]]) if gaps["gap"].notna().any() else None
-    return _TEMPLATES.get_template("report.html").render(
-        **vars(results),
-        rules=results.rules,
-        scorecard=results.scorecard,
-        omitted=results.omitted,
-        group=group,
-        balance=group and of_group(comparison.balance, *group),
-        review=comparison.review(*group, people=10, counterparts=2) if include_rows and group else None,
-        credit=EXAMPLES[source.name] if source.kind == "example" else "",
-        warnings=[*source.cautions, *column_warnings(results.dataset)],
-        settings=_settings(results),
-        sha256=fingerprint(results.dataset.table),
-        versions=", ".join(
-            [*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"]
-        ),
-        today=datetime.date.today().isoformat(),
-        bokeh=Markup(Resources("inline", components=["bokeh"]).render_js()),
-        css=Markup(html.CSS),
-        embedded=embedded,
-        plot=plot,
-        plots=plots,
-        tables=tables,
-        wording=wording,
-        html=html,
+    groups = _groups_to_explain(found)
+    cases = (
+        found.comparison.review(*groups[0], people=10, counterparts=2)
+        if include_rows and found.comparison and groups
+        else None
     )
+    with html.unexplained(html.terms_in(dataset.frame)):
+        return _TEMPLATES.get_template("report.html").render(
+            results=results,
+            groups=groups,
+            cases=None if cases is None else [case_html(case, source, dataset) for _, case in cases.groupby("case")],
+            judgements=judgements(dataset, results.choices),
+            credit=EXAMPLES[source.name] if source.kind == "example" else "",
+            settings=_settings(results),
+            versions=", ".join(
+                [*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"]
+            ),
+            today=datetime.date.today().isoformat(),
+            bokeh=Markup(Resources("inline", components=["bokeh"]).render_js()),
+            css=Markup(html.CSS),
+            embedded=embedded,
+            plot=plot,
+            of_group=of_group,
+            gap_plots=gap_plots,
+            group_plots=group_plots,
+            tables=tables,
+            notes=notes,
+            wording=wording,
+            html=html,
+        )
+
+
+def _groups_to_explain(found: Findings) -> list[tuple[str, str]]:
+    """The compared groups that the leading findings name, or else the one with the surest gap."""
+    if found.comparison is None or found.comparison.gaps["raw_gap"].isna().all():
+        return []
+    leading = found.table[found.table["leads"]].itertuples()
+    groups = [found._compared(line.attribute, line.group, line.reference) for line in leading]
+    surest = wording.leading(found.comparison.gaps)
+    return list(dict.fromkeys(filter(None, groups))) or [(surest["attribute"], surest["group"])]
 
 
 def _settings(results: Results) -> pd.DataFrame:
@@ -82,5 +95,5 @@ def _settings(results: Results) -> pd.DataFrame:
         **chosen["audit"],
         **chosen["rules"],
     }
-    texts = [", ".join(map(str, value)) if isinstance(value, list) else str(value) for value in values.values()]
+    texts = [", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value) for value in values.values()]
     return pd.DataFrame({"Setting": list(values), "Value": texts})

@@ -5,7 +5,9 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
-from fairlab.audit.cases import Comparison
+from fairlab.analysis.findings import Findings
+from fairlab.analysis.pipeline import Pipeline
+from fairlab.audit.comparable.comparison import Comparison
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric
@@ -79,6 +81,11 @@ class Screen(View):
         return self._state.jobs["curve"].result().points.copy()
 
     @property
+    def findings(self) -> Findings:
+        """What `findings` gives."""
+        return self._state.jobs["findings"].result()
+
+    @property
     def rates(self) -> pd.DataFrame:
         """What `group_rates` gives."""
         return self._state.jobs["rates"].result()
@@ -92,7 +99,7 @@ class Screen(View):
     def analysis(self) -> Analysis:
         """The current choices, to report or to save."""
         state = self._state
-        return Analysis._of(state.source, state.dataset, state.choices, state.device)
+        return Analysis._of(Pipeline(state.source, state.dataset, state.choices, state.device, guessed=state.guessed))
 
     def to_ipywidget(self) -> Any:
         """This screen as an ipywidget, to place in an ipywidgets layout."""

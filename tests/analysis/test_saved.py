@@ -28,11 +28,21 @@ def test_a_version_1_file_opens_whole(german, saved, tmp_path):
     assert all(again[key] == saved[key] for key in ("metric", "metric_options", "pairs"))
 
 
+def test_a_version_2_file_opens_whole(tmp_path):
+    path = VERSION_1.with_name("analysis-v2.json")
+    table = fairlab.load_example("german")[0].assign(n=2, w=1.5, branch=lambda table: table.index % 50)
+    analysis = Analysis.load(path, table)
+    assert (analysis.spec.amount, analysis.spec.count, analysis.spec.cluster) == (True, "n", "branch")
+    analysis.save(tmp_path / "again.json")
+    again, saved = (json.loads(file.read_text(encoding="utf-8")) for file in (tmp_path / "again.json", path))
+    assert again | {"written_by": ""} == saved | {"written_by": ""}
+
+
 def test_a_matrix_option_survives(tmp_path):
     table = pd.DataFrame({"x": [0.0, 1, 3], "g": [0.0, 1, 1], "y": [0, 1, 1]})
     spec = fairlab.Spec("y", 1, ["g"])
     Analysis(table, spec, metric="mahalanobis", metric_options={"matrix": np.diag([2.0, 0])}).save(tmp_path / "a.json")
-    assert Analysis.load(tmp_path / "a.json", table)._choices.metric_settings.options == {"matrix": [[2, 0], [0, 0]]}
+    assert Analysis.load(tmp_path / "a.json", table)._steps["metric_settings"].options == {"matrix": [[2, 0], [0, 0]]}
 
 
 @pytest.mark.parametrize(
@@ -53,12 +63,13 @@ def test_other_data_is_refused(german, change, message):
     [
         (lambda saved: json.dumps(saved)[:200], "not complete JSON"),
         (lambda saved: "[1, 2]", "not a saved fairlab analysis"),
-        (lambda saved: json.dumps(saved | {"version": 2}), "format version 2.*Upgrade"),
+        (lambda saved: json.dumps(saved | {"version": 3}), "format version 3.*Upgrade"),
         (lambda saved: json.dumps(saved | {"version": "one"}), "damaged"),
         (lambda saved: json.dumps({k: v for k, v in saved.items() if k != "spec"}), "lacks 'spec'"),
         (lambda saved: json.dumps(saved | {"rules": {"max_dci": "low"}}), "max_dci of rules cannot be 'low'"),
+        (lambda saved: json.dumps(saved | {"data": saved["data"] | {"rows": float("inf")}}), "damaged"),
         (lambda saved: json.dumps(saved | {"metric": "magic"}), "no metric 'magic'"),
-        (lambda saved: json.dumps(saved | {"pairs": [{"a": 1}]}), "damaged: Each pair"),
+        (lambda saved: json.dumps(saved | {"pairs": [{"a": 1}]}), "damaged: Give pairs"),
     ],
 )
 def test_a_damaged_or_newer_file_is_named_as_such(german, saved, tmp_path, damage, message):
@@ -85,10 +96,10 @@ def test_the_python_rebuilds_the_choices_whatever_the_names(german, starter):
     table, spec = german[0].rename(columns={"age": name}), replace(german[1], protected=[name], bins={name: [25]})
     pairs = (Pairs.starter(table, spec) if starter else Pairs()).add(1, 2, True)
     analysis = Analysis(table, spec, metric="svd", pairs=pairs, audit={"k": 4})
-    script = python_for(analysis._source, analysis._dataset, analysis._choices)
+    script = python_for(*(analysis._steps[part] for part in ("source", "dataset", "choices")))
     names = {"table": table}
     exec(script.partition("figures =")[0], names)
-    assert (names["analysis"].spec, names["analysis"]._choices) == (spec, analysis._choices)
+    assert (names["analysis"].spec, names["analysis"]._steps["choices"]) == (spec, analysis._steps["choices"])
 
 
 def test_settings_are_saved_whatever_their_python_type(german, tmp_path):

@@ -2,8 +2,11 @@ import holoviews as hv
 import pandas as pd
 import pytest
 
-from fairlab import Spec, compare_cases, group_rates
-from fairlab.plots.audit import balance_plot, gaps_plot, rates_plot, sensitivity_plot
+from fairlab import Spec, compare_cases
+from fairlab.audit.rates import overview_of
+from fairlab.data.dataset import prepare
+from fairlab.plots.audit import balance_plot, gaps_plot, sensitivity_plot, waterfall_plot, waterfall_steps
+from fairlab.plots.groups import groups_plot
 
 SPEC = Spec("granted", True, ["group"])
 
@@ -24,11 +27,12 @@ def drawn(plot):
 def test_plots_draw_the_figures_and_name_what_is_unknown():
     table = table_of(("R", "a", 80, 100), ("R", "b", 40, 100), ("{G}", "b", 10, 50), ("tiny", "a", 1, 3))
     found = compare_cases(table, SPEC)
-    assert drawn(rates_plot(group_rates(table, SPEC))) == (
-        [[60, 20]],
+    assert drawn(groups_plot(overview_of(prepare(table, SPEC)), False))[1:] == (
         ["group: R", "group: tiny", "group: {G}"],
-        ["not enough data"],
+        ["60.0% of 200", "33.3% of 3", "20.0% of 50"],
     )
+    steps = waterfall_steps(found.gaps, found.explained, "group", "{G}")
+    assert drawn(waterfall_plot(steps, False))[1:] == (["Raw gap", "job", "What remains"], ["40.0", "−20.0", "20.0"])
     assert drawn(gaps_plot(found.gaps))[0] == [pytest.approx([40]), pytest.approx([20])]
     assert drawn(balance_plot(found.balance, "group", "{G}"))[0] == [pytest.approx([2**0.5]), pytest.approx([0])]
     dots, metrics, _ = drawn(sensitivity_plot(found.sensitivity(), "group", "{G}"))
@@ -37,11 +41,10 @@ def test_plots_draw_the_figures_and_name_what_is_unknown():
 
 def test_plots_of_nothing_but_tiny_groups_say_so():
     table = table_of(("R", "a", 1, 5), ("G", "b", 1, 3))
-    assert drawn(rates_plot(group_rates(table, SPEC)))[2] == ["not enough data"] * 2
     assert drawn(gaps_plot(compare_cases(table, SPEC).gaps))[2] == ["not enough data"]
 
 
 def test_many_groups_are_cut_to_the_largest_and_the_title_says_so():
-    plot = rates_plot(group_rates(table_of(*((f"g{n}", "a", 10, n) for n in range(20, 60))), SPEC))
+    plot = groups_plot(overview_of(prepare(table_of(*((f"g{n}", "a", 10, n) for n in range(20, 60))), SPEC)), False)
     assert hv.render(plot).title.text == "The 24 largest of 40"
     assert drawn(plot)[1][0] == "group: g36"

@@ -1,0 +1,88 @@
+"""Findings at a glance: the leading ones, each group's rate, the cautions, and the next step for each."""
+
+from functools import partial
+from typing import Any
+
+from markupsafe import Markup
+
+from fairlab.analysis.findings import Findings
+from fairlab.analysis.ranking import SUBGROUP
+from fairlab.data.caution import Caution
+from fairlab.io.frames import counted
+from fairlab.plots.groups import groups_plot
+from fairlab.plots.lines import plot_height
+from fairlab.report.html import cautions_html, folded_html, list_html
+from fairlab.ui.jobs import Job
+from fairlab.ui.state import State
+from fairlab.ui.view import View
+from fairlab.ui.widgets import Text, beside, button, column, plot_pane
+
+_MOST_GROUPS, _MOST_CAUTIONS = 12, 4
+_FINDING = Markup('<div class="lead"><b>{}</b></div><div>{}</div>')
+
+
+class FindingsView(View):
+    """The `Findings` of a job. With `first`, those of that quicker job stand in meanwhile, and offer next steps."""
+
+    def __init__(self, state: State, job: Job, first: Job | None = None) -> None:
+        super().__init__(state)
+        self._job, self._first = job, first
+        self._charted: object = None
+
+    def _build(self) -> Any:
+        self._findings, self._cautions, self._plot = column(), column(), plot_pane()
+        rest = [] if self._first is None else [self._follow(self._job, lambda _: self._draw())]
+        content = beside((460, [self._findings, *rest]), (420, [self._plot, self._cautions]))
+        return self._follow(self._first or self._job, lambda _: self._draw(), content)
+
+    def _draw(self) -> None:
+        found = self._job.value if self._first is None or self._job.status == "ready" else self._first.value
+        if found is None:
+            return
+        table = found.table
+        rest = table[~table["leads"]]
+        self._findings.objects = [
+            *(self._finding(found, line) for line in table[table["leads"]].itertuples()),
+            *(Text(sentence, "" if len(table) else "lead", margin=(8, 10)) for sentence in found._others),
+            *[Text(folded_html(counted(len(rest), "further finding"), list_html("", rest["text"])))] * bool(len(rest)),
+        ]
+        shown = found.cautions[:_MOST_CAUTIONS]
+        more = found.cautions[len(shown) :]
+        self._cautions.objects = [
+            *(self._caution(caution) for caution in shown),
+            *[Text(folded_html(counted(len(more), "more caution"), cautions_html(more)))] * bool(more),
+        ]
+        if found._groups is not self._charted:
+            self._charted = groups = found._groups
+            height = plot_height(min(int(groups["rows"].gt(0).sum()), _MOST_GROUPS))
+            self._plot.param.update(object=groups_plot(groups, found._dataset.spec.amount, _MOST_GROUPS), height=height)
+
+    def _finding(self, found: Findings, line: Any) -> Any:
+        text = Text(_FINDING.format(line.text, line.detail), margin=(4, 10, 0, 10))
+        if self._first is None:
+            return text
+        remember = self._state.remember
+        if line.kind == SUBGROUP:
+            step = self._link("See the people there", "Audit", "Subgroups", quiet=True)
+        elif group := found._compared(line.attribute, line.group, line.reference) if line.kind != "errors" else None:
+            before = partial(remember, audit_group=group)
+            step = self._link("See what accounts for it", "Audit", "Comparable people", before=before, quiet=True)
+        else:
+            step = self._link("See the figures", "Audit", "Rates and errors", quiet=True)
+        return column(text, step, margin=(0, 0, 6, 0))
+
+    def _caution(self, caution: str) -> Any:
+        text = Text(caution, "caution", margin=(3, 10, 0, 10))
+        if self._first is None or not isinstance(caution, Caution) or not caution.columns:
+            return text
+        if not caution.of_features:
+            return column(text, self._link("Check the columns", "Data", quiet=True))
+        names = caution.columns
+        label = f"Leave {names[0]} out" if len(names) == 1 else f"Leave these {len(names)} columns out"
+        return column(text, button(label, self._guarded(partial(leave_out, self._state, names)), quiet=True))
+
+
+def leave_out(state: State, columns: tuple[str, ...]) -> None:
+    """Compare people without these columns."""
+    spec = state.dataset.spec.without(columns)
+    state.change_spec(ignore=spec.ignore, features=spec.features)

@@ -1,0 +1,57 @@
+"""The screen, Python, the report and the command say the same of one table."""
+
+import html
+import json
+import re
+
+import numpy as np
+import pytest
+
+import fairlab
+from fairlab.cli import main
+from fairlab.ui import Workbench
+from fairlab.ui.screens.overview.screen import OverviewScreen
+from fairlab.ui.widgets import Text
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+
+
+def words(markup):
+    return html.unescape(re.sub(r"<[^>]+>", "", markup))
+
+
+def test_the_same_figures_and_cautions_everywhere(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = fairlab.load_example("loans", rows=900, bias=0.5)[0][["ethnicity", "income", "credit_score", "decision"]]
+    table["interest"] = np.where(table["decision"] == "approved", table.index % 7, np.nan)
+    table.to_csv("t.csv", index=False)
+    table, spec = fairlab.read_table("t.csv"), fairlab.Spec("decision", "approved", ["ethnicity"])
+    bench = Workbench(table, spec)
+    shown = bench.findings
+    bench.analysis.save("saved.json")
+
+    analysis = fairlab.Analysis.load("saved.json", table)
+    figures = analysis.figures()
+    assert figures["findings"]
+    assert any("'interest'" in caution for caution in figures["cautions"])
+    assert (shown.summary, shown.cautions) == (figures["finding"], figures["cautions"])
+    assert bench.comparison.gaps["gap"].tolist() == pytest.approx([line["gap"] for line in figures["gaps"]])
+    assert bench._state.jobs["results"].result().figures() == figures
+
+    assert main(["report", "t.csv", "--analysis", "saved.json", "--json", "out.json"]) == 0
+    assert json.loads((tmp_path / "out.json").read_text(encoding="utf-8")) == figures
+    analysis.report("python.html")
+    places = [words((tmp_path / name).read_text(encoding="utf-8")) for name in ("report.html", "python.html")]
+    screen = OverviewScreen(bench).__panel__()
+    places += ["".join(capsys.readouterr()), words("".join(text.object for text in screen.select(Text)))]
+    leading = [line[part] for line in figures["findings"] if line["leads"] for part in ("text", "detail")]
+    for place in places:
+        assert [sentence for sentence in leading + figures["cautions"] if sentence not in place] == []
+
+
+def test_the_report_screen_computes_nothing_twice():
+    bench = Workbench(*fairlab.load_example("loans", rows=300))
+    results = bench._state.jobs["results"].result()
+    assert results.rules.model is bench.model
+    assert results.scorecard.model is bench.scorecard
+    assert results.findings.comparison is bench.comparison
