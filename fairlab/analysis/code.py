@@ -13,18 +13,20 @@ def _call(function: str, *arguments: Any, **keywords: Any) -> str:
     return f"{function}({', '.join([*map(repr, arguments), *(f'{k}={v!r}' for k, v in keywords.items())])})"
 
 
-def python_for(source: Source, dataset: Dataset, choices: Choices) -> str:
-    """A script that leaves the report's figures in `figures`. Users' text enters it through `repr` alone."""
+def opening_lines(source: Source, dataset: Dataset) -> list[str]:
+    """The Python that leaves `table` and `spec`. Users' text enters it through `repr` alone."""
     loading = {
         "example": f"table, _ = {_call('fairlab.load_example', source.name, **source.options)}",
         "file": f"table = {_call('fairlab.read_table', source.name, **source.options)}",
         "frame": "# `table` is the DataFrame that you gave to the workbench.",
     }
+    return ["import fairlab", "", loading[source.kind], f"spec = fairlab.{dataset.spec!r}"]
+
+
+def python_for(source: Source, dataset: Dataset, choices: Choices) -> str:
+    """A script that leaves the report's figures in `figures`."""
     lines = [
-        "import fairlab",
-        "",
-        loading[source.kind],
-        f"spec = fairlab.{dataset.spec!r}",
+        *opening_lines(source, dataset),
         *_pairs(dataset, choices.pairs),
         "analysis = fairlab.Analysis(",
         "    table,",
