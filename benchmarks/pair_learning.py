@@ -1,9 +1,10 @@
-"""How well metrics are learned from few pairs, and how much each metric leaks on Adult.
+"""How well metrics are learned from a few pairs. All labels are simulated.
 
-Run: python -m benchmarks.pair_learning
+python -m benchmarks.pair_learning [--seeds 20] [--only adult synthetic]
 """
 
-from dataclasses import replace
+import argparse
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,88 +13,123 @@ from sklearn.metrics import roc_auc_score
 
 import fairlab
 from fairlab import Pairs, Spec
-from fairlab.data.dataset import prepare
+from fairlab.data.dataset import Dataset, prepare
 from fairlab.metrics.metric import Metric, MetricSettings
 from fairlab.metrics.registry import fit_on
 
-SEEDS = 10
-LABELS = 60
-ROUND = 10
+LABELS = 40
+ROUND = 5
 TEST_PAIRS = 4_000
-# The scale of the true metric, at which about 6% and 45% of random pairs are comparable.
+# The scale of the synthetic table's true metric, at which about 6% and 45% of random pairs are comparable.
 STRICTNESS = {"strict": 1.5, "lenient": 0.6}
+HEEDED = ["age", "education", "hours-per-week", "occupation", "marital-status", "workclass"]
+WAYS = [("explore", "random"), ("explore", "suggested"), ("weighted", "random"), ("weighted", "suggested")]
 
 
+@dataclass
 class Labeller:
-    """A synthetic table, and labels simulated from a known metric with P(comparable) = 2 / (1 + exp d).
+    """Calls a pair comparable with probability 2 / (1 + exp d), for the squared distance d between its `places`.
 
-    Of eight numbers, two random combinations matter; one of two categories does; the protected group does not.
+    With a `line`, the probability is logistic(2 (line − d)) instead. A share of the labels that teach are then turned `wrong`. Those that test never are.
     """
 
-    def __init__(self, seed: int, strictness: float, rows: int = 2_000) -> None:
-        self.random = np.random.default_rng(seed)
-        group = self.random.choice(["a", "b"], rows)
-        numbers = self.random.normal(size=(rows, 8))
+    dataset: Dataset
+    places: np.ndarray
+    random: np.random.Generator
+    wrong: float = 0.0
+    line: float | None = None
+
+    @classmethod
+    def synthetic(cls, seed: int, strictness: float, wrong: float = 0.0, rows: int = 2_000) -> "Labeller":
+        """Of eight numbers, two random combinations matter, which no weights by column can express; so does `job`."""
+        random = np.random.default_rng(seed)
+        group = random.choice(["a", "b"], rows)
+        numbers = random.normal(size=(rows, 8))
         numbers[:, 0] += group == "a"
-        job, region = self.random.integers(3, size=(2, rows))
-        self.table = pd.DataFrame(numbers).add_prefix("x")
-        self.table = self.table.assign(job=job.astype(str), region=region.astype(str), group=group, hired=job > 0)
-        self.dataset = prepare(self.table, Spec("hired", True, ["group"], seed=seed))
-        matters = np.linalg.qr(self.random.normal(size=(8, 2)))[0]
-        self.places = strictness * np.column_stack([numbers @ matters, 0.7 * np.eye(3)[job]])
+        job, region = random.integers(3, size=(2, rows))
+        table = pd.DataFrame(numbers).add_prefix("x")
+        table = table.assign(job=job.astype(str), region=region.astype(str), group=group, hired=job > 0)
+        matters = np.linalg.qr(random.normal(size=(8, 2)))[0]
+        places = strictness * np.column_stack([numbers @ matters, 0.7 * np.eye(3)[job]])
+        return cls(prepare(table, Spec("hired", True, ["group"], seed=seed)), places, random, wrong)
+
+    @classmethod
+    def heeding(cls, table: pd.DataFrame, spec: Spec, seed: int, strict: bool, wrong: float = 0.0) -> "Labeller":
+        """Three columns, drawn from HEEDED, matter equally, and the others not at all.
+
+        Unless `strict`, the line between comparable and not has the nearest third of random pairs inside it.
+        """
+        random, dataset = np.random.default_rng(seed), prepare(table, replace(spec, seed=seed))
+        encoding = fit_on(dataset, MetricSettings()).encoding
+        heeded = encoding.coordinates(random.choice(HEEDED, 3, replace=False))
+        labeller = cls(dataset, encoding.sparse(table)[:, heeded].toarray(), random, wrong)
+        line = np.quantile(labeller.squares(labeller.random_pairs(TEST_PAIRS)), 1 / 3)
+        return labeller if strict else replace(labeller, line=line)
 
     def random_pairs(self, count: int) -> np.ndarray:
-        first = self.random.integers(len(self.table), size=count)
-        return np.column_stack([first, (first + self.random.integers(1, len(self.table), count)) % len(self.table)])
+        size = len(self.dataset)
+        first = self.random.integers(size, size=count)
+        return np.column_stack([first, (first + self.random.integers(1, size, count)) % size])
 
-    def label(self, ids: np.ndarray) -> Pairs:
-        squares = np.square(self.places[ids[:, 0]] - self.places[ids[:, 1]]).sum(axis=1)
-        return Pairs(zip(*ids.T, self.random.random(len(ids)) < 2 * expit(-squares), strict=True))
+    def squares(self, ids: np.ndarray) -> np.ndarray:
+        return np.square(self.places[ids[:, 0]] - self.places[ids[:, 1]]).sum(axis=1)
 
-    def fit(self, pairs: Pairs) -> Metric:
-        """EXPLORE once there are labels of both kinds."""
-        name = "explore" if len({pair.comparable for pair in pairs}) == 2 else "protected_euclidean"
-        return fit_on(self.dataset, MetricSettings(name), pairs)
+    def label(self, ids: np.ndarray, wrong: float) -> np.ndarray:
+        squares = self.squares(ids)
+        probability = 2 * expit(-squares) if self.line is None else expit(2 * (self.line - squares))
+        return (self.random.random(len(ids)) < probability) != (self.random.random(len(ids)) < wrong)
 
-    def suggested(self, count: int) -> Pairs:
+    def fit(self, name: str, pairs: Pairs) -> Metric:
+        """EXPLORE must wait for labels of both kinds."""
+        ready = name != "explore" or len({pair.comparable for pair in pairs}) == 2
+        return fit_on(self.dataset, MetricSettings(name if ready else "protected_euclidean"), pairs)
+
+    def teach(self, name: str, way: str, count: int = LABELS) -> Pairs:
         pairs = Pairs()
         while len(pairs) < count:
-            pairs += self.label(np.array(self.fit(pairs).suggest_pairs(ROUND, known=pairs)))
+            asked = self.random_pairs(count) if way == "random" else self.fit(name, pairs).suggest_pairs(ROUND, known=pairs)
+            pairs += Pairs(zip(*np.transpose(asked), self.label(np.array(asked), self.wrong), strict=True))
         return pairs
 
 
-def pair_aucs(seed: int, strictness: float) -> dict[str, float]:
-    """AUC on fresh random pairs, for each way of getting a metric."""
-    labeller = Labeller(seed, strictness)
-    test = labeller.label(labeller.random_pairs(TEST_PAIRS))
-    metrics = {
-        "protected Euclidean": labeller.fit(Pairs()),
-        f"EXPLORE, {LABELS} random pairs": labeller.fit(labeller.label(labeller.random_pairs(LABELS))),
-        f"EXPLORE, {LABELS} suggested pairs": labeller.fit(labeller.suggested(LABELS)),
-    }
-    a, b, labels = (values.to_numpy() for _, values in test.to_frame()[["a", "b", "comparable"]].items())
-    lengths = {name: metric.between(test)["distance"] for name, metric in metrics.items()}
-    lengths["the true metric"] = np.linalg.norm(labeller.places[a] - labeller.places[b], axis=1)
-    return {name: roc_auc_score(labels, -length) for name, length in lengths.items()}
+def pair_aucs(labeller: Labeller, ways: list[tuple[str, str]] = WAYS) -> dict[str, float]:
+    """The AUC on fresh random pairs of each way to get a metric, and how many columns its pairs differed in."""
+    test, people = labeller.random_pairs(TEST_PAIRS), labeller.dataset.frame[labeller.dataset.features]
+    truth = labeller.label(test, 0)
+
+    def auc(metric: Metric) -> float:
+        first, second = (metric.coordinates(people.iloc[rows]) for rows in test.T)
+        return roc_auc_score(truth, -(first - second).norm(dim=1))
+
+    figures = {"no pairs": auc(labeller.fit("protected_euclidean", Pairs()))}
+    for name, way in ways:
+        pairs = labeller.teach(name, way)
+        figures[f"{name}, {way}"] = auc(labeller.fit(name, pairs))
+        first, second = (people.iloc[pairs.to_frame()[side]].to_numpy() for side in "ab")
+        figures[f"columns that differ, {way}"] = (first != second).sum(axis=1).mean()
+    return figures | {"the true metric": roc_auc_score(truth, -labeller.squares(test))}
 
 
-def print_learning(labels: str) -> None:
-    aucs = pd.DataFrame([pair_aucs(seed, STRICTNESS[labels]) for seed in range(SEEDS)])
-    print(f"With {labels} labels: AUC on {TEST_PAIRS:,} held-out pairs, mean ± standard error over {SEEDS} seeds")
-    for name, values in aucs.items():
-        print(f"  {name}: {values.mean():.3f} ± {values.sem():.3f}")
-    for worse, better in (aucs.columns[0:2], aucs.columns[1:3]):
-        gain = aucs[better] - aucs[worse]
-        print(f"  {better} over {worse}: {gain.mean():+.3f} ± {gain.sem():.3f}, better on {(gain > 0).sum()} seeds")
+def report(title: str, labellers: list[Labeller]) -> None:
+    figures = pd.DataFrame(map(pair_aucs, labellers))
+    figures["weighted, suggested less random"] = figures["weighted, suggested"] - figures["weighted, random"]
+    print(f"{title}: {LABELS} labels, mean ± standard error over {len(labellers)} seeds")
+    for name, values in figures.items():
+        print(f"  {name}: {values.mean():.3f} ± {values.sem():.3f}", flush=True)
 
 
 def main() -> None:
-    for labels in STRICTNESS:
-        print_learning(labels)
-    table, spec = fairlab.load_example("adult")
-    names = ["protected_euclidean", "logistic", "mean_difference"]
-    print("\nAdult, 20,000 rows, sex protected: held-out AUC")
-    print(fairlab.check_metrics(table, replace(spec, protected=["sex"]), names).table.round(3).to_string())
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--only", nargs="+", choices=["adult", "synthetic"], default=["adult", "synthetic"])
+    arguments = parser.parse_args()
+    seeds, adult = range(arguments.seeds), fairlab.load_example("adult")
+    for wrong in (0, 0.1):
+        for name in ("a third", "strict") if "adult" in arguments.only else ():
+            labellers = [Labeller.heeding(*adult, seed, name == "strict", wrong) for seed in seeds]
+            report(f"Adult, three columns, {name}, {wrong:.0%} wrong", labellers)
+        for name, strictness in STRICTNESS.items() if "synthetic" in arguments.only else ():
+            report(f"Synthetic, {name}, {wrong:.0%} wrong", [Labeller.synthetic(seed, strictness, wrong) for seed in seeds])
 
 
 if __name__ == "__main__":

@@ -16,9 +16,10 @@ from scipy.stats import qmc
 from fairlab.stats.design import Floats
 
 SLIPS = 0.03
-# The priors' standard deviations: a column may well count five times as much as another, or a fifth.
-WEIGHT_SPREAD, SCALE_SPREAD, BIAS_SPREAD = 1.5, 1.5, 2.0
-SCALE, BIAS = 1.5, 2.0
+# The priors' standard deviations: a column may well count seven times as much as is typical, or a seventh.
+WEIGHT_SPREAD, SCALE_SPREAD, BIAS_SPREAD = 2.0, 1.2, 2.0
+# Their means make people who are equal almost surely comparable, and two strangers rather not.
+SCALE, BIAS = 2.0, 4.0
 DRAWS = 64
 MOST_STEPS = 60
 TOLERANCE = 0.01
