@@ -87,7 +87,9 @@ class Labeller:
     def teach(self, name: str, way: str, count: int = LABELS) -> Pairs:
         pairs = Pairs()
         while len(pairs) < count:
-            asked = self.random_pairs(count) if way == "random" else self.fit(name, pairs).suggest_pairs(ROUND, known=pairs)
+            asked = (
+                self.random_pairs(count) if way == "random" else self.fit(name, pairs).suggest_pairs(ROUND, known=pairs)
+            )
             pairs += Pairs(zip(*np.transpose(asked), self.label(np.array(asked), self.wrong), strict=True))
         return pairs
 
@@ -129,7 +131,9 @@ def main() -> None:
             labellers = [Labeller.heeding(*adult, seed, name == "strict", wrong) for seed in seeds]
             report(f"Adult, three columns, {name}, {wrong:.0%} wrong", labellers)
         for name, strictness in STRICTNESS.items() if "synthetic" in arguments.only else ():
-            report(f"Synthetic, {name}, {wrong:.0%} wrong", [Labeller.synthetic(seed, strictness, wrong) for seed in seeds])
+            report(
+                f"Synthetic, {name}, {wrong:.0%} wrong", [Labeller.synthetic(seed, strictness, wrong) for seed in seeds]
+            )
 
 
 if __name__ == "__main__":

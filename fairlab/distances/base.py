@@ -29,6 +29,8 @@ class Distance(torch.nn.Module):
 
     squared: ClassVar[bool] = False
     """Whether a call returns squared distances."""
+    last_step_of: str | None = None
+    """The name of a metric that moves rows before this module sees them, and so is more than the module."""
 
     @property
     def device(self) -> torch.device:

@@ -125,6 +125,8 @@ def module(training: Training, *, module: RowDistance | None = None) -> Fit:
             f"The module must take this table's {len(names):,} coordinates: {name_some(names)}. "
             "Fit it on fit_metric(table, spec).encode(table)."
         )
+    if module.last_step_of:
+        raise InputError(f"This module is only the last step of {module.last_step_of}. Give the metric itself.")
     return Fit(module, f"The {type(module).__name__} that was given, on one-hot categories and standardised numbers.")
 
 

@@ -68,6 +68,8 @@ class Metric:
         self.settings, fit, self.encoding, self._id_column = stored
         self.name = self.settings.name
         self.distance = fit.distance.to(device)
+        if fit.transport is not None:
+            self.distance.last_step_of = self.name
         self.summary = fit.summary
         self.cautions = list(fit.cautions)
         self.weights, self.movement, self._transport = fit.weights, fit.movement, fit.transport

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
+from torch import Tensor
 
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
@@ -35,6 +36,7 @@ class Trial:
             self.sample, self.seen = self.sample.take(np.argsort(held_out, kind="stable")), int((~held_out).sum())
         self.pairs, self.cautions = usable_pairs(dataset, pairs)
         self._trainings: dict[str, Training] = {}
+        self._encoded: dict[str, Tensor] = {}
 
     def _training(self, scaling: str) -> Training:
         if scaling not in self._trainings:
@@ -48,7 +50,11 @@ class Trial:
 
     def coordinates(self, metric: Metric) -> Floats:
         """The sample as the probes get it: a typical direction of any metric has the weight 1."""
-        return metric.coordinates(self.sample.frame).cpu().numpy() / metric.form.typical_weight**0.5
+        scaling = metric.settings.scaling
+        if metric.is_linear and scaling not in self._encoded:
+            self._encoded[scaling] = metric.encode(self.sample.frame)
+        encoded = self._encoded[scaling] if metric.is_linear else metric.encode(self.sample.frame)
+        return metric.form.place(encoded).div_(metric.form.typical_weight**0.5).cpu().numpy()
 
     def target(self, column: str) -> NDArray[np.float64 | np.intp]:
         """A protected attribute or the outcome: whole numbers for groups, floats for a quantity."""

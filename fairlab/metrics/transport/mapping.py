@@ -126,7 +126,7 @@ class Transport:
     ) -> None:
         """Fill in `moved[part]`. The network follows the people and their counterparts side by side."""
         network, device = self.network, self.network.inputs.device
-        both = torch.from_numpy(np.concatenate([groups, targets])).to(device)
+        both = network.groups(torch.from_numpy(np.concatenate([groups, targets])).to(device))
         hidden = network.begin(both)
         for turn, column in enumerate(self.columns):
             place, here = network.given + turn, Standing(own[turn].level[part], own[turn].within[part])

@@ -38,19 +38,25 @@ class Network:
     outputs: Tensor
     offsets: Tensor
 
+    def groups(self, codes: Tensor) -> Tensor:
+        """The given columns, shape (n, given), as one-hot rows."""
+        places = codes + codes.new_tensor(self.starts[: self.given])
+        return self.inputs.new_zeros(len(codes), self.starts[self.given]).scatter_(1, places, 1)
+
     def begin(self, groups: Tensor) -> Tensor:
-        """The hidden layer of rows of which only the given columns, shape (n, given), are known."""
-        return self.inputs[groups + groups.new_tensor(self.starts[: self.given])].sum(dim=1)
+        """The hidden layer of rows of which only the `groups` are known."""
+        return groups @ self.inputs[: self.starts[self.given]]
 
     def learn(self, hidden: Tensor, column: int, levels: Tensor) -> None:
         """Add one more column to the hidden layer, in place. A level of -1 adds nothing."""
-        hidden += self.inputs[self.starts[column] + levels.clamp(min=0)] * (levels >= 0)[:, None]
+        vectors = torch.nn.functional.pad(self.inputs[slice(*self.starts[column : column + 2])], (0, 0, 1, 0))
+        hidden += vectors.index_select(0, levels + 1)
 
     def predict(self, hidden: Tensor, groups: Tensor, column: int) -> Floats:
         """Each row's probabilities of the levels of `column`."""
         span = slice(*self.starts[column : column + 2])
-        offsets = self.offsets[:, span][groups + groups.new_tensor(self.starts[: self.given])].sum(dim=1)
-        return offsets.addmm_(hidden.relu(), self.outputs[span].T).softmax(dim=1).cpu().numpy()
+        logits = (groups @ self.offsets[:, span]).addmm_(hidden.relu(), self.outputs[span].T)
+        return logits.softmax(dim=1).cpu().numpy()
 
     @classmethod
     def fit(cls, levels: Tensor, mass: Floats, people: float, scores: list[Floats], given: int, seed: int) -> Self:
@@ -90,24 +96,28 @@ class Network:
 
         It is written out because autograd spends longer on a loop of small products than the products take.
         """
-        given, count = self.given, len(levels)
-        hidden = self.inputs[levels.T[:-1]].cumsum_(dim=0)[given - 1 :].relu_()
-        groups = hidden.new_zeros(count, self.starts[given]).scatter_(1, levels[:, :given], 1)
-        errors = self.offsets.T @ groups.T
-        spans = [slice(*bounds) for bounds in pairwise(self.starts[given:])]
-        for layer, span in zip(hidden, spans, strict=True):
-            errors[span] = errors[span].addmm_(self.outputs[span], layer.T).clamp_(-60, 60).softmax(dim=0)
-        errors[: self.starts[given]] = 0
-        errors.scatter_(0, levels.T[given:], -1.0, reduce="add").div_(count)
-        outputs, back = torch.zeros_like(self.outputs), hidden.new_zeros(levels.shape[1] - 1, count, HIDDEN)
-        for layer, blame, span in zip(hidden, back[given - 1 :], spans, strict=True):
-            torch.mm(errors[span], layer, out=outputs[span])
-            torch.mm(errors[span].T, self.outputs[span], out=blame)
+        given, count, earlier = self.given, len(levels), levels.T[:-1].flatten()
+        sums = self.inputs.index_select(0, earlier).view(-1, count, HIDDEN)
+        for before, layer in pairwise(sums):
+            layer += before
+        hidden, sizes = sums[given - 1 :].relu_(), np.diff(self.starts[given - 1 :]).tolist()
+        sizes[0] = self.starts[given]
+        groups = sums.new_zeros(count, sizes[0]).scatter_(1, levels[:, :given], 1)
+        errors, outputs, back = self.offsets.T @ groups.T, torch.zeros_like(self.outputs), torch.zeros_like(sums)
+        errors[: sizes[0]] = 0
+        columns = list(zip(hidden, *(part.split(sizes)[1:] for part in (errors, self.outputs)), strict=True))
+        for layer, error, weights in columns:
+            error.copy_(error.addmm_(weights, layer.T).clamp_(-30, 30).softmax(dim=0))
+        errors.scatter_add_(0, levels.T[given:], errors.new_full(levels.T[given:].shape, -1)).div_(count)
+        for (layer, error, weights), slope, blame in zip(
+            columns, outputs.split(sizes)[1:], back[given - 1 :], strict=True
+        ):
+            torch.mm(error, layer, out=slope)
+            torch.mm(error.T, weights, out=blame)
         back[given - 1 :] *= hidden.sign_()
-        for column in reversed(range(len(back) - 1)):
-            back[column] += back[column + 1]
-        inputs = torch.zeros_like(self.inputs).index_add_(0, levels.T[:-1].flatten(), back.flatten(0, 1))
-        return [inputs, outputs, errors @ groups]
+        for after, blame in pairwise(back.unbind()[::-1]):
+            blame += after
+        return [torch.zeros_like(self.inputs).index_add_(0, earlier, back.flatten(0, 1)), outputs, errors @ groups]
 
 
 def _batches(mass: Floats, steps: int, random: np.random.Generator) -> np.ndarray:
