@@ -30,7 +30,8 @@ WAYS = [("explore", "random"), ("explore", "suggested"), ("weighted", "random"),
 class Labeller:
     """Calls a pair comparable with probability 2 / (1 + exp d), for the squared distance d between its `places`.
 
-    With a `line`, the probability is logistic(2 (line − d)) instead. A share of the labels that teach are then turned `wrong`. Those that test never are.
+    With a `line`, the probability is logistic(2 (line − d)) instead. A share of the labels that teach are
+    then turned `wrong`. Those that test never are.
     """
 
     dataset: Dataset

@@ -86,7 +86,7 @@ def predictions(
     if min(seen, len(target) - seen) < MIN_ROWS if quantity else not groups:
         return [], []
     labels = target if quantity else np.where(np.isin(target, groups), target, -1)
-    rows = (coordinates - coordinates[:seen].mean(axis=0)).astype(np.float32)
+    rows = np.subtract(coordinates, coordinates[:seen].mean(axis=0), out=np.empty(coordinates.shape, np.float32))
     if kind == "linear":
         model = Ridge() if quantity else LogisticRegression(max_iter=2_000, tol=1e-3)
     else:

@@ -80,3 +80,47 @@ def test_unscored_groups_are_named_and_bad_requests_refused(people):
         check_metrics(table, spec, ["logistic", "logistic"])
     with pytest.raises(InputError, match="there are none"):
         check_metrics(table, spec, "svd")
+
+
+def test_trees_find_a_leak_among_many_coordinates():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1_000, 140))).assign(y=rng.random(1_000) < 0.5)
+    table = table.assign(group=table[77] > 0.3)
+    table[77] = table[77] > 0.3
+    assert check_metrics(table, Spec("y", True, ["group"]), "mahalanobis").table["group, trees"].item() > 0.99
+
+
+def test_a_table_of_counts_is_split_by_people():
+    table = pd.DataFrame({"g": list("aabb"), "x": list("uvuv"), "y": [0, 1, 0, 1], "n": [1_600, 400, 400, 1_600]})
+    check = check_metrics(table, Spec("y", 1, ["g"], count="n"), "protected_euclidean")
+    assert check.table["g, linear"].item() == pytest.approx(0.8, abs=0.03)
+    assert check.details["rows"].tolist() == [1_200] * 3
+
+
+def test_clusters_stay_on_one_side_and_widen_the_intervals():
+    rng = np.random.default_rng(0)
+    firms = pd.DataFrame({"firm": range(150), "x": rng.normal(size=150), "g": rng.choice(["a", "b"], 150)})
+    table = firms.loc[firms.index.repeat(8)].reset_index(drop=True).assign(y=rng.random(1_200) < 0.5)
+    apart, together = (
+        check_metrics(table, Spec("y", True, ["g"], **roles), "protected_euclidean").details.set_index("measure")
+        for roles in ({"ignore": ["firm"]}, {"cluster": "firm"})
+    )
+    assert apart.loc["g, trees", "low"] > 0.6
+    assert together.loc["g, trees", "low"] < 0.5
+    widths = [(found["high"] - found["low"])["g, linear"] for found in (apart, together)]
+    assert widths[1] / widths[0] == pytest.approx(8**0.5, rel=0.2)
+
+
+def test_weights_decide_whose_leak_is_measured():
+    rng = np.random.default_rng(0)
+    group, heavy = rng.random((2, 2_000)) < 0.5
+    table = pd.DataFrame({"g": group, "x": np.where(heavy, group, ~group), "w": np.where(heavy, 9, 1), "y": heavy})
+    check = check_metrics(table, Spec("y", True, ["g"], weight="w"), "protected_euclidean")
+    assert check.table["g, linear"].item() == pytest.approx(0.9, abs=0.03)
+
+
+def test_an_amount_is_scored_on_its_median(people, by_income):
+    table = people[0].drop(columns="granted").assign(pay=lambda rows: rows["income"] ** 2 * np.exp(rows["note"]))
+    spec = Spec("pay", protected=["sex"], amount=True, id="ref", ignore=["note"])
+    found = check_metrics(table, spec, "weighted", pairs=by_income).table
+    assert found["pay, linear"].item() == pytest.approx(0.83, abs=0.06)

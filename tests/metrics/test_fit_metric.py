@@ -230,3 +230,72 @@ def test_only_the_person_themself_is_left_out_of_their_neighbours():
     repeated = table.set_axis([1, 0, 1, 0])
     with pytest.warns(FairlabWarning, match="named by position"):
         assert fit_metric(repeated, spec).nearest(repeated, k=1)["neighbour"].tolist() == [1, 0, 1, 2]
+
+
+def test_what_a_metric_removes_leaves_no_residue(people):
+    table, spec = people
+    metric = fit_metric(table, spec, "svd", pairs=Pairs.swapped(table, spec, ["sex", "role"]))
+    wives = table[table["role"] == "wife"]
+    assert metric.transform(wives).equals(metric.transform(wives.assign(sex="M", role="husband")))
+
+
+def test_explore_fits_one_feature():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame({"x": rng.normal(size=60), "y": True})
+        metric = fit_metric(table, Spec("y", True), "explore", pairs=[(i, i + 30, i % 2) for i in range(30)])
+        assert 0 < metric.distance.sigma.item() < np.inf
+
+
+@pytest.mark.parametrize("name", ["logistic", "mean_difference"])
+def test_a_tiny_group_teaches_no_direction(people, name):
+    table, spec = people
+    with pytest.warns(FairlabWarning, match="under 20 people: X"):
+        metric = fit_metric(table.assign(sex=table["sex"].mask(table.index < 2, "X")), spec, name)
+    assert "the 1 direction" in metric.summary
+    without = fit_metric(table[2:], spec, name)
+    np.testing.assert_allclose(metric.pairwise(table[2:9]), without.pairwise(table[2:9]), rtol=0.02)
+
+
+@pytest.mark.parametrize("name", ["mahalanobis", "logistic", "mean_difference", "svd"])
+def test_counts_give_the_metric_of_the_repeated_rows(people, by_income, name):
+    table, spec = people
+    counts = 1 + 4 * (table["job"] == "cook") * (table["sex"] == "F")
+    repeated = pd.concat([table, table.loc[table.index.repeat(counts - 1)].assign(ref=lambda rows: range(len(rows)))])
+    expected = fit_metric(repeated.astype({"ref": str}), spec, name, pairs=by_income).pairwise(table.head(9))
+    found = fit_metric(table.assign(n=counts), replace(spec, count="n"), name, pairs=by_income).pairwise(table.head(9))
+    np.testing.assert_allclose(found, expected, atol=0.01 if name == "logistic" else 1e-8)
+
+
+def test_weighted_means_coincide_under_sampling_weights(people):
+    table, spec = people
+    weights = np.where(table["job"] == "cook", 900.0, 100.0)
+    places = fit_metric(table.assign(w=weights), replace(spec, weight="w"), "mean_difference").transform(table)
+    women, men = (np.average(places, axis=0, weights=weights * (table["sex"] == sex)) for sex in "FM")
+    np.testing.assert_allclose(women, men, atol=1e-9)
+
+
+@every_metric
+def test_ranks_take_no_notice_of_a_skew(people, by_income, name):
+    table, spec = people
+    table = table.assign(income=(table["income"] // 4_000).clip(upper=15) + 1)
+    other = table.assign(income=table["income"] ** 2)
+    before, after = (
+        fit_metric(t, spec, name, pairs=by_income, scaling="rank").pairwise(t.head(9)) for t in (table, other)
+    )
+    np.testing.assert_allclose(after, before, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["protected_euclidean", "weighted", "subspace", "logistic", "mean_difference", "svd"])
+def test_the_low_rank_form_is_sigma(people, by_income, name):
+    form = fit_metric(*people, name, pairs=by_income).form
+    weights, removed = form.low_rank
+    torch.testing.assert_close(weights.diag() - removed @ removed.T, form.root @ form.root)
+
+
+def test_no_fit_spells_out_a_wide_table(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"code": rng.integers(250, size=3_000).astype(str), "g": rng.random(3_000) < 0.5, "y": True})
+    monkeypatch.setenv("FAIRLAB_MAX_MATRIX_MB", "2")
+    for name in ("mahalanobis", "logistic", "mean_difference", "weighted"):
+        assert fit_metric(table, Spec("y", True, ["g"]), name).columns == ["code"]

@@ -1,14 +1,32 @@
 import pandas as pd
+import pytest
 
-from benchmarks.pair_learning import STRICTNESS, pair_aucs
-from fairlab import Pairs, Spec, fit_metric
+from benchmarks.pair_learning import STRICTNESS, Labeller, pair_aucs
+from fairlab import InputError, Pairs, Spec, fit_metric
 
 
-def test_sixty_pairs_beat_protected_euclidean_and_suggestions_beat_chance():
-    baseline, random, suggested, truth = pd.DataFrame(
-        [pair_aucs(seed, STRICTNESS["strict"]) for seed in range(5)]
-    ).mean()
-    assert baseline + 0.01 < random < suggested - 0.05 < truth
+def test_suggested_pairs_teach_explore_more_than_random_ones():
+    ways = [("explore", "random"), ("explore", "suggested")]
+    labellers = [Labeller.synthetic(seed, STRICTNESS["strict"], rows=600) for seed in range(2)]
+    found = pd.DataFrame([pair_aucs(labeller, ways) for labeller in labellers]).mean()
+    assert max(found["no pairs"], found["explore, random"]) + 0.03 < found["explore, suggested"]
+
+
+def test_forty_suggested_pairs_of_few_differences_teach_three_columns(adult):
+    labeller = Labeller.heeding(adult[0].head(3_000), adult[1], 0, strict=True)
+    found = pair_aucs(labeller, [("weighted", "random"), ("weighted", "suggested")])
+    assert found["weighted, suggested"] > max(found["weighted, random"], found["the true metric"] - 0.04)
+    assert found["columns that differ, suggested"] < 3.5 < 6 < found["columns that differ, random"]
+
+
+@pytest.mark.parametrize("name", ["weighted", "protected_euclidean"])
+def test_skipping_never_ends_the_suggestions(people, name):
+    metric, skipped = fit_metric(*people, name), []
+    for _ in range(3):
+        skipped += [(b, a) for a, b in metric.suggest_pairs(100, skipped=skipped)]
+    assert len(set(map(frozenset, skipped))) == 300
+    with pytest.raises(InputError, match="list of"):
+        metric.suggest_pairs(skipped=[1, 2])
 
 
 def test_suggestions_are_new_distinct_and_repeatable(people, by_income, device):

@@ -1,5 +1,6 @@
 import io
 import json
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -149,3 +150,19 @@ def test_a_file_that_holds_no_pairs_says_what_is_needed(people, content):
 def test_no_pairs_survive_a_file(people, tmp_path):
     Pairs().to_csv(tmp_path / "none.csv")
     assert Pairs.from_csv(tmp_path / "none.csv", *people) == Pairs()
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_pairs_from_another_table_draw_a_caution_and_still_load(people, tmp_path, marked):
+    table, path = people[0].drop(columns="ref"), tmp_path / "pairs.csv"
+    spec = replace(people[1], id=None)
+    if marked:
+        (pairs := Pairs([(1, 2, True), (3, 4, False)])).to_csv(path, table, spec)
+    else:
+        (pairs := Pairs() + Pairs.swapped(table, spec, "sex", count=2)).to_csv(path)
+    # The same people, through a file, with their columns in another order and other roles, are no other table.
+    same = pd.read_csv(io.StringIO(table.iloc[:, ::-1].to_csv(index=False)))
+    with warnings.catch_warnings(action="error"):
+        assert Pairs.from_csv(path, same, replace(spec, ignore=["job"])) == pairs
+    with pytest.warns(FairlabWarning, match="2 of the 2 pairs were exported from another table"):
+        assert Pairs.from_csv(path, table[::-1].reset_index(drop=True), spec) == pairs

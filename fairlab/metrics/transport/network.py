@@ -17,7 +17,7 @@ from fairlab.stats.design import Floats
 
 HIDDEN = 64
 BATCH = 256
-EPOCHS = 12
+EPOCHS = 9
 FEWEST_STEPS, MOST_STEPS = 100, 1_200
 RATE = 0.02
 # The precision of a normal prior on the inputs, the outputs and the offsets. Groups may differ freely in one column.
