@@ -98,8 +98,10 @@ class _Standardised:
         numbers = as_floats(values)
         if self.codes:
             numbers = np.where(np.isin(numbers, self.codes), np.nan, numbers)
-        if self.low is not None or self.high is not None:
-            numbers = numbers.clip(self.low, self.high)
+        if self.low is not None:
+            numbers = np.maximum(numbers, self.low)
+        if self.high is not None:
+            numbers = np.minimum(numbers, self.high)
         return np.interp(numbers, self.knots, self.ranks) if self.knots else numbers
 
     def entries(self, values: pd.Series) -> Entries:

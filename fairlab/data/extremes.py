@@ -68,7 +68,7 @@ def _highest_ordinary(tally: Tally) -> float:
     beyond = tally.total - tally.people.cumsum()[:-1]
     # Slips at the other end must not widen the range. Where nearly all share one value, such as 0, the others are
     # all that shows the range, and they have to be many.
-    floor = values[min(np.searchsorted(tally.people.cumsum(), few, side="right"), len(values) - 1)]
+    floor = values.take(np.searchsorted(tally.people.cumsum(), few, side="right"), mode="clip")
     varied = tally.total - beyond - tally.people.max()
     span = values[:-1] - floor
     wide = (span > 0) & (np.diff(values) > _GAP * span) & (beyond <= few) & (varied >= 10 * beyond)

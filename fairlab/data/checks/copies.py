@@ -40,7 +40,7 @@ class _Column(NamedTuple):
         return cls(codes + 1, kind_of(values) != "category", len(levels))
 
     def people(self, weights: Floats) -> Floats:
-        return np.bincount(self.codes, weights, self.levels + 1)
+        return np.bincount(self.codes, weights, self.levels + 1).astype(float)
 
 
 def about_leaks(dataset: Dataset, names: Sequence[str]) -> Iterator[Caution]:
@@ -81,7 +81,7 @@ def _leak(column: _Column, good: Floats, bad: Floats) -> tuple[float, str]:
         if column.ordered and column.levels > FEW_VALUES:
             # The tails of a fair score are one-sided too. But one value, such as a rate of 0, may do duty for a blank.
             common = np.arange(len(own)) == (own + other).argmax()
-            own, other = np.bincount(common, own), np.bincount(common, other)
+            own, other = (np.array([part[~common].sum(), part[common].sum()]) for part in (own, other))
         settled = own[_one_sided(own, other, own.sum(), other.sum(), 7)].sum() / own.sum()
         if settled * other.sum() / (own.sum() + other.sum()) >= _SETTLES:
             return settled, f"some of its values occur only where that is {side}"
