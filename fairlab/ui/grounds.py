@@ -32,7 +32,7 @@ def _with(dataset: Dataset, *roles: str) -> list[str]:
 
 class Protected(SpecView):
     def _build(self) -> Any:
-        self._protected = _picker("Protected attributes")
+        self._protected = NamePicker("Protected attributes", **FIELD)
         self._on_change(self._set, self._protected)
         self._follow_spec()
         return self._protected

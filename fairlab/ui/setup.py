@@ -11,7 +11,7 @@ from fairlab.ui.grounds import Grounds, Protected
 from fairlab.ui.sides import OutcomeColumn, Sides
 from fairlab.ui.state import State
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, button, card, column, with_actions
+from fairlab.ui.widgets import Text, button, card, column, row, with_actions
 
 
 class _Step(NamedTuple):
@@ -58,7 +58,7 @@ class Setup(View):
         self._views = [step.controls(state) for step in _STEPS]
         self._copies = state.job("Checking the columns", _copies, state.param.dataset)
         self._card = card(
-            with_actions(self._question, self._back, self._next, self._all),
+            row(self._question, self._all, self._back, self._next, margin=(0, 6, 0, 0)),
             column(*(view._layout for view in self._views)),
             self._copies_row,
             self._guesses,
