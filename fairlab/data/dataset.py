@@ -21,8 +21,6 @@ from fairlab.errors import InputError
 from fairlab.io.frames import as_floats, counted, kind_of, label, listing, matching_levels, named_frame, require_column
 from fairlab.stats.design import Design
 
-__all__ = ["FEW_VALUES", "Dataset", "prepare", "row_ids"]
-
 _OUTSIDE = "outside this selection"
 _UNHONOURED = {
     "count": "rows that stand for several people (the count is {!r}). Repeat the rows instead",

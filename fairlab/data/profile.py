@@ -50,10 +50,6 @@ def check_table(table: pd.DataFrame, spec: Spec) -> list[Caution]:
     return prepare(table, spec).cautions
 
 
-def column_warnings(dataset: Dataset) -> list[Caution]:
-    return dataset.cautions
-
-
 def open_type(dataset: Dataset, name: str) -> Mistyped | None:
     """What a column of text holds, if it may be meant as numbers or dates and the Spec does not say."""
     spec, values = dataset.spec, dataset.frame[name]
