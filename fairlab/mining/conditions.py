@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
+from scipy.sparse import csr_array
 
 from fairlab.data.binning import MISSING
 from fairlab.mining.items import Items
@@ -37,25 +37,44 @@ def fit_items(frame: pd.DataFrame, bins: Mapping[str, Sequence[Any]], n_bins: in
     return Items.fit(frame, {**whole, **bins}, n_bins, weights=weights)
 
 
-def conditions_of(items: Items, item_rows: np.ndarray, least: float) -> list[Condition]:
-    """The conditions that at least `least` rows meet and as many miss. `item_rows` counts the rows of each item."""
-    rows = item_rows.sum() / len(items.levels)
-    return [c for c in _conditions(items, item_rows / rows) if least <= item_rows[c.items].sum() <= rows - least]
+def conditions_of(items: Items, codes: np.ndarray, people: np.ndarray, least: float) -> list[Condition]:
+    """The conditions that at least `least` people meet and as many miss. `people` is how many each row stands for."""
+    by_item, total = np.sum([np.bincount(column, people, len(items)) for column in codes], axis=0), people.sum()
+    return [c for c in _conditions(items, by_item / total) if least <= by_item[c.items].sum() <= total - least]
 
 
-def item_sums(codes: np.ndarray, n_items: int, values: np.ndarray) -> np.ndarray:
-    """(items, k): the sums of (rows, k) `values` over the rows that hold each item. `codes` is (columns, rows)."""
-    width, rows = codes.shape
-    holds = csc_array((np.ones(codes.size), codes.T.ravel(), np.arange(rows + 1) * width), shape=(n_items, rows))
-    return holds @ values
+class Indicators:
+    """Which rows meet which conditions, as a sparse matrix of items and a small dense one from items to conditions.
 
+    Each column's most common item is left out, as it holds wherever no other does. So a row costs only as much as it
+    is unusual, however many thresholds a number has. `codes` are those of rows on which `items` were fitted.
+    """
 
-def coverage(conditions: Sequence[Condition], items: Items) -> np.ndarray:
-    """(conditions, items) of 0 and 1, which turns sums by item into sums by condition."""
-    columns = items.columns.numpy()
-    every_item = np.broadcast_to(np.arange(len(items)), (len(items.levels), len(items)))
-    covered = [condition.holds(every_item) & (columns == condition.column) for condition in conditions]
-    return np.array(covered, dtype=float).reshape(-1, len(items))
+    def __init__(self, conditions: Sequence[Condition], items: Items, codes: np.ndarray) -> None:
+        n_items, columns = len(items), items.columns.numpy()
+        common = np.array([np.bincount(column).argmax() for column in codes])
+        # The last of the sparse columns holds for every row.
+        numbers = np.vstack([codes, np.full(codes.shape[1], n_items, dtype=codes.dtype)]).T
+        stored = numbers != np.append(common, -1)
+        starts = np.append(0, stored.sum(1).cumsum())
+        self._by_row = csr_array((np.ones(starts[-1]), numbers[stored], starts), shape=(len(numbers), n_items + 1))
+        self._by_item = self._by_row.T.tocsr()
+        self._map = np.zeros((len(conditions), n_items + 1))
+        every_item = np.broadcast_to(np.arange(n_items), (len(codes), n_items))
+        for line, condition in zip(self._map, conditions, strict=True):
+            holds = condition.holds(every_item).astype(float)
+            line[-1] = holds[common[condition.column]]
+            line[:-1] = (holds - line[-1]) * (columns == condition.column)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """(conditions, k): the sums of (rows, k) `values` over the rows that meet each."""
+        return self._map @ (self._by_row.T @ values)
+
+    def pair_sums(self, values: np.ndarray) -> np.ndarray:
+        """(conditions, conditions): the sums of one value a row over the rows that meet both."""
+        scaled = self._by_row.copy()
+        scaled.data = np.repeat(values.astype(float), np.diff(scaled.indptr))
+        return self._map @ ((self._by_item @ scaled) @ self._map.T)
 
 
 def match(rules: Sequence[Sequence[Condition]], codes: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairlab.errors import InputError
 from fairlab.io.frames import as_floats, kind_of, listing, require_column
-from fairlab.mining.conditions import Condition, conditions_of, coverage, fit_items, item_sums
+from fairlab.mining.conditions import Condition, Indicators, conditions_of, fit_items
 from fairlab.mining.items import Items
 
 # Finer ranges than DAAR's, since a condition joins all the ranges on one side of an edge.
@@ -66,10 +66,11 @@ def choose_conditions(
 
     If there are too many, those most correlated with one of the (rows, k) true-or-false `targets` are kept.
     """
+    found = conditions_of(items, codes, weights, least)
+    if len(found) <= MOST_CONDITIONS:
+        return found
     shares = weights @ targets / weights.sum()
     scaled = (targets - shares) / np.sqrt(shares * (1 - shares)).clip(min=1e-9)
-    by_item = item_sums(codes, len(items), np.column_stack([weights, scaled * weights[:, None]]))
-    found = conditions_of(items, by_item[:, 0], least)
-    sums = coverage(found, items) @ by_item
+    sums = Indicators(found, items, codes).sums(np.column_stack([weights, scaled * weights[:, None]]))
     strength = np.abs(sums[:, 1:]).max(1) / np.sqrt(sums[:, 0] * (weights.sum() - sums[:, 0]))
     return [found[position] for position in np.sort(np.argsort(strength, stable=True)[-MOST_CONDITIONS:])]

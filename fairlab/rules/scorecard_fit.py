@@ -10,11 +10,11 @@ import torch
 from sklearn.utils import check_random_state
 
 from fairlab.errors import InputError
-from fairlab.mining.conditions import Condition, match
+from fairlab.mining.conditions import Condition, Indicators, match
 from fairlab.mining.items import Items
 from fairlab.rules.scorecard_conditions import choose_conditions, required_sign
 from fairlab.rules.scorecard_points import MOST_POINTS, choose_points
-from fairlab.rules.scorecard_search import Problem, choose_rules, least_matches
+from fairlab.rules.scorecard_search import Conditions, Problem, choose_rules, least_matches
 from fairlab.rules.settings import ScorecardSettings
 from fairlab.stats.estimates import MIN_ROWS
 
@@ -89,7 +89,8 @@ def fit_card(
     conditions = choose_conditions(items, codes[:, sample], targets, weights, least_matches(weights.sum()))
     signs = [required_sign(condition, items, directions) for condition in conditions]
     holds = torch.from_numpy(match([[condition] for condition in conditions], codes[:, sample])).to(device)
-    found, log_odds = choose_rules(problem.take(sample), holds, signs, settings.max_rules)
+    offered = Conditions(holds, Indicators(conditions, items, codes[:, sample]), signs)
+    found, log_odds = choose_rules(problem.take(sample), offered, settings.max_rules)
     rules = [[conditions[number] for number in rule] for rule in found]
     rule_signs = np.sign([sum(signs[number] for number in rule) for rule in found])
     return _with_points(problem, rules, match(rules, codes), log_odds.cpu().numpy(), rule_signs)

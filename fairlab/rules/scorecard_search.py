@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairlab.mining.conditions import Indicators
 from fairlab.progress import task
 
 Rule = tuple[int, ...]
@@ -55,6 +56,18 @@ class Problem:
         return lowest, highest
 
 
+@dataclass(frozen=True)
+class Conditions:
+    """Which rows meet which conditions, in full and in sparse form.
+
+    The weight of a rule must have the sign that `signs` gives to any of its conditions, unless that is 0.
+    """
+
+    holds: Tensor
+    sparse: Indicators
+    signs: list[int]
+
+
 def least_matches(rows: float) -> float:
     """The fewest training rows that a rule, and so a condition, must match."""
     return max(MIN_MATCHES, MIN_SHARE * rows)
@@ -70,14 +83,11 @@ def _match_rules(conditions: Tensor, rules: list[Rule]) -> Tensor:
     return matches.T
 
 
-def choose_rules(problem: Problem, conditions: Tensor, signs: list[int], max_rules: int) -> tuple[list[Rule], Tensor]:
-    """At most `max_rules` rules from the (rows, conditions) matrix, and their weights in log odds.
-
-    The weight of a rule has the sign that `signs` gives to any of its conditions, unless that is 0.
-    """
-    if not conditions.shape[1]:
+def choose_rules(problem: Problem, conditions: Conditions, max_rules: int) -> tuple[list[Rule], Tensor]:
+    """At most `max_rules` rules, and their weights in log odds."""
+    if not conditions.signs:
         return [], problem.limits.new_zeros(0)
-    model = _Model(problem, conditions, signs)
+    model = _Model(problem, conditions)
     steps = max_rules + SWAPS
     with task("Choosing the scorecard's rules", steps) as advance:
         for step in range(steps):
@@ -106,12 +116,11 @@ def _shortened(rule: Rule, conditions: Tensor) -> Rule:
 class _Model:
     """A logistic model on rules, of which the first is the empty rule, with one multiplier a group."""
 
-    def __init__(self, problem: Problem, conditions: Tensor, signs: list[int]) -> None:
-        self.problem, self.signs = problem, signs
+    def __init__(self, problem: Problem, conditions: Conditions) -> None:
+        self.problem, self.signs, self.sparse = problem, conditions.signs, conditions.sparse
         self.mass, self.total = problem.weights.float(), float(problem.weights.sum())
-        self.conditions = conditions.T.contiguous().T
-        self.indicators = self.conditions.float()
-        self.together = self._overlaps(self.indicators, self.mass)
+        self.conditions = conditions.holds.T.contiguous().T
+        self.together = self._pair_sums(self.mass)
         self.least = least_matches(self.total)
         share = self.mass @ problem.members.float() / self.total
         self.share, self.centred = share, problem.members.float() - share
@@ -159,11 +168,17 @@ class _Model:
         return 2 * rates - (lowest + highest)[self.problem.attribute]
 
     def _signs_of(self, rules: list[Rule]) -> Tensor:
-        return self.mass.new_tensor([sum(self.signs[condition] for condition in rule) for rule in rules]).sign()
+        return self.mass.new_tensor([sum(map(self.signs.__getitem__, rule)) for rule in rules]).sign()
 
-    def _overlaps(self, matches: Tensor, by_row: Tensor) -> Tensor:
-        """(rules, conditions): the sum of `by_row` over the rows that meet both."""
-        return (matches * by_row[:, None]).T @ self.indicators
+    def _pair_sums(self, by_row: Tensor) -> Tensor:
+        """(conditions, conditions): the sum of `by_row` over the rows that meet both."""
+        return by_row.new_tensor(self.sparse.pair_sums(by_row.cpu().numpy()))
+
+    def _sums_within(self, rules: list[Rule], by_row: Tensor) -> Tensor:
+        """(k, rules, conditions): the same for a rule and a condition, and (rows, k) values."""
+        values = _match_rules(self.conditions, rules)[:, None] * by_row[..., None]
+        sums = by_row.new_tensor(self.sparse.sums(values.flatten(1).double().cpu().numpy()))
+        return sums.T.reshape(*values.shape[1:], len(sums))
 
     def _refit(self) -> None:
         """Newton's method on the logistic loss, where a row's label is the sign of its gain and its weight the size."""
@@ -190,36 +205,37 @@ class _Model:
     def draw_shortlist(self) -> None:
         """Every single condition, and the most promising pairs and triples."""
         singles: list[tuple[int, ...]] = [(condition,) for condition in range(self.conditions.shape[1])]
-        pairs = self._extensions(singles, self.indicators, self.together)
+        pairs = self._extensions(singles, self.together, *map(self._pair_sums, (self.residual, self.curvature)))
         parents = [rule for rule in dict.fromkeys(pairs[:BEAM] + self.rules) if 1 < len(rule) < MAX_CONDITIONS]
-        matches = _match_rules(self.conditions, parents).float()
-        triples = self._extensions(parents, matches, self._overlaps(matches, self.mass))
+        by_row = torch.column_stack([self.mass, self.residual, self.curvature])
+        triples = self._extensions(parents, *self._sums_within(parents, by_row))
         # Of a condition and its opposite, which do the same work alone, the rarer reads better.
         rows = self.together.diagonal()
-        opposite = (self.together == 0) & (rows[:, None] + rows > SAME * self.total)
+        opposite = (self.together < (1 - SAME) * self.least) & (rows[:, None] + rows > SAME * self.total)
         spare = (opposite & (rows[:, None] > rows)).any(1).tolist()
         self.shortlist = [rule for rule in singles if not spare[rule[0]]] + pairs + triples
         self.candidates = _match_rules(self.conditions, self.shortlist).float()
+        self.candidate_signs = self._signs_of(self.shortlist)
 
     def best_new_rule(self) -> Rule | None:
         """The rule that would lower the loss most, allowing for the rules in hand; None if noise would do as well."""
-        overlap = self.weighted.T @ self.candidates
+        sums = torch.column_stack([self.weighted, self.residual]).T @ self.candidates
+        overlap, pull = sums[:-1], sums[-1]
         explained = (overlap * torch.linalg.solve(self.hessian, overlap)).sum(0)
-        pull = self.residual @ self.candidates
         evidence = pull.square() / ((overlap[0] - explained).clamp(min=0) + RIDGE)
         further = evidence.new_tensor([len(rule) - 1 for rule in self.shortlist])
         # A longer rule is the best of many more candidates, and is harder to read.
         margin = evidence * 0.95**further - EVIDENCE - PER_CONDITION * further * math.log(len(self.together))
         margin[[rule in self.rules for rule in self.shortlist]] = 0
-        margin[pull * self._signs_of(self.shortlist) < 0] = 0
+        margin[pull * self.candidate_signs < 0] = 0
         best = int(margin.argmax())
         return self.shortlist[best] if margin[best] > 0 else None
 
-    def _extensions(self, parents: list[Rule], matches: Tensor, counts: Tensor) -> list[Rule]:
-        """The most promising rules made of a parent and one more condition, best first."""
-        residual, curvature = self._overlaps(matches, self.residual), self._overlaps(matches, self.curvature)
+    def _extensions(self, parents: list[Rule], counts: Tensor, residual: Tensor, curvature: Tensor) -> list[Rule]:
+        """The most promising rules made of a parent and one more condition, best first, from the sums over each."""
         promise = residual.square() / (curvature * (1 - curvature / self.hessian[0, 0]) + RIDGE)
-        narrower = counts < SAME * torch.minimum((self.mass @ matches)[:, None], self.together.diagonal())
+        # A parent's own conditions are among those added, so its largest count is its size.
+        narrower = counts < SAME * torch.minimum(counts.amax(1, keepdim=True), self.together.diagonal())
         ours, added = self._signs_of(parents)[:, None], self.mass.new_tensor(self.signs)
         allowed = (ours * added >= 0) & (residual * (ours + added) >= 0)
         promise = torch.where(narrower & allowed & (counts >= self.least), promise, 0).flatten()

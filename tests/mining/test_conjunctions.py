@@ -5,13 +5,11 @@ import pandas as pd
 import pytest
 
 from fairlab.io.frames import clean_frame
-from fairlab.mining import conjunctions
 from fairlab.mining.conjunctions import Conjunctions
 
 
 @pytest.mark.parametrize("counted", [False, True])
-def test_sums_match_brute_force(counted, monkeypatch):
-    monkeypatch.setattr(conjunctions, "BLOCK_ROWS", 128)
+def test_sums_match_brute_force(counted):
     rng = np.random.default_rng(0)
     age = np.where(rng.random(300) < 0.1, np.nan, rng.integers(18, 70, 300))
     frame = clean_frame(pd.DataFrame({"job": rng.choice(list("abc"), 300), "age": age, "car": rng.integers(0, 2, 300)}))
