@@ -1,6 +1,8 @@
 """A whole `DAAR.fit` beside pyfim and mlxtend, all from the same categorical DataFrame.
 
 python -m benchmarks.mining [--census census_kdd.parquet] [--device cuda]
+
+A peer that is not installed is left out.
 """
 
 import argparse
@@ -8,12 +10,11 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from unittest.mock import patch
 
-import fim
 import numpy as np
 import pandas as pd
-from mlxtend.frequent_patterns import association_rules, fpgrowth
 
 import fairlab
 from benchmarks.timing import print_ratio, raced, timed
@@ -64,6 +65,16 @@ def adult_categories() -> pd.DataFrame:
     return in_quartiles(table.drop(columns=list(spec.ignore)))
 
 
+def mostly_numbers(rows: int = 30_000) -> pd.DataFrame:
+    """Synthetic: eight correlated numbers, two protected categories, and an outcome that follows the numbers."""
+    rng = np.random.default_rng(0)
+    numbers = 0.5 * rng.normal(size=(rows, 1)) + rng.normal(size=(rows, 8))
+    table = pd.DataFrame(numbers).add_prefix("x")
+    table["sex"], table["race"] = rng.choice(["f", "m"], rows), rng.choice(list("abcd"), rows, p=[0.6, 0.2, 0.1, 0.1])
+    table["outcome"] = np.where(numbers @ rng.normal(size=8) + rng.logistic(size=rows) > 0, "yes", "no")
+    return in_quartiles(table)
+
+
 def fit_daar(job: Job, device: str) -> fairlab.DAAR:
     model = fairlab.DAAR(
         ["sex", "race"], min_support=job.support, min_confidence=CONFIDENCE, max_length=job.length, device=device
@@ -79,6 +90,8 @@ def daar_rules(model: fairlab.DAAR) -> Rules:
 
 def run_pyfim(job: Job) -> list[tuple[int, tuple[int, ...], int]]:
     """FP-growth at its best: integer items, and the class as the only head."""
+    import fim
+
     sizes = [len(values.cat.categories) for _, values in job.table.items()]
     codes = np.column_stack([values.cat.codes for _, values in job.table.items()]) + np.cumsum([0, *sizes[:-1]])
     appear = {None: "in"} | {job.item_names.index(name): "out" for name in job.class_names}
@@ -101,11 +114,15 @@ def pyfim_rules(job: Job, found: list[tuple[int, tuple[int, ...], int]]) -> Rule
 
 
 def mlxtend_sets(job: Job) -> pd.DataFrame:
+    from mlxtend.frequent_patterns import fpgrowth
+
     one_hot = pd.get_dummies(job.table, prefix_sep=" = ")
     return fpgrowth(one_hot, min_support=job.support, use_colnames=True, max_len=job.length)
 
 
 def mlxtend_rules(job: Job, sets: pd.DataFrame) -> Rules:
+    from mlxtend.frequent_patterns import association_rules
+
     # Its confidence is a ratio of rounded shares, which can fall just short of a threshold that the counts meet.
     found = association_rules(sets, min_threshold=CONFIDENCE - 1e-12, return_metrics=["support"])
     classes = {frozenset([name]): label for name, label in job.class_names.items()}
@@ -122,13 +139,19 @@ def check_same(ours: Rules, theirs: Rules, peer: str) -> None:
 
 
 def compare(job: Job, device: str, pyfim_target: float, mlxtend_target: float | None = None, repeats: int = 15) -> None:
-    fit_daar(job, device)
-    ours, model, theirs, found = raced(lambda: fit_daar(job, device), lambda: run_pyfim(job), repeats)
-    rules = daar_rules(model)
-    work = f"{job} ({len(rules):,} rules)"
-    check_same(rules, pyfim_rules(job, found), "pyfim")
-    print_ratio(work, ours, "pyfim", theirs, pyfim_target)
-    if mlxtend_target is not None:
+    rules = daar_rules(fit_daar(job, device))
+    work = f"{job} on {device} ({len(rules):,} rules)"
+    if device != "cpu":
+        ours, _, theirs, model = raced(lambda: fit_daar(job, device), lambda: fit_daar(job, "cpu"), repeats)
+        check_same(rules, daar_rules(model), "itself on the CPU")
+        print_ratio(work, ours, "on the CPU", theirs, target=1)
+    if find_spec("fim"):
+        ours, _, theirs, found = raced(lambda: fit_daar(job, device), lambda: run_pyfim(job), repeats)
+        check_same(rules, pyfim_rules(job, found), "pyfim")
+        print_ratio(work, ours, "pyfim", theirs, pyfim_target)
+    else:
+        print(f"{work}: fairlab {timed(lambda: fit_daar(job, device), repeats)[0]:.3g} s; pyfim is not installed")
+    if mlxtend_target is not None and find_spec("mlxtend"):
         ours, _, for_sets, sets = raced(lambda: fit_daar(job, device), lambda: mlxtend_sets(job), 3)
         for_rules, their_rules = timed(lambda: mlxtend_rules(job, sets), 3)
         check_same(rules, their_rules, "mlxtend")
@@ -154,7 +177,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     adult = adult_categories()
     compare(Job("Adult", adult, "income", 0.01, 4), options.device, pyfim_target=1, mlxtend_target=50)
     deep = Job("Adult", adult, "income", 0.001, 5)
-    compare(deep, options.device, pyfim_target=1)
+    compare(deep, options.device, pyfim_target=3)
+    compare(Job("mostly numbers", mostly_numbers(), "outcome", 0.001, 5), options.device, pyfim_target=2)
     compare_kernels(deep)
     if options.census:
         census = in_quartiles(pd.read_parquet(options.census))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
@@ -24,6 +25,7 @@ from benchmarks.timing import print_ratio, timed
 from fairlab.rules.settings import MiningSettings, Thresholds
 
 MAX_PROXY = 0.5
+PEER = "fairlearn over logistic regression"
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,9 @@ def measure(case: Case, seed: int) -> Iterator[dict[str, Any]]:
     ).fit(X, y)
     results = {
         "constant": (np.nan, np.full(len(test), y.mean() > 0.5)),
-        "fairlearn": fairlearn_answers(case, train, test),
+        PEER: fairlearn_answers(case, train, test),
         "scorecard": (card_seconds, card.predict(new)),
+        "monotone scorecard": (np.nan, clone(card).set_params(monotone=True).fit(X, y).predict(new)),
         "DAAR, no filter": (np.nan, daar.predict(new)),
         "DAAR, DCI": (np.nan, daar.with_thresholds(max_dci=at.max_dci).predict(new)),
         "DAAR, DCI and proxy": (np.nan, daar.with_thresholds(max_dci=at.max_dci, max_proxy=MAX_PROXY).predict(new)),
@@ -94,11 +97,13 @@ def measure(case: Case, seed: int) -> Iterator[dict[str, Any]]:
 
 
 def targets(name: str, means: pd.DataFrame) -> dict[str, bool]:
-    card, peer, filtered = (means.loc[model] for model in ("scorecard", "fairlearn", "DAAR, DCI and proxy"))
+    card, peer, filtered = (means.loc[model] for model in ("scorecard", PEER, "DAAR, DCI and proxy"))
+    monotone = means.loc["monotone scorecard"]
     balanced, unfiltered = means.loc["DAAR, DCI"], means.loc["DAAR, no filter"]
     return {
         "Adult": {
             "scorecard accuracy ≥ 0.835 at DS ≤ 0.025": card.accuracy >= 0.835 and card.ds <= 0.025,
+            "and the same when monotone": monotone.accuracy >= 0.835 and monotone.ds <= 0.025,
             "DAAR balanced accuracy ≥ 0.75": min(balanced.balanced, unfiltered.balanced) >= 0.75,
             "proxy filter halves DS": filtered.ds <= unfiltered.ds / 2,
             "and keeps balanced accuracy ≥ 0.69": filtered.balanced >= 0.69,
@@ -128,9 +133,7 @@ def main() -> None:
         for target, met in targets(case.name, means).items():
             print(f"  {target}: {'met' if met else 'MISSED'}", flush=True)
         if case.name == "Adult":
-            print_ratio(
-                "Scorecard.fit on Adult", means.seconds["scorecard"], "fairlearn", means.seconds["fairlearn"], 1
-            )
+            print_ratio("Scorecard.fit on Adult", means.seconds["scorecard"], PEER, means.seconds[PEER], 1)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import pandas as pd
 from fairlab.devices import Device
 from fairlab.io.export import to_csv
 from fairlab.io.frames import counted
-from fairlab.models.evaluation import Evaluation
+from fairlab.models.evaluation import Evaluation, interval_text
 from fairlab.models.fitted import Fitted, table_cautions
 from fairlab.models.split import HeldOut, Split, model_bins
 from fairlab.models.tradeoff import CONSTANT, SCORECARD
@@ -91,9 +91,7 @@ class ScorecardResult(Fitted[Scorecard]):
     def _performance(self) -> str:
         """Accuracy beside the baseline's, and the widest gap on any attribute."""
         ours, theirs = (part.estimates["Accuracy", ""][0] for part in (self.final, self.baseline))
-        text = (
-            f"It is right for {ours:.1%} of held-out people, against {theirs:.1%} for a {self.baseline.model.lower()}."
-        )
+        text = f"It is right for {ours:.1%} of held-out people, against {theirs:.1%} for a constant answer."
         gaps = {name: gap for name in self.final.rows.groups if (gap := self.final.worst_gap(name)).value > 0}
         if not gaps:
             return text
@@ -101,5 +99,5 @@ class ScorecardResult(Fitted[Scorecard]):
         gap = gaps[name]
         return (
             f"{text} Its worst gap is by {name}: {gap.group} is {100 * gap.value:.1f} points behind {gap.reference} "
-            f"({100 * gap.low:.1f} to {100 * gap.high:.1f})."
+            f"(95% interval {interval_text(gap.low, gap.high, percent=True)})."
         )

@@ -171,9 +171,12 @@ def estimate_text(value: float, low: float, high: float, *, percent: bool) -> st
     """An estimate with its interval: "81.2% (80.4–82.0)" or "0.113 (0.099–0.127)"."""
     if np.isnan(value):
         return NOT_ENOUGH
-    if percent:
-        return f"{value:.1%} ({100 * low:.1f}–{100 * high:.1f})"
-    return f"{value:.3f}" if np.isnan(low) else f"{value:.3f} ({low:.3f}–{high:.3f})"
+    text = format(value, ".1%" if percent else ".3f")
+    return text if np.isnan(low) else f"{text} ({interval_text(low, high, percent=percent)})"
+
+
+def interval_text(low: float, high: float, *, percent: bool) -> str:
+    return f"{100 * low:.1f}–{100 * high:.1f}" if percent else f"{low:.3f}–{high:.3f}"
 
 
 def figures_table(figures: pd.DataFrame) -> pd.DataFrame:

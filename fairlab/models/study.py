@@ -8,28 +8,21 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairlab.data.dataset import Dataset
 from fairlab.devices import Device
 from fairlab.io.export import to_csv
 from fairlab.io.frames import counted
 from fairlab.mining.lattice import SearchTooLarge
-from fairlab.models.card import ScorecardResult as ScorecardResult
-from fairlab.models.card import fit_scorecard
 from fairlab.models.evaluation import Evaluation
 from fairlab.models.fitted import Fitted, table_cautions
-from fairlab.models.split import HeldOut, Split, model_bins, split_rows
+from fairlab.models.split import HeldOut, Split, model_bins
 from fairlab.models.tradeoff import CURRENT, UNFILTERED, Curve, trace_curve
 from fairlab.rules.daar import DAAR
 from fairlab.rules.ladder import Ladder, dci_ladder, proxy_ladder
-from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
+from fairlab.rules.settings import MiningSettings, Thresholds
 from fairlab.rules.voting import IndexedRows
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 
 KEPT = "Kept rules"
-
-
-def mine_study(dataset: Dataset, mining: MiningSettings, device: Device = None) -> "RuleStudy":
-    return RuleStudy(split_rows(dataset), mining, device)
 
 
 class RuleStudy:
@@ -61,14 +54,18 @@ class RuleStudy:
             "max_proxy": proxy_ladder(model._mined, model._items, codes, train.design.mass(len(train))),
         }
 
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The rules, so arranged that the first few are varied: the widest of each rung, then the next widest."""
+        widest = self.model.rules_["hits"].sort_values(ascending=False, kind="stable")
+        rungs = [ladder.rungs.codes[widest.index] for ladder in self.ladders.values() if len(ladder.rungs)]
+        return widest.groupby(rungs or 0 * widest).cumcount().sort_values(kind="stable").index.to_numpy()
+
     def at(self, thresholds: Thresholds) -> "RuleResult":
         """The rules that pass these thresholds. The published method has no proxy threshold."""
         max_proxy = None if self.mining.published else thresholds.max_proxy
         model = self.model._refiltered(max_dci=thresholds.max_dci, max_proxy=max_proxy)
         return RuleResult(self.split, model, self.vote(self.split.final, KEPT, model._kept), self.unfiltered, self)
-
-    def scorecard(self, settings: ScorecardSettings) -> ScorecardResult:
-        return replace(fit_scorecard(self.split, settings, self.model.device), baseline=self.unfiltered)
 
     def curve(self) -> Curve:
         """Accuracy and the gaps over the thresholds, on the choosing rows."""
@@ -122,6 +119,11 @@ class RuleResult(Fitted[DAAR]):
     def cautions(self) -> list[str]:
         return [*self.study.cautions, *self._own_cautions()]
 
+    def decided_by(self, threshold: str) -> np.ndarray:
+        """The rules that the other threshold lets through, so that "max_dci" or "max_proxy" decides on them."""
+        limits = {"max_dci": self.model.max_dci, "max_proxy": self.model.max_proxy, threshold: None}
+        return self.model._mined.kept(**limits).numpy()
+
     def people(self) -> pd.DataFrame:
         """The final rows by id: each one's answer `unfiltered` and `filtered`, the `actual` outcome, and `changed`."""
         rows, now, before = self.final.rows, self.final.granted, self.baseline.granted
@@ -159,4 +161,4 @@ class RuleResult(Fitted[DAAR]):
         if self.model.rules_["kept"].all():
             return f"On held-out rows {' and '.join(f'{n} is {now[key]:{form}}' for n, (key, form) in shown.items())}."
         moves = (f"{name} from {before[key]:{form}} to {now[key]:{form}}" for name, (key, form) in shown.items())
-        return f"On held-out rows, dropping the others takes {' and '.join(moves)}."
+        return f"Dropping the others takes {' and '.join(moves)}."

@@ -8,7 +8,6 @@ import torch
 
 from fairlab.io.frames import label
 from fairlab.mining.bitsets import ANY
-from fairlab.mining.conditions import item_sums
 from fairlab.mining.counting import distinct
 from fairlab.mining.items import Items
 from fairlab.mining.measures import SLACK, proxy_scores
@@ -24,11 +23,6 @@ class Ladder:
 
     scores: np.ndarray
     rungs: pd.Categorical
-
-    @property
-    def steps(self) -> np.ndarray:
-        """The thresholds, in hundredths, that are each just enough to keep more rules."""
-        return np.unique(just_enough(self.scores[self.scores > 0]))
 
 
 def just_enough(scores: np.ndarray) -> np.ndarray:
@@ -54,9 +48,11 @@ def proxy_ladder(rules: MinedRules, items: Items, codes: np.ndarray, weights: np
     """
     if not len(rules.group_items) or rules.proxy.isnan().all():
         return _ladder(np.zeros(0), np.zeros(0, dtype=object))
-    groups = [codes[items.columns[item]] == item for item in rules.group_items.tolist()]
-    values = weights[:, None] * np.column_stack([np.ones(len(weights)), *groups])
-    sums, totals = torch.from_numpy(item_sums(codes, len(items) + 1, values)), torch.from_numpy(values.sum(0))
+    within = np.zeros((len(items) + 1, 1 + len(rules.group_items)))  # an item's rows in all, and in each group
+    members = [np.flatnonzero(codes[items.columns[item]] == item) for item in rules.group_items.tolist()]
+    for place, rows in enumerate([slice(None), *members]):
+        within[:, place] = sum(np.bincount(column[rows], weights[rows], len(within)) for column in codes)
+    sums, totals = torch.from_numpy(within), torch.from_numpy(within.sum(0) / len(codes))
     alone = proxy_scores(sums[:, 1:], sums[:, 0], totals[1:], float(totals[0])).nan_to_num(0).amax(1)
     alone[rules.group_items], alone[ANY] = 2, -1
     leading = rules.bodies.gather(1, alone[rules.bodies].argmax(1, keepdim=True))[:, 0]

@@ -1,79 +1,47 @@
 import re
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
-
-# Where the dots of a plot are on the page: they are drawn on a canvas, so there is no element to click.
-DOTS = """(label) => {
-    const plot = [...Bokeh.index.all_views()].find((view) => view.model.left?.[0]?.axis_label === label);
-    if (!plot) return null;
-    const box = plot.el.getBoundingClientRect();
-    const data = plot.model.renderers.map((one) => one.data_source.data).findLast((one) => one.what || one.rule);
-    return Array.from(data.what ?? data.rule, (text, i) => ({
-        text, x: box.left + plot.frame.x_scale.compute(data.x[i]), y: box.top + plot.frame.y_scale.compute(data.y[i]),
-    }));
-}"""
-
-
-def dots(bench, label):
-    return bench.page.wait_for_function(DOTS, arg=label).json_value()
 
 
 def kept(bench):
     return int(re.match(r"([\d,]+) of", bench.lead.inner_text())[1].replace(",", ""))
 
 
-def open_rules(bench):
-    bench.example("loans")
-    bench.tab("Rules")
-    expect(bench.lead).to_contain_text("rules for decision are kept")
+def test_a_move_of_a_threshold_shows_the_rules_that_it_changed(german):
+    page = german.page
+    german.tab("Rules")
+    expect(german.lead).to_contain_text("rules for credit are kept")
+    before, rung = kept(german), page.locator(".rung", has_text="age ≤ 25 → bad")
+    expect(rung).to_contain_text("dropped")
 
+    page.get_by_role("button", name="Keep more").first.click()
+    heading = page.locator(".rules .heading").first
+    expect(heading).to_contain_text("restored")
+    assert kept(german) - before == int(re.search(r"restored (\d+)", heading.inner_text())[1])
+    expect(page.locator(".rule.moved").first).to_contain_text("age")
+    expect(page.locator(".tile", has_text="DS by age")).to_contain_text("was")
 
-def test_the_proxy_slider_filters_and_a_point_of_the_curve_is_adopted(bench):
-    page = bench.page
-    open_rules(bench)
-    before = kept(bench)
-    bench.slide("Proxy threshold", "ArrowLeft", 3)
-    expect(bench.lead).not_to_contain_text(f"{before:,} of")
-    assert kept(bench) < before
+    # The line goes on from the handle, and the handle has just passed the end of the bar that it restored.
+    handle, bar = page.locator(".noUi-handle").first.bounding_box(), page.locator(".moved .bar").first.bounding_box()
+    assert handle["x"] + handle["width"] / 2 == pytest.approx(bar["x"] + bar["width"], abs=5)
 
-    bench.tab("Scorecard")
-    expect(page.get_by_text("Add the points of every rule that applies")).to_be_visible()
-    assert pd.read_csv(bench.download("Save the scorecard as CSV"))["rule"].iloc[-1].startswith("Cut-off")
+    german.slide("Proxy threshold", "ArrowLeft")
+    expect(page.locator(".rules .heading", has_text=re.compile("1.00 → 0.99 dropped"))).to_be_visible()
+    expect(page.locator(".rung", has_text="Any protected condition")).to_contain_text(re.compile(r"\d dropped"))
 
-    bench.tab("Trade-off")
-    drawn = {dot["text"] for dot in dots(bench, "Balanced accuracy")}
-    assert {"Scorecard", "Unfiltered rules", "Protected columns dropped", "Constant answer"} < drawn
-    wanted = next(text for text in drawn if "proxy ≤ 0.1:" in text)
-
-    def click():
-        point = next(dot for dot in dots(bench, "Balanced accuracy") if dot["text"] == wanted)
-        page.mouse.click(point["x"], point["y"])
-
-    bench.until(click, page.locator(".bk-slider-title", has_text="Proxy threshold: 0.10"))
-    expect(bench.lead).to_contain_text(re.search(r": ([\d,]+) rules", wanted)[1] + " of")
-
-
-def test_rules_and_people_explain_themselves(bench):
-    page = bench.page
-    open_rules(bench)
-
-    def tap_highest():
-        dot = min(dots(bench, "DCI"), key=lambda one: one["y"])
-        page.mouse.click(dot["x"], dot["y"])
-
-    bench.until(tap_highest, page.locator(".caution", has_text="Dropped (DCI above 0.1"))
+    german.tab("All rules")
+    assert pd.read_csv(german.download("Save the rules as CSV"))["kept"].sum() == kept(german)
+    page.locator(".tabulator-row").first.click()
     expect(page.get_by_text("The rule fires for")).to_be_visible()
 
-    bench.tab("All rules")
-    assert pd.read_csv(bench.download("Save the rules as CSV"))["kept"].sum() == kept(bench)
-
-    bench.tab("Stand-ins")
-    expect(page.get_by_text("The strongest stand-in for ethnicity is postcode")).to_be_visible()
-
-    bench.tab("People")
+    german.tab("People")
+    expect(page.get_by_text("Tap a person")).to_be_visible()
     page.locator(".tabulator-row").first.click()
     expect(page.get_by_text("which changed the answer from")).to_be_visible()
 
+    german.tab("Thresholds")
+    page.get_by_role("button", name="How the rules are mined").click()
     page.get_by_label("Published method").check()
-    expect(page.get_by_text("As published")).to_be_visible()
+    expect(page.get_by_text("The published method has no proxy threshold")).to_be_visible()

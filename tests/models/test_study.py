@@ -12,13 +12,18 @@ import fairlab
 from fairlab import DAAR, InputError, Spec, discrimination_score, inclusion_score
 from fairlab.data.dataset import prepare
 from fairlab.data.proxies import proxy_ranking
+from fairlab.models.card import fit_scorecard
 from fairlab.models.evaluation import Evaluation, groups_table
-from fairlab.models.split import HeldOut, Sides
-from fairlab.models.study import mine_study
+from fairlab.models.split import HeldOut, Sides, split_rows
+from fairlab.models.study import RuleStudy
 from fairlab.models.tradeoff import THRESHOLDS, frontier
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+
+
+def mine_study(dataset, mining, device=None):
+    return RuleStudy(split_rows(dataset), mining, device)
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +116,7 @@ def test_people_whose_answer_changed_agree_with_their_explanations(study):
 
 
 def test_decisions_can_be_audited(study):
-    for result in (study.at(Thresholds()), study.scorecard(ScorecardSettings(10, 0.05))):
+    for result in (study.at(Thresholds()), fit_scorecard(study.split, ScorecardSettings(10, 0.05))):
         audited = prepare(*result.decisions())
         assert audited.frame.index.equals(study.split.final.dataset.frame.index)
         assert audited.features == study.split.train.features
@@ -120,7 +125,7 @@ def test_decisions_can_be_audited(study):
 
 
 def test_exports_hold_the_rules_and_the_cutoff(study):
-    result, card = study.at(Thresholds()), study.scorecard(ScorecardSettings(5, 0.05))
+    result, card = study.at(Thresholds()), fit_scorecard(study.split, ScorecardSettings(5, 0.05))
     rules, points = (pd.read_csv(io.StringIO(found.to_csv())) for found in (result, card))
     assert rules["kept"].tolist() == result.model.rules_["kept"].tolist()
     assert points["points"].tolist() == [*card.model.rules_["points"], card.model.cutoff_]
@@ -167,7 +172,7 @@ def test_a_score_with_a_cutoff_and_no_protected_attribute(german):
     assert study.curve().points.empty
 
 
-def test_stand_ins_rank_the_planted_proxy_first_and_discount_chance():
+def test_proxies_rank_the_planted_proxy_first_and_discount_chance():
     rng = np.random.default_rng(0)
     sex = rng.choice(["f", "m"], 2000)
     club = np.where(rng.random(2000) < np.where(sex == "m", 0.8, 0.1), "golf", rng.choice(["chess", "none"], 2000))
@@ -177,3 +182,43 @@ def test_stand_ins_rank_the_planted_proxy_first_and_discount_chance():
     assert first.strength == pytest.approx(association(pd.crosstab(sex, club)), abs=0.002)
     assert first.rate == pytest.approx((club[sex == "m"] == "golf").mean())
     assert second.strength < 0.15 < 0.3 < association(pd.crosstab(sex, table["street"]))
+
+
+def test_each_rung_of_the_dci_ladder_has_its_conditions_dci_and_rules(study):
+    rules, ladder, train = study.model.rules_, study.ladders["max_dci"], study.split.train
+    minority, refused = train.frame["ethnicity"] == "minority", ~train.favourable
+    p, q = refused[minority].mean(), refused[~minority].mean()
+    on = ladder.rungs == "ethnicity = minority → refused"
+    assert ladder.scores[on] == pytest.approx(abs(p - q) / (p + q))
+    assert rules["rule"][on].str.contains("ethnicity = minority").all()
+    assert (rules["label"][on] == "refused").all()
+    assert (ladder.rungs == "No protected condition").sum() == (~rules["rule"].str.contains("ethnicity|sex")).sum()
+    assert sorted(study.order) == rules.index.tolist()
+
+
+def test_a_rule_stands_beside_the_most_uneven_of_its_conditions(study):
+    rules, rungs = study.model.rules_["rule"], study.ladders["max_proxy"].rungs
+    assert ((rungs == "Any protected condition") == rules.str.contains("ethnicity|sex")).all()
+    assert rungs.categories[1].startswith("postcode = ")
+    assert rules[rungs == rungs.categories[1]].str.contains(rungs.categories[1]).all()
+
+
+def test_a_search_past_the_limit_is_lowered_and_says_so(study, monkeypatch):
+    monkeypatch.setenv("FAIRLAB_MAX_RULES", "2500")
+    result = RuleStudy(study.split, MiningSettings()).at(Thresholds())
+    assert result.model.rules_["rule"].str.count(" and ").max() == 1
+    assert "lowered to rules of at most 2 conditions" in result.cautions[0]
+    monkeypatch.setenv("FAIRLAB_MAX_RULES", "5")
+    with pytest.raises(InputError, match="candidate rules"):
+        RuleStudy(study.split, MiningSettings())
+
+
+def test_the_python_for_a_model_builds_it_again(study):
+    X, y, _ = study.split.training_rows()
+    for result in (
+        study.at(Thresholds(0.1, 0.5)),
+        fit_scorecard(study.split, ScorecardSettings(3, 0.1, monotone=True)),
+    ):
+        names = {"fairlab": fairlab, "X": X, "y": y}
+        exec(result.code, names)
+        pd.testing.assert_frame_equal(names["model"].rules_, result.model.rules_)

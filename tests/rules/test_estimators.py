@@ -10,9 +10,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fairlab import DAAR, InputError, Scorecard, discrimination_score
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning", "ignore:::fairlearn")
 
-MODELS = [DAAR(["sex"], max_length=3), Scorecard(["sex"], max_rules=3, max_ds=0.05)]
+MODELS = [DAAR(["sex"], max_length=3), Scorecard(["sex"], max_rules=3, max_ds=0.3)]
 
 
 @pytest.fixture(scope="module")

@@ -1,70 +1,132 @@
-"""The scorecard, with its figures."""
+"""The scorecard: its rules and their evidence, its gaps in training and after, and any one person's points."""
 
+from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
+from fairlab.errors import InputError
+from fairlab.io.frames import label
 from fairlab.models.card import ScorecardResult
-from fairlab.models.evaluation import groups_table
-from fairlab.report.html import cautions_html, table_html
-from fairlab.ui.screens.rules.parts import bind
+from fairlab.models.evaluation import interval_text
+from fairlab.report.html import Tile, cautions_html, folded_html, headline_html, list_html, table_html, tiles_html
+from fairlab.stats.estimates import NOT_ENOUGH
+from fairlab.ui.screens.rules.dials import Dials
+from fairlab.ui.screens.rules.groups import groups_html
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, beside, column, download, row
+from fairlab.ui.widgets import Text, beside, column, controls, download
 
-HIGH_PROXY = 0.8
+_ABOUT = (
+    "Evidence is the share of training rows with the favourable outcome, among those that meet the rule and among "
+    "the others; a highlighted rule's points run against it. The card reads no protected column, but evens out the "
+    "groups partly through rules with a high proxy score. The tiles give held-out figures with 95% intervals."
+)
 
 
 class CardView(View):
     _title = "Scorecard"
 
     def _build(self) -> Any:
-        job = self._state.jobs["scorecard"]
-        settings = {
-            "max_rules": pn.widgets.IntSlider(label="Most rules", start=1, end=50, width=150),
-            "max_ds": pn.widgets.FloatSlider(label="DS limit", start=0, end=0.3, step=0.005, format="0.000", width=150),
-        }
-        summary, cautions, instruction = Text(kind="heading"), Text(), Text(kind="done")
-        card, figures, note, groups = Text(), Text(), Text(kind="note"), Text()
+        job, dials = self._state.jobs["scorecard"], Dials(self, "scorecard_settings")
+        summary, tiles, cautions, instruction = Text(), Text(), Text(), Text(kind="heading")
+        card, details = Text(), Text()
+        self._typed = self._kept("card_person", pn.widgets.TextInput(label="Look up a person", width=200))
+        self._person = Text()
         save = download("Save the scorecard as CSV", "scorecard.csv", lambda: job.value.to_csv())
 
         def show(result: ScorecardResult) -> None:
             rules = result.model.rules_
-            summary.say(result.summary)
-            cautions.say(cautions_html(result.cautions))
+            summary.say(headline_html(result.headline, result.detail))
+            tiles.say(tiles_html(_tiles(result)))
+            cautions.say(cautions_html(result.cautions, most=2))
             instruction.say(result.instruction)
-            card.say(table_html(_card_lines(rules), rules["proxy"] >= HIGH_PROXY) if len(rules) else "")
-            figures.say(table_html(result.table))
-            note.say(result.note)
-            groups.say(_groups_html(result))
+            card.say(table_html(_card_lines(rules), rules["against_evidence"]) if len(rules) else "")
+            details.say(_details_html(result))
+            self._look_up(result)
 
-        about = Text(
-            "The sliders above do not affect the card. It reads no protected column, but may even out the groups "
-            f"through stand-ins for them: rules with a proxy score of {HIGH_PROXY} or more are highlighted.",
-            "note",
-            align="center",
-        )
-        body = beside((460, [instruction, card]), (400, [figures, note, save]))
+        self._on_change(lambda: self._look_up(job.value), self._typed)
+        sliders = [dials.slider(field, width=150) for field in ("max_rules", "max_ds")]
+        body = beside((640, [instruction, card, Text(_ABOUT, "note")]), (320, [self._typed, self._person]))
         return column(
-            row(*bind(self, "scorecard_settings", settings), about),
-            self._follow(job, show, summary, cautions, body, groups),
+            controls(*sliders, dials.tick("worst_group"), dials.tick("monotone")),
+            self._follow(job, show, summary, tiles, cautions, body, details, save),
+        )
+
+    def _look_up(self, result: ScorecardResult) -> None:
+        """The person typed, or else the first held-out one whom the card refuses."""
+        source, dataset, final = self._state.source, self._state.dataset, result.final
+        example = final.rows.dataset.frame.index[final.granted.argmin()]
+        self._typed.placeholder = source.name_row(dataset, example)
+        try:
+            row_id = source.find_row(dataset, self._typed.value) if self._typed.value.strip() else example
+        except InputError as error:
+            self._person.say(str(error), "error")
+        else:
+            self._person.say(self._person_html(result, row_id))
+
+    def _person_html(self, result: ScorecardResult, row_id: Hashable) -> Markup:
+        card, dataset = result.model, self._state.dataset
+        person = dataset.frame.loc[[row_id]]
+        name, total = self._state.source.name_row(dataset, row_id), int(card.total_points(person)[0])
+        answer = f"{name[:1].upper()}{name[1:]} gets {label(card.predict(person)[0])!r}."
+        reasons, met = card.reasons(person)["reason"], card.rules_[card._matches(person)[0]]
+        return Markup().join(
+            [
+                headline_html(answer, f"The total is {total}, and the cut-off {card.cutoff_}."),
+                list_html("What cost most", reasons) if len(reasons) else "",
+                Markup('<div class="heading">{}</div>').format("Rules that apply" if len(met) else "No rule applies"),
+                table_html(_card_lines(met)[["Points", "If"]]) if len(met) else "",
+            ]
         )
 
 
-def _groups_html(result: ScorecardResult) -> Markup:
-    rates, heading = result.final.by_group(), Markup('<div class="heading">The scorecard by {}</div>')
-    return Markup("<br>").join(
-        heading.format(name) + table_html(groups_table(rates, name).drop(columns="Model"))
-        for name in result.final.rows.groups
-    )
+def _tiles(result: ScorecardResult) -> list[Tile]:
+    found, rows, training = result.final.estimates, result.final.rows, result.model.gaps_.set_index("attribute")
+
+    def tile(name: str, ends: np.ndarray, beside_it: str, percent: bool) -> Tile:
+        (value, low, high), form = ends, ".1%" if percent else ".3f"
+        if np.isnan(value):
+            return Tile(name, "–", NOT_ENOUGH)
+        return Tile(name, f"{value:{form}}", f"{interval_text(low, high, percent=percent)} · {beside_it}")
+
+    constant, due = result.baseline.estimates["Accuracy", ""][0], np.average(rows.truth, weights=rows.mass)
+    tiles = [
+        tile("Accuracy", found["Accuracy", ""], f"constant {constant:.1%}", True),
+        tile("Favourable answers", found["Favourable answers", ""], f"outcomes {due:.1%}", True),
+    ]
+    for attribute, gaps in training.iterrows():
+        tiles.append(tile(f"DS by {attribute}", found["DS", attribute], f"training {gaps['ds']:.3f}", False))
+        if len(rows.groups[attribute].categories) > 2:
+            worst = found["Worst gap", attribute]
+            tiles.append(tile(f"Worst gap by {attribute}", worst, f"training {gaps['worst_gap']:.3f}", False))
+    return tiles
+
+
+def _details_html(result: ScorecardResult) -> Markup:
+    ways = [
+        f"A higher {name} never {'lowers' if way > 0 else 'raises'} the total."
+        for name, way in result.model.directions_.items()
+    ]
+    folds = [
+        folded_html("Which way each number counts", list_html("", ways)) if ways else "",
+        folded_html("Rates by group", groups_html(result.final)),
+        folded_html("All figures", table_html(result.table), result.note),
+    ]
+    return Markup().join(folds)
 
 
 def _card_lines(rules: pd.DataFrame) -> pd.DataFrame:
+    shares = "{0.rate:.0%}\N{NO-BREAK SPACE}vs\N{NO-BREAK SPACE}{0.others_rate:.0%}"
+    evidence = [shares.format(rule) + " (against)" * rule.against_evidence for rule in rules.itertuples()]
     return pd.DataFrame(
         {
             "Points": rules["points"].map("{:+d}".format),
             "If": rules["rule"],
+            "Rows": rules["rows"].map("{:,}".format),
+            "Evidence": evidence,
             "Proxy score": rules["proxy"].map("{:.2f}".format, na_action="ignore"),
         }
     )

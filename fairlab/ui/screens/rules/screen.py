@@ -2,66 +2,54 @@
 
 from typing import Any
 
-import panel as pn
-
 from fairlab.models.study import RuleResult
-from fairlab.report.html import cautions_html
+from fairlab.report.html import headline_html
 from fairlab.ui.screen import Screen
-from fairlab.ui.screens.rules.card import CardView
-from fairlab.ui.screens.rules.groups import GroupsView, PeopleView, ProxiesView
-from fairlab.ui.screens.rules.overview import OverviewView, TableView
-from fairlab.ui.screens.rules.parts import bind
-from fairlab.ui.screens.rules.tradeoff import TradeOffView
-from fairlab.ui.widgets import Text, Tick, column, controls
+from fairlab.ui.screens.rules.dials import Dials
+from fairlab.ui.screens.rules.groups import GroupsView, PeopleView
+from fairlab.ui.screens.rules.table import TableView
+from fairlab.ui.screens.rules.thresholds import ThresholdsView
+from fairlab.ui.widgets import Text, column, controls, folded
 
-_VIEWS = (OverviewView, TableView, TradeOffView, GroupsView, ProxiesView, PeopleView, CardView)
-_PUBLISHED = (
-    "As published: rules are mined by support and confidence, and dropped by DCI alone. Length counts the outcome."
-)
-_DCI_ALONE = (
-    "DCI drops only rules that name a protected group. Lower the proxy threshold to drop stand-ins too. "
-    "Support and confidence weigh the outcomes equally."
-)
-_WITH_PROXY = (
-    "A proxy threshold under 1 drops every rule that names a protected group, so the DCI threshold has no more to do."
+_MINING = (
+    "These rules are a model that fairlab fits to the outcome, and not the way in which it was decided. A rule is "
+    "mined if it has this much support and confidence, with both outcomes weighted equally; its length counts the "
+    "outcome. The published method weighs nothing, and drops rules by DCI alone."
 )
 
 
 class RulesScreen(Screen):
-    """Mined rules filtered by DCI and proxy score, the trade-off curve, and a scorecard."""
+    """Rules mined from a table, and which of them the DCI and proxy thresholds drop.
+
+    Parameters
+    ----------
+    table : DataFrame, Workbench or screen, optional
+        The table to show, or another screen whose data and settings to share. By default, Adult.
+    spec : Spec, optional
+        The roles of the table's columns. By default they are guessed.
+    pairs : Pairs, optional
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> from fairlab.ui import RulesScreen
+    >>> RulesScreen(*fairlab.load_example("loans", rows=500)).model.max_dci
+    0.1
+    """
 
     _title = "Rules"
 
     def _build(self) -> Any:
-        state = self._state
-        # The sentence keeps its height and cautions come lower, so that a slider stays under the pointer.
-        lead, method, cautions = Text(kind="lead", min_height=44), Text(kind="note"), Text()
+        state, job = self._state, self._state.jobs["rules"]
+        # The sentence keeps its height, so that a slider stays under the pointer.
+        lead, mining = Text(kind="lead", min_height=50), Dials(self, "mining")
 
         def show(result: RuleResult) -> None:
-            lead.say(result.summary)
-            ours = _DCI_ALONE if result.model.max_proxy in (None, 1) else _WITH_PROXY
-            method.say(_PUBLISHED if result.study.mining.published else ours)
-            cautions.say(cautions_html(result.cautions))
+            lead.say(headline_html(result.headline, result.detail))
 
-        tabs = self._tabs(*(view(state) for view in _VIEWS))
-        return column(
-            self._follow(state.jobs["rules"], show, lead, status=False),
-            self._controls(),
-            self._follow(state.jobs["rules"], lambda _: None, method, cautions, tabs),
+        tabs = self._tabs(*(view(state) for view in (ThresholdsView, TableView, GroupsView, PeopleView)))
+        sliders = [mining.slider(field, width=150) for field in ("min_support", "min_confidence", "max_length")]
+        settings = folded(
+            "How the rules are mined", controls(*sliders, mining.tick("published")), Text(_MINING, "note")
         )
-
-    def _controls(self) -> pn.FlexBox:
-        def slider(label: str, start: float, end: float, step: float, digits: str = "0.00") -> Any:
-            return pn.widgets.FloatSlider(label=label, start=start, end=end, step=step, format=digits, width=150)
-
-        proxy = slider("Proxy threshold", 0, 1, 0.01)
-        published = Tick(label="Published method", width=130, margin=(5, 10, 10, 10))
-        published.param.watch(lambda event: setattr(proxy, "disabled", event.new), "value")
-        thresholds = {"max_dci": slider("DCI threshold", 0, 1, 0.01), "max_proxy": proxy}
-        mining = {
-            "min_support": slider("Support", 0.005, 0.2, 0.005, "0.000"),
-            "min_confidence": slider("Confidence", 0.5, 1, 0.01),
-            "max_length": pn.widgets.IntSlider(label="Length", start=2, end=6, width=100),
-            "published": published,
-        }
-        return controls(*bind(self, "thresholds", thresholds), *bind(self, "mining", mining))
+        return column(self._follow(job, show, lead, tabs), settings)

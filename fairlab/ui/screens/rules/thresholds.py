@@ -1,0 +1,135 @@
+"""Which rules the thresholds filter, and what the last move of one did."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairlab.io.frames import counted
+from fairlab.models.evaluation import Evaluation, interval_text
+from fairlab.models.study import RuleResult
+from fairlab.report.html import Tile, cautions_html, tiles_html
+from fairlab.stats.estimates import NOT_ENOUGH
+from fairlab.ui.screens.rules.dials import Dials
+from fairlab.ui.screens.rules.ladder import LadderControl
+from fairlab.ui.screens.rules.markup import MACROS, styled
+from fairlab.ui.screens.rules.proxies import ProxiesView
+from fairlab.ui.view import View
+from fairlab.ui.widgets import Text, beside, column
+
+MOST_LISTED = 7
+# A drag or a held key makes many changes. They are one move until they pause for this long.
+PAUSE_SECONDS = 0.8
+_NAMES = {"max_dci": "DCI", "max_proxy": "proxy"}
+_KEY = (
+    "Rules to the right of a line are dropped, and the ticks under a slider show where something changes. DCI sees "
+    "only conditions that name a protected group. The proxy score also catches those that go with one: there each "
+    "rule is a mark, beside the most uneven of its conditions. The tiles give held-out figures with 95% intervals."
+)
+
+
+@dataclass(frozen=True)
+class Section:
+    """Rules under a heading: the ones `shown`, and how many `more` there are."""
+
+    heading: str
+    shown: list[Any]
+    more: int
+    moved: bool
+
+
+class ThresholdsView(View):
+    _title = "Thresholds"
+
+    def _build(self) -> Any:
+        state, dials = self._state, Dials(self, "thresholds")
+        self._controls = {field: LadderControl(dials, field) for field in _NAMES}
+        self._tiles, self._cautions, self._list = Text(), Text(), styled(margin=(0, 10))
+        self._before: RuleResult | None = None
+        self._shown: RuleResult | None = None
+        self._last_change = -np.inf
+        state.param.watch(self._moving, "thresholds")
+        ladders = [*(control.layout for control in self._controls.values()), Text(_KEY, "note")]
+        body = beside((530, ladders), (460, [self._cautions, self._list]))
+        content = self._follow(state.jobs["rules"], self._show, self._tiles, body, status=False)
+        return column(content, self._folded(ProxiesView(state)))
+
+    def _moving(self, _: Any) -> None:
+        now = time.monotonic()
+        if now - self._last_change > PAUSE_SECONDS:
+            self._before = self._shown
+        self._last_change = now
+
+    def _show(self, result: RuleResult) -> None:
+        before = self._before if self._before is not None and self._before.study is result.study else None
+        self._shown, rules = result, result.model.rules_
+        kept = rules["kept"].to_numpy()
+        moved = np.zeros_like(kept) if before is None else kept != before.model.rules_["kept"].to_numpy()
+        for field, control in self._controls.items():
+            threshold = getattr(result.model, field)
+            control.slider.disabled = threshold is None
+            if why := _why_no_ladder(result, field):
+                control.explain(why)
+            else:
+                control.show(result.study.ladders[field], threshold, kept, moved, result.decided_by(field))
+        earlier = ("unfiltered", result.baseline) if before is None else ("was", before.final)
+        self._tiles.say(tiles_html(_tiles(result.final, *earlier)))
+        self._cautions.say(cautions_html(result.cautions, most=1))
+        sections = _sections(rules, result.study.order, moved, "" if before is None else _move(before, result))
+        self._list.say(MACROS.listed(sections, result.split.train.spec.outcome, not result.study.mining.published))
+
+
+def _why_no_ladder(result: RuleResult, field: str) -> str:
+    if getattr(result.model, field) is None:
+        return "The published method has no proxy threshold."
+    if not result.final.rows.groups or result.model.rules_.empty:
+        return "There is nothing to filter."
+    return "" if len(result.study.ladders[field].scores) else f"There is {NOT_ENOUGH} for a proxy score."
+
+
+def _move(before: RuleResult, now: RuleResult) -> str:
+    """The last move in words: "DCI 0.10 → 0.13"."""
+    values = {name: (getattr(before.model, field), getattr(now.model, field)) for field, name in _NAMES.items()}
+    text = " and ".join(f"{name} {old:.2f} → {new:.2f}" for name, (old, new) in values.items() if old != new)
+    return text[:1].upper() + text[1:]
+
+
+def _sections(rules: pd.DataFrame, order: np.ndarray, moved: np.ndarray, move: str) -> list[Section]:
+    """The rules that the last move changed, then the other dropped and kept ones; in each, the first by `order`."""
+    kept = rules["kept"].to_numpy()
+
+    def section(heading: str, chosen: np.ndarray, is_move: bool = False) -> list[Section]:
+        found = order[chosen[order]]
+        shown = rules.iloc[found[:MOST_LISTED]].to_dict("records")
+        text = heading.format(counted(len(found), "rule"))
+        return [Section(text, shown, len(found) - len(shown), is_move)] if shown else []
+
+    return [
+        *([Section(f"{move} changed no rule", [], 0, True)] if move and not moved.any() else []),
+        *section(f"{move} dropped {{}}", moved & ~kept, True),
+        *section(f"{move} restored {{}}", moved & kept, True),
+        *section("Dropped before: {}" if (moved & ~kept).any() else "Dropped: {}", ~moved & ~kept),
+        *section("Kept before: {}" if (moved & kept).any() else "Kept: {}", ~moved & kept),
+    ]
+
+
+def _tiles(now: Evaluation, word: str, before: Evaluation) -> list[Tile]:
+    """Held-out figures beside what they were. With two groups the worst gap is DS, and has no tile of its own."""
+    keys = [("Accuracy", ""), ("Balanced accuracy", "")]
+    for attribute, groups in now.rows.groups.items():
+        keys += [("DS", attribute), *[("Worst gap", attribute)] * (len(groups.categories) > 2)]
+    tiles = []
+    for figure, attribute in keys:
+        (value, low, high), old = now.estimates[figure, attribute], before.estimates[figure, attribute][0]
+        name, form = (f"{figure} by {attribute}", ".3f") if attribute else (figure, ".1%")
+        if np.isnan(value):
+            tiles.append(Tile(name, "–", NOT_ENOUGH))
+            continue
+        # Only a change beyond the interval is coloured, and an even answer that is nearly constant is no gain.
+        tone = "" if low <= old <= high else "good" if (value < old) == bool(attribute) else "bad"
+        arrow = "" if format(value, form) == format(old, form) else " ▲" if value > old else " ▼"
+        note = f"{interval_text(low, high, percent=not attribute)} · {word} {old:{form}}"
+        tiles.append(Tile(name, f"{value:{form}}{arrow}", note, "" if attribute and now.constant else tone))
+    return tiles

@@ -1,0 +1,63 @@
+"""What the Rules screen and the scorecard's view say, without a browser."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import panel as pn
+import pytest
+
+from fairlab import Spec
+from fairlab.rules.settings import ScorecardSettings, Thresholds
+from fairlab.ui import RulesScreen
+from fairlab.ui.screens.rules.card import CardView
+from fairlab.ui.screens.rules.thresholds import ThresholdsView
+
+
+@pytest.fixture
+def screen():
+    rng = np.random.default_rng(0)
+    male, skill = rng.random(1000) < 0.5, rng.integers(4, size=1000)
+    table = pd.DataFrame({"<b>sex": np.where(male, "<i>m", "f"), "skill": skill})
+    table["hired"] = (skill + male + rng.logistic(size=1000) / 2 > 3).astype(int)
+    return RulesScreen(table, Spec("hired", 1, ["<b>sex"]))
+
+
+def words(view):
+    markup = " ".join(pane.object for pane in view.__panel__().select(pn.pane.HTML) if pane.visible)
+    assert "<i>m" not in markup
+    return " ".join(html.unescape(re.sub("<.*?>", " ", markup)).split())
+
+
+def test_plain_confidence_stands_beside_the_counts_behind_it(screen):
+    rule = screen.model.rules_.query("rule == '<b>sex = <i>m'").iloc[0]
+    assert abs(rule["confidence"] - rule["hits"] / rule["rows"]) > 0.1
+    expected = f"confidence {rule['hits'] / rule['rows']:.1%} ({rule['hits']} of {rule['rows']}), weighted "
+    assert f"{expected}{rule['confidence']:.1%}" in words(ThresholdsView(screen._state))
+
+
+def test_the_buttons_reach_every_selection_of_rules_and_no_other(screen):
+    screen._state.thresholds = Thresholds(0)
+    counts, view = [screen.model.rules_["kept"].sum()], ThresholdsView(screen._state)
+    fewer, more = list(view.__panel__().select(pn.widgets.Button))[:2]
+    while not more.disabled:
+        more.clicks += 1
+        counts.append(screen.model.rules_["kept"].sum())
+    assert counts == screen.model.rules_["dci"].round(9).value_counts().sort_index().cumsum().tolist()
+    fewer.clicks += 1
+    assert screen.model.rules_["kept"].sum() == counts[-2]
+
+
+def test_the_card_shows_both_ds_and_looks_up_a_person(screen):
+    screen._state.scorecard_settings = ScorecardSettings(3, 0.2, monotone=True)
+    card, view = screen.scorecard, CardView(screen._state)
+    assert f"training {card.gaps_['ds'].item():.3f}" in words(view)
+    assert "A higher skill never lowers the total." in words(view)
+    refused = screen.table[card.predict(screen.table) == 0].tail(1)
+    (typed,) = view.__panel__().select(pn.widgets.TextInput)
+    typed.value = str(refused.index[0])
+    assert f"Row {typed.value} gets '0'. The total is {card.total_points(refused)[0]}" in words(view)
+    assert card.reasons(refused)["reason"].iloc[0] in words(view)
+    typed.value = "nobody"
+    assert "Nobody in the analysis" in words(view)
