@@ -1,6 +1,6 @@
 """How near particular people are under a metric, in terms that do not depend on its scale."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +9,38 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from fairlab.data.dataset import Dataset
-from fairlab.data.splits import sample_positions
 from fairlab.devices import Device
-from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric, MetricSettings
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.pairs.record import Pair, is_usable, require_positions
 from fairlab.metrics.registry import fit_on
 from fairlab.progress import task
+from fairlab.stats.estimates import MIN_ROWS
 
 STRANGERS = 2_000
 BLOCK = 20_000
+# Enough that a quick labeller does not reach the end of them while the next are chosen.
+SUGGESTIONS = 40
+MOST_COUNTERPARTS = 5
+
+
+def draw_people(
+    dataset: Dataset, most: int, random: np.random.Generator, among: ArrayLike | None = None
+) -> NDArray[np.intp]:
+    """The positions of up to `most` people, in random order, from the rows at the positions `among`.
+
+    A row is drawn in proportion to its count and weight, and twice only if it holds more than one draw's share.
+    """
+    rows = random.permutation(np.arange(len(dataset)) if among is None else np.asarray(among))
+    ends = dataset.design.mass(len(dataset))[rows].cumsum()
+    size = min(most, int(dataset.design.people(len(dataset))[rows].sum()))
+    points = (np.arange(size) + random.random()) * ends[-1] / size
+    return random.permutation(rows[np.searchsorted(ends, points, side="right")])
+
+
+def some_people(dataset: Dataset, most: int) -> pd.DataFrame:
+    """The same `draw_people` every time, as rows."""
+    return dataset.frame.iloc[draw_people(dataset, most, np.random.default_rng(dataset.spec.seed))]
 
 
 def in_blocks(dataset: Dataset, label: str, measure: Callable[[pd.DataFrame], torch.Tensor]) -> NDArray[np.float64]:
@@ -39,8 +60,7 @@ def plain_and_fair(metric: Metric, rows: pd.DataFrame) -> list[torch.Tensor]:
 
 def closer_than(metric: Metric, lengths: ArrayLike) -> NDArray[np.float64]:
     """The share of random pairs that are farther apart than each length."""
-    dataset = metric.dataset
-    people = metric.coordinates(dataset.frame.iloc[sample_positions(len(dataset), STRANGERS, dataset.spec.seed)])
+    people = metric.coordinates(some_people(metric.dataset, STRANGERS))
     usual = (people - people.roll(1, dims=0)).norm(dim=1).sort().values.cpu().numpy()
     return np.where(np.isnan(lengths), np.nan, 1 - np.searchsorted(usual, lengths, side="right") / len(usual))
 
@@ -54,65 +74,66 @@ def pair_lengths(metric: Metric, pairs: Sequence[Pair]) -> NDArray[np.float64]:
 
 
 def pairs_to_label(
-    dataset: Dataset, settings: MetricSettings, known: Pairs, device: Device, count: int = 100
+    dataset: Dataset,
+    known: Pairs,
+    skipped: Iterable[tuple[Hashable, Hashable]],
+    device: Device,
+    metric: Metric | Exception,
 ) -> list[tuple[Hashable, Hashable]]:
-    """Suggestions from the chosen metric, or from protected Euclidean while that one still lacks pairs."""
-    try:
-        metric = fit_on(dataset, settings, known, device)
-    except InputError:
-        metric = fit_on(dataset, MetricSettings(), known, device)
-    return metric.suggest_pairs(count, known=known)
+    """Suggestions from `metric`, or from protected Euclidean while that one still lacks pairs."""
+    guide = metric if isinstance(metric, Metric) else fit_on(dataset, MetricSettings(), known, device)
+    return guide.suggest_pairs(SUGGESTIONS, known=known, skipped=skipped)
 
 
 @dataclass(frozen=True)
 class Breakdown:
-    """Two people, and each column's part of their squared distance."""
+    """Two people, each column's part of their squared distance, and the share of random pairs that are farther."""
 
     people: pd.DataFrame
     parts: pd.Series
-    summary: str
+    distance: float
+    closer_than: float
 
 
 def break_down(metric: Metric, a: Hashable, b: Hashable) -> Breakdown:
     dataset = metric.dataset
     people = dataset.frame.iloc[require_positions(dataset, [a, b])][dataset.features]
     parts = metric.contributions(a, b)
-    squared = max(parts.sum(), 0.0)
-    share = closer_than(metric, [squared**0.5])[0]
-    most = f" Most of it comes from {parts.idxmax()}." if parts.max() > squared / 2 > 1e-12 else ""
-    summary = f"Rows {a} and {b} are {squared**0.5:.2f} apart, closer than {share:.0%} of random pairs.{most}"
-    return Breakdown(people, parts, summary)
+    distance = max(parts.sum(), 0.0) ** 0.5
+    return Breakdown(people, parts[parts.abs() > 1e-9], distance, closer_than(metric, [distance])[0])
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """A person, followed by their nearest neighbours, under each metric. The first column is the distance."""
+    """A `person`, as a table of one row, and the distances of those nearest to them, by row id.
 
-    plain: pd.DataFrame
-    fair: pd.DataFrame
-    summary: str
+    `outsiders` counts those from other groups, among the plain and among the fair. For a metric that moves people,
+    `counterparts` has a row for each of the largest other groups.
+    """
+
+    person: pd.DataFrame
+    plain: pd.Series
+    fair: pd.Series
+    outsiders: tuple[int, int]
+    counterparts: dict[str, pd.DataFrame]
 
 
 def neighbours(metric: Metric, person: Hashable, attribute: str, count: int) -> Neighbours:
     dataset = metric.dataset
     (place,) = require_positions(dataset, [person])
-    own = plain_and_fair(metric, dataset.frame.iloc[[place]])
+    row, groups = dataset.frame.iloc[[place]], dataset.groups(attribute)
+    own = plain_and_fair(metric, row)
 
     def apart(rows: pd.DataFrame) -> torch.Tensor:
         return torch.stack([(a - b).norm(dim=1) for a, b in zip(plain_and_fair(metric, rows), own, strict=True)], 1)
 
-    groups = dataset.groups(attribute).cat.codes.to_numpy()
-    people = dataset.frame[list(dict.fromkeys([attribute, *dataset.features]))]
-    tables, others = [], []
-    for lengths in in_blocks(dataset, "Finding neighbours", apart).T:
-        order = np.argsort(lengths.round(9), kind="stable")
-        order = order[order != place][:count]
-        rows = people.iloc[[place, *order]]
-        rows.insert(0, "Distance", lengths[[place, *order]], allow_duplicates=True)
-        tables.append(rows)
-        others.append(int((groups[order] != groups[place]).sum()))
-    summary = (
-        f"Of the {len(order)} people nearest to row {person}, {others[0]} differ in {attribute} under the plain "
-        f"distance and {others[1]} under the fair one."
-    )
-    return Neighbours(tables[0], tables[1], summary)
+    lengths = pd.DataFrame(in_blocks(dataset, "Finding neighbours", apart).round(9), dataset.frame.index)
+    plain, fair = (lengths[side].drop(row.index).nsmallest(count) for side in lengths)
+    outside = groups != groups.iloc[place]
+    counterparts = {}
+    if not metric.is_linear and attribute in dataset.spec.protected:
+        sizes = groups[outside].value_counts()
+        for group in sizes.index[sizes >= MIN_ROWS][:MOST_COUNTERPARTS]:
+            counterparts[group] = metric.counterparts(row, group={attribute: group})
+    outsiders = int(outside.loc[plain.index].sum()), int(outside.loc[fair.index].sum())
+    return Neighbours(row, plain, fair, outsiders, counterparts)

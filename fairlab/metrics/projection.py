@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 import torch
 
-from fairlab.data.splits import sample_positions
-from fairlab.metrics.likeness import in_blocks
+from fairlab.metrics.likeness import in_blocks, some_people
 from fairlab.metrics.metric import Metric
 
 # A direction is discounted when a step along it counts for at most half of what a typical one does.
@@ -28,6 +27,7 @@ class Projection:
     weights : Series
         Each column's share of the variance that is set aside, largest first. Those under 0.5% are left out.
     summary : str
+        How much of the table's variance is set aside.
 
     Examples
     --------
@@ -71,7 +71,7 @@ def project(metric: Metric) -> Projection:
         moved = metric.encode(rows)
         return metric.encoding.transform(rows, metric.device) - moved + moved @ basis @ basis.T
 
-    rows = dataset.frame.iloc[sample_positions(len(dataset), SAMPLE, dataset.spec.seed)]
+    rows = some_people(dataset, SAMPLE)
     aside = set_aside(rows)
     centre = aside.mean(dim=0)
     covariance = (aside - centre).T @ (aside - centre) / len(rows)
@@ -85,9 +85,7 @@ def project(metric: Metric) -> Projection:
     }
     weights = _shares(metric, covariance.diagonal(), 0.005)
     total = metric.encoding.transform(rows, metric.device).var(dim=0, correction=0).sum().clamp_min(1e-300)
-    summary = f"{what} {covariance.trace() / total:.0%} of the variance of the {len(metric.encoding.columns)} columns"
-    leading = ", ".join(f"{name} ({share:.0%})" for name, share in weights[weights >= 0.05].head(4).items())
-    summary += f", mostly {leading}." if leading else "."
+    summary = f"{what} {covariance.trace() / total:.0%} of the variance of the {len(metric.encoding.columns)} columns."
     return Projection(pd.DataFrame(places, dataset.frame.index, ["x", "y"]), axes, weights, summary)
 
 

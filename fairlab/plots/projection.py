@@ -1,15 +1,27 @@
-"""People in two directions of a projection."""
+"""People along the direction that tells their groups apart, and inside what a metric sets aside."""
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from fairlab.data.splits import sample_positions
 from fairlab.metrics.projection import Projection
+from fairlab.metrics.separation import Separation
 from fairlab.plots import style
+from fairlab.plots.ridges import Curve, ridges
 
-# More dots than this hide one another and slow the page. A selection still covers every row.
-MOST_DOTS = 3_000
+
+def separation_plot(found: Separation, names: list[str]) -> hv.Overlay:
+    """A line for each way of seeing the people, with a curve for each of the groups in `names`."""
+    colours, lines = style.group_colours(found.groups.cat.categories), {}
+    members, weights = {name: (found.groups == name).to_numpy() for name in names}, found.weights.to_numpy()
+    for score in found.scores.dropna().itertuples():
+        # Each probe has a scale of its own, and all that matters is how far its curves overlap.
+        values = found.places[score.Index].to_numpy()
+        low, high = np.quantile(values, [0.02, 0.98])
+        values = (values - (low + high) / 2) / (high - low or 1)
+        title = f"{score.Index}: AUC {score.auc:.2f} ({score.low:.2f} to {score.high:.2f})"
+        lines[title] = [Curve(colours[name], values[rows], weights[rows]) for name, rows in members.items()]
+    return ridges(lines, (-0.8, 0.8), f"towards {style.wrapped(found.towards, 60)} →", xticks=0)
 
 
 def shown_places(found: Projection) -> pd.DataFrame:
@@ -17,19 +29,18 @@ def shown_places(found: Projection) -> pd.DataFrame:
     spans = np.ptp(found.places.to_numpy(), axis=0)
     spots = (found.places.head(1_000) / np.where(spans > 0, spans, 1)).round(2)
     stacked = len(spots.drop_duplicates()) < len(spots) / 8
-    shifts = np.where(spans > 0, 0.02 * spans * stacked, 1.0)
+    shifts = np.where(spans > 0, 0.03 * spans * stacked, 1.0)
     return found.places + np.random.default_rng(0).normal(0, shifts, found.places.shape)
 
 
-def projection_plot(places: pd.DataFrame, axes: dict[str, str], groups: pd.Series, height: int) -> hv.Points:
-    """A fixed random sample of people, coloured by group, on which a drag draws a box."""
-    drawn = sample_positions(len(groups), MOST_DOTS, 0)
-    colours = groups.iloc[drawn].astype(str).map(style.group_colours(groups.cat.categories))
-    dots = places.iloc[drawn].astype("float32").assign(colour=colours).reset_index(drop=True)
+def projection_plot(places: pd.DataFrame, axes: dict[str, str], groups: pd.Series) -> hv.Points:
+    """People coloured by group, on which a drag draws a box."""
+    colours = groups.astype(str).map(style.group_colours(groups.cat.categories))
+    dots = places.astype("float32").reset_index(drop=True).assign(colour=colours.to_numpy())
     return hv.Points(dots, ["x", "y"], "colour").opts(
         **style.frame(
-            height,
-            **{f"{axis}label": style.label(axes.get(axis, "Spread at random, to be seen")) for axis in "xy"},
+            None,
+            **{f"{axis}label": style.wrapped(axes.get(axis, "Spread at random"), 36) for axis in "xy"},
             xticks=0,
             yticks=0,
             color="colour",
@@ -37,8 +48,9 @@ def projection_plot(places: pd.DataFrame, axes: dict[str, str], groups: pd.Serie
             alpha=0.55,
             line_alpha=0,
             nonselection_alpha=0.1,
-            default_tools=["box_select", "box_zoom", "reset"],
+            default_tools=["box_select"],
             active_tools=["box_select"],
+            toolbar=None,
             show_legend=False,
         )
     )

@@ -42,3 +42,8 @@ def test_every_metric_can_be_projected(people, by_income, name, protected):
         protected = ["sex"]
     found = project(fit_metric(table, replace(spec, protected=protected), name, pairs=by_income))
     assert np.isfinite(found.places).all(axis=None)
+
+
+def test_transport_sets_aside_the_proxies_that_it_moves(people):
+    weights = project(fit_metric(*people, "transport")).weights
+    assert set(weights.index[:3]) == {"sex", "role", "height"}

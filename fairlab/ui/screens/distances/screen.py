@@ -1,106 +1,105 @@
-"""The Distances screen: who is near whom, by plain and by fair distance."""
+"""The Distances screen: what did the metric change?"""
 
-from collections.abc import Hashable
-from functools import partial
 from typing import Any
 
-import holoviews as hv
 import numpy as np
 import panel as pn
 
-from fairlab.metrics.distance_maps import GroupDistances, SampleDistances, group_distances, sample_distances
-from fairlab.metrics.registry import METRICS
-from fairlab.plots.distances import group_matrix, heatmap
-from fairlab.report.html import people_html
+from fairlab.metrics.distance_maps import (
+    PEOPLE,
+    Distances,
+    GroupDistances,
+    SampleDistances,
+    group_distances,
+    sample_distances,
+)
+from fairlab.metrics.registry import metric_title
+from fairlab.plots.distances import ACROSS, WITHIN, distance_ridges, group_matrix
+from fairlab.report.html import headline_html, legend_html
+from fairlab.stats.estimates import NOT_ENOUGH
 from fairlab.ui.screen import Screen
-from fairlab.ui.screens.metric.view import MetricView, group_legend
-from fairlab.ui.screens.pairs.label import mark_buttons, marked
-from fairlab.ui.state import State
-from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, beside, column, controls, plot_pane, row
-
-_HEIGHT = 300
+from fairlab.ui.screens.distances.maps import Maps
+from fairlab.ui.screens.metric.view import AfterFit, ChosenMetric, MetricView
+from fairlab.ui.widgets import Text, beside, column, controls, plot_pane
 
 
-class DistancesScreen(Screen):
-    """Heatmaps of plain and fair distance, and the distances between groups."""
+class DistancesScreen(Screen, AfterFit):
+    """Maps of plain and fair distance and of their difference, and the distances within and between groups.
+
+    The parameters and results are those of `Workbench`.
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> from fairlab.ui import DistancesScreen
+    >>> DistancesScreen(*fairlab.load_example("german")).metric.name
+    'protected_euclidean'
+    """
 
     _title = "Distances"
 
     def _build(self) -> Any:
         state = self._state
-        attribute = self._attribute_select("Groups of")
-        size = pn.widgets.Select(label="People in the sample", options=[50, 100, 200, 500], value=100, width=150)
-        order = pn.widgets.Select(label="Order by", options=["group", "cluster"], width=110)
-        inputs = (state.jobs["metric"], attribute.param.value)
-        sample = state.job("Measuring distances", sample_distances, *inputs, size.param.value, order.param.value)
-        lead = Text(kind="lead")
+        attribute = self._kept("distance_attribute", self._attribute_select("Groups of"))
+        size = pn.widgets.Select(label="People shown", options=[50, 100, 200, PEOPLE], value=100, width=100)
+        order = pn.widgets.Select(label="Order by", options=["group", "cluster"], width=95)
+        choices = attribute, self._kept("map_size", size), self._kept("map_order", order)
+        job = state.job(
+            "Measuring distances", sample_distances, state.jobs["metric"], *(c.param.value for c in choices)
+        )
+        self._lead, self._legend, self._curves = Text(kind="lead"), Text(sizing_mode=None), plot_pane(190, grow=True)
+        chosen, self._maps = ChosenMetric(state, *choices), Maps(state, order)
+        self._open_children += [chosen, self._maps]
+        heading = Text("Within and between groups", "heading", sizing_mode=None)
+        self._spread = column(controls(heading, self._legend), self._curves)
+        below = beside((420, [self._spread]), (420, [self._maps.pair]))
         return column(
-            self._follow(sample, lambda found: lead.say(found.summary), lead),
-            controls(attribute, size, order),
-            self._tabs(_People(state, sample), _Groups(state, attribute)),
+            column(self._follow(job, lambda _: None, self._lead, status=False), min_height=38),
+            chosen._layout,
+            self._after_fit(job, self._show, self._maps._layout, below),
+            self._folded(_WholeGroups(state, attribute)),
         )
-
-
-class _People(View):
-    _title = "People"
-
-    def __init__(self, state: State, job: Any) -> None:
-        super().__init__(state)
-        self._job = job
-
-    def _build(self) -> Any:
-        self._maps = [plot_pane(_HEIGHT), plot_pane(_HEIGHT)]
-        self._legend, self._apart, self._people = Text(), Text(kind="heading"), Text()
-        self._tapped: tuple[Hashable, Hashable] = (None, None)
-        self._marks = controls(*mark_buttons(self._guarded(self._mark)))
-        hint = Text(
-            "Each row and column is a person; lighter is closer. Distances beyond the scale take its end colours.",
-            "note",
-        )
-        parts = beside((660, [self._legend, row(*self._maps), hint]), (340, [self._apart, self._marks, self._people]))
-        return self._follow(self._job, self._show, parts, status=False)
 
     def _show(self, found: SampleDistances) -> None:
-        # One scale for both, which a few far-out people must not stretch.
-        low, high = np.quantile([found.plain, found.fair], [0.02, 0.93])
-        titles = ["Plain distance", f"Fair: {METRICS[self._state.jobs['metric'].value.name].title}"]
-        for pane, distances, title in zip(self._maps, [found.plain, found.fair], titles, strict=True):
-            plot = heatmap(distances, found.groups, (low, high or 1), title, _HEIGHT)
-            hv.streams.Tap(source=plot.get(0)).add_subscriber(self._guarded(partial(self._tap, found)))
-            pane.object = plot
-        self._legend.say(group_legend(found.groups))
-        self._apart.say("Tap a cell to see the two people.")
-        self._people.say("")
-        self._marks.visible = False
-
-    def _tap(self, found: SampleDistances, x: float, y: float) -> None:
-        i, j = round(-y), round(x)
-        if not (0 <= i < len(found.fair) and 0 <= j < len(found.fair)):
-            return
-        a, b = self._tapped = tuple(found.fair.index[[i, j]].tolist())
-        dataset = self._state.dataset
-        self._apart.say(
-            f"Rows {a} and {b}: plain distance {found.plain.iat[i, j]:.2f}, fair distance {found.fair.iat[i, j]:.2f}"
-        )
-        self._people.say(people_html(dataset.frame.loc[[a, b], [*dataset.features, dataset.spec.outcome]]))
-        self._marks.visible = i != j
-
-    def _mark(self, comparable: bool) -> None:
-        a, b = self._tapped
-        self._state.pairs = self._state.pairs.add(a, b, comparable, origin="heatmap")
-        self._notice.say(marked(a, b, comparable), "done")
+        title, attribute = metric_title(found.metric.name), found.groups.name
+        self._maps.drawn = found
+        self._lead.say(_headline(found, title))
+        self._spread.visible = not np.isnan(found.plain.excess)
+        if self._spread.visible:
+            self._legend.say(legend_html({f"same {attribute}": WITHIN, f"different {attribute}": ACROSS}))
+            sides = {"Plain distance": found.plain, title: found.fair}
+            self._curves.object = distance_ridges({name + _interval(side): side for name, side in sides.items()})
 
 
-class _Groups(MetricView):
-    _title = "Groups"
+def _headline(found: SampleDistances, title: str) -> str:
+    attribute, people = found.groups.name, len(found.groups)
+    if np.isnan([found.plain.margin, found.fair.margin]).any():
+        return headline_html(f"In this sample of {people:,} there is {NOT_ENOUGH} to compare distances by {attribute}.")
+    return headline_html(
+        f"Under {title}, pairs that differ in {attribute} are {_farther(found.fair)} than other pairs.",
+        f"By plain distance: {_farther(found.plain)}.",
+    )
+
+
+def _farther(side: Distances) -> str:
+    if abs(side.excess) > side.margin:
+        return f"{abs(side.excess):.1%} {'closer' if side.excess < 0 else 'farther apart'}"
+    return f"at most {side.excess + side.margin:.1%} farther apart"
+
+
+def _interval(side: Distances) -> str:
+    return "" if np.isnan(side.margin) else f": {side.excess:+.1%} ± {100 * side.margin:.1f} between groups"
+
+
+class _WholeGroups(MetricView):
+    _title = "Distances between whole groups"
 
     def _build(self) -> Any:
-        state, note, matrix = self._state, Text(kind="note"), plot_pane(400)
+        state, note, matrix = self._state, Text(kind="note"), plot_pane(360)
         job = state.job("Comparing groups", group_distances, state.jobs["metric"], self._attribute.param.value)
 
         def show(found: GroupDistances) -> None:
             note.say(found.note)
-            matrix.object = group_matrix(found, 400)
+            matrix.object = group_matrix(found, 360)
 
-        return self._follow(job, show, note, matrix)
+        return self._after_fit(job, show, note, column(matrix, max_width=900))

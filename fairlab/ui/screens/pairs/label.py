@@ -1,181 +1,152 @@
-"""Two ways to mark a pair: from the metric's suggestions, and from a table of everyone."""
+"""Label the pairs that the metric asks about, and watch it learn."""
 
-from collections.abc import Callable, Hashable
-from functools import partial
-from typing import Any
+from collections.abc import Hashable
+from itertools import count
+from typing import Any, NamedTuple
 
-import pandas as pd
-from markupsafe import Markup
-
-from fairlab.data.dataset import Dataset
-from fairlab.metrics.likeness import pairs_to_label
+from fairlab.io.frames import counted
+from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
-from fairlab.metrics.pairs.record import Pair, pair_rows
-from fairlab.report.html import people_html
-from fairlab.ui.grid import Grid
-from fairlab.ui.keys import Keys
+from fairlab.metrics.pairs.record import Pair, RowId
+from fairlab.report.html import cautions_html
+from fairlab.ui.screens.metric.choice import MetricChoice
+from fairlab.ui.screens.metric.weights import WeightBars, track_html
+from fairlab.ui.screens.pairs.deck import KEYS_AREA, Deck, Move
+from fairlab.ui.screens.pairs.learner import LEARNERS, Learner
+from fairlab.ui.screens.pairs.people import both, each_html, marked
+from fairlab.ui.screens.pairs.removed import Removed
+from fairlab.ui.state import State
 from fairlab.ui.view import Status, View
-from fairlab.ui.widgets import Text, button, column, controls, row
+from fairlab.ui.widgets import Text, beside, button, column, controls
 
-# Suggestions come a batch at a time, and the next batch is asked for early, so that labelling never waits.
-_BATCH, _LOW = 10, 4
-
-Ids = tuple[Any, Any]
+# The browser can take back this many moves before it has to hear from the server.
+_UNDOABLE = 10
 
 
-def pair_html(dataset: Dataset, pair: Pair) -> Markup:
-    """The two people side by side. Their outcomes stay hidden: a judgement that saw them would be circular."""
-    people = pd.concat(pair_rows(dataset, [pair]))[dataset.features]
-    return people_html(people.set_axis([pair.a, f"{pair.a}, copy" if pair.swapped else pair.b]))
+class _Card(NamedTuple):
+    a: RowId
+    b: RowId
+    html: str
 
-
-def marked(a: Hashable, b: Hashable, comparable: bool) -> str:
-    return f"Rows {a} and {b} are marked {'' if comparable else 'not '}comparable."
-
-
-def mark_buttons(mark: Callable[[bool], None]) -> list[Any]:
-    return [button("Mark comparable", partial(mark, True)), button("Mark not comparable", partial(mark, False))]
+    def pair(self, comparable: bool = True) -> Pair:
+        return Pair(self.a, self.b, comparable, "suggested")
 
 
 class LabelView(View):
     _title = "Label"
 
-    def _build(self) -> Any:
-        state = self._state
-        self._queue: list[Ids] = []
-        self._history: list[Ids] = []
-        self._people, self._last = Text(), Text(kind="note")
-        p = state.param
-        self._job = state.job("Choosing pairs", pairs_to_label, p.dataset, p.metric_settings, p.pairs, p.device)
-        self._status = Status(self._job)
+    def __init__(self, state: State, learner: Learner, removed: Removed) -> None:
+        super().__init__(state)
+        self._learner, self._removed = learner, removed
+        # No number is used twice, so a move meant for another table's card finds nothing.
+        self._numbers = count()
 
-        actions: dict[str, tuple[str, Callable[[], None]]] = {
-            "y": ("Comparable", partial(self._answer, True)),
-            "n": ("Not comparable", partial(self._answer, False)),
-            "s": ("Skip", partial(self._answer, None)),
-            "u": ("Undo", self._undo),
-        }
-        self._buttons = [
-            button(f"{label} ({key.upper()})", self._guarded(action), width=170)
-            for key, (label, action) in actions.items()
-        ]
-        keys = Keys(letters="".join(actions), width=0, height=0, margin=0)
-        keys.param.watch(lambda event: self._active and self._guarded(actions[event.new[0]][1])(), "pressed")
+    def _build(self) -> Any:
+        state, job = self._state, self._learner.suggestions
+        self._restart()
+        self._deck, self._status, self._over = Deck(self._guarded(self._play)), Status(job), Text(kind="note")
+        self._watch(self._restart, state.param.dataset)
+        self._watch(self._deal, state.param.dataset, state.param.pairs, job.param.status)
         hint = Text(
-            "This is a pair from which the metric would learn most. Differences are highlighted and outcomes hidden. "
-            "In a notebook, click here before using the keys.",
-            "note",
+            "Outcomes are hidden, so that they cannot sway you. In a notebook, click here to use the keys.", "note"
         )
-        self._watch(self._restart, p.dataset)
-        self._watch(self._receive, self._job.param.value)
-        self._watch(self._draw, p.pairs, p.metric_settings, self._job.param.status)
         question = Text("Should these two people be treated alike?", "heading")
-        answers = column(*self._buttons, self._last, hint, width=250)
-        return column(keys, question, self._status.layout, row(answers, self._people))
+        asking = [question, self._deck, self._status.layout, self._over, hint]
+        both_sides = beside((470, asking), (400, self._learning()))
+        return column(both_sides, css_classes=[KEYS_AREA], styles={"outline": "none"})
+
+    def _learning(self) -> list[Any]:
+        state, learner = self._state, self._learner
+        choice = MetricChoice(state, learner.param.settings, learner.choose, names=LEARNERS, label="Metric to teach")
+        bars = WeightBars(state, learner.param.settings, learner.choose, fit=learner.fit)
+        self._open_children += [choice, bars]
+        learned, track, cautions, status = Text(kind="heading", min_height=52), Text(), Text(), Status(learner.fit)
+        generated = Text(kind="note", sizing_mode=None, align="center", margin=(4, 0, 4, 10))
+        remove = button("Remove them", self._guarded(self._remove_generated), quiet=True, align="center")
+
+        def show() -> None:
+            metric: Metric | None = learner.fit.value
+            weights = metric and metric.weights
+            learned.say("" if metric is None else weights.sentence if weights else metric.summary)
+            track.say(track_html(weights) if weights else "")
+            cautions.say(cautions_html(metric.cautions if metric else [], most=1))
+
+        def mention_generated() -> None:
+            made = sum(pair.generated for pair in state.pairs)
+            generated.say(f"It also learns from {counted(made, 'generated pair')}." if made else "")
+            remove.visible = bool(made)
+
+        self._watch(show, learner.fit.param.value)
+        self._watch(mention_generated, state.param.pairs)
+        self._watch(status.update, learner.fit.param.status, learner.fit.param.report)
+        starter = controls(generated, remove, self._removed.button(self._guarded, quiet=True))
+        return [choice._layout, learned, bars._layout, track, starter, cautions, status.layout]
+
+    def _remove_generated(self) -> None:
+        self._removed.take(pair for pair in self._state.pairs if pair.generated)
 
     def _restart(self) -> None:
-        self._queue, self._history = [], []
-        self._last.say("")
-        self._draw()
+        self._cards: dict[int, _Card] = {}
+        self._dealt: dict[Hashable, int] = {}
+        # The card on display, then those that an undo has pushed back. New suggestions never displace these.
+        self._front: list[int] = []
+        self._history: list[tuple[int, str]] = []
+        self._last = ""
+        self._learner.skipped = ()
 
-    def _receive(self) -> None:
-        self._queue = self._queue[:1] + self._fresh()
-        self._draw()
+    def _suggested(self) -> list[int]:
+        """The numbers of the latest suggestions' cards, which are made if they are new."""
+        suggested = {Pair(a, b, True).people: (a, b) for a, b in self._learner.suggestions.value or []}
+        if new := {people: ids for people, ids in suggested.items() if people not in self._dealt}:
+            for (people, ids), html in zip(new.items(), each_html(self._state, list(new.values())), strict=True):
+                self._dealt[people] = next(self._numbers)
+                self._cards[self._dealt[people]] = _Card(*ids, html)
+        return [self._dealt[people] for people in suggested]
 
-    def _fresh(self) -> list[Ids]:
-        """The next batch of the latest suggestions."""
-        seen = {frozenset(ids) for ids in self._history + self._queue[:1]}
-        return [ids for ids in self._unjudged(self._job.value or []) if frozenset(ids) not in seen][:_BATCH]
-
-    def _unjudged(self, suggestions: list[Ids]) -> list[Ids]:
-        judged = {pair.people for pair in self._state.pairs}
-        return [ids for ids in suggestions if Pair(*ids, True).people not in judged]
-
-    def _draw(self) -> None:
-        self._queue = self._unjudged(self._queue) or self._fresh()
-        if len(self._queue) <= _LOW and self._job.status == "outdated":
-            self._job.request()
+    def _deal(self) -> None:
+        job, cards = self._learner.suggestions, self._cards
+        if job.status == "outdated":
+            job.request()
+        judged, skipped = {pair.people for pair in self._state.pairs}, {n for n, key in self._history if key == "s"}
+        offered = dict.fromkeys([*self._front, *self._suggested()])
+        queue = [n for n in offered if n not in skipped and cards[n].pair().people not in judged]
+        self._front = [n for n in self._front if n in queue] or queue[:1]
+        past = {n: cards[n].html for n, _ in self._history[-_UNDOABLE:]}
+        self._deck.deal({n: cards[n].html for n in queue}, past, self._last)
         self._status.update()
-        self._status.layout.visible = not self._queue
-        if self._queue:
-            self._people.say(pair_html(self._state.dataset, Pair(*self._queue[0], True)), "")
-        else:
-            over = self._job.status == "ready"
-            self._people.say("No more pairs to suggest. Pick rows, or make pairs by rule." if over else "", "note")
-        for answer in self._buttons[:-1]:
-            answer.disabled = not self._queue
-        self._buttons[-1].disabled = not self._history
+        self._status.layout.visible = not queue
+        self._over.say("" if queue or job.status != "ready" or job.value else "Every pair is labelled or skipped.")
 
-    def _answer(self, comparable: bool | None) -> None:
-        if not self._queue:
-            return
-        a, b = ids = self._queue.pop(0)
-        self._history.append(ids)
-        if comparable is None:
-            self._last.say(f"Rows {a} and {b} are skipped.")
-            self._draw()
-        else:
-            self._last.say(marked(a, b, comparable))
-            self._state.pairs = self._state.pairs.add(a, b, comparable, origin="suggested")
+    def _play(self, moves: list[Move]) -> None:
+        pairs = self._state.pairs
+        for move in moves:
+            if move.card in self._cards:
+                pairs = self._undo(move.card, pairs) if move.key == "u" else self._answer(move, pairs)
+                shown = [move.following] if move.following in self._cards else []
+                self._front = list(dict.fromkeys(shown + self._front))
+        self._learner.skipped = tuple(self._cards[n][:2] for n, key in self._history if key == "s")
+        if pairs != self._state.pairs:
+            self._state.pairs = pairs
+        self._deal()
 
-    def _undo(self) -> None:
-        if not self._history:
-            return
-        a, b = ids = self._history.pop()
-        self._queue.insert(0, ids)
-        self._last.say(f"Rows {a} and {b} are back.")
-        undone = Pair(a, b, True).people
-        kept = Pairs(pair for pair in self._state.pairs if pair.people != undone)
-        if kept != self._state.pairs:
-            self._state.pairs = kept
-        self._draw()
+    def _answer(self, move: Move, pairs: Pairs) -> Pairs:
+        card = self._cards[move.card]
+        self._history.append((move.card, move.key))
+        if move.key == "s":
+            self._last = f"Skipped: {both(self._state, card.a, card.b)}."
+            return pairs
+        self._last = marked(self._state, card.a, card.b, move.key == "y")
+        return pairs + Pairs([card.pair(move.key == "y")])
 
-
-class PickView(View):
-    _title = "Pick rows"
-
-    def _build(self) -> Any:
-        self._grid = Grid(index="Row", page_size=6, selectable=True)
-        self._picked: list[Any] = []
-        self._query = ""
-        self._hint, self._people = Text(kind="note", sizing_mode=None, align="center"), Text()
-        self._marks = mark_buttons(self._guarded(self._mark))
-        self._clear = button("Clear", self._guarded(self._reset))
-        self._grid.param.watch(self._guarded(self._ticked), "selected")
-        self._watch(self._fill, self._state.param.dataset)
-        return column(self._grid, controls(*self._marks, self._clear, self._hint), self._people)
-
-    def _fill(self) -> None:
-        dataset = self._state.dataset
-        self._grid.show(dataset.frame[dataset.features])
-        self._reset()
-
-    def _ticked(self, event: Any) -> None:
-        # A search clears the ticks but not the choice, so that the two people can be found by different searches.
-        searched = not event.new and self._grid.query != self._query
-        self._query = self._grid.query
-        unticked = set() if searched else set(event.old) - set(event.new)
-        ticked = [row_id for row_id in event.new if row_id not in event.old]
-        self._picked = list(dict.fromkeys(row_id for row_id in self._picked + ticked if row_id not in unticked))
-        self._draw()
-
-    def _draw(self) -> None:
-        dataset, picked = self._state.dataset, self._picked
-        hints = ["Tick two rows.", "Tick one more row; you may search again first.", ""]
-        self._hint.say(hints[len(picked)] if len(picked) <= 2 else f"{len(picked)} rows are picked. A pair needs two.")
-        self._people.say(people_html(dataset.frame.loc[picked[:4], dataset.features]) if picked else "")
-        self._clear.disabled = not picked
-        for mark in self._marks:
-            mark.disabled = len(picked) != 2
-
-    def _reset(self) -> None:
-        self._picked = []
-        self._grid.clear_selection()
-        self._draw()
-
-    def _mark(self, comparable: bool) -> None:
-        if len(self._picked) == 2:
-            a, b = self._picked
-            self._state.pairs = self._state.pairs.add(a, b, comparable, origin="table")
-            self._reset()
-            self._hint.say(marked(a, b, comparable))
+    def _undo(self, number: int, pairs: Pairs) -> Pairs:
+        """Only the very label that this move gave is taken away, never one that has come from elsewhere since."""
+        card, key = self._cards[number], dict(self._history).get(number)
+        self._history = [entry for entry in self._history if entry[0] != number]
+        if key in ("y", "n"):
+            given = card.pair(key == "y")
+            pairs = Pairs(pair for pair in pairs if pair != given)
+        since = card.pair().people in {pair.people for pair in pairs}
+        self._last = (
+            f"{'Marked elsewhere since, and kept' if since else 'Taken back'}: {both(self._state, card.a, card.b)}."
+        )
+        return pairs

@@ -10,9 +10,9 @@ from fairlab.metrics.pairs.collection import Pairs, circularity, starter_pairs
 from fairlab.metrics.pairs.generate import matching_pairs, swapped_pairs
 from fairlab.metrics.pairs.record import Pair
 from fairlab.report.html import cautions_html
-from fairlab.ui.screens.pairs.label import pair_html
+from fairlab.ui.screens.pairs.people import pair_html
 from fairlab.ui.view import View
-from fairlab.ui.widgets import NamePicker, Text, Tick, button, column, row
+from fairlab.ui.widgets import NamePicker, Text, Tick, beside, button
 
 _RULES = {
     "Copies with columns swapped": "swap",
@@ -38,7 +38,7 @@ def _make(
 
 
 class RuleView(View):
-    _title = "By rule"
+    _title = "Make many by a rule"
 
     def _build(self) -> Any:
         state = self._state
@@ -54,7 +54,7 @@ class RuleView(View):
         self._watch(self._offer, state.param.dataset)
         self._watch(self._arrange, self._rule.param.value, self._job.param.status)
         preview = self._add, self._cautions, Text("The first of them:", "note"), self._example
-        return row(column(*widgets, self._about, width=300), self._follow(self._job, self._preview, *preview))
+        return beside((300, [*widgets, self._about]), (480, [self._follow(self._job, self._preview, *preview)]))
 
     def _offer(self) -> None:
         dataset = self._state.dataset
@@ -74,7 +74,7 @@ class RuleView(View):
         dataset = self._state.dataset
         self._add.label = f"Add {counted(len(pairs), 'pair')}"
         self._cautions.say(cautions_html(circularity(dataset, pairs)))
-        self._example.say(pair_html(dataset, pairs[0]) if pairs else "")
+        self._example.say(pair_html(self._state, pairs[0]) if pairs else "")
 
     def _adopt(self) -> None:
         # A rule never overrules a judgement that is already there.

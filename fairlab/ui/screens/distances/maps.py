@@ -1,0 +1,108 @@
+"""The three maps of a sample of people, and the pair that is tapped in them."""
+
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import panel as pn
+import param
+
+from fairlab.metrics.distance_maps import SampleDistances
+from fairlab.metrics.registry import metric_title
+from fairlab.plots.distances import cell_at, change_map, closeness_map, with_mark
+from fairlab.ui.screens.metric.view import group_legend
+from fairlab.ui.screens.pairs.people import both, mark_buttons, rows_html
+from fairlab.ui.state import State
+from fairlab.ui.view import View
+from fairlab.ui.widgets import Text, beside, column, controls, plot_pane
+
+
+class Maps(View):
+    """`order` is the choice of order, and `pair` is a layout for the screen to place."""
+
+    drawn = param.Parameter(doc="The `SampleDistances`.")
+
+    def __init__(self, state: State, order: pn.widgets.Select) -> None:
+        super().__init__(state)
+        self._order = order
+        self._arranged: object = None
+        self._cell: tuple[int, int] | None = None
+        self._shown = np.arange(0)
+        self.pair = column()
+
+    def _build(self) -> Any:
+        self._titles = [Text(kind="heading", margin=(0, 10)) for _ in range(3)]
+        self._panes = [plot_pane(270, grow=True) for _ in range(3)]
+        self._legend, self._about = (
+            Text(sizing_mode=None, margin=(0, 10)),
+            Text(kind="note", sizing_mode=None, margin=(0, 10)),
+        )
+        self._heading, self._apart, self._people = Text(kind="heading"), Text(), Text()
+        self._label = Text(kind="done", sizing_mode=None, margin=(2, 10))
+        self._marks = controls(*mark_buttons(self._guarded(self._mark)), self._label)
+        self.pair.objects = [self._heading, self._apart, self._marks, self._people]
+        self._watch(self._draw, self.param.drawn)
+        self._watch(self._show_label, self._state.param.pairs)
+        maps = beside(*((200, [title, pane]) for title, pane in zip(self._titles, self._panes, strict=True)))
+        return column(maps, controls(self._legend, self._about))
+
+    def _draw(self) -> None:
+        if self.drawn is None:
+            return
+        found: SampleDistances = self.drawn
+        self._arrange(found)
+        groups, cells = found.groups.iloc[self._shown], np.ix_(self._shown, self._shown)
+        plain, fair = found.plain.closeness[cells], found.fair.closeness[cells]
+        maps = {
+            "Plain distance: every column": closeness_map(plain, groups),
+            metric_title(found.metric.name): closeness_map(fair, groups),
+            "The change, in percentile points": change_map(fair - plain, groups),
+        }
+        self._ring = hv.streams.Pipe(data=self._cell and (*self._cell, len(groups)))
+        for heading, pane, (title, cells_map) in zip(self._titles, self._panes, maps.items(), strict=True):
+            heading.say(title)
+            pane.object = with_mark(cells_map, self._ring, self._guarded(self._tap))
+        self._legend.say(group_legend(groups))
+        self._about.say(f"A cell is two people, ranked among all pairs of a sample of {len(found.groups):,}.")
+        self._show_pair()
+
+    def _arrange(self, found: SampleDistances) -> None:
+        """People keep their places through a refit, and through a change of metric unless ordered by its clusters."""
+        by_clusters = self._order.value == "cluster" and found.metric.settings
+        arranged = found.metric.dataset, found.groups.name, len(found.shown), by_clusters
+        if arranged != self._arranged:
+            self._arranged, self._shown, self._cell = arranged, found.shown, None
+
+    def _tap(self, x: float, y: float) -> None:
+        if cell := cell_at(x, y, len(self._shown)):
+            self._cell = cell
+            self._ring.send((*cell, len(self._shown)))
+            self._show_pair()
+
+    @property
+    def _tapped(self) -> list[Any]:
+        """The ids of the two people, or none."""
+        return [] if self._cell is None else self.drawn.groups.index[self._shown[list(self._cell)]].tolist()
+
+    def _show_pair(self) -> None:
+        ids = self._tapped
+        two = self._marks.visible = len(set(ids)) == 2
+        self._people.say(rows_html(self._state, ids) if two else "")
+        self._heading.say(f"Tapped: {both(self._state, *ids)}" if two else "Two people")
+        if two and self._cell:
+            found, title, cell = self.drawn, metric_title(self.drawn.metric.name), tuple(self._shown[list(self._cell)])
+            fair, plain = (f"{side.closeness[cell]:.0f}% of pairs" for side in (found.fair, found.plain))
+            lengths = [f"{side.lengths[cell]:.2f} apart" for side in (found.fair, found.plain)]
+            self._apart.say(f"{title}: {lengths[0]}, closer than {fair}. Plain: {lengths[1]}, closer than {plain}.", "")
+        else:
+            self._apart.say("That is one person and themself." if ids else "Tap a cell to see and mark them.", "note")
+        self._show_label()
+
+    def _show_label(self) -> None:
+        people = frozenset(map(str, self._tapped))
+        labels = [pair.comparable for pair in self._state.pairs if pair.people == people]
+        self._label.say(f"Marked {'' if labels[0] else 'not '}comparable" if labels else "")
+
+    def _mark(self, comparable: bool) -> None:
+        a, b = self._tapped
+        self._state.pairs = self._state.pairs.add(a, b, comparable, origin="heatmap")
