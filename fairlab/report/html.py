@@ -32,6 +32,12 @@ GLOSSARY = {
     "held-out": "Rows that were set aside and played no part in fitting.",
     "fallback": "The most frequent training outcome, given when no rule matches or the vote is tied.",
     "AUC": "How well a score tells two kinds apart: 0.5 is guessing, 1 is perfect.",
+    "impact ratio": "A group's rate of favourable outcomes divided by that of the group with the highest rate.",
+    "four-fifths": "A rule of thumb from US employment guidelines: an impact ratio under 0.8 calls for a closer look. "
+    "It is no verdict either way.",
+    "shortfall": "How many more of a group would have had the favourable outcome at "
+    "its and the reference group's common rate.",
+    "calibration": "Whether people with the same score turn out well equally often, whatever their group.",
     "p-value": "How often a gap at least this large would appear by chance if there were none.",
     "Wasserstein distance": "How far people of one group must move, at least, to take the places of another's.",
     "sensitive subspace": "The directions of difference between people that the metric is told to disregard.",
@@ -108,7 +114,7 @@ def table_html(table: pd.DataFrame, marked: Iterable[bool] | None = None) -> Mar
 def people_html(people: pd.DataFrame) -> Markup:
     """People (rows, by id) side by side, a line a column, with the columns in which they differ highlighted."""
     lines = [[cell_text(value) for value in people[name]] for name in people.columns]
-    table = pd.DataFrame(lines, columns=[f"Row {row_id}" for row_id in people.index])
+    table = pd.DataFrame(lines, columns=[f"{people.index.name or 'Row'} {row_id}" for row_id in people.index])
     table.insert(0, "Column", people.columns)
     return table_html(table, [len(set(line)) > 1 for line in lines])
 

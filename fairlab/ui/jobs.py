@@ -155,24 +155,32 @@ class Job(param.Parameterized):
     def _ensure_run(self) -> _Run:
         # A job further down may hear of a change before this one does.
         self._input_changed()
-        if self._run is None or self.status == "failed":
-            run = self._run = self._start(self._arguments(Job._ensure_run))
-            self.status = "started"
-            param.parameterized.async_executor(partial(self._await, run))
-            return run
-        return self._run
+        if self._run is not None and self.status != "failed":
+            return self._run
+        arguments = self._arguments(Job._ensure_run)
+        if self._run is not None and self.status != "failed":  # a watcher of those jobs has asked for this one
+            return self._run
+        common = self._common
+        leader = common._lead() if common is not None and all(map(_same, self._seen, common._seen)) else None
+        if leader is not None and leader.future.done():
+            # Published at once, so that a new page arrives with the result in it.
+            self._run, self.status = leader, "started"
+            self._publish(leader)
+            return leader
+        if leader is None:
+            run = _Run(self._label, self._compute, arguments, self._optional)
+        else:
+            run = _Run.following(leader, self._label, arguments, self._optional)
+        self._run, self.status = run, "started"
+        param.parameterized.async_executor(partial(self._await, run))
+        return run
 
     def _arguments(self, run_of: Callable[["Job"], _Run]) -> list[Any]:
         return [run_of(i) if isinstance(i, Job) else getattr(i.owner, i.name) for i in self._inputs]
 
-    def _start(self, arguments: list[Any]) -> _Run:
-        if self._common is not None and all(map(_same, self._seen, self._common._seen)):
-            return _Run.following(self._common._lead(), self._label, arguments, self._optional)
-        return _Run(self._label, self._compute, arguments, self._optional)
-
     def _lead(self) -> _Run:
         if self._run is None or self._run.spoilt:
-            self._run = self._start(self._arguments(Job._lead))
+            self._run = _Run(self._label, self._compute, self._arguments(Job._lead), self._optional)
         return self._run
 
     async def _await(self, run: _Run) -> None:

@@ -70,6 +70,7 @@ def from_saved(
         "source": source,
         "dataset": saved.dataset(table),
         "upload": upload,
+        "guessed": saved.guessed,
         "saved_pairs": saved.choices.pairs,
         **vars(saved.choices),
     }

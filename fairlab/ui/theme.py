@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.resources import files
 
 import panel as pn
-from panel.theme import Design, Inherit
+from panel.theme import Design, Inherit, Theme
 
 from fairlab.report.html import COLOURS
 
@@ -41,6 +41,8 @@ _SHEETS = {
 
 
 class _Look(Design):
+    # Panel's themes would send their own colours along with every component.
+    _themes = {"default": Theme, "dark": Theme}  # noqa: RUF012
     modifiers = {kind: {"stylesheets": [Inherit, css]} for kind, css in _SHEETS.items()}  # noqa: RUF012
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from playwright.sync_api import Locator, Page, expect
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-SCREENS = ["Data", "Pairs", "Metric", "Distances", "Rules", "Audit", "Report"]
+SCREENS = ["Overview", "Data", "Pairs", "Metric", "Distances", "Rules", "Audit", "Report"]
 
 expect.set_options(timeout=90_000)
 
