@@ -21,6 +21,8 @@ _TREES = {"max_iter": 20, "learning_rate": 0.3, "max_leaf_nodes": 12, "min_sampl
 # A level's mean is shrunk as if this many more people in it were average.
 _PRIOR_PEOPLE = 20
 _VARIANCE_BANDS = 10
+# Where the columns all but fix the outcome, a slip of the trees can look sure. It is never large.
+_LEAST_POINTS, _LEAST_OF_AMOUNT = 0.05, 0.02
 _MOST_TAUGHT = 10_000
 
 
@@ -94,6 +96,7 @@ class Residuals:
             np.bincount(cells)[cells] + _PRIOR_PEOPLE
         )
         self.variance = self._mass * self.weight * self._noise
+        self.least_gap = _LEAST_POINTS if outcome.dtype == bool else _LEAST_OF_AMOUNT * np.abs(outcome).mean()
         # A gap that is the same everywhere, in points, in proportion or in odds, varies with these terms alone.
         scaled = (expected - expected.mean()) / (expected.std() or 1)
         self._terms = np.vander(scaled, 3 if outcome.dtype == bool else 2)
@@ -133,5 +136,5 @@ class Residuals:
         skew = -(share * (1 - share) * (1 - 2 * share)) @ (mass * error) ** 3 / variances.sum() ** 1.5
         z, skew = z / inflation**0.5, max(skew, 0) * inflation**0.5
         p_value = np.maximum(stats.pearson3.sf(z, skew), stats.t.sf(z, design.freedom()))
-        spread = (inflation * max(left @ left, variances.sum())) ** 0.5 / size
+        spread = (inflation * variances.sum()) ** 0.5 / size
         return Verdict(gap, spread, expected, np.nan_to_num(p_value, nan=1))

@@ -271,6 +271,8 @@ def _none(dataset: Dataset, reach: list[tuple[float, str]], candidates: int) -> 
             f"There is {NOT_ENOUGH} to search for subgroups: it takes {LEAST_PEOPLE} people in a group and as many "
             "outside it, with varied outcomes, who are alike in the other columns."
         )
+    if any(caution.spoils for caution in dataset.cautions):
+        return "No subgroup stands out, but no conclusion is possible until the cautions on the table are settled."
     least, most = min(reach)[0], max(reach)[0]
     start = f"No subgroup stands out among {candidates:,} tested, which does not rule one out."
     if not dataset.spec.amount and least > 1:

@@ -78,7 +78,7 @@ class Search:
             ):
                 continue
             gap, low, high = _honest(verdict, allowed[place])
-            if gap < _LEAST_TIMES_USUAL * verdict.usual:
+            if gap < max(_LEAST_TIMES_USUAL * verdict.usual, residuals.least_gap):
                 continue
             found.append(Found(self._shortlist[place], gap, low, high, verdict.usual, p_values[place]))
             rest &= ~members[place]
@@ -91,7 +91,7 @@ class Search:
         if not self._shares.any():
             return np.inf
         bar = norm.isf(LEVEL * self._shares[1 if self._shares[1] else 0])
-        return float((bar + norm.ppf(_POWER)) * np.sqrt(variance / TYPICAL_SHARE) / weight)
+        return max((bar + norm.ppf(_POWER)) * np.sqrt(variance / TYPICAL_SHARE) / weight, self._residuals.least_gap)
 
     def _screened(self, bodies: list[Body], sums: Floats) -> tuple[list[Body], Floats, Floats]:
         """Those with enough people on both sides, with a rough z and the weight of each in the correction."""
