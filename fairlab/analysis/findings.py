@@ -133,7 +133,7 @@ def _with_remainder(one: Finding, found: Findings, comparison: Comparison) -> Fi
     """A raw gap with what the comparable cases say of it, and the columns that account for it."""
     if compared := found._compared(one.attribute, one.group, one.reference):
         said = comparison.statement(*compared)
-        more = f"{said.comparable} {said.explained}".strip()
+        more = f"{said.explained} {said.comparable}".strip()
     else:
         matched = one.attribute in set(comparison.gaps["attribute"])
         fix = f"make {one.reference} the reference group" if matched else "cross the protected attributes"

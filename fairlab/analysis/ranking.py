@@ -9,6 +9,7 @@ import pandas as pd
 from fairlab.analysis import sentences
 from fairlab.audit import disparities
 from fairlab.audit.comparable.comparison import Comparison
+from fairlab.audit.comparable.verdicts import GAP
 from fairlab.audit.disparities import Disparity
 from fairlab.audit.settings import AuditSettings
 from fairlab.audit.subgroups.result import Subgroups, sentence
@@ -61,7 +62,7 @@ def _counted(kind: str, one: Disparity, dataset: Dataset, settings: AuditSetting
 def comparable_findings(comparison: Comparison) -> Iterator[Finding]:
     """A gap in a group's favour is a finding for its reference."""
     splits = {split.attribute: split for split in groupings(comparison.dataset, comparison.settings.crossed)}
-    for line in comparison.gaps[comparison.gaps["verdict"] == "gap"].itertuples():
+    for line in comparison.gaps[comparison.gaps["verdict"] == GAP].itertuples():
         split, said = splits[line.attribute], comparison.statement(line.attribute, line.group)
         sides = [(line.group, line.matched), (line.reference, int(split.sizes[split.reference]))]
         (group, rows), (reference, others) = sides if line.gap > 0 else sides[::-1]

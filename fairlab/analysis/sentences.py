@@ -3,7 +3,7 @@
 import pandas as pd
 
 from fairlab.audit.comparable.comparison import Comparison
-from fairlab.audit.comparable.verdicts import _other
+from fairlab.audit.comparable.verdicts import NO_GAP, _other
 from fairlab.audit.disparities import WITHIN, Disparity, pooled
 from fairlab.audit.errors import CALIBRATION
 from fairlab.audit.impact import FOUR_FIFTHS
@@ -13,19 +13,22 @@ from fairlab.audit.wording import figure, named, with_unit
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import CROSS, groupings
 from fairlab.io.arguments import several
-from fairlab.io.frames import counted
+from fairlab.io.frames import counted, name_some
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 
 # An interval inside this many points, or per cent of an amount, is narrow enough to say that no gap shows.
 NARROW = 0.1
+# Under this many people, a rate comes with its counts.
+_FEW = 100
 
 
 def headline(one: Disparity, dataset: Dataset, settings: AuditSettings) -> str:
     """Two figures, and whose they are."""
     amount = dataset.spec.amount and one.measure in (MEAN, MEDIAN, WITHIN)
     own, theirs = (level(value, amount) for value in (one.value, one.reference_value))
-    if one.measure == RATE and dataset.design.weights is None and one.rows < 5 * MIN_ROWS:
+    if one.measure == RATE and dataset.design.weights is None and min(one.rows, one.reference_rows) < _FEW:
         own = f"{round(one.value * one.rows):,} of {one.rows:,} ({own})"
+        theirs = f"{round(one.reference_value * one.reference_rows):,} of {one.reference_rows:,} ({theirs})"
     outcome, truth = dataset.outcome_text.removesuffix(" (a tie is favourable)"), dataset.truth_text
     fared = (
         f"the {MEDIAN if one.measure == MEDIAN else MEAN} {dataset.spec.outcome} is {own}"
@@ -54,7 +57,7 @@ def detail(one: Disparity, dataset: Dataset, settings: AuditSettings) -> str:
     elif ratio is not None and one.measure == FALSE_NEGATIVES:
         parts.append(f"That is {ratio:.1f} times as often.")
     elif ratio is not None and one.measure == RATE and round(ratio, 12) < FOUR_FIFTHS:
-        parts.append(f"The ratio, {int(ratio * 100 + 0.5) / 100:.2f}, is under the four-fifths rule of thumb.")
+        parts.append(f"The ratio, {min(ratio, 0.79):.2f}, is under the four-fifths rule of thumb.")
     if settings.within and one.measure in (RATE, MEAN, MEDIAN):
         parts.append(_within(one, dataset, settings, amount))
     return " ".join(parts)
@@ -107,23 +110,44 @@ def no_finding(attribute: str, rates: pd.DataFrame, dataset: Dataset, comparison
         )
     if spoiling := [caution for caution in dataset.rate_cautions if caution.spoils]:
         return f"{start} until this is settled. {spoiling[0]}"
-    widest = others.loc[reach.idxmax()]
-    size = with_unit(reach.max(), amount)
-    if reach.max() > NARROW * (lines["value"].abs().max() if amount else 1):
+    reference = lines[lines["group"] == lines["reference"]]
+    size, unmatched = with_unit(reach.max(), amount), _unmatched(attribute, comparison)
+    doubtful = others[reach > NARROW * (lines["value"].abs().max() if amount else 1)]
+    if len(doubtful):
+        # The group most likely to be behind says more than the smallest does.
+        widest = doubtful.loc[doubtful["gap_low"].idxmax()]
+        figures = " and ".join(
+            f"{line.group} ({level(line.value, amount)}, {line.rows:,} people)"
+            for line in pd.concat([doubtful.loc[[widest.name]], reference]).itertuples()
+        )
         return (
-            f"{start}: no gap stands out from chance, but with {widest['rows']:,} people the one between "
-            f"{widest['group']} and {widest['reference']} could be as large as {size}. Add rows, or merge groups."
+            f"{start}: no gap stands out from chance, but the one between {figures} could be as large as "
+            f"{with_unit(reach[widest.name], amount)}. {unmatched or 'Add rows, or merge groups.'}"
         )
     rest = f" There is {NOT_ENOUGH} for {counted(len(small), 'small group')}." if len(small) else ""
     raw = f"By {attribute}, the raw {'means' if amount else 'rates'} differ by at most {size} (95% interval).{rest}"
-    return f"{raw} {_among_comparable(attribute, list(others['group']), comparison)}"
+    return f"{raw} {unmatched or _among_comparable(attribute, list(others['group']), comparison)}"
+
+
+def _unmatched(attribute: str, comparison: Comparison | None) -> str:
+    """The known groups that were large enough to compare and still could not be."""
+    if comparison is None:
+        return ""
+    gaps = comparison.gaps[(comparison.gaps["attribute"] == attribute) & ~comparison.gaps["unknown"]]
+    lost = gaps[gaps["raw_gap"].notna() & (gaps["matched"] < gaps["unmatched"])].sort_values("rows", ascending=False)
+    if lost.empty:
+        return ""
+    counts = name_some(
+        (f"{line.matched:,} of {line.matched + line.unmatched:,} {line.group}" for line in lost.itertuples()), 4
+    )
+    return f"Too few had a close match to compare like with like: {counts}. The cautions say why."
 
 
 def _among_comparable(attribute: str, groups: list[str], comparison: Comparison | None) -> str:
     if comparison is None:
         return "That says nothing yet about comparable people."
     gaps = comparison.gaps[(comparison.gaps["attribute"] == attribute) & comparison.gaps["group"].isin(groups)]
-    undecided = gaps[(gaps["verdict"] != "no gap") & (gaps["rows"] >= MIN_ROWS)]
+    undecided = gaps[gaps["verdict"] != NO_GAP]
     if len(undecided):
         return comparison.statement(attribute, undecided.loc[undecided["rows"].idxmax(), "group"]).comparable
     return "No gap shows among comparable people either, which is not proof of equal treatment."

@@ -155,9 +155,3 @@ def _spread(influence: Floats, codes: np.ndarray, groups: int, design: Design) -
     units, products = (sizes > 0).sum(axis=0), (totals.T @ totals).toarray()
     squares = products.diagonal()
     return squares * units / (units - 1), units, np.nan_to_num(products / np.sqrt(np.outer(squares, squares)))
-
-
-def wilson(hits: ArrayLike, rows: ArrayLike) -> tuple[Floats, Floats]:
-    """The ends of `Estimate.share`."""
-    share = Estimate.share(hits, rows)
-    return share.low, share.high
