@@ -1,34 +1,50 @@
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 import fairlab
 
+pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 
-def test_an_audit_from_the_finding_to_the_files_and_on_to_a_model(bench):
+
+def test_from_the_overview_to_what_accounts_for_a_gap_its_subgroup_and_its_files(bench, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {name: random.choice(list(levels), 3000) for name, levels in [("sex", "FM"), ("team", "abcd")]}
+    )
+    table["exam"] = random.normal(60 - 6 * (table["sex"] == "F"), 10).round()
+    hired = random.random(3000) < 0.5 + (table["exam"] - 50) / 60
+    table["hired"] = np.where(hired & ~((table["sex"] == "F") & (table["team"] == "c")), "yes", "no")
+    table["salary"] = np.where(table["hired"] == "yes", random.integers(30, 60, 3000), np.nan)
+    table.to_csv(tmp_path / "hiring.csv", index=False)
+    spec = fairlab.Spec("hired", "yes", ["sex"], ignore=["salary"], reference={"sex": "M"})
+    rates = table["hired"].eq("yes").groupby(table["sex"]).mean()
+
     page = bench.page
-    table, spec = fairlab.load_example("loans")
-    found = fairlab.compare_cases(table, spec)
-    bench.example("loans")
-    bench.tab("Audit")
-    expect(bench.lead).to_have_text(found.summary)
+    bench.upload(tmp_path / "hiring.csv")
+    page.get_by_role("button", name="Confirm all").click()
+    expect(bench.lead).to_have_text(f"sex = F: {rates['F']:.1%} have hired = yes, against {rates['M']:.1%} for M.")
+    page.get_by_role("button", name="Leave salary out").click()
+    expect(page.get_by_text("fares worse than M").first).to_be_visible()
 
-    bench.tab("Case review")
-    review = found.review(people=50)
-    second = review.query("case == 2")["id"].tolist()
-    page.locator(".tabulator-cell", has_text=second[0]).click()
-    expect(page.get_by_text(f"Case 2: row {second[0]}")).to_be_visible()
-    expect(page.get_by_role("columnheader", name=f"Row {second[1]}")).to_be_visible()
-    assert pd.read_csv(bench.download("Export cases"))["id"].tolist() == review["id"].tolist()
+    page.get_by_role("button", name="See what accounts for it").first.click()
+    page.get_by_role("button", name="Leave exam out").click()
+    expect(page.get_by_text("Left out exam: the gap among comparable people went from")).to_be_visible()
+    page.get_by_role("button", name="Put back").click()
+    expect(page.get_by_role("button", name="Leave exam out")).to_be_visible()
 
-    bench.tab("Group rates")
-    page.get_by_text("Cross the protected attributes").click()
-    expect(page.get_by_role("cell", name="minority × female").first).to_be_visible()
-    page.get_by_label("Within each level of").select_option("employment")
-    expect(page.get_by_role("cell", name="temporary").first).to_be_visible()
-    expected = fairlab.group_rates(table, spec, crossed=True, within="employment")
-    assert pd.read_csv(bench.download("Export rates"))["rate"].tolist() == pytest.approx(expected["rate"].tolist())
+    bench.tab("Subgroups")
+    expect(page.get_by_text("Where team = c, sex = F is").last).to_be_visible()
+    expect(page.locator(".tile", has_text="favourable rate")).to_contain_text("0.0%")
+    expect(page.get_by_text("Case 1: line")).to_be_visible()
+    cases = pd.read_csv(bench.download("Export cases"))
+    assert set(cases.query("role == 'person'")["team"]) == {"c"}
 
-    page.get_by_role("button", name="DAAR model").click()
-    expect(bench.lead).to_contain_text("predicted decision")
-    expect(page.get_by_text("answers of the DAAR model")).to_be_visible()
+    bench.tab("Rates and errors")
+    bench.pick("Within each level of", "team")
+    expect(page.get_by_role("cell", name="(pooled)").first).to_be_visible()
+    exported = pd.read_csv(bench.download("Export impact ratios"))
+    assert exported["ratio"].tolist() == pytest.approx(
+        fairlab.impact_ratios(table, spec, within="team")["ratio"].tolist()
+    )
