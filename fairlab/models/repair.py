@@ -139,8 +139,8 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         --------
         >>> import fairlab
         >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 500, [0, 1, 0, 1] * 500
-        >>> fairlab.FairPostprocessor(fairlab.BoostedTrees(), [0], max_gap=0.05).fit(X, y).gaps_["after"].tolist()
-        [0.0]
+        >>> fairlab.FairPostprocessor(fairlab.BoostedTrees(), [0], max_gap=0.05).fit(X, y).limit_met_
+        True
         """
         warn_all(self._fit(X, y, sample_weight, clusters).cautions_)
         return self

@@ -18,7 +18,7 @@ def test_for_a_linear_network_it_is_the_largest_change_over_the_ellipsoid(device
     largest = w @ torch.linalg.solve(torch.eye(3) / 9 + sigma / sigma.diag().mean() / 0.5**2, w)
     batch = torch.arange(12.0, dtype=torch.float64, device=device).reshape(4, 3)
     for scale in (1, 1_000):
-        penalty = FairPenalty(distances.MahalanobisDistances().fit(scale * sigma).to(device), 2, radius=0.5)
+        penalty = FairPenalty(distances.MahalanobisDistances().fit(scale * sigma).to(device), 2, reach=3, radius=0.5)
         assert penalty(lambda rows: rows @ w.to(device), batch).item() == pytest.approx(2 * float(largest))
 
 
@@ -26,7 +26,7 @@ def test_training_with_it_drops_the_sensitive_direction_and_keeps_the_rest():
     x = torch.randn(500, 3, generator=torch.Generator().manual_seed(0))
     y = x @ torch.tensor([2.0, 0, 1])
     w = torch.zeros(3, requires_grad=True)
-    penalty = FairPenalty(subspace())
+    penalty = FairPenalty(subspace(), 5, reach=3, radius=0.01)
     for _ in range(300):
         loss = (x @ w - y).square().mean() + penalty(lambda rows: rows @ w, x)
         w.data -= 0.01 * torch.autograd.grad(loss, w)[0]
@@ -57,7 +57,9 @@ def test_it_takes_every_linear_metric_and_refuses_the_others_by_name(german):
     for name in ("euclidean", "protected_euclidean", "mahalanobis", "logistic", "weighted"):
         metric = fairlab.fit_metric(table, spec, name)
         age = metric.encoding.coordinates("age")
-        value = FairPenalty(metric.distance, 1)(lambda rows, age=age: rows[:, age], metric.encode(table).float())
+        value = FairPenalty(metric.distance, 1, reach=3, radius=0.01)(
+            lambda rows, age=age: rows[:, age], metric.encode(table).float()
+        )
         assert value.item() == pytest.approx(0.01**2 if name == "euclidean" else 9, rel=1e-3)
     transport = fairlab.fit_metric(table, spec, "transport")
     for given in (transport, transport.distance):

@@ -156,7 +156,7 @@ def test_it_says_when_the_limit_cannot_be_met():
 
 def test_it_says_when_nobody_is_better_off():
     # No woman is ever a good risk, so it is cheaper to refuse men than to accept women.
-    y = ((X["sex"] == "M") & (X["skill"] > 0) & (np.arange(len(X)) % 3 > 0)).astype(int)
+    y = ((X["sex"] == "M") & (X["skill"] > 0) & (np.arange(len(X)) % 7 > 2)).astype(int)
     fair = FairPostprocessor(BoostedTrees(), "sex", blind=False).fit(X, y)
     assert any("makes nobody better off" in caution and "M falls" in caution for caution in fair.cautions_)
     assert any("Nearly constant" in caution for caution in fair.cautions_)

@@ -1,0 +1,110 @@
+"""Models on one scale of accuracy against a gap, and what drives a model's worst cases."""
+
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+
+from fairlab.models.candidates import AWARE, BLIND, OWN, RULES, TREES
+from fairlab.models.tradeoff import CONSTANT, SCORECARD
+from fairlab.plots import style
+from fairlab.plots.lines import on_lines
+
+MEASURES = {"accuracy": "Accuracy", "balanced": "Balanced accuracy"}
+RATES = {
+    "demographic_parity": "favourable answers",
+    "equal_opportunity": "true positive rate",
+    "equalized_odds": "true or false positive rate",
+}
+# The shapes tell the kinds apart without the colours.
+MARKS = {
+    RULES: ("circle", style.PALETTE[4]),
+    CONSTANT: ("square", style.MUTED),
+    SCORECARD: ("diamond", style.PALETTE[1]),
+    TREES: ("square", style.PALETTE[6]),
+    BLIND: ("triangle", style.PALETTE[2]),
+    AWARE: ("inverted_triangle", style.PALETTE[3]),
+    OWN: ("star", style.PALETTE[5]),
+}
+_ENDS = ["x", "y", "x1", "y1"]
+
+
+def model_dots(table: pd.DataFrame, measure: str) -> hv.Points:
+    """The layer that is clicked: a dot for each line of `ModelComparison.table` that has both figures."""
+    table = table.dropna(subset=["gap", measure])
+    colours = [MARKS[kind][1] for kind in table["kind"]]
+    dots = {
+        "x": 100 * table["gap"].to_numpy(),
+        "y": 100 * table[measure].to_numpy(),
+        "model": table["model"].to_numpy(dtype=object),
+        "marker": [MARKS[kind][0] for kind in table["kind"]],
+        "colour": colours,
+        "filled": np.where(table["constant"], 0.05, 1),
+        "size": np.where(table["kind"] == RULES, 9, 15),
+        "score": _intervals(table, measure, "%"),
+        "gap": _intervals(table, "gap", " points"),
+    }
+    return hv.Points(dots, ["x", "y"], list(dots)[2:]).opts(
+        marker="marker",
+        line_color="colour",
+        fill_color="colour",
+        fill_alpha="filled",
+        size="size",
+        line_width=1.5,
+        hover_tooltips=[("model", "@model"), (MEASURES[measure].lower(), "@score"), ("gap", "@gap")],
+        tools=["tap"],
+        hooks=[_plain_selection],
+    )
+
+
+def models_plot(
+    table: pd.DataFrame, dots: hv.Points, attribute: str, constraint: str, measure: str, picked: str | None
+) -> hv.Overlay:
+    """`dots` over 95% intervals, with the best rules joined by a line and a ring round the `picked` model."""
+    table = table.dropna(subset=["gap", measure])
+    rules = table[(table["kind"] == RULES) & ~table["constant"]].sort_values(["gap", measure], ascending=[True, False])
+    best = rules[rules[measure] > rules[measure].cummax().shift(fill_value=-1)]
+    barred = table[(table["kind"] != RULES) | table.index.isin(best.index) | (table["model"] == picked)]
+    across = barred[["gap_low", measure, "gap_high", measure]].to_numpy()
+    upright = barred[["gap", f"{measure}_low", "gap", f"{measure}_high"]].to_numpy()
+    line, ring = (100 * part[["gap", measure]].to_numpy() for part in (best, table[table["model"] == picked]))
+    layers = [
+        hv.Segments(100 * np.vstack([across, upright]), _ENDS).opts(color=style.MUTED, alpha=0.55),
+        # Not a Curve: in a notebook the browser sends a line's colour back in a form that Bokeh then refuses.
+        hv.Segments(np.hstack([line[:-1], line[1:]]), _ENDS).opts(color=MARKS[RULES][1], line_width=1.5),
+        hv.Points(ring).opts(size=27, fill_alpha=0, line_color=style.INK, line_width=1.5),
+        *(
+            hv.Points([(np.nan, np.nan)], label=kind).opts(marker=marker, color=colour, size=11)
+            for kind, (marker, colour) in MARKS.items()
+            if (table["kind"] == kind).any()
+        ),
+        dots,
+    ]
+    settings: dict[str, Any] = {
+        "xlabel": style.label(f"Gap in {RATES[constraint]} by {attribute}, in points (left is more even)"),
+        "ylabel": f"{MEASURES[measure]}, %",
+        "legend_position": "top",
+        "legend_cols": 3,
+        "legend_opts": {"border_line_alpha": 0, "padding": 0, "margin": 2, "spacing": 0, "click_policy": "none"},
+    }
+    return hv.Overlay(layers).opts(**style.frame(None, **settings, padding=0.06, show_grid=True, toolbar=None))
+
+
+def drivers_plot(drivers: pd.DataFrame, most: int) -> hv.Overlay:
+    """`ModelAudit.drivers`, the largest at the top."""
+    shown = drivers.head(most)
+    bars = [(0, line - 0.3, 100 * share, line + 0.3) for line, share in enumerate(shown["share"])]
+    marks = [hv.Rectangles(bars).opts(color=style.ACCENT, line_color=None)]
+    return on_lines(marks, list(shown["column"]), len(drivers), "Share of the differences in score, %", xlim=(0, 100))
+
+
+def _intervals(table: pd.DataFrame, name: str, unit: str) -> list[str]:
+    estimates = 100 * table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+    return [f"{value:.1f}{unit} ({low:.1f} to {high:.1f})" for value, low, high in estimates]
+
+
+def _plain_selection(plot: Any, _element: Any) -> None:
+    # The ring marks the choice, so a click fades no dot. Dots overlap, and a tip for each would cover the page.
+    plot.handles["glyph_renderer"].update(selection_glyph=None, nonselection_glyph=None)
+    plot.handles["hover"].limit = 1
