@@ -14,18 +14,25 @@ from fairlab.io.workbooks import sheets_in
 from fairlab.limits import LARGE_MESSAGES, enforce, limit
 from fairlab.ui.notebook import in_notebook
 from fairlab.ui.state import State, from_file
-from fairlab.ui.theme import themed
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, button, column
 
 # Jupyter drops the whole connection at a message over 10 MiB, unless it was started by `fairlab lab`.
 PLAIN_JUPYTER_MB = 7
 
+# Once a file has arrived the zone looks empty again. It would go on showing it, with an undo that it cannot keep.
 _CSS = """
 .filepond--root { font-size: 13px; margin-bottom: 0; }
 .filepond--root .filepond--drop-label { min-height: 3.4em; }
-.filepond--credits, .filepond--action-revert-item-processing { display: none !important; }
-[data-filepond-item-state="processing-complete"] .filepond--file-status-sub { display: none; }
+.filepond--credits { display: none; }
+.filepond--root:has([data-filepond-item-state="processing-complete"]) {
+    height: 3.4em !important;
+    .filepond--list-scroller, .filepond--panel-root { visibility: hidden !important; }
+    .filepond--drop-label {
+        visibility: visible !important; opacity: 1 !important;
+        transform: none !important; pointer-events: auto !important;
+    }
+}
 """
 
 
@@ -43,10 +50,14 @@ def size_note() -> str:
     return f"Up to {limit('upload_mb'):,} MB."
 
 
-def drop_zone(receive: Callable[[str, bytes], None], guard: Callable[..., Any], **params: Any) -> pn.Column:
+def drop_zone(
+    receive: Callable[[str, bytes], None], guard: Callable[..., Any], **params: Any
+) -> pn.widgets.FileDropper:
     """Calls `receive(name, content)` for each file dropped. `guard` is the view's `_guarded`."""
     most = PLAIN_JUPYTER_MB if _cramped() else limit("upload_mb")
-    zone = column(**{"margin": (5, 10), **params})
+    dropper = pn.widgets.FileDropper(
+        max_file_size=f"{most}MB", chunk_size=2_000_000, previews=[], stylesheets=[_CSS], **params
+    )
 
     def arrived(name: str, content: str | bytes) -> None:
         content = content.encode() if isinstance(content, str) else content
@@ -55,21 +66,12 @@ def drop_zone(receive: Callable[[str, bytes], None], guard: Callable[..., Any], 
         enforce("upload_mb", megabytes, f"{name} is {megabytes:,.0f} MB", "Compress it or save it as Parquet")
         receive(name, content)
 
-    def changed(event: Any) -> None:
-        if event.new:
-            # A used widget would go on showing the file, with an offer to undo that it cannot keep.
-            renew()
-            guard(arrived)(*event.new.popitem())
+    def changed(_: Any) -> None:
+        while dropper.value:
+            guard(arrived)(*dropper.value.popitem())
 
-    def renew() -> None:
-        look = {"sizing_mode": "stretch_width", "width": None, "margin": 0, "stylesheets": [_CSS]}
-        with themed():
-            dropper = pn.widgets.FileDropper(max_file_size=f"{most}MB", chunk_size=2_000_000, previews=[], **look)
-        dropper.param.watch(changed, "value")
-        zone.objects = [dropper]
-
-    renew()
-    return zone
+    dropper.param.watch(changed, "value")
+    return dropper
 
 
 def options_in_force(state: State) -> dict[str, Any]:

@@ -19,7 +19,8 @@ def test_a_workbook_from_its_upload_to_its_corrected_columns(german, tmp_path):
     german.send(path)
     page.get_by_label("Sheet", exact=True).select_option("Loans")
     expect(page.locator(".error")).to_contain_text("Set “Dates start with” to the day")
-    expect(page.get_by_text("tap to undo")).to_have_count(0)
+    expect(page.locator("[data-filepond-item-state=processing-complete]")).to_be_attached()
+    expect(page.get_by_text("tap to undo")).to_be_hidden()
 
     page.get_by_role("button", name="Reading options").click()
     page.get_by_label("Dates start with").select_option(label="the day")

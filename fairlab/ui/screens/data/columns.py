@@ -16,7 +16,7 @@ from fairlab.io.arguments import several
 from fairlab.io.frames import KINDS, as_category, kind_of, matching_levels
 from fairlab.io.options import AS_WRITTEN, CONTROLS
 from fairlab.ui.grid import Grid
-from fairlab.ui.reread import Work, read_again, retyped, typed_codes, with_codes
+from fairlab.ui.reread import read_again, retyped, typed_codes, with_codes
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, card, column, controls
 
@@ -112,10 +112,6 @@ class ColumnsView(View):
     def _is_as_written(self, name: str) -> bool:
         return self._state.upload is not None and self._state.source.options.get("types", {}).get(name) == "category"
 
-    @property
-    def _work(self) -> Work:
-        return Work(self._state.source, self._state.dataset, self._state.guessed, self._state.choices)
-
     def _without(self, setting: str) -> dict[str, Any]:
         entries = getattr(self._state.dataset.spec, setting)
         return {name: value for name, value in entries.items() if name != self._column.value}
@@ -131,13 +127,13 @@ class ColumnsView(View):
         as_written = choice == AS_WRITTEN or (choice == "category" and was_converted)
         if as_written or self._is_as_written(name):
             spec = replace(state.dataset.spec, **changes)
-            state.load(partial(retyped, state.upload, self._work, name, spec, as_written))
+            state.load(partial(retyped, state.upload, state.work, name, spec, as_written))
         else:
             state.change_spec(**changes)
 
     def _set_codes(self) -> None:
         options = with_codes(self._state.source.options, self._column.value, self._codes.value)
-        self._state.load(partial(read_again, self._state.upload, options, self._work))
+        self._state.load(partial(read_again, self._state.upload, options, self._state.work))
 
     def _set_bins(self) -> None:
         if edges := _edges(self._bins.value):
