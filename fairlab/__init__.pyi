@@ -1,5 +1,9 @@
 from . import distances as distances
 from .analysis.findings import Findings as Findings
+from .analysis.model_audit import ModelAudit as ModelAudit
+from .analysis.model_audit import audit_model as audit_model
+from .analysis.model_comparison import ModelComparison as ModelComparison
+from .analysis.model_comparison import compare_models as compare_models
 from .analysis.pipeline import findings as findings
 from .audit.comparable.cases import compare_cases as compare_cases
 from .audit.comparable.comparison import Comparison as Comparison
@@ -26,8 +30,14 @@ from .metrics.pairs.collection import Pairs as Pairs
 from .metrics.projection import Projection as Projection
 from .metrics.projection import project as project
 from .metrics.registry import fit_metric as fit_metric
+from .metrics.separation import Separation as Separation
+from .metrics.separation import group_separation as group_separation
 from .metrics.transformer import FairTransformer as FairTransformer
 from .metrics.weighted.result import ColumnWeights as ColumnWeights
+from .models.candidates import training_rows as training_rows
+from .models.penalty import FairPenalty as FairPenalty
+from .models.repair import FairPostprocessor as FairPostprocessor
+from .models.trees import BoostedTrees as BoostedTrees
 from .report.analysis import Analysis as Analysis
 from .rules.daar import DAAR as DAAR
 from .rules.explaining import RowExplanation as RowExplanation

@@ -116,7 +116,9 @@ def select_rows(frame: pd.DataFrame, spec: Spec) -> Selection:
 
 def people_among(rows: Any, counts: Floats | None) -> int:
     """The people in the rows under a mask."""
-    return int(np.count_nonzero(rows) if counts is None else counts[np.asarray(rows)].sum())
+    # Handed a Series, NumPy looks for its hooks among the row ids, which hashes millions of them.
+    mask = rows.to_numpy() if isinstance(rows, pd.Series) else rows
+    return int(np.count_nonzero(mask) if counts is None else counts[mask].sum())
 
 
 def _sizes(frame: pd.DataFrame, name: str | None, role: str, used: np.ndarray) -> Floats | None:
