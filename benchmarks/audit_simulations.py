@@ -1,17 +1,18 @@
 """Synthetic tables whose true gap among comparable people is known."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from fairlab import Spec
+from fairlab import Spec, load_example
 
 SPEC = Spec(outcome="granted", favourable=True, protected=["group"], reference={"group": "R"})
 
-# Each gives the features, the chance of a favourable outcome without bias, and whom planted bias can reach.
+# Each gives the features, the probability of a favourable outcome without bias, and whom planted bias can reach.
 Draw = tuple[pd.DataFrame, np.ndarray, np.ndarray]
 
 
@@ -42,7 +43,7 @@ def categorical(random: np.random.Generator, in_group: np.ndarray) -> Draw:
     codes = (expit(1.6 * random.normal(size=(7, len(in_group))) - 1.3 * tilt * in_group) * levels).astype(int)
     a, b, c, d, e, f, _ = codes
     merit = 1.8 * (a == 1) * (b > 0) + 1.2 * ((c + d) % 2) + 0.5 * d - 1.5 * (f < 2) * (b == 0) - 1.3
-    return pd.DataFrame(codes.T, columns=list("abcdefg")).astype("category"), expit(merit), e >= 3
+    return pd.DataFrame(np.array(list("stuvwxyz"))[codes.T], columns=list("abcdefg")), expit(merit), e >= 3
 
 
 def rule(random: np.random.Generator, in_group: np.ndarray) -> Draw:
@@ -58,12 +59,52 @@ def branches(random: np.random.Generator, in_group: np.ndarray) -> Draw:
     shares = np.linspace(0.05, 0.75, 100)
     theirs, others = (random.choice(100, len(in_group), p=p / p.sum()) for p in (shares, 1 - shares))
     branch, x = np.where(in_group, theirs, others), random.normal(size=(4, len(in_group)))
-    table = pd.DataFrame(x.T, columns=["x1", "x2", "x3", "x4"]).assign(branch=pd.Categorical(branch))
+    table = pd.DataFrame(x.T, columns=["x1", "x2", "x3", "x4"]).assign(branch=np.char.add("b", branch.astype(str)))
     return table, expit(x[0] - 6 * (shares[branch] - 0.45)), x[2] > 0
 
 
+def heavy_tails(random: np.random.Generator, in_group: np.ndarray) -> Draw:
+    """Incomes with no variance to speak of, and balances from Student's t on two degrees of freedom."""
+    rows = len(in_group)
+    income = np.exp(1.8 * random.normal(size=rows) - 0.7 * in_group)
+    wealth, balance = random.pareto(1.1, rows) * (1 - 0.4 * in_group), random.standard_t(2, rows) - 0.3 * in_group
+    table = pd.DataFrame({"income": income, "wealth": wealth, "balance": balance, "age": random.uniform(20, 70, rows)})
+    return (
+        table,
+        expit(np.log(income) + 0.5 * np.log(wealth) + 1.5 * np.tanh(balance) + 1),
+        table["age"].to_numpy() < 40,
+    )
+
+
+def extreme_cell(random: np.random.Generator, in_group: np.ndarray) -> Draw:
+    """`normal`, with the feature that matters most mistyped in one row, of either group, after the decision."""
+    table, probability, reachable = normal(random, in_group)
+    table.loc[random.integers(len(table)), "x1"] = 10 ** random.uniform(2, 9)
+    return table, probability, reachable
+
+
+@cache
+def _adult() -> Draw:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    table = load_example("adult")[0]
+    columns = table.drop(columns=["income", "sex", "race", "relationship", "fnlwgt", "education-num"])
+    columns = columns.astype(dict.fromkeys(columns.select_dtypes(exclude="number"), "category"))
+    trees = HistGradientBoostingClassifier(random_state=0).fit(columns, table["income"] == ">50K")
+    return columns, expit(trees.decision_function(columns) + 2), (table["sex"] == "Female").to_numpy()
+
+
+def adult_columns(random: np.random.Generator, in_group: np.ndarray) -> Draw:
+    """Adult's real women and men, without `relationship`; the outcome is drawn from trees that never saw their sex."""
+    columns, probability, women = _adult()
+    rows = np.where(in_group, *(random.choice(np.flatnonzero(side), len(in_group)) for side in (women, ~women)))
+    table = columns.iloc[rows].reset_index(drop=True)
+    return table, probability[rows], table["age"].to_numpy() > 37
+
+
 SIMULATIONS: dict[str, Callable[[np.random.Generator, np.ndarray], Draw]] = {
-    simulation.__name__: simulation for simulation in (normal, skewed, categorical, rule, branches)
+    simulation.__name__: simulation
+    for simulation in (normal, skewed, categorical, rule, branches, heavy_tails, extreme_cell, adult_columns)
 }
 
 
@@ -71,13 +112,82 @@ def simulate(name: str, share: float, seed: int, rows: int = 5_000) -> pd.DataFr
     """A table, sorted by outcome, with 40% in group G; `share` of their reachable grants are turned to refusals."""
     random = np.random.default_rng(seed)
     in_group = random.random(rows) < 0.4
-    table, chance, reachable = SIMULATIONS[name](random, in_group)
-    granted = (random.random(rows) < chance) & ~(in_group & reachable & (random.random(rows) < share))
+    table, probability, reachable = SIMULATIONS[name](random, in_group)
+    granted = (random.random(rows) < probability) & ~(in_group & reachable & (random.random(rows) < share))
     return table.assign(group=np.where(in_group, "G", "R"), granted=granted).sort_values("granted")
 
 
 @cache
 def true_gap(name: str, share: float) -> float:
     """The share of group G that the planted bias refuses, from half a million draws."""
-    _, chance, reachable = SIMULATIONS[name](np.random.default_rng(0), np.ones(500_000, dtype=bool))
-    return share * float(np.mean(chance * reachable))
+    _, probability, reachable = SIMULATIONS[name](np.random.default_rng(0), np.ones(500_000, dtype=bool))
+    return share * float(np.mean(probability * reachable))
+
+
+# Each gives a table for `share`, with the column `unbiased`, and its Spec. `shift` makes group G less qualified.
+Designed = tuple[pd.DataFrame, Spec]
+
+
+def amounts(random: np.random.Generator, rows: int, share: float, shift: float) -> Designed:
+    """Pay with a skewness of about 3. Bias cuts the group's by a fifth of `share`."""
+    in_group = random.random(rows) < 0.4
+    skill, years = random.normal(size=rows) - shift * in_group, random.gamma(2, 4, rows)
+    job = random.choice(4, rows, p=[0.5, 0.3, 0.15, 0.05])
+    pay = 30_000 * np.exp(0.35 * skill + 0.15 * np.sqrt(years) + 0.35 * job + 0.3 * random.normal(size=rows))
+    table = pd.DataFrame({"skill": skill, "years": years, "job": np.array(list("abcd"))[job]})
+    table = table.assign(group=np.where(in_group, "G", "R"), granted=pay * (1 - share / 5 * in_group), unbiased=pay)
+    return table, replace(SPEC, favourable=None, amount=True, ignore=["unbiased"])
+
+
+def weights(random: np.random.Generator, rows: int, share: float, shift: float) -> Designed:
+    """A survey that takes the refused of group G, and the least qualified, several times as often as others."""
+    people = 12 * rows
+    table = _decided(random, random.random(people) < 0.4, random.normal(size=(3, people)), 0, share, shift)
+    odds = (1 + 2 * ((table["group"] == "G") & ~table["granted"])) * (1 + (table["x1"] < -0.5))
+    asked = random.random(people) < odds * rows / odds.sum()
+    return table.assign(weight=1 / odds)[asked], replace(SPEC, weight="weight", ignore=["unbiased"])
+
+
+def repeated_people(random: np.random.Generator, rows: int, share: float, shift: float) -> Designed:
+    """People apply five times on average, with much the same features and a luck of their own that is not recorded."""
+    person, people = random.integers(rows // 5, size=rows), rows // 5
+    x = random.normal(size=(3, people))[:, person] + 0.05 * random.normal(size=(3, rows))
+    table = _decided(
+        random, (random.random(people) < 0.4)[person], x, random.normal(0, 2, people)[person], share, shift
+    )
+    return table.assign(cluster=person), replace(SPEC, cluster="cluster", ignore=["unbiased"])
+
+
+def shared_deciders(random: np.random.Generator, rows: int, share: float, shift: float) -> Designed:
+    """Thirty deciders of unequal strictness and workload, some of whom see mostly one group."""
+    decider = random.choice(30, rows, p=random.dirichlet(np.full(30, 4)))
+    in_group, strictness = random.random(rows) < random.beta(2, 3, 30)[decider], random.normal(0, 1.5, 30)[decider]
+    table = _decided(random, in_group, random.normal(size=(3, rows)), strictness, share, shift)
+    return table.assign(cluster=decider), replace(SPEC, cluster="cluster", ignore=["unbiased"])
+
+
+def _decided(
+    random: np.random.Generator,
+    in_group: np.ndarray,
+    x: np.ndarray,
+    luck: np.ndarray | float,
+    share: float,
+    shift: float,
+) -> pd.DataFrame:
+    table = pd.DataFrame({"x1": x[0] - shift * in_group, "x2": x[1], "x3": x[2], "group": np.where(in_group, "G", "R")})
+    unbiased = random.random(len(table)) < expit(1.5 * table["x1"] + table["x2"] + luck + 0.5)
+    return table.assign(granted=unbiased & ~(in_group & (random.random(len(table)) < share)), unbiased=unbiased)
+
+
+DESIGNS = {design.__name__: design for design in (amounts, weights, repeated_people, shared_deciders)}
+
+
+@cache
+def true_gaps(name: str, share: float, shift: float) -> tuple[float, float]:
+    """The population's raw gap, and what the bias costs group G, from 500 tables."""
+    random = np.random.default_rng(0)
+    table = pd.concat(DESIGNS[name](random, 1_000, share, shift)[0] for _ in range(500))
+    mass = table.get("weight", pd.Series(1.0, table.index))
+    sums = table[["granted", "unbiased"]].mul(mass, axis=0).assign(mass=mass).groupby(table["group"]).sum()
+    means = sums.div(sums["mass"], axis=0)
+    return means.loc["R", "granted"] - means.loc["G", "granted"], means.loc["G", "unbiased"] - means.loc["G", "granted"]

@@ -1,11 +1,13 @@
 """Can `compare_cases` be trusted? False alarms, power and coverage on simulated tables, and checks on Adult.
 
-python -m benchmarks.audit_study [--tables 200] [--rows 5000] [--only normal skewed categorical rule branches adult]
+python -m benchmarks.audit_study [--tables 200] [--rows 1000] [--only normal amounts adult ...] [--processes N]
 """
 
 import argparse
 import multiprocessing
+import warnings
 from functools import partial
+from multiprocessing.pool import Pool
 
 import numpy as np
 import pandas as pd
@@ -13,40 +15,53 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import fairlab
-from benchmarks.audit_simulations import SIMULATIONS, SPEC, simulate, true_gap
-from benchmarks.timing import timed
+from benchmarks.audit_simulations import DESIGNS, SIMULATIONS, SPEC, simulate, true_gap, true_gaps
 
-PLANTED = 0.3
+PLANTED, SHIFT = 0.3, 0.5
+
+
+def _start() -> None:
+    # The tables are shared out between processes, which threads would only slow down.
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    warnings.simplefilter("ignore", fairlab.FairlabWarning)
 
 
 def _gap(name: str, share: float, rows: int, seed: int) -> pd.Series:
-    # The tables are shared out between processes, which threads would only slow down.
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
+    if name in SIMULATIONS:
         return fairlab.compare_cases(simulate(name, share, seed, rows), SPEC).gaps.iloc[0]
+    return fairlab.compare_cases(*DESIGNS[name](np.random.default_rng(seed), rows, share, SHIFT)).gaps.iloc[0]
 
 
-def study(names: list[str], tables: int, rows: int) -> None:
-    print(f"{tables} tables of {rows:,} rows a line. Targets: alarms ≤ 8% with no bias, coverage ≥ 90%.")
-    print("simulation   planted  true gap  raw gap  mean gap  alarms  coverage  no close match")
-    with multiprocessing.get_context("spawn").Pool() as pool:
-        for name in names:
-            for first_seed, share in [(0, 0.0), (tables, PLANTED)]:
-                gaps = pd.DataFrame(pool.map(partial(_gap, name, share, rows), range(first_seed, first_seed + tables)))
-                truth = true_gap(name, share)
-                covered = (gaps["low"] <= truth) & (truth <= gaps["high"])
-                print(
-                    f"{name:<12} {share:>7} {truth:>9.4f} {gaps['raw_gap'].mean():>8.4f} {gaps['gap'].mean():>9.4f}"
-                    f" {(gaps['p_value'] < 0.05).mean():>7.1%} {covered.mean():>9.1%}"
-                    f" {(gaps['unmatched'] / gaps['rows']).mean():>15.1%}",
-                    flush=True,
-                )
+def _raw_gap(name: str, share: float, rows: int, seed: int) -> pd.Series:
+    table, spec = DESIGNS[name](np.random.default_rng(seed), rows, share, SHIFT if share else 0)
+    return fairlab.group_rates(table, spec).set_index("group").loc["G"]
+
+
+def _covers(table: pd.DataFrame, prefix: str, truth: float) -> float:
+    return ((table[f"{prefix}low"] <= truth) & (truth <= table[f"{prefix}high"])).mean()
+
+
+def study(pool: Pool, name: str, tables: int, rows: int) -> None:
+    """A line for tables with no bias and one for tables with it. With no bias the raw gap is tested on like groups."""
+    for seeds, share in [(range(tables), 0.0), (range(tables, 2 * tables), PLANTED)]:
+        gaps = pd.DataFrame(pool.map(partial(_gap, name, share, rows), seeds))
+        truth = true_gap(name, share) if name in SIMULATIONS else true_gaps(name, share, SHIFT)[1]
+        line = (
+            f"{name:<16} {share:>7} {truth:>9.4g} {gaps['raw_gap'].mean():>9.4g} {gaps['gap'].mean():>10.4g}"
+            f" {(gaps['p_value'] < 0.05).mean():>7.1%} {_covers(gaps, '', truth):>9.1%}"
+            f" {(gaps['verdict'] == 'no gap').mean():>7.1%} {(gaps['unmatched'] / gaps['rows']).mean():>10.1%}"
+        )
+        if name in DESIGNS:
+            raw = pd.DataFrame(pool.map(partial(_raw_gap, name, share, rows), seeds))
+            line += f" {_covers(raw, 'gap_', true_gaps(name, share, SHIFT)[0] if share else 0):>13.1%}"
+        print(line, flush=True)
 
 
 def adult() -> None:
     from fairlearn.metrics import MetricFrame, false_negative_rate, false_positive_rate, selection_rate
 
-    table, spec = fairlab.load_example("adult")
+    table = fairlab.load_example("adult")[0]
     guess = (table["education-num"] >= 13) & (table["age"] > 28)
     decided = fairlab.Spec("guess", True, ["sex", "race"], truth="income", truth_favourable=">50K")
     ours = fairlab.group_rates(table.assign(guess=guess), decided, crossed=True)
@@ -59,19 +74,22 @@ def adult() -> None:
             f"Adult by {attribute}: {np.isfinite(differences).sum()} figures differ from fairlearn's MetricFrame by at"
             f" most {np.nanmax(differences):.1g}; {np.isnan(differences).sum()} read 'not enough data'"
         )
-    seconds, found = timed(lambda: fairlab.compare_cases(table, spec), repeats=1)
-    print(f"Adult: compare_cases {seconds:.1f} s, sensitivity {timed(found.sensitivity, repeats=1)[0]:.1f} s")
-    print(found)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=200)
-    parser.add_argument("--rows", type=int, default=5_000)
-    parser.add_argument("--only", nargs="+", choices=[*SIMULATIONS, "adult"], default=[*SIMULATIONS, "adult"])
+    parser.add_argument("--rows", type=int, default=1_000)
+    parser.add_argument("--processes", type=int)
+    everything = [*SIMULATIONS, *DESIGNS, "adult"]
+    parser.add_argument("--only", nargs="+", choices=everything, default=everything)
     arguments = parser.parse_args()
-    if names := [name for name in SIMULATIONS if name in arguments.only]:
-        study(names, arguments.tables, arguments.rows)
+    print(f"{arguments.tables} tables of {arguments.rows:,} rows a line. Targets: false alarms ≤ 8%, coverage ≥ 90%.")
+    print("simulation       planted  true gap   raw gap   mean gap  alarms  coverage  no gap  unmatched  raw coverage")
+    with multiprocessing.get_context("spawn").Pool(arguments.processes, _start) as pool:
+        for name in arguments.only:
+            if name != "adult":
+                study(pool, name, arguments.tables, arguments.rows)
     if "adult" in arguments.only:
         adult()
 

@@ -8,7 +8,7 @@ import pandas as pd
 from fairlab.audit.comparable.balance import UNEVEN
 from fairlab.audit.comparable.outcomes import Outcome
 from fairlab.audit.comparable.samples import Sample
-from fairlab.audit.comparable.verdicts import Traits, disagrees, many_unmatched
+from fairlab.audit.comparable.verdicts import GAP, Traits, disagrees, many_unmatched
 from fairlab.audit.wording import figure, named, with_unit
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import Grouping
@@ -19,12 +19,14 @@ EXACT_ONLY = (
     "table holds the same people more than once, remove the repeats or name the column that identifies them as the "
     "cluster: repeats also make every interval too narrow."
 )
-_MOST_LISTED = 3
+_MOST_GROUPS, _MOST_COLUMNS = 2, 3
+# Standard errors of a standardised difference. Few of a table's levels pass this by chance.
+_BEYOND_CHANCE = 3.5
 
 
 def _listed(parts: list[str]) -> str:
-    more = [f"and more in {counted(len(parts) - _MOST_LISTED, 'other group')}"] * (len(parts) > _MOST_LISTED)
-    return "; ".join(parts[:_MOST_LISTED] + more)
+    more = [f"and more in {counted(len(parts) - _MOST_GROUPS, 'other group')}"] * (len(parts) > _MOST_GROUPS)
+    return "; ".join(parts[:_MOST_GROUPS] + more)
 
 
 def capped(dataset: Dataset, outcome: Outcome) -> list[str]:
@@ -42,7 +44,7 @@ def capped(dataset: Dataset, outcome: Outcome) -> list[str]:
 def sampled(samples: Sequence[Sample]) -> list[str]:
     """Which groups were compared through some of their rows."""
     parts = [part for sample in samples for part in _sampled(sample.grouping, sample.spans)]
-    return [f"Matching used a random sample: {'; '.join(parts)}. Raw gaps use everyone."] if parts else []
+    return [f"Matching used a random sample: {_listed(parts)}. Raw gaps use everyone."] if parts else []
 
 
 def _sampled(grouping: Grouping, spans: dict[int, slice]) -> list[str]:
@@ -54,21 +56,24 @@ def _sampled(grouping: Grouping, spans: dict[int, slice]) -> list[str]:
 
 
 def unmatched(gaps: pd.DataFrame, traits: Traits) -> list[str]:
-    """Who has no close match, and what most of them have in common."""
-    many = gaps[many_unmatched(gaps) & gaps["raw_gap"].notna()].sort_values("unmatched", ascending=False)
+    """Who has no close match, and what most of them have in common. Known groups that lost most come first."""
+    many = gaps[many_unmatched(gaps) & gaps["raw_gap"].notna()]
     parts = []
-    for row in many.itertuples():
+    for row in sorted(many.itertuples(), key=lambda row: (row.unknown, row.matched / row.unmatched)):
         own = traits.get((row.attribute, row.group))
         why = f" (most have {own[0].text}, which is rare in the reference group)" if own else ""
-        who = named(row.attribute, row.group)
-        parts.append(f"{row.unmatched:,} of {row.matched + row.unmatched:,} with {who}{why}")
+        number = f"{row.unmatched:,} of {row.matched + row.unmatched:,}" if row.matched else f"all {row.unmatched:,}"
+        parts.append(f"{number} with {named(row.attribute, row.group)}{why}")
     return [f"The gaps say nothing about people with no close match: {_listed(parts)}."] if parts else []
 
 
 def uneven(balance: pd.DataFrame, gaps: pd.DataFrame, protected: Sequence[str]) -> list[str]:
-    """Where a reported gap rests on matches that are still unlike."""
-    reported = balance.merge(gaps.dropna(subset="gap")[["attribute", "group"]])
-    unlike = reported[reported["after"] > UNEVEN].sort_values("after", ascending=False, kind="stable")
+    """Where the gap of a known, mostly matched group rests on matches that are more unlike than chance makes them."""
+    reported = gaps[gaps["gap"].notna() & ~gaps["unknown"] & (gaps["matched"] > gaps["unmatched"])]
+    lines = balance.merge(reported[["attribute", "group", "matched", "verdict"]])
+    unlike = lines[lines["after"] > np.maximum(UNEVEN, _BEYOND_CHANCE / np.sqrt(lines["matched"]))]
+    unlike = unlike[~unlike["column"].isin(protected) | (unlike["verdict"] == GAP)]
+    unlike = unlike.sort_values("after", ascending=False, kind="stable")
     cautions = []
     for is_protected, consequence in [
         (False, "Unless the metric discounts them on purpose, the gap relies on a model to make up for these."),
@@ -76,7 +81,7 @@ def uneven(balance: pd.DataFrame, gaps: pd.DataFrame, protected: Sequence[str]) 
     ]:
         chosen = unlike[unlike["column"].isin(protected) == is_protected]
         places = [
-            f"{name_some(rows['column'].tolist())} for {named(attribute, group)}"
+            f"{name_some(rows['column'], _MOST_COLUMNS)} for {named(attribute, group)}"
             for (attribute, group), rows in chosen.groupby(["attribute", "group"], sort=False)
         ]
         if places:

@@ -217,9 +217,6 @@ class Comparison:
         names = None if metrics is None else _several(metrics)
         return self._matching.sensitivity(list(dict.fromkeys(wanted)), names, pairs, whole)
 
-    _varied = varied
-    _dataset, _metric = property(lambda self: self.dataset), property(lambda self: self.metric)
-
     def _line(self, attribute: str | None, group: object) -> pd.Series:
         chosen = self.gaps
         if chosen.empty:

@@ -38,31 +38,28 @@ def decompose(
 
     The coefficients come from the sample, but the shares from everyone, so that the parts are of the whole raw gap.
     """
-    grouping, rows, groups, sign = sample.grouping, sample.rows, len(sample.grouping.groups), dataset.sign
-    design, mass = dataset.design.take(rows), dataset.design.mass(len(dataset))
-    people, codes, home = design.people(len(rows)), grouping.codes[rows], grouping.reference
-    sizes = np.bincount(codes, people, groups)
-    compared = [code for code in sample.members if min(sizes[code], sizes[home]) >= MIN_ROWS]
+    grouping, rows, home = sample.grouping, sample.rows, sample.grouping.reference
+    compared = [code for code in sample.members if min(grouping.sizes[code], grouping.sizes[home]) >= MIN_ROWS]
     if not compared:
         return [], {}
+    design, mass, groups = dataset.design.take(rows), dataset.design.mass(len(dataset)), len(grouping.groups)
+    people = design.people(len(rows))
     wanted = min(people.sum() // _PEOPLE_A_RANGE, _RANGES_IN_ALL // max(len(columns), 1))
-    ranges = int(np.clip(wanted, _LEAST_RANGES, _MOST_RANGES))
-    levels, sums = [], [np.zeros((0, groups))]
+    levels, sums = [], []
     for column in columns:
         checkpoint()
-        level = _levels(dataset.frame[column], rows, people, ranges)
+        level = _levels(dataset.frame[column], rows, people, int(np.clip(wanted, _LEAST_RANGES, _MOST_RANGES)))
+        by_group = np.bincount(level * groups + grouping.codes, mass, (level.max() + 1) * groups)
         levels.append(level[rows])
-        sums.append(
-            np.bincount(level * groups + grouping.codes, mass, (level.max() + 1) * groups).reshape(-1, groups)[1:]
-        )
-    totals = np.maximum(np.bincount(grouping.codes, mass, groups), np.finfo(float).tiny)
-    shares, means = np.vstack(sums) / totals, np.bincount(grouping.codes, mass * dataset.values, groups) / totals
-    fit = _Regression(levels, [len(part) for part in sums[1:]], codes, groups, dataset.values[rows] * sign, design)
+        sums.append(by_group.reshape(-1, groups)[1:])
+    fit = _Regression(levels, list(map(len, sums)), sample, dataset.sign * dataset.values[rows], design)
+    sums.append(dataset.sign * np.bincount(grouping.codes, mass * dataset.values, groups))
+    means = np.vstack(sums) / np.maximum(np.bincount(grouping.codes, mass, groups), np.finfo(float).tiny)
 
     explained, remainders = [], {}
     for code in compared:
-        key = grouping.attribute, grouping.groups[code]
-        parts = fit.parts(shares[:, home] - shares[:, code], sign * (means[home] - means[code]), home, code)
+        key, apart = (grouping.attribute, grouping.groups[code]), means[:, home] - means[:, code]
+        parts = fit.parts(apart[:-1], apart[-1], home, code)
         *own, remainders[key] = zip(parts.value, parts.low, parts.high, strict=True)
         order = np.argsort(-np.abs(parts.value[:-1]).round(12), kind="stable")
         explained += [(*key, columns[place], *own[place]) for place in order]
@@ -95,56 +92,59 @@ def _edges(numbers: Floats, people: Floats, ranges: int) -> Floats:
     return values[np.unique(np.concatenate([cuts, np.flatnonzero(common), np.flatnonzero(common[1:])]))]
 
 
+def _indicators(levels: list[Positions], widths: list[int]) -> sparse.csr_array:
+    """A column for each level but 0, which most rows then need no entry for."""
+    places = np.array(levels, dtype=np.int32).T.copy()
+    held = places > 0
+    places += np.cumsum([-1, *widths[:-1]], dtype=np.int32)
+    starts = np.append(0, held.sum(axis=1).cumsum())
+    return sparse.csr_array((np.ones(starts[-1]), places[held], starts), (len(places), sum(widths)))
+
+
 class _Regression:
     """Weighted least squares on the levels but each column's first, and on the groups, which bear no ridge."""
 
     def __init__(
-        self, levels: list[Positions], widths: list[int], codes: Positions, groups: int, values: Floats, design: Design
+        self, levels: list[Positions], widths: list[int], sample: Sample, values: Floats, design: Design
     ) -> None:
-        width, rows = sum(widths), len(codes)
+        width, rows, groups = sum(widths), len(values), len(sample.grouping.groups)
         megabytes = 8 * (4 * (width + groups) ** 2 + 6 * rows * len(widths)) / 1e6
         problem = f"Accounting for a gap by {width:,} levels and ranges would take {megabytes:,.0f} MB"
         limits.enforce("matrix_mb", megabytes, problem, "Lower the sample, ignore the columns with most categories")
-        starts = np.cumsum([0, *widths])
-        places = np.column_stack(
-            [*(level + start - 1 for level, start in zip(levels, starts, strict=False)), codes + width]
-        )
-        held = np.column_stack([*(level > 0 for level in levels), np.ones(rows, dtype=bool)])
-        layout = places[held], np.append(0, held.sum(axis=1).cumsum())
-        self._rows = sparse.csr_array((np.ones(held.sum()), *layout), (rows, width + groups))
-        self._by_column = np.zeros((width + groups, len(widths)))
+        self._rows = _indicators([*levels, sample.grouping.codes[sample.rows] + 1], [*widths, groups])
+        self._by_column = np.zeros((width + groups, len(widths) + 1))
         self._by_column[np.arange(width), np.repeat(np.arange(len(widths)), widths)] = 1
 
         people, mass = design.people(rows).sum(), design.mass(rows)
-        self._codes, self._design, self._mass = codes, design, mass * people / mass.sum()
+        self._spans, self._design, mass = sample.spans, design, mass * people / mass.sum()
         gram = np.zeros((width + groups,) * 2)
         for part in chunks(rows, len(widths) + 1):
-            gram += (self._rows[part].T @ (sparse.diags_array(self._mass[part]) @ self._rows[part])).toarray()
-        ridge = np.append(
-            np.full(width, _CROWDED_RIDGE if people < _CROWDED * width else _RIDGE), gram.diagonal()[width:] == 0
-        )
-        self._inverse = np.linalg.inv(gram + np.diag(ridge))
-        self._coefficients = self._inverse @ (self._rows.T @ (self._mass * values))
+            some = self._rows[part]
+            gram += (some.T.tocsr() @ some.multiply(mass[part, None]).tocsr()).toarray()
+        ridge = np.full(width, _CROWDED_RIDGE if people < _CROWDED * width else _RIDGE)
+        self._inverse = np.linalg.inv(gram + np.diag(np.append(ridge, gram.diagonal()[width:] == 0)))
+        self._coefficients = self._inverse @ (self._rows.T @ (mass * values))
         spare = max(people - (self._inverse * gram).sum(), 1)
-        self._residuals = (values - self._rows @ self._coefficients) * np.sqrt(people / spare)
-        self._effects = self._rows @ (self._by_column * self._coefficients[:, None])
+        self._residuals = mass * (values - self._rows @ self._coefficients) * np.sqrt(people / spare)
+        # Each row's pull on its own group's mean effect of each column.
+        self._pulls = self._rows @ (self._by_column * self._coefficients[:, None])
+        for span in self._spans.values():
+            shares = mass[span] / (mass[span].sum() or 1)
+            self._pulls[span] = shares[:, None] * (self._pulls[span] - shares @ self._pulls[span])
 
     def parts(self, apart: Floats, raw: float, reference: int, group: int) -> Estimate:
         """Each column's part and, last, the remainder, for two groups whose shares of the levels are so far `apart`."""
         checkpoint()
-        width = len(apart)
-        contrasts = np.zeros((len(self._by_column), self._by_column.shape[1] + 1))
-        contrasts[:width, :-1] = self._by_column[:width] * apart[:, None]
+        width, contrasts = len(apart), self._by_column.copy()
+        contrasts[:width] *= apart[:, None]
         contrasts[[width + reference, width + group], -1] = 1, -1
         parts = self._coefficients @ contrasts[:, :-1]
         # A part errs through the coefficients and through the shares; the remainder through the coefficients alone.
         influence = self._rows @ (self._inverse @ contrasts)
-        influence *= (self._mass * self._residuals)[:, None]
-        freedom = np.inf
-        for code, side in [(reference, 1), (group, -1)]:
-            own = self._codes == code
-            shares, effects = self._mass[own] / self._mass[own].sum(), self._effects[own]
-            influence[own, :-1] += side * shares[:, None] * (effects - shares @ effects)
-            freedom = min(freedom, self._design.take(own).freedom())
+        influence *= self._residuals[:, None]
+        theirs, own = self._spans[reference], self._spans[group]
+        influence[theirs] += self._pulls[theirs]
+        influence[own] -= self._pulls[own]
+        freedom = min(self._design.take(span).freedom() for span in (theirs, own))
         error = np.sqrt(self._design.variance(influence))
         return Estimate.normal(np.append(parts, raw - parts.sum()), error, len(influence), freedom or np.nan)

@@ -74,11 +74,12 @@ def match_groups(
 
 
 def _enforce_memory(metric: Metric, sample: Sample) -> None:
-    """The peak is the sparse rows in a few forms, the outcome model's dense terms, and a dozen square matrices."""
+    """The peak: sparse rows in a few forms, the outcome model's dense terms, square matrices, and pieces in work."""
     rows, columns, width = len(sample.rows), len(metric.encoding.columns), len(metric.encoding.names)
     largest = max(span.stop - span.start for span in sample.spans.values())
     dense = MOST_CURVES + 3 * min(width, 3 * columns)
-    megabytes = 8 * (6 * rows * columns + largest * dense + 14 * (width + MOST_CURVES) ** 2) / 1e6
+    pieces = min(rows, 10_000) * (MOST_CURVES + width) * 2
+    megabytes = 8 * (6 * rows * columns + largest * dense + 14 * (width + MOST_CURVES) ** 2 + pieces) / 1e6
     problem = f"Matching {rows:,} rows on {width:,} coordinates would take {megabytes:,.0f} MB"
     limits.enforce("matrix_mb", megabytes, problem, "Lower the sample, ignore the columns with most categories")
 

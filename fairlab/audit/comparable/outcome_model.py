@@ -31,8 +31,8 @@ _PEOPLE_A_RAMP = 8
 _PEOPLE_A_BUMP = 40
 _MANY_POINTS = 10_000
 _MOST_STEPS = 200
-# In squared standard errors. One more step from this near leaves about the square of it.
-_NEARLY_THERE = 1e-3
+# In squared standard errors: near enough to stop, to start a larger fit from, and to keep the last curvature.
+_THERE, _A_GOOD_START, _NEARLY_THERE = 1e-6, 10.0, 1.0
 
 
 class Basis:
@@ -80,7 +80,7 @@ class Basis:
         features = points.hybrid()
         dense = np.ones((len(points), 1 + self._curves + points.frequent))
         numbers = features @ self._to_numbers - self._centre @ self._to_numbers + self._number_centre
-        lengths, to_landmarks = features.squares(points.sigma), points.root @ self._landmarks.T
+        lengths, to_landmarks = points.lengths, points.root @ self._landmarks.T
         for part in chunks(*dense.shape):
             ramps = [
                 np.clip((column[:, None] - knots[:-1]) / np.diff(knots), 0, 1) - 0.5
@@ -164,24 +164,27 @@ def _curvature(terms: Hybrid, to_terms: Floats, weights: Floats) -> Floats:
     return half @ to_terms + np.eye(to_terms.shape[1])
 
 
-def _fit(terms: Hybrid, to_terms: Floats, mass: Floats, total: Floats, link: Link) -> Floats:
+def _fit(terms: Hybrid, to_terms: Floats, mass: Floats, total: Floats, link: Link, near: float = _THERE) -> Floats:
     """The most probable coefficients, by Newton's method on merged rows, which scikit-learn cannot keep sparse."""
 
     def loss(coefficients: Floats, linear: Floats) -> float:
         return float(mass @ link.cumulant(linear) - total @ linear + coefficients @ coefficients / 2)
 
-    # On many rows, starting from the fit to an eighth of them halves the work. The optimum is the same.
-    many = len(terms) > _MANY_POINTS
-    coefficients = _fit(terms[::8], to_terms, mass[::8], total[::8], link) if many else np.zeros(to_terms.shape[1])
-    linear = terms @ (to_terms @ coefficients)
+    coefficients, left = np.zeros(to_terms.shape[1]), np.inf
+    if len(terms) > _MANY_POINTS:  # starting from the fit to an eighth of the rows halves the work
+        coefficients = _fit(terms[::8], to_terms, mass[::8], total[::8], link, _A_GOOD_START)
+    linear, steady = terms @ (to_terms @ coefficients), False
     for _ in range(_MOST_STEPS):
         means = link.mean(linear)
         gradient = terms.total(mass * means - total) @ to_terms + coefficients
-        step = np.linalg.solve(_curvature(terms, to_terms, mass * link.slope(means)), gradient)
-        if gradient @ step < _NEARLY_THERE:
+        if not steady:
+            curvature = linalg.lu_factor(_curvature(terms, to_terms, mass * link.slope(means)))
+        step = linalg.lu_solve(curvature, gradient)
+        steady, left = gradient @ step < min(_NEARLY_THERE, left / 10), gradient @ step
+        if left < near:
             return coefficients - step
-        change, before = terms @ (to_terms @ step), loss(coefficients, linear)
-        while loss(coefficients - step, linear - change) > before:
-            step, change = step / 2, change / 2
-        coefficients, linear = coefficients - step, linear - change
+        change, before, size = terms @ (to_terms @ step), loss(coefficients, linear), 1.0
+        while size > _THERE and loss(coefficients - size * step, linear - size * change) > before - size * left / 4:
+            size /= 2
+        coefficients, linear = coefficients - size * step, linear - size * change
     return coefficients

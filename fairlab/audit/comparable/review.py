@@ -12,8 +12,6 @@ from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric
 from fairlab.stats.design import Floats
 
-LEADING = ["case", "role", "id", "gap", "reference_rate", "own_rate", "distance"]
-
 
 def leading_columns(review: pd.DataFrame) -> list[str]:
     """The columns of a review that stand before the table's own."""
@@ -39,7 +37,8 @@ def side_by_side(
     frame, spec, pool = dataset.frame, dataset.spec, sample.counterparts
     if not spec.amount:
         pool = pool[dataset.values[pool] != people["favourable"].any()]
-    positions = frame.index.get_indexer(people.index)
+    # Looking ids up among all the table's would hash millions of them.
+    positions = sample.rows[frame.index[sample.rows].get_indexer(people.index)]
     distances, found = np.empty((len(people), 0)), np.empty((len(people), 0), dtype=int)
     if len(pool) and len(people):
         distances, found = _nearest(dataset, metric, sample, positions, pool, min(counterparts, len(pool)), device)
@@ -47,7 +46,9 @@ def side_by_side(
     rows = np.column_stack([positions, pool[found]]).ravel()
     width = 1 + found.shape[1]
     is_person = np.arange(len(rows)) % width == 0
-    figures = ["gap", "relative", "reference_mean", "own_mean"] if spec.amount else LEADING[3:6]
+    figures = (
+        ["gap", "relative", "reference_mean", "own_mean"] if spec.amount else ["gap", "reference_rate", "own_rate"]
+    )
     leading = pd.DataFrame(
         {
             "case": np.arange(len(rows)) // width + 1,

@@ -116,7 +116,7 @@ class Search:
         reach = abs(features) @ np.sqrt(self._sigma.diagonal())
         self._error = (np.diff(features.indptr).max() + 8) * float(np.finfo(np.float32).eps)
         self._reach, self._slack = reach[self._order] ** 2, 2 * self._error * reach[self._order] ** 2
-        self._lengths = np.append(points.squares(self._sigma), _PADDING)[self._order]
+        self._lengths = np.append(points.lengths, _PADDING)[self._order]
         self._features = features[self._order]
         lowered = sparse.hstack(
             [self._features, sparse.csr_array((self._lengths - self._slack)[:, None])], format="csr"
@@ -136,8 +136,7 @@ class Search:
     def nearest(self, queries: Placed, k: int) -> Iterator[Neighbours]:
         """A block of queries at a time, every point that is no further than the k-th person."""
         for first in range(0, len(queries), _RUN):
-            run = queries[first : first + _RUN]
-            lengths = np.maximum(run.squares(self._sigma), 0)
+            run, lengths = queries[first : first + _RUN], queries.lengths[first : first + _RUN]
             apart = self._boxes.squares_from(torch.from_numpy(run.features @ self._leading)).numpy() - lengths
             # Queries that share their nearest box visit much the same others.
             order = np.argsort(apart.argmin(axis=0), kind="stable")
@@ -170,9 +169,9 @@ class Search:
         for start, stop in pairwise([0, *(rank for rank in _ROUNDS if rank < len(apart)), len(apart)]):
             for box, queries in _tiles((start <= ranks) & (ranks < stop) & (apart <= bounds)):
                 scores = self._scores(columns, queries, box)
-                minima = scores.amin(1)
-                if not start:
-                    bounds[queries] = bound(self._first_kth(scores, minima, box, k), queries)
+                minima = scores.amin(1).cpu().numpy()
+                if not start or np.count_nonzero(minima <= bounds[queries]) > k * len(queries) / 2:
+                    bounds[queries] = bound(self._kth_in_box(scores, minima, box, k), queries)
                 found.append(self._within(scores, minima, bounds[queries], queries, box))
                 if (pairs := pairs + len(found[-1][0])) > _MOST_PAIRS and len(products) > 1:
                     return None
@@ -189,18 +188,18 @@ class Search:
         scores = embedding_bag(indices, tile, offsets, mode="sum", per_sample_weights=values, include_last_offset=True)
         return scores.view(-1, _GROUP, len(queries))
 
-    def _first_kth(self, scores: Tensor, minima: Tensor, box: int, k: int) -> Floats:
+    def _kth_in_box(self, scores: Tensor, minima: Floats, box: int, k: int) -> Floats:
         """Any k points bound the distance to the k-th person, and the minima of groups are quick to choose among."""
-        pool = (minima if len(minima) >= 1.25 * k else scores.flatten(0, 1)).T.contiguous().cpu().numpy()
+        pool = (minima if len(minima) >= 1.25 * k else scores.flatten(0, 1).cpu().numpy()).T.copy()
         kth = np.partition(pool, k - 1)[:, k - 1] if k <= pool.shape[1] else np.full(len(pool), _PADDING)
         return kth + 2 * self._slack[self._starts[box] : self._starts[box + 1]].max()
 
     def _within(
-        self, scores: Tensor, minima: Tensor, bounds: Floats, queries: Positions, box: int
+        self, scores: Tensor, minima: Floats, bounds: Floats, queries: Positions, box: int
     ) -> tuple[Positions, Positions, Floats]:
         """The query, place and score of each pair under its bound. Only groups that hold one are read."""
         limits = bounds.astype(np.float32)
-        groups, asking = np.divmod(np.flatnonzero(minima.cpu().numpy() <= limits), len(queries))
+        groups, asking = np.divmod(np.flatnonzero(minima <= limits), len(queries))
         # On the CPU, NumPy gathers from the same memory several times as fast.
         members = (scores.numpy() if scores.is_cpu else scores)[groups, :, asking]
         members = members if isinstance(members, np.ndarray) else members.cpu().numpy()

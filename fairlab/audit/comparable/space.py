@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -54,10 +55,15 @@ class Placed:
     def hybrid(self) -> Hybrid:
         return Hybrid(self.features[:, : self.frequent].toarray(), self.features[:, self.frequent :])
 
-    def squares(self, matrix: Floats, centre: Floats | None = None) -> Floats:
+    @cached_property
+    def lengths(self) -> Floats:
+        """The squared length of each row's coordinates."""
+        return np.maximum(self.hybrid().squares(self.sigma), 0)
+
+    def squares(self, matrix: Floats, centre: Floats) -> Floats:
         """(x − centre) M (x − centre)ᵀ for the features x of each row."""
         squares = self.hybrid().squares(matrix)
-        return squares if centre is None else squares - 2 * self.features @ (matrix @ centre) + centre @ matrix @ centre
+        return squares - 2 * (self.features @ (matrix @ centre)) + centre @ matrix @ centre
 
 
 def encode(encoding: Encoding, rows: pd.DataFrame) -> sparse.csr_array:

@@ -103,7 +103,7 @@ def _unsure(row: pd.Series, margin: float, disputed: bool) -> str:
     amount = "mean" in row
     if not max(row["high"], -row["low"]) <= margin:
         low, high = with_unit(-row["low"], amount), with_unit(row["high"], amount)
-        return f"The group may fare anything from {low} better to {high} worse. Add rows, or compare on fewer columns."
+        return f"The former may fare anything from {low} better to {high} worse. Add rows, or compare on fewer columns."
     if disputed and row["remainder_low"] * row["remainder_high"] > 0:
         return (
             f"Matching finds no gap, but a regression leaves {with_unit(abs(row['remainder']), amount)}. "
@@ -144,13 +144,14 @@ def _raw(row: pd.Series, outcome: str) -> str:
 
 
 def _comparable(row: pd.Series) -> str:
-    amount, attribute, who = "mean" in row, row["attribute"], named(row["attribute"], row["group"])
+    amount, attribute = "mean" in row, row["attribute"]
+    both = f"between {named(attribute, row['group'])} and {_other(attribute, row['reference'])}"
     if row["verdict"] == INCONCLUSIVE:
-        return f"Among comparable people, no conclusion is possible for {who}. {row['reason']}"
+        return f"Among comparable people, no conclusion is possible about a gap {both}. {row['reason']}"
     left_out = f"; {row['unmatched']:,} with no close match left out" if many_unmatched(row) else ""
     if row["verdict"] == NO_GAP:
         low, high = figure(row["low"], amount), with_unit(row["high"], amount)
-        return f"Among comparable people, no gap shows for {who} (95% interval {low} to {high}{left_out})."
+        return f"Among comparable people, no gap shows {both} (95% interval {low} to {high}{left_out})."
     worse, better = (row["group"], row["reference"]) if row["gap"] > 0 else (row["reference"], row["group"])
     low, high = (figure(end, amount) for end in sorted([abs(row["low"]), abs(row["high"])]))
     size = with_unit(abs(row["gap"]), amount)

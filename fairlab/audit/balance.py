@@ -1,1 +1,0 @@
-from fairlab.audit.comparable.balance import UNEVEN  # noqa: F401

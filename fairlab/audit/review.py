@@ -1,1 +1,0 @@
-from fairlab.audit.comparable.review import LEADING  # noqa: F401
