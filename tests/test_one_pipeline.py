@@ -9,8 +9,7 @@ import pytest
 
 import fairlab
 from fairlab.cli import main
-from fairlab.ui import Workbench
-from fairlab.ui.screens.overview.screen import OverviewScreen
+from fairlab.ui import OverviewScreen, Workbench
 from fairlab.ui.widgets import Text
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
@@ -44,7 +43,9 @@ def test_the_same_figures_and_cautions_everywhere(tmp_path, monkeypatch, capsys)
     places = [words((tmp_path / name).read_text(encoding="utf-8")) for name in ("report.html", "python.html")]
     screen = OverviewScreen(bench).__panel__()
     places += ["".join(capsys.readouterr()), words("".join(text.object for text in screen.select(Text)))]
-    leading = [line[part] for line in figures["findings"] if line["leads"] for part in ("text", "detail")]
+    leading = [
+        line for one in figures["findings"] if one["leads"] for line in [one["text"], *one["detail"].splitlines()]
+    ]
     for place in places:
         assert [sentence for sentence in leading + figures["cautions"] if sentence not in place] == []
 

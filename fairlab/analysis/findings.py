@@ -28,13 +28,14 @@ class Findings:
     Attributes
     ----------
     summary : str
-        The leading findings in words, one to a line. Without any, it says that no gap shows or why no conclusion is
-        possible.
+        The leading findings in words. For an attribute without any, it says that no gap shows or why no conclusion
+        is possible.
     table : DataFrame
         Every finding, the most important first. `kind` is "impact", "errors", "comparable" or "subgroup". `group`
         of `attribute` is the one that is behind its `reference`, by a positive `estimate` (95% interval `low` to
         `high`) of the `measure`. `p_value` is corrected for the other tests of its kind. `text` is one sentence, which
-        `detail` qualifies. `rows` and `reference_rows` count the people, and `leads` marks those in the summary.
+        the lines of `detail` qualify. `rows` and `reference_rows` count the people, and `leads` marks those in the
+        summary.
     cautions : list of str
         What could make the findings mislead, and any part that could not be computed.
     impact, errors, calibration : DataFrame or None
@@ -84,7 +85,7 @@ class Findings:
     @property
     def summary(self) -> str:
         leading, rest = self.table[self.table["leads"]], int((~self.table["leads"]).sum())
-        lines = [*(leading["text"] + " " + leading["detail"]), *self._others]
+        lines = [*(leading["text"] + "\n" + leading["detail"]).str.replace("\n", "\n  "), *self._others]
         return "\n".join(lines + [f"The table of findings holds {rest:,} more."] * bool(rest))
 
     def __repr__(self) -> str:
@@ -133,9 +134,9 @@ def _with_remainder(one: Finding, found: Findings, comparison: Comparison) -> Fi
     """A raw gap with what the comparable cases say of it, and the columns that account for it."""
     if compared := found._compared(one.attribute, one.group, one.reference):
         said = comparison.statement(*compared)
-        more = f"{said.explained} {said.comparable}".strip()
+        more = f"{said.explained}\n{said.comparable}".strip()
     else:
         matched = one.attribute in set(comparison.gaps["attribute"])
         fix = f"make {one.reference} the reference group" if matched else "cross the protected attributes"
         more = f"This takes no other column into account; to compare like with like, {fix}."
-    return one._replace(detail=f"{one.detail} {more}")
+    return one._replace(detail=f"{one.detail}\n{more}")

@@ -67,7 +67,7 @@ def comparable_findings(comparison: Comparison) -> Iterator[Finding]:
         sides = [(line.group, line.matched), (line.reference, int(split.sizes[split.reference]))]
         (group, rows), (reference, others) = sides if line.gap > 0 else sides[::-1]
         figures = abs(line.gap), *sorted([abs(line.low), abs(line.high)]), line.p_value
-        detail = " ".join(filter(None, [line.reason, said.raw, said.explained]))
+        detail = "\n".join(filter(None, [line.reason, said.raw, said.explained]))
         texts = said.comparable.removesuffix(line.reason).strip(), detail, "gap among comparable people"
         yield Finding(COMPARABLE, line.attribute, group, reference, *figures, *texts, rows, others, line.unknown)
 

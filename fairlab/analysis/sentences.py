@@ -59,7 +59,7 @@ def detail(one: Disparity, dataset: Dataset, settings: AuditSettings) -> str:
     elif ratio is not None and one.measure == RATE and round(ratio, 12) < FOUR_FIFTHS:
         parts.append(f"The ratio, {min(ratio, 0.79):.2f}, is under the four-fifths rule of thumb.")
     if settings.within and one.measure in (RATE, MEAN, MEDIAN):
-        parts.append(_within(one, dataset, settings, amount))
+        return f"{' '.join(parts)}\n{_within(one, dataset, settings, amount)}"
     return " ".join(parts)
 
 

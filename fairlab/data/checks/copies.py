@@ -59,7 +59,7 @@ def about_leaks(dataset: Dataset, names: Sequence[str]) -> Iterator[Caution]:
     how = f": {found[leaks[0]][1]}" if len(leaks) == 1 else ", wholly or in part"
     text = (
         f"[gives|give] away the outcome{how}. Comparing people on [it|them] can hide a gap. "
-        "If [it was|they were] recorded with or after the decision, leave [it|them] out."
+        "If [it was|they were] recorded with or after the decision, or [is|are] under challenge, leave [it|them] out."
     )
     yield from folded(text, "leak", leaks, spoils=True)
 

@@ -10,7 +10,6 @@ from fairlab.analysis.ranking import SUBGROUP
 from fairlab.data.caution import Caution
 from fairlab.io.frames import counted
 from fairlab.plots.groups import groups_plot
-from fairlab.plots.lines import plot_height
 from fairlab.report.html import cautions_html, folded_html, list_html
 from fairlab.ui.jobs import Job
 from fairlab.ui.state import State
@@ -18,7 +17,7 @@ from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, button, column, plot_pane
 
 _MOST_GROUPS, _MOST_CAUTIONS = 12, 4
-_FINDING = Markup('<div class="lead"><b>{}</b></div><div>{}</div>')
+_FINDING = Markup('<div class="lead"><b>{}</b></div>{}')
 
 
 class FindingsView(View):
@@ -54,11 +53,11 @@ class FindingsView(View):
         ]
         if found._groups is not self._charted:
             self._charted = groups = found._groups
-            height = plot_height(min(int(groups["rows"].gt(0).sum()), _MOST_GROUPS))
+            height = min(100 + 50 * int(groups["rows"].gt(0).sum()), 360)
             self._plot.param.update(object=groups_plot(groups, found._dataset.spec.amount, _MOST_GROUPS), height=height)
 
     def _finding(self, found: Findings, line: Any) -> Any:
-        text = Text(_FINDING.format(line.text, line.detail), margin=(4, 10, 0, 10))
+        text = Text(_FINDING.format(line.text, list_html("", line.detail.splitlines())), margin=(4, 10, 0, 10))
         if self._first is None:
             return text
         remember = self._state.remember

@@ -8,6 +8,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from fairlab.analysis.code import python_for
+from fairlab.analysis.findings import Findings
 from fairlab.analysis.results import Results
 from fairlab.analysis.saved import from_json, to_json
 from fairlab.data.dataset import prepare
@@ -67,9 +68,9 @@ class ReportScreen(Screen):
             drop_zone(self._reopen, self._guarded, sizing_mode="stretch_width", css_classes=["reopen"]),
         )
 
-        def show(found: Any) -> None:
+        def show(found: Findings) -> None:
             first = found.table.head(1)
-            lead.say(headline_html(*first[["text", "detail"]].iloc[0]) if len(first) else found.summary)
+            lead.say(headline_html(first["text"].iloc[0]) if len(first) else found.summary)
 
         return column(
             self._follow(state.jobs["findings"], show, lead, status=False),
