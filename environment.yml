@@ -7,12 +7,13 @@ dependencies:
   - python>=3.11
   - pip
   - bokeh>=3.8,<4
-  - chardet>=7.4,<8
+  - chardet>=7.4.3,<8
   - holoviews>=1.22,<2
   - ipywidgets>=8.1,<9
   - jinja2>=3.1,<4
   - jupyter_bokeh>=4,<5
   - jupyterlab>=4.4,<5
+  - lazy-loader>=0.4,<1
   - markupsafe>=2.1,<4
   - numpy>=2,<3
   - pandas>=3,<4
@@ -24,6 +25,7 @@ dependencies:
   - pytorch-cpu>=2.6,<3
   - scikit-learn>=1.7,<2
   - scipy>=1.14,<2
+  - statsmodels>=0.14.5,<1
   - threadpoolctl>=3.2,<4
   - tqdm>=4.66,<5
   # For the tests

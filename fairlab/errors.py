@@ -8,11 +8,28 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """The input cannot be analysed as given. The message names the cause and the fix."""
+    """The input cannot be analysed as given. The message names the cause and the fix.
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> fairlab.Spec("hired", "yes", ["hired"])
+    Traceback (most recent call last):
+    fairlab.errors.InputError: The column 'hired' cannot be both the outcome and protected. Give it one role.
+    """
 
 
 class FairlabWarning(UserWarning):
-    """A result was produced, but it is easy to misread. The message says why."""
+    """A result was produced, but it is easy to misread. The message says why.
+
+    Examples
+    --------
+    To stop on any of them, as in a scheduled job:
+
+    >>> import warnings, fairlab
+    >>> with warnings.catch_warnings(action="error", category=fairlab.FairlabWarning):
+    ...     rates = fairlab.group_rates(*fairlab.load_example("german"))
+    """
 
 
 def describe(error: BaseException) -> str:

@@ -1,4 +1,5 @@
 import ast
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -68,3 +69,13 @@ def test_every_public_name_is_in_the_reference(module):
     for name in package.__all__:
         assert getattr(package, name).__doc__
         assert f"`{name}" in reference or f"`fairlab.{name}`" in reference
+
+
+@pytest.mark.parametrize("module", ["fairlab", "fairlab.distances", "fairlab.ui"])
+def test_every_public_name_has_an_example_and_each_function_its_parameters(module):
+    package, lacking = pytest.importorskip(module), []
+    for name in set(package.__all__) - {"distances"}:
+        thing = getattr(package, name)
+        sections = ["Examples", *["Parameters", "Returns"] * inspect.isfunction(thing)]
+        lacking += [(name, section) for section in sections if f"{section}\n" not in thing.__doc__]
+    assert lacking == []
