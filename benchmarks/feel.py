@@ -1,26 +1,35 @@
-"""How long an analyst waits on Adult: for a slider, for the page, for the report and for --help."""
+"""How long an analyst waits on Adult, in Chromium: for the Overview and for a threshold slider."""
 
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from itertools import cycle
 
-import panel as pn
 from playwright.sync_api import Browser, expect, sync_playwright
 
-from benchmarks.timing import timed
-from fairlab.ui import RulesScreen
 from tests.browser.driving import CHROMIUM, Bench, running
 
 # The DCI threshold acts on rules that the proxy threshold lets through, so it is moved with that one open.
 MOVES = {"Proxy threshold": ["Home", "End"], "DCI threshold": ["End", "Home"]}
+WINDOW = {"width": 1366, "height": 768}
 
-# From the key press to the frame that follows the changed sentence, on the page's own clock.
+# When the tabs, the first finding and the last of the findings have been drawn, on the page's own clock.
+_TIME_TO_FILL = """
+window.shown = {};
+const roots = [], attach = Element.prototype.attachShadow;
+Element.prototype.attachShadow = function (options) { return roots[roots.push(attach.call(this, options)) - 1]; };
+const has = (selector, words) => roots.some(root => [...root.querySelectorAll(selector)].some(
+    element => element.textContent.includes(words) && element.checkVisibility({visibilityProperty: true})));
+const look = () => {
+    if (has(".bk-tab", "Overview")) shown.page ??= performance.now();
+    if (has(".lead", "Female")) shown.first ??= performance.now();
+    if (has(".lead + div", "Among comparable people") && has("canvas", "")) shown.all ??= performance.now();
+    else setTimeout(look, 25);
+};
+look();
+"""
+# From the key press to the frame that follows the changed sentence.
 _TIME_TO_SHOW = """lead => {
     const before = lead.textContent, root = lead.getRootNode();
-    window.shown = new Promise(done => window.addEventListener("keydown", () => {
+    window.moved = new Promise(done => window.addEventListener("keydown", () => {
         const start = performance.now();
         const look = () => {
             const now = root.querySelector(".lead")?.textContent;
@@ -36,65 +45,47 @@ def report(what: str, seconds: float, target: float) -> None:
     print(f"{what}: {seconds:.3g} s (target {target:g} s, {'met' if seconds <= target else 'MISSED'})", flush=True)
 
 
-def slider_in_python(label: str) -> float:
-    screen = RulesScreen()
-    page = screen.__panel__()
-    page.get_root()
-    sliders = {slider.label: slider for slider in page.select(pn.widgets.FloatSlider)}
-    values, kept = cycle([0.05, 0.6]), set()
-
-    def move() -> None:
-        sliders[label].value = next(values)
-        kept.add(int(screen.model.rules_["kept"].sum()))
-
-    seconds, _ = timed(move, 20)
-    assert len(kept) == 2, "the slider filtered nothing"
-    return seconds
+def new_visitor(browser: Browser, address: str) -> dict[str, float]:
+    """Seconds from asking for the page, with an empty browser cache."""
+    page = browser.new_page(viewport=WINDOW)
+    page.add_init_script(_TIME_TO_FILL)
+    page.goto(address, wait_until="commit")
+    page.wait_for_function("shown.all", polling=200, timeout=120_000)
+    shown = page.evaluate("shown")
+    page.close()
+    return {what: milliseconds / 1000 for what, milliseconds in shown.items()}
 
 
-def slider_in_browser(bench: Bench, label: str) -> float:
+def report_visits(who: str, visits: list[dict[str, float]]) -> None:
+    page, first, everything = (statistics.median(visit[what] for visit in visits) for what in ("page", "first", "all"))
+    print(f"{who}: the page shows {page:.2f} s after it is asked for")
+    report("  the first finding, after the page", first - page, 2)
+    report("  all of the Overview, after the page", everything - page, 8)
+
+
+def slider(bench: Bench, label: str) -> float:
     seconds = []
     for key in MOVES[label] * 5:
         bench.lead.evaluate(_TIME_TO_SHOW)
         bench.slide(label, key)
-        seconds.append(bench.page.evaluate("window.shown") / 1000)
-        bench.page.wait_for_timeout(700)
+        seconds.append(bench.page.evaluate("window.moved") / 1000)
+        bench.page.wait_for_timeout(1_000)
     return statistics.median(seconds)
 
 
-def new_visitor(browser: Browser, address: str) -> float:
-    """With an empty browser cache, until the sentence and the table's rows show."""
-    page = browser.new_page(viewport={"width": 1366, "height": 768})
-    start = time.perf_counter()
-    page.goto(address, wait_until="commit")
-    page.wait_for_function("row => window.Bokeh?.documents[0]?.is_idle")
-    page.locator(".tabulator-row").first.wait_for()
-    Bench(page).lead.wait_for()
-    seconds = time.perf_counter() - start
-    page.close()
-    return seconds
-
-
-def command(*arguments: str) -> None:
-    subprocess.run([sys.executable, "-m", "fairlab", *arguments], check=True, capture_output=True)
-
-
 def main() -> None:
-    for label in MOVES:
-        report(f"{label}, Python for a move", slider_in_python(label), 0.1)
-    with running("fairlab", "serve", "--no-browser") as server, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        report("A new visitor sees Adult", statistics.median(new_visitor(browser, server.address) for _ in range(5)), 3)
-        bench = Bench(browser.new_page(viewport={"width": 1366, "height": 768})).open(server.address)
-        bench.tab("Rules")
-        expect(bench.lead).to_contain_text(" rules ")
-        bench.page.wait_for_timeout(2000)
-        for label in MOVES:
-            report(f"{label}, shown in Chromium", slider_in_browser(bench, label), 0.6)
-    with tempfile.TemporaryDirectory() as folder:
-        seconds, _ = timed(lambda: command("report", "--example", "adult", "-o", f"{folder}/report.html"), 1)
-    report("fairlab report on Adult", seconds, 60)
-    print(f"fairlab --help: {timed(lambda: command('--help'))[0]:.2g} s")
+    with sync_playwright() as playwright:
+        browser, start = playwright.chromium.launch(executable_path=CHROMIUM), time.perf_counter()
+        with running("fairlab", "serve", "--no-browser") as server:
+            print(f"The server listens after {time.perf_counter() - start:.1f} s")
+            report_visits("The first visitor, at once", [new_visitor(browser, server.address)])
+            report_visits("Later visitors, median of 5", [new_visitor(browser, server.address) for _ in range(5)])
+            bench = Bench(browser.new_page(viewport=WINDOW)).open(server.address)
+            bench.tab("Rules")
+            expect(bench.lead).to_contain_text(" rules")
+            bench.page.wait_for_timeout(3_000)
+            for label in MOVES:
+                report(f"{label}, median of 10 moves", slider(bench, label), 0.15)
 
 
 if __name__ == "__main__":

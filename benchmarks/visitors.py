@@ -48,12 +48,7 @@ def one_round(browser: Browser, address: str, tables: list[Path]) -> None:
     # Everyone starts each step before anyone's result is awaited, so that their work overlaps.
     for bench, table in zip(benches, tables, strict=True):
         bench.send(table)
-    for screen, words in {
-        "Data": "favourable",
-        "Rules": " rules ",
-        "Distances": "apart",
-        "Audit": "comparable",
-    }.items():
+    for screen, words in {"Overview": "mark", "Rules": " rules", "Distances": "differ", "Audit": "mark"}.items():
         for bench in benches:
             bench.tab(screen)
         for bench, table in zip(benches, tables, strict=True):
@@ -78,10 +73,10 @@ def main() -> None:
             start = time.perf_counter()
             one_round(browser, server.address, [table_for(turn * VISITORS + i, Path(folder)) for i in range(VISITORS)])
             seconds = time.perf_counter() - start
-            time.sleep(20)  # the server waits a little before it drops a closed page
+            time.sleep(25)  # the server waits a little before it drops a closed page
             print(
                 f"Round {turn + 1}: {VISITORS} visitors in {seconds:.0f} s, none failed or saw another's data; "
-                f"{process.memory_info().rss / 1e6:,.0f} MB after they left",
+                f"{process.memory_info().rss / 1e6:,.0f} MB after they left, with their work kept",
                 flush=True,
             )
 

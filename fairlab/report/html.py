@@ -38,6 +38,7 @@ GLOSSARY = {
     "shortfall": "How many more of a group would have had the favourable outcome at "
     "its and the reference group's common rate.",
     "calibration": "Whether people with the same score turn out well equally often, whatever their group.",
+    "twin": "A copy of a real person with a few values changed, whom the metric still calls alike.",
     "p-value": "How often a gap at least this large would appear by chance if there were none.",
     "Wasserstein distance": "How far people of one group must move, at least, to take the places of another's.",
     "sensitive subspace": "The directions of difference between people that the metric is told to disregard.",

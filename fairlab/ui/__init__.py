@@ -5,6 +5,7 @@ from fairlab.ui.screens.audit.screen import AuditScreen
 from fairlab.ui.screens.data.screen import DataScreen
 from fairlab.ui.screens.distances.screen import DistancesScreen
 from fairlab.ui.screens.metric.screen import MetricScreen
+from fairlab.ui.screens.models.screen import ModelsScreen
 from fairlab.ui.screens.overview.screen import OverviewScreen
 from fairlab.ui.screens.pairs.screen import PairsScreen
 from fairlab.ui.screens.report.screen import ReportScreen
@@ -16,6 +17,7 @@ __all__ = [
     "DataScreen",
     "DistancesScreen",
     "MetricScreen",
+    "ModelsScreen",
     "OverviewScreen",
     "PairsScreen",
     "ReportScreen",

@@ -132,16 +132,22 @@ class View(pn.viewable.Viewer):
             if job.status == "outdated":
                 job.request()
 
+        drawn = False
+
         def draw() -> None:
+            # If `show` fails, the body still holds the last result, which may be another table's.
+            nonlocal drawn
+            drawn = False
             if job.value is not None:
                 show(job.value)
+                drawn = True
 
         def report() -> None:
             if auto:
                 refresh()
             line.update()
             current = job.status in ("started", "ready")
-            body.param.update(visible=job.value is not None, styles={"opacity": "1" if current else "0.45"})
+            body.param.update(visible=drawn and job.value is not None, styles={"opacity": "1" if current else "0.45"})
 
         self._watch(draw, job.param.value)
         self._watch(report, job.param.status, job.param.report, job.param.value)

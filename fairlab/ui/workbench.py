@@ -8,6 +8,7 @@ from fairlab.ui.screens.audit.screen import AuditScreen
 from fairlab.ui.screens.data.screen import DataView
 from fairlab.ui.screens.distances.screen import DistancesScreen
 from fairlab.ui.screens.metric.screen import MetricScreen
+from fairlab.ui.screens.models.screen import ModelsScreen
 from fairlab.ui.screens.overview.screen import OverviewScreen
 from fairlab.ui.screens.pairs.screen import PairsScreen
 from fairlab.ui.screens.report.screen import ReportScreen
@@ -16,7 +17,17 @@ from fairlab.ui.sidebar import WithSidebar
 from fairlab.ui.state import unsaved_labels
 from fairlab.ui.widgets import Text, column
 
-SCREENS = (OverviewScreen, DataView, PairsScreen, MetricScreen, DistancesScreen, RulesScreen, AuditScreen, ReportScreen)
+SCREENS = (
+    OverviewScreen,
+    DataView,
+    PairsScreen,
+    MetricScreen,
+    DistancesScreen,
+    RulesScreen,
+    AuditScreen,
+    ModelsScreen,
+    ReportScreen,
+)
 
 
 class Workbench(Screen, WithSidebar):

@@ -14,7 +14,7 @@ from pathlib import Path
 from playwright.sync_api import Locator, Page, expect
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-SCREENS = ["Overview", "Data", "Pairs", "Metric", "Distances", "Rules", "Audit", "Report"]
+SCREENS = ["Overview", "Data", "Pairs", "Metric", "Distances", "Rules", "Audit", "Models", "Report"]
 
 expect.set_options(timeout=90_000)
 
@@ -95,6 +95,15 @@ class Bench:
         slider = self.page.locator(".bk-input-group", has=self.page.locator(".bk-slider-title", has_text=label))
         for _ in range(times):
             slider.locator(".noUi-handle").press(key)
+
+    def move(self, label: str, key: str) -> str:
+        """Press a key on one of the Rules screen's sliders, and return the headline that this brings."""
+        expect(self.lead).to_contain_text(" rules")
+        self.settle()
+        before = self.lead.inner_text()
+        self.slide(label, key)
+        expect(self.lead).not_to_have_text(before)
+        return self.lead.inner_text()
 
     def settle(self) -> None:
         """Give a job the time to show its progress, and wait until none does."""

@@ -49,15 +49,6 @@ def fairlab_lab(browser, folder):
         yield run_all
 
 
-def move_the_slider(bench, key):
-    """Returns the headline that the move brings."""
-    expect(bench.lead).to_contain_text(" rules")
-    before = bench.lead.inner_text()
-    bench.slide("DCI threshold", key)
-    expect(bench.lead).not_to_have_text(before)
-    return bench.lead.inner_text()
-
-
 def save_and_reload(page):
     with page.expect_response(lambda response: response.request.method == "PUT" and "/contents/" in response.url):
         menu(page, "File", "Save Notebook")
@@ -69,19 +60,22 @@ def test_the_workbench_outlasts_a_cut_and_a_reload_without_running_a_cell(fairla
     page = context.new_page()
     # The last cell keeps the kernel busy while the workbench's first results arrive.
     bench = fairlab_lab(page, "cell", SETUP, "bench", "len(bench.rates), len(bench.comparison.gaps)")
+    expect(page.get_by_text("Among comparable people").first).to_be_visible()
     bench.settle()
     bench.pick("Protected attributes", "housing")
     bench.tab("Rules")
-    move_the_slider(bench, "End")
+    bench.move("DCI threshold", "End")
+    bench.settle()
     page.evaluate("cut()")
     page.wait_for_function("sockets.some((socket) => socket.url.includes('/channels') && socket.readyState == 1)")
-    headline = move_the_slider(bench, "Home")
+    headline = bench.move("DCI threshold", "Home")
 
     save_and_reload(page)
     expect(bench.lead).to_have_text(headline)
     expect(page.locator(".choices__list--multiple .choices__item", has_text="housing")).to_be_visible()
-    move_the_slider(bench, "End")
+    bench.move("DCI threshold", "End")
     assert "housing" not in (folder / "cell.ipynb").read_text(encoding="utf-8")
+    bench.tab("Data")
     bench.upload(large_file)
 
     menu(page, "Kernel", "Shut Down Kernel")
@@ -95,7 +89,7 @@ def test_the_workbench_works_inside_an_ipywidgets_layout_and_follows_the_theme(f
     page = context.new_page()
     bench = fairlab_lab(page, "inside", SETUP, "ipywidgets.VBox([ipywidgets.Label('Mine'), bench.to_ipywidget()])")
     bench.tab("Rules")
-    move_the_slider(bench, "End")
+    bench.move("DCI threshold", "End")
     expect(bench.lead).to_have_css("color", "rgb(31, 41, 51)")
     page.evaluate("document.body.dataset.jpThemeLight = 'false'")
     expect(bench.lead).to_have_css("color", "rgb(228, 232, 236)")
@@ -106,6 +100,7 @@ def test_a_plain_jupyter_explains_a_30_mb_upload_and_takes_one_at_its_limit(brow
     offline = ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     with lab(tmp_path, "jupyterlab", *offline, "--LabApp.extension_manager=readonly") as run_all:
         bench = run_all(context.new_page(), "plain", f"{SETUP}\nbench")
+        bench.tab("Data")
         bench.send(large_file)
         expect(bench.page.get_by_text("File is too large", exact=True)).to_be_attached()
         expect(bench.page.get_by_text("start it with `fairlab lab`")).to_be_visible()
