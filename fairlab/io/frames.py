@@ -134,7 +134,10 @@ def clean_column(values: pd.Series) -> pd.Series:
     if isinstance(values.dtype, pd.PeriodDtype):
         values = values.dt.to_timestamp()
     if dtypes.is_datetime64_any_dtype(values):
-        return values.dt.tz_localize(None).astype("datetime64[us]")
+        try:
+            return values.dt.tz_localize(None).astype("datetime64[us]")
+        except pd.errors.OutOfBoundsDatetime:
+            raise InputError(f"{values.name!r} has a date beyond the year 290,000. Check its unit.") from None
     if dtypes.is_timedelta64_dtype(values):
         return values / pd.Timedelta(days=1)
     if dtypes.is_integer_dtype(values) and not values.hasnans and not (values > np.iinfo(np.int64).max).any():

@@ -112,7 +112,7 @@ class Inference:
         if name not in self.types and (both := shorter.isin(texts)).any():
             self.log.caution(
                 f"{name!r} has both {shorter[both].iloc[0]!r} and {longer[both].iloc[0]!r}, and was read as numbers. "
-                f"If these are codes, set {self.log.option('types', {name: 'category'})} to keep them as written."
+                f"If these are codes, set {self.log.option('types', {name: 'category'})}."
             )
 
     def _accepts(self, name: str, cells: Cells, kind: str, unread: np.ndarray) -> bool:

@@ -22,7 +22,7 @@ def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) 
     at = _header_position(grid, header_row, log)
     if at > 0:
         # A title has one cell. Anything wider might have been the real header, and without one, a row of data.
-        doubtful = header_row == 0 or (header_row is None and grid.filled[:at].max() > 1)
+        doubtful = header_row == 0 or (header_row is None and (grid.filled[:at].max() > 1 or grid.delimiter == " "))
         (log.caution if doubtful else log.note)(
             f"The {'rows start' if header_row == 0 else 'column names are'} on {grid.place(at)}; left out "
             f"{counted(at, grid.unit)} above, from {listing(filter(None, grid.row(0)), 2)}."
@@ -49,7 +49,8 @@ def _header_position(grid: Grid, header_row: int | None, log: Log) -> int:
     """The first row below any title."""
     if header_row == 0:
         top = grid.rows(slice(_SAMPLE_ROWS))
-        return int(np.argmin((top.widths == 1) | ((top.reach == 1) & (top.filled.max() > 2))))
+        padded_title = (top.reach == 1) & top.column(0).str.contains(" ").to_numpy() & (top.filled.max() > 2)
+        return int(np.argmin((top.widths == 1) | padded_title))
     if header_row is not None:
         if header_row not in grid.numbers:
             raise InputError(

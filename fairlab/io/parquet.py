@@ -51,9 +51,15 @@ def _columns(file: pq.ParquetFile, data: bytes) -> tuple[list[pa.ChunkedArray], 
             enforce_size(size)
             if compact or (free and _is_inexact(column)):
                 apart[place] = (column if compact else column.cast(pa.string())).to_pandas()
-            columns[place] = pa.nulls(len(column)) if place in apart else column.cast(field.type)
+            columns[place] = pa.nulls(len(column)) if place in apart else _as_saved(column, field.type)
             advance()
     return columns, apart
+
+
+def _as_saved(column: pa.ChunkedArray, saved: pa.DataType) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type) and not pa.types.is_dictionary(saved):
+        column = column.cast(column.type.value_type)  # Arrow has no direct way from codes to a string view
+    return column.cast(saved)
 
 
 def _indexes(schema: pa.Schema) -> list[object]:

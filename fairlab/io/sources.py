@@ -63,7 +63,7 @@ def _content(source: Source) -> bytes:
     if isinstance(source, bytes | bytearray | memoryview):
         enforce_size(len(source))
         return bytes(source)
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike) and "\0" not in str(source):
         try:
             path = Path(source).expanduser()
             enforce_size(path.stat().st_size)
@@ -71,8 +71,8 @@ def _content(source: Source) -> bytes:
                 return _drain(file)
         except OSError as error:
             raise InputError(f"Cannot open {os.fspath(source)[:200]!r}: {error.strerror}. Check the path.") from None
-    if not hasattr(source, "read"):
-        raise InputError(f"Expected a path, bytes or an open file, not a {type(source).__name__}.")
+    if not hasattr(source, "read") or getattr(source, "closed", False):
+        raise InputError(f"Expected a path, bytes or an open file; this {type(source).__name__} is none of them.")
     try:
         return _drain(source)
     except UnicodeDecodeError:

@@ -329,3 +329,17 @@ def test_a_long_text_that_stata_stores_once_is_measured(monkeypatch):
 def test_other_programs_files_are_named(start, name):
     with pytest.raises(InputError, match=f"This is an? {name} file"):
         read_table(start + bytes(100))
+
+
+@pytest.mark.parametrize("kind", [pa.string_view(), pa.large_string(), pa.dictionary(pa.int8(), pa.string())])
+def test_each_of_arrows_kinds_of_text(kind):
+    assert column_in_parquet(pa.array(["north", "south"], kind)).tolist() == ["north", "south"]
+
+
+def test_ids_are_read_without_codes_unless_one_long_text_repeats(monkeypatch):
+    monkeypatch.setattr("fairlab.io.parquet.LONG_TABLE", 5)
+    monkeypatch.setenv("FAIRLAB_MAX_UNPACKED_MB", "2")
+    ids = [f"A{row}x" for row in range(1_000)]
+    assert column_in_parquet(ids).tolist() == ids
+    with pytest.raises(InputError, match="the limit is 2 MB"):
+        column_in_parquet(ids + ["x" * 100_000] * 500)

@@ -282,6 +282,10 @@ def test_a_title_over_a_file_without_names():
         assert read_table(content, header_row=0)["column 1"].tolist() == [39, 50]
 
 
+def test_a_sparse_first_row_is_no_title():
+    assert read_table(b"1,,\n2,a,b\n3,c,d\n", header_row=0)["column 1"].tolist() == [1, 2, 3]
+
+
 @pytest.mark.parametrize("first", ["1", "Ann"])
 def test_years_are_names(first):
     table = read_table(f"id,2019,2021,y\n{first},10,12,yes\n2,11,14,no\n".encode(), types={"id": "category"})

@@ -16,7 +16,7 @@ from fairlab.ui.sidebar import WithSidebar
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, column
 
-_MOST_DOUBTS = 2
+_MOST_DOUBTS = 3
 _NO_DOUBT = "Reading the file raised no doubt. Whatever was tidied is listed under Reading."
 _OF_READING = ("type", "spelling")  # the kinds of caution that say a column may have been misread
 
@@ -86,9 +86,9 @@ def _tiles(dataset: Dataset) -> list[Tile]:
     worst = f"most in {missing.idxmax()}" if missing.any() else ""
     return [
         Tile("Rows analysed", f"{len(dataset):,}", f"{left_out:,} left out" if left_out else "none left out"),
-        Tile("Columns of numbers", f"{kinds['number']:,}"),
-        Tile("Of categories", f"{kinds['category']:,}"),
-        Tile("Of dates", f"{kinds['date']:,}"),
+        Tile("Number columns", f"{kinds['number']:,}"),
+        Tile("Category columns", f"{kinds['category']:,}"),
+        Tile("Date columns", f"{kinds['date']:,}"),
         Tile("Missing cells", f"{missing.sum():,}", worst),
     ]
 
