@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fairlab import progress
+from fairlab import limits, progress
 from fairlab.io.frames import EXACT_FLOATS, named_frame
 from fairlab.io.sources import CELL_BYTES, enforce_columns, enforce_size, refusing, rows_at_once
 
@@ -92,33 +92,34 @@ def _coded(file: pq.ParquetFile, data: bytes) -> list[str]:
 
     The file holds a repeated text once, and the table once for every row. Codes tell that without unpacking it.
     """
-    coded, size = [], 0
+    coded, size, room = [], 0, limits.limit("unpacked_mb") * 1e6
     for place, column in enumerate(file.schema):
         if column.physical_type != "BYTE_ARRAY":
             continue
         chunks = _chunks(file, place)
-        lengths, values = [chunk.total_uncompressed_size for chunk in chunks], sum(c.num_values for c in chunks)
+        values = sum(chunk.num_values for chunk in chunks)
         if any(encoding.startswith("DELTA") for chunk in chunks for encoding in chunk.encodings):
-            for batch in file.iter_batches(rows_at_once(max(lengths)), columns=[column.path]):  # it has no codes
+            longest = max(chunk.total_uncompressed_size for chunk in chunks)
+            for batch in file.iter_batches(rows_at_once(longest), columns=[column.path]):  # it has no codes
                 size += batch.nbytes
                 enforce_size(size)
-        elif sum(lengths) > _CODE_BYTES * values > LONG_TABLE and _longest_repeat(data, column.path) <= _SHORT_TEXT:
-            size += _SHORT_TEXT * values  # ids, which it would take seconds to give codes
-            enforce_size(size)
+        elif LONG_TABLE < values <= (room - size) / _SHORT_TEXT and _holds_short_ids(data, column.path):
+            size += _SHORT_TEXT * values  # it would take seconds to give them codes
         else:
             coded.append(column.path)
     return coded
 
 
-def _longest_repeat(data: bytes, path: str) -> float:
-    """The longest text in a column's dictionaries, each of which comes whole with the first row that uses it."""
-    file, longest = _open(data, [path]), 0
+def _holds_short_ids(data: bytes, path: str) -> bool:
+    """Whether each row group starts with texts that all differ, and its whole dictionary has no long one."""
+    file = _open(data, [path])
     for group in range(file.num_row_groups):
-        first = next(file.iter_batches(1, row_groups=[group], columns=[path]), None)
-        if first is None or not isinstance(first[0], pa.DictionaryArray) or not len(first[0].dictionary):
-            return np.inf
-        longest = max(longest, pc.max(pc.binary_length(first[0].dictionary)).as_py())
-    return longest
+        first = next(file.iter_batches(1_000, row_groups=[group], columns=[path]), None)
+        if not first or not isinstance(first[0], pa.DictionaryArray) or len(first[0].dictionary) < len(first):
+            return False
+        if pc.max(pc.binary_length(first[0].dictionary)).as_py() > _SHORT_TEXT:
+            return False
+    return True
 
 
 def _text_bytes(values: pa.Array) -> int:

@@ -54,9 +54,7 @@ class ReadingView(View):
     def _show(self) -> None:
         source, dataset = self._state.source, self._state.dataset
         notes = source.notes or ["It was given as a ready table, so nothing was guessed in reading it."]
-        types = [
-            f"{name!r} is used as a {kind}, by its type under Columns." for name, kind in dataset.spec.types.items()
-        ]
+        types = [f"{name!r} is used as a {kind}; see Columns." for name, kind in dataset.spec.types.items()]
         self._notes.say(list_html(f"How {source.name} was read", [*notes, *types]))
         unit = "People" if dataset.spec.count else "Rows"
         self._account.say(table_html(dataset.account.set_axis(["", unit], axis="columns")))
