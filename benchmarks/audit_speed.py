@@ -39,8 +39,13 @@ def write(name: str, path: str) -> None:
         )
         table = table.assign(score=random.normal(size=rows), group=random.choice(["a", "b"], rows, p=[0.6, 0.4]))
         table["granted"] = np.where(table["score"] + random.logistic(size=rows) > 0, "yes", "no")
+    elif name == "loans":
+        table = pd.concat(
+            [fairlab.load_example(name, rows=1_000_000, seed=seed)[0] for seed in range(10)], ignore_index=True
+        )
+        table["application"] = table.index
     else:
-        table = fairlab.load_example(name, **({"rows": 10_000_000} if name == "loans" else {}))[0]
+        table = fairlab.load_example(name)[0]
     table.to_parquet(path)
 
 

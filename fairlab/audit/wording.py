@@ -110,8 +110,9 @@ def case_reason(case: pd.DataFrame) -> str:
     if "reference_mean" in case:
         theirs, own = (figure(person[name], amount=True) for name in ("reference_mean", "own_mean"))
         return (
-            f"The people nearest to this one have {theirs} on average in the reference group, and {own} in the "
-            f"person's own. Shown beside are the nearest in the reference group, at distances {apart}."
+            f"Someone like this person has about {theirs} in the reference group, and {own} in the person's own: the "
+            f"mean of the nearest, corrected for how they differ. Beside them are the nearest in the reference group, "
+            f"at distances {apart}."
         )
     beside = f" Shown beside are the nearest in the reference group with the other outcome, at distances {apart}."
     return (

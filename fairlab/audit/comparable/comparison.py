@@ -42,7 +42,8 @@ class Comparison:
         By row id, one row for each person and attribute, largest gap first. `reference_rate` and `own_rate` are the
         favourable rates of the k nearest people in the reference group and in the person's own, and `gap` is their
         difference. `distance` is to the nearest in the reference group, and `close` says if that is a close match.
-        For an amount, `gap` and `relative` say how much worse the person's own `amount` is than `reference_mean`.
+        For an amount, `gap` and `relative` say how much worse the person's own `amount` is than `reference_mean`,
+        the neighbours' mean corrected for how they differ from the person.
     balance : DataFrame
         For each group and column, the absolute standardised difference `before` and `after` matching.
     cautions : list of str

@@ -37,14 +37,15 @@ class Reference:
         self, points: Points, numbers: Floats, groups: Sequence[Points], link: Link, seed: int, device: torch.device
     ) -> None:
         random, moments = np.random.default_rng(seed), Moments.of(points)
-        spreads, directions = np.linalg.eigh(moments.scatter(points.placed.root))
+        spreads, directions = moments.spectrum(points.placed.root)
         widest = spreads.max(initial=0) / (moments.people - 1)
         self.unit, self.device = float(np.sqrt(widest)) if widest > TIE**4 else 1.0, device
         self.points = points = replace(points, placed=points.placed.in_units_of(self.unit))
-        self.model = OutcomeModel(points, Basis(points, moments, numbers, groups, random), link)
+        spreads, axes = spreads / self.unit**2, points.placed.root @ directions
+        self.model = OutcomeModel(points, Basis(points, moments, (spreads, axes), numbers, groups, random), link)
         self.search = Search(points.placed, points.people, device)
 
-        whitened = points.placed.root @ directions / np.sqrt(np.maximum(spreads, 0) / self.unit**2 + 1)
+        whitened = axes / np.sqrt(spreads + 1)
         self._centre, self._precision = moments.mean, whitened @ whitened.T
         people = int(moments.people)
         persons = random.permutation(people) if people <= _MOST_SHUFFLED else random.choice(people, _YARDSTICK_PEOPLE)
@@ -89,6 +90,7 @@ class Match:
         distances, covered = np.empty(len(group.placed)), reference.has_the_traits(group.placed)
         self._weights = {k: np.zeros(len(others.placed)) for k in ks}
         self._theirs = {k: np.empty(len(group.placed)) for k in ks}
+        totals = others.total - (0 if reference.model.link.binary else others.mass * reference.model.fitted)
         # The pairs are summed up as they come, since among categories a person can tie with thousands.
         for found in reference.search.nearest(group.placed, max(ks)):
             distances[found.queries] = found.radius(1)
@@ -98,7 +100,7 @@ class Match:
                 weights = found.weights(k)
                 weights /= found.sums(weights * others.mass[found.points])[found.owner]
                 np.add.at(self._weights[k], found.points, weights * mass)
-                self._theirs[k][found.queries] = found.sums(weights * others.total[found.points])
+                self._theirs[k][found.queries] = found.sums(weights * totals[found.points])
         self._mass = float(group.mass @ covered) or 1.0
         self._shares = group.mass * covered / self._mass
         self.distance, self.close = distances[group.place], covered[group.place]
@@ -134,20 +136,26 @@ class Match:
         return self._weights[k][others.place] * others.counts * others.weights / self._mass
 
     def neighbour_means(self, k: int) -> tuple[Floats, Floats]:
-        """For each row, the mean outcome of its k nearest in the reference group, and in its own."""
-        group = self.group
+        """For each row, the mean outcome of its k nearest in the reference group, and in its own.
+
+        Amounts are moved by the model to the row's own place, or whoever has seniors nearby would seem underpaid.
+        """
+        group, model = self.group, self.reference.model
+        base = np.zeros(len(group.placed)) if model.link.binary else model.predict(model.basis(group.placed))
+        totals, values = group.total - group.mass * base, group.values - base[group.place]
         total, mass, itself = np.empty((3, len(group.placed)))
         for found in Search(group.placed, group.people, self.reference.device).nearest(group.placed, k + 1):
             at_home = found.points == found.queries[found.owner]
             weights = found.without(at_home).weights(k)
             for sums, amounts in [
-                (total, group.total[found.points]),
+                (total, totals[found.points]),
                 (mass, group.mass[found.points]),
                 (itself, at_home),
             ]:
                 sums[found.queries] = found.sums(weights * amounts)
         own = itself[group.place] * group.weights
-        return self._theirs[k][group.place], (total[group.place] - own * group.values) / (mass[group.place] - own)
+        others = (total[group.place] - own * values) / (mass[group.place] - own)
+        return (base + self._theirs[k])[group.place], base[group.place] + others
 
 
 class _Side:

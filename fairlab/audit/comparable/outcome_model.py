@@ -44,6 +44,7 @@ class Basis:
     effects of many small levels, such as branches; where these follow the group's share, what it took from them would
     otherwise add up to a false gap.
 
+    `spectrum` is the reference's scatter along each of its principal axes, and the map from features to those.
     The terms are `basis(points) @ to_terms`. That product is never formed, since it would be dense.
     """
 
@@ -51,6 +52,7 @@ class Basis:
         self,
         reference: Points,
         moments: Moments,
+        spectrum: tuple[Floats, Floats],
         numbers: Floats,
         groups: Sequence[Points],
         random: np.random.Generator,
@@ -58,8 +60,10 @@ class Basis:
         placed, people, root = reference.placed, int(moments.people), reference.placed.root
         self._centre, self._number_centre = moments.mean, np.average(numbers, axis=0, weights=reference.counts)
         by_point = sparse.csr_array((reference.counts, (reference.place, np.arange(len(numbers)))))
-        together = root.T @ (placed.features.T @ (by_point @ (numbers - self._number_centre)))
-        self._to_numbers = root @ (np.linalg.pinv(moments.scatter(root), rcond=1e-10, hermitian=True) @ together)
+        together = placed.features.T @ (by_point @ (numbers - self._number_centre))
+        spreads, axes = spectrum
+        inverse = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 1e-10 * spreads.max(initial=0))
+        self._to_numbers = axes @ (inverse[:, None] * (axes.T @ together))
         ramps = min(people // _PEOPLE_A_RAMP, _MOST_RAMPS) // max(numbers.shape[1], 1)
         self._knots = [_knots(column, min(ramps, _MOST_RAMPS_A_COLUMN)) for column in numbers.T]
 

@@ -103,7 +103,9 @@ class Search:
         self._device, self._sigma = device, points.sigma
         few = points.features[:: max(1, len(points) // 500)] @ points.root
         self._leading = points.root[:, np.argsort(-np.abs(few - few.mean(axis=0)).sum(axis=0))[:_LEADING]]
-        self._boxes = Boxes(torch.from_numpy(points.features @ self._leading), max(_BOX, len(points) // _MOST_BOXES))
+        # A visit to a box copies a value for each feature, which must stay small beside the scores.
+        size = max(_BOX, len(points) // _MOST_BOXES, 4 * len(self._sigma))
+        self._boxes = Boxes(torch.from_numpy(points.features @ self._leading), size)
         # Shuffled, near points fall into different groups. A point at which nobody stands fills each box's last group.
         shuffled = map(np.random.default_rng(0).permutation, (box.numpy() for box in self._boxes.members))
         boxes = [np.append(box, [len(points)] * (-len(box) % _GROUP)) for box in shuffled]

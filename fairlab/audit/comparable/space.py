@@ -12,6 +12,7 @@ from scipy import sparse
 from fairlab.audit.comparable.hybrid import Hybrid, chunks
 from fairlab.data.encoding import Encoding
 from fairlab.metrics.metric import Metric
+from fairlab.progress import checkpoint
 from fairlab.stats.design import Design, Floats
 
 Positions = NDArray[np.intp]
@@ -162,4 +163,13 @@ class Moments:
 
     def scatter(self, root: Floats) -> Floats:
         """The sum of the products of the centred coordinates."""
-        return root.T @ (self.products - np.outer(self.sums, self.mean)) @ root
+        checkpoint()
+        scatter = root.T @ (self.products - np.outer(self.sums, self.mean)) @ root
+        checkpoint()
+        return scatter
+
+    def spectrum(self, root: Floats) -> tuple[Floats, Floats]:
+        """The scatter's eigenvalues, and its eigenvectors as columns."""
+        spreads, directions = np.linalg.eigh(self.scatter(root))
+        checkpoint()
+        return np.maximum(spreads, 0), directions

@@ -8,7 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from benchmarks.audit_simulations import SPEC, amounts, repeated_people, shared_deciders, simulate
-from fairlab import InputError, compare_cases
+from fairlab import InputError, compare_cases, load_example
 from fairlab.audit.wording import case_reason, sensitivity_summary
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
@@ -123,7 +123,21 @@ def test_the_review_of_amounts_lists_those_furthest_below_their_counterparts(pay
     assert review["id"].iloc[0] == person
     assert review["group"].tolist() == ["G", "R", "R"]
     assert review["gap"].iloc[0] == pytest.approx(review["reference_mean"].iloc[0] - 2_000)
-    assert "on average in the reference group" in case_reason(review)
+    assert "Someone like this person has about" in case_reason(review)
     assert found.review(people=9)["gap"].dropna().tolist() == found.cases.query("close")["gap"].nlargest(9).tolist()
     with pytest.raises(InputError, match="'relative'"):
         found.review(by="reference_rate")
+
+
+def test_each_persons_gap_in_pay_follows_their_own_cut_and_not_their_neighbours_grades():
+    table, spec = load_example("payroll", rows=2_000)
+    cut = np.flatnonzero(table["sex"] == "female")[:20]
+    table.loc[cut, "salary"] = (0.65 * table.loc[cut, "salary"]).round()
+    found = compare_cases(
+        table, replace(spec, protected=["sex"], reference={"sex": "male"}, id=None, ignore=[*spec.ignore, spec.id])
+    )
+    cases = found.cases.query("close")
+    assert cases["gap"].mean() == pytest.approx(
+        (table["unbiased_salary"] - table["salary"])[cases.index].mean(), rel=0.2
+    )
+    assert found.review(people=20, by="relative").query("role == 'person'")["id"].isin(cut).sum() >= 17

@@ -20,7 +20,8 @@ def test_the_fit_is_scikit_learns_ridge_regression_on_the_dense_terms(rows, nois
     y = {LOGIT: score > 0.5, LOG: np.exp(score / 4), IDENTITY: score}[link].astype(float)
     placed = Placed.of(sparse.csr_array(x), np.eye(33) - 0.01)
     points = Points.of(placed, y, Design())
-    basis = Basis(points, Moments.of(points), x[:, :1], [], random)
+    spreads, directions = Moments.of(points).spectrum(placed.root)
+    basis = Basis(points, Moments.of(points), (spreads, placed.root @ directions), x[:, :1], [], random)
     options = {"fit_intercept": False, "solver": "newton-cholesky", "tol": 1e-10}
     terms = basis(placed) @ basis.to_terms
     if link is LOGIT:
