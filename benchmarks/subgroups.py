@@ -72,17 +72,18 @@ def race() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=200, help="for each simulation; 0 runs only the race")
+    parser.add_argument("--tables", type=int, default=200, help="for each simulation; 0 times the search instead")
     tables = parser.parse_args().tables
     people, logits = population()
-    for name, outcome in SIMULATIONS.items() if tables else []:
+    for name, outcome in reversed(SIMULATIONS.items()) if tables else []:
         means = pd.DataFrame([trial(people, logits, outcome, seed) for seed in range(tables)]).astype(float).mean()
         print(
             name,
             means.round(3).to_dict() if "planted" in name else f"false alarms {means['confirmed']:.1%}",
             flush=True,
         )
-    race()
+    if not tables:
+        race()
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def waterfall_steps(gaps: pd.DataFrame, explained: pd.DataFrame, attribute: str,
     for name, size in sizes:
         steps.append((name, level, level - size, np.nan, np.nan, ACCENT if size > 0 else PALETTE[1]))
         level -= size
-    steps.append(("What remains", 0, line["remainder"], line["remainder_low"], line["remainder_high"], MUTED))
+    steps.append(("Remains, by regression", 0, line["remainder"], line["remainder_low"], line["remainder_high"], MUTED))
     return pd.DataFrame(steps, columns=["name", "start", "end", "low", "high", "colour"])
 
 

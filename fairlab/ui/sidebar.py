@@ -41,7 +41,13 @@ class WithSidebar(View):
         side = column(
             *(part._layout for part in parts),
             width=_WIDTH,
-            styles={"background": "var(--fl-panel)", "align-self": "stretch", "padding-bottom": "8px"},
+            styles={
+                "background": "var(--fl-panel)",
+                "align-self": "stretch",
+                "padding-bottom": "8px",
+                "height": "auto",
+                "min-height": "var(--fl-page-height, 0)",
+            },
         )
 
         def fold() -> None:

@@ -32,7 +32,10 @@ def test_plots_draw_the_figures_and_name_what_is_unknown():
         ["60.0% of 200", "33.3% of 3", "20.0% of 50"],
     )
     steps = waterfall_steps(found.gaps, found.explained, "group", "{G}")
-    assert drawn(waterfall_plot(steps, False))[1:] == (["Raw gap", "job", "What remains"], ["40.0", "−20.0", "20.0"])
+    assert drawn(waterfall_plot(steps, False))[1:] == (
+        ["Raw gap", "job", "Remains, by regression"],
+        ["40.0", "−20.0", "20.0"],
+    )
     assert drawn(gaps_plot(found.gaps))[0] == [pytest.approx([40]), pytest.approx([20])]
     assert drawn(balance_plot(found.balance, "group", "{G}"))[0] == [pytest.approx([2**0.5]), pytest.approx([0])]
     dots, metrics, _ = drawn(sensitivity_plot(found.sensitivity(), "group", "{G}"))
