@@ -1,6 +1,7 @@
 """Sets of rows as bits, 64 rows to an int64 word. Mining and voting both count with these."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -44,8 +45,10 @@ def intersect(bits: Tensor, lines: Tensor) -> Tensor:
 
 def unpack(words: Tensor) -> Tensor:
     """(n, words) as (n, 64 × words) of zeros and ones."""
-    shifts = torch.arange(8, dtype=torch.uint8, device=words.device)
-    return ((words.contiguous().view(torch.uint8).unsqueeze(-1) >> shifts) & 1).flatten(1)
+    octets = words.contiguous().view(torch.uint8)
+    if words.is_cpu:
+        return torch.from_numpy(np.unpackbits(octets.numpy(), axis=1, bitorder="little"))
+    return ((octets.unsqueeze(-1) >> torch.arange(8, dtype=torch.uint8, device=words.device)) & 1).flatten(1)
 
 
 def tally(words: Tensor) -> Tensor:
@@ -76,28 +79,37 @@ def count_shared(bits: Tensor, lines: Tensor, worth: Tensor) -> Tensor:
 def count_shared_on_cpu(bits: Tensor, lines: Tensor, worth: Tensor) -> Tensor:
     """`count_shared` with the processor's population count, skipping the words that a set's rarest line lacks."""
     order = np.count_nonzero(bits.numpy(), axis=1).argsort()
-    words, numbers = bits.numpy().view(np.uint64)[order], np.sort(order.argsort()[lines.numpy()], axis=1)
+    words, numbers = bits.numpy().view(np.uint64)[order], _sorted_columns(order.argsort().take(lines.numpy().T))
     # float32 holds whole numbers up to 2²⁴.
     scale = worth.numpy().astype(np.float32 if WORD * worth.sum(0).max() <= 2**24 else np.float64)
-    rarest, others = numbers[:, 0].copy(), numbers[:, min(1, numbers.shape[1] - 1) :]
-    common = np.bincount(rarest) >= _SETS_WORTH_A_COPY
-    counts, rest = np.empty((len(numbers), worth.shape[1]), dtype=np.int64), ~common[rarest]
-    counts[rest] = _count_in_steps(words, numbers[rest], scale)
-    for line in common.nonzero()[0]:
-        (live,), (members,) = words[line].nonzero(), (rarest == line).nonzero()
+    # The sets of a common rarest line come together, and all the others last.
+    sizes = np.bincount(numbers[0], minlength=len(words))
+    batches = np.where(sizes >= _SETS_WORTH_A_COPY, np.arange(len(words)), len(words))
+    sets = batches.astype(np.min_scalar_type(len(words))).take(numbers[0]).argsort(stable=True)
+    numbers, counts, start = numbers.take(sets, axis=1), np.empty((len(sets), scale.shape[1]), scale.dtype), 0
+    for line in np.flatnonzero(batches < len(words)):
+        (live,), batch = words[line].nonzero(), slice(start, start := start + sizes[line])
         within = words[line:].take(live, axis=1) & words[line, live]
-        counts[members] = _count_in_steps(within, others[members] - line, scale[live])
-    return torch.from_numpy(counts)
+        _count_in_steps(within, numbers[min(1, len(numbers) - 1) :, batch] - line, scale[live], counts[batch])
+    _count_in_steps(words, numbers[:, start:], scale, counts[start:])
+    found = torch.from_numpy(counts)
+    return torch.empty_like(found).index_copy_(0, torch.from_numpy(sets), found).long()
 
 
-def _count_in_steps(words: np.ndarray, lines: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Each step fits the processor's cache."""
-    counts = np.empty((len(lines), scale.shape[1]), dtype=scale.dtype)
+def _sorted_columns(numbers: np.ndarray) -> np.ndarray:
+    """Sort each column of a few rows, by exchanging neighbours in all columns at once."""
+    for last in range(len(numbers) - 1, 0, -1):
+        for above, below in pairwise(numbers[: last + 1]):
+            above[:], below[:] = np.minimum(above, below), np.maximum(above, below)
+    return numbers
+
+
+def _count_in_steps(words: np.ndarray, lines: np.ndarray, scale: np.ndarray, counts: np.ndarray) -> None:
+    """Fill in the `counts` of the sets in the columns of `lines`. Each step fits the processor's cache."""
     step = max(CACHED_WORDS // max(words.shape[1], 1), 1)
-    for at in range(0, len(lines), step):
-        first, *others = lines[at : at + step].T
+    for at in range(0, len(counts), step):
+        first, *others = lines[:, at : at + step]
         shared = words.take(first, axis=0)
         for other in others:
             shared &= words.take(other, axis=0)
         np.matmul(np.bitwise_count(shared).astype(scale.dtype), scale, out=counts[at : at + step])
-    return counts

@@ -18,6 +18,7 @@ from fairlab.errors import FairlabWarning
 from fairlab.io.arguments import checked_edges
 from fairlab.io.frames import level_places, listing, require_column
 from fairlab.limits import enforce
+from fairlab.progress import checkpoint
 from fairlab.stats.estimates import MIN_ROWS
 
 
@@ -45,6 +46,7 @@ class Items:
         }
         levels = {}
         for name, values in frame.items():
+            checkpoint()
             if name not in edges:
                 found = decide_edges(values, n_bins, as_groups=name in protected, counts=weights)
                 edges |= {} if found is None else {name: found}
@@ -79,6 +81,7 @@ class Items:
         codes = np.full((len(self.levels), len(frame)), len(self), dtype=np.int32)
         start = 0
         for into, (name, levels) in zip(codes, self.levels.items(), strict=True):
+            checkpoint()
             if name in frame.columns:
                 category = categorise(frame[name], self.edges.get(name))
                 places = level_places(levels, category.categories.tolist())

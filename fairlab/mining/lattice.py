@@ -1,7 +1,8 @@
 """The search for item sets, a level at a time. A set is counted only if all of its subsets could still grow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -96,16 +97,31 @@ class Search:
         parts = []
         with task(f"Mining rules of {size} conditions", n_joins) as advance:
             for left, right in _pairs(first, n_partners, JOIN_CELLS // (below.counts.shape[1] + size)):
-                n_tried, added = len(left), last[right]
-                others = below.subsets[left, :-1] * n_items + added[:, None]
+                n_tried, added = len(left), last.take(right)
+                others = below.subsets[:, :-1].index_select(0, left) * n_items + added[:, None]
                 found = torch.searchsorted(keys, others).clamp_(max=len(keys) - 1)
                 subsets = torch.cat([found, right[:, None], left[:, None]], dim=1)
-                viable = (keys[found] == others).all(1) & below.frequent[subsets].all(1).any(1)
-                subsets = subsets[viable]
-                bodies = torch.cat([below.bodies[subsets[:, -1]], added[viable, None]], dim=1)
+                frequent = _of_subsets(below.frequent, subsets, torch.logical_and)
+                viable = ((keys.take(found) == others).all(1) & frequent.any(1)).nonzero()[:, 0]
+                subsets = subsets.index_select(0, viable)
+                bodies = torch.cat([below.bodies.index_select(0, subsets[:, -1]), added.take(viable)[:, None]], dim=1)
                 advance(n_tried - len(bodies))
-                parts.append(self._judge(bodies, subsets, self._counter.count(bodies, advance), below))
-        return Level.join(parts)
+                parts.append(self._judge(bodies, subsets, self._count(bodies, subsets[:, -1], below, advance), below))
+        return Level.join(parts) if len(parts) > 1 else parts[0]
+
+    def _count(self, bodies: Tensor, parents: Tensor, below: Level, advance: Callable[[float], None]) -> Tensor:
+        """Where a parent is joined with every value of a column, the last has the rows that the others leave."""
+        columns, widths = self._item_columns.take(bodies[:, -1]), torch.bincount(self._item_columns)
+        _, run, sizes = (parents * len(widths) + columns).unique_consecutive(return_inverse=True, return_counts=True)
+        last = sizes.cumsum(0) - 1
+        whole = (sizes == widths.take(columns.take(last))).nonzero()[:, 0]
+        rest = last.take(whole)
+        counted = torch.ones_like(run).index_fill_(0, rest, 0).nonzero()[:, 0]
+        found = self._counter.count(bodies.index_select(0, counted), advance)
+        advance(len(rest))
+        others = found.new_zeros(len(sizes), found.shape[1]).index_add_(0, run.take(counted), found)
+        left = below.counts.index_select(0, parents.take(rest)) - others.index_select(0, whole)
+        return found.new_empty(len(bodies), found.shape[1]).index_copy_(0, counted, found).index_copy_(0, rest, left)
 
     def _judge(self, bodies: Tensor, subsets: Tensor, counts: Tensor, below: Level | None) -> Level:
         """Measure counted sets, and drop those that are frequent in no class."""
@@ -119,11 +135,11 @@ class Search:
                 frequent = confident
             else:
                 # Only confident single items stay frequent, so the one that was added is confident too.
-                frequent &= below.frequent[subsets].all(1)
-                confident &= frequent & below.confident[subsets].any(1)
+                frequent &= _of_subsets(below.frequent, subsets, torch.logical_and)
+                confident &= frequent & _of_subsets(below.confident, subsets, torch.logical_or)
         mined = confident
         if criteria.min_improvement is not None and below is not None:
-            rival = below.best[subsets].amax(1)
+            rival = _of_subsets(below.best, subsets, torch.maximum)
             mined = confident & measures.at_least(confidence - rival, criteria.min_improvement)
             best = torch.maximum(confidence, rival)
         level = Level(bodies, subsets, counts, frequent, confident, mined, best).select(frequent.any(1))
@@ -140,6 +156,11 @@ class Search:
         )
         _enforce("rules", self._n_frequent, problem, size)
         _enforce("matrix_mb", self._bytes / 1e6, "The rules' counts by class and group need too much memory", size)
+
+
+def _of_subsets(values: Tensor, subsets: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """(sets, classes): the `values` of each set's subsets, combined."""
+    return reduce(combine, (values.index_select(0, places) for places in subsets.T))
 
 
 def _enforce(name: str, amount: float, problem: str, conditions: int) -> None:
@@ -162,6 +183,6 @@ def _pairs(first: Tensor, n_partners: Tensor, most: int) -> Iterator[tuple[Tenso
     total = int(ends[-1])
     offsets = first + n_partners - ends
     for start in range(0, max(total, 1), most):
-        numbers = torch.arange(start, min(start + most, total), device=first.device)
-        left = torch.searchsorted(ends, numbers, right=True)
-        yield left, numbers + offsets[left]
+        stop = min(start + most, total)
+        left = torch.repeat_interleave(ends.clamp(start, stop) - (ends - n_partners).clamp(start, stop))
+        yield left, torch.arange(start, stop, device=first.device) + offsets.take(left)

@@ -29,7 +29,7 @@ def confidence(hits: Tensor, class_rows: Tensor, balanced: bool) -> Tensor:
     return (weighted / weighted.sum(1, keepdim=True)).nan_to_num_(0)
 
 
-def contrast(hits: Tensor, rows: Tensor, other_hits: Tensor, other_rows: Tensor) -> Tensor:
+def contrast(hits: Tensor, rows: Tensor | float, other_hits: Tensor, other_rows: Tensor | float) -> Tensor:
     """|p − q| / (p + q) for the rates p = hits / rows and q = other_hits / other_rows; 0 if either side is empty."""
     # Cross-multiplied, so that equal rates give exactly 0.
     ours, theirs = hits.double() * other_rows, other_hits.double() * rows

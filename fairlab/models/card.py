@@ -66,7 +66,7 @@ class ScorecardResult(Fitted[Scorecard]):
         cautions = [*self.table_cautions, *self._constant_caution("Raise the limit or allow more rules")]
         for attribute in self.final.rows.groups:
             cautions += self._limit_caution(attribute)
-        return cautions + evidence_caution(self.model.rules_)
+        return cautions + self._small_groups_caution() + evidence_caution(self.model.rules_)
 
     def to_csv(self) -> str:
         """The rules with their points and evidence, then a line that gives the cut-off."""

@@ -193,7 +193,7 @@ def groups_table(by_group: pd.DataFrame, attribute: str) -> pd.DataFrame:
     """`Evaluation.by_group` for display: a line for each group and model."""
     cells: dict[tuple[str, str], dict[str, object]] = {}
     for line in by_group[by_group["attribute"] == attribute].itertuples():
-        start = {"Group": line.group, "Rows": line.rows, "Model": line.model}
+        start = {"Group": line.group, "Rows": f"{line.rows:,}", "Model": line.model}
         text = estimate_text(line.value, line.low, line.high, percent=True)
         cells.setdefault((line.group, line.model), start)[GROUP_RATES[line.rate]] = text
     order = list(dict.fromkeys(group for group, _ in cells))

@@ -62,10 +62,8 @@ class Fitted(Generic[Model]):
 
     @property
     def note(self) -> str:
-        """Which rows did what, and which groups are too small."""
-        small = self.final.small_groups
-        left_out = f" DS and the worst gap leave out {listing(small)} (fewer than {MIN_ROWS} held-out rows)."
-        return self.split.note + (left_out if small else "")
+        """Which rows did what."""
+        return self.split.note
 
     @property
     def code(self) -> str:
@@ -82,6 +80,11 @@ class Fitted(Generic[Model]):
 
     def _performance(self) -> str:
         raise NotImplementedError
+
+    def _small_groups_caution(self) -> list[str]:
+        small = self.final.small_groups
+        text = f"DS and the worst gap say nothing about {listing(small, 8)}: each has under {MIN_ROWS} held-out rows."
+        return [text] if small and len(self.final.rows) >= MIN_ROWS else []
 
     def _constant_caution(self, remedy: str) -> list[str]:
         if (found := self.final.constant) is None:

@@ -11,9 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fairlab.data.dataset import Dataset
-from fairlab.data.rows import row_ids
 from fairlab.errors import InputError
-from fairlab.io.frames import as_category, clean_column, counted, kind_of, named_frame
+from fairlab.io.frames import as_category, clean_column, counted, kind_of, label, named_frame
 from fairlab.stats.estimates import NOT_ENOUGH
 
 LEAST_OF_EACH_OUTCOME = 5
@@ -45,9 +44,9 @@ class Sides:
             return cls(SIDES, bounds=(edge, np.inf) if above else (-np.inf, edge), blank=blank)
         if values.hasnans or values.nunique() > 2:
             return cls(SIDES, tuple(as_category(good.drop_duplicates())), blank=blank)
-        table = named_frame(dataset.table)
-        written = table[spec.outcome].set_axis(row_ids(table, spec.id))
-        return cls(tuple(written.loc[favourable[favourable == side].index[:1]].tolist()[0] for side in (False, True)))
+        written = {label(value): value for value in named_frame(dataset.table)[spec.outcome].dropna().unique().tolist()}
+        cleaned = (values[favourable == side].head(1).tolist()[0] for side in (False, True))
+        return cls(tuple(written.get(label(value), value) for value in cleaned))
 
     def named(self, granted: ArrayLike) -> pd.Categorical:
         """Favourable or not, as answers."""

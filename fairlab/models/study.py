@@ -43,16 +43,7 @@ class RuleStudy:
         parts = split.choosing, split.final
         self._indexed = {rows: IndexedRows(self.model._mined, self.model._codes(rows.dataset.frame)) for rows in parts}
         self.unfiltered = self.vote(split.final, UNFILTERED, torch.ones_like(self.model._kept))
-
-    @cached_property
-    def ladders(self) -> dict[str, Ladder]:
-        """The rules arranged by what each threshold measures, under that threshold's name."""
-        model, train = self.model, self.split.train
-        codes = model._codes(train.frame).cpu().numpy()
-        return {
-            "max_dci": dci_ladder(model._mined, model._items, model.classes_),
-            "max_proxy": proxy_ladder(model._mined, model._items, codes, train.design.mass(len(train))),
-        }
+        self.ladders = self._ladders()
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -65,7 +56,9 @@ class RuleStudy:
         """The rules that pass these thresholds. The published method has no proxy threshold."""
         max_proxy = None if self.mining.published else thresholds.max_proxy
         model = self.model._refiltered(max_dci=thresholds.max_dci, max_proxy=max_proxy)
-        return RuleResult(self.split, model, self.vote(self.split.final, KEPT, model._kept), self.unfiltered, self)
+        final = self.vote(self.split.final, KEPT, model._kept)
+        _ = final.estimates, self.unfiltered.estimates  # now, in the job's thread, and not while a page waits
+        return RuleResult(self.split, model, final, self.unfiltered, self)
 
     def curve(self) -> Curve:
         """Accuracy and the gaps over the thresholds, on the choosing rows."""
@@ -76,6 +69,15 @@ class RuleStudy:
         decided = self._indexed[rows].decide(kept)
         granted = decided.labels.numpy() == list(self.model.classes_).index(rows.sides.answers[1])
         return Evaluation(rows, name, granted, decided.fallback.numpy(), decided.unmatched.numpy())
+
+    def _ladders(self) -> dict[str, Ladder]:
+        """The rules arranged by what each threshold measures, under that threshold's name."""
+        model, train = self.model, self.split.train
+        codes = model._codes(train.frame).cpu().numpy()
+        return {
+            "max_dci": dci_ladder(model._mined, model._items, model.classes_),
+            "max_proxy": proxy_ladder(model._mined, model._items, codes, train.design.mass(len(train))),
+        }
 
 
 def _mine(split: Split, mining: MiningSettings, device: Device) -> DAAR:
@@ -117,7 +119,7 @@ class RuleResult(Fitted[DAAR]):
 
     @property
     def cautions(self) -> list[str]:
-        return [*self.study.cautions, *self._own_cautions()]
+        return [*self.study.cautions, *self._own_cautions(), *self._small_groups_caution()]
 
     def decided_by(self, threshold: str) -> np.ndarray:
         """The rules that the other threshold lets through, so that "max_dci" or "max_proxy" decides on them."""
@@ -161,4 +163,7 @@ class RuleResult(Fitted[DAAR]):
         if self.model.rules_["kept"].all():
             return f"On held-out rows {' and '.join(f'{n} is {now[key]:{form}}' for n, (key, form) in shown.items())}."
         moves = (f"{name} from {before[key]:{form}} to {now[key]:{form}}" for name, (key, form) in shown.items())
-        return f"Dropping the others takes {' and '.join(moves)}."
+        text = f"Dropping the others takes {' and '.join(moves)}"
+        ends = ((before[key], *self.final.estimates[key][1:]) for key, _ in shown.values())
+        slight = all(low <= old <= high for old, low, high in ends)
+        return f"{text}, within the uncertainty of {len(self.final.rows):,} held-out rows." if slight else f"{text}."

@@ -68,7 +68,9 @@ def _text(body: torch.Tensor, items: Items) -> str:
 def _ladder(scores: np.ndarray, names: np.ndarray) -> Ladder:
     """The rungs by falling score. If there are too many, those with the least to drop share one."""
     rules = pd.DataFrame({"score": scores, "rung": names})
-    weight = rules.groupby("rung")["score"].sum().drop(NONE_PROTECTED, errors="ignore").sort_values(ascending=False)
+    # The cube lets a few rules with a high score outweigh many that hardly any threshold drops.
+    weight = (rules["score"] ** 3).groupby(rules["rung"]).sum().sort_values(ascending=False)
+    weight = weight.drop(NONE_PROTECTED, errors="ignore")
     merged = weight.index[MOST_RUNGS - 2 :] if rules["rung"].nunique() > MOST_RUNGS else []
     others = f"{len(merged):,} others"
     rules["rung"] = rules["rung"].mask(rules["rung"].isin(merged), others)

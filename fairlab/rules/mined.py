@@ -72,18 +72,20 @@ def mine(
     strata = torch.cat([y[None], (is_group.cumsum(0) - 1 + n_classes)[codes[protected]]])
     counter = RowCounter(codes, wanted, strata, n_classes + len(group_items), units)
 
-    found: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = []
+    found: list[tuple[Tensor, Tensor, Tensor]] = []
     for level in Search(counter, item_columns, class_rows, criteria).levels(wanted.nonzero()[:, 0]):
         sets, labels = level.mined.nonzero().unbind(1)
         if len(sets) or not found:
-            found.append((level.bodies[sets], labels, level.counts[sets]))
+            found.append((level.bodies.index_select(0, sets), labels, level.counts.index_select(0, sets)))
     longest = found[-1][0].shape[1]
     bodies = torch.cat([pad(part, (0, longest - part.shape[1]), value=ANY) for part, _, _ in found])
     labels, counts = torch.cat([part[1] for part in found]), torch.cat([part[2] for part in found])
 
     dci, dci_items, dci_counts = _dci(bodies, labels, is_group, counter, class_rows)
     dci, order = dci.sort(stable=True)
-    labels, (by_class, by_group) = labels[order], counts[order].tensor_split([n_classes], dim=1)
+    in_order = (part.index_select(0, order) for part in (bodies, labels, counts, dci_items, dci_counts))
+    bodies, labels, counts, dci_items, dci_counts = in_order
+    by_class, by_group = counts.tensor_split([n_classes], dim=1)
     matches, group_rows = by_class.sum(1), item_rows[group_items]
 
     def of_label(values: Tensor) -> Tensor:
@@ -93,7 +95,7 @@ def mine(
         return counts.cpu() if parts == 1 else (counts.cpu() + parts // 2) // parts
 
     return MinedRules(
-        bodies=bodies[order].cpu(),
+        bodies=bodies.cpu(),
         labels=labels.cpu(),
         hits=in_rows(of_label(by_class)),
         matches=in_rows(matches),
@@ -102,8 +104,8 @@ def mine(
         dci=dci.cpu(),
         proxy=_proxy(by_group, matches, group_rows, int(class_rows.sum()), parts).cpu(),
         group_matches=in_rows(by_group),
-        dci_items=dci_items[order].cpu(),
-        dci_counts=in_rows(dci_counts[order]),
+        dci_items=dci_items.cpu(),
+        dci_counts=in_rows(dci_counts),
         class_rows=in_rows(class_rows),
         group_items=group_items.cpu(),
         group_rows=in_rows(group_rows),
@@ -114,21 +116,29 @@ def _dci(
     bodies: Tensor, labels: Tensor, is_group: Tensor, counter: RowCounter, class_rows: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Each rule's DCI, the largest over its protected items alone and together, with the items and counts behind it."""
-    held = torch.where(is_group[bodies], bodies, ANY).sort(dim=1, descending=True).values
+    held = torch.where(is_group.take(bodies), bodies, ANY)
     # Rules share a few mixes of protected items, so each mix is counted once.
     mix, examples, _ = distinct(held.unbind(1))
-    together = held[examples]
+    together = held[examples].sort(dim=1, descending=True).values
     alone = pad(together[:, :, None], (0, held.shape[1] - 1), value=ANY)
     options = torch.cat([alone, together[:, None]], dim=1)  # (mixes, options, longest)
     hits = counter.count(options.flatten(0, 1))[:, : len(class_rows)].unflatten(0, options.shape[:2])
     rows = hits.sum(2, keepdim=True)
     dci, worst = measures.contrast(hits, rows, class_rows - hits, class_rows.sum() - rows).max(1)
-    worst = worst[mix, labels]
-    return dci[mix, labels], options[mix, worst], torch.stack([hits[mix, worst, labels], rows[mix, worst, 0]], dim=1)
+    mixes, classes = torch.arange(len(worst), device=mix.device)[:, None], torch.arange(worst.shape[1]).to(mix)
+    counts = torch.stack([hits[mixes, worst, classes], rows[mixes, worst, 0]], dim=2)
+    cell = mix * len(classes) + labels
+    dci, items, counts = (part.flatten(0, 1).index_select(0, cell) for part in (dci, options[mixes, worst], counts))
+    return dci, items, counts
 
 
 def _proxy(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_rows: int, parts: int) -> Tensor:
     compared = measures.comparable_groups(group_rows.double() / parts, n_rows / parts)
     if not compared.any():
         return torch.full_like(matches, torch.nan if len(group_rows) else 0, dtype=torch.float64)
-    return measures.proxy_scores(group_matches[:, compared], matches, group_rows[compared], n_rows).amax(1)
+    # A group at a time: its columns of figures fit the processor's cache, where a table of all groups does not.
+    worst, matches = torch.zeros_like(matches, dtype=torch.float64), matches.double()
+    for group in compared.nonzero()[:, 0].tolist():
+        within, rows = group_matches[:, group].double(), float(group_rows[group])
+        torch.maximum(worst, measures.contrast(within, rows, matches - within, n_rows - rows), out=worst)
+    return worst

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fairlab.mining.counting import distinct
-from fairlab.progress import task
+from fairlab.progress import checkpoint, task
 from fairlab.rules.scorecard_search import Problem
 
 LARGEST_POINTS = (5, 8, 11, 14, 17, 20)  # each scale of the weights starts a search
@@ -48,13 +48,13 @@ class _Search:
         self.rows = float(problem.weights.sum())
         pattern, examples, _ = distinct([matches.new_zeros(len(matches)).long(), *matches.T.long()])
         self.patterns = matches[examples].double()
-        tallied = torch.column_stack([torch.ones_like(pattern), 2 * problem.favourable.long() - 1, problem.members])
-        self.tallies = self.patterns.new_zeros(len(self.patterns), tallied.shape[1]).index_add_(
-            0, pattern, tallied * problem.weights[:, None]
-        )
-        self.row, self.rule = self.patterns.nonzero().T
-        self.matched = self.tallies[self.row]
-        self.sizes = self.tallies[:, 2:].sum(0)
+        # A line for each thing counted: torch adds along a line three times as fast as across.
+        tallied = torch.vstack([torch.ones_like(pattern), 2 * problem.favourable.long() - 1, problem.members.T])
+        self.tallies = self.patterns.new_zeros(len(tallied), len(self.patterns))
+        self.tallies.index_add_(1, pattern, tallied * problem.weights)
+        self.row, self.rule = self.patterns.nonzero().T.contiguous()
+        self.matched = self.tallies.index_select(1, self.row)
+        self.sizes = self.tallies[2:].sum(1)
         belongs = (problem.attribute[:, None] == problem.attribute.unique()).double()
         self.mean_over_groups = belongs / belongs.sum(0)
 
@@ -69,6 +69,7 @@ class _Search:
         points, visited, price = start, set(), 0.3
         best, found_at = Points(start, 0, -torch.inf), 0
         for step in range(MAX_MOVES):
+            checkpoint()
             visited.add(tuple(points.tolist()))
             cards = points + moves
             cutoffs, merit, excess = self._judge(points, width)
@@ -88,11 +89,11 @@ class _Search:
         """The cut-offs, and for each move and cut-off the smoothed accuracy and the DS over the limit."""
         totals = (self.patterns @ points.double()).long()
         levels = torch.arange(int(totals.min()) - 1, int(totals.max()) + 3, device=totals.device)
-        shape = (len(levels), self.tallies.shape[1])
-        now = self.tallies.new_zeros(shape).index_add_(0, totals - levels[0], self.tallies)
-        moved = self.tallies.new_zeros(len(points) * len(levels), shape[1])
-        moved.index_add_(0, self.rule * len(levels) + (totals - levels[0])[self.row], self.matched)
-        moved = moved.view(-1, *shape)
+        places, lines = totals - levels[0], len(self.tallies)
+        now = self.tallies.new_zeros(lines, len(levels)).index_add_(1, places, self.tallies).T
+        moved = self.tallies.new_zeros(lines, len(points) * len(levels))
+        moved.index_add_(1, places.index_select(0, self.row).add_(self.rule, alpha=len(levels)), self.matched)
+        moved = moved.T.reshape(-1, *now.shape)
         histograms = now + torch.cat([torch.zeros_like(now)[None], moved.roll(1, 1) - moved, moved.roll(-1, 1) - moved])
         above = histograms.flip(1).cumsum(1).flip(1)
         granted, within = above[..., :1], above[..., 2:]

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from fairlab.mining.conditions import Indicators
-from fairlab.progress import task
+from fairlab.progress import checkpoint, task
 
 Rule = tuple[int, ...]
 
@@ -172,6 +172,7 @@ class _Model:
 
     def _pair_sums(self, by_row: Tensor) -> Tensor:
         """(conditions, conditions): the sum of `by_row` over the rows that meet both."""
+        checkpoint()
         return by_row.new_tensor(self.sparse.pair_sums(by_row.cpu().numpy()))
 
     def _sums_within(self, rules: list[Rule], by_row: Tensor) -> Tensor:

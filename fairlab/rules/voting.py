@@ -88,11 +88,11 @@ def dci_sums(rules: MinedRules, kept: Tensor, codes: Tensor) -> Tensor:
     counted = kept & (rules.dci > 0)
     bits, lines = _index(rules.bodies[counted], codes)
     labels, dci = rules.labels[counted].to(bits.device), rules.dci[counted].to(bits.device)
-    sums = dci.new_zeros(len(rules.class_rows), bits.shape[1] * WORD)
-    step = max(STEP_WORDS // sums.shape[1], 1)
+    sums = dci.new_zeros(len(rules.class_rows), codes.shape[1])
+    step = max(STEP_WORDS // (bits.shape[1] * WORD), 1)
     for part, label, weight in zip(lines.split(step), labels.split(step), dci.split(step), strict=True):
-        sums.index_add_(0, label, unpack(intersect(bits, part)) * weight[:, None])
-    return sums.T[: codes.shape[1]]
+        sums.index_add_(0, label, unpack(intersect(bits, part))[:, : codes.shape[1]] * weight[:, None])
+    return sums.T
 
 
 def _index(bodies: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:

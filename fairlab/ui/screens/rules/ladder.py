@@ -13,7 +13,7 @@ from fairlab.ui.screens.rules.markup import MACROS, styled
 from fairlab.ui.widgets import button, column, row
 
 # A name, the scale from 0 to 1, and a count: the slider's row and each rung share these columns.
-_GRID = "minmax(0, 36%) minmax(0, 1fr) 104px"
+_GRID = "minmax(0, 36%) minmax(0, 1fr) 108px"
 _SLIDER_CSS = """
 :host { width: 100% !important; max-width: none !important; }
 .bk-slider-title { font-size: 14.5px; font-weight: 650; color: var(--fl-ink); white-space: nowrap; }
@@ -24,24 +24,26 @@ _SLIDER_CSS = """
 
 @dataclass(frozen=True)
 class Rung:
-    """`marks` are the distinct scores of its rules, each with whether a rule of that score is kept."""
+    """`marks` are the distinct scores of its rules, each with a verdict, and `rules` counts them by verdict.
+
+    A rule is "kept", "dropped" by this threshold, or "gone" by the other one alone.
+    """
 
     name: str
-    marks: list[tuple[float, bool]]
-    rules: int
-    dropped: int
+    marks: list[tuple[float, str]]
+    rules: dict[str, int]
     moved: bool
 
 
-def rungs_of(ladder: Ladder, kept: np.ndarray, moved: np.ndarray) -> list[Rung]:
-    rungs, places = [], just_enough(ladder.scores)
+def rungs_of(ladder: Ladder, threshold: float, kept: np.ndarray, moved: np.ndarray) -> list[Rung]:
+    rungs, places, over = [], just_enough(ladder.scores), ladder.scores > threshold + SLACK
     for code, name in enumerate(ladder.rungs.categories):
         on = ladder.rungs.codes == code
-        lone = np.ptp(ladder.scores[on]) == 0
-        shown = ladder.scores if lone else places
-        marks = [(score, False) for score in np.unique(shown[on & ~kept])]
-        marks += [(score, True) for score in np.unique(shown[on & kept])]
-        rungs.append(Rung(name, marks, int(on.sum()), int((on & ~kept).sum()), bool(moved[on].any())))
+        verdicts = {"gone": on & ~over & ~kept, "dropped": on & over, "kept": on & kept}
+        shown = ladder.scores if np.ptp(ladder.scores[on]) == 0 else places
+        marks = [(score, verdict) for verdict, rules in verdicts.items() for score in np.unique(shown[rules])]
+        counts = {verdict: int(rules.sum()) for verdict, rules in verdicts.items()}
+        rungs.append(Rung(name, marks, counts, bool(moved[on].any())))
     return rungs
 
 
@@ -72,7 +74,7 @@ class LadderControl:
         mark = "linear-gradient(var(--fl-ink) 0 0) {:.0%} 0 / 1px 100% no-repeat"
         self.slider.styles = {"--marks": ", ".join(map(mark.format, self._steps)) or "none"}
         self._lower.disabled, self._higher.disabled = (self._next(threshold, way) is None for way in (-1, 1))
-        self._rungs.say(MACROS.ladder(rungs_of(ladder, kept, moved), threshold, _GRID))
+        self._rungs.say(MACROS.ladder(rungs_of(ladder, threshold, kept, moved), threshold, _GRID))
 
     def explain(self, why: str) -> None:
         """Say why there is no ladder."""

@@ -1,6 +1,7 @@
 """Which rules the thresholds filter, and what the last move of one did."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,9 +25,10 @@ MOST_LISTED = 7
 PAUSE_SECONDS = 0.8
 _NAMES = {"max_dci": "DCI", "max_proxy": "proxy"}
 _KEY = (
-    "Rules to the right of a line are dropped, and the ticks under a slider show where something changes. DCI sees "
-    "only conditions that name a protected group. The proxy score also catches those that go with one: there each "
-    "rule is a mark, beside the most uneven of its conditions. The tiles give held-out figures with 95% intervals."
+    "Rules to the right of a line are dropped; grey ones are dropped by the other threshold. The ticks under a slider "
+    "show where something changes. DCI sees only conditions that name a protected group. The proxy score also catches "
+    "those that go with one: there each rule is a mark, beside the most uneven of its conditions. The tiles give "
+    "held-out figures with 95% intervals, for the least even attributes; Groups has them all."
 )
 
 
@@ -73,9 +75,10 @@ class ThresholdsView(View):
             if why := _why_no_ladder(result, field):
                 control.explain(why)
             else:
-                control.show(result.study.ladders[field], threshold, kept, moved, result.decided_by(field))
+                by_it = moved & (before is not None and getattr(before.model, field) != threshold)
+                control.show(result.study.ladders[field], threshold, kept, by_it, result.decided_by(field))
         earlier = ("unfiltered", result.baseline) if before is None else ("was", before.final)
-        self._tiles.say(tiles_html(_tiles(result.final, *earlier)))
+        self._tiles.say(tiles_html(_tiles(_headline_figures(result.baseline), result.final, *earlier)))
         self._cautions.say(cautions_html(result.cautions, most=1))
         sections = _sections(rules, result.study.order, moved, "" if before is None else _move(before, result))
         self._list.say(MACROS.listed(sections, result.split.train.spec.outcome, not result.study.mining.published))
@@ -115,11 +118,20 @@ def _sections(rules: pd.DataFrame, order: np.ndarray, moved: np.ndarray, move: s
     ]
 
 
-def _tiles(now: Evaluation, word: str, before: Evaluation) -> list[Tile]:
-    """Held-out figures beside what they were. With two groups the worst gap is DS, and has no tile of its own."""
-    keys = [("Accuracy", ""), ("Balanced accuracy", "")]
-    for attribute, groups in now.rows.groups.items():
-        keys += [("DS", attribute), *[("Worst gap", attribute)] * (len(groups.categories) > 2)]
+def _headline_figures(unfiltered: Evaluation) -> list[tuple[str, str]]:
+    """One row's worth, chosen once so that the tiles stay put. With two groups the worst gap is DS again."""
+    groups = unfiltered.rows.groups
+
+    def largest(figure: str, names: Iterable[str], most: int) -> list[tuple[str, str]]:
+        keys = [(figure, name) for name in names]
+        return sorted(keys, key=lambda key: -np.nan_to_num(unfiltered.estimates[key][0], nan=-1))[:most]
+
+    several = (name for name in groups if len(groups[name].categories) > 2)
+    return [("Accuracy", ""), ("Balanced accuracy", ""), *largest("DS", groups, 2), *largest("Worst gap", several, 1)]
+
+
+def _tiles(keys: list[tuple[str, str]], now: Evaluation, word: str, before: Evaluation) -> list[Tile]:
+    """Held-out figures beside what they were."""
     tiles = []
     for figure, attribute in keys:
         (value, low, high), old = now.estimates[figure, attribute], before.estimates[figure, attribute][0]
