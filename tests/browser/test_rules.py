@@ -24,7 +24,7 @@ def test_a_move_of_a_threshold_shows_the_rules_that_it_changed(german):
     expect(page.locator(".tile", has_text="DS by age")).to_contain_text("was")
 
     # The line goes on from the handle, and the handle has just passed the end of the bar that it restored.
-    handle, bar = page.locator(".noUi-handle").first.bounding_box(), page.locator(".moved .bar").first.bounding_box()
+    handle, bar = (page.locator(part).first.bounding_box() for part in (".noUi-handle:visible", ".moved .bar"))
     assert handle["x"] + handle["width"] / 2 == pytest.approx(bar["x"] + bar["width"], abs=5)
 
     german.slide("Proxy threshold", "ArrowLeft")
