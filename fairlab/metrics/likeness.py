@@ -1,6 +1,7 @@
 """How near particular people are under a metric, in terms that do not depend on its scale."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fairlab.data.dataset import Dataset
 from fairlab.devices import Device
+from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric, MetricSettings
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.pairs.record import Pair, is_usable, require_positions
@@ -134,6 +136,7 @@ def neighbours(metric: Metric, person: Hashable, attribute: str, count: int) -> 
     if not metric.is_linear and attribute in dataset.spec.protected:
         sizes = groups[outside].value_counts()
         for group in sizes.index[sizes >= MIN_ROWS][:MOST_COUNTERPARTS]:
-            counterparts[group] = metric.counterparts(row, group={attribute: group})
+            with suppress(InputError):  # a group that the metric has not learned
+                counterparts[group] = metric.counterparts(row, group={attribute: group})
     outsiders = int(outside.loc[plain.index].sum()), int(outside.loc[fair.index].sum())
     return Neighbours(row, plain, fair, outsiders, counterparts)

@@ -39,7 +39,8 @@ class Separation:
     weights : Series
         Each held-out person's sampling weight, or 1.
     towards : str
-        The largest group, whose log-odds `places` holds. For a number that is not cut into groups, its high end.
+        The group whose log-odds `places` holds: the reference, or the largest if that is too small. For a number
+        that is not cut into groups, its high end.
     summary : str
         The answer, by the stronger of the two probes under the metric.
     cautions : list of str
@@ -94,7 +95,7 @@ def group_separation(metric: Metric, attribute: str, sample: int = 20_000) -> Se
         raise InputError(f"{attribute!r} is not a protected attribute, so it has no groups to hide. {fix}.")
     trial = Trial(metric.dataset, Pairs(metric.pairs), sample, metric.device)
     groups = trial.sample.groups(attribute).iloc[trial.seen :]
-    continuous = is_continuous(trial.sample, attribute)
+    continuous, reference = is_continuous(trial.sample, attribute), metric.dataset.reference(attribute)
     towards = f"a higher {attribute}" if continuous else ""
 
     before = list(_BEFORE)[: list(_BEFORE).index(metric.name)] if metric.name in _BEFORE else _BEFORE
@@ -107,9 +108,12 @@ def group_separation(metric: Metric, attribute: str, sample: int = 20_000) -> Se
             for label, kind in probes.items():
                 truths, guesses = trial.predictions(kind, coordinates, attribute)
                 scores[label] = trial.score((truths, guesses))
-                if guesses:
-                    places[label] = guesses[0] if continuous else logit(np.clip(guesses[0], 1e-9, 1 - 1e-9))
-                    towards = towards or str(groups[truths[0]].iloc[0])
+                if guesses and continuous:
+                    places[label] = guesses[0]
+                elif guesses:
+                    by_group = {str(groups[truth].iloc[0]): guess for truth, guess in zip(truths, guesses, strict=True)}
+                    towards = reference if reference in by_group else next(iter(by_group))
+                    places[label] = logit(np.clip(by_group[towards], 1e-9, 1 - 1e-9))
                 advance()
     table = pd.DataFrame(scores.values(), list(scores))
     summary = _answer(title, attribute, *list(scores.values())[-2:])

@@ -20,13 +20,13 @@ _STRIP = 0.035
 
 def closeness_map(closeness: Floats, groups: pd.Series) -> hv.Overlay:
     """Each person against each, by the percentage of pairs that are farther apart."""
-    return _heatmap(closeness, groups, _CLOSE, (0, 100), {8: "farthest", 50: "median pair", 92: "closest"})
+    return _heatmap(closeness, groups, _CLOSE, (0, 100), {8: "farthest", 50: "median", 92: "closest"})
 
 
 def change_map(change: Floats, groups: pd.Series) -> hv.Overlay:
     """The difference of two `closeness_map`s. A slight change stays pale, however slight all the others are."""
     most = max(10 * int(np.ceil(np.quantile(np.abs(change), 0.95) / 10)), 20)
-    ticks = {-most // 2: f"{most // 2} farther", 0: "0", most // 2: f"{most // 2} closer"}
+    ticks = {-most // 2: f"{most // 2} farther", most // 2: f"{most // 2} closer"}
     return _heatmap(change, groups, _CHANGE, (-most, most), ticks)
 
 

@@ -39,8 +39,12 @@ def ridges(lines: Mapping[str, list[Curve]], span: tuple[float, float], axis: st
     titles = hv.Labels([(span[0], 0.8 - line, style.label(title)) for line, title in enumerate(lines)], vdims="title")
     titles = titles.opts(text_align="left", text_font_size="10pt", text_color=style.INK)
     limits = {"xlim": span, "ylim": (0.97 - len(lines), 1)}
-    look = {"xlabel": style.label(axis), "yaxis": None, "toolbar": None, "show_grid": False, "show_legend": False}
+    look = {"xlabel": style.label(axis), "yaxis": None, "toolbar": None, "hooks": [_no_grid], "show_legend": False}
     return (areas * titles).opts(**style.frame(None, **limits, **look, **options))
+
+
+def _no_grid(plot: Any, _element: Any) -> None:
+    plot.state.grid.visible = False
 
 
 def _density(curve: Curve, edges: Floats) -> Floats:

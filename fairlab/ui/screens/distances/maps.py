@@ -16,6 +16,9 @@ from fairlab.ui.state import State
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, column, controls, plot_pane
 
+# Three maps share the width, and leave room for what is beneath them.
+_NEARLY_SQUARE = "clamp(200px, min(28vw - 100px, 100vh - 490px), 560px)"
+
 
 class Maps(View):
     """`order` is the choice of order, and `pair` is a layout for the screen to place."""
@@ -32,7 +35,9 @@ class Maps(View):
 
     def _build(self) -> Any:
         self._titles = [Text(kind="heading", margin=(0, 10)) for _ in range(3)]
-        self._panes = [plot_pane(270, grow=True) for _ in range(3)]
+        self._panes = [plot_pane(270) for _ in range(3)]
+        for pane in self._panes:
+            pane.styles = pane.styles | {"height": _NEARLY_SQUARE}
         self._legend, self._about = (
             Text(sizing_mode=None, margin=(0, 10)),
             Text(kind="note", sizing_mode=None, margin=(0, 10)),
@@ -43,7 +48,7 @@ class Maps(View):
         self.pair.objects = [self._heading, self._apart, self._marks, self._people]
         self._watch(self._draw, self.param.drawn)
         self._watch(self._show_label, self._state.param.pairs)
-        maps = beside(*((200, [title, pane]) for title, pane in zip(self._titles, self._panes, strict=True)))
+        maps = beside(*((160, [title, pane]) for title, pane in zip(self._titles, self._panes, strict=True)))
         return column(maps, controls(self._legend, self._about))
 
     def _draw(self) -> None:
@@ -54,16 +59,18 @@ class Maps(View):
         groups, cells = found.groups.iloc[self._shown], np.ix_(self._shown, self._shown)
         plain, fair = found.plain.closeness[cells], found.fair.closeness[cells]
         maps = {
-            "Plain distance: every column": closeness_map(plain, groups),
+            "Plain distance": closeness_map(plain, groups),
             metric_title(found.metric.name): closeness_map(fair, groups),
-            "The change, in percentile points": change_map(fair - plain, groups),
+            "The change": change_map(fair - plain, groups),
         }
         self._ring = hv.streams.Pipe(data=self._cell and (*self._cell, len(groups)))
         for heading, pane, (title, cells_map) in zip(self._titles, self._panes, maps.items(), strict=True):
             heading.say(title)
             pane.object = with_mark(cells_map, self._ring, self._guarded(self._tap))
         self._legend.say(group_legend(groups))
-        self._about.say(f"A cell is two people, ranked among all pairs of a sample of {len(found.groups):,}.")
+        self._about.say(
+            f"A cell is two people, as a percentile of all pairs among {len(found.groups):,}. Plain counts every column."
+        )
         self._show_pair()
 
     def _arrange(self, found: SampleDistances) -> None:

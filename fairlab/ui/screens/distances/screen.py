@@ -19,11 +19,11 @@ from fairlab.report.html import headline_html, legend_html
 from fairlab.stats.estimates import NOT_ENOUGH
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.distances.maps import Maps
-from fairlab.ui.screens.metric.view import AfterFit, ChosenMetric, MetricView
+from fairlab.ui.screens.metric.view import ChosenMetric, MetricView, UnderMetric
 from fairlab.ui.widgets import Text, beside, column, controls, plot_pane
 
 
-class DistancesScreen(Screen, AfterFit):
+class DistancesScreen(Screen, UnderMetric):
     """Maps of plain and fair distance and of their difference, and the distances within and between groups.
 
     The parameters and results are those of `Workbench`.
@@ -40,14 +40,14 @@ class DistancesScreen(Screen, AfterFit):
 
     def _build(self) -> Any:
         state = self._state
-        attribute = self._kept("distance_attribute", self._attribute_select("Groups of"))
+        attribute = self._groups_of()
         size = pn.widgets.Select(label="People shown", options=[50, 100, 200, PEOPLE], value=100, width=100)
         order = pn.widgets.Select(label="Order by", options=["group", "cluster"], width=95)
         choices = attribute, self._kept("map_size", size), self._kept("map_order", order)
         job = state.job(
             "Measuring distances", sample_distances, state.jobs["metric"], *(c.param.value for c in choices)
         )
-        self._lead, self._legend, self._curves = Text(kind="lead"), Text(sizing_mode=None), plot_pane(190, grow=True)
+        self._lead, self._legend, self._curves = Text(kind="lead"), Text(sizing_mode=None), plot_pane(200)
         chosen, self._maps = ChosenMetric(state, *choices), Maps(state, order)
         self._open_children += [chosen, self._maps]
         heading = Text("Within and between groups", "heading", sizing_mode=None)
@@ -77,7 +77,7 @@ def _headline(found: SampleDistances, title: str) -> str:
         return headline_html(f"In this sample of {people:,} there is {NOT_ENOUGH} to compare distances by {attribute}.")
     return headline_html(
         f"Under {title}, pairs that differ in {attribute} are {_farther(found.fair)} than other pairs.",
-        f"By plain distance: {_farther(found.plain)}.",
+        f"Plain: {_farther(found.plain)}.",
     )
 
 

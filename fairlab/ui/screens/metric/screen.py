@@ -9,11 +9,11 @@ from fairlab.ui.screen import Screen
 from fairlab.ui.screens.metric.evidence import ROWS, EvidenceView
 from fairlab.ui.screens.metric.groups import GroupsView
 from fairlab.ui.screens.metric.people import PeopleView
-from fairlab.ui.screens.metric.view import ChosenMetric
+from fairlab.ui.screens.metric.view import ChosenMetric, UnderMetric
 from fairlab.ui.widgets import Text, column
 
 
-class MetricScreen(Screen):
+class MetricScreen(Screen, UnderMetric):
     """Choose a metric, and see whether it hides the groups, whom it finds alike, and how the others compare.
 
     The parameters and results are those of `Workbench`.
@@ -30,7 +30,7 @@ class MetricScreen(Screen):
 
     def _build(self) -> Any:
         state, lead = self._state, Text(kind="lead")
-        attribute = self._kept("metric_attribute", self._attribute_select("Groups of"))
+        attribute = self._groups_of()
         separate = partial(group_separation, sample=ROWS[0])
         job = state.job("Telling the groups apart", separate, state.jobs["metric"], attribute.param.value)
         chosen = ChosenMetric(state, attribute)

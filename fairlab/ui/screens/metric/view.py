@@ -48,8 +48,19 @@ class ChosenMetric(View):
         return column(choice._layout, self._follow(state.jobs["metric"], show, about, cautions), weights)
 
 
-class AfterFit(View):
+class UnderMetric(View):
     """A view of results that wait for the metric, whose own progress or error shows in `ChosenMetric`."""
+
+    def _groups_of(self) -> pn.widgets.Select:
+        """A choice of attribute, which is the same on both screens."""
+        state, select = self._state, self._kept("groups_of", self._attribute_select("Groups of"))
+
+        def follow(*_: Any) -> None:
+            if (chosen := state.view_state.get("groups_of")) in select.values:
+                select.value = chosen
+
+        state.param.watch(follow, "view_state")
+        return select
 
     def _after_fit(self, job: Job, show: Callable[[Any], None], *content: Any) -> pn.Column:
         """As `_follow`."""
@@ -58,7 +69,7 @@ class AfterFit(View):
         return followed
 
 
-class MetricView(AfterFit):
+class MetricView(UnderMetric):
     """A view under the screen's choice of the `attribute` whose groups are shown."""
 
     def __init__(self, state: State, attribute: pn.widgets.Select) -> None:

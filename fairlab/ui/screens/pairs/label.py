@@ -9,6 +9,7 @@ from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.pairs.record import Pair, RowId
 from fairlab.report.html import cautions_html
+from fairlab.ui.notebook import in_notebook
 from fairlab.ui.screens.metric.choice import MetricChoice
 from fairlab.ui.screens.metric.weights import WeightBars, track_html
 from fairlab.ui.screens.pairs.deck import KEYS_AREA, Deck, Move
@@ -40,16 +41,14 @@ class LabelView(View):
         self._learner, self._removed = learner, removed
         # No number is used twice, so a move meant for another table's card finds nothing.
         self._numbers = count()
+        self._restart()
 
     def _build(self) -> Any:
         state, job = self._state, self._learner.suggestions
-        self._restart()
         self._deck, self._status, self._over = Deck(self._guarded(self._play)), Status(job), Text(kind="note")
-        self._watch(self._restart, state.param.dataset)
         self._watch(self._deal, state.param.dataset, state.param.pairs, job.param.status)
-        hint = Text(
-            "Outcomes are hidden, so that they cannot sway you. In a notebook, click here to use the keys.", "note"
-        )
+        focus = " Click here before using the keys." if in_notebook() else ""
+        hint = Text(f"Outcomes are hidden, so that they cannot sway you.{focus}", "note")
         question = Text("Should these two people be treated alike?", "heading")
         asking = [question, self._deck, self._status.layout, self._over, hint]
         both_sides = beside((470, asking), (400, self._learning()))
@@ -86,6 +85,7 @@ class LabelView(View):
         self._removed.take(pair for pair in self._state.pairs if pair.generated)
 
     def _restart(self) -> None:
+        self._dataset = self._state.dataset
         self._cards: dict[int, _Card] = {}
         self._dealt: dict[Hashable, int] = {}
         # The card on display, then those that an undo has pushed back. New suggestions never displace these.
@@ -104,6 +104,8 @@ class LabelView(View):
         return [self._dealt[people] for people in suggested]
 
     def _deal(self) -> None:
+        if self._dataset is not self._state.dataset:
+            self._restart()
         job, cards = self._learner.suggestions, self._cards
         if job.status == "outdated":
             job.request()
