@@ -119,6 +119,7 @@ def test_a_pair_marked_in_a_sorted_and_filtered_table_comes_closer(labelling):
 
 def test_a_box_in_the_projection_lists_its_rows_and_a_tap_on_a_map_its_pair(german):
     page, ages = german.page, load_example("german")[0]["age"]
+    page.set_viewport_size({"width": 1920, "height": 1080})
     german.tab("Metric")
     expect(german.lead).to_contain_text("the groups of age")
 
@@ -139,5 +140,6 @@ def test_a_box_in_the_projection_lists_its_rows_and_a_tap_on_a_map_its_pair(germ
     german.tab("Distances")
     expect(german.lead).to_contain_text("pairs that differ in age")
     german.until(tap, page.get_by_text("Tapped:"))
+    assert page.locator(".bk-CartesianFrame").first.bounding_box()["height"] > 340, "the maps fill a large window"
     first, second = map(int, re.findall(r"\d+", page.get_by_text("Tapped:").inner_text()))
     assert ages[first] <= 25 < ages[second]

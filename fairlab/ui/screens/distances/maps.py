@@ -37,7 +37,7 @@ class Maps(View):
         self._titles = [Text(kind="heading", margin=(0, 10)) for _ in range(3)]
         self._panes = [plot_pane(270) for _ in range(3)]
         for pane in self._panes:
-            pane.styles = pane.styles | {"height": _NEARLY_SQUARE}
+            pane.styles = pane.styles | {"height": _NEARLY_SQUARE, "flex": "0 0 auto"}
         self._legend, self._about = (
             Text(sizing_mode=None, margin=(0, 10)),
             Text(kind="note", sizing_mode=None, margin=(0, 10)),
@@ -69,7 +69,7 @@ class Maps(View):
             pane.object = with_mark(cells_map, self._ring, self._guarded(self._tap))
         self._legend.say(group_legend(groups))
         self._about.say(
-            f"A cell is two people, as a percentile of all pairs among {len(found.groups):,}. Plain counts every column."
+            f"A cell is two people, ranked among all pairs of {len(found.groups):,}. Plain counts every column."
         )
         self._show_pair()
 
@@ -98,7 +98,7 @@ class Maps(View):
         self._heading.say(f"Tapped: {both(self._state, *ids)}" if two else "Two people")
         if two and self._cell:
             found, title, cell = self.drawn, metric_title(self.drawn.metric.name), tuple(self._shown[list(self._cell)])
-            fair, plain = (f"{side.closeness[cell]:.0f}% of pairs" for side in (found.fair, found.plain))
+            fair, plain = (f"{int(side.closeness[cell])}% of pairs" for side in (found.fair, found.plain))
             lengths = [f"{side.lengths[cell]:.2f} apart" for side in (found.fair, found.plain)]
             self._apart.say(f"{title}: {lengths[0]}, closer than {fair}. Plain: {lengths[1]}, closer than {plain}.", "")
         else:

@@ -127,7 +127,7 @@ class _TwoPeople(_RowsView):
 
         def show(found: Breakdown) -> None:
             ids = list(found.people.index)
-            apart = f"{found.distance:.2f}, closer than {found.closer_than:.0%} of random pairs"
+            apart = f"{found.distance:.2f}, closer than {int(100 * found.closer_than)}% of random pairs"
             summary.say(f"The distance between {both(state, *ids)} is {apart}.")
             people.say(rows_html(state, ids))
             bars.object = column_bars(found.parts, "Part of the squared distance", 12)

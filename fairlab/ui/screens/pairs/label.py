@@ -60,7 +60,7 @@ class LabelView(View):
         bars = WeightBars(state, learner.param.settings, learner.choose, fit=learner.fit)
         self._open_children += [choice, bars]
         learned, track, cautions, status = Text(kind="heading", min_height=52), Text(), Text(), Status(learner.fit)
-        generated = Text(kind="note", sizing_mode=None, align="center", margin=(4, 0, 4, 10))
+        generated = Text(kind="note", sizing_mode=None, align="center", margin=(7, 0, 7, 10))
         remove = button("Remove them", self._guarded(self._remove_generated), quiet=True, align="center")
 
         def show() -> None:

@@ -77,7 +77,7 @@ class ListView(View):
             columns.append(("Distance", lengths.round(2)))
             if earlier is not None and earlier.dataset is metric.dataset and earlier.name == metric.name:
                 columns.append(("Before this fit", pair_lengths(earlier, pairs).round(2)))
-            columns.append(("Closer than (%)", np.round(100 * closer_than(metric, lengths))))
+            columns.append(("Closer than (%)", np.floor(100 * closer_than(metric, lengths))))
             about = f" Distances are those of {METRICS[metric.name].title}. “Closer than” compares with random pairs."
         columns.append(("Origin", [pair.origin for pair in pairs]))
         self._grid.show(pd.concat([pd.Series(values, name=title) for title, values in columns], axis="columns"))
