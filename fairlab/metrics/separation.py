@@ -19,6 +19,8 @@ from fairlab.stats.estimates import NOT_ENOUGH
 
 # Below this AUC a probe is little better than guessing.
 FAINT = 0.6
+# A probability of exactly 0 or 1 has no log-odds.
+_SURE = 1e-7
 _BEFORE = {"euclidean": "Every column", "protected_euclidean": "Protected columns dropped"}
 
 
@@ -113,7 +115,7 @@ def group_separation(metric: Metric, attribute: str, sample: int = 20_000) -> Se
                 elif guesses:
                     by_group = {str(groups[truth].iloc[0]): guess for truth, guess in zip(truths, guesses, strict=True)}
                     towards = reference if reference in by_group else next(iter(by_group))
-                    places[label] = logit(np.clip(by_group[towards], 1e-9, 1 - 1e-9))
+                    places[label] = logit(by_group[towards].astype(float).clip(_SURE, 1 - _SURE))
                 advance()
     table = pd.DataFrame(scores.values(), list(scores))
     summary = _answer(title, attribute, *list(scores.values())[-2:])

@@ -17,7 +17,8 @@ def separation_plot(found: Separation, names: list[str]) -> hv.Overlay:
     for score in found.scores.dropna().itertuples():
         # Each probe has a scale of its own, and all that matters is how far its curves overlap.
         values = found.places[score.Index].to_numpy()
-        low, high = np.quantile(values, [0.02, 0.98])
+        ends = [np.quantile(values[rows], [0.03, 0.97]) for rows in members.values()]
+        low, high = np.min(ends), np.max(ends)
         values = (values - (low + high) / 2) / (high - low or 1)
         title = f"{score.Index}: AUC {score.auc:.2f} ({score.low:.2f} to {score.high:.2f})"
         lines[title] = [Curve(colours[name], values[rows], weights[rows]) for name, rows in members.items()]

@@ -32,6 +32,12 @@ def test_the_answer_heeds_the_trees_and_never_clears_on_few_rows(rows, spread, a
     assert answer in group_separation(fit_metric(table, Spec("y", 1, ["g"])), "g").summary
 
 
+def test_a_probe_that_is_certain_still_places_everyone(german):
+    found = group_separation(fit_metric(*german, "euclidean", scaling="rank"), "age")
+    assert found.scores["auc"].min() > 0.99
+    assert np.isfinite(found.places).all(axis=None)
+
+
 def test_a_quantity_is_placed_from_low_to_high(people):
     table, spec = people
     found = group_separation(fit_metric(table, replace(spec, protected=["height"]), "euclidean"), "height")
