@@ -84,11 +84,15 @@ def _headline(found: SampleDistances, title: str) -> str:
 def _farther(side: Distances) -> str:
     if abs(side.excess) > side.margin:
         return f"{abs(side.excess):.1%} {'closer' if side.excess < 0 else 'farther apart'}"
-    return f"at most {side.excess + side.margin:.1%} farther apart"
+    return f"not clearly farther apart ({_figure(side)})"
+
+
+def _figure(side: Distances) -> str:
+    return f"{side.excess:+.1%} ± {100 * side.margin:.1f}"
 
 
 def _interval(side: Distances) -> str:
-    return "" if np.isnan(side.margin) else f": {side.excess:+.1%} ± {100 * side.margin:.1f} between groups"
+    return "" if np.isnan(side.margin) else f": {_figure(side)} between groups"
 
 
 class _WholeGroups(MetricView):

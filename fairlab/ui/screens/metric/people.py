@@ -81,7 +81,7 @@ class PeopleView(_RowsView):
         state, attribute = self._state, self._attribute.value
         person, features = name(state, found.person.index[0]), state.dataset.features
         self._summary.say(
-            f"Of the {len(found.fair)} people nearest to {person}, {found.outsiders[1]} differ in {attribute}. "
+            f"Of the {len(found.fair)} rows nearest to {person}, {found.outsiders[1]} differ in {attribute}. "
             f"By plain distance, {found.outsiders[0]} do."
         )
         self._table.say(table_html(self._listing(found), [True] + [False] * 2 * len(found.fair)))
