@@ -44,12 +44,15 @@ def _root_by_correlations(sigma: Tensor, noise: float) -> Tensor | None:
     if sigma[~live].any():
         return None
     scale = sigma.diagonal()[live].sqrt()
+    even = bool(scale.max() < 10 * scale.min())
+    scale = scale.max().expand_as(scale) if even else scale
     values, vectors = torch.linalg.eigh(sigma[live][:, live] / scale / scale[:, None])
     if values[0] < -noise * values[-1]:
         return None
     kept = values > max(noise, -2 * float(values[0]))
     factor = scale[:, None] * vectors[:, kept] * values[kept].sqrt()
-    left, _, right = torch.linalg.svd(factor, full_matrices=False)
+    # Under one scale the eigenvectors are Σ's own, which spares the dearest step.
+    turn = vectors[:, kept] if even else torch.matmul(*torch.linalg.svd(factor, full_matrices=False)[::2])
     root = torch.zeros_like(sigma)
-    root[live[:, None] & live] = (factor @ (left @ right).T).flatten()
+    root[live[:, None] & live] = (factor @ turn.T).flatten()
     return root

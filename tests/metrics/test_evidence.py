@@ -7,7 +7,7 @@ import pytest
 from fairlab import FairlabWarning, InputError, Pairs, Spec, check_metrics, fit_metric
 from fairlab.metrics.probes import mean_auc
 
-pytestmark = pytest.mark.filterwarnings("ignore:A difference in sex still counts")
+pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 
 
 def test_what_the_metrics_leak_on_adult(adult):

@@ -20,8 +20,9 @@ BATCH = 256
 EPOCHS = 9
 FEWEST_STEPS, MOST_STEPS = 100, 1_200
 RATE = 0.02
-# The precision of a normal prior on the inputs, the outputs and the offsets. Groups may differ freely in one column.
-PRIORS = (1.5, 1.5, 0.05)
+# The precision of a normal prior on the network's vectors. It grows as people get few, since every dependence that is
+# learned by accident moves someone for no reason. The offsets stay freer: groups may differ wholly in one column.
+VECTOR_PRIOR, FEW_PEOPLE, OFFSET_PRIOR = 1.2, 8_000, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +81,13 @@ class Network:
             return [inputs, outputs, offsets.T + base]
 
         steps = int(np.clip(EPOCHS * people / BATCH, FEWEST_STEPS, MOST_STEPS))
+        priors = (VECTOR_PRIOR * (1 + FEW_PEOPLE / people),) * 2 + (OFFSET_PRIOR,)
         moments = [(torch.zeros_like(part), torch.zeros_like(part)) for part in free]
         with task("Learning the groups' distributions", steps) as advance:
             for step, batch in enumerate(_batches(mass, steps, random), start=1):
                 slopes = cls(starts, given, *spelled_out())._slopes(levels[torch.from_numpy(batch).to(device)])
                 rate = RATE * min(step / 10, 1) * (1 - (step - 1) / steps)
-                for part, slope, moment, prior in zip(free, slopes, moments, PRIORS, strict=True):
+                for part, slope, moment, prior in zip(free, slopes, moments, priors, strict=True):
                     slope = torch.cat([slope, shared.T @ slope]).add_(part, alpha=prior / people)
                     _adam(part, slope, moment, rate, step)
                 advance()

@@ -22,7 +22,8 @@ WEIGHT_SPREAD, SCALE_SPREAD, BIAS_SPREAD = 2.0, 1.2, 2.0
 SCALE, BIAS = 2.0, 4.0
 DRAWS = 64
 MOST_STEPS = 60
-TOLERANCE = 0.01
+RATE = 0.8
+TOLERANCE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class Belief:
     def given(self, squares: Floats, comparable: NDArray[np.bool_], start: Self | None = None) -> Self:
         """This prior, updated by pairs with these squared differences, shape (pairs, columns), and labels."""
         belief, signs = start or self, np.where(comparable, 1, -1)
+        rate, last = RATE, np.zeros_like(self.mean)
         for _ in range(MOST_STEPS if len(squares) else 0):
             weights, logits = belief._drawn(squares)
             smooth = expit(signs * logits)
@@ -60,7 +62,9 @@ class Belief:
             slopes *= (rise / np.sqrt(likelihood * (1 - likelihood))).reshape(-1, 1)
             precision = (belief.precision + self.precision + slopes.T @ slopes / DRAWS) / 2
             step = np.linalg.solve(precision, gradient)
-            belief = replace(belief, mean=belief.mean + step * min(0.7, 1 / np.abs(step).max()), precision=precision)
+            # The curvature is only approximate, and where it falls short the steps swing to and fro.
+            rate, last = (rate / 2 if step @ precision @ last < 0 else min(rate * 1.1, RATE)), step
+            belief = replace(belief, mean=belief.mean + step * min(rate, 1 / np.abs(step).max()), precision=precision)
             if np.abs(step).max() < TOLERANCE:
                 break
         return belief
