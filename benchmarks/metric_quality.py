@@ -1,6 +1,6 @@
 """What each metric still reveals of a protected attribute, and keeps of the outcome, on held-out rows.
 
-python -m benchmarks.metric_quality [--law-school PATH] [--seeds 3] [--device cuda]
+python -m benchmarks.metric_quality [--law-school PATH] [--seeds 3] [--metrics NAME ...] [--device cuda]
 
 Each metric is fitted on 70% of the rows. scikit-learn's boosted trees, with their defaults, learn from those rows'
 coordinates and are scored on the rest: a stronger probe than that of check_metrics.
@@ -45,7 +45,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--law-school", metavar="PATH", help="the LSAC bar passage table; left out without it")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--metrics", nargs="+", default=["protected_euclidean", "mean_difference", "transport"])
+    parser.add_argument("--metrics", nargs="+", default=["protected_euclidean", "transport"])
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     adult, spec = fairlab.load_example("adult")

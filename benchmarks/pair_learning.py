@@ -1,10 +1,11 @@
 """How well metrics are learned from a few pairs. All labels are simulated.
 
-python -m benchmarks.pair_learning [--seeds 20] [--only adult synthetic]
+python -m benchmarks.pair_learning [--seeds 10]
 """
 
 import argparse
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -123,18 +124,18 @@ def report(title: str, labellers: list[Labeller]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--only", nargs="+", choices=["adult", "synthetic"], default=["adult", "synthetic"])
-    arguments = parser.parse_args()
-    seeds, adult = range(arguments.seeds), fairlab.load_example("adult")
-    for wrong in (0, 0.1):
-        for name in ("a third", "strict") if "adult" in arguments.only else ():
-            labellers = [Labeller.heeding(*adult, seed, name == "strict", wrong) for seed in seeds]
-            report(f"Adult, three columns, {name}, {wrong:.0%} wrong", labellers)
-        for name, strictness in STRICTNESS.items() if "synthetic" in arguments.only else ():
-            report(
-                f"Synthetic, {name}, {wrong:.0%} wrong", [Labeller.synthetic(seed, strictness, wrong) for seed in seeds]
-            )
+    parser.add_argument("--seeds", type=int, default=10)
+    seeds, adult = range(parser.parse_args().seeds), fairlab.load_example("adult")
+    labellers = {
+        "Adult, a third comparable": partial(Labeller.heeding, *adult, strict=False),
+        "Adult, a third comparable, 10% wrong": partial(Labeller.heeding, *adult, strict=False, wrong=0.1),
+        "Adult, strict": partial(Labeller.heeding, *adult, strict=True),
+        "Synthetic, strict": partial(Labeller.synthetic, strictness=STRICTNESS["strict"]),
+        "Synthetic, strict, 10% wrong": partial(Labeller.synthetic, strictness=STRICTNESS["strict"], wrong=0.1),
+        "Synthetic, lenient": partial(Labeller.synthetic, strictness=STRICTNESS["lenient"]),
+    }
+    for title, labeller in labellers.items():
+        report(title, [labeller(seed) for seed in seeds])
 
 
 if __name__ == "__main__":

@@ -67,8 +67,6 @@ class MetricCheck:
         text = auc.map("{:.2f}".format) + np.maximum(high - auc, auc - low).map(" ± {:.2f}".format)
         return self._wide(text.where(auc.notna(), NOT_ENOUGH)).rename(index=metric_title)
 
-    _readable = readable
-
     def __repr__(self) -> str:
         return "\n".join([self.summary, self.readable().to_string(), *self.cautions])
 
@@ -174,7 +172,9 @@ def _same(one: Metric, other: Metric) -> bool:
 
 
 def _limits(trial: Trial) -> Iterator[str]:
-    yield from (caution for caution in trial.dataset.cautions if caution.spoils and caution.of_features)
+    # A column that repeats an attribute is what the check itself measures.
+    spoiling = (caution for caution in trial.dataset.cautions if caution.spoils and caution.of_features)
+    yield from (caution for caution in spoiling if caution.kind != "repeat")
     for name in trial.dataset.spec.protected:
         yield from trial.unscored(name)
     if generated := sum(pair.generated for pair in trial.pairs):

@@ -57,6 +57,8 @@ METRICS = {
 }
 # A module that the caller fitted cannot be chosen by name.
 _GIVEN = {"module": Kind("Your module", "Is the torch module that you gave.", fitters.module)}
+# Kinds of caution on a table that are for an audit or a check to judge, and hold for some metrics only.
+_NOT_OF_A_FIT = ("leak", "repeat", "constant")
 
 
 def kind_named(name: str) -> Kind:
@@ -84,7 +86,7 @@ def fit_metric(
     ----------
     table : DataFrame
     spec : Spec
-        Its `count` and `weight` weigh the rows. The outcome is never read.
+        Its `count` and `weight` weigh the rows. No metric learns from the outcome.
     name : str
         One of these, each with its own options:
 
@@ -114,6 +116,9 @@ def fit_metric(
     settings = MetricSettings(name, options)
     require_known(settings)
     metric = fit_on(prepare(table, spec), settings, Pairs(() if pairs is None else pairs), device)
+    metric.cautions += [
+        caution for caution in metric.dataset.cautions if caution.of_features and caution.kind not in _NOT_OF_A_FIT
+    ]
     warn_all(metric.cautions)
     return metric
 

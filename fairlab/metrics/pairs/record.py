@@ -64,8 +64,6 @@ class Pair:
             return str(self.a), str(self.b), frozenset(self.swapped)
         return frozenset((str(self.a), str(self.b)))
 
-    _people = people
-
 
 def positions(dataset: Dataset, ids: Sequence[Hashable]) -> NDArray[np.intp]:
     """Where each id stands in the dataset, or -1. An id is also found by its text, as a saved file gives it."""
