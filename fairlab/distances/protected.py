@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ _MOST_LEVELS = 20
 # Up to this width a dense, centred copy is small, and the solver needs fewer steps on it.
 _DENSE_COLUMNS = 200
 
-Rows = np.ndarray | sparse.csr_array
+Rows: TypeAlias = np.ndarray | sparse.csr_array
 
 
 class Attribute(NamedTuple):

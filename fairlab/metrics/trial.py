@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 from torch import Tensor
 
@@ -56,7 +55,7 @@ class Trial:
         encoded = self._encoded[scaling] if metric.is_linear else metric.encode(self.sample.frame)
         return metric.form.place(encoded).div_(metric.form.typical_weight**0.5).cpu().numpy()
 
-    def target(self, column: str) -> NDArray[np.float64 | np.intp]:
+    def target(self, column: str) -> np.ndarray:
         """A protected attribute or the outcome: whole numbers for groups, floats for a quantity."""
         sample = self.sample
         if column == sample.spec.outcome:

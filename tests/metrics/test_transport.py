@@ -163,3 +163,37 @@ def test_the_written_gradient_is_autograd_s(device):
     expected = torch.autograd.grad(loss, weights)
     found = Network(starts, 2, *(part.detach() for part in weights))._slopes(levels)
     torch.testing.assert_close([found[0], found[1], found[2].T], list(expected))
+
+
+@pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+def test_odd_columns_come_back_with_values_that_they_could_hold():
+    rng, size = np.random.default_rng(0), 150
+    gaps = rng.random(size) < 0.3
+    table = pd.DataFrame(
+        {
+            "g": pd.Series(rng.choice(["a", "b"], size)).mask(rng.random(size) < 0.25),
+            "empty": np.nan,
+            "constant": 7,
+            "one text": "same",
+            "flag": gaps,
+            "nullable": pd.array(rng.integers(9, size=size), dtype="Int64"),
+            "ordered": pd.Categorical(rng.choice(["low", "high"], size), ["low", "high", "unused"], ordered=True),
+            "text": pd.Series(rng.choice(["u", "v"], size)).mask(gaps),
+            "day": pd.Series(pd.date_range("2020", periods=size, tz="UTC")).mask(gaps),
+            "spiked": np.where(gaps, rng.lognormal(size=size).round(2), 0),
+            "huge": np.append(rng.normal(size=size - 1), 1e300),
+            3: rng.normal(size=size),
+            "y": True,
+        }
+    ).set_axis([0, 1] * 75)
+    metric = fit_metric(table, Spec("y", True, ["g"]), "transport")
+    assert np.isfinite(metric.transform(table)).all(axis=None)
+    moved = metric.counterparts(table, {"g": "(missing)"})
+    assert moved["empty"].isna().all()
+    assert set(moved["constant"]) == {7}
+    assert set(moved["nullable"]) <= set(range(9))
+    assert set(moved["ordered"]) == {"low", "high"}
+    assert moved["spiked"].equals(moved["spiked"].round(2).clip(lower=0))
+    assert (moved["day"].dropna().dt.hour == 0).all()
+    assert (moved["huge"] > 10).sum() <= 5
+    assert metric.counterparts(table.assign(text="new", spiked=np.nan))["text"].eq("new").all()

@@ -92,9 +92,9 @@ class Transport:
         order = np.lexsort([mass, *table.T])
         scores = [np.zeros((len(attribute.groups) + 1, 2)) for attribute in attributes]
         scores += [column.scores() for column in columns]
-        table, seed = torch.from_numpy(table[order]).to(device), rows.spec.seed
+        ordered, seed = torch.from_numpy(table[order]).to(device), rows.spec.seed
         return cls(
-            attributes, columns, Network.fit(table, mass[order], mass.sum(), scores, len(attributes), seed), seed
+            attributes, columns, Network.fit(ordered, mass[order], mass.sum(), scores, len(attributes), seed), seed
         )
 
     def move(self, rows: pd.DataFrame, to: Mapping[str, Any] | None = None) -> pd.DataFrame:

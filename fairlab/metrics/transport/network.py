@@ -1,7 +1,7 @@
 """One small network that gives the distribution of each column, given the columns before it.
 
-It is a neural autoregressive distribution estimator (Larochelle and Murray 2011): every level has a vector, and the
-hidden layer for a column is the sum of the vectors of the levels before it. The protected attributes come first.
+It is a neural autoregressive distribution estimator: every level has a vector, and the hidden layer
+for a column is the sum of the vectors of the levels before it. The protected attributes come first.
 """
 
 from dataclasses import dataclass
