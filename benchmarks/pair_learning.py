@@ -31,7 +31,7 @@ WAYS = [("explore", "random"), ("explore", "suggested"), ("weighted", "random"),
 class Labeller:
     """Calls a pair comparable with probability 2 / (1 + exp d), for the squared distance d between its `places`.
 
-    With a `line`, the probability is logistic(2 (line − d)) instead. A share of the labels that teach are
+    With a `line`, the probability is logistic(slope (line − d)) instead. A share of the labels that teach are
     then turned `wrong`. Those that test never are.
     """
 
@@ -40,6 +40,7 @@ class Labeller:
     random: np.random.Generator
     wrong: float = 0.0
     line: float | None = None
+    slope: float = 0.0
 
     @classmethod
     def synthetic(cls, seed: int, strictness: float, wrong: float = 0.0, rows: int = 2_000) -> "Labeller":
@@ -56,17 +57,17 @@ class Labeller:
         return cls(prepare(table, Spec("hired", True, ["group"], seed=seed)), places, random, wrong)
 
     @classmethod
-    def heeding(cls, table: pd.DataFrame, spec: Spec, seed: int, strict: bool, wrong: float = 0.0) -> "Labeller":
+    def heeding(cls, table: pd.DataFrame, spec: Spec, seed: int, slope: float = 0.0, wrong: float = 0.0) -> "Labeller":
         """Three columns, drawn from HEEDED, matter equally, and the others not at all.
 
-        Unless `strict`, the line between comparable and not has the nearest third of random pairs inside it.
+        With a `slope`, the line between comparable and not has the nearest third of random pairs inside it.
         """
         random, dataset = np.random.default_rng(seed), prepare(table, replace(spec, seed=seed))
         encoding = fit_on(dataset, MetricSettings()).encoding
         heeded = encoding.coordinates(random.choice(HEEDED, 3, replace=False))
         labeller = cls(dataset, encoding.sparse(table)[:, heeded].toarray(), random, wrong)
         line = np.quantile(labeller.squares(labeller.random_pairs(TEST_PAIRS)), 1 / 3)
-        return labeller if strict else replace(labeller, line=line)
+        return replace(labeller, line=line, slope=slope) if slope else labeller
 
     def random_pairs(self, count: int) -> np.ndarray:
         size = len(self.dataset)
@@ -78,7 +79,7 @@ class Labeller:
 
     def label(self, ids: np.ndarray, wrong: float) -> np.ndarray:
         squares = self.squares(ids)
-        probability = 2 * expit(-squares) if self.line is None else expit(2 * (self.line - squares))
+        probability = 2 * expit(-squares) if self.line is None else expit(self.slope * (self.line - squares))
         return (self.random.random(len(ids)) < probability) != (self.random.random(len(ids)) < wrong)
 
     def fit(self, name: str, pairs: Pairs) -> Metric:
@@ -127,11 +128,10 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10)
     seeds, adult = range(parser.parse_args().seeds), fairlab.load_example("adult")
     labellers = {
-        "Adult, a third comparable": partial(Labeller.heeding, *adult, strict=False),
-        "Adult, a third comparable, 10% wrong": partial(Labeller.heeding, *adult, strict=False, wrong=0.1),
-        "Adult, strict": partial(Labeller.heeding, *adult, strict=True),
+        "Adult, steady": partial(Labeller.heeding, *adult, slope=5),
+        "Adult, steady, 10% wrong": partial(Labeller.heeding, *adult, slope=5, wrong=0.1),
+        "Adult, wavering": partial(Labeller.heeding, *adult, slope=2),
         "Synthetic, strict": partial(Labeller.synthetic, strictness=STRICTNESS["strict"]),
-        "Synthetic, strict, 10% wrong": partial(Labeller.synthetic, strictness=STRICTNESS["strict"], wrong=0.1),
         "Synthetic, lenient": partial(Labeller.synthetic, strictness=STRICTNESS["lenient"]),
     }
     for title, labeller in labellers.items():

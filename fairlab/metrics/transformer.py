@@ -159,8 +159,9 @@ class FairTransformer(TransformerMixin, BaseEstimator):
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         rows = X if hasattr(X, "columns") else check_array(X, dtype=None, ensure_all_finite=False)
-        validate_data(self, rows, reset=reset, skip_check_array=True)
         table = named_frame(rows)
+        # scikit-learn takes only distinct text for names; an array has none.
+        validate_data(self, table if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True)
         if reset:
             self._columns = list(table.columns)
         return table.set_axis(self._columns, axis="columns")

@@ -298,4 +298,4 @@ def test_no_fit_spells_out_a_wide_table(monkeypatch):
     table = pd.DataFrame({"code": rng.integers(250, size=3_000).astype(str), "g": rng.random(3_000) < 0.5, "y": True})
     monkeypatch.setenv("FAIRLAB_MAX_MATRIX_MB", "2")
     for name in ("mahalanobis", "logistic", "mean_difference", "weighted"):
-        assert fit_metric(table, Spec("y", True, ["g"]), name).columns == ["code"]
+        assert fit_metric(table, Spec("y", True, ["g"], types={"code": "category"}), name).columns == ["code"]

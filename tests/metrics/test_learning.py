@@ -13,7 +13,7 @@ def test_suggested_pairs_teach_explore_more_than_random_ones():
 
 
 def test_forty_suggested_pairs_of_few_differences_teach_three_columns(adult):
-    labeller = Labeller.heeding(adult[0].head(3_000), adult[1], 0, strict=True)
+    labeller = Labeller.heeding(adult[0].head(3_000), adult[1], 0)
     found = pair_aucs(labeller, [("weighted", "random"), ("weighted", "suggested")])
     assert found["weighted, suggested"] > max(found["weighted, random"], found["the true metric"] - 0.04)
     assert found["columns that differ, suggested"] < 3.5 < 6 < found["columns that differ, random"]

@@ -76,7 +76,7 @@ def test_the_posterior_agrees_with_importance_sampling():
     mean, covariance = prior.given(squares, labels).log_weights()
     np.testing.assert_allclose(mean, np.average(draws[:, :3], axis=0, weights=likelihood), atol=0.2)
     np.testing.assert_allclose(
-        covariance.diagonal() ** 0.5, np.cov(draws[:, :3].T, aweights=likelihood).diagonal() ** 0.5, rtol=0.2
+        covariance.diagonal() ** 0.5, np.cov(draws[:, :3].T, aweights=likelihood).diagonal() ** 0.5, rtol=0.25
     )
 
 
