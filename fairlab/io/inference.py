@@ -141,19 +141,13 @@ class Inference:
             return given
         if evidence.shown is not None:
             if len(shown) > 1:
-                self.log.caution(
-                    f"The columns disagree on {option}; check those. {_CONVENTIONS[evidence.shown]}",
-                    name,
-                )
+                self.log.caution(f"The columns disagree on {option}; check those. {_CONVENTIONS[evidence.shown]}", name)
             return evidence.shown
         if not evidence.disputed.any():
             return next(iter(evidence.readings))
         if len(shown) == 1:
             report = self.log.caution if cells.stored.any() else self.log.note
-            report(
-                f"Ambiguous alone, so read as the other columns are; set {option} to change that",
-                name,
-            )
+            report(f"Ambiguous alone, so read as the other columns are; set {option} to change that", name)
             return next(iter(shown))
         row = cells.first_row(evidence.disputed)
         where = f"{cells.texts[cells.codes[row]]!r} in {name!r} ({self.place(row)})"

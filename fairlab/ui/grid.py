@@ -33,6 +33,12 @@ def _for_the_page(values: pd.Series) -> pd.Series:
     return values
 
 
+def _is_a_column(labels: pd.Index, rows: pd.DataFrame) -> bool:
+    """As the id column is. The user's own column named "Line" is not, and so does not hide the file's lines."""
+    first = labels[:10].astype(str).tolist()
+    return any(name == labels.name and values.head(10).astype(str).tolist() == first for name, values in rows.items())
+
+
 class Grid(pn.viewable.Viewer):
     """Shows a frame whose index holds row ids. Only the page on display is sent to the browser.
 
@@ -79,7 +85,7 @@ class Grid(pn.viewable.Viewer):
         fields = {f"c{place}": values for place, (_, values) in enumerate(rows.reset_index(drop=True).items())}
         if labels is None and self._index is not None:
             labels = rows.index.rename(self._index)
-        if labels is not None and labels.name not in rows.columns:
+        if labels is not None and not _is_a_column(labels, rows):
             fields, headings = {"id": pd.Series(labels), **fields}, [escape(labels.name), *headings]
         self._rows = pd.DataFrame({field: _for_the_page(values) for field, values in fields.items()}, copy=False)
         titles = dict(zip(fields, map(str, headings), strict=True))
