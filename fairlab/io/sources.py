@@ -63,7 +63,9 @@ def _content(source: Source) -> bytes:
     if isinstance(source, bytes | bytearray | memoryview):
         enforce_size(len(source))
         return bytes(source)
-    if isinstance(source, str | os.PathLike) and "\0" not in str(source):
+    if isinstance(source, str | os.PathLike):
+        if "\0" in str(source):
+            raise InputError("A path cannot hold a NUL character. Pass a file's content as bytes.")
         try:
             path = Path(source).expanduser()
             enforce_size(path.stat().st_size)

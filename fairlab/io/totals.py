@@ -61,7 +61,7 @@ def point_out_totals(body: Grid, cells: Mapping[str, Cells], table: pd.DataFrame
     for text in cells.values():
         always_short = np.bincount(text.codes, weights=short) == text.counts
         doubtful |= (always_short & text.texts.str.fullmatch(_LABEL).to_numpy())[text.codes]
-    if len(rows := np.flatnonzero(doubtful)):
+    if rows := np.flatnonzero(doubtful).tolist():
         log.caution(
             f"Kept {name_some(map(body.place, rows))}, which may hold totals and not a person: "
             f"{listing(filter(None, body.row(rows[0])), 4)}. If so, delete that from the file."
