@@ -2,14 +2,14 @@
 
 python -m benchmarks.repair_penalty [--search] [--splits N]
 
-`--search` tries settings of both on a sample of one further split. Without it, the chosen settings run on N 70/30
-splits. Seconds are the process's CPU time on one thread.
+`--search` tries settings of both on one further split, mostly on a sample. Without it, the chosen settings run on
+N 70/30 splits. Seconds are the process's CPU time on one thread.
 """
 
 import argparse
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -95,22 +95,25 @@ def measure(split: Split, method: Method) -> dict[str, float]:
     }
 
 
-def candidates() -> list[Method]:
-    """Each rho with each inner search at eps 0.1, then other values of eps, then the penalty's settings."""
+def candidates() -> Iterator[tuple[Method, int | None]]:
+    """Each setting that is tried, and on how many rows."""
     inner = [(5, 0.1), (5, 0.5), (20, 0.01), (20, 0.05), (20, 0.2), (50, 0.05)]
     grid = [(rho, 0.1, *search) for rho in (1.0, 5.0, 25.0) for search in inner]
     grid += [(5.0, eps, *search) for eps in (0.01, 1.0) for search in inner[:5]]
-    methods: list[Method] = [partial(sensei, rho=rho, eps=eps, steps=steps, lr=lr) for rho, eps, steps, lr in grid]
+    for rho, eps, steps, lr in grid:
+        yield partial(sensei, rho=rho, eps=eps, steps=steps, lr=lr), SEARCH_ROWS
     for weight, reach, radius in product((0.5, 1, 2, 5), (1.5, 3, 6), (0.01, 0.1)):
-        methods.append(partial(penalised, weight=weight, reach=reach, radius=radius))
-    return [plain, *methods]
+        yield partial(penalised, weight=weight, reach=reach, radius=radius), SEARCH_ROWS
+    stronger = [(5, 3, 0.01), (5, 3, 0.05), (10, 2, 0.03), (10, 1.5, 0.04), (25, 1.5, 0.02), (25, 1, 0.03)]
+    for weight, reach, radius in [*stronger, (60, 0.7, 0.015), (100, 0.3, 0.015)]:
+        yield partial(penalised, weight=weight, reach=reach, radius=radius), None
 
 
-# The search's winners: the highest mean of the two consistencies at a balanced accuracy of 0.81 or more.
-OURS = partial(penalised, weight=5, reach=3, radius=0.01)
+# The winners have the highest mean of the two consistencies at a balanced accuracy of 0.81 on the sample, or 0.82.
+OURS = partial(penalised, weight=25, reach=1, radius=0.03)
 THEIRS = partial(sensei, rho=5.0, eps=0.01, steps=20, lr=0.05)
-# Beside them, SenSeI's best with a short inner search, and the penalty at other weights.
-OTHERS = [partial(sensei, rho=5.0, eps=0.1, steps=5, lr=0.1), partial(OURS, weight=2), partial(OURS, weight=10)]
+# Beside them, SenSeI with a short inner search, and the penalty at a lower weight.
+OTHERS = [partial(sensei, rho=5.0, eps=0.1, steps=5, lr=0.1), partial(OURS, weight=15)]
 
 
 def name_of(method: Method) -> str:
@@ -127,9 +130,9 @@ def main() -> None:
     torch.set_num_threads(1)
     warnings.simplefilter("ignore", fairlab.FairlabWarning)
     if arguments.search:
-        split = make_split(SEARCH_SEED, SEARCH_ROWS)
-        for method in candidates():
-            figures = ", ".join(f"{name} {value:.4f}" for name, value in measure(split, method).items())
+        splits = {rows: make_split(SEARCH_SEED, rows) for rows in (SEARCH_ROWS, None)}
+        for method, rows in candidates():
+            figures = ", ".join(f"{name} {value:.4f}" for name, value in measure(splits[rows], method).items())
             print(f"{name_of(method):48}{figures}", flush=True)
         return
     lines = [

@@ -112,14 +112,15 @@ class ModelAudit:
         share, drivers = self._found.flipping.value[0], self.drivers[self.drivers["share"] >= 0.05][:3]
         people = f"{self._found.flipping.rows[0]:,.0f} people searched"
         under = f"A twin is a changed copy, alike under the metric {metric_title(self.metric.name)}."
-        doubt = "That does not clear the model: a search can miss cases, and another metric may show some."
+        doubt = "A search can miss cases, and another metric may show some."
         if self.worst_cases.empty:
-            return f"No twin with another score was found for the {people}.", f"{under} {doubt}"
+            found = f"For the {people}, no twin with another score was found, which does not clear the model."
+            return found, f"{under} {doubt}"
         named = name_some(f"{line.column} ({line.share:.0%})" for line in drivers.itertuples())
         if not share:
             most = self.worst_cases["difference"].max()
-            found = f"Twins of the {people} are scored up to {most:.2g} apart, but none found gets the other answer."
-            return found, f"The differences come from {named}. {under} {doubt}"
+            found = f"Twins of the {people} are scored up to {most:.2g} apart, which flips none of their answers."
+            return found, f"That does not clear the model. The differences come from {named}. {under} {doubt}"
         found = f"At least {share:.1%} of the {people} have a twin who gets the other answer."
         return found, f"The differences come from {named}. {under}"
 

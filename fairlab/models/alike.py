@@ -48,25 +48,29 @@ class Alike:
         return np.take_along_axis(self._values, twins, 0) != self._values[people]
 
     def measure(self, people: Positions, twins: Positions) -> tuple[Floats, Floats]:
-        """Each twin's distance, and the share of the usual price that the metric charges for the change."""
+        """What the metric charges for each twin, the squared distance, and what such a change usually costs."""
         places = self._places(self.rows(self._frame, people, twins))
         fair, plain = (
             (new - own[people]).square().sum(dim=1).cpu().numpy() for new, own in zip(places, self._own, strict=True)
         )
-        fair = np.where(fair > 1e-12 * self.usual**2, fair, 0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.sqrt(fair), np.where(fair > 0, fair / (self._price * plain), 0)
+        return np.where(fair > 1e-12 * self.usual**2, fair, 0), self._price * plain
 
-    def allowed(self, people: Positions, twins: Positions) -> NDArray[np.bool_]:
-        """Which twins differ, could be real, and are alike."""
+    def allowed(self, people: Positions, twins: Positions, before: Floats | None = None) -> NDArray[np.bool_]:
+        """Which twins differ, could be real, and are alike.
+
+        `before` is `measure` of the twins that they grew from. What they add to those must be discounted too, or a
+        change that costs nothing would pay for a legitimate one.
+        """
         changed, levels = self.changed(people, twins), np.take_along_axis(self.levels, twins, 0)
         allowed = changed.any(axis=1)
         for column in np.flatnonzero(changed.any(axis=0)):
             for other, never in self._never(column):
                 allowed &= ~(changed[:, column] & never[levels[:, column], levels[:, other]])
         if allowed.any():
-            distance, charged = self.measure(people[allowed], twins[allowed])
-            allowed[allowed] = (distance <= RADIUS * self.usual) & (charged <= MOST_CHARGED)
+            charged, usual = self.measure(people[allowed], twins[allowed])
+            paid, due = (0, 0) if before is None else before[:, people[allowed]]
+            added = (usual <= due) | (charged - paid <= MOST_CHARGED * (usual - due))
+            allowed[allowed] = (charged <= (RADIUS * self.usual) ** 2) & (charged <= MOST_CHARGED * usual) & added
         return allowed
 
     def _never_together(self, column: int) -> Sequence[tuple[int, NDArray[np.bool_]]]:

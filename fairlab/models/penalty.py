@@ -29,11 +29,11 @@ class FairPenalty(torch.nn.Module):
     ----------
     distance : Metric or a module of fairlab.distances
         A fitted linear metric. The network must take the same coordinates, which `Metric.encode` gives.
-    weight : float, default 10
+    weight : float, default 25
         What the term is multiplied by.
-    reach : float, default 1.5
+    reach : float, default 1
         How far a row moves along a direction that the metric ignores.
-    radius : float, default 0.04
+    radius : float, default 0.03
         How far it moves along a direction of average weight.
     seed : int, default 0
         For the signs of the steps. No global random state is read or changed.
@@ -45,16 +45,16 @@ class FairPenalty(torch.nn.Module):
     >>> penalty = FairPenalty(distances.ProtectedEuclideanDistance().fit([0], 2), weight=1)
     >>> batch = torch.ones(4, 2)
     >>> [round(float(penalty(lambda rows: rows[:, column], batch)), 2) for column in (0, 1)]
-    [2.25, 0.0]
+    [1.0, 0.0]
     """
 
     def __init__(
         self,
         distance: Metric | RowDistance,
-        weight: float = 10.0,
+        weight: float = 25.0,
         *,
-        reach: float = 1.5,
-        radius: float = 0.04,
+        reach: float = 1.0,
+        radius: float = 0.03,
         seed: int = 0,
     ) -> None:
         super().__init__()

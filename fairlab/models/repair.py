@@ -156,7 +156,7 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         Returns
         -------
         ndarray of shape (rows,)
-            Above 0 for `classes_[1]`.
+            Above 0 for `classes_[1]`. Near 0 its unit is that of a logit.
 
         Examples
         --------
@@ -171,7 +171,7 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         frame = inputs.prediction_frame(type(self).__name__, X, self._columns, needed)
         groups = {name: self._group_codes(frame[name]) for name in self._levels}
         gain, membership = self._membership(Known(self._read(frame), self._model.gain(X), groups))
-        margin = gain - membership @ self._shift
+        margin = 2 * (gain - membership @ self._shift)
         # A row exactly at its cut-off is refused, whichever label that is.
         return margin if self._side else np.where(margin == 0, np.finfo(float).tiny, -margin)
 

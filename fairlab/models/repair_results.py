@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairlab.audit.wording import named
 from fairlab.data.binning import categorise, decide_edges
 from fairlab.io.frames import listing, name_some
 from fairlab.models.parity import Cells, Family
@@ -23,9 +24,9 @@ def rate_table(cells: Cells, families: list[Family], before: Answers, after: Ans
     parts = []
     for attribute, rate, outcome, _ in families:
         old, new = (cells.rates(attribute, outcome, granted).reportable() for granted in (before, after))
-        named = {"attribute": attribute, "rate": rate, "group": cells.groups[attribute].categories}
+        names = {"attribute": attribute, "rate": rate, "group": cells.groups[attribute].categories}
         parts.append(
-            pd.DataFrame(named | {"rows": new.rows.astype(int), "before": old.value} | new.columns("after", ""))
+            pd.DataFrame(names | {"rows": new.rows.astype(int), "before": old.value} | new.columns("after", ""))
         )
     return pd.concat(parts, ignore_index=True)
 
@@ -75,8 +76,8 @@ def limit_cautions(gaps: pd.DataFrame, rates: pd.DataFrame, max_gap: float) -> l
         elif (margin := ((own["high"] - own["low"]) / 2).max()) > max_gap:
             group, rows = own.loc[(own["high"] - own["low"]).idxmax(), ["group", "rows"]]
             cautions.append(
-                f"The limit of {limit} may not hold on new rows: the {line.rate} of {line.attribute} = {group} "
-                f"rests on {rows:,} rows and is known to ±{100 * margin:.1f} points. Check it on held-out rows."
+                f"The limit of {limit} may not hold on new rows: the {line.rate} of {named(line.attribute, group)} "
+                f"rests on {rows:,} rows and is known to ±{100 * margin:.1f} points."
             )
     return cautions
 
@@ -93,10 +94,11 @@ def levelling_cautions(cells: Cells, before: Answers, after: Answers) -> list[st
         old, new = (cells.rates(attribute, None, granted).reportable().value for granted in (before, after))
         change = np.nan_to_num(new - old)
         if change.min() < -0.005 and change.max() < -TOKEN_RISE * change.min():
+            loser = named(attribute, groups.categories[change.argmin()])
             most = "no group's rises" if change.max() <= 0 else f"no group's rises by over {100 * change.max():.1f}"
             cautions.append(
                 f"By {attribute}, the repair makes nobody better off as a group: the selection rate of "
-                f"{groups.categories[change.argmin()]} falls by {-100 * change.min():.1f} points and {most}."
+                f"{loser} falls by {-100 * change.min():.1f} points and {most}."
             )
     return cautions
 

@@ -77,7 +77,8 @@ class _Search:
         if not proposals:
             return
         people, twins = np.tile(self.people, len(proposals)), np.concatenate(proposals)
-        allowed, apart = self.alike.allowed(people, twins), np.zeros(len(people))
+        before = np.array(self.alike.measure(self.people, self.twins))
+        allowed, apart = self.alike.allowed(people, twins, before), np.zeros(len(people))
         apart[allowed] = self._difference(people[allowed], twins[allowed])
         best = apart.reshape(len(proposals), -1).argmax(axis=0) * len(self.people) + self.people
         better = apart[best] > self._apart
@@ -121,7 +122,7 @@ class _Search:
             "twin_score": new.score[worst],
             "difference": self._apart[worst],
             "flips": flips[worst],
-            "distance": alike.measure(worst, self.twins[worst])[0] if len(worst) else np.zeros(0),
+            "distance": alike.measure(worst, self.twins[worst])[0] ** 0.5 if len(worst) else np.zeros(0),
             "driver": np.array(alike.columns)[parts[worst].argmax(axis=1)],
             "changes": [self._in_words(person, parts[person]) for person in worst],
         }
@@ -189,8 +190,10 @@ class _Moves:
         few = self._search.people[:150]
         people = np.tile(few, len(columns))
         twins = np.concatenate([self._with([column], self._donors(column)[0])[few] for column in columns])
-        charged = np.where(self._alike.changed(people, twins).any(axis=1), self._alike.measure(people, twins)[1], 1)
-        least = charged.reshape(len(columns), -1).min(axis=1)
+        charged, usual = self._alike.measure(people, twins)
+        least = (
+            np.divide(charged, usual, out=np.ones(len(usual)), where=usual > 0).reshape(len(columns), -1).min(axis=1)
+        )
         return [columns[place] for place in np.argsort(least, stable=True)[:MOST_COLUMNS] if least[place] < 0.95]
 
     def _closest_attribute(self, column: int) -> int:

@@ -75,7 +75,7 @@ def models_plot(
         hv.Segments(np.hstack([line[:-1], line[1:]]), _ENDS).opts(color=MARKS[RULES][1], line_width=1.5),
         hv.Points(ring).opts(size=27, fill_alpha=0, line_color=style.INK, line_width=1.5),
         *(
-            hv.Points([(np.nan, np.nan)], label=kind).opts(marker=marker, color=colour, size=11)
+            hv.Points([(np.nan, np.nan)], label=f"{kind}\N{EM SPACE}").opts(marker=marker, color=colour, size=11)
             for kind, (marker, colour) in MARKS.items()
             if (table["kind"] == kind).any()
         ),
@@ -86,7 +86,14 @@ def models_plot(
         "ylabel": f"{MEASURES[measure]}, %",
         "legend_position": "top",
         "legend_cols": 3,
-        "legend_opts": {"border_line_alpha": 0, "padding": 0, "margin": 2, "spacing": 0, "click_policy": "none"},
+        "legend_opts": {
+            "border_line_alpha": 0,
+            "padding": 0,
+            "margin": 2,
+            "spacing": 1,
+            "label_standoff": 0,
+            "click_policy": "none",
+        },
     }
     return hv.Overlay(layers).opts(**style.frame(None, **settings, padding=0.06, show_grid=True, toolbar=None))
 

@@ -40,7 +40,7 @@ class ModelAuditView(View):
         self._on_change(lambda: work.choose(chosen_metric=self._metric.value), self._metric)
         self._lead, self._tiles, self._cautions, self._cases = Text(kind="lead"), Text(), Text(), Text()
         self._plot = plot_pane()
-        note = "A twin is a copy of a real person with a few values changed. The score runs from refusal, 0, to 1."
+        note = "A score runs from 0 to 1, and a higher one is more favourable."
         self._worst = beside(
             (560, [Text("Worst cases", "heading"), self._cases, Text(note, "note")]),
             (360, [Text("Columns that drive them", "heading"), self._plot]),

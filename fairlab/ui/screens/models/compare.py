@@ -35,7 +35,7 @@ class CompareView(View):
             "max_gap": select(label="Repair to within", options=_LIMITS, width=110),
         }
         measures = {text: name for name, text in MEASURES.items()}
-        self._measure = self._kept("models_measure", select(label="Against", options=measures, width=150))
+        self._measure = self._kept("models_measure", select(label="Measure", options=measures, width=150))
         for name, widget in self._choices.items():
             self._on_change(lambda name=name, widget=widget: work.choose(**{name: widget.value}), widget)
         self._lead, self._cautions, self._note = Text(kind="lead"), Text(), Text(kind="note")

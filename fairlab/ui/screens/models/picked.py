@@ -45,12 +45,15 @@ class PickedView(View):
         self._gist, self._code = Text(), Text()
         self._adopt = button("Use these thresholds", self._guarded(self._adopt_thresholds))
         audit = button("See its audit", lambda: self._go(*self._screen, AUDIT_TITLE), primary=True)
-        self._python = folded("Python that builds it", self._code, download("Save", "model.py", self._script))
+        self._python = folded(
+            "Python that builds it", self._code, download("Save the Python", "model.py", self._script)
+        )
         self._body = column(
             controls(self._model, self._against),
-            self._tiles,
-            self._changes,
             self._rows,
+            self._tiles,
+            Text("Who would gain or lose the favourable answer:", "note"),
+            self._changes,
             self._follow(work.audit, self._show_audit, self._gist),
             controls(audit, self._adopt),
             self._cautions,
@@ -81,10 +84,7 @@ class PickedView(View):
         changes = compared.changes(picked.name, against)
         changes = changes[(changes["attribute"] == attribute) & (changes["rows"] > 0)]
         self._changes.say(table_html(_changes_table(changes, attribute)))
-        self._rows.say(
-            f"Who gains or loses the favourable answer. These are {len(final.rows):,} other held-out rows than the "
-            "plot's, so that your choice cannot flatter the figures."
-        )
+        self._rows.say(f"On {len(final.rows):,} other held-out rows than the plot's, which your pick cannot flatter:")
         cautions = compared.cautions_on(picked.name)
         self._cautions.say(cautions_html(cautions, 2) if cautions else "")
         self._adopt.visible, self._python.visible = picked.kind == RULES, bool(picked.code)
@@ -107,5 +107,6 @@ class PickedView(View):
 
 def _changes_table(changes: pd.DataFrame, attribute: str) -> pd.DataFrame:
     net = 100 * (changes["gain"] - changes["lose"]) / changes["rows"]
-    columns = [changes["group"], changes["rows"], changes["gain"], changes["lose"], net.map("{:+.1f} points".format)]
-    return pd.concat(columns, axis="columns").set_axis([attribute, "People", "Gain", "Lose", "Net"], axis="columns")
+    points = [f"{change:+.1f} points".replace("-", "−") if change else "none" for change in net]
+    columns = [changes["group"], changes["rows"], changes["gain"], changes["lose"], points]
+    return pd.DataFrame(zip(*columns, strict=True), columns=[attribute, "People", "Gain", "Lose", "Net"])

@@ -31,7 +31,7 @@ class ModelsScreen(Screen):
     >>> import fairlab
     >>> from fairlab.ui import ModelsScreen
     >>> table, spec = fairlab.load_example("german")
-    >>> screen = ModelsScreen(table, spec, models={"Short loans only": lambda rows: rows["duration"] <= 24})
+    >>> screen = ModelsScreen(table, spec, models={"Short loans only": lambda rows: rows["duration_months"] <= 24})
     """
 
     _title = "Models"

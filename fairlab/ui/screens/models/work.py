@@ -36,7 +36,7 @@ def _audit(picked: Candidate | None, chosen: bool, device: Device, metric: Metri
 
 
 class Work(param.Parameterized):
-    """`compared` holds the models that are ready, so the plot fills in as they finish and none waits for another."""
+    """Each model has a job of its own, so that one that fails or is cancelled takes no other with it."""
 
     attribute = param.String()
     constraint = param.String("demographic_parity")
@@ -68,7 +68,7 @@ class Work(param.Parameterized):
         self._assembled: list[Any] = []
         for job in (split, *self._parts.values()):
             job.param.watch(self._assemble, "status")
-        self.param.watch(self._pick, "wanted")
+        self.param.watch(lambda _: self.param.update(picked=self._pick(self.compared)), "wanted")
 
     def _follow_table(self, *_: Any) -> None:
         """The choices live in the state, so that they outlast a reload and every Models screen shares them."""
@@ -100,25 +100,32 @@ class Work(param.Parameterized):
         split = self._state.jobs["split"]
         ready = {name: job.value for name, job in self._parts.items() if job.status == split.status == "ready"}
         failures = {name: job.error for name, job in self._parts.items() if job.status == "failed"}
-        if (now := [self.attribute, self.constraint, *ready.values(), *failures.values()]) == self._assembled:
+        if self._waiting:
+            # A drawing takes as long as some fits, so the models come in two batches: the trees, then the rest.
+            ready = {name: part for name, part in ready.items() if name in (CONSTANT, TREES)} if TREES in ready else {}
+            failures = {}
+        if (
+            now := [self.attribute, self.constraint, self._waiting, *ready.values(), *failures.values()]
+        ) == self._assembled:
             return
-        self._assembled = now
+        self._assembled, compared = now, None
         rules, (own, own_failures) = ready.pop(RULES, None), ready.pop(OWN_MODELS, ({}, {}))
         # The jobs hear of a new table one by one, and until then the split may lack the attribute.
-        if CONSTANT not in ready or self.attribute not in ready[CONSTANT].final.rows.groups:
-            self.param.update(compared=None, picked=None)
-            return
-        gap, models = (self.attribute, self.constraint), [*ready.values(), *own.values()]
-        self.compared = ModelComparison(split.value, *gap, models, rules, failures | own_failures)
-        self._pick()
+        if CONSTANT in ready and self.attribute in split.value.final.groups:
+            gap, models = (self.attribute, self.constraint), [*ready.values(), *own.values()]
+            compared = ModelComparison(split.value, *gap, models, rules, failures | own_failures)
+        self.param.update(compared=compared, picked=self._pick(compared))
 
-    def _pick(self, *_: Any) -> None:
-        if self.compared is None:
-            return
-        table = self.compared.table
+    @property
+    def _waiting(self) -> bool:
+        return any(job.status in ("outdated", "started", "running") for job in self._parts.values())
+
+    def _pick(self, compared: ModelComparison | None) -> Candidate | None:
+        if compared is None:
+            return None
+        table = compared.table
         names, own = set(table["model"]), table.loc[table["kind"] == OWN, "model"]
-        waiting = any(job.status in ("outdated", "started", "running") for job in self._parts.values())
         # Meanwhile no other model stands in, or it would be audited for nothing.
-        fallback = [] if waiting else [*own, BLIND, TREES, SCORECARD, CONSTANT]
+        fallback = [] if self._waiting else [*own, BLIND, TREES, SCORECARD, CONSTANT]
         name = next((name for name in [self.wanted, *fallback] if name in names), None)
-        self.picked = None if name is None else self.compared._candidate(name)
+        return None if name is None else compared._candidate(name)
