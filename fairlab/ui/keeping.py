@@ -63,7 +63,7 @@ class Keeper(param.Parameterized):
     def touch(self) -> None:
         """Tell the shelf that the page is still open."""
         if self._on_shelf:
-            self._put(set())
+            self._update(set())
 
     def forget(self) -> None:
         self._shelf.forget(self._owner)
@@ -71,15 +71,18 @@ class Keeper(param.Parameterized):
     def _save(self, *events: param.parameterized.Event) -> None:
         names = {event.name for event in events if event.new is not event.old}
         self._changed |= names
-        if self._on_shelf:
-            self._put(names)
-        elif self.kept or "dataset" in names:  # a table that did not fit is not packed again at every click
-            self._put(self._changed)
+        # A table that did not fit is not packed again at every click.
+        if self.kept or "dataset" in names:
+            self._update(names)
 
-    def _put(self, names: set[str]) -> None:
+    def _update(self, names: set[str]) -> None:
+        """Send what has changed, or everything if the shelf lacks the rest."""
+        self.kept = self._on_shelf = (self._on_shelf and self._put(names)) or self._put(self._changed, whole=True)
+
+    def _put(self, names: set[str], whole: bool = False) -> bool:
         parts = {name: _packed(getattr(self.state, name)) for name in names}
         title = self.state.source.name if self._changed - _ONLY_LOOKING else ""
-        self.kept = self._on_shelf = self._shelf.put(self._owner, self.page, parts, title, not self._on_shelf)
+        return self._shelf.put(self._owner, self.page, parts, title, whole)
 
 
 class Visitor:
@@ -117,7 +120,8 @@ class Tether(ReactiveHTML):
             history.replaceState(null, "", address)
             addEventListener("beforeunload", (event) => data.warn && !state.leaving && event.preventDefault())
             const retry = async () => {
-                const answer = await fetch("favicon.ico", {cache: "no-store"}).catch(() => null)
+                const small = "static/extensions/panel/css/loading.css"
+                const answer = await fetch(small, {cache: "no-store"}).catch(() => null)
                 // A proxy answers 502 for a server that is away.
                 if (answer?.status < 500) location.reload()
                 else setTimeout(retry, 2000)

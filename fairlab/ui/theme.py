@@ -16,7 +16,7 @@ NOTEBOOK_CSS = f'body[data-jp-theme-light="false"], body.vscode-dark {{ {_DARK} 
 PAGE_CSS = f"""
 @media (prefers-color-scheme: dark) {{ :root {{ {_DARK} }} }}
 {COLOURS}
-body {{ background: var(--fl-paper); }}
+body {{ background: var(--fl-paper); --fl-page-height: calc(100vh - 32px); }}
 """
 PLOT_STYLES = {"filter": "var(--fl-flip, none)"}
 

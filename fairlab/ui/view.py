@@ -26,7 +26,8 @@ class View(pn.viewable.Viewer):
         self._path: tuple[str, ...] = (self._title,) if self._title else ()
         with themed():
             self._notice, self._layout = Text(), column()
-        self._built = self._active = self._quiet = False
+        self._content: Any = None
+        self._active = self._quiet = False
         self._pending: dict[Callable[[], None], None] = {}
         self._on_open: list[Callable[[], None]] = []
         self._open_children: list[View] = []
@@ -46,16 +47,20 @@ class View(pn.viewable.Viewer):
 
     def _set_active(self, active: bool) -> None:
         self._active = active
-        if active and not self._built:
-            self._built = True
-            self._state.param.watch(lambda _: self._notice.say(""), "source")
+        if active and self._content is None:
+            self._state.param.watch(self._table_changed, ["source", "dataset"])
             with self._drawing():
-                content = self._build()
-            # Filled in first, so that the browser lays the view out once.
-            self._catch_up()
-            self._layout.objects = [self._notice, content]
-        else:
-            self._catch_up()
+                self._content = self._build()
+        self._catch_up()
+        # Shown only now, so that the browser lays the view out once, and never as it was for another table.
+        if active and not self._layout.objects:
+            self._layout.objects = [self._notice, self._content]
+
+    def _table_changed(self, *events: Any) -> None:
+        if any(event.name == "source" for event in events):
+            self._notice.say("")
+        if not self._active:
+            self._layout.objects = []
 
     def _catch_up(self) -> None:
         active = self._active

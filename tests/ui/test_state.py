@@ -118,6 +118,18 @@ def test_a_new_table_clears_old_errors_and_its_own_words_get_no_tooltip(bench, g
     assert ">confidence</abbr>" in probe.text.object
 
 
+def test_a_hidden_view_holds_nothing_of_the_old_table_until_it_has_caught_up(bench, german):
+    probe = Probe(bench._state)
+    page = probe.__panel__()
+    probe._set_active(False)
+    bench._state.load(partial(from_frame, german[0].rename(columns={"job": "support"}), german[1]))
+    assert page.objects == []
+    sent = []
+    page.param.watch(lambda _: sent.append(probe.text.object.count("<abbr")), "objects")
+    probe._set_active(True)
+    assert sent == [1]
+
+
 def test_a_link_opens_a_screen_and_a_tab_inside_it_that_were_never_built(bench):
     bench.__panel__()
     bench._link("How it was read", "Data", "Reading").clicks += 1
