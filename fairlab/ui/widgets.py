@@ -80,7 +80,8 @@ def folded(title: str, *items: Any, opened: bool = False) -> pn.Column:
 def plot_pane(height: int = 300, *, grow: bool = False) -> pn.pane.HoloViews:
     """A pane for a plot made with `plots.style.frame`; set its `object`. With `grow`, a tall window makes it taller."""
     # What a window has beyond a laptop's 768 pixels goes mostly to the plot.
-    taller = {"height": f"clamp({height}px, {height}px + 80vh - 614px, {2 * height}px)"} if grow else {}
+    tallest = f"clamp({height}px, {height}px + 80vh - 614px, {2 * height}px)"
+    taller = {"height": tallest, "flex": "0 0 auto"} if grow else {}
     size = {"sizing_mode": "stretch_width", "height": height, "margin": (4, 10)}
     return pn.pane.HoloViews(None, linked_axes=False, styles=PLOT_STYLES | taller, **size)
 

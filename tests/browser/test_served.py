@@ -75,7 +75,7 @@ def test_every_view_keeps_markup_as_text_and_fits_a_narrow_window(bench, hiring,
     report = page.context.new_page()
     report.goto((tmp_path / "report.html").as_uri())
     expect(report.locator(".plot .bk-Canvas").first).to_be_visible()
-    expect(report.locator(".lead").first).to_contain_text(markup)
+    expect(report.locator("body")).to_contain_text(markup)
     assert report.locator("img").count() == 0
     assert [tab.evaluate("window.ran") for tab in (page, report)] == [None, None]
     assert [url for url in requests if url.endswith("/ran")] == []

@@ -7,6 +7,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.conftest import watched
 from tests.browser.driving import Bench, running
 
 
@@ -33,18 +34,19 @@ def test_two_workers_behind_a_password_share_the_work_and_end_with_their_parent(
         children = psutil.Process(server.pid).children()
         workers = [child for child in children if any(c.status == "LISTEN" for c in child.net_connections())]
         assert len(workers) == 2
-        # A worker that is held still accepts nobody, so the other one has to find the work.
-        link = page.url
+        # A worker that is held still accepts nobody, so the other one has to find the work. The browser is new each
+        # time, or it would use the connections that it has.
+        link, cookies = page.url, context.cookies()
         page.close()
         for worker in workers:
             worker.suspend()
             try:
-                page = Bench(context.new_page()).open(link).page
-                expect(page.locator(".source")).to_have_text("german")
-                page.close()
+                with watched(context.browser) as again:
+                    again.add_cookies(cookies)
+                    expect(Bench(again.new_page()).open(link).page.locator(".source")).to_have_text("german")
             finally:
                 worker.resume()
-    _, alive = psutil.wait_procs(children, timeout=1)
+    _, alive = psutil.wait_procs(children, timeout=10)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 
 

@@ -89,7 +89,7 @@ def test_a_saved_analysis_opens_the_sheet_that_it_names_and_keeps_its_own_settin
         for sheet, rows in {"2023": 60, "2024": 90}.items():
             german[0].head(rows).to_excel(writer, sheet_name=sheet, index=False)
     first = State(**from_file("book.xlsx", book.getvalue(), sheet="2024"))
-    saved = to_json(first.source, first.dataset, Choices()).encode()
+    saved = to_json(first.source, first.dataset, Choices(), {}).encode()
     state = Workbench(*german)._state
     assert (state.metric_settings.scaling, state.scorecard_settings.monotone) == ("rank", True)
     state.open_file("book.xlsx", book.getvalue())
