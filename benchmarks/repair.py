@@ -1,6 +1,6 @@
 """FairPostprocessor beside fairlearn on Adult, over the same boosted trees, as means over 70/30 splits.
 
-python -m benchmarks.repair [--splits N] [--cases parity odds races]
+python -m benchmarks.repair [--splits N] [--cases parity odds races] [--without-peers]
 
 A gap is the highest group's rate less the lowest's on the test rows; under equalised odds, the larger of two.
 Seconds are the process's CPU time for the fit, on one thread.
@@ -51,7 +51,7 @@ def adult() -> tuple[pd.DataFrame, pd.Series, list[str]]:
     return X, (table["income"] == ">50K").astype(int), categories
 
 
-def measure(case: Case, seed: int) -> Iterator[dict[str, Any]]:
+def measure(case: Case, seed: int, peers: bool) -> Iterator[dict[str, Any]]:
     table, labels, categories = adult()
     X, new, y, truth = train_test_split(table, labels, test_size=0.3, random_state=seed, stratify=labels)
     name, others = case.attribute, [column for column in X if column != case.attribute]
@@ -60,8 +60,8 @@ def measure(case: Case, seed: int) -> Iterator[dict[str, Any]]:
         marked = [column in categories for column in columns]
         return HistGradientBoostingClassifier(categorical_features=marked, random_state=seed)
 
-    def ours(columns: list[str], blind: bool) -> FairPostprocessor:
-        settings: dict[str, Any] = {"constraint": case.constraint, "max_gap": MAX_GAP, "random_state": seed}
+    def ours(columns: list[str], blind: bool, max_gap: float = MAX_GAP) -> FairPostprocessor:
+        settings: dict[str, Any] = {"constraint": case.constraint, "max_gap": max_gap, "random_state": seed}
         return FairPostprocessor(trees(columns), [name], blind=blind, **settings).fit(X, y)
 
     def reduction() -> ExponentiatedGradient:
@@ -85,7 +85,11 @@ def measure(case: Case, seed: int) -> Iterator[dict[str, Any]]:
             lambda model: model.predict(new, sensitive_features=new[name], random_state=seed),
         ),
     }
+    if case == CASES["parity"]:  # ThresholdOptimizer allows no gap at all
+        methods["fairlab, group known, limit 0.002"] = (lambda: ours(list(X), False, 0.002), lambda m: m.predict(new))
     for method, (fit, predict) in methods.items():
+        if not peers and not method.startswith("fairlab"):
+            continue
         start = time.process_time()
         model = fit()
         seconds, answers = time.process_time() - start, predict(model)
@@ -110,16 +114,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--without-peers", dest="peers", action="store_false")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", fairlab.FairlabWarning)
     for name in arguments.cases:
         case = CASES[name]
         with threadpool_limits(1):
-            lines = pd.DataFrame([line for seed in range(arguments.splits) for line in measure(case, seed)])
+            lines = pd.DataFrame(
+                [line for seed in range(arguments.splits) for line in measure(case, seed, arguments.peers)]
+            )
         by_method = lines.groupby("method", sort=False)
         means = by_method.mean().assign(largest_gap=by_method["gap"].max())
         print(f"\nAdult by {case.attribute}, {case.constraint}\n{means.round(4).to_string()}", flush=True)
-        if name == "parity":
+        if name == "parity" and arguments.peers:
             print_targets(means)
 
 

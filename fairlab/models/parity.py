@@ -108,9 +108,9 @@ def choose_shift(gain: Floats, membership: Floats, cells: Cells, families: list[
     point = np.zeros(search.size + len(families))
     if search.widths(point).max() <= max_gap or not search.size:
         return np.zeros(membership.shape[1])
-    # So that the limit tends to hold on new rows too, each group aims a standard error inside it.
+    # So that the limit tends to hold on new rows too, each group aims two standard errors inside it.
     errors = [cells.rates(family.attribute, family.outcome, gain > 0).error[family.kept] for family in families]
-    margins = np.minimum(np.nan_to_num(np.concatenate(errors)), max_gap / 4)
+    margins = np.minimum(2 * np.nan_to_num(np.concatenate(errors)), max_gap / 4)
     bands, tried = np.full(len(families), max_gap), [point]
     with task("Meeting the limit", len(SOFTNESS) + CORRECTIONS) as advance:
         for turn, softness in enumerate([*SOFTNESS, *[SOFTNESS[-1]] * CORRECTIONS]):

@@ -47,7 +47,7 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         Which rates are compared: the selection rate, the true positive rate, or that and the false positive rate.
         "equalised_odds" is understood too.
     max_gap : float, default 0.02
-        The most by which the highest group's rate may exceed the lowest's. Each group aims one standard error inside
+        The most by which the highest group's rate may exceed the lowest's. Each group aims two standard errors inside
         the limit, by at most a quarter of it. Groups of fewer than 20 rows are left out and named.
     blind : bool, default True
         Whether predicting does without the protected columns. The estimator is then not shown them either, and

@@ -39,7 +39,7 @@ class ModelAuditView(View):
         self._on_change(lambda: work.choose(wanted=self._model.value), self._model)
         self._on_change(lambda: work.choose(chosen_metric=self._metric.value), self._metric)
         self._lead, self._tiles, self._cautions, self._cases = Text(kind="lead"), Text(), Text(), Text()
-        self._plot = plot_pane()
+        self._plot = column()
         note = "A score runs from 0 to 1, and a higher one is more favourable."
         self._worst = beside(
             (560, [Text("Worst cases", "heading"), self._cases, Text(note, "note")]),
@@ -77,8 +77,9 @@ class ModelAuditView(View):
         self._cautions.say(cautions_html(own) if own else "")
         if self._worst.visible:
             self._cases.say(table_html(self._cases_table(found.worst_cases.head(_MOST_CASES))))
-            height = plot_height(min(len(found.drivers), _MOST_DRIVERS))
-            self._plot.param.update(object=drivers_plot(found.drivers, _MOST_DRIVERS), height=height)
+            pane = plot_pane(plot_height(min(len(found.drivers), _MOST_DRIVERS)))
+            pane.object = drivers_plot(found.drivers, _MOST_DRIVERS)
+            self._plot.objects = [pane]
 
     def _cases_table(self, cases: pd.DataFrame) -> pd.DataFrame:
         labels = self._state.source.row_labels(self._state.dataset, pd.Index(cases["id"]))

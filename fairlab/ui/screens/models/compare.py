@@ -40,12 +40,13 @@ class CompareView(View):
             self._on_change(lambda name=name, widget=widget: work.choose(**{name: widget.value}), widget)
         self._lead, self._cautions, self._note = Text(kind="lead"), Text(), Text(kind="note")
         self._plot = plot_pane(400, grow=True)
+        self._figure = column(self._plot, self._note)
         self._watch(self._show_choices, self._state.param.dataset, *(work.param[name] for name in self._choices))
         self._watch(self._draw, work.param.compared, work.param.picked, self._measure.param.value)
         picked = PickedView(self._state, work, self._path[:-1])
         self._open_children.append(picked)
         status = self._follow(work.all, lambda _: None)
-        left = [controls(*self._choices.values(), self._measure), self._plot, self._note, self._own_scores()]
+        left = [controls(*self._choices.values(), self._measure), self._figure, self._own_scores()]
         return column(self._lead, self._cautions, beside((600, left), (380, [status, picked._layout])))
 
     def _show_choices(self) -> None:
@@ -62,8 +63,8 @@ class CompareView(View):
         else:
             self._lead.say(headline_html(compared.summary))
         self._cautions.say(cautions_html(compared.cautions, 2) if compared and compared.cautions else "")
-        self._plot.visible = self._note.visible = bool(compared and compared.table["gap"].notna().any())
-        if not self._plot.visible:
+        self._figure.visible = bool(compared and compared.table["gap"].notna().any())
+        if not self._figure.visible:
             return
         self._dots = model_dots(compared.table, measure)
         self._taps = hv.streams.Selection1D(source=self._dots)
