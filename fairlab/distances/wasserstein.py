@@ -19,7 +19,7 @@ from fairlab.progress import task
 
 # Past this size POT's network simplex overtakes the assignment solver.
 _LARGEST_ASSIGNMENT = 500
-# A plain matrix product ranks the plans rightly while the costs are not this small beside the rows' own squares.
+# Plain products rank the matchings rightly unless the best one costs this little beside them.
 _CANCELLED = 1e-7
 # Costs, the plan and the network simplex's own arrays.
 _BYTES_A_PAIR = 48
@@ -104,34 +104,37 @@ class WassersteinDistance(SigmaDistance):
         return sets if sets.ndim == 3 else sets[None]
 
     def _transport(self, x: Tensor, y: Tensor) -> Tensor:
-        costs = self._form(lambda root: _costs(x.detach(), y.detach(), root), x.device)
-        # The best plan is locally constant, so the gradient is that of its few moves.
-        count, n, m = costs.shape
-        if n == m <= _LARGEST_ASSIGNMENT:
-            partners = y.flatten(0, 1).index_select(0, _matchings(costs)).view_as(y)
-            return self._form(lambda root: in_step(x, partners, root), x.device).mean(dim=(1, 2))
+        """The best plan is locally constant, so the gradient is that of its few moves."""
+        matching = x.shape[1] == y.shape[1] <= _LARGEST_ASSIGNMENT
+        if matching:
+            products = self._form(lambda root: _products(x.detach(), y.detach(), root), x.device)
+            totals, size = self._matched(x, y, products)
+            if (totals.abs() > _CANCELLED * size).all():
+                return totals
+        costs = self._form(lambda root: all_pairs(x.detach(), y.detach(), root, torch.float64), x.device)
+        if matching:
+            return self._matched(x, y, costs)[0]
         sets, rows, columns, masses = (torch.from_numpy(part).to(x.device) for part in _plans(costs.cpu().numpy()))
         moves = self._form(lambda root: in_step(x[sets, rows], y[sets, columns], root), x.device)
-        return moves.new_zeros(count).index_add(0, sets, moves[:, 0] * masses)
+        return moves.new_zeros(len(x)).index_add(0, sets, moves[:, 0] * masses)
+
+    def _matched(self, x: Tensor, y: Tensor, costs: Tensor) -> tuple[Tensor, Tensor]:
+        """Between sets of one size, some best plan is a matching: its cost, and the size of the terms behind it."""
+        count, n, _ = costs.shape
+        # A constant off each column changes no matching's rank, and leaves the solver shorter paths to search.
+        least = costs.amin(dim=1, keepdim=True)
+        chosen = np.array([linear_sum_assignment(cost)[1] for cost in costs.sub_(least).cpu().numpy()], dtype=np.int64)
+        places = torch.from_numpy(chosen.reshape(count, n) + n * np.arange(count)[:, None]).to(x.device)
+        partners = y.flatten(0, 1).index_select(0, places.flatten()).view_as(y)
+        totals = self._form(lambda root: in_step(x, partners, root), x.device).mean(dim=(1, 2))
+        return totals, least.abs().amax(dim=(1, 2))
 
 
-def _costs(x: Tensor, y: Tensor, root: Tensor) -> Tensor:
-    a, b = coordinates(x, root), coordinates(y, root)
-    first, second = (torch.linalg.vector_norm(rows, dim=2, keepdim=True).square_() for rows in (a, b))
-    costs = (first + second.mT).baddbmm_(a, b.mT, alpha=-2)
-    if (costs.amin(dim=1).mean(dim=1) < _CANCELLED * first.amax(dim=(1, 2))).any():
-        return all_pairs(x, y, root, torch.float64)
-    return costs
-
-
-def _matchings(costs: Tensor) -> Tensor:
-    """Between sets of one size, some best plan is a matching: each row's partner, counted through all sets."""
-    count, n, _ = costs.shape
-    # A constant off each row or column changes no matching's rank, and leaves the solver shorter paths to search.
-    costs -= costs.mean(dim=2, keepdim=True)
-    costs -= costs.amin(dim=1, keepdim=True)
-    partners = np.array([linear_sum_assignment(cost)[1] for cost in costs.cpu().numpy()], dtype=np.int64)
-    return torch.from_numpy(partners.reshape(count, n) + n * np.arange(count)[:, None]).flatten().to(costs.device)
+def _products(x: Tensor, y: Tensor, root: Tensor) -> Tensor:
+    """Half the costs, less what a row or a column has in all of its cells, which no matching can avoid."""
+    centred = y.to(torch.float64, copy=True)
+    centred -= centred.mean(dim=1, keepdim=True)
+    return coordinates(x, -root.square() if root.ndim == 1 else -root @ root) @ centred.mT
 
 
 def _plans(costs: np.ndarray) -> tuple[np.ndarray, ...]:

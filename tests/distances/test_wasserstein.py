@@ -49,3 +49,10 @@ def test_sets_that_cannot_be_compared_are_refused(transport, randn):
     ]:
         with pytest.raises(InputError, match=message):
             transport(x, y)
+
+
+def test_an_outlier_in_both_sets_costs_the_others_no_digits(transport, randn):
+    x, y = randn(2, 3, 12, 3)
+    far = torch.full_like(x[:, :1], 1e9)
+    found = transport(torch.cat([x, far], dim=1), torch.cat([far, y], dim=1))
+    assert (13 * found).tolist() == pytest.approx((12 * transport(x, y)).tolist())
