@@ -65,12 +65,23 @@ class Usual(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """A subgroup's gap and its error, the gap that is usual for such people, and a one-sided, uncorrected test."""
+    """A subgroup's gap, the gap that is usual for such people, and a one-sided, uncorrected test.
+
+    `error` is the gap's if nothing is unusual there, and `observed_error` is as its own residuals have it.
+    """
 
     gap: float
-    error: float
     usual: float
     p_value: float
+    error: float
+    observed_error: float
+
+
+def _noise(people: Floats, squares: Floats) -> Floats:
+    """Each cell's mean squared error, shrunk toward that of its band, and the band's toward everyone's."""
+    overall = max(squares.sum() / max(people.sum(), 1), 1e-12)
+    bands = (squares.reshape(-1, 2).sum(axis=1) + overall) / (people.reshape(-1, 2).sum(axis=1) + 1)
+    return (squares + _PRIOR_PEOPLE * bands.repeat(2)) / (people + _PRIOR_PEOPLE)
 
 
 class Residuals:
@@ -90,16 +101,18 @@ class Residuals:
         self.harm, self.weight = -self._mass * self._lean * self._error, self._mass * self._lean**2
         # A few people who all fared alike show no variance, so it is taken from all of their group with like prospects.
         bands = np.searchsorted(np.quantile(expected, np.arange(1, _VARIANCE_BANDS) / _VARIANCE_BANDS), expected)
-        squares, cells = self._error**2, 2 * bands + member
-        pooled = (np.bincount(bands, squares) / np.bincount(bands).clip(min=1))[bands]
-        self._noise = (np.bincount(cells, squares)[cells] + _PRIOR_PEOPLE * pooled) / (
-            np.bincount(cells)[cells] + _PRIOR_PEOPLE
-        )
-        self.variance = self._mass * self.weight * self._noise
-        self.least_gap = _LEAST_POINTS if outcome.dtype == bool else _LEAST_OF_AMOUNT * np.abs(outcome).mean()
+        self._cells, self._binary = 2 * bands + member, outcome.dtype == bool
+        self._people, self._squares = self._by_cell(slice(None))
+        self.variance = self._mass * self.weight * _noise(self._people, self._squares)[self._cells]
+        self.least_gap = _LEAST_POINTS if self._binary else _LEAST_OF_AMOUNT * np.abs(outcome).mean()
         # A gap that is the same everywhere, in points, in proportion or in odds, varies with these terms alone.
         scaled = (expected - expected.mean()) / (expected.std() or 1)
-        self._terms = np.vander(scaled, 3 if outcome.dtype == bool else 2)
+        self._terms = np.vander(scaled, 3 if self._binary else 2)
+
+    def _by_cell(self, rows: np.ndarray | slice) -> tuple[Floats, Floats]:
+        """The people, and the sum of their squared errors, by band of prospects and by side."""
+        cells, size = self._cells[rows], 2 * _VARIANCE_BANDS
+        return np.bincount(cells, minlength=size).astype(float), np.bincount(cells, self._error[rows] ** 2, size)
 
     def reversed(self) -> "Residuals":
         """The same for the other of two groups."""
@@ -123,8 +136,13 @@ class Residuals:
         harm, weight = -mass * lean * error, mass * lean**2
         size, design = weight.sum(), self._design.take(inside)
         gap, expected = harm.sum() / size, weight @ gaps / size
-        variances = mass * weight * self._noise[inside] * max(error @ error / self._noise[inside].sum(), 1)
+        # Who is noisier than whom is learned outside, or harm done here would pass for the group's usual noise.
+        people, squares = self._by_cell(inside)
+        noise = _noise(self._people - people, self._squares - squares)[self._cells[inside]]
+        variances = mass * weight * noise * max(error @ error / noise.sum(), 1)
         left = harm - weight * gap
+        if not self._binary:  # an amount's spread can differ here although its mean does not
+            variances *= max(left @ left / variances.sum(), 1)
         # Clusters make the people count as so many times fewer.
         inflation = np.fmax(design.variance(left) / max(left @ left, 1e-300), 1)
         # The usual gap was fitted to these rows too, so it takes up part of their noise, and of their excess.
@@ -136,5 +154,5 @@ class Residuals:
         skew = -(share * (1 - share) * (1 - 2 * share)) @ (mass * error) ** 3 / variances.sum() ** 1.5
         z, skew = z / inflation**0.5, max(skew, 0) * inflation**0.5
         p_value = np.maximum(stats.pearson3.sf(z, skew), stats.t.sf(z, design.freedom()))
-        spread = (inflation * variances.sum()) ** 0.5 / size
-        return Verdict(gap, spread, expected, np.nan_to_num(p_value, nan=1))
+        errors = ((inflation * variance) ** 0.5 / size for variance in (variances.sum(), left @ left))
+        return Verdict(gap, expected, np.nan_to_num(p_value, nan=1), *errors)

@@ -18,7 +18,7 @@ _NEGATED = 0.05
 _MIDDLING, _OTHER_SIZES = (0.02, 0.15), 0.15
 # On a large table a gap barely above the usual one is sure, but it is no place to look.
 _LEAST_TIMES_USUAL = 1.5
-_PARENTS, _SHORTLIST, _MOST_FOUND = 12, 24, 4
+_PARENTS, _SHORTLIST, _MOST_FOUND = 12, 16, 4
 # Σ r² of about 20 people of each side who could have been of either.
 _LEAST_WEIGHT = 10
 TYPICAL_SHARE, _POWER = 0.05, 0.8
@@ -59,7 +59,7 @@ class Search:
         allowed = priors * self._shares[[len(body) - 1 for body in bodies]]
         # The screening z is rough, so near misses get the exact test too.
         margin = z - norm.isf(allowed * LEVEL)
-        best = [place for place in np.argsort(-margin)[:_SHORTLIST] if margin[place] > -0.7]
+        best = [place for place in np.argsort(-margin)[:_SHORTLIST] if margin[place] > -1.2]
         self._shortlist, self._allowed = [bodies[place] for place in best], allowed[best]
         self.candidates = int((allowed > 0).sum())
 
@@ -115,4 +115,4 @@ def _honest(verdict: Verdict, share: float) -> tuple[float, float, float]:
     grid = np.linspace(max(z - 12, 0), z + 6, 400)
     likelihood = np.exp(norm.logpdf(z - grid) - norm.logcdf(grid - bar))
     shrunk = gap - error * (z - grid @ likelihood / likelihood.sum())
-    return float(shrunk), gap - bar * error, gap + Z95 * error
+    return float(shrunk), gap - bar * error, gap + Z95 * max(error, verdict.observed_error)
