@@ -12,6 +12,7 @@ from fairlab.io.frames import as_floats, clean_column, column_name, kind_of, nam
 
 # Spreadsheets also accept the full-width signs. A plain signed number computes nothing and is left alone.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?%?\Z)(\s*[=+\-@＝＋－＠]|[\t\n])")
+_PIECE = 100_000
 
 
 def _defused(cell: Any) -> str:
@@ -32,19 +33,29 @@ def to_csv(frame: pd.DataFrame, index: bool = False) -> str:
     return str(pd.DataFrame(columns).to_csv(index=False, header=names, lineterminator="\n"))
 
 
+def _is_text(values: pd.Series) -> bool:
+    """Whether cleaning would only sort the column's texts into levels, which the hash has no use for."""
+    start = values.iloc[:100]
+    return values.dtype == "str" and start.notna().any() and kind_of(clean_column(start)) == "category"
+
+
 def fingerprint(table: pd.DataFrame) -> str:
     """SHA-256 of the names and values in order. The index, the dtypes and the file's format play no part."""
     digest = hashlib.sha256()
     for name, source in named_frame(table).items():
-        values = clean_column(source)
+        values = source if _is_text(source) else clean_column(source)
         kind = kind_of(values) if values.notna().any() else "empty"
-        levels: list[str] = []
+        levels = pd.array([], dtype="str")
         if kind == "category":
-            codes, seen = pd.factorize(values)  # numbered by first appearance, whatever the order of the levels
-            numbers, levels = codes.astype(float), list(seen)
+            codes, levels = pd.factorize(values.array)  # by first appearance, whatever the order of the levels
+            numbers = codes.astype(float)
         else:
             numbers = as_floats(values)
-        digest.update(json.dumps([name, kind, len(values), levels]).encode())
+        # The JSON of [name, kind, rows, levels], in pieces, since a column of ids has millions of levels.
+        digest.update(json.dumps([name, kind, len(values), []])[:-2].encode())
+        for start in range(0, len(levels), _PIECE):
+            digest.update((", " * bool(start) + json.dumps(levels[start : start + _PIECE].tolist())[1:-1]).encode())
+        digest.update(b"]]")
         # Adding zero removes the sign of −0, and a cleaned column leaves infinity free to stand for every NaN.
         digest.update(np.where(np.isnan(numbers), np.inf, numbers + 0.0).astype("<f8").tobytes())
     return digest.hexdigest()

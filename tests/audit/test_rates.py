@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix
 
-from fairlab import InputError, Spec, group_rates
+from fairlab import InputError, Spec, error_rates, group_rates
 from fairlab.audit.tables import errors_table, rates_table
 
 SPEC = Spec("hired", "yes", ["group"])
@@ -74,7 +74,9 @@ def test_error_rates_match_a_confusion_matrix_and_skip_unknown_truths():
     known = table[table["group"] == "a"].dropna()
     shares = confusion_matrix(known["able"] == "y", known["hired"] == "yes", normalize="true")
     assert rates.loc[0, ["wrongly_denied", "wrongly_granted"]].tolist() == pytest.approx([shares[1, 0], shares[0, 1]])
-    assert errors_table(rates).iloc[1, -2:].tolist() == ["0", "not enough data"]
+    errors = error_rates(table, replace(SPEC, truth="able", truth_favourable="y"))
+    assert errors["value"][0] == rates.loc[0, "wrongly_denied"]
+    assert errors_table(errors).loc[3, ["Out of", "Figure"]].tolist() == ["0", "not enough data"]
 
 
 def test_within_levels_undoes_simpsons_paradox():

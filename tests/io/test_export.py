@@ -1,6 +1,7 @@
 import csv
 import hashlib
 import io
+import json
 import struct
 
 import pandas as pd
@@ -39,3 +40,10 @@ def test_fingerprint_is_fixed_for_saved_analyses():
     content = b'["a", "number", 2, []]' + struct.pack("<2d", 1, 2.5)
     content += b'["b", "category", 2, ["y", "x"]]' + struct.pack("<2d", 0, 1)
     assert fingerprint(pd.DataFrame({"a": [1, 2.5], "b": ["y", "x"]})) == hashlib.sha256(content).hexdigest()
+
+
+def test_the_hash_of_many_texts_is_that_of_their_plain_json(monkeypatch):
+    monkeypatch.setattr("fairlab.io.export._PIECE", 2)
+    names = ["é", 'b"', "a", "z", "m"]
+    expected = hashlib.sha256(json.dumps(["id", "category", 5, names]).encode() + struct.pack("<5d", *range(5)))
+    assert fingerprint(pd.DataFrame({"id": names})) == expected.hexdigest()
