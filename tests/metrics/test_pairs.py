@@ -155,6 +155,7 @@ def test_no_pairs_survive_a_file(people, tmp_path):
 @pytest.mark.parametrize("marked", [False, True])
 def test_pairs_from_another_table_draw_a_caution_and_still_load(people, tmp_path, marked):
     table, path = people[0].drop(columns="ref"), tmp_path / "pairs.csv"
+    table = table.assign(left=pd.Series(pd.date_range("2020", periods=600)).mask(table.index % 2 == 1))
     spec = replace(people[1], id=None)
     if marked:
         (pairs := Pairs([(1, 2, True), (3, 4, False)])).to_csv(path, table, spec)

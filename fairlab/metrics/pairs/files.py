@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from numbers import Real
 from os import PathLike
-from typing import IO
+from typing import IO, Any
 from zlib import crc32
 
 import pandas as pd
@@ -28,10 +28,13 @@ def fingerprints(dataset: Dataset, pairs: Iterable[Pair]) -> dict[str, str]:
     """
     places = positions(dataset, list(dict.fromkeys(person for pair in pairs for person in (pair.a, pair.b))))
     people = dataset.frame.iloc[places[places >= 0]]
-    cells = people.astype(object).map(lambda cell: f"{cell:.10g}" if isinstance(cell, Real) else label(cell), "ignore")
+
+    def text(cell: Any) -> str:
+        return "" if pd.isna(cell) else f"{cell:.10g}" if isinstance(cell, Real) else label(cell)
+
     return {
-        str(person): f"{crc32(json.dumps(sorted(values)).encode()) % 2**16:04x}"
-        for person, values in zip(people.index, cells.fillna("").to_numpy().tolist(), strict=True)
+        str(person): f"{crc32(json.dumps(sorted(map(text, cells))).encode()) % 2**16:04x}"
+        for person, cells in zip(people.index, people.astype(object).to_numpy(), strict=True)
     }
 
 
