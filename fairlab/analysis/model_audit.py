@@ -224,7 +224,8 @@ def findings_on(answers: Evaluation, metric: Metric | None = None, device: Devic
 def _by_proxies(dataset: Dataset, device: Device) -> tuple[Metric, list[str]]:
     """The logistic metric, and the proxies. Where an attribute has none, what the metric sets aside for it is noise."""
     ranked = proxy_ranking(dataset.sample(POOL))
-    proxies = ranked.loc[(ranked["strength"] >= LEAST_PROXY) & ~ranked["column"].isin(dataset.spec.protected), "column"]
+    least = max(LEAST_PROXY, 3 / dataset.people**0.5)  # among few people, chance alone ties columns more strongly
+    proxies = ranked.loc[(ranked["strength"] >= least) & ~ranked["column"].isin(dataset.spec.protected), "column"]
     try:
         return as_metric(dataset, "logistic", device), list(dict.fromkeys(proxies))
     except InputError:  # It leaves nothing to compare on in a table of very few columns.

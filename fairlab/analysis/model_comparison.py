@@ -94,11 +94,12 @@ class ModelComparison:
                 f"There is {NOT_ENOUGH} for a gap by {self.attribute}: it takes two groups of {MIN_ROWS} held-out rows."
             )
         named = [*lines.index[lines["kind"] == OWN][:1], *(name for name in (TREES, BLIND) if name in lines.index)]
-        return " ".join(
-            f"{name}: {lines.at[name, 'accuracy']:.1%} right, with a gap of {100 * lines.at[name, 'gap']:.1f} points"
-            f"{'' if place else f' by {self.attribute}'}."
-            for place, name in enumerate(named or lines["accuracy"].nlargest(1).index)
-        )
+        sentences = []
+        for place, (name, line) in enumerate(lines.loc[named or lines["accuracy"].nlargest(1).index].iterrows()):
+            gap = f"with a gap of {100 * line['gap']:.1f} points{'' if place else f' by {self.attribute}'}"
+            how = "by giving nearly everyone one answer" if line["constant"] else gap
+            sentences.append(f"{name}: {line['accuracy']:.1%} right, {how}.")
+        return " ".join(sentences)
 
     def model(self, name: str) -> Any:
         """A fitted model.
