@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -134,8 +135,8 @@ class Evaluation:
         table[spec.outcome], table[answer] = sides.named(self.rows.truth), sides.named(self.granted)
         references = {name: rows.reference(name) for name in spec.protected}
         present = {name: group for name, group in references.items() if (rows.groups(name) == group).any()}
-        roles = {"reference": present, "bins": model_bins(rows), "truth": spec.outcome, "seed": spec.seed}
-        return table, Spec(answer, sides.answers[1], spec.protected, **roles, **design)
+        roles: dict[str, Any] = {"reference": present, "bins": model_bins(rows), "truth": spec.outcome}
+        return table, Spec(answer, sides.answers[1], spec.protected, seed=spec.seed, **roles, **design)
 
     def _shares(
         self, hit: np.ndarray, codes: np.ndarray | int = 0, groups: int = 1, among: np.ndarray | bool = True

@@ -42,7 +42,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         answers, labels = self.predict(X), inputs.labels_of(X, y)
         if self._deserved is not None:
             labels = self._deserved(labels)
-        return float(np.average(self._is_right(answers, labels), weights=sample_weight))
+        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        return float(np.average(self._is_right(answers, labels), weights=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -55,8 +56,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def _record_columns(self, X: Any, frame: pd.DataFrame) -> None:
         """Set scikit-learn's `n_features_in_`, and `feature_names_in_` if the columns have text names."""
         self.n_features_in_ = frame.shape[1]
-        vars(self).pop("feature_names_in_", None)
-        vars(self).pop("_deserved", None)
+        for stale in ("feature_names_in_", "_deserved"):
+            self.__dict__.pop(stale, None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.asarray(X.columns, dtype=object)
 

@@ -353,7 +353,7 @@ class DAAR(TableClassifier):
         """`with_thresholds` without its warnings, for callers that show `cautions_` themselves."""
         check_is_fitted(self)
         model = copy.copy(self)
-        vars(model).update(thresholds)
+        model.__dict__.update(thresholds)
         model._check_settings()
         return model._filter()
 

@@ -50,8 +50,10 @@ def proxy_ladder(rules: MinedRules, items: Items, codes: np.ndarray, weights: np
         return _ladder(np.zeros(0), np.zeros(0, dtype=object))
     within = np.zeros((len(items) + 1, 1 + len(rules.group_items)))  # an item's rows in all, and in each group
     members = [np.flatnonzero(codes[items.columns[item]] == item) for item in rules.group_items.tolist()]
-    for place, rows in enumerate([slice(None), *members]):
-        within[:, place] = sum(np.bincount(column[rows], weights[rows], len(within)) for column in codes)
+    for place, rows in enumerate([np.arange(len(weights)), *members]):
+        mass = weights[rows]
+        for column in codes:
+            within[:, place] += np.bincount(column[rows], mass, len(within))
     sums, totals = torch.from_numpy(within), torch.from_numpy(within.sum(0) / len(codes))
     alone = proxy_scores(sums[:, 1:], sums[:, 0], totals[1:], float(totals[0])).nan_to_num(0).amax(1)
     alone[rules.group_items], alone[ANY] = 2, -1

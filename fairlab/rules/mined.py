@@ -62,12 +62,13 @@ def mine(
     item_columns, y = item_columns.to(codes.device), y.to(codes.device)
     parts = PARTS if weights is not None and (weights % 1).any() else 1
     units = None if weights is None else y.new_tensor((weights * parts).round().clip(min=1))
-    class_rows = torch.bincount(y, None if units is None else units.double()).long()
+    mass = None if units is None else units.double()
+    class_rows = torch.bincount(y, mass).long()
     n_classes, n_items = len(class_rows), len(item_columns)
     is_group = torch.isin(item_columns, item_columns.new_tensor(protected))
     group_items = is_group.nonzero()[:, 0]
 
-    item_rows = sum(torch.bincount(c, None if units is None else units.double(), n_items).long() for c in codes)
+    item_rows = torch.stack([torch.bincount(column, mass, n_items) for column in codes]).sum(0).long()
     wanted = reaches_support(torch.minimum(item_rows[:, None], class_rows), class_rows, criteria).any(1)
     strata = torch.cat([y[None], (is_group.cumsum(0) - 1 + n_classes)[codes[protected]]])
     counter = RowCounter(codes, wanted, strata, n_classes + len(group_items), units)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,8 +80,15 @@ def fit_card(
 ) -> Card:
     """Rules are sought in a sample of a large table. The points are fitted, and the limit held, on all of it."""
     attribute = pd.factorize(rows.groups["attribute"])[0]
-    parts = rows.favourable, rows.weights, rows.members, attribute, _aims(settings.max_ds, rows, attribute)
-    problem = Problem(*(torch.tensor(part, device=device) for part in parts), worst_group=settings.worst_group)
+    there, limits = partial(torch.tensor, device=device), _aims(settings.max_ds, rows, attribute)
+    problem = Problem(
+        there(rows.favourable),
+        there(rows.weights),
+        there(rows.members),
+        there(attribute),
+        there(limits),
+        settings.worst_group,
+    )
     sample: Any = slice(None)
     if codes.shape[1] > SEARCH_ROWS:
         generator = np.random.RandomState() if random_state is None else check_random_state(random_state)

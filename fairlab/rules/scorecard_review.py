@@ -22,13 +22,14 @@ def rule_table(card: Card, rows: Rows) -> pd.DataFrame:
     overall = tallied.sum(0)
     within = np.array([tallied[rule].sum(0) for rule in card.matches.T]).reshape(-1, len(overall))
     rate, others_rate = (part[:, 1] / part[:, 0] for part in (within, overall - within))
-    counts = map(torch.from_numpy, (within[:, 2:], within[:, 0], overall[2:]))
+    in_groups, matched, sizes = map(torch.from_numpy, (within[:, 2:], within[:, 0], overall[2:]))
+    proxy = proxy_scores(in_groups, matched, sizes, overall[0]).amax(1).numpy() if len(sizes) else np.nan
     return pd.DataFrame(
         {
             "rule": pd.array([" and ".join(condition.text for condition in rule) for rule in card.rules], dtype="str"),
             "points": card.points,
             "rows": within[:, 0].round().astype(np.int64),
-            "proxy": proxy_scores(*counts, overall[0]).amax(1).numpy() if len(rows.groups) else np.nan,
+            "proxy": proxy,
             "rate": rate,
             "others_rate": others_rate,
             "against_evidence": card.points * (rate - others_rate) < 0,

@@ -89,12 +89,12 @@ def widest_gap(rates: Estimate, groups: Sequence[str], families: int = 1) -> Wor
     (known,) = np.nonzero(~np.isnan(rates.value))
     if len(known) < 2:
         return WorstGap()
-    gaps = [rates.gaps(reference) for reference in known]
+    gaps = [rates.gaps(reference) for reference in known.tolist()]
     value, low, high = (np.array([getattr(gap, end) for gap in gaps]) for end in ("value", "low", "high"))
     widening = norm.isf(LEVEL / (families * len(known) * (len(known) - 1))) / Z95
     lowest, highest = known[np.argsort(rates.value[known], stable=True)[[0, -1]]]
-    ends = np.fmax.reduce(value - widening * (value - low), None, initial=0), np.fmax.reduce(high, None)
-    return WorstGap(float(np.nanmax(value)), *map(float, ends), groups[lowest], groups[highest])
+    least = max(float(np.nanmax(value - widening * (value - low))), 0.0)
+    return WorstGap(float(np.nanmax(value)), least, float(np.nanmax(high)), groups[lowest], groups[highest])
 
 
 def inclusion_score(y_pred: ArrayLike, groups: ArrayLike) -> float:
