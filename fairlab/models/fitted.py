@@ -1,7 +1,6 @@
-"""What the kept rules and the scorecard of a table share: their figures, and the Python that builds them."""
+"""What the kept rules and the scorecard of a table share: their held-out figures, in tables and in words."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Generic, TypeVar
 
 import pandas as pd
@@ -45,11 +44,6 @@ class Fitted(Generic[Model]):
     def summary(self) -> str:
         return f"{self.headline} {self.detail}"
 
-    @cached_property
-    def point(self) -> pd.DataFrame:
-        """Where it lies on the curve."""
-        return self.choosing.points()
-
     @property
     def figures(self) -> pd.DataFrame:
         """Its figures, then the baseline's."""
@@ -64,15 +58,6 @@ class Fitted(Generic[Model]):
     def note(self) -> str:
         """Which rows did what."""
         return self.split.note
-
-    @property
-    def code(self) -> str:
-        """Python that fits such a model to `X` and `y`."""
-        defaults, weighted = type(self.model)().get_params(), self.split.train.spec.weight
-        settings = {name: value for name, value in self.model.get_params().items() if name != "device"}
-        lines = [f"    {name}={value!r},\n" for name, value in settings.items() if value not in (defaults[name], {})]
-        fit = f"fit(X, y, sample_weight=table.loc[X.index, {weighted!r}])" if weighted else "fit(X, y)"
-        return f"model = fairlab.{type(self.model).__name__}(\n{''.join(lines)}).{fit}"
 
     def decisions(self) -> tuple[pd.DataFrame, Spec]:
         """The final rows with its answers, to audit."""

@@ -89,7 +89,7 @@ def test_curve_points_are_what_their_thresholds_give_on_the_choosing_rows(study)
         assert point.rules == result.model.rules_["kept"].sum()
         assert point.accuracy == pytest.approx((answers == rows["decision"]).mean())
         assert point.ds == pytest.approx(discrimination_score(answers, rows["ethnicity"]))
-        assert result.point["ds"].iloc[0] == point.ds
+        assert result.choosing.points()["ds"].iloc[0] == point.ds
 
     marks = points.set_index("model")
     blind = refitted(study, [name for name in study.split.train.features if name not in ("ethnicity", "sex")])
@@ -211,14 +211,3 @@ def test_a_search_past_the_limit_is_lowered_and_says_so(study, monkeypatch):
     monkeypatch.setenv("FAIRLAB_MAX_RULES", "5")
     with pytest.raises(InputError, match="candidate rules"):
         RuleStudy(study.split, MiningSettings())
-
-
-def test_the_python_for_a_model_builds_it_again(study):
-    X, y, _ = study.split.training_rows()
-    for result in (
-        study.at(Thresholds(0.1, 0.5)),
-        fit_scorecard(study.split, ScorecardSettings(3, 0.1, monotone=True)),
-    ):
-        names = {"fairlab": fairlab, "X": X, "y": y}
-        exec(result.code, names)
-        pd.testing.assert_frame_equal(names["model"].rules_, result.model.rules_)
