@@ -56,7 +56,8 @@ def decompose(
     sums.append(dataset.sign * np.bincount(grouping.codes, mass * dataset.values, groups))
     means = np.vstack(sums) / np.maximum(np.bincount(grouping.codes, mass, groups), np.finfo(float).tiny)
 
-    explained, remainders = [], {}
+    explained: list[tuple[object, ...]] = []
+    remainders: dict[tuple[str, str], tuple[float, ...]] = {}
     for code in compared:
         key, apart = (grouping.attribute, grouping.groups[code]), means[:, home] - means[:, code]
         parts = fit.parts(apart[:-1], apart[-1], home, code)

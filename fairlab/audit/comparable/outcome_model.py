@@ -102,7 +102,7 @@ def _membership(reference: Moments, groups: Sequence[Points], root: Floats) -> F
     for place, group in enumerate(map(Moments.of, groups)):
         everyone, apart[:, place] = everyone + group, group.mean - reference.mean
     scatter = everyone.scatter(root) + _MEMBERSHIP_RIDGE * np.eye(root.shape[1])
-    return np.linalg.solve(scatter / everyone.people, root.T @ apart)
+    return np.linalg.solve(scatter / everyone.people, root.T @ apart).astype(float, copy=False)
 
 
 def _knots(column: Floats, ramps: int) -> Floats:

@@ -60,7 +60,7 @@ class Neighbours:
 
     def sums(self, amounts: Floats) -> Floats:
         """Amounts by pair, summed by query."""
-        return np.bincount(self.owner, amounts, len(self.queries))
+        return np.bincount(self.owner, amounts, len(self.queries)).astype(float, copy=False)
 
     def weights(self, k: int) -> Floats:
         """By pair, the weight of each single person at the point. A query's people weigh 1 in all.
