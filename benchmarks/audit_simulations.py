@@ -43,7 +43,7 @@ def categorical(random: np.random.Generator, in_group: np.ndarray) -> Draw:
     codes = (expit(1.6 * random.normal(size=(7, len(in_group))) - 1.3 * tilt * in_group) * levels).astype(int)
     a, b, c, d, e, f, _ = codes
     merit = 1.8 * (a == 1) * (b > 0) + 1.2 * ((c + d) % 2) + 0.5 * d - 1.5 * (f < 2) * (b == 0) - 1.3
-    return pd.DataFrame(np.array(list("stuvwxyz"))[codes.T], columns=list("abcdefg")), expit(merit), e >= 3
+    return pd.DataFrame(codes.T, columns=list("abcdefg")).astype("category"), expit(merit), e >= 3
 
 
 def rule(random: np.random.Generator, in_group: np.ndarray) -> Draw:
@@ -59,7 +59,7 @@ def branches(random: np.random.Generator, in_group: np.ndarray) -> Draw:
     shares = np.linspace(0.05, 0.75, 100)
     theirs, others = (random.choice(100, len(in_group), p=p / p.sum()) for p in (shares, 1 - shares))
     branch, x = np.where(in_group, theirs, others), random.normal(size=(4, len(in_group)))
-    table = pd.DataFrame(x.T, columns=["x1", "x2", "x3", "x4"]).assign(branch=np.char.add("b", branch.astype(str)))
+    table = pd.DataFrame(x.T, columns=["x1", "x2", "x3", "x4"]).assign(branch=pd.Categorical(branch))
     return table, expit(x[0] - 6 * (shares[branch] - 0.45)), x[2] > 0
 
 
