@@ -59,7 +59,7 @@ def render(results: Results, include_rows: bool) -> str:
                 [*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"]
             ),
             today=datetime.date.today().isoformat(),
-            bokeh=Markup(Resources("inline", components=["bokeh"]).render_js()),
+            bokeh=[Markup(script) for script in Resources("inline", components=["bokeh"]).js_raw],
             css=Markup(html.CSS),
             embedded=embedded,
             plot=plot,

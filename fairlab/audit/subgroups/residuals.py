@@ -57,10 +57,10 @@ def _level_means(codes: np.ndarray, target: Floats, seen: np.ndarray) -> Floats:
 
 
 class Usual(NamedTuple):
-    """Each row's usual gap, and the two matrices that give the error of its fit."""
+    """By shape s: the usual gap is `slopes` × s. `sizes` is Σ weight × s², and `spread` is Σ variance × s²."""
 
-    gaps: Floats
-    inverse: Floats
+    slopes: Floats
+    sizes: Floats
     spread: Floats
 
 
@@ -105,9 +105,9 @@ class Residuals:
         self._people, self._squares = self._by_cell(slice(None))
         self.variance = self._mass * self.weight * _noise(self._people, self._squares)[self._cells]
         self.least_gap = _LEAST_POINTS if self._binary else _LEAST_OF_AMOUNT * np.abs(outcome).mean()
-        # A gap that is the same everywhere, in points, in proportion or in odds, varies with these terms alone.
-        scaled = (expected - expected.mean()) / (expected.std() or 1)
-        self._terms = np.vander(scaled, 3 if self._binary else 2)
+        # The ways in which a gap can be the same everywhere: in points, in proportion to either outcome, or in odds.
+        shapes = [expected, 1 - expected, expected * (1 - expected)] if self._binary else [np.abs(expected)]
+        self._shapes = np.column_stack([np.ones(len(frame)), *shapes])
 
     def _by_cell(self, rows: np.ndarray | slice) -> tuple[Floats, Floats]:
         """The people, and the sum of their squared errors, by band of prospects and by side."""
@@ -121,21 +121,25 @@ class Residuals:
         return other
 
     def usual(self, rows: np.ndarray) -> Usual:
-        """The gap that is usual among `rows`, for people with each one's prospects."""
-        weighted = self._terms * rows[:, None]
-        inverse = np.linalg.pinv((weighted.T * self.weight) @ self._terms, hermitian=True)
-        gaps = self._terms @ (inverse @ (self.harm @ weighted))
-        return Usual(gaps, inverse, (weighted.T * self.variance) @ self._terms)
+        """The gap that is usual among `rows`, in each of the shapes."""
+        squares = self._shapes**2
+        sizes = ((rows * self.weight) @ squares).clip(min=1e-12)
+        return Usual((rows * self.harm) @ self._shapes / sizes, sizes, (rows * self.variance) @ squares)
+
+    def excess(self, usual: Usual) -> Floats:
+        """Each row's harm beyond the usual gap, in the shape that fits best."""
+        best = (usual.slopes**2 * usual.sizes).argmax()
+        return self.harm - self.weight * self._shapes[:, best] * usual.slopes[best]
 
     def judge(self, inside: np.ndarray, usual: Usual) -> Verdict:
-        """Test the rows at these positions. Their gap must stand out both from 0 and from the usual one."""
-        mass, terms, gaps = self._mass[inside], self._terms[inside], usual.gaps[inside]
+        """Test these rows. Their gap must stand out from 0, and from the usual one in every shape."""
+        mass, shapes = self._mass[inside], self._shapes[inside]
         # Whatever the two models miss in this subgroup as a whole would otherwise pass for a gap.
         shift, miss = (mass @ part[inside] / mass.sum() for part in (self._lean, self._error))
         lean, error = self._lean[inside] - shift, self._error[inside] - miss
         harm, weight = -mass * lean * error, mass * lean**2
         size, design = weight.sum(), self._design.take(inside)
-        gap, expected = harm.sum() / size, weight @ gaps / size
+        gap, expected = harm.sum() / size, weight @ shapes * usual.slopes / size
         # Who is noisier than whom is learned outside, or harm done here would pass for the group's usual noise.
         people, squares = self._by_cell(inside)
         noise = _noise(self._people - people, self._squares - squares)[self._cells[inside]]
@@ -146,13 +150,14 @@ class Residuals:
         # Clusters make the people count as so many times fewer.
         inflation = np.fmax(design.variance(left) / max(left @ left, 1e-300), 1)
         # The usual gap was fitted to these rows too, so it takes up part of their noise, and of their excess.
-        through = usual.inverse @ (weight @ terms)
-        beyond = variances.sum() - 2 * (variances @ terms) @ through + through @ usual.spread @ through
-        z = min(gap * size / variances.sum() ** 0.5, (gap - expected) * size / max(beyond, 1e-12) ** 0.5)
+        through = weight @ shapes / usual.sizes
+        outside = (usual.spread - self.variance[inside] @ shapes**2).clip(min=0)
+        beyond = variances @ (1 - shapes * through) ** 2 + through**2 * outside
+        z = size * min(gap / variances.sum() ** 0.5, ((gap - expected) / beyond.clip(min=1e-12) ** 0.5).min())
         # Rare refusals that happen to fall on a rare group make the upper tail heavier than the normal one.
         share = (self._propensity[inside] + shift).clip(0, 1)
         skew = -(share * (1 - share) * (1 - 2 * share)) @ (mass * error) ** 3 / variances.sum() ** 1.5
         z, skew = z / inflation**0.5, max(skew, 0) * inflation**0.5
         p_value = np.maximum(stats.pearson3.sf(z, skew), stats.t.sf(z, design.freedom()))
         errors = ((inflation * variance) ** 0.5 / size for variance in (variances.sum(), left @ left))
-        return Verdict(gap, expected, np.nan_to_num(p_value, nan=1), *errors)
+        return Verdict(gap, expected.max(), np.nan_to_num(p_value, nan=1), *errors)

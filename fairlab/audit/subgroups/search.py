@@ -41,8 +41,7 @@ class Search:
     def __init__(self, residuals: Residuals, conjunctions: Conjunctions, most_conditions: int, share: float) -> None:
         self._residuals, self._conjunctions = residuals, conjunctions
         self._usual = residuals.usual(np.ones(len(residuals.weight), dtype=bool))
-        excess = residuals.harm - residuals.weight * self._usual.gaps
-        values = np.column_stack([excess, residuals.variance, residuals.weight])
+        values = np.column_stack([residuals.excess(self._usual), residuals.variance, residuals.weight])
         self._priors = np.array([_NEGATED if condition.negated else 1.0 for condition in conjunctions.conditions])
         bodies, z, priors = self._screened(*conjunctions.sums(values))
         lengths = np.array([len(body) for body in bodies], dtype=int)
