@@ -16,6 +16,7 @@ from fairlab.data.splits import assign_folds, sample_positions
 from fairlab.io.frames import as_floats, kind_of
 from fairlab.progress import task
 from fairlab.stats.design import Design, Floats
+from fairlab.stats.estimates import Estimate
 
 _TREES = {"max_iter": 20, "learning_rate": 0.3, "max_leaf_nodes": 12, "min_samples_leaf": 30, "early_stopping": False}
 # A level's mean is shrunk as if this many more people in it were average.
@@ -23,6 +24,7 @@ _PRIOR_PEOPLE = 20
 _VARIANCE_BANDS = 10
 # Where the columns all but fix the outcome, a slip of the trees can look sure. It is never large.
 _LEAST_POINTS, _LEAST_OF_AMOUNT = 0.05, 0.02
+_EVENNESS = 0.25
 _MOST_TAUGHT = 10_000
 
 
@@ -64,19 +66,6 @@ class Usual(NamedTuple):
     spread: Floats
 
 
-class Verdict(NamedTuple):
-    """A subgroup's gap, the gap that is usual for such people, and a one-sided, uncorrected test.
-
-    `error` is the gap's if nothing is unusual there, and `observed_error` is as its own residuals have it.
-    """
-
-    gap: float
-    usual: float
-    p_value: float
-    error: float
-    observed_error: float
-
-
 def _noise(people: Floats, squares: Floats) -> Floats:
     """Each cell's mean squared error, shrunk toward that of its band, and the band's toward everyone's."""
     overall = max(squares.sum() / max(people.sum(), 1), 1e-12)
@@ -88,6 +77,7 @@ class Residuals:
     """`member` marks the group, and a higher `outcome` is better. Each row is one person.
 
     A set of rows has the gap Σ `harm` / Σ `weight`, and Σ `variance` is that of its harm if nothing is unusual there.
+    `overlap` is how much a row can say of any gap: nothing, if its columns give its group away.
     """
 
     def __init__(self, frame: pd.DataFrame, member: np.ndarray, outcome: np.ndarray, design: Design, seed: int) -> None:
@@ -97,11 +87,15 @@ class Residuals:
             cross_fitted(frame, target.astype(float), folds, seed) for target in (outcome, member)
         )
         self._lean, self._error = member - self._propensity, outcome - expected
-        self._mass = design.mass(len(frame)) / design.mass(len(frame)).mean()
+        self._plain, self._binary = design.mass(len(frame)) / design.mass(len(frame)).mean(), outcome.dtype == bool
+        self.overlap = self._plain * self._lean**2
+        # Harm shows most in people who stood to be favoured, and nearly surely so. The tests listen to them most.
+        focus = (expected + _EVENNESS) / (expected * (1 - expected) + _EVENNESS) if self._binary else 1
+        self._mass = self._plain * focus
         self.harm, self.weight = -self._mass * self._lean * self._error, self._mass * self._lean**2
         # A few people who all fared alike show no variance, so it is taken from all of their group with like prospects.
         bands = np.searchsorted(np.quantile(expected, np.arange(1, _VARIANCE_BANDS) / _VARIANCE_BANDS), expected)
-        self._cells, self._binary = 2 * bands + member, outcome.dtype == bool
+        self._cells = 2 * bands + member
         self._people, self._squares = self._by_cell(slice(None))
         self.variance = self._mass * self.weight * _noise(self._people, self._squares)[self._cells]
         self.least_gap = _LEAST_POINTS if self._binary else _LEAST_OF_AMOUNT * np.abs(outcome).mean()
@@ -131,33 +125,43 @@ class Residuals:
         best = (usual.slopes**2 * usual.sizes).argmax()
         return self.harm - self.weight * self._shapes[:, best] * usual.slopes[best]
 
-    def judge(self, inside: np.ndarray, usual: Usual) -> Verdict:
-        """Test these rows. Their gap must stand out from 0, and from the usual one in every shape."""
-        mass, shapes = self._mass[inside], self._shapes[inside]
-        # Whatever the two models miss in this subgroup as a whole would otherwise pass for a gap.
-        shift, miss = (mass @ part[inside] / mass.sum() for part in (self._lean, self._error))
-        lean, error = self._lean[inside] - shift, self._error[inside] - miss
+    def p_value(self, inside: np.ndarray, usual: Usual) -> float:
+        """One-sided and uncorrected. These rows' gap must stand out from 0, and from the usual one in every shape."""
+        mass, shapes, design = self._mass[inside], self._shapes[inside], self._design.take(inside)
+        lean, error = self._centred(inside, mass)
         harm, weight = -mass * lean * error, mass * lean**2
-        size, design = weight.sum(), self._design.take(inside)
-        gap, expected = harm.sum() / size, weight @ shapes * usual.slopes / size
         # Who is noisier than whom is learned outside, or harm done here would pass for the group's usual noise.
         people, squares = self._by_cell(inside)
         noise = _noise(self._people - people, self._squares - squares)[self._cells[inside]]
-        variances = mass * weight * noise * max(error @ error / noise.sum(), 1)
-        left = harm - weight * gap
+        variances = mass * weight * noise * max((mass * error) @ (mass * error) / (mass**2 @ noise), 1)
+        left = harm - weight * harm.sum() / weight.sum()
         if not self._binary:  # an amount's spread can differ here although its mean does not
             variances *= max(left @ left / variances.sum(), 1)
-        # Clusters make the people count as so many times fewer.
-        inflation = np.fmax(design.variance(left) / max(left @ left, 1e-300), 1)
         # The usual gap was fitted to these rows too, so it takes up part of their noise, and of their excess.
         through = weight @ shapes / usual.sizes
         outside = (usual.spread - self.variance[inside] @ shapes**2).clip(min=0)
-        beyond = variances @ (1 - shapes * through) ** 2 + through**2 * outside
-        z = size * min(gap / variances.sum() ** 0.5, ((gap - expected) / beyond.clip(min=1e-12) ** 0.5).min())
+        beyond = (variances @ (1 - shapes * through) ** 2 + through**2 * outside).clip(min=1e-12)
+        excess = harm.sum() - weight @ shapes * usual.slopes
+        z = min(harm.sum() / variances.sum() ** 0.5, (excess / beyond**0.5).min())
         # Rare refusals that happen to fall on a rare group make the upper tail heavier than the normal one.
-        share = (self._propensity[inside] + shift).clip(0, 1)
+        share = (self._propensity[inside] + self._lean[inside] - lean).clip(0, 1)
         skew = -(share * (1 - share) * (1 - 2 * share)) @ (mass * error) ** 3 / variances.sum() ** 1.5
-        z, skew = z / inflation**0.5, max(skew, 0) * inflation**0.5
-        p_value = np.maximum(stats.pearson3.sf(z, skew), stats.t.sf(z, design.freedom()))
-        errors = ((inflation * variance) ** 0.5 / size for variance in (variances.sum(), left @ left))
-        return Verdict(gap, expected.max(), np.nan_to_num(p_value, nan=1), *errors)
+        # Clusters make the people count as so many times fewer.
+        widening = np.fmax(design.variance(left) / max(left @ left, 1e-300), 1) ** 0.5
+        tails = stats.pearson3.sf(z / widening, max(skew, 0) * widening), stats.t.sf(z / widening, design.freedom())
+        return float(np.nan_to_num(np.max(tails), nan=1))
+
+    def gap(self, inside: np.ndarray, usual: Usual) -> tuple[Estimate, float]:
+        """The gap in these rows, in which everyone counts alike, and the largest that would be usual there."""
+        mass, design = self._plain[inside], self._design.take(inside)
+        lean, error = self._centred(inside, mass)
+        harm, weight = -mass * lean * error, mass * lean**2
+        gap, size = harm.sum() / weight.sum(), weight.sum()
+        spread = design.variance(harm - weight * gap) ** 0.5 / size
+        expected = (weight @ self._shapes[inside] * usual.slopes).max() / size
+        return Estimate.normal(gap, spread, len(inside), design.freedom()), expected
+
+    def _centred(self, inside: np.ndarray, mass: Floats) -> tuple[Floats, Floats]:
+        """Whatever the two models miss in a subgroup as a whole would otherwise pass for a gap."""
+        lean, error = self._lean[inside], self._error[inside]
+        return lean - np.average(lean, weights=mass), error - np.average(error, weights=mass)

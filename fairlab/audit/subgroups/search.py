@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import norm
 
-from fairlab.audit.subgroups.residuals import Residuals, Verdict
+from fairlab.audit.subgroups.residuals import Residuals
 from fairlab.mining.conjunctions import Body, Conjunctions
 from fairlab.stats.design import Floats
-from fairlab.stats.estimates import LEVEL, Z95
+from fairlab.stats.estimates import LEVEL, Estimate
 
 # The error budget by number of conditions. Long subgroups are many, and most have a short one near them.
 _BUDGET = np.array([0.1, 0.82, 0.08])
@@ -20,7 +20,7 @@ _MIDDLING, _OTHER_SIZES = (0.02, 0.15), 0.15
 _LEAST_TIMES_USUAL = 1.5
 _PARENTS, _SHORTLIST, _MOST_FOUND = 12, 16, 4
 # Σ r² of about 20 people of each side who could have been of either.
-_LEAST_WEIGHT = 10
+_LEAST_OVERLAP = 10
 TYPICAL_SHARE, _POWER = 0.05, 0.8
 
 
@@ -41,7 +41,9 @@ class Search:
     def __init__(self, residuals: Residuals, conjunctions: Conjunctions, most_conditions: int, share: float) -> None:
         self._residuals, self._conjunctions = residuals, conjunctions
         self._usual = residuals.usual(np.ones(len(residuals.weight), dtype=bool))
-        values = np.column_stack([residuals.excess(self._usual), residuals.variance, residuals.weight])
+        values = np.column_stack(
+            [residuals.excess(self._usual), residuals.variance, residuals.weight, residuals.overlap]
+        )
         self._priors = np.array([_NEGATED if condition.negated else 1.0 for condition in conjunctions.conditions])
         bodies, z, priors = self._screened(*conjunctions.sums(values))
         lengths = np.array([len(body) for body in bodies], dtype=int)
@@ -65,23 +67,19 @@ class Search:
     def confirmed(self) -> list[Found]:
         """The best subgroup, then those that still stand out without the people of the earlier ones."""
         residuals, members = self._residuals, self._conjunctions.members(self._shortlist).T
-        verdicts = [residuals.judge(np.flatnonzero(inside), self._usual) for inside in members]
-        allowed = self._allowed
-        p_values = np.array([verdict.p_value for verdict in verdicts]) / allowed
+        single = [residuals.p_value(np.flatnonzero(inside), self._usual) for inside in members]
+        p_values = np.array(single) / self._allowed
         rest, usual, found = np.ones(len(residuals.weight), dtype=bool), self._usual, list[Found]()
         for place in np.argsort(p_values)[: (p_values < LEVEL).sum()]:
-            inside, verdict = np.flatnonzero(members[place] & rest), verdicts[place]
-            if found and not (
-                residuals.weight[inside].sum() >= _LEAST_WEIGHT
-                and residuals.judge(inside, usual).p_value < LEVEL * allowed[place]
-            ):
+            new, level = np.flatnonzero(members[place] & rest), LEVEL * self._allowed[place]
+            if found and (residuals.overlap[new].sum() < _LEAST_OVERLAP or residuals.p_value(new, usual) >= level):
                 continue
-            gap, low, high = _honest(verdict, allowed[place])
-            if gap < max(_LEAST_TIMES_USUAL * verdict.usual, residuals.least_gap):
-                continue
-            found.append(Found(self._shortlist[place], gap, low, high, verdict.usual, p_values[place]))
-            rest &= ~members[place]
-            usual = residuals.usual(rest)
+            plain, expected = residuals.gap(np.flatnonzero(members[place]), self._usual)
+            gap, low, high = _honest(plain, max(expected, 0), single[place], level)
+            if gap >= max(_LEAST_TIMES_USUAL * expected, residuals.least_gap):
+                found.append(Found(self._shortlist[place], gap, low, high, expected, p_values[place]))
+                rest &= ~members[place]
+                usual = residuals.usual(rest)
         return found[:_MOST_FOUND]
 
     def detectable(self) -> float:
@@ -94,24 +92,25 @@ class Search:
 
     def _screened(self, bodies: list[Body], sums: Floats) -> tuple[list[Body], Floats, Floats]:
         """Those with enough people on both sides, with a rough z and the weight of each in the correction."""
-        total = self._residuals.weight.sum()
-        kept = np.flatnonzero(np.minimum(sums[:, 2], total - sums[:, 2]) >= _LEAST_WEIGHT)
-        bodies, (excess, variance, weight) = [bodies[place] for place in kept], sums[kept].T
+        total = self._residuals.overlap.sum()
+        kept = np.flatnonzero(np.minimum(sums[:, 3], total - sums[:, 3]) >= _LEAST_OVERLAP)
+        bodies, (excess, variance, weight, overlap) = [bodies[place] for place in kept], sums[kept].T
         padded = np.array([body + (-1,) * (3 - len(body)) for body in bodies], dtype=int).reshape(-1, 3)
-        middling = (weight >= _MIDDLING[0] * total) & (weight <= _MIDDLING[1] * total)
+        middling = (overlap >= _MIDDLING[0] * total) & (overlap <= _MIDDLING[1] * total)
         priors = np.append(self._priors, 1)[padded].prod(axis=1) * np.where(middling, 1, _OTHER_SIZES)
-        return bodies, excess / np.sqrt(variance * (1 - weight / total) + 1e-300), priors
+        return bodies, excess / np.sqrt(variance * (1 - weight / self._residuals.weight.sum()) + 1e-300), priors
 
 
-def _honest(verdict: Verdict, share: float) -> tuple[float, float, float]:
-    """The gap without the winner's curse, and an interval that holds whichever subgroup had won.
+def _honest(gap: Estimate, usual: float, p_value: float, level: float) -> tuple[float, float, float]:
+    """The gap without the winner's curse, and its interval.
 
-    The gap is the mean of the likelihood given that it passed the bar (Ghosh, Zou and Wright 2008). Selection only
-    inflates, so the interval is widened downward alone.
+    Its excess over the usual gap shrinks as the test statistic does under the likelihood given that it passed the bar
+    (Ghosh, Zou and Wright 2008). Selection only inflates, so the interval is widened downward alone.
     """
-    gap, error, bar, base = verdict.gap, verdict.error, norm.isf(LEVEL * share), max(verdict.usual, 0)
-    z = max((gap - base) / error, bar)
+    bar, z = norm.isf(level), norm.isf(max(p_value, 1e-300))
     grid = np.linspace(max(z - 12, 0), z + 6, 400)
     likelihood = np.exp(norm.logpdf(z - grid) - norm.logcdf(grid - bar))
-    shrunk = gap - error * (z - grid @ likelihood / likelihood.sum())
-    return float(shrunk), gap - bar * error, gap + Z95 * max(error, verdict.observed_error)
+    likelihood /= likelihood.sum()
+    statistics = np.array([grid @ likelihood, grid[np.searchsorted(likelihood.cumsum(), LEVEL / 2)]])
+    shrunk, least = usual + (gap.value - usual) * statistics / z
+    return float(shrunk), float(max(min(least, shrunk - (gap.value - gap.low)), 0)), float(gap.high)
