@@ -21,7 +21,7 @@ const has = (selector, words) => roots.some(root => [...root.querySelectorAll(se
 const look = () => {
     if (has(".bk-tab", "Overview")) shown.page ??= performance.now();
     if (has(".lead", "Female")) shown.first ??= performance.now();
-    if (has(".lead + div", "Among comparable people") && has("canvas", "")) shown.all ??= performance.now();
+    if (has(".lead + ul", "Among comparable people") && has("canvas", "")) shown.all ??= performance.now();
     else setTimeout(look, 25);
 };
 look();

@@ -83,7 +83,8 @@ def plot_pane(height: int = 300, *, grow: bool = False) -> pn.pane.HoloViews:
     tallest = f"clamp({height}px, {height}px + 80vh - 614px, {2 * height}px)"
     taller = {"height": tallest, "flex": "0 0 auto"} if grow else {}
     size = {"sizing_mode": "stretch_width", "height": height, "margin": (4, 10)}
-    return pn.pane.HoloViews(None, linked_axes=False, styles=PLOT_STYLES | taller, **size)
+    # Without a design, which Panel would try to set on the Bokeh figure when the pane is resized or hidden.
+    return pn.pane.HoloViews(None, linked_axes=False, design=None, styles=PLOT_STYLES | taller, **size)
 
 
 def button(

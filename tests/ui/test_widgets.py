@@ -1,0 +1,19 @@
+import holoviews as hv
+
+from fairlab.plots.style import frame, wrapped
+from fairlab.ui.theme import themed
+from fairlab.ui.widgets import column, plot_pane
+
+
+def test_a_drawn_plot_can_be_hidden_and_resized():
+    with themed():
+        pane = plot_pane(200)
+    pane.object = hv.Curve([1, 2]).opts(**frame(200))
+    page = column(pane).get_root()
+    pane.param.update(visible=False, height=260)
+    assert (page.children[0].visible, page.children[0].height) == (False, 260)
+
+
+def test_a_long_name_is_wrapped_and_loses_nothing():
+    lines = wrapped("debt_to_income_ratio of co-applicant", 16).splitlines()
+    assert lines == ["debt_to_", "income_ratio of", "co-applicant"]
