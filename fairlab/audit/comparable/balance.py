@@ -54,7 +54,7 @@ class Balance:
         for column in encoding.columns:
             if column not in self._sample.grouping.columns:
                 places = encoding.coordinates([column])
-                worst = places[after[places].argmax()]
+                worst = places[after[places].round(9).argmax()]  # two levels are always equally uneven
                 lines.append((*found.key, column, before[places].max(), after[worst], encoding.names[worst]))
         return pd.DataFrame(lines, columns=COLUMNS)
 
