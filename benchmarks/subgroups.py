@@ -73,9 +73,11 @@ def race() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=200, help="for each simulation; 0 times the search instead")
-    tables = parser.parse_args().tables
+    parser.add_argument("--only", default="", help="words in the name of the simulations to run")
+    tables, only = vars(parser.parse_args()).values()
     people, logits = population()
-    for name, outcome in reversed(SIMULATIONS.items()) if tables else []:
+    for name in (name for name in SIMULATIONS if tables and only in name):
+        outcome = SIMULATIONS[name]
         means = pd.DataFrame([trial(people, logits, outcome, seed) for seed in range(tables)]).astype(float).mean()
         print(
             name,

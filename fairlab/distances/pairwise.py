@@ -7,6 +7,7 @@ float64, so a large value in a direction that the metric ignores leaves no round
 import torch
 from torch import Tensor
 
+from fairlab.devices import product_type
 from fairlab.progress import task
 
 # A matrix product gives ‖a‖² + ‖b‖² − 2a·b with an error of a few eps·‖a‖². Results under this share of ‖a‖² have
@@ -36,7 +37,8 @@ def all_pairs(x: Tensor, y: Tensor, root: Tensor | None, dtype: torch.dtype) -> 
     centre = typical_row(y.detach()).double()
     a = coordinates(x - centre, root)
     b = a if y is x else coordinates(y - centre, root)
-    squares = _exact_squares(x.detach(), y.detach(), a.detach(), b.detach(), dtype)
+    working = torch.promote_types(dtype, product_type())
+    squares = _exact_squares(x.detach(), y.detach(), a.detach(), b.detach(), working).to(dtype)
     if not (a.requires_grad or b.requires_grad):
         return squares
     # The plain formula has the right derivatives of every order; it adds exactly 0 to the value.

@@ -154,4 +154,8 @@ def _spread(influence: Floats, codes: np.ndarray, groups: int, design: Design) -
     totals, sizes = (sparse.csr_array((part, places), shape) for part in (influence, np.ones(len(codes))))
     units, products = (sizes > 0).sum(axis=0), (totals.T @ totals).toarray()
     squares = products.diagonal()
-    return squares * units / (units - 1), units, np.nan_to_num(products / np.sqrt(np.outer(squares, squares)))
+    return (
+        squares * units / np.where(units > 1, units - 1, np.nan),
+        units,
+        np.nan_to_num(products / np.sqrt(np.outer(squares, squares))),
+    )

@@ -25,6 +25,8 @@ _VARIANCE_BANDS = 10
 # Where the columns all but fix the outcome, a slip of the trees can look sure. It is never large.
 _LEAST_POINTS, _LEAST_OF_AMOUNT = 0.05, 0.02
 _EVENNESS = 0.25
+# A subgroup wins over a few that nearly coincide with it, and its interval is corrected as for so many tests.
+_RIVALS = 8
 _MOST_TAUGHT = 10_000
 
 
@@ -159,7 +161,7 @@ class Residuals:
         gap, size = harm.sum() / weight.sum(), weight.sum()
         spread = design.variance(harm - weight * gap) ** 0.5 / size
         expected = (weight @ self._shapes[inside] * usual.slopes).max() / size
-        return Estimate.normal(gap, spread, len(inside), design.freedom()), expected
+        return Estimate.normal(gap, spread, len(inside), design.freedom(), _RIVALS), expected
 
     def _centred(self, inside: np.ndarray, mass: Floats) -> tuple[Floats, Floats]:
         """Whatever the two models miss in a subgroup as a whole would otherwise pass for a gap."""

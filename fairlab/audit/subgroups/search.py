@@ -105,7 +105,7 @@ def _honest(gap: Estimate, usual: float, p_value: float, level: float) -> tuple[
     """The gap without the winner's curse, and its interval.
 
     Its excess over the usual gap shrinks as the test statistic does under the likelihood given that it passed the bar
-    (Ghosh, Zou and Wright 2008). Selection only inflates, so the interval is widened downward alone.
+    (Ghosh, Zou and Wright 2008). Selection only inflates, so only the interval's low end moves with it.
     """
     bar, z = norm.isf(level), norm.isf(max(p_value, 1e-300))
     grid = np.linspace(max(z - 12, 0), z + 6, 400)
