@@ -10,7 +10,8 @@ def test_a_drawn_plot_can_be_hidden_and_resized():
         pane = plot_pane(200)
     pane.object = hv.Curve([1, 2]).opts(**frame(200))
     page = column(pane).get_root()
-    pane.param.update(visible=False, height=260)
+    pane.visible = False
+    pane.param.update(object=hv.Curve([2, 1]).opts(**frame(260)), height=260)
     assert (page.children[0].visible, page.children[0].height) == (False, 260)
 
 
