@@ -29,13 +29,20 @@ def check_plot(check: MetricCheck, attribute: str, outcome: str, chosen: str) ->
         if data.empty or measure in measures[:place]:
             continue
         hover = HoverTool(tooltips=[("Metric", "@title"), ("AUC", "@auc{0.000} (@low{0.000} to @high{0.000})")])
-        dots = hv.Points(data, ["auc", "line"], ["low", "high", "title"], label=label(measure))
+        dots = hv.Points(data, ["auc", "line"], ["low", "high", "title"], label=_in_legend(measure))
         marks += [
             hv.Segments(data, ["low", "line", "high", "end"], []).opts(color=colour, line_width=1.5, show_legend=False),
             dots.opts(color=colour, marker=marker, size=7, tools=[hover], show_legend=True),
         ]
     left = details["low"].fillna(0.5).to_numpy().min(initial=0.5) - 0.02
-    return on_lines(marks, titles, len(titles), "Held-out AUC and 95% interval", height=None, xlim=(left, 1.01))
+    return on_lines(
+        marks, titles, len(titles), "Held-out AUC and 95% interval", height=None, xlim=(left, 1.01), legend_cols=2
+    )
+
+
+def _in_legend(measure: str) -> str:
+    """A legend neither wraps nor shrinks, so a long name would widen the page. The sentence above has it whole."""
+    return label(measure if len(measure) <= 32 else f"{measure[:18]}…{measure[-13:]}")
 
 
 def column_bars(amounts: pd.Series, axis: str, most: int) -> hv.Overlay:

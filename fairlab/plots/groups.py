@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fairlab.audit.wording import figure
 from fairlab.io.frames import counted
 from fairlab.plots.lines import MOST_LINES, on_lines
-from fairlab.plots.style import INK, frame, group_colours, label
+from fairlab.plots.style import INK, frame, group_colours, label, wrapped
 from fairlab.stats.estimates import MIN_ROWS
 
 
@@ -56,7 +56,7 @@ def calibration_plot(calibration: pd.DataFrame, groups: pd.DataFrame, attribute:
         hover = HoverTool(tooltips=[("Group", "@group"), ("Per cent", "@share{0.0} of @rows{0,0}")])
         marks += [
             hv.Area(data, "score", ["low", "high"]).opts(color=colours[group], alpha=0.12, line_alpha=0),
-            hv.Curve(data, "score", "share", label=label(group)).opts(color=colours[group]),
+            hv.Curve(data, "score", "share", label=wrapped(group, 24)).opts(color=colours[group]),
             hv.Scatter(data, "score", ["share", "rows", "group"]).opts(color=colours[group], size=6, tools=[hover]),
         ]
     axes = {"xlabel": "Score", "ylabel": label(f"Per cent with {truth}")}

@@ -40,7 +40,7 @@ def stratified_means(
 
     cells, size = 2 * strata + second, 2 * (strata.max(initial=0) + 1)
     mass = np.bincount(cells, design.mass(len(values)), size).reshape(-1, 2)
-    shared = mass.all(axis=1)
+    shared = mass.min(axis=1) > 0
     kept = shared[strata]
     values, second, strata, cells, design = values[kept], second[kept], strata[kept], cells[kept], design.take(kept)
     total = mass.sum(axis=1)[strata]

@@ -97,7 +97,7 @@ def test_correcting_a_type_brings_back_the_text_of_the_file(desk, people, writte
     desk.correct("tariff", "type", "category")
     assert (state.dataset.groups("tariff").tolist(), state.source.cautions) == (written * 15, ())
     assert (desk.spec.protected, state.pairs) == (("tariff",), pairs)
-    saved = to_json(state.source, state.dataset, state.choices).encode()
+    saved = to_json(state.source, state.dataset, state.choices, state.guessed).encode()
     desk.correct("tariff", "type", "number")
     assert (state.dataset.frame["tariff"].dtype.kind in "if", state.source.options) == (True, {})
     state.load(partial(from_saved, "a.json", saved, state.source, state.dataset.table, state.upload))
@@ -207,7 +207,7 @@ def test_a_file_that_failed_is_read_again_with_a_form_of_its_own(desk, people):
 def test_a_saved_analysis_reopens_on_the_table_on_screen(desk, people, detour):
     state = desk.state
     desk.upload(people)
-    saved, spec = to_json(state.source, state.dataset, state.choices), desk.spec
+    saved, spec = to_json(state.source, state.dataset, state.choices, state.guessed), desk.spec
     state.change_spec(protected=["region"])
     if detour == "back":
         desk.upload(people.head(30), "other.csv")

@@ -1,4 +1,5 @@
 import holoviews as hv
+from bokeh.document import Document
 
 from fairlab.plots.style import frame, wrapped
 from fairlab.ui.theme import themed
@@ -9,7 +10,7 @@ def test_a_drawn_plot_can_be_hidden_and_resized():
     with themed():
         pane = plot_pane(200)
     pane.object = hv.Curve([1, 2]).opts(**frame(200))
-    page = column(pane).get_root()
+    page = column(pane).get_root(Document())
     pane.visible = False
     pane.param.update(object=hv.Curve([2, 1]).opts(**frame(260)), height=260)
     assert (page.children[0].visible, page.children[0].height) == (False, 260)

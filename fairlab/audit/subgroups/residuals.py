@@ -108,7 +108,8 @@ class Residuals:
     def _by_cell(self, rows: np.ndarray | slice) -> tuple[Floats, Floats]:
         """The people, and the sum of their squared errors, by band of prospects and by side."""
         cells, size = self._cells[rows], 2 * _VARIANCE_BANDS
-        return np.bincount(cells, minlength=size).astype(float), np.bincount(cells, self._error[rows] ** 2, size)
+        people, squares = (np.bincount(cells, part, size).astype(float) for part in (None, self._error[rows] ** 2))
+        return people, squares
 
     def reversed(self) -> "Residuals":
         """The same for the other of two groups."""

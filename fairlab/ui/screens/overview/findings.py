@@ -6,7 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from fairlab.analysis.findings import Findings
-from fairlab.analysis.ranking import SUBGROUP
+from fairlab.analysis.ranking import ERRORS, IMPACT, SUBGROUP
 from fairlab.data.caution import Caution
 from fairlab.io.frames import counted
 from fairlab.plots.groups import groups_plot
@@ -27,6 +27,8 @@ class FindingsView(View):
         super().__init__(state)
         self._job, self._first = job, first
         self._charted: object = None
+        # Reused when the slower findings arrive, since a click on a button that has just been replaced is lost.
+        self._made: dict[object, Any] = {}
 
     def _build(self) -> Any:
         self._findings, self._cautions, self._plot = column(), column(), plot_pane()
@@ -38,6 +40,8 @@ class FindingsView(View):
         found = self._job.value if self._first is None or self._job.status == "ready" else self._first.value
         if found is None:
             return
+        if found._groups is not self._charted:
+            self._chart(found)
         table = found.table
         rest = table[~table["leads"]]
         self._findings.objects = [
@@ -51,34 +55,44 @@ class FindingsView(View):
             *(self._caution(caution) for caution in shown),
             *[Text(folded_html(counted(len(more), "more caution"), cautions_html(more)))] * bool(more),
         ]
-        if found._groups is not self._charted:
-            self._charted = groups = found._groups
-            height = min(100 + 50 * int(groups["rows"].gt(0).sum()), 360)
-            self._plot.param.update(object=groups_plot(groups, found._dataset.spec.amount, _MOST_GROUPS), height=height)
+
+    def _chart(self, found: Findings) -> None:
+        self._charted, self._made = found._groups, {}
+        height = min(100 + 50 * int(found._groups["rows"].gt(0).sum()), 360)
+        plot = groups_plot(found._groups, found._dataset.spec.amount, _MOST_GROUPS)
+        self._plot.param.update(object=plot, height=height)
 
     def _finding(self, found: Findings, line: Any) -> Any:
-        text = Text(_FINDING.format(line.text, list_html("", line.detail.splitlines())), margin=(4, 10, 0, 10))
-        if self._first is None:
-            return text
-        remember = self._state.remember
+        key = (line.kind, line.attribute, line.group, line.measure, line.text)
+        if key not in self._made:
+            steps = [] if self._first is None else [self._next_step(found, line)]
+            self._made[key] = column(Text(margin=(4, 10, 0, 10)), *steps, margin=(0, 0, 6, 0))
+        self._made[key][0].say(_FINDING.format(line.text, list_html("", line.detail.splitlines())))
+        return self._made[key]
+
+    def _next_step(self, found: Findings, line: Any) -> Any:
         if line.kind == SUBGROUP:
-            step = self._link("See the people there", "Audit", "Subgroups", quiet=True)
-        elif group := found._compared(line.attribute, line.group, line.reference) if line.kind != "errors" else None:
-            before = partial(remember, audit_group=group)
-            step = self._link("See what accounts for it", "Audit", "Comparable people", before=before, quiet=True)
-        else:
-            step = self._link("See the figures", "Audit", "Rates and errors", quiet=True)
-        return column(text, step, margin=(0, 0, 6, 0))
+            return self._link("See the people there", "Audit", "Subgroups", quiet=True)
+        references = found._groups.loc[found._groups["attribute"] == line.attribute, "reference"].tolist()
+        if line.kind == ERRORS or (line.kind == IMPACT and not {line.group, line.reference} & set(references)):
+            return self._link("See the figures", "Audit", "Rates and errors", quiet=True)
+        group = line.attribute, line.reference if line.group in references else line.group
+        before = partial(self._state.remember, audit_group=group)
+        return self._link("See what accounts for it", "Audit", "Comparable people", before=before, quiet=True)
 
     def _caution(self, caution: str) -> Any:
-        text = Text(caution, "caution", margin=(3, 10, 0, 10))
+        if caution not in self._made:
+            self._made[caution] = column(Text(caution, "caution", margin=(3, 10, 0, 10)), *self._remedy(caution))
+        return self._made[caution]
+
+    def _remedy(self, caution: str) -> list[Any]:
         if self._first is None or not isinstance(caution, Caution) or not caution.columns:
-            return text
+            return []
         if not caution.of_features:
-            return column(text, self._link("Check the columns", "Data", quiet=True))
+            return [self._link("Check the columns", "Data", quiet=True)]
         names = caution.columns
         label = f"Leave {names[0]} out" if len(names) == 1 else f"Leave these {len(names)} columns out"
-        return column(text, button(label, self._guarded(partial(leave_out, self._state, names)), quiet=True))
+        return [button(label, self._guarded(partial(leave_out, self._state, names)), quiet=True)]
 
 
 def leave_out(state: State, columns: tuple[str, ...]) -> None:
