@@ -11,5 +11,10 @@ arguments = parser.parse_args()
 
 device = ["--device", arguments.device]
 census = ["--census", arguments.census] if arguments.census else []
-for module, *options in (["distances", *device], ["mining", *device, *census], ["feel"]):
+for module, *options in (
+    ["distances", *device],
+    ["mining", *device, *census],
+    ["subgroups", "--tables", "0"],
+    ["feel"],
+):
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *options], check=True)

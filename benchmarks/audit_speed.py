@@ -68,6 +68,7 @@ def run(package: Path, folder: str, *arguments: str) -> tuple[str, float, float]
         settings |= {"FAIRLAB_MAX_MATRIX_MB": "20000", "FAIRLAB_MAX_UNPACKED_MB": "20000"}
     start = time.perf_counter()
     with subprocess.Popen([sys.executable, *arguments], cwd=folder, env=settings, stdout=subprocess.PIPE) as child:
+        assert child.stdout is not None
         printed = child.stdout.read().decode()
         _, status, usage = os.wait4(child.pid, 0)
     if status:

@@ -8,6 +8,7 @@ Only fairlab runs on the device. Without inFairness, its rows give fairlab's tim
 import argparse
 import warnings
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -121,10 +122,10 @@ def _log_likelihood(sigma: Tensor, first: Tensor, second: Tensor, labels: Tensor
 def explore(device: str) -> None:
     both = _labelled_pairs(40_000)
     train, test = ([part[half] for part in both] for half in (slice(20_000), slice(20_000, None)))
-    placed = [part.to(device) for part in train]
+    first, second, labels = (part.to(device) for part in train)
 
-    def fit(**options: float) -> Tensor:
-        return distances.EXPLOREDistance().fit(*placed, **options).sigma.cpu()
+    def fit(**options: Any) -> Tensor:
+        return distances.EXPLOREDistance().fit(first, second, labels, **options).sigma.cpu()
 
     work = "EXPLORE, 20,000 Adult pairs"
     seconds, converged = timed(fit, 3)

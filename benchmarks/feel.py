@@ -3,13 +3,13 @@
 import statistics
 import time
 
-from playwright.sync_api import Browser, expect, sync_playwright
+from playwright.sync_api import Browser, ViewportSize, expect, sync_playwright
 
 from tests.browser.driving import CHROMIUM, Bench, running
 
 # The DCI threshold acts on rules that the proxy threshold lets through, so it is moved with that one open.
 MOVES = {"Proxy threshold": ["Home", "End"], "DCI threshold": ["End", "Home"]}
-WINDOW = {"width": 1366, "height": 768}
+WINDOW: ViewportSize = {"width": 1366, "height": 768}
 
 # When the tabs, the first finding and the last of the findings have been drawn, on the page's own clock.
 _TIME_TO_FILL = """

@@ -135,10 +135,11 @@ def main() -> None:
             figures = ", ".join(f"{name} {value:.4f}" for name, value in measure(splits[rows], method).items())
             print(f"{name_of(method):48}{figures}", flush=True)
         return
+    methods: list[Method] = [plain, OURS, THEIRS, *OTHERS]
     lines = [
         {"method": name_of(method), **measure(split, method)}
         for split in map(make_split, range(arguments.splits))
-        for method in [plain, OURS, THEIRS, *OTHERS]
+        for method in methods
     ]
     by_method = pd.DataFrame(lines).groupby("method", sort=False)
     means = by_method.mean()

@@ -1,7 +1,7 @@
 """What matters most across impact, errors, comparable cases and subgroups."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import pandas as pd
 
@@ -101,10 +101,10 @@ class Findings:
 def first_findings(source: Source, dataset: Dataset, settings: AuditSettings) -> Findings:
     """What counting alone shows."""
     judged = dataset.truth is not None and dataset.has_favourable
-    within = {"within": settings.within, "period": settings.period}
+    impact = partial(impact_of, crossed=crosses(dataset, settings), within=settings.within, period=settings.period)
     return Findings(
         cautions=[*source.cautions, *dataset.cautions],
-        impact=impact_of(dataset, crossed=crosses(dataset, settings), **within) if dataset.has_favourable else None,
+        impact=impact(dataset) if dataset.has_favourable else None,
         errors=errors.errors_of(dataset, crossed=settings.crossed) if judged else None,
         calibration=errors.calibration_curve(dataset) if judged and errors.is_score(dataset) else None,
         _dataset=dataset,

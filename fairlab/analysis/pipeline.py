@@ -23,6 +23,7 @@ from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import Spec
 from fairlab.devices import Device, resolve_device
 from fairlab.errors import warn_all
+from fairlab.io.arguments import several
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.registry import as_metric, fit_on
@@ -156,7 +157,7 @@ def findings(
     age ≤ 25: 57.9% have credit = good, against 72.8% for age > 25.
     """
     dataset = prepare(table, spec)
-    settings = AuditSettings(crossed=crossed, within=within, period=period)
+    settings = AuditSettings(crossed=crossed, within=tuple(several(within)), period=period)
     found = findings_of(dataset, settings, device, None if metric is None else as_metric(dataset, metric, device))
     warn_all(caution for caution in found.cautions if getattr(caution, "spoils", False))
     return found
@@ -166,6 +167,7 @@ def findings_of(
     dataset: Dataset, settings: AuditSettings | None = None, device: Device = None, metric: Metric | None = None
 ) -> Findings:
     """`findings` of a prepared dataset."""
-    choices, known = Choices(audit_settings=settings or AuditSettings()), {"metric": metric} if metric else {}
+    choices = Choices(audit_settings=settings or AuditSettings())
+    known: dict[str, Any] = {"metric": metric} if metric else {}
     resolve_device(device)
     return Pipeline(Source(), dataset, choices, device, **known)["findings"]

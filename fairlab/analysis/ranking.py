@@ -66,7 +66,8 @@ def comparable_findings(comparison: Comparison) -> Iterator[Finding]:
         split, said = splits[line.attribute], comparison.statement(line.attribute, line.group)
         sides = [(line.group, line.matched), (line.reference, int(split.sizes[split.reference]))]
         (group, rows), (reference, others) = sides if line.gap > 0 else sides[::-1]
-        figures = abs(line.gap), *sorted([abs(line.low), abs(line.high)]), line.p_value
+        low, high = sorted([abs(line.low), abs(line.high)])
+        figures = abs(line.gap), low, high, line.p_value
         detail = "\n".join(filter(None, [line.reason, said.raw, said.explained]))
         texts = said.comparable.removesuffix(line.reason).strip(), detail, "gap among comparable people"
         yield Finding(COMPARABLE, line.attribute, group, reference, *figures, *texts, rows, others, line.unknown)
@@ -74,7 +75,7 @@ def comparable_findings(comparison: Comparison) -> Iterator[Finding]:
 
 def subgroup_findings(subgroups: Subgroups, amount: bool) -> Iterator[Finding]:
     for _, line in subgroups.table.iterrows():
-        figures = line[["attribute", "group", "reference", "gap", "low", "high", "p_value"]]
+        figures = line.attribute, line.group, line.reference, line.gap, line.low, line.high, line.p_value
         texts = sentence(line, amount), sentences.subgroup_detail(line, amount)
         yield Finding(SUBGROUP, *figures, *texts, line["measure"], line["rows"], line["reference_rows"])
 

@@ -62,7 +62,7 @@ class Alike:
         change that costs nothing would pay for a legitimate one.
         """
         changed, levels = self.changed(people, twins), np.take_along_axis(self.levels, twins, 0)
-        allowed = changed.any(axis=1)
+        allowed = np.asarray(changed.any(axis=1))
         for column in np.flatnonzero(changed.any(axis=0)):
             for other, never in self._never(column):
                 allowed &= ~(changed[:, column] & never[levels[:, column], levels[:, other]])

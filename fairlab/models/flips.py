@@ -28,7 +28,7 @@ MORE_USUAL = 3
 
 def named_swaps(swap: Swap | Sequence[Swap] | None) -> list[Swap]:
     """One set of columns or several, as a list of sets."""
-    given = [swap] if isinstance(swap, Mapping) else several(swap)
+    given: Any = [swap] if isinstance(swap, Mapping) else several(swap)
     return given if all(isinstance(part, list | tuple | Mapping) for part in given) else [given]
 
 

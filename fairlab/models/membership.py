@@ -74,7 +74,7 @@ class Membership:
             self._groups[attribute] = _Probabilities(self._given(known.matrix, truth), labels, count + 1, grow)
 
     def _given(self, matrix: Floats, outcome: NDArray[np.bool_] | bool | None) -> Floats:
-        return np.column_stack([matrix, np.broadcast_to(outcome, len(matrix))]) if self._by_outcome else matrix
+        return np.column_stack([matrix, np.full(len(matrix), outcome, dtype=float)]) if self._by_outcome else matrix
 
     def __call__(self, known: Known) -> tuple[Floats, Floats]:
         """The gain, with its ties broken but every sign kept, and the probabilities (rows, cells)."""

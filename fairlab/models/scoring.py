@@ -86,7 +86,7 @@ class Scorer:
 
     def __call__(self, rows: pd.DataFrame) -> Scores:
         shown = rows[list(self._taken)].set_axis(list(self._taken.values()), axis="columns").reset_index(drop=True)
-        for name in {self.dataset.spec.outcome, self.dataset.spec.truth} & set(self._taken):
+        for name in self._taken.keys() & {self.dataset.spec.outcome, self.dataset.spec.truth}:
             # A pipeline may want the column that it drops. One value for everyone tells it nothing.
             shown[self._taken[name]] = self.rows(self.dataset.take([0]))[name].repeat(len(shown)).array
         try:

@@ -119,7 +119,7 @@ def _roles(old: Work, was: Spec, table: pd.DataFrame) -> tuple[Spec, Guessed, li
     still = {key: text for key, text in guessed.items() if key[0] != "role"}
     if not added and PROTECTED not in old.guessed:
         still.pop(PROTECTED, None)
-    left_out = {("role", name): "" for name in (spec.id, *ignore) if name in (*undecided, *ignore)}
+    left_out = {("role", name): "" for name in (*undecided, *ignore) if name in (spec.id, *ignore)}
     return spec, still | left_out, lost
 
 

@@ -25,7 +25,7 @@ class GroupView(View):
 
     def _group(self) -> Group | None:
         comparison: Comparison | None = self._state.jobs["comparison"].value
-        return comparison and chosen_group(comparison.gaps, self._state.view_state.get("audit_group"))
+        return None if comparison is None else chosen_group(comparison.gaps, self._state.view_state.get("audit_group"))
 
     def _group_select(self) -> pn.widgets.Select:
         state, job = self._state, self._state.jobs["comparison"]

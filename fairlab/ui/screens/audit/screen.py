@@ -39,7 +39,7 @@ class AuditScreen(Screen):
         found: Findings | None = jobs["findings" if jobs["findings"].status == "ready" else "first_findings"].value
         if found is None:
             return
-        first, *rest = [*found.table["text"], *found._others]
+        first, *rest = found.table["text"].tolist() + found._others
         self._lead.say(headline_html(first) if len(found.table) else first)
         # Those that can hide or fake a gap stay in sight.
         serious = [caution for caution in found.cautions if getattr(caution, "spoils", False)][:2]

@@ -70,9 +70,7 @@ class ModelAuditView(View):
             return
         self._lead.say(headline_html(*found._search_sentences))
         swaps = found.flips[["attribute", "share", "low", "high"]].itertuples(index=False)
-        self._tiles.say(
-            tiles_html([figure_tile(f"Answers that flip with {name}", *ends, "%") for name, *ends in swaps])
-        )
+        self._tiles.say(tiles_html([figure_tile(f"Answers that flip with {name}", ends, "%") for name, *ends in swaps]))
         own = [caution for caution in found.cautions if caution not in found.findings.cautions]
         self._cautions.say(cautions_html(own) if own else "")
         if self._worst.visible:

@@ -1,5 +1,6 @@
 """The plot of accuracy against a gap, with the choices behind it."""
 
+from functools import partial
 from typing import Any
 
 import holoviews as hv
@@ -36,8 +37,12 @@ class CompareView(View):
         }
         measures = {text: name for name, text in MEASURES.items()}
         self._measure = self._kept("models_measure", select(label="Measure", options=measures, width=150))
+
+        def choose(name: str) -> None:
+            work.choose(**{name: self._choices[name].value})
+
         for name, widget in self._choices.items():
-            self._on_change(lambda name=name, widget=widget: work.choose(**{name: widget.value}), widget)
+            self._on_change(partial(choose, name), widget)
         self._lead, self._cautions, self._note = Text(kind="lead"), Text(), Text(kind="note")
         self._plot = plot_pane(400, grow=True)
         self._figure = column(self._plot, self._note)

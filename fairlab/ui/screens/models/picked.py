@@ -1,5 +1,6 @@
 """The picked model: its figures, who gains and who loses by it, the gist of its audit, and its Python."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,9 @@ from fairlab.ui.widgets import Text, button, column, controls, download, folded
 AUDIT_TITLE = "Model audit"
 
 
-def figure_tile(title: str, value: float, low: float, high: float, unit: str) -> Tile:
-    """A share or a gap, in hundredths, over its interval."""
+def figure_tile(title: str, figures: Sequence[Any], unit: str) -> Tile:
+    """A share or a gap, in hundredths, over its interval. `figures` begin with those three."""
+    value, low, high = figures[:3]
     if np.isnan(value):
         return Tile(title, "–", NOT_ENOUGH)
     return Tile(title, f"{100 * value:.1f}{unit}", f"{100 * low:.1f} to {100 * high:.1f}")
@@ -77,8 +79,8 @@ class PickedView(View):
 
         final, attribute = picked.final, compared.attribute
         tiles = [
-            figure_tile("Accuracy", *final.estimates["Accuracy", ""], "%"),
-            figure_tile(f"Gap by {attribute}", *final.worst_gap(attribute, compared.constraint)[:3], " points"),
+            figure_tile("Accuracy", final.estimates["Accuracy", ""], "%"),
+            figure_tile(f"Gap by {attribute}", final.worst_gap(attribute, compared.constraint), " points"),
         ]
         self._tiles.say(tiles_html(tiles))
         changes = compared.changes(picked.name, against)

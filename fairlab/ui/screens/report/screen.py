@@ -45,9 +45,12 @@ class ReportScreen(Screen):
             download("Download the report", "report.html", lambda: render(results.value, rows.value)),
             download("Download its figures", "figures.json", lambda: json.dumps(results.value.figures(), indent=2)),
         ]
-        self._watch(
-            lambda: [setattr(file, "disabled", results.status != "ready") for file in files], results.param.status
-        )
+
+        def enable() -> None:
+            for file in files:
+                file.disabled = results.status != "ready"
+
+        self._watch(enable, results.param.status)
         report = card(
             Text("Report", "heading"),
             Text(
