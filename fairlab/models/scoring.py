@@ -14,8 +14,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from fairlab.data.binning import MISSING
 from fairlab.data.dataset import Dataset
 from fairlab.data.rows import row_ids
+from fairlab.data.spec import FAVOURABLE, LEFT_OUT
 from fairlab.errors import InputError
 from fairlab.io.arguments import finite_number
 from fairlab.io.frames import as_category, counted, label, level_places, listing, named_frame, require_column
@@ -153,23 +155,23 @@ class Scorer:
 def _reader(values: np.ndarray, dataset: Dataset, cutoff: float | None, logits: bool) -> Callable[..., Scores]:
     """How to read output like `values`: as outcomes, as probabilities, or as scores with a cut-off.
 
-    A number speaks for 1 where the outcome is coded 0 and 1, and otherwise for the favourable outcome.
+    A number speaks for 1 where the outcome is coded 0 and 1, blank and left-out values aside, and otherwise
+    for the favourable outcome.
     """
     spec, outcomes = dataset.spec, dataset.frame[dataset.spec.outcome]
-    sides: dict[str, bool] = {}
-    if spec.cutoff is None:
-        listed = dataset.outcomes
-        sides = dict(zip(listed["value"], listed["side"] == SIDES[1], strict=True))
+    listed = dataset.outcomes if spec.cutoff is None else dataset.outcomes[:0]
+    sides = dict(zip(listed["value"], listed["side"] == FAVOURABLE, strict=True))
     numbers = pd.Series(values).infer_objects()
     if not pd.api.types.is_numeric_dtype(numbers):
         return partial(_labels, dict(zip(SIDES, (False, True), strict=True)) | sides)
-    coded = len(sides) == 2 and sorted(level_places(["0", "1"], sides)) == [0, 1]
-    if cutoff is None and not coded and (level_places(list(sides), as_category(numbers).cat.categories) >= 0).all():
+    decided = listed.loc[(listed["side"] != LEFT_OUT) & (listed["value"] != MISSING), "value"]
+    coded, in_unit = sorted(level_places(["0", "1"], decided)) == [0, 1], numbers.astype(float).between(0, 1).all()
+    named = cutoff is None and not (coded and in_unit)
+    if named and (level_places(list(sides), as_category(numbers).cat.categories) >= 0).all():
         return partial(_labels, sides)
     lower = not _labels(sides, np.ones(1)).granted[0] if coded else spec.favourable_side == "below"
     if cutoff is not None:
         return partial(_cut, (-np.inf, cutoff) if lower else (cutoff, np.inf))
-    in_unit = numbers.astype(float).between(0, 1).all()
     is_outcome = spec.cutoff is not None and numbers.nunique() > 2 and in_unit == outcomes.dropna().between(0, 1).all()
     if is_outcome and not logits and (bounds := Sides.of(dataset).bounds):
         return partial(_cut, bounds)

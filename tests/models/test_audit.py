@@ -177,6 +177,16 @@ def test_answers_are_read_in_the_outcomes_own_terms():
     assert "wrong way round" in Scorer(risk, prepare(TABLE, SPEC)).cautions[0]
 
 
+@pytest.mark.parametrize(
+    ("stray", "settings"), [(np.nan, {}), (np.nan, {"blank": "unfavourable"}), (9, {"leave_out": 9})]
+)
+def test_an_undecided_row_does_not_turn_a_probability_round(stray, settings):
+    failed = TABLE.assign(hired=np.r_[stray, (TABLE["hired"] == "no")[1:]])
+    dataset = prepare(failed, Spec("hired", 0, ["sex"], **settings))
+    for risk in (lambda rows: 0.995 - rows["test"] / 100, lambda rows: (rows["test"] < 50).astype(int)):
+        assert (Scorer(risk, dataset).answers.granted == (dataset.frame["test"] >= 50)).all()
+
+
 def test_the_model_never_sees_the_outcome():
     with pytest.raises(InputError, match=r"model failed.*KeyError\('hired'\)"):
         granted(lambda rows: rows["hired"])
