@@ -9,8 +9,8 @@ import pandas as pd
 
 from fairlab.data.tally import Tally
 from fairlab.data.words import is_age
-from fairlab.errors import InputError
-from fairlab.io.frames import as_category, as_floats, clean_column, kind_of, label, listing
+from fairlab.errors import InputError, warn_all
+from fairlab.io.frames import as_category, as_floats, clean_column, kind_of, label, level_places, listing
 
 MISSING = "(missing)"
 # A numeric column with this few values is probably a code, so each value is a group.
@@ -44,11 +44,27 @@ def decide_edges(
     return None if separate else choose_edges(values, n_bins, counts)
 
 
-def categorise(values: pd.Series, edges: Sequence[Any] | None) -> pd.Categorical:
-    """Each row's level in a cleaned column: its range, or without `edges` its value as text. MISSING is a level."""
-    if edges is not None:
-        return bin_column(values, edges)
-    return show_missing((values if values.dtype == "category" else as_category(values)).array)
+def categorise(values: pd.Series, edges: Sequence[Any] | None, unknown: Sequence[float] = ()) -> pd.Categorical:
+    """Each row's level in a cleaned column: its range, or without `edges` its value as text. MISSING is a level.
+
+    So is each of the codes for `unknown`. Among the oldest, an age of 8888 would make a finding about the old.
+    """
+    if edges is None:
+        return show_missing((values if values.dtype == "category" else as_category(values)).array)
+    levels = bin_column(values, edges)
+    for code in unknown:
+        levels = levels.add_categories(label(code))
+        levels[(values == code).to_numpy()] = label(code)
+    return levels
+
+
+def fitted_places(found: pd.Categorical, levels: Sequence[str], column: str, consequence: str) -> np.ndarray:
+    """Each row's place among the `levels` that a fit saw. Any other is -1, with a warning of the `consequence`."""
+    found = found.remove_unused_categories()
+    places = level_places(levels, found.categories)
+    if (places < 0).any():
+        warn_all([f"The fit saw no {listing(found.categories[places < 0])} in {column!r}, so {consequence}."])
+    return places[found.codes]
 
 
 def choose_edges(values: Any, n_bins: int = 4, counts: np.ndarray | None = None) -> list[Any]:

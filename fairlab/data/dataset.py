@@ -145,28 +145,19 @@ class Dataset:
         if name in self.spec.bins:
             return list(self.spec.bins[name])
         values, protected = self._whole[name], name in self.spec.protected
-        coded = self._coded(name)
-        if coded is not None and values.nunique() > FEW_VALUES:
-            values = values.mask(coded)
+        if (codes := self.unknown_codes(name)) and values.nunique() > FEW_VALUES:
+            values = values.mask(values.isin(codes))
         return decide_edges(values, protected=protected, counts=self._whole_counts)
 
-    def _coded(self, name: str) -> np.ndarray | None:
-        """The rows in which a protected number holds a code for unknown, if there are any."""
-        values = self._whole[name]
-        codes = self.extremes(name).codes if name in self.spec.protected and kind_of(values) == "number" else ()
-        return values.isin(codes).to_numpy() if codes else None
+    def unknown_codes(self, name: str) -> tuple[float, ...]:
+        """The values of a protected number that mean unknown, and so lie in none of its ranges."""
+        protected_number = name in self.spec.protected and kind_of(self._whole[name]) == "number"
+        return self.extremes(name).codes if protected_number else ()
 
     def _whole_groups(self, attribute: str) -> pd.Categorical:
         name = require_column(self._whole, attribute)
         if name not in self._groups:
-            values, edges = self._whole[name], self.edges(name)
-            groups = categorise(values, edges)
-            if edges is not None and self._coded(name) is not None:
-                # Among the oldest, an age of 8888 would make a finding about the old.
-                for code in self.extremes(name).codes:
-                    groups = groups.add_categories(label(code))
-                    groups[(values == code).to_numpy()] = label(code)
-            self._groups[name] = groups
+            self._groups[name] = categorise(self._whole[name], self.edges(name), self.unknown_codes(name))
         return self._groups[name]
 
     def unknown(self, attribute: str) -> NDArray[np.bool_]:

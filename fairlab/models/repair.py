@@ -1,6 +1,5 @@
 """Any classifier, with its cut-off moved person by person until the groups' rates are within a limit."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any, Self
@@ -12,10 +11,10 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairlab.data.binning import categorise, decide_edges
+from fairlab.data.binning import categorise, decide_edges, fitted_places
 from fairlab.data.splits import assign_folds
 from fairlab.display import as_html
-from fairlab.errors import FairlabWarning, InputError, warn_all, whole_number
+from fairlab.errors import InputError, warn_all, whole_number
 from fairlab.io.convert import convert
 from fairlab.io.frames import kind_of, label, level_places, listing, require_column
 from fairlab.limits import enforce
@@ -282,12 +281,8 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
 
     def _group_codes(self, values: pd.Series) -> np.ndarray:
         name = str(values.name)
-        found = categorise(convert(values, self._kinds[name]), self._edges[name]).remove_unused_categories()
-        places = level_places(self._levels[name], found.categories)
-        if (places < 0).any():
-            message = f"The fit saw no {listing(found.categories[places < 0])} in {name!r}, so no limit covers them."
-            warnings.warn(message, FairlabWarning, stacklevel=2)
-        return places[found.codes]
+        found = categorise(convert(values, self._kinds[name]), self._edges[name])
+        return fitted_places(found, self._levels[name], name, "no limit covers them")
 
     def __sklearn_clone__(self) -> Self:
         # An ordinary clone would unfit a prefit estimator, inside every grid search.

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-from fairlab import FairlabWarning, InputError, Spec, fit_metric
+from fairlab import FairlabWarning, InputError, Metric, Spec, fit_metric
 from fairlab.metrics.transport.columns import Category, Quantity, Standing
 from fairlab.metrics.transport.network import HIDDEN, Network
 
@@ -197,3 +197,17 @@ def test_odd_columns_come_back_with_values_that_they_could_hold():
     assert (moved["day"].dropna().dt.hour == 0).all()
     assert (moved["huge"] > 10).sum() <= 5
     assert metric.counterparts(table.assign(text="new", spiked=np.nan))["text"].eq("new").all()
+
+
+@pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+def test_a_code_for_an_unknown_age_is_not_moved_as_the_oldest_are(tmp_path):
+    random = np.random.default_rng(0)
+    age = random.integers(20, 70, 3_000)
+    table = pd.DataFrame({"age": age, "x": 5.0 * (age > 45) + random.normal(size=len(age)), "y": age % 2})
+    table.loc[:299, ["age", "x"]] = np.column_stack([np.full(300, 8888), random.normal(-5, 1, 300)])
+    spec = Spec("y", 1, ["age"], bins={"age": [45]}, reference={"age": "≤ 45"})
+    metric = fit_metric(table, spec, "transport")
+    metric.save(tmp_path / "metric.npz")
+    for one in (metric, Metric.load(tmp_path / "metric.npz")):
+        moved = one.counterparts(table)["x"]
+        assert [moved[:300].mean(), moved[table["age"].between(46, 70)].mean()] == pytest.approx([0, 0], abs=0.3)

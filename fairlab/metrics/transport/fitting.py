@@ -29,7 +29,8 @@ def transport(training: Training) -> Fit:
         cautions += unlearned(name, large, small)
         if len(large) > 1:
             large.sort(key=rows.reference(name).__ne__)
-            attributes.append(Attribute(name, kind_of(rows.frame[name]), rows.edges(name), large, small))
+            kind = kind_of(rows.frame[name])
+            attributes.append(Attribute(name, kind, rows.edges(name), large, small, rows.unknown_codes(name)))
     if not attributes:
         raise InputError(
             f"Transport needs two groups of at least {MIN_ROWS} people in {name_some(training.protected)}. "

@@ -4,8 +4,7 @@ It is a Knothe-Rosenblatt rearrangement: each column in turn is moved from its d
 given their earlier columns, to that in the other group, given the counterpart's earlier columns.
 """
 
-import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -13,11 +12,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairlab.data.binning import categorise, show_missing
+from fairlab.data.binning import categorise, fitted_places, show_missing
 from fairlab.data.dataset import Dataset
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.errors import InputError
 from fairlab.io.convert import convert
-from fairlab.io.frames import kind_of, level_places, listing, matching_levels, named_frame, require_column
+from fairlab.io.frames import kind_of, listing, matching_levels, named_frame, require_column
 from fairlab.metrics.transport.columns import Category, Codes, Quantity, Standing, column_from_dict
 from fairlab.metrics.transport.network import Network
 from fairlab.progress import task
@@ -30,23 +29,23 @@ FEWEST_BINS, MOST_BINS = 4, 24
 
 @dataclass(frozen=True)
 class Attribute:
-    """A protected column. `groups` are those that were learned, the reference first; `others` were too small."""
+    """A protected column. `groups` are those that were learned, the reference first; `others` were too small.
+
+    A number is cut at `edges`, but each of its codes for `unknown` is a group of its own.
+    """
 
     name: str
     kind: str
     edges: list[Any] | None
     groups: list[str]
     others: list[str]
+    unknown: Sequence[float] = ()
 
     def codes(self, values: pd.Series) -> Codes:
         """Each row's place among `groups`, or -1."""
-        found = categorise(convert(values, self.kind), self.edges).remove_unused_categories()
-        places = level_places([*self.groups, *self.others], found.categories)
-        if (places < 0).any():
-            unseen = listing(found.categories[places < 0])
-            message = f"The fit saw no {unseen} in {self.name!r}, so those rows are not moved for it."
-            warnings.warn(message, FairlabWarning, stacklevel=2)
-        return np.where(places < len(self.groups), places, -1)[found.codes]
+        found = categorise(convert(values, self.kind), self.edges, self.unknown)
+        places = fitted_places(found, [*self.groups, *self.others], self.name, "those rows are not moved for it")
+        return np.where(places < len(self.groups), places, -1)
 
     def group(self, group: Any) -> str:
         found = matching_levels(self.groups, group)
