@@ -27,6 +27,7 @@ from fairlab.metrics.training import Fit, MetricSettings
 from fairlab.metrics.transport.mapping import Transport
 from fairlab.metrics.weighted.result import ColumnWeights
 
+# Released pickles look for both here.
 __all__ = ["Metric", "MetricSettings"]
 
 

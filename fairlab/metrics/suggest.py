@@ -15,11 +15,12 @@ import torch
 from fairlab.data.splits import sample_positions
 from fairlab.distances.neighbours import nearest
 from fairlab.errors import InputError
-from fairlab.metrics.pairs.candidates import ANCHORS, RANKS, Differences, Positions
+from fairlab.metrics.pairs.candidates import ANCHORS, RANKS, Differences
 from fairlab.metrics.pairs.collection import Pairs, usable_pairs
 from fairlab.metrics.pairs.record import Pair, pair_rows, positions
 from fairlab.metrics.weighted.belief import Belief, information
 from fairlab.metrics.weighted.fitting import column_squares
+from fairlab.stats.design import Positions
 
 if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric

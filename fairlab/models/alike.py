@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from fairlab.data.dataset import Dataset
 from fairlab.metrics.metric import Metric
-from fairlab.models.copies import Positions, copies
+from fairlab.models.copies import copies
 from fairlab.stats.association import cross_counts
-from fairlab.stats.design import Floats
+from fairlab.stats.design import Floats, Positions
 
 # A twin lies within this share of the usual distance between two people.
 RADIUS = 0.5

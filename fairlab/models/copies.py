@@ -4,12 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from fairlab.data.dataset import Dataset
 from fairlab.io.frames import as_floats, kind_of
-
-Positions = NDArray[np.intp]
+from fairlab.stats.design import Positions
 
 
 def copies(frame: pd.DataFrame, people: Positions, donors: Mapping[str, Positions]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairlab.data.spec import Spec
 from fairlab.io.frames import distinct_names
+from fairlab.models.parity import CONSTRAINTS
 from fairlab.models.split import HeldOut, model_bins
 from fairlab.rules.explaining import nearly_constant
 from fairlab.rules.scores import WorstGap, inclusion_of, widest_gap
@@ -19,11 +20,6 @@ GROUP_RATES = {
     "wrongly_denied": "Wrongly denied",
     "wrongly_granted": "Wrongly granted",
     "fallback": "Decided by the fallback",
-}
-GAPS = {
-    "demographic_parity": "Worst gap in favourable answers",
-    "equal_opportunity": "Worst gap in true positive rates",
-    "equalized_odds": "Worst gap in true or false positive rates",
 }
 
 
@@ -80,10 +76,8 @@ class Evaluation:
         Those are everyone, the people whose outcome was favourable, or the worse of these and the others.
         """
         groups, truth = self.rows.groups[attribute], self.rows.truth
-        families = {"demographic_parity": [True], "equal_opportunity": [truth], "equalized_odds": [truth, ~truth]}
-        rates = [
-            self._shares(self.granted, groups.codes, len(groups.categories), among) for among in families[constraint]
-        ]
+        families = [True if outcome is None else truth == outcome for outcome in CONSTRAINTS[constraint].values()]
+        rates = [self._shares(self.granted, groups.codes, len(groups.categories), among) for among in families]
         gaps = [widest_gap(rate, groups.categories, len(rates)) for rate in rates]
         if any(np.isnan(gap.value) for gap in gaps):
             return WorstGap()
@@ -94,11 +88,12 @@ class Evaluation:
         found, attributes = self.estimates, list(self.rows.groups)
         lines, worst = [], []
         for attribute in attributes:
-            gaps = [self.worst_gap(attribute, constraint) for constraint in GAPS]
+            gaps = [self.worst_gap(attribute, constraint) for constraint in CONSTRAINTS]
             ends = [found["Accuracy", ""], found["Balanced accuracy", ""], found["DS", attribute]]
             lines.append(np.concatenate([*ends, *(gap[:3] for gap in gaps)]))
             worst.append(gaps[0].group)
-        names = [f"{name}{end}" for name in ("accuracy", "balanced", "ds", *GAPS) for end in ("", "_low", "_high")]
+        figures = ("accuracy", "balanced", "ds", *CONSTRAINTS)
+        names = [f"{name}{end}" for name in figures for end in ("", "_low", "_high")]
         given = pd.Series(settings, dtype=float).reindex(["max_dci", "max_proxy", "rules"])
         about = {"model": self.model, "attribute": attributes, **given, "constant": self.constant is not None}
         return pd.DataFrame(lines, columns=names).assign(**about, worst_group=worst)

@@ -5,7 +5,6 @@ from typing import Generic, TypeVar
 
 import pandas as pd
 
-from fairlab.data.spec import Spec
 from fairlab.io.frames import counted, label, listing
 from fairlab.models.evaluation import Evaluation, figures_table
 from fairlab.models.split import Split
@@ -58,10 +57,6 @@ class Fitted(Generic[Model]):
     def note(self) -> str:
         """Which rows did what."""
         return self.split.note
-
-    def decisions(self) -> tuple[pd.DataFrame, Spec]:
-        """The final rows with its answers, to audit."""
-        return self.final.decisions()
 
     def _performance(self) -> str:
         raise NotImplementedError

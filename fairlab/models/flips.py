@@ -12,9 +12,10 @@ from fairlab.distances.neighbours import nearest
 from fairlab.errors import InputError
 from fairlab.io.arguments import by_column, several
 from fairlab.io.frames import as_category, label, level_places, listing, require_column
-from fairlab.models.copies import Positions, copies, typical_members
+from fairlab.models.copies import copies, typical_members
 from fairlab.models.scoring import Scorer
 from fairlab.progress import task
+from fairlab.stats.design import Positions
 from fairlab.stats.estimates import group_means
 
 Swap = Sequence[str] | Mapping[str, Mapping[Any, Any]]

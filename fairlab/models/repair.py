@@ -252,8 +252,8 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         return groups
 
     def _folds(self, cells: Cells) -> Folds:
-        hands = assign_folds(cells.truth, whole_number(self.cv, "cv", 2), self.random_state, cells.design.clusters)
-        return [(np.flatnonzero(hands != hand), np.flatnonzero(hands == hand)) for hand in np.unique(hands)]
+        folds = assign_folds(cells.truth, whole_number(self.cv, "cv", 2), self.random_state, cells.design.clusters)
+        return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
 
     def _set_rule(self, known: Known, cells: Cells) -> np.ndarray:
         """Set the shift on rows that no model saw, and return the answers that it gives them."""

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fairlab.data.dataset import Dataset
+from fairlab.data.spec import FAVOURABLE, UNFAVOURABLE
 from fairlab.errors import InputError
 from fairlab.io.frames import as_category, clean_column, counted, kind_of, label, named_frame
 from fairlab.stats.estimates import NOT_ENOUGH
@@ -18,7 +19,7 @@ from fairlab.stats.estimates import NOT_ENOUGH
 LEAST_OF_EACH_OUTCOME = 5
 # With this many, held-out accuracy is known to a quarter of a point.
 MOST_ROWS = 500_000
-SIDES = ("unfavourable", "favourable")
+SIDES = (UNFAVOURABLE, FAVOURABLE)
 
 
 @dataclass(frozen=True)

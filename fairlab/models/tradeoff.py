@@ -14,22 +14,21 @@ from fairlab.rules.ladder import just_enough
 from fairlab.rules.mined import MinedRules
 
 THRESHOLDS, CURRENT, SCORECARD = "Other thresholds", "Current thresholds", "Scorecard"
-UNFILTERED, BLIND, CONSTANT = "Unfiltered rules", "Protected columns dropped", "Constant answer"
+UNFILTERED, DROPPED, CONSTANT = "Unfiltered rules", "Protected columns dropped", "Constant answer"
 PROXY_STEPS = (1.0, 0.8, 0.6, 0.5, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
 MOST_DCI_STEPS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A line for each model and protected attribute, judged on `rows` rows.
+    """A line for each model and protected attribute, judged on the choosing rows.
 
     `points` has model, attribute, max_dci, max_proxy, rules, constant (nearly everyone gets one answer), and
-    accuracy, balanced, ds and the keys of `evaluation.GAPS`, each with `_low` and `_high`. worst_group has the lowest
-    rate of favourable answers. Thresholds are NaN where they do not apply.
+    accuracy, balanced, ds and the keys of `parity.CONSTRAINTS`, each with `_low` and `_high`. worst_group has the
+    lowest rate of favourable answers. Thresholds are NaN where they do not apply.
     """
 
     points: pd.DataFrame
-    rows: int
 
 
 def trace_curve(rules: MinedRules, vote: Callable[[str, Tensor], Evaluation], with_proxy: bool) -> Curve:
@@ -45,16 +44,14 @@ def trace_curve(rules: MinedRules, vote: Callable[[str, Tensor], Evaluation], wi
             advance()
     # Mining without the protected columns would find exactly the rules that do not name them.
     blind = ~torch.isin(rules.bodies, rules.group_items).any(1)
-    for model, kept in {UNFILTERED: torch.ones_like(blind), BLIND: blind, CONSTANT: torch.zeros_like(blind)}.items():
-        answers = vote(model, kept)
-        parts.append(answers.points(rules=int(kept.sum())))
-    return Curve(pd.concat(parts, ignore_index=True), len(answers.rows))
+    marks = {UNFILTERED: torch.ones_like(blind), DROPPED: blind, CONSTANT: torch.zeros_like(blind)}
+    parts += [vote(model, kept).points(rules=int(kept.sum())) for model, kept in marks.items()]
+    return Curve(pd.concat(parts, ignore_index=True))
 
 
-def frontier(points: pd.DataFrame, measure: str, gap: str = "ds") -> pd.DataFrame:
-    """By rising `gap`, the useful settings that no other beats on both that and `measure`."""
-    useful = points[(points["model"] == THRESHOLDS) & ~points["constant"]].dropna(subset=[gap, measure])
-    useful = useful.sort_values([gap, measure], ascending=[True, False])
+def frontier(table: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """By rising `gap`, the models that are not `constant` and that no other beats on both that and `measure`."""
+    useful = table[~table["constant"]].sort_values(["gap", measure], ascending=[True, False])
     return useful[useful[measure] > useful[measure].cummax().shift(fill_value=-1)]
 
 

@@ -14,11 +14,11 @@ from fairlab.io.convert import convert
 from fairlab.io.frames import as_floats, kind_of, label, level_places
 from fairlab.metrics.metric import Metric
 from fairlab.models.alike import Alike
-from fairlab.models.copies import Positions, typical_members
+from fairlab.models.copies import typical_members
 from fairlab.models.scoring import Scorer
 from fairlab.progress import task
 from fairlab.stats.association import cramers_v, cross_counts
-from fairlab.stats.design import Floats
+from fairlab.stats.design import Floats, Positions
 from fairlab.stats.estimates import Estimate, group_means
 
 POOL, PEOPLE, LISTED = 20_000, 1_000, 20

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairlab.models.candidates import AWARE, BLIND, OWN, RULES, TREES
-from fairlab.models.tradeoff import CONSTANT, SCORECARD
+from fairlab.models.tradeoff import CONSTANT, SCORECARD, frontier
 from fairlab.plots import style
 from fairlab.plots.lines import on_lines
 
@@ -63,8 +63,7 @@ def models_plot(
 ) -> hv.Overlay:
     """`dots` over 95% intervals, with the best rules joined by a line and a ring round the `picked` model."""
     table = table.dropna(subset=["gap", measure])
-    rules = table[(table["kind"] == RULES) & ~table["constant"]].sort_values(["gap", measure], ascending=[True, False])
-    best = rules[rules[measure] > rules[measure].cummax().shift(fill_value=-1)]
+    best = frontier(table[table["kind"] == RULES], measure)
     barred = table[(table["kind"] != RULES) | table.index.isin(best.index) | (table["model"] == picked)]
     across = barred[["gap_low", measure, "gap_high", measure]].to_numpy()
     upright = barred[["gap", f"{measure}_low", "gap", f"{measure}_high"]].to_numpy()

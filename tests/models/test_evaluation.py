@@ -11,7 +11,8 @@ from fairlab import InputError, Spec, discrimination_score
 from fairlab.data.dataset import prepare
 from fairlab.models import split as splitting
 from fairlab.models.card import fit_scorecard
-from fairlab.models.evaluation import GAPS, Evaluation
+from fairlab.models.evaluation import Evaluation
+from fairlab.models.parity import CONSTRAINTS
 from fairlab.models.split import HeldOut, Sides, split_rows
 from fairlab.models.study import RuleStudy
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
@@ -40,7 +41,7 @@ def test_gaps_agree_with_fairlearn(table, weight):
     granted = (table["skill"] + table["group"] > 6).to_numpy()
     found = Evaluation(HeldOut(dataset_of(table, weight=weight), Sides((0, 1))), "any", granted)
     (point,), weights = found.points().itertuples(), table[weight] if weight else None
-    for gap in GAPS:
+    for gap in CONSTRAINTS:
         peer = getattr(metrics, f"{gap}_difference")
         expected = peer(table["y"], granted, sensitive_features=table["group"], sample_weight=weights)
         assert getattr(point, f"{gap}_low") < getattr(point, gap) == pytest.approx(expected)

@@ -100,8 +100,8 @@ def test_curve_points_are_what_their_thresholds_give_on_the_choosing_rows(study)
 
 
 def test_the_frontier_leaves_out_beaten_and_constant_settings():
-    points = pd.DataFrame({"ds": [0, 0.1, 0.2, 0.3, 0.3], "accuracy": [0.9, 0.7, 0.6, 0.75, 0.8]})
-    points = points.assign(model=THRESHOLDS, constant=points["ds"] == 0)
+    points = pd.DataFrame({"gap": [0, 0.1, 0.2, 0.3, 0.3], "accuracy": [0.9, 0.7, 0.6, 0.75, 0.8]})
+    points = points.assign(constant=points["gap"] == 0)
     assert frontier(points, "accuracy").index.tolist() == [1, 4]
 
 
@@ -117,7 +117,7 @@ def test_people_whose_answer_changed_agree_with_their_explanations(study):
 
 def test_decisions_can_be_audited(study):
     for result in (study.at(Thresholds()), fit_scorecard(study.split, ScorecardSettings(10, 0.05))):
-        audited = prepare(*result.decisions())
+        audited = prepare(*result.final.decisions())
         assert audited.frame.index.equals(study.split.final.dataset.frame.index)
         assert audited.features == study.split.train.features
         assert (audited.favourable == (result.model.predict(audited.frame) == "approved")).all()

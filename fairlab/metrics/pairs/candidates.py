@@ -5,8 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairlab.io.frames import as_floats, kind_of
-
-Positions = NDArray[np.intp]
+from fairlab.stats.design import Positions
 
 ANCHORS = 200
 # Each anchor is offered with the people at these ranks of likeness...

@@ -17,7 +17,7 @@ from fairlab.metrics.pairs.generate import feature_list
 from fairlab.metrics.pairs.record import pair_rows
 from fairlab.metrics.training import Fit, Training, counts_but
 from fairlab.metrics.weighted.belief import Belief
-from fairlab.metrics.weighted.result import ColumnWeights
+from fairlab.metrics.weighted.result import learn_weights
 from fairlab.stats.design import Floats
 
 
@@ -28,7 +28,7 @@ def weighted(training: Training, *, weights: Mapping[str, float] | None = None) 
     if not held.any():
         raise InputError("Every weight is 0, so nothing is left to compare people on. Raise one.")
     squares = column_squares(encoding, columns, *pair_rows(training.dataset, pairs))
-    found = ColumnWeights._learned(columns, Belief.prior(held, training.dataset.spec.seed), pairs, squares)
+    found = learn_weights(columns, Belief.prior(held, training.dataset.spec.seed), pairs, squares)
     diagonal = torch.from_numpy(_owners(encoding, columns) @ found.table["weight"].to_numpy())
     summary, cautions = f"{counts_but(training.protected)} No pair has been labelled, so they count alike.", []
     if pairs and np.isnan(held).any():

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -54,21 +53,22 @@ class ColumnWeights:
     track: pd.DataFrame
     track_sentence: str
 
-    @classmethod
-    def _learned(cls, columns: list[str], prior: Belief, pairs: Sequence[Pair], squares: Floats) -> Self:
-        labels = np.array([pair.comparable for pair in pairs], dtype=bool)
-        mean, covariance = prior.given(squares, labels).log_weights()
-        held, margin = ~np.isnan(prior.held), Z95 * np.sqrt(covariance.diagonal())
-        weight = np.where(held, prior.held, np.exp(mean))
-        figures = {"weight": weight, "low": weight / np.exp(margin), "high": weight * np.exp(margin), "held": held}
-        table, track = pd.DataFrame({"column": columns, **figures}), _track(prior, pairs, squares, labels)
-        return cls(table, _sentence(table, covariance, len(pairs)), track, _track_sentence(track))
-
     def __repr__(self) -> str:
         return "\n".join([self.sentence, self.table.round(2).to_string(index=False), self.track_sentence])
 
     def _repr_html_(self) -> str:
         return as_html(f"{self.sentence} {self.track_sentence}", self.table.sort_values("weight", ascending=False))
+
+
+def learn_weights(columns: list[str], prior: Belief, pairs: Sequence[Pair], squares: Floats) -> ColumnWeights:
+    """What `pairs` make of the `prior`. `squares` are their squared differences, shape (pairs, columns)."""
+    labels = np.array([pair.comparable for pair in pairs], dtype=bool)
+    mean, covariance = prior.given(squares, labels).log_weights()
+    held, margin = ~np.isnan(prior.held), Z95 * np.sqrt(covariance.diagonal())
+    weight = np.where(held, prior.held, np.exp(mean))
+    figures = {"weight": weight, "low": weight / np.exp(margin), "high": weight * np.exp(margin), "held": held}
+    table, track = pd.DataFrame({"column": columns, **figures}), _track(prior, pairs, squares, labels)
+    return ColumnWeights(table, _sentence(table, covariance, len(pairs)), track, _track_sentence(track))
 
 
 def _sentence(table: pd.DataFrame, covariance: Floats, pairs: int) -> str:
