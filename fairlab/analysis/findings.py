@@ -39,7 +39,7 @@ class Findings:
     cautions : list of str
         What could make the findings mislead, and any part that could not be computed.
     impact, errors, calibration : DataFrame or None
-        What `impact_ratios` and `error_groups` give, and for a score the share that was truly favourable in each group
+        What `impact_ratios` and `error_rates` give, and for a score the share that was truly favourable in each group
         and band of scores. None where they do not apply.
     comparison : Comparison or None
         What `compare_cases` gives.

@@ -179,7 +179,7 @@ def audit_model(
     [['age', 1.0]]
     """
     dataset = prepare(table, spec)
-    dataset.refuse("a model's audit", "amount")
+    dataset.refuse_amount("A model's audit")
     given = None if metric is None else as_metric(dataset, metric, device)
     checked = audit_of(model, dataset, given, named_swaps(swap), cutoff, device)
     if isinstance(model, torch.nn.Module) and not isinstance(metric, Metric):

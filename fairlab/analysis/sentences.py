@@ -12,6 +12,7 @@ from fairlab.audit.settings import AuditSettings
 from fairlab.audit.wording import figure, named, with_unit
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import CROSS, groupings
+from fairlab.data.outcomes import TIE_NOTE
 from fairlab.io.arguments import several
 from fairlab.io.frames import counted, name_some
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
@@ -29,7 +30,7 @@ def headline(one: Disparity, dataset: Dataset, settings: AuditSettings) -> str:
     if one.measure == RATE and dataset.design.weights is None and min(one.rows, one.reference_rows) < _FEW:
         own = f"{round(one.value * one.rows):,} of {one.rows:,} ({own})"
         theirs = f"{round(one.reference_value * one.reference_rows):,} of {one.reference_rows:,} ({theirs})"
-    outcome, truth = dataset.outcome_text.removesuffix(" (a tie is favourable)"), dataset.truth_text
+    outcome, truth = dataset.outcome_text.removesuffix(TIE_NOTE), dataset.truth_text
     fared = (
         f"the {MEDIAN if one.measure == MEDIAN else MEAN} {dataset.spec.outcome} is {own}"
         if amount

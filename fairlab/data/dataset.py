@@ -22,12 +22,6 @@ from fairlab.io.frames import as_floats, counted, kind_of, label, listing, match
 from fairlab.stats.design import Design
 
 _OUTSIDE = "outside this selection"
-_UNHONOURED = {
-    "count": "rows that stand for several people (the count is {!r}). Repeat the rows instead",
-    "weight": "sampling weights (the weight is {!r}). Remove the weight to use the rows as they are",
-    "cluster": "rows that are not independent (the cluster is {!r}). Remove the cluster to use the rows as they are",
-    "amount": "an amount such as {!r}. Give a cut-off in its place",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,12 +93,12 @@ class Dataset:
         """How many people the rows stand for."""
         return len(self) if self.design.counts is None else int(self.design.counts.sum())
 
-    def refuse(self, what: str, *settings: str) -> None:
-        """Stop `what`, which cannot honour these of "count", "weight", "cluster" and "amount", if one is set."""
-        for setting in settings:
-            if value := getattr(self.spec, setting):
-                problem = _UNHONOURED[setting].format(self.spec.outcome if setting == "amount" else value)
-                raise InputError(f"{what[:1].upper()}{what[1:]} cannot allow for {problem}.")
+    def refuse_amount(self, what: str) -> None:
+        """Stop `what`, which begins a sentence, if the outcome is an amount."""
+        if self.spec.amount:
+            raise InputError(
+                f"{what} cannot allow for an amount such as {self.spec.outcome!r}. Give a cut-off in its place."
+            )
 
     def folds(self, folds: int) -> NDArray[np.intp]:
         """Each row's fold. Clusters stay whole; without them every fold has its share of each outcome."""

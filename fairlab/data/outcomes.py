@@ -7,15 +7,17 @@ import pandas as pd
 
 from fairlab.data.binning import FEW_VALUES, MISSING
 from fairlab.data.spec import FAVOURABLE, LEFT_OUT, MEDIAN, UNFAVOURABLE, Spec
-from fairlab.data.tally import Tally
 from fairlab.errors import InputError
+from fairlab.io.arguments import several
 from fairlab.io.frames import as_category, as_floats, kind_of, label, listing, matching_levels
 from fairlab.stats.design import Design, Floats
+from fairlab.stats.ranks import quantiles
 
 AMOUNT = "amount"
+# Ends the outcome in words where a cut-off is given. A headline or an axis leaves it off.
+TIE_NOTE = " (a tie is favourable)"
 COLUMNS = ["value", "rows", "side"]
 _MOST_LISTED = 20  # a score with more values is listed as its two sides
-_SAME = {"true": "1", "1": "true", "false": "0", "0": "false"}
 
 
 class Sides(NamedTuple):
@@ -27,10 +29,7 @@ class Sides(NamedTuple):
 
 def levels_meant(levels: list[str], asked: Any) -> list[str]:
     """The levels that one typed value or a tuple of them mean. Sheets pasted together mix TRUE with 1."""
-    values = asked if isinstance(asked, tuple) else [] if asked is None else [asked]
-    found = [level for value in values for level in matching_levels(levels, value)]
-    twins = {_SAME.get(level.lower()) for level in found}
-    return list(dict.fromkeys([*found, *(level for level in levels if level.lower() in twins)]))
+    return list(dict.fromkeys(level for value in several(asked) for level in matching_levels(levels, value)))
 
 
 def left_out_by_value(values: pd.Series, spec: Spec) -> np.ndarray:
@@ -87,10 +86,11 @@ def _by_cutoff(values: pd.Series, spec: Spec, design: Design) -> Sides:
     if spec.cutoff == MEDIAN:
         if values.isna().all():
             raise InputError(f"The column {spec.outcome!r} is empty. Choose another outcome.")
-        median = Tally.of(as_floats(values), design.mass(len(values))).median()
+        known = values.notna().to_numpy()
+        (median,) = quantiles(as_floats(values)[known], [0.5], design.take(known))
         text = f"{spec.outcome} {'>' if above else '<'} {_figure(median)} (the median)"
         return Sides(values > median if above else values < median, text)
-    text = f"{spec.outcome} {'≥' if above else '≤'} {spec.cutoff} (a tie is favourable)"
+    text = f"{spec.outcome} {'≥' if above else '≤'} {spec.cutoff}{TIE_NOTE}"
     return Sides(values >= spec.cutoff if above else values <= spec.cutoff, text)
 
 
@@ -117,7 +117,7 @@ def _wanted(column: str, levels: list[str], asked: Any, setting: str) -> list[st
         fix += ", or give a cutoff if the column is a score, or say that it is an amount"
     if asked is None:
         raise InputError(f"Which value of {column!r} is the favourable one? {fix}.")
-    for value in asked if isinstance(asked, tuple) else [asked]:
+    for value in several(asked):
         if not matching_levels(levels, value):
             raise InputError(f"The column {column!r} has no value {label(value)!r}. {fix}.")
     return levels_meant(levels, asked)

@@ -1,6 +1,5 @@
 """A table's rows: their ids, their cleaned cells, which of them are in use, and the people that each stands for."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +9,9 @@ from fairlab import limits
 from fairlab.data.looks import count_distinct
 from fairlab.data.outcomes import blank_side, count_values, left_out_by_value
 from fairlab.data.spec import LEFT_OUT, Spec
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.errors import InputError
 from fairlab.io.convert import convert
-from fairlab.io.frames import as_floats, clean_column, counted, is_infinite, kind_of, listing
+from fairlab.io.frames import as_floats, clean_column, counted, kind_of, listing, warn_of_infinities
 from fairlab.stats.design import Design, Floats
 
 _FIRST_ROWS = 20_000
@@ -57,10 +56,7 @@ def clean_lightly(values: pd.Series) -> pd.Series:
 
 def clean_cells(source: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cleaned columns, and for those that had any, which cells were unusable and now count as missing."""
-    infinite = [name for name, values in source.items() if is_infinite(values).any()]
-    if infinite:
-        warnings.warn(f"Infinite values in {listing(infinite)} are treated as missing.", FairlabWarning, stacklevel=3)
-    columns = {}
+    infinite, columns = warn_of_infinities(source), {}
     for name, values in source.items():
         if name not in spec.types:
             columns[name] = clean_lightly(values)

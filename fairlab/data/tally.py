@@ -48,10 +48,6 @@ class Tally:
         """The lowest values that have these shares of the people at or below them."""
         return self.values[np.searchsorted(self._running[1:], self.total * np.asarray(shares))]
 
-    def median(self) -> float:
-        """Halfway between the two middle values, if the people divide evenly between them."""
-        return float(self.quantiles([0.5 - 1e-12, 0.5 + 1e-12]).mean())
-
     def ranks(self) -> Floats:
         """For each value, the share of people below it plus half of those at it."""
         return (self._running[1:] - self.people / 2) / self.total

@@ -3,7 +3,6 @@
 import difflib
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types as dtypes
 
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.errors import InputError, warn_all
 
 KINDS = ("number", "category", "date")
 EXACT_FLOATS = 2**53  # from here on, a float cannot tell neighbouring whole numbers apart
@@ -102,17 +101,20 @@ def named_frame(X: Any) -> pd.DataFrame:
 def clean_frame(X: Any) -> pd.DataFrame:
     """A new frame with the same index, distinct text names and cleaned columns. Infinities become missing."""
     frame = named_frame(X)
-    infinite = [name for name, values in frame.items() if is_infinite(values).any()]
-    if infinite:
-        warnings.warn(f"Infinite values in {listing(infinite)} are treated as missing.", FairlabWarning, stacklevel=2)
+    warn_of_infinities(frame)
     return pd.DataFrame({name: clean_column(values).array for name, values in frame.items()}, index=frame.index)
 
 
-def is_infinite(values: pd.Series) -> np.ndarray:
-    """Which cells of an uncleaned column hold an infinity."""
-    if dtypes.is_float_dtype(values) or values.dtype == object:
-        return values.isin([np.inf, -np.inf]).to_numpy(dtype=bool)
-    return np.zeros(len(values), dtype=bool)
+def warn_of_infinities(frame: pd.DataFrame) -> list[str]:
+    """The uncleaned columns that hold an infinity, with a warning if there are any."""
+    infinite = [
+        name
+        for name, values in frame.items()
+        if (dtypes.is_float_dtype(values) or values.dtype == object) and values.isin([np.inf, -np.inf]).any()
+    ]
+    if infinite:
+        warn_all([f"Infinite values in {listing(infinite)} are treated as missing."])
+    return infinite
 
 
 def clean_column(values: pd.Series) -> pd.Series:

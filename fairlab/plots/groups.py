@@ -10,7 +10,7 @@ from bokeh.models import HoverTool, NumeralTickFormatter
 from numpy.typing import ArrayLike
 
 from fairlab.audit.wording import figure
-from fairlab.io.frames import counted
+from fairlab.data.outcomes import TIE_NOTE
 from fairlab.plots.lines import MOST_LINES, on_lines
 from fairlab.plots.style import INK, frame, group_colours, label, wrapped
 from fairlab.stats.estimates import MIN_ROWS
@@ -26,7 +26,7 @@ def groups_plot(groups: pd.DataFrame, amount: bool, most: int = MOST_LINES) -> h
     tones = [colours[attribute][group] for attribute, group in zip(shown["attribute"], shown["group"], strict=True)]
     strength = np.where(shown["rows"] < MIN_ROWS, 0.3, 0.9)
     texts = [
-        f"  {figure(level, True)}, {counted(rows, 'person').replace('persons', 'people')}"
+        f"  {figure(level, True)}, {rows:,} {'person' if rows == 1 else 'people'}"
         if amount
         else f"  {level:.1%} of {rows:,}"
         for level, rows in zip(shown["value"], shown["rows"], strict=True)
@@ -40,7 +40,7 @@ def groups_plot(groups: pd.DataFrame, amount: bool, most: int = MOST_LINES) -> h
         hv.Segments((low, lines, high, lines)).opts(color=INK, line_width=1.5),
         end_labels(np.fmax(high, value), lines, texts),
     ]
-    outcome = groups.attrs["outcome"].removesuffix(" (a tie is favourable)")
+    outcome = groups.attrs["outcome"].removesuffix(TIE_NOTE)
     axis = f"{'Mean' if amount else 'Per cent with'} {outcome}, and 95% interval"
     limits = (left, right + (0.6 if amount else 0.45) * ((right - left) or 1))
     marked = ticks(True) if amount else {"xticks": list(range(0, 101, 20 if right > 50 else 10))} if right > 20 else {}

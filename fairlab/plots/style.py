@@ -12,7 +12,7 @@ from bokeh.models import ColorBar
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933", "#882255", "#555555"]
 INK = "#1f2933"
 MUTED = "#8a94a0"
-ACCENT, GOOD, BAD = "#0072B2", "#009E73", "#D55E00"
+ACCENT, BAD = PALETTE[0], PALETTE[5]
 _SOFT, _FAINT = "#55606c", "#e6eaee"
 
 

@@ -53,9 +53,7 @@ def test_a_tally_agrees_with_numpy(seed):
     numbers = np.random.default_rng(seed).integers(0, 30, 41 + seed).astype(float)
     tally, shares = Tally.of(np.r_[numbers, np.nan]), np.arange(1, 12) / 12
     assert tally.quantiles(shares).tolist() == np.quantile(numbers, shares, method="inverted_cdf").tolist()
-    assert (tally.median(), *tally.mean_and_spread()) == pytest.approx(
-        (np.median(numbers), numbers.mean(), numbers.std())
-    )
+    assert tally.mean_and_spread() == pytest.approx((numbers.mean(), numbers.std()))
 
 
 def test_cramers_v():
@@ -83,8 +81,6 @@ def test_the_design_follows_a_selection_and_survives_a_pickle():
     assert part.features == ["x"]
     assert [list(column) for column in vars(part.design).values()] == [[4, 2], [3, 1], [0, 1]]
     assert part.account_text.startswith("6 of 7 people counted in 'n' are analysed, weighted by 'w', in clusters")
-    with pytest.raises(InputError, match=r"The miner cannot allow for sampling weights \(the weight is 'w'\)"):
-        part.refuse("the miner", "amount", "weight")
 
 
 @pytest.mark.parametrize(
