@@ -12,7 +12,7 @@ PACKAGE = Path(fairlab.__file__).parent
 LAYERS = [
     {"errors"},
     {"limits", "progress", "devices", "display", "moved"},
-    {"io", "stats"},
+    {"io", "stats", "parallel"},
     {"data", "distances"},
     {"metrics", "mining"},
     {"audit", "rules"},

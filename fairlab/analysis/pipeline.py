@@ -1,6 +1,6 @@
 """The one list of steps from a dataset and its choices to every result.
 
-`Pipeline` runs them in turn, for Python and the commands. The workbench makes a background job of each.
+`Pipeline` runs them for Python and the commands. The workbench makes a background job of each.
 """
 
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from fairlab import parallel
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.findings import Findings, completed, first_findings
 from fairlab.analysis.results import Results
@@ -101,6 +102,20 @@ class Pipeline:
         if isinstance(result, Exception):
             raise result
         return result
+
+    def together(self, name: str) -> Any:
+        """`pipeline[name]`, with the steps that do not wait for each other side by side where `parallel` allows it."""
+        vital = self._missing(name, lambda step: step.needs)
+        needs = self._missing(name, lambda step: step.needs + step.wants)
+        parallel.run("Auditing", lambda step: self[step] if step in vital else self._attempt(step), needs)
+        return self[name]
+
+    def _missing(self, name: str, earlier: Callable[[Step], tuple[str, ...]]) -> dict[str, list[str]]:
+        """This step and all those `earlier` that are not known yet, each with the ones that it waits for."""
+        if name in self._known:
+            return {}
+        waits = [other for other in earlier(STEPS[name]) if other not in self._known]
+        return {step: rest for other in waits for step, rest in self._missing(other, earlier).items()} | {name: waits}
 
     def _attempt(self, name: str) -> Any:
         if name not in self._known:

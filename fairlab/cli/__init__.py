@@ -1,5 +1,6 @@
 """The `fairlab` command. Heavy imports wait until a subcommand needs them."""
 
+import gc
 import io
 import os
 import sys
@@ -11,6 +12,7 @@ import fairlab
 from fairlab.cli.report_options import report_options
 from fairlab.cli.serve_options import serve_options
 from fairlab.errors import InputError
+from fairlab.parallel import side_by_side
 
 
 def _parser() -> ArgumentParser:
@@ -38,9 +40,11 @@ def _run(arguments: Namespace, rest: list[str]) -> int:
 
         serve(arguments)
     else:
-        from fairlab.cli.report import write_report
+        with side_by_side():
+            from fairlab.cli.report import write_report
 
-        return write_report(arguments)
+            gc.freeze()  # the libraries' objects stay, and each search through them for garbage takes 0.2 s
+            return write_report(arguments)
     return 0
 
 

@@ -35,9 +35,8 @@ def write_report(arguments: Namespace) -> int:
     _tell(dataset.account_text)
     if unused := [name for name in dataset.frame.columns if dataset.spec.role(name) in ("id", "ignored")]:
         _tell(f"Columns left out of the comparison: {listing(unused, 20)}.")
-    results = Pipeline(source, dataset, choices, arguments.device, lambda step: _tell(f"{step}…"), guessed=guessed)[
-        "results"
-    ]
+    steps = Pipeline(source, dataset, choices, arguments.device, lambda step: _tell(f"{step}…"), guessed=guessed)
+    results = steps.together("results")
     write_atomically(arguments.output, render(results, arguments.include_rows))
     if arguments.json is not None:
         write_atomically(arguments.json, json.dumps(results.figures(), indent=2, ensure_ascii=False) + "\n")
@@ -53,7 +52,7 @@ def write_report(arguments: Namespace) -> int:
 
 def _tell(*lines: str) -> None:
     for line in lines:
-        print(line, file=sys.stderr, flush=True)
+        print(f"{line}\n", end="", file=sys.stderr, flush=True)  # in one piece, as steps speak from their threads
 
 
 def _under_limit(results: Results, least: float) -> str:

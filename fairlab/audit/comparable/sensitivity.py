@@ -1,12 +1,12 @@
 """Whether a gap depends on the choice of metric or of k."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 import torch
 
-from fairlab import progress
+from fairlab import parallel
 from fairlab.audit.comparable.groups import match_groups, with_intervals
 from fairlab.audit.comparable.outcomes import Outcome
 from fairlab.audit.comparable.samples import Sample
@@ -50,31 +50,40 @@ class Matching:
         for name in names or ():
             require_known(MetricSettings(name))
         names = [*_FROM_COLUMNS, *(_FROM_PAIRS if pairs else ())] if names is None else names
-        tables, cautions, everything = [], [], dict.fromkeys([*names, self.metric.name])
-        with progress.task("Repeating the comparison under each metric", len(everything) - 1) as advance:
-            for name in everything:
-                if name == self.metric.name:
-                    tables.append(self.by_k[self.by_k["attribute"].isin(attributes)].assign(metric=name))
-                    continue
-                try:
-                    metric = fit_on(whole or self.dataset, self.metric.settings.sibling(name), pairs, self.device)
-                    tables.append(self._under(metric, attributes, advance).assign(metric=name))
-                except InputError as error:
-                    cautions.append(f"{METRICS[name].title} is left out. {error}")
-                    advance()
-                    continue
-                cautions += [f"{METRICS[name].title}: {caution}" for caution in metric.cautions if metric.pairs]
+        everything = dict.fromkeys([*names, self.metric.name])
+        others = [name for name in everything if name != self.metric.name]
+        samples = [sample for sample in self.samples if sample.grouping.attribute in attributes]
+        ks, metrics, refused = self.by_k["k"].unique().tolist(), {}, {}
+
+        def work(job: tuple[str, Sample | None]) -> list[tuple[object, ...]]:
+            """Fit a metric or, once it is fitted, match a sample under it."""
+            name, sample = job
+            try:
+                if sample is None:
+                    metrics[name] = fit_on(
+                        whole or self.dataset, self.metric.settings.sibling(name), pairs, self.device
+                    )
+                elif name not in refused:
+                    matched = match_groups(self.dataset, self.outcome, metrics[name], sample, ks, self.device)
+                    return [row for found in matched for row in found.gaps(ks)]
+            except InputError as error:
+                refused[name] = error
+            return []
+
+        jobs = {(name, sample): [(name, None)] if sample else [] for name in others for sample in [None, *samples]}
+        rows = parallel.run("Repeating the comparison under each metric", work, jobs)
+        asked, tables, cautions = self.by_k["attribute"].isin(attributes), [], []
+        other_tests = int(self.by_k[~asked].drop_duplicates(["attribute", "group"])["gap"].count())
+        for name in everything:
+            if name in refused:
+                cautions.append(f"{METRICS[name].title} is left out. {refused[name]}")
+            elif name in metrics:
+                found = [row for sample in samples for row in rows[name, sample]]
+                tables.append(with_intervals(found, self.outcome, other_tests).assign(metric=name))
+                cautions += [f"{METRICS[name].title}: {text}" for text in metrics[name].cautions if metrics[name].pairs]
+            else:
+                tables.append(self.by_k[asked].assign(metric=name))
         table = pd.concat(tables, ignore_index=True)
         table = table[["metric", *table.columns.drop("metric")]]
         table.attrs = {"cautions": [str(caution) for caution in cautions]}
         return table
-
-    def _under(self, metric: Metric, attributes: Sequence[str], advance: Callable[[float], None]) -> pd.DataFrame:
-        ks, rows = self.by_k["k"].unique().tolist(), []
-        for sample in self.samples:
-            if sample.grouping.attribute in attributes:
-                for found in match_groups(self.dataset, self.outcome, metric, sample, ks, self.device):
-                    rows += found.gaps(ks)
-                advance(1 / len(attributes))
-        others = self.by_k[~self.by_k["attribute"].isin(attributes)].drop_duplicates(["attribute", "group"])
-        return with_intervals(rows, self.outcome, int(others["gap"].count()))
