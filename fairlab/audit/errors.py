@@ -13,6 +13,7 @@ from fairlab.audit.measures import (
     Measured,
     across_strata,
     measure,
+    scores_of,
     truth_of,
 )
 from fairlab.audit.rates import described
@@ -33,7 +34,7 @@ def error_rates(table: pd.DataFrame, spec: Spec, *, crossed: bool = False) -> pd
 
     The favourable outcome is the positive one: a false negative was wrongly denied, and a false positive wrongly
     granted. A score also gets its AUC, and its calibration: the share that was truly favourable over the same mix of
-    scores as in the reference group.
+    scores as in the reference group. A blank score is left out of those two.
 
     Parameters
     ----------
@@ -103,8 +104,7 @@ def _lines(measured: Measured) -> pd.DataFrame:
 
 def calibrations(dataset: Dataset, grouping: Grouping) -> Iterator[Measured]:
     """For each other group, the reference and that group over the mix of scores that the two share."""
-    deserved, undeserved = truth_of(dataset)
-    bands = np.where(deserved | undeserved, _bands(dataset, _BANDS_TO_TEST), -1)
+    deserved, bands = truth_of(dataset)[0], _bands(dataset, _BANDS_TO_TEST)
     for group in range(len(grouping.groups)):
         if group != grouping.reference:
             pair = [grouping.reference, group]
@@ -113,22 +113,23 @@ def calibrations(dataset: Dataset, grouping: Grouping) -> Iterator[Measured]:
 
 def calibration_curve(dataset: Dataset) -> pd.DataFrame:
     """The share that was truly favourable in each group and band of scores, beside the band's mean `score`."""
-    deserved, undeserved = truth_of(dataset)
-    known, parts = deserved | undeserved, []
+    deserved, (scores, known), parts = truth_of(dataset)[0], scores_of(dataset), []
     bands, design = _bands(dataset, _BANDS_TO_SHOW)[known], dataset.design.take(known)
-    scores = dataset.frame[dataset.spec.outcome].to_numpy(dtype=float)[known]
     for grouping in groupings(dataset, False):
         cells = grouping.codes[known] * _BANDS_TO_SHOW + bands
         size = len(grouping.groups) * _BANDS_TO_SHOW
         shares = group_means(deserved[known], cells, size, design)
         columns = {"attribute": grouping.attribute, "group": np.repeat(grouping.groups, _BANDS_TO_SHOW)}
-        columns |= {"score": group_means(scores, cells, size, design).value, "rows": shares.rows.astype(int)}
+        columns |= {"score": group_means(scores[known], cells, size, design).value, "rows": shares.rows.astype(int)}
         parts.append(pd.DataFrame(columns | shares.columns("share", ""))[shares.rows >= MIN_ROWS])
     return pd.concat(parts, ignore_index=True)
 
 
 def _bands(dataset: Dataset, most: int) -> np.ndarray:
-    scores = dataset.frame[dataset.spec.outcome].to_numpy(dtype=float)
-    distinct = np.unique(scores)
-    edges = distinct[:-1] if len(distinct) <= most else quantiles(scores, np.arange(1, most) / most, dataset.design)
-    return np.searchsorted(edges, scores)
+    """Each row's band of scores, or −1 without a score or a truth."""
+    scores, known = scores_of(dataset)
+    given = ~np.isnan(scores)
+    edges = np.unique(scores[given])[:-1]
+    if len(edges) >= most:
+        edges = quantiles(scores[given], np.arange(1, most) / most, dataset.design.take(given))
+    return np.where(known, np.searchsorted(edges, scores), -1)

@@ -67,16 +67,15 @@ def measure(dataset: Dataset, grouping: Grouping, name: str, rows: Rows = slice(
         return Measured(name, grouping, group_means(favourable, codes, groups, design), 1, design.simple)
 
     deserved, undeserved = (flags[rows] for flags in truth_of(dataset))
-    known = deserved | undeserved
     if name == AUC:
-        scores = side * dataset.frame[dataset.spec.outcome].to_numpy(dtype=float)[rows]
-        areas = group_aucs(scores[known], deserved[known], codes[known], groups, design.take(known))
+        scores, known = (values[rows] for values in scores_of(dataset))
+        areas = group_aucs(side * scores[known], deserved[known], codes[known], groups, design.take(known))
         return Measured(name, grouping, areas)
     # A group whose favoured members are more often right is being held to a higher bar.
     hits, among, sign = {
         FALSE_NEGATIVES: (~favourable, deserved, -1),
         FALSE_POSITIVES: (favourable, undeserved, 1),
-        PRECISION: (deserved, favourable & known, -1),
+        PRECISION: (deserved, favourable & (deserved | undeserved), -1),
     }[name]
     shares = group_means(hits[among], codes[among], groups, design.take(among))
     return Measured(name, grouping, shares, sign, design.simple)
@@ -100,3 +99,9 @@ def truth_of(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Who was truly favourable, and who truly was not. A row with no truth is in neither."""
     assert dataset.truth is not None
     return dataset.truth.to_numpy(dtype=bool, na_value=False), (~dataset.truth).to_numpy(dtype=bool, na_value=False)
+
+
+def scores_of(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's score, and who has both that and a truth. A blank can be given a side, but it has no rank."""
+    scores = dataset.frame[dataset.spec.outcome].to_numpy(dtype=float)
+    return scores, np.logical_or(*truth_of(dataset)) & ~np.isnan(scores)

@@ -111,6 +111,19 @@ def test_errors_equal_scikit_learns_and_every_gap_points_at_the_group_that_is_ma
     assert errors.attrs["truth"] == "repaid = True"
 
 
+@pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+@pytest.mark.parametrize("side", ["favourable", "unfavourable"])
+def test_a_blank_score_that_is_given_a_side_has_no_rank(scored, side):
+    table, spec = scored
+    table = table.assign(risk=table["risk"].mask(table.index % 4 == 0))
+    errors, without = error_rates(table, replace(spec, blank=side)), error_rates(table.dropna(), spec)
+    own = table.dropna().query("group == 'b'")
+    assert errors.query("measure == 'AUC'")["value"].iloc[1] == pytest.approx(
+        roc_auc_score(own["repaid"], -own["risk"])
+    )
+    assert errors.iloc[-1][["rows", "gap"]].tolist() == without.iloc[-1][["rows", "gap"]].tolist()
+
+
 def test_a_calibrated_score_shows_no_gap_at_equal_scores_though_the_groups_differ():
     random = np.random.default_rng(1)
     group = random.choice(["a", "b"], 8000)
