@@ -18,12 +18,19 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     assert any("fairlab" in block for block in CODE[page])
 
 
+def links(page):
+    """The file and the heading of each link that stays in the project."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+    return [((page.parent / name).resolve() if name else page, heading) for name, heading in found]
+
+
+def headings(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
-    targets = {
-        page: [
-            (page.parent / link).resolve() for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-        ]
-        for page in PAGES
-    }
-    assert [target for found in targets.values() for target in found if not target.exists()] == []
-    assert set(PAGES[1:]) <= set(targets[PAGES[0]])
+    every = [link for page in PAGES for link in links(page)]
+    assert [target for target, _ in every if not target.exists()] == []
+    assert [(target.name, heading) for target, heading in every if heading and heading not in headings(target)] == []
+    assert set(PAGES[1:]) <= {target for target, _ in links(PAGES[0])}

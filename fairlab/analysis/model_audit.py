@@ -11,6 +11,7 @@ import torch
 from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import findings_of
 from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.groups import groupings
 from fairlab.data.proxies import proxy_ranking
 from fairlab.data.spec import Spec
 from fairlab.devices import Device
@@ -201,8 +202,7 @@ def audit_of(
     cleaned: bool = False,
 ) -> ModelAudit:
     """`audit_model` on a prepared dataset. A `cleaned` model was fitted on a dataset's frame, not on its table."""
-    if not dataset.spec.protected:
-        raise InputError("An audit compares groups, and no attribute is protected. Choose at least one.")
+    groupings(dataset, False)  # refuses what cannot be audited before the model is asked
     alike, columns = _by_proxies(dataset, device) if metric is None else (metric, dataset.features)
     scorer = Scorer(model, dataset, alike, cutoff, cleaned)
     flips = count_flips(scorer, dataset, swaps)

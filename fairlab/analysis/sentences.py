@@ -3,13 +3,13 @@
 import pandas as pd
 
 from fairlab.audit.comparable.comparison import Comparison
-from fairlab.audit.comparable.verdicts import NO_GAP, _other
+from fairlab.audit.comparable.verdicts import NO_GAP
 from fairlab.audit.disparities import WITHIN, Disparity, pooled
 from fairlab.audit.errors import CALIBRATION
 from fairlab.audit.impact import FOUR_FIFTHS
 from fairlab.audit.measures import FALSE_NEGATIVES, FALSE_POSITIVES, MEAN, MEDIAN, RATE
 from fairlab.audit.settings import AuditSettings
-from fairlab.audit.wording import figure, named, with_unit
+from fairlab.audit.wording import figure, named, named_second, with_unit
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import CROSS, groupings
 from fairlab.data.outcomes import TIE_NOTE
@@ -42,7 +42,8 @@ def headline(one: Disparity, dataset: Dataset, settings: AuditSettings) -> str:
         FALSE_POSITIVES: f"{own} of those without {truth} got the benefit of the doubt",
         CALIBRATION: f"the score underrates them, since at equal scores {own} have {truth}",
     }.get(one.measure, fared)
-    return f"{named(one.attribute, one.group)}: {what}, against {theirs} for {_other(one.attribute, one.reference)}."
+    who, whom = named(one.attribute, one.group), named_second(one.attribute, one.reference)
+    return f"{who}: {what}, against {theirs} for {whom}."
 
 
 def detail(one: Disparity, dataset: Dataset, settings: AuditSettings) -> str:

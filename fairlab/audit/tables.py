@@ -126,11 +126,6 @@ def gaps_table(gaps: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def explained_table(explained: pd.DataFrame, amount: bool) -> pd.DataFrame:
-    """One group's rows of `Comparison.explained`."""
-    return pd.DataFrame({"Column": explained["column"], "Its part of the raw gap": _gaps(explained, "gap", "", amount)})
-
-
 def subgroups_table(subgroups: pd.DataFrame, amount: bool) -> pd.DataFrame:
     """`Subgroups.table`."""
     return pd.DataFrame(
@@ -142,18 +137,6 @@ def subgroups_table(subgroups: pd.DataFrame, amount: bool) -> pd.DataFrame:
             "Gap": _gaps(subgroups, "gap", "", amount),
             "Usual gap": subgroups["usual_gap"].map(partial(figure, amount=amount)),
             "p-value": _p_values(subgroups),
-        }
-    )
-
-
-def balance_table(balance: pd.DataFrame) -> pd.DataFrame:
-    """One group's rows of `Comparison.balance`, in standard deviations."""
-    return pd.DataFrame(
-        {
-            "Column": balance["column"],
-            "Before": balance["before"].map("{:.2f}".format),
-            "After": balance["after"].map("{:.2f}".format),
-            "Most uneven after": balance["most_uneven"].mask(balance["most_uneven"] == balance["column"], ""),
         }
     )
 

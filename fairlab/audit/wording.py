@@ -58,6 +58,11 @@ def named(attribute: str, group: str) -> str:
     return f"{attribute} {group}" if group.startswith(("≤ ", "> ")) else f"{attribute} = {group}"
 
 
+def named_second(attribute: str, group: str) -> str:
+    """The second group of a sentence, which needs its attribute again only if it is a range or a bare code."""
+    return group if group[:1].isalpha() and group not in ("True", "False") else named(attribute, group)
+
+
 def figure(value: float, amount: bool) -> str:
     """A gap in points, or in an amount's own unit with at least three digits."""
     if not amount:

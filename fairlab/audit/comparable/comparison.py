@@ -1,6 +1,6 @@
 """The result of comparing cases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -15,6 +15,7 @@ from fairlab.data.dataset import Dataset
 from fairlab.data.groups import of_group
 from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all, whole_number
+from fairlab.io.arguments import several
 from fairlab.io.frames import listing, matching_levels
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
@@ -214,8 +215,8 @@ class Comparison:
     ) -> pd.DataFrame:
         """`sensitivity` for fairlab's own screens and reports: its cautions are only in `attrs`, and never warn."""
         known = self.gaps["attribute"]
-        wanted = known if attributes is None else [name for one in _several(attributes) for name in _among(known, one)]
-        names = None if metrics is None else _several(metrics)
+        wanted = known if attributes is None else [name for one in several(attributes) for name in _among(known, one)]
+        names = None if metrics is None else several(metrics)
         return self._matching.sensitivity(list(dict.fromkeys(wanted)), names, pairs, whole)
 
     def _line(self, attribute: str | None, group: object) -> pd.Series:
@@ -240,7 +241,3 @@ def _among(names: pd.Series, wanted: object) -> list[str]:
     if not found:
         raise InputError(f"No {names.name} {wanted!r} was compared. Choose from {listing(known)}.")
     return found
-
-
-def _several(names: str | Sequence[str]) -> list[str]:
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]

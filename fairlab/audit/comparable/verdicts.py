@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairlab.audit.comparable.balance import Trait
 from fairlab.audit.comparable.decomposition import REMAINDER
-from fairlab.audit.wording import Statement, figure, leading, named, points, with_unit
+from fairlab.audit.wording import Statement, figure, leading, named, named_second, points, with_unit
 from fairlab.data.caution import Caution
 from fairlab.data.groups import of_group
 from fairlab.io.frames import counted, name_some
@@ -128,13 +128,8 @@ def statement(row: pd.Series, explained: pd.DataFrame, outcome: str) -> Statemen
     return Statement(_raw(row, outcome), _comparable(row), _explained(row, absorbing(row, explained)))
 
 
-def _other(attribute: str, group: str) -> str:
-    """The second group of a sentence, which needs its attribute again only if it is a range or a bare code."""
-    return group if group[:1].isalpha() and group not in ("True", "False") else named(attribute, group)
-
-
 def _raw(row: pd.Series, outcome: str) -> str:
-    who, whom = named(row["attribute"], row["group"]), _other(row["attribute"], row["reference"])
+    who, whom = named(row["attribute"], row["group"]), named_second(row["attribute"], row["reference"])
     if np.isnan(row["raw_gap"]):
         return ""
     if "mean" in row:
@@ -145,7 +140,7 @@ def _raw(row: pd.Series, outcome: str) -> str:
 
 def _comparable(row: pd.Series) -> str:
     amount, attribute = "mean" in row, row["attribute"]
-    both = f"between {named(attribute, row['group'])} and {_other(attribute, row['reference'])}"
+    both = f"between {named(attribute, row['group'])} and {named_second(attribute, row['reference'])}"
     if row["verdict"] == INCONCLUSIVE:
         return f"Among comparable people, no conclusion is possible about a gap {both}. {row['reason']}"
     left_out = f"; {row['unmatched']:,} with no close match left out" if many_unmatched(row) else ""
@@ -158,8 +153,8 @@ def _comparable(row: pd.Series) -> str:
     if pd.notna(row.get("relative")):
         size += f", or {points(abs(row['relative']))}%"
     return (
-        f"Among comparable people, {named(attribute, worse)} fares worse than {_other(attribute, better)} by {size} "
-        f"(95% interval {low} to {high}{left_out}). {row['reason']}"
+        f"Among comparable people, {named(attribute, worse)} fares worse than {named_second(attribute, better)} "
+        f"by {size} (95% interval {low} to {high}{left_out}). {row['reason']}"
     ).strip()
 
 
