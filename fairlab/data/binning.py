@@ -1,6 +1,7 @@
 """Which columns are cut into ranges, where, and each row's level. An edge belongs to the bin below it."""
 
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 from itertools import pairwise
 from typing import Any
 
@@ -83,7 +84,17 @@ def choose_edges(values: Any, n_bins: int = 4, counts: np.ndarray | None = None)
         edges = _quantiles(tally, n_bins, is_date)
     if is_date:
         return [str(np.datetime64(int(edge), "D")) for edge in edges]
-    return [int(edge) if float(edge).is_integer() and abs(edge) < 1e16 else float(edge) for edge in edges]
+    edges = [_shortened(float(edge), tally) for edge in edges]
+    return [int(edge) if edge.is_integer() and abs(edge) < 1e16 else edge for edge in edges]
+
+
+def _shortened(edge: float, tally: Tally) -> float:
+    """For a computed value such as 0.30000000000000004, a short number a little above it that parts the same people."""
+    if float(f"{edge:.15g}") == edge:
+        return edge
+    halfway = (edge + tally.values[np.searchsorted(tally.values, edge, side="right")]) / 2
+    above = (float(Context(digits, ROUND_CEILING).create_decimal(edge)) for digits in range(1, 16))
+    return next((short for short in above if short < halfway), edge)
 
 
 def _around(tally: Tally, common: float, n_bins: int, exact: bool) -> list[float]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from fairlab.data.binning import MISSING
+from fairlab.data.binning import MISSING, choose_edges
 from fairlab.mining.items import Items
 
 # "Is not" is offered only for a value that is common enough for its absence to say something.
@@ -32,9 +32,9 @@ class Condition:
 
 def fit_items(frame: pd.DataFrame, bins: Mapping[str, Sequence[Any]], n_bins: int, weights: np.ndarray | None) -> Items:
     """Items in which every number is cut into ranges, however few its values, so that conditions can order them."""
-    distinct = {name: values.dropna().unique() for name, values in frame.select_dtypes("number").items()}
-    whole = {name: np.sort(values)[:-1].tolist() for name, values in distinct.items() if 2 < len(values) <= n_bins}
-    return Items.fit(frame, {**whole, **bins}, n_bins, weights=weights)
+    numbers = frame.select_dtypes("number").items()
+    few = {name: choose_edges(values, n_bins) for name, values in numbers if 2 < values.nunique() <= n_bins}
+    return Items.fit(frame, {**few, **bins}, n_bins, weights=weights)
 
 
 def conditions_of(items: Items, codes: np.ndarray, people: np.ndarray, least: float) -> list[Condition]:

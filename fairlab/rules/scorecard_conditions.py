@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab.data.binning import choose_edges
 from fairlab.errors import InputError
 from fairlab.io.frames import as_floats, kind_of, listing, require_column
 from fairlab.mining.conditions import Condition, Indicators, conditions_of, fit_items
@@ -45,7 +46,8 @@ def card_items(
 ) -> Items:
     """A monotone number is cut into ranges even if it has two values, as "= 1" would not hold for a later 2."""
     numbers = frame[list(monotone)].select_dtypes("number")
-    edges = {name: [values.min()] for name, values in numbers.items() if values.nunique() <= 2 and values.count()}
+    few = (name for name, values in numbers.items() if 0 < values.nunique() <= 2)
+    edges = {name: choose_edges(numbers[name]) or [numbers[name].min()] for name in few}
     return fit_items(frame, edges | {name: given for name, given in bins.items() if name in frame}, N_BINS, weights)
 
 

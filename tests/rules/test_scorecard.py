@@ -245,3 +245,12 @@ def test_quality_on_adult(adult):
     assert (answers == truth).mean() > 0.83
     assert balanced_accuracy_score(truth, answers) > 0.68
     assert discrimination_score(answers, new["sex"]) < 0.035
+
+
+@pytest.mark.parametrize(("steps", "monotone"), [(range(10), False), (range(40), False), ([3, 4], True)])
+def test_a_computed_value_gives_a_short_edge_that_parts_the_same_people(steps, monotone):
+    X = pd.DataFrame({"sex": ["F", "M"] * 200, "ratio": np.repeat(steps, 400 // len(steps)) * 0.1})
+    card = Scorecard(["sex"], max_rules=1, monotone=monotone).fit(X, X["ratio"] > 0.35)
+    (rule,) = card.rules_["rule"]
+    assert rule.split()[-1] == "0.31"
+    assert (card.predict(X) == (X["ratio"] > 0.31)).all()
