@@ -14,7 +14,7 @@ from fairlab.audit.disparities import Disparity
 from fairlab.audit.settings import AuditSettings
 from fairlab.audit.subgroups.result import Subgroups, sentence
 from fairlab.data.dataset import Dataset
-from fairlab.data.groups import groupings
+from fairlab.data.groups import CROSS, groupings
 
 IMPACT, ERRORS, COMPARABLE, SUBGROUP = "impact", "errors", "comparable", "subgroup"
 # A gap between people who are alike, in their columns or in the truth, says more than a raw gap of the same size.
@@ -37,12 +37,16 @@ class Finding(NamedTuple):
     rows: int
     reference_rows: int
     unknown: bool = False
+    parts: float = 0.0
 
     @property
     def importance(self) -> tuple[bool, float]:
-        """The least size that the data allow, by the root of the people on whom it rests. Unknown groups come last."""
+        """The least size that the data allow, by the root of the people on whom it rests.
+
+        A crossing counts only by what it adds to its `parts`, or it would crowd them out. Unknown groups come last.
+        """
         people = self.rows * self.reference_rows / max(self.rows + self.reference_rows, 1)
-        return not self.unknown, self.low * people**0.5 * (1 if self.kind == IMPACT else _LIKE_FOR_LIKE)
+        return not self.unknown, (self.low - self.parts) * people**0.5 * (1 if self.kind == IMPACT else _LIKE_FOR_LIKE)
 
 
 def counted_findings(dataset: Dataset, settings: AuditSettings) -> list[Finding]:
@@ -56,7 +60,8 @@ def counted_findings(dataset: Dataset, settings: AuditSettings) -> list[Finding]
 def _counted(kind: str, one: Disparity, dataset: Dataset, settings: AuditSettings) -> Finding:
     text, detail = sentences.headline(one, dataset, settings), sentences.detail(one, dataset, settings)
     figures = one.estimate, one.low, one.high, one.p_value
-    return Finding(kind, *one[1:4], *figures, text, detail, one.measure, one.rows, one.reference_rows, one.unknown)
+    behind = one.measure, one.rows, one.reference_rows, one.unknown, one.parts
+    return Finding(kind, *one[1:4], *figures, text, detail, *behind)
 
 
 def comparable_findings(comparison: Comparison) -> Iterator[Finding]:
@@ -81,7 +86,7 @@ def subgroup_findings(subgroups: Subgroups, amount: bool) -> Iterator[Finding]:
 
 
 def ranked(found: list[Finding]) -> pd.DataFrame:
-    """`leads` marks the first few that each say something new, and the first of every kind."""
+    """`leads` marks the first few that each say something new, and the first of every kind and attribute."""
     order = sorted(found, key=lambda one: one.importance, reverse=True)
     table = pd.DataFrame(order, columns=list(Finding._fields)).astype(Finding.__annotations__)
     # A raw gap is told together with what remains of it, and one error stands for a group's others.
@@ -89,7 +94,8 @@ def ranked(found: list[Finding]) -> pd.DataFrame:
     raw_first = topic.iloc[np.argsort((table["kind"] == COMPARABLE).to_numpy(), kind="stable")]
     told = ~raw_first.duplicated().sort_index()
     place = topic.groupby(list(topic), sort=False).ngroup()
-    first_of_kind = place.isin(place[~table["kind"].duplicated() & ~table["unknown"]])
-    leads = told & (((place < _LEADING) & ~table["unknown"]) | (place == 0) | first_of_kind)
-    table = table.assign(leads=leads).drop(columns=["unknown"])
+    of_attribute = ~table["attribute"].duplicated() & ~table["attribute"].str.contains(CROSS, regex=False)
+    firsts = place.isin(place[(~table["kind"].duplicated() | of_attribute) & ~table["unknown"]])
+    leads = told & (((place < _LEADING) & ~table["unknown"]) | (place == 0) | firsts)
+    table = table.assign(leads=leads).drop(columns=["unknown", "parts"])
     return table.iloc[np.lexsort([~told, place])].reset_index(drop=True)

@@ -122,9 +122,10 @@ def no_finding(attribute: str, rates: pd.DataFrame, dataset: Dataset, comparison
             f"{line.group} ({level(line.value, amount)}, {line.rows:,} people)"
             for line in pd.concat([doubtful.loc[[widest.name]], reference]).itertuples()
         )
+        remedy = "Add rows, or merge groups." if len(lines) > 2 else "It takes more rows to tell."
         return (
             f"{start}: no gap stands out from chance, but the one between {figures} could be as large as "
-            f"{with_unit(reach[widest.name], amount)}. {unmatched or 'Add rows, or merge groups.'}"
+            f"{with_unit(reach[widest.name], amount)}. {unmatched or remedy}"
         )
     rest = f" There is {NOT_ENOUGH} for {counted(len(small), 'small group')}." if len(small) else ""
     raw = f"By {attribute}, the raw {'means' if amount else 'rates'} differ by at most {size} (95% interval).{rest}"

@@ -29,7 +29,10 @@ _MOST_CROSSINGS = 300
 
 
 class Disparity(NamedTuple):
-    """A group against a `reference`. The gap is `estimate`, and `p_value` is corrected for its family of tests."""
+    """A group against a `reference`. The gap is `estimate`, and `p_value` is corrected for its family of tests.
+
+    For a crossing, `parts` is what the gaps of its attributes add up to.
+    """
 
     measure: str
     attribute: str
@@ -44,6 +47,7 @@ class Disparity(NamedTuple):
     high: float
     p_value: float
     unknown: bool
+    parts: float = 0.0
 
 
 def crosses(dataset: Dataset, settings: AuditSettings) -> bool:
@@ -68,7 +72,9 @@ def outcome_disparities(dataset: Dataset, settings: AuditSettings) -> list[Dispa
         alone |= {
             (measured.grouping.attribute, name): gap for name, gap in zip(measured.grouping.groups, gaps, strict=True)
         }
-    beyond = [one for one in found.values() if one.attribute in dataset.spec.protected or one.low > _parts(one, alone)]
+    protected = dataset.spec.protected
+    every = (one if one.attribute in protected else one._replace(parts=_parts(one, alone)) for one in found.values())
+    beyond = [one for one in every if one.low > one.parts]
     singles = [split for split in splits if len(split.columns) == 1]
     pairs = [(split, [split.reference, code]) for split in singles for code in range(len(split.groups))]
     within = [pooled(dataset, settings, *pair) for pair in pairs if settings.within and len(set(pair[1])) > 1]

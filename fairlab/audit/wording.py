@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairlab.data.groups import of_group
+from fairlab.data.groups import CROSS, of_group
 from fairlab.stats.estimates import LEVEL
 
 LIMITS = [
@@ -54,13 +54,17 @@ def points(share: float) -> str:
 
 
 def named(attribute: str, group: str) -> str:
-    """A group in a sentence: "sex = Female", or "age ≤ 25" for a bin."""
+    """A group in a sentence: "sex = Female", "age ≤ 25" for a bin, or "sex = Female × age ≤ 25" for a crossing."""
+    attributes, groups = attribute.split(CROSS), group.split(CROSS)
+    if len(attributes) == len(groups) > 1:
+        return CROSS.join(map(named, attributes, groups))
     return f"{attribute} {group}" if group.startswith(("≤ ", "> ")) else f"{attribute} = {group}"
 
 
 def named_second(attribute: str, group: str) -> str:
     """The second group of a sentence, which needs its attribute again only if it is a range or a bare code."""
-    return group if group[:1].isalpha() and group not in ("True", "False") else named(attribute, group)
+    clear = all(part[:1].isalpha() and part not in ("True", "False") for part in group.split(CROSS))
+    return group if clear else named(attribute, group)
 
 
 def figure(value: float, amount: bool) -> str:

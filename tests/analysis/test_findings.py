@@ -73,6 +73,22 @@ def test_a_gap_only_in_crossings_is_found_unasked_and_one_that_only_adds_up_is_n
     assert set(crossed(fa=(150, 300), fb=(90, 300), ma=(210, 300), mb=(150, 300))["attribute"]) == {"group", "kind"}
 
 
+def test_a_crossing_that_adds_little_does_not_crowd_out_its_attributes():
+    table = counted(fa=(600, 20_000), fb=(40, 2_000), ma=(4_000, 20_000), mb=(100, 2_000))
+    table = table.assign(group=table["group"].str[0], age=np.where(table["group"].str[1] == "a", 50, 20))
+    spec = Spec("hired", True, ["age", "group"], bins={"age": [30]}, reference={"group": "m"})
+    found = findings(table, spec).table.query("kind == 'impact'")
+    assert found["attribute"].tolist()[:2] == ["group", "age"]
+    assert "age > 30 × group = f: 3.0% have hired = True, against 20.0% for age > 30 × group = m." in set(found["text"])
+
+
+def test_every_attribute_with_a_finding_is_among_the_leading_ones():
+    table = counted(a=(1800, 2000), b=(400, 1000), c=(400, 1000), d=(400, 1000), e=(400, 1000))
+    table["sex"] = np.where(np.random.default_rng(0).random(len(table)) < 0.45 + 0.1 * table["hired"], "m", "f")
+    leading = findings(table, replace(SPEC, protected=["group", "sex"])).table.query("leads")
+    assert leading["attribute"].tolist() == ["group", "group", "group", "sex"]
+
+
 def test_an_unknown_group_never_leads_before_a_known_one():
     found = findings(counted(a=(400, 500), b=(120, 200), Unknown=(20, 400)), SPEC).table
     assert found.loc[found["leads"], "group"].tolist() == ["b"]
