@@ -26,13 +26,13 @@ const look = () => {
 };
 look();
 """
-# From the key press to the frame that follows the changed sentence.
-_TIME_TO_SHOW = """lead => {
-    const before = lead.textContent, root = lead.getRootNode();
+# From the key press to the frame that follows the changed list of rules, which is the last part to be drawn.
+_TIME_TO_SHOW = """rules => {
+    const before = rules.textContent, root = rules.getRootNode();
     window.moved = new Promise(done => window.addEventListener("keydown", () => {
         const start = performance.now();
         const look = () => {
-            const now = root.querySelector(".lead")?.textContent;
+            const now = root.querySelector(".rules")?.textContent;
             if (now && now !== before) requestAnimationFrame(() => done(performance.now() - start));
             else requestAnimationFrame(look);
         };
@@ -66,7 +66,7 @@ def report_visits(who: str, visits: list[dict[str, float]]) -> None:
 def slider(bench: Bench, label: str) -> float:
     seconds = []
     for key in MOVES[label] * 5:
-        bench.lead.evaluate(_TIME_TO_SHOW)
+        bench.page.locator(".rules").evaluate(_TIME_TO_SHOW)
         bench.slide(label, key)
         seconds.append(bench.page.evaluate("window.moved") / 1000)
         bench.page.wait_for_timeout(1_000)

@@ -11,8 +11,10 @@ import pytest
 from fairlab import Spec
 from fairlab.rules.settings import ScorecardSettings, Thresholds
 from fairlab.ui import RulesScreen
+from fairlab.ui.screens.rules import thresholds
 from fairlab.ui.screens.rules.card import CardView
 from fairlab.ui.screens.rules.thresholds import ThresholdsView
+from fairlab.ui.state import State
 
 
 @pytest.fixture
@@ -47,6 +49,17 @@ def test_the_buttons_reach_every_selection_of_rules_and_no_other(screen):
     assert counts == screen.model.rules_["dci"].round(9).value_counts().sort_index().cumsum().tolist()
     fewer.clicks += 1
     assert screen.model.rules_["kept"].sum() == counts[-2]
+
+
+def test_a_move_back_to_the_result_that_visitors_share_says_what_it_changed(screen, monkeypatch):
+    monkeypatch.setattr(thresholds, "PAUSE_SECONDS", -1)
+    state = State(screen._state, **screen._state.snapshot)
+    view = ThresholdsView(state)
+    words(view)
+    state.thresholds = Thresholds(1)
+    assert "DCI 0.10 → 1.00 restored" in words(view)
+    state.thresholds = Thresholds()
+    assert "DCI 1.00 → 0.10 dropped" in words(view)
 
 
 def test_the_card_shows_both_ds_and_looks_up_a_person(screen):

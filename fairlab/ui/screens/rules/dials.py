@@ -1,5 +1,6 @@
 """The settings of the rules and of the scorecard as controls."""
 
+import time
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,6 +10,17 @@ import param
 
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Tick
+
+
+class _PromptSlider(pn.widgets.FloatSlider):
+    """Panel holds each change back for 50 ms, to gather those of a drag. Here the first of a move goes at once."""
+
+    _last_change = -1.0
+
+    @property
+    def _debounce(self) -> int:  # type: ignore[override]
+        before, self._last_change = self._last_change, time.monotonic()
+        return 0 if self._last_change - before > 0.25 else 50
 
 
 class Dials(param.Parameterized):
@@ -32,11 +44,13 @@ class Dials(param.Parameterized):
             view._on_change(partial(self._store, field), self, name=field)
         view._watch(self._mirror, self._state.param[settings])
 
-    def slider(self, field: str, **params: Any) -> Any:
+    def slider(self, field: str, *, prompt: bool = False, **params: Any) -> Any:
+        """A `prompt` slider is for a setting that needs no new fit."""
         if isinstance(self.param[field], param.Integer):
             return pn.widgets.IntSlider.from_param(self.param[field], **params)
         digits = "0.00" if self.param[field].step >= 0.01 else "0.000"
-        return pn.widgets.FloatSlider.from_param(self.param[field], format=digits, **params)
+        kind = _PromptSlider if prompt else pn.widgets.FloatSlider
+        return kind.from_param(self.param[field], format=digits, **params)
 
     def tick(self, field: str) -> Tick:
         tick = Tick(label=self.param[field].label, value=getattr(self, field), margin=(5, 10, 10, 10))

@@ -13,12 +13,11 @@ from fairlab.ui.screens.rules.markup import MACROS, styled
 from fairlab.ui.widgets import button, column, row
 
 # A name, the scale from 0 to 1, and a count: the slider's row and each rung share these columns.
-_GRID = "minmax(0, 36%) minmax(0, 1fr) 108px"
+_GRID = "minmax(0, 40%) minmax(0, 1fr) 108px"
 _SLIDER_CSS = """
 :host { width: 100% !important; max-width: none !important; }
 .bk-slider-title { font-size: 14.5px; font-weight: 650; color: var(--fl-ink); white-space: nowrap; }
 .noUi-target { margin-left: 0 !important; margin-right: 0 !important; width: 100% !important; }
-.noUi-base::before { content: ""; position: absolute; inset: 100% -1px -6px; background: var(--marks); }
 """
 
 
@@ -53,7 +52,7 @@ class LadderControl:
     def __init__(self, dials: Dials, field: str) -> None:
         self._dials, self._field, self._steps = dials, field, np.zeros(0)
         self.slider = dials.slider(
-            field, sizing_mode="stretch_width", margin=0, tooltips=False, stylesheets=[_SLIDER_CSS]
+            field, prompt=True, sizing_mode="stretch_width", margin=0, tooltips=False, stylesheets=[_SLIDER_CSS]
         )
         look: dict[str, Any] = {"quiet": True, "margin": (0, 10, 0, 0), "align": "end"}
         self._lower = button("◂ Drop more", lambda: self._jump(-1), **look)
@@ -71,14 +70,12 @@ class LadderControl:
     def show(self, ladder: Ladder, threshold: float, kept: np.ndarray, moved: np.ndarray, free: np.ndarray) -> None:
         """`free` are the rules that the other threshold lets through, and so the ones that this one decides."""
         self._steps = np.unique(just_enough(ladder.scores[free & (ladder.scores > 0)]))
-        mark = "linear-gradient(var(--fl-ink) 0 0) {:.0%} 0 / 1px 100% no-repeat"
-        self.slider.styles = {"--marks": ", ".join(map(mark.format, self._steps)) or "none"}
         self._lower.disabled, self._higher.disabled = (self._next(threshold, way) is None for way in (-1, 1))
-        self._rungs.say(MACROS.ladder(rungs_of(ladder, threshold, kept, moved), threshold, _GRID))
+        self._rungs.say(MACROS.ladder(rungs_of(ladder, threshold, kept, moved), threshold, self._steps, _GRID))
 
     def explain(self, why: str) -> None:
         """Say why there is no ladder."""
-        self._steps, self.slider.styles = np.zeros(0), {}
+        self._steps = np.zeros(0)
         self._lower.disabled = self._higher.disabled = True
         self._rungs.say(why, "note")
 

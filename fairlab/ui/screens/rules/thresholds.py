@@ -48,23 +48,27 @@ class ThresholdsView(View):
     def _build(self) -> Any:
         state, dials = self._state, Dials(self, "thresholds")
         self._controls = {field: LadderControl(dials, field) for field in _NAMES}
-        self._tiles, self._cautions, self._list = Text(), Text(), styled(margin=(0, 10))
+        # The cautions share the list's pane: one that came and went would have the whole page laid out again.
+        self._tiles, self._list = Text(), styled(margin=(0, 10))
         self._before: RuleResult | None = None
         self._shown: RuleResult | None = None
-        self._last_change = -np.inf
+        self._last_change, self._asked = -np.inf, state.thresholds
         state.param.watch(self._moving, "thresholds")
         ladders = [*(control.layout for control in self._controls.values()), Text(_KEY, "note")]
-        body = beside((530, ladders), (460, [self._cautions, self._list]))
+        body = beside((490, ladders), (420, [self._list]))
         content = self._follow(state.jobs["rules"], self._show, self._tiles, body, status=False)
         return column(content, self._folded(ProxiesView(state)))
 
-    def _moving(self, _: Any) -> None:
-        now = time.monotonic()
+    def _moving(self, *_: Any) -> None:
+        if self._asked is self._state.thresholds:
+            return
+        now, self._asked = time.monotonic(), self._state.thresholds
         if now - self._last_change > PAUSE_SECONDS:
             self._before = self._shown
         self._last_change = now
 
     def _show(self, result: RuleResult) -> None:
+        self._moving()  # a result that all visitors share arrives before the news of the move
         before = self._before if self._before is not None and self._before.study is result.study else None
         self._shown, rules = result, result.model.rules_
         kept = rules["kept"].to_numpy()
@@ -79,9 +83,9 @@ class ThresholdsView(View):
                 control.show(result.study.ladders[field], threshold, kept, by_it, result.decided_by(field))
         earlier = ("unfiltered", result.baseline) if before is None else ("was", before.final)
         self._tiles.say(tiles_html(_tiles(_headline_figures(result.baseline), result.final, *earlier)))
-        self._cautions.say(cautions_html(result.cautions, most=1))
         sections = _sections(rules, result.study.order, moved, "" if before is None else _move(before, result))
-        self._list.say(MACROS.listed(sections, result.split.train.spec.outcome, not result.study.mining.published))
+        listed = MACROS.listed(sections, result.split.train.spec.outcome, not result.study.mining.published)
+        self._list.say(cautions_html(result.cautions, most=1) + listed)
 
 
 def _why_no_ladder(result: RuleResult, field: str) -> str:
@@ -101,11 +105,11 @@ def _move(before: RuleResult, now: RuleResult) -> str:
 
 def _sections(rules: pd.DataFrame, order: np.ndarray, moved: np.ndarray, move: str) -> list[Section]:
     """The rules that the last move changed, then the other dropped and kept ones; in each, the first by `order`."""
-    kept = rules["kept"].to_numpy()
+    kept, columns = rules["kept"].to_numpy(), {name: values.array for name, values in rules.items()}
 
     def section(heading: str, chosen: np.ndarray, is_move: bool = False) -> list[Section]:
         found = order[chosen[order]]
-        shown = rules.iloc[found[:MOST_LISTED]].to_dict("records")
+        shown = [{name: values[rule] for name, values in columns.items()} for rule in found[:MOST_LISTED]]
         text = heading.format(counted(len(found), "rule"))
         return [Section(text, shown, len(found) - len(shown), is_move)] if shown else []
 
@@ -142,6 +146,6 @@ def _tiles(keys: list[tuple[str, str]], now: Evaluation, word: str, before: Eval
         # Only a change beyond the interval is coloured, and an even answer that is nearly constant is no gain.
         tone = "" if low <= old <= high else "good" if (value < old) == bool(attribute) else "bad"
         arrow = "" if format(value, form) == format(old, form) else " ▲" if value > old else " ▼"
-        note = f"{interval_text(low, high, percent=not attribute)} · {word} {old:{form}}"
+        note = f"{interval_text(low, high, percent=not attribute)} · {word}\N{NO-BREAK SPACE}{old:{form}}"
         tiles.append(Tile(name, f"{value:{form}}{arrow}", note, "" if attribute and now.constant else tone))
     return tiles
