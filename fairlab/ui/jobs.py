@@ -171,7 +171,8 @@ class Job(param.Parameterized):
             run = _Run(self._label, self._compute, arguments, self._optional)
         else:
             run = _Run.following(leader, self._label, arguments, self._optional)
-        self._run, self.status = run, "started"
+        self._run = run
+        self.param.update(status="started", report=(self._label, None))
         param.parameterized.async_executor(partial(self._await, run))
         return run
 

@@ -237,7 +237,9 @@ class Status:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._text = Text(align="center")
-        self._bar = pn.indicators.Progress(max=100, width=180, align="center", bar_color="info", visible=False)
+        self._bar = pn.indicators.Progress(
+            max=100, width=180, align="center", margin=(0, 10), bar_color="info", visible=False
+        )
         self._cancel = button("Cancel", job.cancel, visible=self._bar.param.visible)
         self._again = button("Update", job.request, visible=False)
         self.layout = row(self._bar, self._cancel, self._again, self._text)
@@ -245,12 +247,14 @@ class Status:
     def update(self) -> None:
         job = self._job
         label, share = job.report
+        # With no result to look at, progress shows from the start: a busy server may take seconds to report any.
+        status = "running" if job.status == "started" and job.value is None else job.status
         text, kind = {
             "outdated": ("The settings have changed, so this result is outdated.", "caution"),
             "running": (f"{label}…", "note"),
             "stopped": ("Cancelled." + ("" if job.value is None else " The result below is outdated."), "caution"),
             "failed": (job.error, "error"),
-        }.get(job.status, ("", "note"))
+        }.get(status, ("", "note"))
         self._text.say(text, kind)
-        self._bar.param.update(visible=job.status == "running", value=-1 if share is None else round(100 * share))
+        self._bar.param.update(visible=status == "running", value=-1 if share is None else round(100 * share))
         self._again.visible = job.status in ("outdated", "stopped")

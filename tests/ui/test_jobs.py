@@ -6,6 +6,7 @@ import pytest
 
 from fairlab import InputError, progress
 from fairlab.ui.jobs import Job
+from fairlab.ui.view import Status
 
 
 class Inputs(param.Parameterized):
@@ -65,6 +66,22 @@ def test_the_newest_request_wins_and_the_older_one_stops():
     in_a_loop(scenario)
     assert job.value == 20
     assert stopped.wait(10)
+
+
+def test_progress_shows_from_the_start_only_while_there_is_no_result():
+    inputs = Inputs()
+    job = Job("Doubling", lambda x: 2 * x, inputs.param.x)
+    line, shown = Status(job), []
+
+    async def scenario():
+        for inputs.x in (1, 2):
+            job.request()
+            line.update()
+            shown.append("Doubling…" in line._text.object)
+            await until(job, "ready")
+
+    in_a_loop(scenario)
+    assert shown == [True, False]
 
 
 def test_cancelling_stops_the_work_waited_for_and_no_one_elses():

@@ -51,8 +51,8 @@ class CompareView(View):
         picked = PickedView(self._state, work, self._path[:-1])
         self._open_children.append(picked)
         status = self._follow(work.all, lambda _: None)
-        left = [controls(*self._choices.values(), self._measure), self._figure, self._own_scores()]
-        return column(self._lead, self._cautions, beside((600, left), (380, [status, picked._layout])))
+        left = [controls(*self._choices.values(), self._measure), status, self._figure, self._own_scores()]
+        return column(self._lead, self._cautions, beside((560, left), (350, [picked._layout])))
 
     def _show_choices(self) -> None:
         self._choices["attribute"].options = list(self._state.dataset.spec.protected)
