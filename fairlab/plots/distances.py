@@ -26,7 +26,7 @@ def closeness_map(closeness: Floats, groups: pd.Series) -> hv.Overlay:
 def change_map(change: Floats, groups: pd.Series) -> hv.Overlay:
     """The difference of two `closeness_map`s. A slight change stays pale, however slight all the others are."""
     most = max(10 * int(np.ceil(np.quantile(np.abs(change), 0.95) / 10)), 20)
-    ticks = {-most // 2: f"{most // 2} farther", most // 2: f"{most // 2} closer"}
+    ticks = {-most // 2: f"−{most // 2}: farther", most // 2: f"+{most // 2}: closer"}
     return _heatmap(change, groups, _CHANGE, (-most, most), ticks)
 
 

@@ -11,17 +11,21 @@ from numpy.typing import ArrayLike
 
 from fairlab.audit.wording import figure
 from fairlab.data.outcomes import TIE_NOTE
-from fairlab.plots.lines import MOST_LINES, on_lines
+from fairlab.plots.lines import MOST_LINES, on_lines, shortened
 from fairlab.plots.style import INK, frame, group_colours, label, wrapped
 from fairlab.stats.estimates import MIN_ROWS
 
 
-def groups_plot(groups: pd.DataFrame, amount: bool, most: int = MOST_LINES) -> hv.Overlay:
-    """A bar for each group of `overview_of`, with its interval and its people. Those of small groups are pale."""
+def groups_plot(groups: pd.DataFrame, amount: bool, most: int = MOST_LINES, *, headed: bool = False) -> hv.Overlay:
+    """A bar for each group of `overview_of`, with its interval and its people. Those of small groups are pale.
+
+    `headed` names each attribute once, on a line above its groups, which suits a narrow plot.
+    """
     colours = {name: group_colours(rows["group"]) for name, rows in groups.groupby("attribute")}
     present = groups[groups["rows"] > 0]
     shown = largest(present, most)
-    lines, scale = np.arange(len(shown)), 1 if amount else 100
+    first = shown["attribute"].ne(shown["attribute"].shift()).to_numpy() & headed
+    lines, scale = np.arange(len(shown)) + first.cumsum(), 1 if amount else 100
     value, low, high = (scale * shown[name].to_numpy() for name in ("value", "low", "high"))
     tones = [colours[attribute][group] for attribute, group in zip(shown["attribute"], shown["group"], strict=True)]
     strength = np.where(shown["rows"] < MIN_ROWS, 0.3, 0.9)
@@ -44,6 +48,14 @@ def groups_plot(groups: pd.DataFrame, amount: bool, most: int = MOST_LINES) -> h
     axis = f"{'Mean' if amount else 'Per cent with'} {outcome}, and 95% interval"
     limits = (left, right + (0.6 if amount else 0.45) * ((right - left) or 1))
     marked = ticks(True) if amount else {"xticks": list(range(0, 101, 20 if right > 50 else 10))} if right > 20 else {}
+    if headed:
+        headings = [label(f"  {name}") for name in shown["attribute"][first]]
+        marks.append(
+            end_labels(np.full(len(headings), left), lines[first] - 0.9, headings).opts(text_font_style="bold")
+        )
+        names = [wrapped(shortened(str(name), 52), 28) for name in shown["group"]]
+        marked |= {"yticks": list(zip(lines.tolist(), names, strict=True)), "ylim": (-0.4, lines[-1] + 0.6)}
+        axis = wrapped(axis.replace("95% ", "95%\N{NO-BREAK SPACE}"), 50)
     return on_lines(marks, group_names(shown), len(present), axis, xlim=limits, **marked)
 
 

@@ -17,9 +17,15 @@ def plot_height(lines: int) -> int:
     return 90 + 30 * min(max(lines, 2), MOST_LINES)
 
 
+def shortened(name: str, most: int) -> str:
+    """At most `most` characters. The middle goes, since long names often differ only at the end."""
+    head = 2 * most // 5
+    return name if len(name) <= most else f"{name[:head]}…{name[head + 1 - most :]}"
+
+
 def on_lines(marks: list[hv.Element], names: Sequence[str], total: int, axis: str, **options: Any) -> hv.Overlay:
     """`marks` drawn at y = 0, 1, … from the top, a line for each of `names`, which are the largest of `total`."""
-    short = [name if len(name) <= _LONGEST_NAME else f"{name[:30]}…{name[31 - _LONGEST_NAME :]}" for name in names]
+    short = [shortened(name, _LONGEST_NAME) for name in names]
     settings: dict[str, Any] = {
         "height": plot_height(len(short)),
         "title": title(f"The {len(short)} largest of {total}" if total > len(short) else ""),

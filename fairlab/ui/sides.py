@@ -53,7 +53,7 @@ def _is_scale(dataset: Dataset) -> bool:
 
 class OutcomeColumn(SpecView):
     def _build(self) -> Any:
-        self._outcome = pn.widgets.Select(label="Outcome", max_width=400, **FIELD)
+        self._outcome = pn.widgets.Select(label="Outcome", styles={"max-width": "400px"}, **FIELD)
         self._on_change(lambda: self._state.change_outcome(self._outcome.value), self._outcome)
         self._follow_spec()
         return self._outcome
@@ -133,9 +133,8 @@ class Sides(SpecView):
         elif dataset.spec.amount:
             sides = [LEFT_OUT]
         name = "blank" if value == MISSING else value
-        line.param.update(
-            label=f"{name} ({counted(rows, 'row')})", options=sides, value=_IN_USE if side == AMOUNT else side
-        )
+        count = counted(rows, "row").replace(" ", "\N{NO-BREAK SPACE}")
+        line.param.update(label=f"{name} ({count})", options=sides, value=_IN_USE if side == AMOUNT else side)
         return line
 
     def _add_line(self) -> None:

@@ -77,14 +77,18 @@ def folded(title: str, *items: Any, opened: bool = False) -> pn.Column:
     return column(toggle, body)
 
 
+def growing(height: int, most: float = 2) -> dict[str, Any]:
+    """Parameters for a `plot_pane` of this height, which a tall window makes up to `most` times as high."""
+    # What a window has beyond a laptop's 768 pixels goes mostly to the plot.
+    tallest = f"clamp({height}px, {height}px + 80vh - 614px, {most * height:.0f}px)"
+    return {"height": height, "styles": PLOT_STYLES | {"height": tallest, "flex": "0 0 auto"}}
+
+
 def plot_pane(height: int = 300, *, grow: bool = False) -> pn.pane.HoloViews:
     """A pane for a plot made with `plots.style.frame`; set its `object`. With `grow`, a tall window makes it taller."""
-    # What a window has beyond a laptop's 768 pixels goes mostly to the plot.
-    tallest = f"clamp({height}px, {height}px + 80vh - 614px, {2 * height}px)"
-    taller = {"height": tallest, "flex": "0 0 auto"} if grow else {}
-    size = {"sizing_mode": "stretch_width", "height": height, "margin": (4, 10)}
+    size = growing(height) if grow else {"height": height, "styles": PLOT_STYLES}
     # Without a design, which Panel would try to set on the Bokeh figure when the pane is resized or hidden.
-    return pn.pane.HoloViews(None, linked_axes=False, design=None, styles=PLOT_STYLES | taller, **size)
+    return pn.pane.HoloViews(None, linked_axes=False, design=None, sizing_mode="stretch_width", margin=(4, 10), **size)
 
 
 def button(

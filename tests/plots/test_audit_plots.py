@@ -42,6 +42,13 @@ def test_plots_draw_the_figures_and_name_what_is_unknown():
     assert (metrics[0], dots[0][0]) == ("Protected Euclidean", pytest.approx(20))
 
 
+def test_attributes_head_their_groups():
+    table = table_of(("R", "a", 8, 10), ("G", "b", 1, 10))
+    plot = groups_plot(overview_of(prepare(table, Spec("granted", True, ["group", "job"]))), False, headed=True)
+    assert hv.render(plot).yaxis[0].major_label_overrides == {1: "G", 2: "R", 4: "a", 5: "b"}
+    assert drawn(plot)[2][-2:] == ["group", "job"]
+
+
 def test_plots_of_nothing_but_tiny_groups_say_so():
     table = table_of(("R", "a", 1, 5), ("G", "b", 1, 3))
     assert drawn(gaps_plot(compare_cases(table, SPEC).gaps))[2] == ["not enough data"]

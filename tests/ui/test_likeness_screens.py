@@ -10,6 +10,7 @@ import panel as pn
 import pytest
 
 from fairlab import Pairs, Spec
+from fairlab.data.dataset import prepare
 from fairlab.metrics.metric import MetricSettings
 from fairlab.ui import DistancesScreen, MetricScreen, PairsScreen
 from fairlab.ui.screens.metric.weights import BarSliders
@@ -182,3 +183,13 @@ def test_a_table_with_little_to_show_fails_nowhere(staff, kind, rows, protected,
             tabs.active = place
     assert "Unexpected failure" not in caplog.text
     assert "hardly" not in page.text
+
+
+def test_the_distances_headline_follows_new_data_before_the_slow_maps_are_drawn(staff):
+    screen = DistancesScreen(*staff)
+    screen.__panel__()
+    shown = []
+    screen._maps.param.watch(lambda _: shown.append(screen._lead.object), "drawn")
+    screen._state.dataset = prepare(staff[0], replace(staff[1], protected=["job"]))
+    assert shown
+    assert all("job" in headline for headline in shown)

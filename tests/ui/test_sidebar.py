@@ -42,7 +42,7 @@ def sidebar(table, spec):
 
 
 def lines(roles):
-    return {line.label: line.value for line in roles.sides._lines.values()}
+    return {line.label.replace("\N{NO-BREAK SPACE}", " "): line.value for line in roles.sides._lines.values()}
 
 
 def test_every_outcome_value_shows_its_count_and_can_change_sides(table):

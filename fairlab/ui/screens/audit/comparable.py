@@ -22,7 +22,7 @@ from fairlab.ui.screens.audit.group import Group, GroupView
 from fairlab.ui.screens.audit.rates import first_lines
 from fairlab.ui.screens.overview.findings import leave_out
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, Tick, beside, button, column, controls, download, plot_pane
+from fairlab.ui.widgets import Text, Tick, beside, button, column, controls, download, growing, plot_pane
 
 _KS = [1, 4, 8, 16, 32, 64]
 _MOST_BUTTONS = 4
@@ -44,7 +44,7 @@ class ComparableView(GroupView):
         words = [self._tiles, self._said, self._changed, self._back, self._buttons]
         return column(
             controls(self._group_select(), self._k, self._crossed),
-            self._follow(job, lambda _: None, beside((400, words), (480, [self._plot, self._note]))),
+            self._follow(job, lambda _: None, beside((450, words), (450, [self._plot, self._note]))),
             *map(self._folded, (_GapsView(state), _BalanceView(state), _SensitivityView(state))),
             Text(folded_html("What an audit cannot show", list_html("", wording.LIMITS))),
         )
@@ -66,18 +66,18 @@ class ComparableView(GroupView):
             _tile("Raw gap", line, "raw_gap", "raw_", amount),
             _tile("Among comparable people", line, "gap", "", amount),
         ]
+        gap = "unknown" if pd.isna(line["gap"]) else wording.with_unit(line["gap"], amount)
         self._tiles.say(tiles_html([*tiles, Tile("With a close match", f"{line['matched']:,}", matched)]))
         self._plot.visible = self._note.visible = len(parts) > 0
         if len(parts):
             steps = waterfall_steps(comparison.gaps, comparison.explained, *group)
-            self._plot.param.update(object=waterfall_plot(steps, amount), height=plot_height(len(steps)))
+            self._plot.param.update(object=waterfall_plot(steps, amount), **growing(plot_height(len(steps)), 1.5))
         largest = parts.loc[parts["gap"].abs().nlargest(len(parts)).index, "column"]
         names = [name for name in largest if name not in comparison.dataset.spec.protected][:_MOST_BUTTONS]
         self._buttons.objects = [
-            button(f"Leave {name} out", self._guarded(partial(self._leave_out, name, group, tiles[1].value)))
-            for name in names
+            button(f"Leave {name} out", self._guarded(partial(self._leave_out, name, group, gap))) for name in names
         ]
-        self._show_change(comparison, group, tiles[1].value)
+        self._show_change(comparison, group, gap)
 
     def _leave_out(self, name: str, group: Group, gap: str) -> None:
         state, spec = self._state, self._state.dataset.spec
@@ -107,11 +107,11 @@ def _tile(label: str, line: pd.Series, value: str, prefix: str, amount: bool) ->
     if pd.isna(line[value]):
         return Tile(label, "unknown", NOT_ENOUGH)
     ends = " to ".join(wording.figure(line[f"{prefix}{end}"], amount) for end in ("low", "high"))
-    return Tile(
-        label,
-        wording.with_unit(line[value], amount),
-        ends + (", no conclusion" * (not prefix and line["verdict"] == "inconclusive")),
-    )
+    estimate = wording.with_unit(line[value], amount)
+    if not prefix and line["verdict"] == "inconclusive":
+        # In large type, an estimate that shows nothing would be read as the finding.
+        return Tile(label, "unclear", f"{estimate} ({ends})")
+    return Tile(label, estimate, ends)
 
 
 class _GapsView(View):

@@ -9,6 +9,7 @@ from fairlab.ui.screens.audit.cases import CasesView
 from fairlab.ui.screens.audit.comparable import ComparableView
 from fairlab.ui.screens.audit.rates import RatesView
 from fairlab.ui.screens.audit.subgroups import SubgroupsView
+from fairlab.ui.screens.overview.findings import verdict_html
 from fairlab.ui.widgets import Text, column
 
 
@@ -40,7 +41,7 @@ class AuditScreen(Screen):
         if found is None:
             return
         first, *rest = found.table["text"].tolist() + found._others
-        self._lead.say(headline_html(first) if len(found.table) else first)
+        self._lead.say(headline_html(first) if len(found.table) else verdict_html(first))
         # Those that can hide or fake a gap stay in sight.
         serious = [caution for caution in found.cautions if getattr(caution, "spoils", False)][:2]
         others = [caution for caution in found.cautions if caution not in serious]

@@ -17,7 +17,7 @@ from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, column, controls, plot_pane
 
 # Three maps share the width, and leave room for what is beneath them.
-_NEARLY_SQUARE = "clamp(200px, min(28vw - 100px, 100vh - 490px), 560px)"
+_NEARLY_SQUARE = "clamp(200px, min(28vw - 100px, 100vh - 510px), 560px)"
 
 
 class Maps(View):
@@ -61,7 +61,7 @@ class Maps(View):
         maps = {
             "Plain distance": closeness_map(plain, groups),
             metric_title(found.metric.name): closeness_map(fair, groups),
-            "The change": change_map(fair - plain, groups),
+            "Change in percentile": change_map(fair - plain, groups),
         }
         self._ring = hv.streams.Pipe(data=self._cell and (*self._cell, len(groups)))
         for heading, pane, (title, cells_map) in zip(self._titles, self._panes, maps.items(), strict=True):
@@ -69,7 +69,8 @@ class Maps(View):
             pane.object = with_mark(cells_map, self._ring, self._guarded(self._tap))
         self._legend.say(group_legend(groups))
         self._about.say(
-            f"A cell is two people, ranked among all pairs of {len(found.groups):,}. Plain counts every column."
+            f"A cell is two people, coloured by their percentile among all pairs of {len(found.groups):,} people. "
+            "Plain counts every column."
         )
         self._show_pair()
 

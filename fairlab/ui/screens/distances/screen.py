@@ -54,7 +54,10 @@ class DistancesScreen(Screen, UnderMetric):
         self._spread = column(controls(heading, self._legend), self._curves)
         below = beside((420, [self._spread]), (420, [self._maps.pair]))
         return column(
-            column(self._follow(job, lambda _: None, self._lead, status=False), min_height=38),
+            column(
+                self._follow(job, lambda found: self._lead.say(_headline(found)), self._lead, status=False),
+                min_height=38,
+            ),
             chosen._layout,
             self._after_fit(job, self._show, self._maps._layout, below),
             self._folded(_WholeGroups(state, attribute)),
@@ -63,7 +66,6 @@ class DistancesScreen(Screen, UnderMetric):
     def _show(self, found: SampleDistances) -> None:
         title, attribute = metric_title(found.metric.name), found.groups.name
         self._maps.drawn = found
-        self._lead.say(_headline(found, title))
         self._spread.visible = not np.isnan(found.plain.excess)
         if self._spread.visible:
             self._legend.say(legend_html({f"same {attribute}": WITHIN, f"different {attribute}": ACROSS}))
@@ -71,13 +73,13 @@ class DistancesScreen(Screen, UnderMetric):
             self._curves.object = distance_ridges({name + _interval(side): side for name, side in sides.items()})
 
 
-def _headline(found: SampleDistances, title: str) -> str:
-    attribute, people = found.groups.name, len(found.groups)
+def _headline(found: SampleDistances) -> str:
+    title, attribute, people = metric_title(found.metric.name), found.groups.name, len(found.groups)
     if np.isnan([found.plain.margin, found.fair.margin]).any():
         return headline_html(f"In this sample of {people:,} there is {NOT_ENOUGH} to compare distances by {attribute}.")
     return headline_html(
         f"Under {title}, pairs that differ in {attribute} are {_farther(found.fair)} than other pairs.",
-        f"Plain: {_farther(found.plain)}.",
+        f"By plain distance: {_farther(found.plain)}.",
     )
 
 

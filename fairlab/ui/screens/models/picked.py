@@ -86,7 +86,7 @@ class PickedView(View):
         changes = compared.changes(picked.name, against)
         changes = changes[(changes["attribute"] == attribute) & (changes["rows"] > 0)]
         self._changes.say(table_html(_changes_table(changes, attribute)))
-        self._rows.say(f"On {len(final.rows):,} other held-out rows than the plot's, which your pick cannot flatter:")
+        self._rows.say(f"Checked on {len(final.rows):,} fresh held-out rows, so it can differ from the plot:")
         cautions = compared.cautions_on(picked.name)
         self._cautions.say(cautions_html(cautions, 2) if cautions else "")
         self._adopt.visible, self._python.visible = picked.kind == RULES, bool(picked.code)
@@ -109,6 +109,6 @@ class PickedView(View):
 
 def _changes_table(changes: pd.DataFrame, attribute: str) -> pd.DataFrame:
     net = 100 * (changes["gain"] - changes["lose"]) / changes["rows"]
-    points = [f"{change:+.1f} points".replace("-", "−") if change else "none" for change in net]
-    columns = [changes["group"], changes["rows"], changes["gain"], changes["lose"], points]
+    points = [f"{change:+.1f}\N{NO-BREAK SPACE}points".replace("-", "−") if change else "none" for change in net]
+    columns = [changes["group"], *(changes[name].map("{:,}".format) for name in ("rows", "gain", "lose")), points]
     return pd.DataFrame(zip(*columns, strict=True), columns=[attribute, "People", "Gain", "Lose", "Net"])

@@ -10,11 +10,11 @@ from fairlab.analysis.ranking import ERRORS, IMPACT, SUBGROUP
 from fairlab.data.caution import Caution
 from fairlab.io.frames import counted
 from fairlab.plots.groups import groups_plot
-from fairlab.report.html import cautions_html, folded_html, list_html
+from fairlab.report.html import cautions_html, folded_html, headline_html, list_html
 from fairlab.ui.jobs import Job
 from fairlab.ui.state import State
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, beside, button, column, plot_pane
+from fairlab.ui.widgets import Text, beside, button, column, growing, plot_pane
 
 _MOST_GROUPS, _MOST_CAUTIONS = 12, 4
 _FINDING = Markup('<div class="lead"><b>{}</b></div>{}')
@@ -31,9 +31,11 @@ class FindingsView(View):
         self._made: dict[object, Any] = {}
 
     def _build(self) -> Any:
-        self._findings, self._cautions, self._plot = column(), column(), plot_pane()
+        self._findings, self._plot = column(), plot_pane()
+        self._under_findings, self._under_chart = column(), column()
         rest = [] if self._first is None else [self._follow(self._job, lambda _: self._draw())]
-        content = beside((460, [self._findings, *rest]), (420, [self._plot, self._cautions]))
+        left, right = [self._findings, *rest, self._under_findings], [self._plot, self._under_chart]
+        content = beside((460, left), (420, right))
         return self._follow(self._first or self._job, lambda _: self._draw(), content)
 
     def _draw(self) -> None:
@@ -46,7 +48,10 @@ class FindingsView(View):
         rest = table[~table["leads"]]
         self._findings.objects = [
             *(self._finding(found, line) for line in table[table["leads"]].itertuples()),
-            *(Text(sentence, "" if len(table) else "lead", margin=(8, 10)) for sentence in found._others),
+            *(
+                Text(sentence if len(table) else verdict_html(sentence), "" if len(table) else "lead", margin=(8, 10))
+                for sentence in found._others
+            ),
             *[Text(folded_html(counted(len(rest), "further finding"), list_html("", rest["text"])))] * bool(len(rest)),
         ]
         shown = found.cautions[:_MOST_CAUTIONS]
@@ -58,9 +63,13 @@ class FindingsView(View):
 
     def _chart(self, found: Findings) -> None:
         self._charted, self._made = found._groups, {}
-        height = min(100 + 50 * int(found._groups["rows"].gt(0).sum()), 360)
-        plot = groups_plot(found._groups, found._dataset.spec.amount, _MOST_GROUPS)
-        self._plot.param.update(object=plot, height=height)
+        # The cautions go on the shorter side, and stay there when the slower findings arrive.
+        self._under_findings.objects, self._under_chart.objects = [], []
+        self._cautions = self._under_chart if found.table["leads"].sum() > 1 else self._under_findings
+        present = found._groups[found._groups["rows"] > 0]
+        lines = min(len(present), _MOST_GROUPS) + present["attribute"].nunique()
+        plot = groups_plot(found._groups, found._dataset.spec.amount, _MOST_GROUPS, headed=True)
+        self._plot.param.update(object=plot, **growing(min(130 + 30 * lines, 480), 1.5))
 
     def _finding(self, found: Findings, line: Any) -> Any:
         key = (line.kind, line.attribute, line.group, line.measure, line.text)
@@ -93,6 +102,12 @@ class FindingsView(View):
         names = caution.columns
         label = f"Leave {names[0]} out" if len(names) == 1 else f"Leave these {len(names)} columns out"
         return [button(label, self._guarded(partial(leave_out, self._state, names)), quiet=True)]
+
+
+def verdict_html(sentence: str) -> Markup:
+    """What is said where no gap was found, with the verdict that opens it in bold."""
+    verdict, colon, reasons = sentence.partition(": ")
+    return headline_html(verdict + colon.strip(), reasons)
 
 
 def leave_out(state: State, columns: tuple[str, ...]) -> None:

@@ -60,7 +60,7 @@ class LabelView(View):
         bars = WeightBars(state, learner.param.settings, learner.choose, fit=learner.fit)
         self._open_children += [choice, bars]
         learned, track, cautions, status = Text(kind="heading", min_height=52), Text(), Text(), Status(learner.fit)
-        generated = Text(kind="note", sizing_mode=None, align="center", margin=(7, 0, 7, 10))
+        generated = Text(kind="note", sizing_mode=None, align="center", margin=(0, 0, 0, 10))
         remove = button("Remove them", self._guarded(self._remove_generated), quiet=True, align="center")
 
         def show() -> None:
@@ -79,6 +79,7 @@ class LabelView(View):
         self._watch(mention_generated, state.param.pairs)
         self._watch(status.update, learner.fit.param.status, learner.fit.param.report)
         starter = controls(generated, remove, self._removed.button(self._guarded, quiet=True))
+        starter.align_items = "center"
         return [choice._layout, learned, bars._layout, track, starter, cautions, status.layout]
 
     def _remove_generated(self) -> None:

@@ -44,7 +44,11 @@ class PairsScreen(Screen):
         own = [pair for pair in state.pairs if not pair.generated]
         alike, generated = sum(pair.comparable for pair in own), len(state.pairs) - len(own)
         count = f"{counted(len(own), 'pair')} labelled: {alike:,} comparable, {len(own) - alike:,} not."
-        more = f"Another {generated:,} are generated." if own else f"The {generated:,} in the list are generated."
+        more = (
+            f"Another {generated:,} are generated."
+            if own
+            else f"The metric starts from {counted(generated, 'generated pair')}."
+        )
         self._lead.say(headline_html(count if own else "No pairs labelled yet.", more if generated else ""))
         title, used = METRICS[taught.name].title, METRICS[state.metric_settings.name].title
         adopted = taught == state.metric_settings

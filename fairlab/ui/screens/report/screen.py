@@ -72,8 +72,8 @@ class ReportScreen(Screen):
         )
 
         def show(found: Findings) -> None:
-            first = found.table.head(1)
-            lead.say(headline_html(first["text"].iloc[0]) if len(first) else found.summary)
+            first = next(iter([*found.table["text"], *found._others]), found.summary)
+            lead.say(headline_html("The report leads with:", first))
 
         return column(
             self._follow(state.jobs["findings"], show, lead, status=False),

@@ -31,7 +31,7 @@ class CardView(View):
 
     def _build(self) -> Any:
         job, dials = self._state.jobs["scorecard"], Dials(self, "scorecard_settings")
-        summary, tiles, cautions, instruction = Text(), Text(), Text(), Text(kind="heading")
+        summary, tiles, cautions, instruction = Text(kind="lead"), Text(), Text(), Text(kind="heading")
         card, details = Text(), Text()
         self._typed = self._kept("card_person", pn.widgets.TextInput(label="Look up a person", width=200))
         self._person = Text()
