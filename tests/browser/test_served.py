@@ -4,9 +4,10 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import suppress
 
 import pandas as pd
-from playwright.sync_api import expect
+from playwright.sync_api import TimeoutError, expect
 
 from tests.browser.driving import SCREENS
 
@@ -60,6 +61,8 @@ def test_every_view_keeps_markup_as_text_and_fits_a_narrow_window(bench, hiring,
         bench.settle()
         assert page.get_by_text("failed unexpectedly").count() == 0, where
         assert page.locator("img[src=ran]").count() == 0, where
+        with suppress(TimeoutError):  # a result that has just arrived may not have been laid out yet
+            page.wait_for_function("document.documentElement.scrollWidth <= 800", timeout=5_000)
         assert page.evaluate("document.documentElement.scrollWidth") <= 800, where
 
     for screen in SCREENS:

@@ -18,7 +18,7 @@ class _PromptSlider(pn.widgets.FloatSlider):
     _last_change = -1.0
 
     @property
-    def _debounce(self) -> int:  # type: ignore[override]
+    def _debounce(self) -> int:
         before, self._last_change = self._last_change, time.monotonic()
         return 0 if self._last_change - before > 0.25 else 50
 
