@@ -105,15 +105,19 @@ def candidates() -> Iterator[tuple[Method, int | None]]:
     for weight, reach, radius in product((0.5, 1, 2, 5), (1.5, 3, 6), (0.01, 0.1)):
         yield partial(penalised, weight=weight, reach=reach, radius=radius), SEARCH_ROWS
     stronger = [(5, 3, 0.01), (5, 3, 0.05), (10, 2, 0.03), (10, 1.5, 0.04), (25, 1.5, 0.02), (25, 1, 0.03)]
-    for weight, reach, radius in [*stronger, (60, 0.7, 0.015), (100, 0.3, 0.015)]:
+    stronger += [(25, 1, 0.02), (25, 1, 0.015), (40, 1, 0.015), (60, 0.7, 0.015), (100, 0.5, 0.007), (100, 0.3, 0.015)]
+    for weight, reach, radius in stronger:
         yield partial(penalised, weight=weight, reach=reach, radius=radius), None
+    longer = [(5.0, 0.01, 20, 0.05), (5.0, 0.01, 10, 0.1), (10.0, 0.01, 10, 0.1), (5.0, 0.03, 20, 0.1)]
+    for rho, eps, steps, lr in [*longer, (10.0, 0.03, 20, 0.05)]:
+        yield partial(sensei, rho=rho, eps=eps, steps=steps, lr=lr), None
 
 
-# The winners have the highest mean of the two consistencies at a balanced accuracy of 0.81 on the sample, or 0.82.
-OURS = partial(penalised, weight=25, reach=1, radius=0.03)
+# The most consistent by sex and race among those with a balanced accuracy of 0.82 on all the rows.
+OURS = partial(penalised, weight=40, reach=1, radius=0.015)
 THEIRS = partial(sensei, rho=5.0, eps=0.01, steps=20, lr=0.05)
 # Beside them, SenSeI with a short inner search, and the penalty at a lower weight.
-OTHERS = [partial(sensei, rho=5.0, eps=0.1, steps=5, lr=0.1), partial(OURS, weight=15)]
+OTHERS = [partial(sensei, rho=5.0, eps=0.1, steps=5, lr=0.1), partial(OURS, weight=25)]
 
 
 def name_of(method: Method) -> str:

@@ -59,9 +59,9 @@ def counted_findings(dataset: Dataset, settings: AuditSettings) -> list[Finding]
 
 def _counted(kind: str, one: Disparity, dataset: Dataset, settings: AuditSettings) -> Finding:
     text, detail = sentences.headline(one, dataset, settings), sentences.detail(one, dataset, settings)
-    figures = one.estimate, one.low, one.high, one.p_value
+    figures = one.attribute, one.group, one.reference, one.estimate, one.low, one.high, one.p_value
     behind = one.measure, one.rows, one.reference_rows, one.unknown, one.parts
-    return Finding(kind, *one[1:4], *figures, text, detail, *behind)
+    return Finding(kind, *figures, text, detail, *behind)
 
 
 def comparable_findings(comparison: Comparison) -> Iterator[Finding]:

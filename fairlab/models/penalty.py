@@ -29,11 +29,11 @@ class FairPenalty(torch.nn.Module):
     ----------
     distance : Metric or a module of fairlab.distances
         A fitted linear metric. The network must take the same coordinates, which `Metric.encode` gives.
-    weight : float, default 25
+    weight : float, default 40
         What the term is multiplied by.
     reach : float, default 1
         How far a row moves along a direction that the metric ignores.
-    radius : float, default 0.03
+    radius : float, default 0.015
         How far it moves along a direction of average weight.
     seed : int, default 0
         For the signs of the steps. No global random state is read or changed.
@@ -51,10 +51,10 @@ class FairPenalty(torch.nn.Module):
     def __init__(
         self,
         distance: Metric | RowDistance,
-        weight: float = 25.0,
+        weight: float = 40.0,
         *,
         reach: float = 1.0,
-        radius: float = 0.03,
+        radius: float = 0.015,
         seed: int = 0,
     ) -> None:
         super().__init__()
