@@ -93,6 +93,7 @@ class Findings:
 
     def _repr_html_(self) -> str:
         leading = self.table.loc[self.table["leads"], ["text", "detail"]].set_axis(["Finding", "Detail"], axis=1)
+        leading = leading.replace("\n", " ", regex=True)
         return as_html(
             " ".join([f"{counted(len(self.table), 'finding')}.", *self._others]), leading, cautions=self.cautions
         )

@@ -122,9 +122,12 @@ def no_finding(attribute: str, rates: pd.DataFrame, dataset: Dataset, comparison
             f"{line.group} ({level(line.value, amount)}, {line.rows:,} people)"
             for line in pd.concat([doubtful.loc[[widest.name]], reference]).itertuples()
         )
+        # A plain interval that leaves out 0 stands in the table of rates, and would seem to say otherwise.
+        alone = ((others["gap_low"] > 0) | (others["gap_high"] < 0)).any()
+        among = " among so many comparisons" if alone else ""
         remedy = "Add rows, or merge groups." if len(lines) > 2 else "It takes more rows to tell."
         return (
-            f"{start}: no gap stands out from chance, but the one between {figures} could be as large as "
+            f"{start}: no gap stands out from chance{among}, but the one between {figures} could be as large as "
             f"{with_unit(reach[widest.name], amount)}. {unmatched or remedy}"
         )
     rest = f" There is {NOT_ENOUGH} for {counted(len(small), 'small group')}." if len(small) else ""

@@ -5,7 +5,8 @@ import io
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import fairlab
@@ -28,6 +29,17 @@ def _parser() -> ArgumentParser:
     return parser
 
 
+@contextmanager
+def _lasting() -> Iterator[None]:
+    """For imports. Their objects stay, and each search through them for garbage would take a fifth of a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run(arguments: Namespace, rest: list[str]) -> int:
     # NumPy's idle threads otherwise spin for a tenth of a second after each call, on the cores that torch needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
@@ -36,14 +48,13 @@ def _run(arguments: Namespace, rest: list[str]) -> int:
 
         start(arguments.folder, rest)
     elif arguments.command == "serve":
-        from fairlab.cli.serve import serve
-
+        with _lasting():
+            from fairlab.cli.serve import serve
         serve(arguments)
     else:
         with side_by_side():
-            from fairlab.cli.report import write_report
-
-            gc.freeze()  # the libraries' objects stay, and each search through them for garbage takes 0.2 s
+            with _lasting():
+                from fairlab.cli.report import write_report
             return write_report(arguments)
     return 0
 

@@ -10,6 +10,7 @@ from fairlab.audit.impact import POOLED, SMALL, UNKNOWN
 from fairlab.audit.wording import named
 from fairlab.cli.report_inputs import inputs
 from fairlab.cli.report_options import LIMIT_BROKEN
+from fairlab.data.guessed import unconfirmed
 from fairlab.devices import resolve_device
 from fairlab.errors import InputError
 from fairlab.io.frames import listing, name_some
@@ -19,7 +20,10 @@ from fairlab.stats.estimates import LEVEL
 
 
 def write_report(arguments: Namespace) -> int:
-    """The findings go to standard output, and all else to standard error. Returns the exit status."""
+    """The findings go to standard output as soon as they are known, and all else to standard error.
+
+    Returns the exit status.
+    """
     outputs = [path for path in (arguments.output, arguments.json) if path is not None]
     paths = [path.resolve() for path in (*outputs, arguments.file, arguments.analysis, arguments.settings) if path]
     if len(set(paths)) < len(paths):
@@ -36,14 +40,15 @@ def write_report(arguments: Namespace) -> int:
     if unused := [name for name in dataset.frame.columns if dataset.spec.role(name) in ("id", "ignored")]:
         _tell(f"Columns left out of the comparison: {listing(unused, 20)}.")
     steps = Pipeline(source, dataset, choices, arguments.device, lambda step: _tell(f"{step}…"), guessed=guessed)
+    found = steps.together("findings")
+    _tell(*(f"Unconfirmed guess: {text}" for text in unconfirmed(guessed, dataset.spec)))
+    _tell(*(f"Caution: {text}" for text in found.cautions))
+    print(found.summary, flush=True)
     results = steps.together("results")
     write_atomically(arguments.output, render(results, arguments.include_rows))
     if arguments.json is not None:
         write_atomically(arguments.json, json.dumps(results.figures(), indent=2, ensure_ascii=False) + "\n")
     _tell(f"Wrote {' and '.join(map(str, outputs))}.", *results.omitted)
-    _tell(*(f"Unconfirmed guess: {text}" for text in results.unconfirmed))
-    _tell(*(f"Caution: {text}" for text in results.findings.cautions))
-    print(results.findings.summary, flush=True)
     if least is not None and (broken := _under_limit(results, least)):
         _tell(broken)
         return LIMIT_BROKEN

@@ -115,6 +115,6 @@ def proxy_caution(cells: Cells, others: pd.DataFrame) -> str:
     ]
     such_as = f", such as {name_some(proxies[:3])}" if proxies else ""
     return (
-        f"The rule does not read {' or '.join(cells.groups)}, but it works through proxies: it estimates each person's "
-        f"group from other columns{such_as}, and moves their cut-off by that estimate."
+        f"The repair does not read {' or '.join(cells.groups)}, but it works through proxies: it estimates each "
+        f"person's group from other columns{such_as}, and moves their cut-off by that estimate."
     )
