@@ -99,6 +99,8 @@ class ModelComparison:
             gap = f"with a gap of {100 * line['gap']:.1f} points{'' if place else f' by {self.attribute}'}"
             how = "by giving nearly everyone one answer" if line["constant"] else gap
             sentences.append(f"{name}: {line['accuracy']:.1%} right, {how}.")
+        if TREES in named and BLIND in named and lines.loc[BLIND, "gap"] >= lines.loc[TREES, "gap"]:
+            sentences.append("On the held-out rows, the repair did not narrow the gap.")
         return " ".join(sentences)
 
     def model(self, name: str) -> Any:

@@ -182,8 +182,9 @@ def _fit(terms: Hybrid, to_terms: Floats, mass: Floats, total: Floats, link: Lin
         means = link.mean(linear)
         gradient = terms.total(mass * means - total) @ to_terms + coefficients
         if not steady:
-            curvature = linalg.lu_factor(_curvature(terms, to_terms, mass * link.slope(means)))
-        step = linalg.lu_solve(curvature, gradient)
+            curvature = _curvature(terms, to_terms, mass * link.slope(means))
+        # Not SciPy's factors: its BLAS has threads of its own, which wait for those of NumPy's to fall idle.
+        step = np.linalg.solve(curvature, gradient)
         steady, left = gradient @ step < min(_NEARLY_THERE, left / 10), gradient @ step
         if left < near:
             return coefficients - step

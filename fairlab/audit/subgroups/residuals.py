@@ -148,7 +148,7 @@ class Residuals:
         z = min(harm.sum() / variances.sum() ** 0.5, (excess / beyond**0.5).min())
         # Rare refusals that happen to fall on a rare group make the upper tail heavier than the normal one.
         share = (self._propensity[inside] + self._lean[inside] - lean).clip(0, 1)
-        skew = -(share * (1 - share) * (1 - 2 * share)) @ (mass * error) ** 3 / variances.sum() ** 1.5
+        skew = -(share * (1 - share) * (1 - 2 * share) * mass * error) @ (mass * error) ** 2 / variances.sum() ** 1.5
         # Clusters make the people count as so many times fewer.
         widening = np.fmax(design.variance(left) / max(left @ left, 1e-300), 1) ** 0.5
         tails = stats.pearson3.sf(z / widening, max(skew, 0) * widening), stats.t.sf(z / widening, design.freedom())
