@@ -1,3 +1,4 @@
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -72,3 +73,10 @@ def test_only_the_repair_that_knows_the_group_reads_any_protected_column(compare
         compared.audit("Vendor")
     with pytest.raises(InputError, match="There is no model 'Trees'"):
         compared.model("Trees")
+
+
+@pytest.mark.parametrize(("repaired", "said"), [(0.05, False), (0.15, True)])
+def test_the_summary_says_when_the_repair_did_not_narrow_the_gap(compared, repaired, said):
+    other = copy(compared)
+    other.table = compared.table.assign(gap=np.where(compared.table["model"] == BLIND, repaired, 0.1))
+    assert ("did not narrow" in type(other).summary.func(other)) is said

@@ -185,7 +185,8 @@ def _fit(terms: Hybrid, to_terms: Floats, mass: Floats, total: Floats, link: Lin
             curvature = _curvature(terms, to_terms, mass * link.slope(means))
         # Not SciPy's factors: its BLAS has threads of its own, which wait for those of NumPy's to fall idle.
         step = np.linalg.solve(curvature, gradient)
-        steady, left = gradient @ step < min(_NEARLY_THERE, left / 10), gradient @ step
+        gain = float(gradient @ step)
+        steady, left = gain < min(_NEARLY_THERE, left / 10), gain
         if left < near:
             return coefficients - step
         change, before, size = terms @ (to_terms @ step), loss(coefficients, linear), 1.0
