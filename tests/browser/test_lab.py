@@ -17,7 +17,9 @@ PRIVATE = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPY
 
 @contextmanager
 def lab(folder, *command):
-    with running(*command, *OPTIONS, cwd=folder, env={name: str(folder / f".{name}") for name in PRIVATE}) as server:
+    # ipywidgets raises a script error if a progress bar closes while it is being drawn.
+    env = {name: str(folder / f".{name}") for name in PRIVATE} | {"TQDM_DISABLE": "1"}
+    with running(*command, *OPTIONS, cwd=folder, env=env) as server:
 
         def run_all(page, name, *cells):
             kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
