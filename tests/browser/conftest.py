@@ -12,16 +12,22 @@ from playwright.sync_api import sync_playwright
 from tests.browser.driving import CHROMIUM, Bench, running
 
 
-@pytest.fixture(scope="package")
-def browser():
+@pytest.fixture(scope="session")
+def chromium():
     if CHROMIUM is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+    return CHROMIUM
 
 
 @pytest.fixture(scope="package")
-def served(browser):
+def browser(chromium):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def served(chromium):
+    """One server for a worker's whole run, since each audits Adult when it starts."""
     with running("fairlab", "serve", "--no-browser") as server:
         yield server.address
 
@@ -96,7 +102,7 @@ def hiring(tmp_path):
     return tmp_path / "hiring.csv"
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def large_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("upload") / "large.csv"
     lines = [f"{i % 50},{'fm'[i % 2]},{'long text ' * 9}{i % 7},{'yes' if i % 3 else 'no'}\n" for i in range(300_000)]

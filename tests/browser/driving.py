@@ -69,8 +69,14 @@ class Bench:
         return self
 
     def tab(self, title: str) -> None:
-        """Open a screen, or a view inside the open screen."""
-        self.page.locator(".bk-tab").get_by_text(title, exact=True).first.click()
+        """Open a screen, or a view inside the open screen. A click is lost if the page moves under it."""
+        tab = self.page.locator(".bk-tab").get_by_text(title, exact=True).first
+        for _ in range(5):
+            tab.click()
+            with suppress(AssertionError):
+                expect(tab).to_contain_class("bk-active", timeout=3_000)
+                return
+        expect(tab).to_contain_class("bk-active")
 
     def example(self, name: str) -> None:
         self.page.get_by_label("Example", exact=True).select_option(name)
