@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from graphlib import TopologicalSorter
 from threading import Event
 from typing import TypeVar
 
@@ -35,8 +34,11 @@ def side_by_side() -> Iterator[None]:
 
 
 def run(label: str, work: Callable[[Key], Result], needs: Mapping[Key, Iterable[Key]]) -> dict[Key, Result]:
-    """`work(key)` for each key, after the keys that it `needs`. An error or an interrupt stops all of it."""
-    order, results, stopped = TopologicalSorter(needs), {}, Event()
+    """`work(key)` for each key, after the earlier keys that it `needs`. An error or an interrupt stops all of it.
+
+    A lane that falls free takes the earliest key that is ready.
+    """
+    results, stopped = dict[Key, Result](), Event()
     with progress.task(label, len(needs)) as advance:
 
         def look(*_: object) -> None:
@@ -50,19 +52,21 @@ def run(label: str, work: Callable[[Key], Result], needs: Mapping[Key, Iterable[
                 results[key] = work(key)
 
         if _lanes.get() == 1:
-            for key in order.static_order():
+            for key in needs:
                 watched(key)
                 advance()
             return results
-        order.prepare()
-        running: dict[Future[None], Key] = {}
+        waiting, running = list(needs), set[Future[None]]()
         with ThreadPoolExecutor(_lanes.get()) as pool:
             try:
-                while order.is_active():
-                    running |= {pool.submit(copy_context().run, watched, key): key for key in order.get_ready()}
-                    for finished in wait(running, return_when=FIRST_COMPLETED).done:
+                while waiting or running:
+                    ready = [key for key in waiting if all(need in results for need in needs[key])]
+                    for key in ready[: _lanes.get() - len(running)]:
+                        waiting.remove(key)
+                        running.add(pool.submit(copy_context().run, watched, key))
+                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    for finished in done:
                         finished.result()
-                        order.done(running.pop(finished))
                         advance()
             finally:
                 stopped.set()

@@ -8,7 +8,7 @@ import pytest
 import fairlab
 from fairlab import parallel, progress
 
-NEEDS = {"last": ["left", "right"], "left": ["first"], "right": ["first"], "first": []}
+NEEDS = {"first": [], "left": ["first"], "right": ["first"], "last": ["left", "right"]}
 
 
 @pytest.fixture
@@ -34,6 +34,20 @@ def test_independent_work_meets_and_the_rest_waits(two_lanes):
 
     assert parallel.run("", work, NEEDS) == {key: key.upper() for key in NEEDS}
     assert (finished[0], finished[-1]) == ("first", "last")
+
+
+def test_a_free_lane_takes_the_earliest_work_that_is_ready(two_lanes):
+    begun, over = [], threading.Event()
+
+    def work(key):
+        begun.append(key)
+        if key == "long":
+            over.wait(30)
+        elif key == "spare":
+            over.set()
+
+    parallel.run("", work, {"long": [], "short": [], "urgent": ["short"], "spare": []})
+    assert begun[2:] == ["urgent", "spare"]
 
 
 def test_an_error_stops_the_work_beside_it(two_lanes):

@@ -103,11 +103,19 @@ class Pipeline:
             raise result
         return result
 
-    def together(self, name: str) -> Any:
-        """`pipeline[name]`, with the steps that do not wait for each other side by side where `parallel` allows it."""
+    def together(self, name: str, **early: Callable[[Any], None]) -> Any:
+        """`pipeline[name]`, with the steps that do not wait for each other side by side where `parallel` allows it.
+
+        `early` names steps on the way, each with what to do as soon as its result is known.
+        """
         vital = self._missing(name, lambda step: step.needs)
-        needs = self._missing(name, lambda step: step.needs + step.wants)
-        parallel.run("Auditing", lambda step: self[step] if step in vital else self._attempt(step), needs)
+
+        def work(step: str) -> None:
+            result = self[step] if step in vital else self._attempt(step)
+            if step in early:
+                early[step](result)
+
+        parallel.run("Auditing", work, self._missing(name, lambda step: step.needs + step.wants))
         return self[name]
 
     def _missing(self, name: str, earlier: Callable[[Step], tuple[str, ...]]) -> dict[str, list[str]]:

@@ -3,7 +3,9 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 
+from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.results import Results
 from fairlab.audit.impact import POOLED, SMALL, UNKNOWN
@@ -40,11 +42,7 @@ def write_report(arguments: Namespace) -> int:
     if unused := [name for name in dataset.frame.columns if dataset.spec.role(name) in ("id", "ignored")]:
         _tell(f"Columns left out of the comparison: {listing(unused, 20)}.")
     steps = Pipeline(source, dataset, choices, arguments.device, lambda step: _tell(f"{step}…"), guessed=guessed)
-    found = steps.together("findings")
-    _tell(*(f"Unconfirmed guess: {text}" for text in unconfirmed(guessed, dataset.spec)))
-    _tell(*(f"Caution: {text}" for text in found.cautions))
-    print(found.summary, flush=True)
-    results = steps.together("results")
+    results = steps.together("results", findings=lambda found: _show(found, unconfirmed(guessed, dataset.spec)))
     write_atomically(arguments.output, render(results, arguments.include_rows))
     if arguments.json is not None:
         write_atomically(arguments.json, json.dumps(results.figures(), indent=2, ensure_ascii=False) + "\n")
@@ -53,6 +51,11 @@ def write_report(arguments: Namespace) -> int:
         _tell(broken)
         return LIMIT_BROKEN
     return 0
+
+
+def _show(found: Findings, guesses: Iterable[str]) -> None:
+    _tell(*(f"Unconfirmed guess: {text}" for text in guesses), *(f"Caution: {text}" for text in found.cautions))
+    print(f"{found.summary}\n", end="", flush=True)
 
 
 def _tell(*lines: str) -> None:

@@ -12,6 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag
@@ -81,10 +82,13 @@ def _running(owner: Positions, people: Floats, queries: int) -> tuple[Floats, Fl
     return running, np.append(0, running[ends[:-1] - 1]), ends - 1
 
 
-def _by_query(owner: Positions, values: Floats) -> Positions:
-    """The order by query and then by value. Small integers have a radix sort, which `lexsort` does not use."""
-    order = np.argsort(values)
-    return order[np.argsort(owner[order].astype(np.int16), kind="stable")]
+def _by_query(owner: Positions, values: NDArray[np.floating]) -> Positions:
+    """The order by query and then by value, none being negative.
+
+    Such floats sort as their bits do, and 16 bits have a radix sort, which on some processors is much the fastest.
+    """
+    digits = values.astype(values.dtype.newbyteorder("<"), copy=False)[:, None].view("<u2")
+    return np.lexsort([*digits.T, owner.astype(np.int16)])
 
 
 def _tiles(asking: Flags) -> Iterator[tuple[int, Positions]]:
@@ -171,24 +175,25 @@ class Search:
         for start, stop in pairwise([0, *(rank for rank in _ROUNDS if rank < len(apart)), len(apart)]):
             for box, queries in _tiles((start <= ranks) & (ranks < stop) & (apart <= bounds)):
                 scores = self._scores(columns, queries, box)
-                minima = scores.amin(1).cpu().numpy()
+                minima = scores.amin(0).cpu().numpy()
                 if not start or np.count_nonzero(minima <= bounds[queries]) > k * len(queries) / 2:
                     bounds[queries] = bound(self._kth_in_box(scores, minima, box, k), queries)
                 found.append(self._within(scores, minima, bounds[queries], queries, box))
                 if (pairs := pairs + len(found[-1][0])) > _MOST_PAIRS and len(products) > 1:
                     return None
             owner, slots, values = map(np.concatenate, zip(*found, strict=True))
-            bounds = bound(self._kth(owner, slots, values + 2 * self._slack[slots], len(bounds), k), slice(None))
+            squares = np.abs(values + 2 * self._slack[slots] + lengths[owner]).astype(np.float32)
+            bounds = bound(self._kth(owner, slots, squares, len(bounds), k) - lengths, slice(None))
             kept = values <= bounds[owner]
             found = [(owner[kept], slots[kept], values[kept])]
         return found[0][:2]
 
     def _scores(self, table: Tensor, queries: Positions, box: int) -> Tensor:
-        """(groups, members, queries)."""
+        """(members, groups, queries). The minimum over a first axis is quick for any number of queries."""
         indices, offsets, values = self._bags[box]
         tile = table.index_select(1, torch.as_tensor(queries, device=self._device))
         scores = embedding_bag(indices, tile, offsets, mode="sum", per_sample_weights=values, include_last_offset=True)
-        return scores.view(-1, _GROUP, len(queries))
+        return scores.view(_GROUP, -1, len(queries))
 
     def _kth_in_box(self, scores: Tensor, minima: Floats, box: int, k: int) -> Floats:
         """Any k points bound the distance to the k-th person, and the minima of groups are quick to choose among."""
@@ -201,19 +206,21 @@ class Search:
     ) -> tuple[Positions, Positions, Floats]:
         """The query, place and score of each pair under its bound. Only groups that hold one are read."""
         limits = bounds.astype(np.float32)
-        groups, asking = np.divmod(np.flatnonzero(minima <= limits), len(queries))
+        cells = np.flatnonzero(minima <= limits)
+        groups, asking = np.divmod(cells, len(queries))
+        members = scores.flatten(1)
         # On the CPU, NumPy gathers from the same memory several times as fast.
-        members = (scores.numpy() if scores.is_cpu else scores)[groups, :, asking]
-        members = members if isinstance(members, np.ndarray) else members.cpu().numpy()
-        hits, member = np.divmod(np.flatnonzero(members <= limits[asking, None]), _GROUP)
-        return queries[asking[hits]], self._starts[box] + groups[hits] * _GROUP + member, members[hits, member]
+        members = members.numpy().take(cells, axis=1) if members.is_cpu else members[:, cells].cpu().numpy()
+        under = np.flatnonzero(members <= limits[asking])
+        member, hits = np.divmod(under, len(cells))
+        return queries[asking[hits]], self._starts[box] + member * len(minima) + groups[hits], members.take(under)
 
-    def _kth(self, owner: Positions, slots: Positions, scores: Floats, queries: int, k: int) -> Floats:
-        """Each query's score of the k-th person among its pairs, or infinity if they hold fewer."""
-        by = _by_query(owner, scores)
+    def _kth(self, owner: Positions, slots: Positions, squares: NDArray[np.float32], queries: int, k: int) -> Floats:
+        """Each query's squared distance to the k-th person among its pairs, or infinity if they hold fewer."""
+        by = _by_query(owner, squares)
         running, before, last = _running(owner[by], self._people[slots[by]], queries)
         kth = np.searchsorted(running, before + k)
-        return np.where(kth <= last, scores[by[np.minimum(kth, last)]], np.inf)
+        return np.where(kth <= last, squares[by[np.minimum(kth, last)]], np.inf)
 
     def _measure(self, products: Floats, lengths: Floats, owner: Positions, slots: Positions) -> Floats:
         points = self._features[slots]
