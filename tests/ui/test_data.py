@@ -13,6 +13,7 @@ from fairlab.audit.settings import AuditSettings
 from fairlab.data.guessed import sentences
 from fairlab.ui.screens.data.columns import ColumnsView
 from fairlab.ui.screens.data.reading import ReadingView
+from fairlab.ui.screens.data.screen import _tiles
 from fairlab.ui.state import State, from_example, from_file, from_frame, from_saved
 from fairlab.ui.upload import TableUpload
 
@@ -235,3 +236,9 @@ def test_a_score_cannot_be_the_truth(desk):
     desk.correct("amount", "role", "truth")
     assert "is a score" in desk.columns._notice.object
     assert (desk.spec.truth, desk.columns._role.value) == (None, "feature")
+
+
+def test_the_count_of_missing_cells_does_not_pass_over_those_written_as_unknown(adult):
+    tile = _tiles(State(**from_frame(*adult)).dataset)[-1]
+    assert tile[1:3] == ("0", f"{(adult[0] == '?').sum().sum():,} filled cells say unknown, such as '?'")
+    assert _tiles(State(**from_example("payroll")).dataset)[-1][1:3] == ("0", "")

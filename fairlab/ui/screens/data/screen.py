@@ -3,9 +3,12 @@
 from collections import Counter
 from typing import Any
 
+import pandas as pd
+
 from fairlab.data.dataset import Dataset
 from fairlab.data.examples import EXAMPLES
 from fairlab.data.rows import people_among
+from fairlab.data.words import means_unknown
 from fairlab.io.frames import counted, kind_of
 from fairlab.report.html import Tile, cautions_html, headline_html, tiles_html
 from fairlab.ui.grid import Grid
@@ -17,6 +20,7 @@ from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, column
 
 _MOST_DOUBTS = 3
+_MOST_LEVELS_READ = 1_000
 _NO_DOUBT = "Reading the file raised no doubt. Whatever was tidied is listed under Reading."
 _OF_READING = ("type", "spelling")  # the kinds of caution that say a column may have been misread
 
@@ -83,14 +87,25 @@ def _summary(dataset: Dataset) -> str:
 def _tiles(dataset: Dataset) -> list[Tile]:
     frame, left_out = dataset.frame, len(dataset.table) - len(dataset)
     kinds, missing = Counter(kind_of(values) for _, values in frame.items()), len(frame) - frame.count()
-    worst = f"most in {missing.idxmax()}" if missing.any() else ""
+    notes = [f"most in {missing.idxmax()}"] if missing.any() else []
+    if unknown := _written_as_unknown(frame):
+        notes.append(f"{unknown.total():,} filled cells say unknown, such as {unknown.most_common(1)[0][0]!r}")
     return [
         Tile("Rows analysed", f"{len(dataset):,}", f"{left_out:,} left out" if left_out else "none left out"),
         Tile("Number columns", f"{kinds['number']:,}"),
         Tile("Category columns", f"{kinds['category']:,}"),
         Tile("Date columns", f"{kinds['date']:,}"),
-        Tile("Missing cells", f"{missing.sum():,}", worst),
+        Tile("Missing cells", f"{missing.sum():,}", "; ".join(notes)),
     ]
+
+
+def _written_as_unknown(frame: pd.DataFrame) -> Counter[str]:
+    """The cells by each level that says that nothing was recorded. They stay levels, so they are not missing."""
+    cells = Counter[str]()
+    for _, values in frame.select_dtypes("category").items():
+        common = values.value_counts().head(_MOST_LEVELS_READ)
+        cells += Counter({level: rows for level, rows in common.items() if means_unknown(level)})
+    return cells
 
 
 def _doubts(dataset: Dataset) -> list[str]:
