@@ -18,12 +18,10 @@ from fairlab.io.arguments import several
 from fairlab.io.frames import as_category, counted, label, listing, name_some
 from fairlab.io.missing_codes import EVERY_COLUMN, codes_by_column
 from fairlab.metrics.pairs.collection import Pairs
+from fairlab.ui.roles import SIDES
 
 # The settings that are kept or lost together with a role.
-_WITH_ROLE = {
-    "outcome": ("favourable", "cutoff", "favourable_side", "amount", "leave_out", "blank"),
-    "truth": ("truth_favourable",),
-}
+_WITH_ROLE = {"outcome": SIDES, "truth": ("truth_favourable",)}
 _BY_COLUMN = {"bins": "the bins", "reference": "the reference group", "missing": "the handling of missing values"}
 
 

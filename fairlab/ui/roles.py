@@ -10,8 +10,8 @@ from fairlab.data.spec import Spec
 # By column: the Spec and the guesses in force when it was last the outcome.
 Visited = dict[str, tuple[Spec, Guessed]]
 
-
-_SIDES = ("favourable", "cutoff", "favourable_side", "amount", "leave_out", "blank")
+# The settings that belong to one outcome.
+SIDES = ("favourable", "cutoff", "favourable_side", "amount", "leave_out", "blank")
 
 
 def truth_kept(spec: Spec) -> dict[str, Any]:
@@ -26,11 +26,11 @@ def with_outcome(dataset: Dataset, name: str, visited: Visited) -> tuple[dict[st
     role = ("role", former)
     if name in visited:
         then, guessed = visited[name]
-        favourable = {key: getattr(then, key) for key in _SIDES}
+        favourable = {key: getattr(then, key) for key in SIDES}
         order, protect, ignore = then.protected, former in then.protected, former in then.ignore
         guesses = {key: guessed[key] for key in (OUTCOME, FAVOURABLE, role) if key in guessed}
     else:
-        favourable = {key: getattr(Spec(name), key) for key in _SIDES}
+        favourable = {key: getattr(Spec(name), key) for key in SIDES}
         favourable |= suggest_favourable(dataset.frame[name])
         order, protect = (), any(former in then.protected for then, _ in visited.values())
         ignore = not protect  # as a feature, the old outcome would usually give the new one away

@@ -109,8 +109,7 @@ class Setup(View):
         self._leave_out.label = f"Leave out {counted(len(names), 'column')}"
 
     def _drop_copies(self) -> None:
-        spec = self._state.dataset.spec.without(self._copies.value)
-        self._state.change_spec(ignore=spec.ignore, features=spec.features)
+        self._state.leave_out(self._copies.value)
 
     def _advance(self) -> None:
         state, place = self._state, self._step()

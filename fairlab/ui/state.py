@@ -1,6 +1,6 @@
 """Everything that one analyst has loaded, chosen and computed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
@@ -200,6 +200,11 @@ class State(param.Parameterized):
 
     def change_spec(self, **changes: Any) -> None:
         self.load(partial(_with_spec, self.dataset, self.pairs, self.guessed, changes))
+
+    def leave_out(self, columns: Sequence[str]) -> None:
+        """Compare people without these columns."""
+        spec = self.dataset.spec.without(columns)
+        self.change_spec(ignore=spec.ignore, features=spec.features)
 
     def change_outcome(self, name: str) -> None:
         self.load(partial(_with_outcome, self.dataset, self.pairs, self.guessed, self.visited, name))

@@ -11,8 +11,8 @@ import pytest
 from fairlab import Spec
 from fairlab.rules.settings import ScorecardSettings, Thresholds
 from fairlab.ui import RulesScreen
+from fairlab.ui.screens.models.card import CardView
 from fairlab.ui.screens.rules import thresholds
-from fairlab.ui.screens.rules.card import CardView
 from fairlab.ui.screens.rules.thresholds import ThresholdsView
 from fairlab.ui.state import State
 

@@ -20,7 +20,6 @@ from fairlab.report.html import Tile, cautions_html, folded_html, list_html, tab
 from fairlab.stats.estimates import NOT_ENOUGH
 from fairlab.ui.screens.audit.group import Group, GroupView
 from fairlab.ui.screens.audit.rates import first_lines
-from fairlab.ui.screens.overview.findings import leave_out
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, Tick, beside, button, column, controls, download, growing, plot_pane
 
@@ -86,7 +85,7 @@ class ComparableView(GroupView):
         state.remember(
             audit_group=group, left_out=((*names, name), *((first_group, before) if names else (group, gap)))
         )
-        leave_out(state, (name,))
+        state.leave_out([name])
 
     def _show_change(self, comparison: Comparison, group: Group, gap: str) -> None:
         names, asked, before = self._state.view_state.get("left_out") or ((), None, "")

@@ -10,9 +10,9 @@ from fairlab.data.spec import Spec
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.models.audit import ModelAuditView
+from fairlab.ui.screens.models.card import CardView
 from fairlab.ui.screens.models.compare import CompareView
 from fairlab.ui.screens.models.work import Work
-from fairlab.ui.screens.rules.card import CardView
 from fairlab.ui.state import State
 
 

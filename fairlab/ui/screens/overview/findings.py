@@ -101,16 +101,10 @@ class FindingsView(View):
             return [self._link("Check the columns", "Data", quiet=True)]
         names = caution.columns
         label = f"Leave {names[0]} out" if len(names) == 1 else f"Leave these {len(names)} columns out"
-        return [button(label, self._guarded(partial(leave_out, self._state, names)), quiet=True)]
+        return [button(label, self._guarded(partial(self._state.leave_out, names)), quiet=True)]
 
 
 def verdict_html(sentence: str) -> Markup:
     """What is said where no gap was found, with the verdict that opens it in bold."""
     verdict, colon, reasons = sentence.partition(": ")
     return headline_html(verdict + colon.strip(), reasons)
-
-
-def leave_out(state: State, columns: tuple[str, ...]) -> None:
-    """Compare people without these columns."""
-    spec = state.dataset.spec.without(columns)
-    state.change_spec(ignore=spec.ignore, features=spec.features)
