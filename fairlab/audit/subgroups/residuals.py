@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
 
 from fairlab.data.splits import assign_folds, sample_positions
 from fairlab.io.frames import as_floats, kind_of
@@ -85,9 +86,11 @@ class Residuals:
     def __init__(self, frame: pd.DataFrame, member: np.ndarray, outcome: np.ndarray, design: Design, seed: int) -> None:
         self._design = design
         folds = assign_folds(member, 2, seed, design.clusters)
-        expected, self._propensity = (
-            cross_fitted(frame, target.astype(float), folds, seed) for target in (outcome, member)
-        )
+        # Trees this small take longer to share out among threads than to grow.
+        with threadpool_limits(1, "openmp"):
+            expected, self._propensity = (
+                cross_fitted(frame, target.astype(float), folds, seed) for target in (outcome, member)
+            )
         self._lean, self._error = member - self._propensity, outcome - expected
         self._plain, self._binary = design.mass(len(frame)) / design.mass(len(frame)).mean(), outcome.dtype == bool
         self.overlap = self._plain * self._lean**2
