@@ -48,7 +48,7 @@ def one_round(browser: Browser, address: str, tables: list[Path]) -> None:
     # Everyone starts each step before anyone's result is awaited, so that their work overlaps.
     for bench, table in zip(benches, tables, strict=True):
         bench.send(table)
-    for screen, words in {"Overview": "mark", "Rules": " rules", "Distances": "differ", "Audit": "mark"}.items():
+    for screen, words in {"Overview": "mark", "Rules": " rules", "Distances": "differ", "Audit": "comparable"}.items():
         for bench in benches:
             bench.tab(screen)
         for bench, table in zip(benches, tables, strict=True):
