@@ -31,6 +31,11 @@ class Form:
         self.root = torch.where(root.abs() > ROUNDING * self.largest, root, 0)
         self.counted = self.root.any(dim=0)
 
+    @property
+    def is_diagonal(self) -> bool:
+        """Whether it only weighs each coordinate, and so discounts no mix of them."""
+        return self._scales is not None
+
     def place(self, encoded: Tensor) -> Tensor:
         """The counted coordinates of encoded rows, between which the metric is Euclidean."""
         if self._scales is not None:

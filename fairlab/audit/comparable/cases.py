@@ -107,7 +107,7 @@ def compare(dataset: Dataset, metric: Metric, settings: AuditSettings, device: D
     remainders = [parts.remainders.get(key, [np.nan] * 3) for key in zip(gaps["attribute"], gaps["group"], strict=True)]
     gaps[REMAINDER] = np.reshape(remainders, (-1, 3))
     known = list(dict.fromkeys([*dataset.cautions, *metric.cautions]))
-    gaps = verdicts.judged(gaps, parts.traits, known)
+    gaps = verdicts.judged(gaps, parts.traits, known, metric.is_linear and metric.form.is_diagonal)
 
     balanced = pd.concat(parts.balances, ignore_index=True) if parts.balances else pd.DataFrame(columns=balance.COLUMNS)
     people = pd.concat(parts.cases).rename_axis("id")

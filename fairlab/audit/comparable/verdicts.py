@@ -23,6 +23,7 @@ _MOST_OF_A_GROUP = 0.8
 _MARGIN, _MARGIN_OF_RARE = 0.05, 0.25
 # Columns are named if together they move a gap by a third, and each of them by a tenth.
 _LARGE_PART, _NAMED_PART, _MOST_NAMED = 1 / 3, 0.1, 3
+_UNCONFIRMED = "A regression that accepts each column in full does not confirm this gap."
 
 
 def many_unmatched(gaps: pd.DataFrame | pd.Series) -> pd.Series:
@@ -48,20 +49,24 @@ def disagrees(gaps: pd.DataFrame) -> pd.Series:
     return (gaps["gap"] - gaps["remainder"]).abs() > np.maximum(chance, _margin(gaps) / 2)
 
 
-def judged(gaps: pd.DataFrame, traits: Traits, cautions: Sequence[str]) -> pd.DataFrame:
-    """With the `verdict`, and the `reason` why it is inconclusive or why a gap is in doubt."""
+def judged(gaps: pd.DataFrame, traits: Traits, cautions: Sequence[str], in_full: bool) -> pd.DataFrame:
+    """With the `verdict`, and the `reason` why it is inconclusive or why a gap is in doubt.
+
+    `in_full` says that the metric accepts each of its columns in full, as the regression behind the remainder does.
+    """
     spoiling = [caution for caution in cautions if isinstance(caution, Caution) and caution.spoils]
     verdicts, reasons = [], []
     for (_, row), margin, disputed in zip(gaps.iterrows(), _margin(gaps), disagrees(gaps), strict=True):
         own = traits.get((row["attribute"], row["group"]), [])
-        # On faulty data, a gap that the second estimator contradicts is no finding.
-        contradicted = spoiling and disputed and min(row["gap"] * row[end] for end in REMAINDER) <= 0
-        if row["p_value"] < LEVEL and not contradicted:
-            verdict, reason = GAP, _spoiled(spoiling, "may have changed this gap")
+        stands_out = row["p_value"] < LEVEL
+        contradicted = stands_out and disputed and min(row["gap"] * row[end] for end in REMAINDER) <= 0
+        # Where the groups overlap poorly, the outcome model reaches beyond its data and can be too sure of itself.
+        shaky = spoiling or (in_full and many_unmatched(row))
+        if stands_out and not (contradicted and shaky):
+            verdict, reason = GAP, _UNCONFIRMED if contradicted else _spoiled(spoiling, "may have changed this gap")
         else:
-            reason = (
-                _too_few(row, own) or _spoiled(spoiling, "may hide or fake a gap") or _unsure(row, margin, disputed)
-            )
+            reason = _too_few(row, own) or _spoiled(spoiling, "may hide or fake a gap")
+            reason = reason or (_overreaching(row) if contradicted else _unsure(row, margin, disputed))
             verdict = INCONCLUSIVE if reason else NO_GAP
         verdicts.append(verdict)
         reasons.append(reason)
@@ -97,6 +102,13 @@ def _spoiled(cautions: list[Caution], harm: str) -> str:
     removable = all(caution.of_features for caution in cautions)
     fix = f"Leave {them} out or correct {them}" if removable else "Follow their advice"
     return f"As the cautions say, {_joined(columns) if columns else 'the table'} {harm}. {fix}, and compare again."
+
+
+def _overreaching(row: pd.Series) -> str:
+    return (
+        f"Matching finds {with_unit(abs(row['gap']), 'mean' in row)}, but a regression does not confirm it, and the "
+        f"groups overlap poorly: {row['unmatched']:,} had no close match. Choose a reference group that is more alike."
+    )
 
 
 def _unsure(row: pd.Series, margin: float, disputed: bool) -> str:

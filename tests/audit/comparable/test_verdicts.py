@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from fairlab import FairlabWarning, Spec, compare_cases
+from fairlab import FairlabWarning, Spec, compare_cases, load_example
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 SPEC = Spec("granted", True, ["group"], reference={"group": "R"})
@@ -92,7 +92,19 @@ def test_one_mistyped_cell_neither_makes_a_gap_nor_moves_the_cases(whose):
 def test_estimators_that_disagree_draw_a_caution_and_others_none():
     table = loans(3_000, bias=0).assign(debt=np.random.default_rng(1).random(3_000))
     assert compare_cases(table, SPEC).cautions == []
-    assert "Matching and regression disagree" in compare_cases(table, SPEC, "mean_difference").cautions[-1]
+    discounting = compare_cases(table, SPEC, "mean_difference")
+    assert "Matching and regression disagree" in discounting.cautions[-1]
+    assert discounting.gaps.loc[0, "verdict"] == "gap"
+    assert "does not confirm this gap" in discounting.summary
+
+
+def test_a_gap_that_the_model_makes_beyond_its_data_is_no_finding():
+    # The lender never reads age, but older applicants have been employed for longer than any of the youngest.
+    table = load_example("loans", rows=5_000)[0].drop(columns=["unbiased_decision", "would_repay", "ethnicity"])
+    found = compare_cases(table, Spec("decision", "approved", ["age"], id="application"))
+    alarms = found.gaps[found.gaps["p_value"] < 0.05]
+    assert alarms["verdict"].tolist() == ["inconclusive"] * 2
+    assert "overlap poorly" in alarms["reason"].iloc[0]
 
 
 def test_the_summary_leads_with_the_largest_disparity_even_where_columns_absorb_it():
