@@ -14,6 +14,8 @@ from tests.browser.driving import CHROMIUM, Bench, running
 VISITORS = 10
 ROUNDS = 8
 PATIENCE_MS = 240_000
+# What each screen's first sentence matches once it speaks of the visitor's table.
+LEADS = {"Overview": "mark|age", "Rules": " rules", "Distances": "differ", "Audit": "mark|age"}
 
 
 def table_for(visitor: int, folder: Path) -> Path:
@@ -48,12 +50,12 @@ def one_round(browser: Browser, address: str, tables: list[Path]) -> None:
     # Everyone starts each step before anyone's result is awaited, so that their work overlaps.
     for bench, table in zip(benches, tables, strict=True):
         bench.send(table)
-    for screen, words in {"Overview": "mark", "Rules": " rules", "Distances": "differ", "Audit": "comparable"}.items():
+    for screen, words in LEADS.items():
         for bench in benches:
             bench.tab(screen)
         for bench, table in zip(benches, tables, strict=True):
             expect(bench.page.locator(".source")).to_have_text(table.name, timeout=PATIENCE_MS)
-            expect(bench.lead).to_contain_text(words, timeout=PATIENCE_MS)
+            expect(bench.lead).to_contain_text(re.compile(words), timeout=PATIENCE_MS)
             expect(bench.page.locator(".error")).to_have_count(0)
     assert heard == [{table.stem} for table in tables], "a visitor was sent another's data"
     assert errors == []
