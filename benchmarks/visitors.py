@@ -13,9 +13,9 @@ from tests.browser.driving import CHROMIUM, Bench, running
 
 VISITORS = 10
 ROUNDS = 8
-PATIENCE_MS = 240_000
+PATIENCE_MS = 120_000
 # What each screen's first sentence matches once it speaks of the visitor's table.
-LEADS = {"Overview": "mark|age", "Rules": " rules", "Distances": "differ", "Audit": "mark|age"}
+LEADS = {"Overview": "mark|age|raw rates", "Rules": " rules", "Distances": "differ", "Audit": "mark|age|raw rates"}
 
 
 def table_for(visitor: int, folder: Path) -> Path:

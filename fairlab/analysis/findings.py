@@ -70,9 +70,10 @@ class Findings:
 
     @cached_property
     def _others(self) -> list[str]:
-        """A sentence on each attribute without a finding."""
+        """A sentence on each attribute without a finding. Doubts come first, lest another attribute seem to clear all."""
         quiet = [name for name in self._dataset.spec.protected if name not in set(self.table["attribute"])]
-        return [sentences.no_finding(name, self._groups, self._dataset, self.comparison) for name in quiet]
+        said = [sentences.no_finding(name, self._groups, self._dataset, self.comparison) for name in quiet]
+        return sorted(said, key=lambda text: text.endswith(sentences.NO_GAP_SHOWS))
 
     def _compared(self, attribute: str, group: str, reference: str) -> tuple[str, str] | None:
         """The row of the comparison in which these two groups were matched, whichever of them is its reference."""

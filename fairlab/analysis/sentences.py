@@ -21,6 +21,7 @@ from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 NARROW = 0.1
 # Under this many people, a rate comes with its counts.
 _FEW = 100
+NO_GAP_SHOWS = "No gap shows among comparable people either, which is not proof of equal treatment."
 
 
 def headline(one: Disparity, dataset: Dataset, settings: AuditSettings) -> str:
@@ -156,4 +157,4 @@ def _among_comparable(attribute: str, groups: list[str], comparison: Comparison 
     undecided = gaps[gaps["verdict"] != NO_GAP]
     if len(undecided):
         return comparison.statement(attribute, undecided.loc[undecided["rows"].idxmax(), "group"]).comparable
-    return "No gap shows among comparable people either, which is not proof of equal treatment."
+    return NO_GAP_SHOWS

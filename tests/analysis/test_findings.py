@@ -132,3 +132,11 @@ def test_a_gap_in_pay_is_in_its_unit_and_counts_give_the_findings_of_their_peopl
     pd.testing.assert_frame_equal(
         findings(cells, replace(SPEC, count="n")).table[columns], findings(people, SPEC).table[columns], atol=0.01
     )
+
+
+def test_an_attribute_in_doubt_is_told_before_one_that_shows_no_gap():
+    table = counted(a=(2_000, 4_000), b=(2_000, 4_000)).assign(rare=["x"] * 5 + ["y"] * 7_995)
+    doubt, clear = findings(table, replace(SPEC, protected=["group", "rare"])).summary.splitlines()
+    assert doubt.startswith("No conclusion is possible by rare")
+    assert clear.startswith("By group")
+    assert "No gap shows" in clear

@@ -90,7 +90,7 @@ def _farther(side: Distances) -> str:
 
 
 def _figure(side: Distances) -> str:
-    return f"{side.excess:+.1%} ± {100 * side.margin:.1f}"
+    return f"{side.excess:+z.1%} ± {100 * side.margin:.1f}".replace("-", "−")
 
 
 def _interval(side: Distances) -> str:

@@ -1,5 +1,6 @@
 """Findings at a glance: the leading ones, each group's rate, the cautions, and the next step for each."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -105,6 +106,7 @@ class FindingsView(View):
 
 
 def verdict_html(sentence: str) -> Markup:
-    """What is said where no gap was found, with the verdict that opens it in bold."""
-    verdict, colon, reasons = sentence.partition(": ")
-    return headline_html(verdict + colon.strip(), reasons)
+    """What is said where no gap was found, in bold up to the end of its verdict."""
+    end = re.search(r"no conclusion is possible.*?[.:] |: ", sentence, re.IGNORECASE)
+    cut = end.end() if end else len(sentence)
+    return headline_html(sentence[:cut].strip(), sentence[cut:])
