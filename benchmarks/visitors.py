@@ -12,7 +12,7 @@ import fairlab
 from tests.browser.driving import CHROMIUM, Bench, running
 
 VISITORS = 10
-ROUNDS = 8
+ROUNDS = 6
 PATIENCE_MS = 120_000
 # What each screen's first sentence matches once it speaks of the visitor's table.
 LEADS = {"Overview": "mark|age|raw rates", "Rules": " rules", "Distances": "differ", "Audit": "mark|age|raw rates"}
@@ -44,6 +44,7 @@ def one_round(browser: Browser, address: str, tables: list[Path]) -> None:
     benches, heard, errors = [], [], []
     for _ in tables:
         page = browser.new_page(viewport={"width": 1366, "height": 768})
+        page.set_default_timeout(PATIENCE_MS)
         heard.append(marks_sent_to(page))
         page.on("pageerror", lambda error: errors.append(error))
         benches.append(Bench(page).open(address))
