@@ -70,7 +70,7 @@ class Findings:
 
     @cached_property
     def _others(self) -> list[str]:
-        """A sentence on each attribute without a finding. Doubts come first, lest another attribute seem to clear all."""
+        """A sentence on each attribute without a finding. Doubts come first, lest the rest read as an all-clear."""
         quiet = [name for name in self._dataset.spec.protected if name not in set(self.table["attribute"])]
         said = [sentences.no_finding(name, self._groups, self._dataset, self.comparison) for name in quiet]
         return sorted(said, key=lambda text: text.endswith(sentences.NO_GAP_SHOWS))
