@@ -208,9 +208,9 @@ class Search:
         limits = bounds.astype(np.float32)
         cells = np.flatnonzero(minima <= limits)
         groups, asking = np.divmod(cells, len(queries))
-        members = scores.flatten(1)
+        flat = scores.flatten(1)
         # On the CPU, NumPy gathers from the same memory several times as fast.
-        members = members.numpy().take(cells, axis=1) if members.is_cpu else members[:, cells].cpu().numpy()
+        members = flat.numpy().take(cells, axis=1) if flat.is_cpu else flat[:, cells].cpu().numpy()
         under = np.flatnonzero(members <= limits[asking])
         member, hits = np.divmod(under, len(cells))
         return queries[asking[hits]], self._starts[box] + member * len(minima) + groups[hits], members.take(under)
