@@ -42,7 +42,7 @@ def check_plot(check: MetricCheck, attribute: str, outcome: str, chosen: str) ->
 
 def _in_legend(measure: str) -> str:
     """A legend neither wraps nor shrinks, so a long name would widen the page. The sentence above has it whole."""
-    return label(measure if len(measure) <= 32 else f"{measure[:18]}…{measure[-13:]}")
+    return label(measure if len(measure) <= 24 else f"{measure[:12]}…{measure[-11:]}")
 
 
 def column_bars(amounts: pd.Series, axis: str, most: int) -> hv.Overlay:
