@@ -13,7 +13,6 @@ from .audit.rates import group_rates as group_rates
 from .audit.subgroups.result import Subgroups as Subgroups
 from .audit.subgroups.result import find_subgroups as find_subgroups
 from .audit.wording import Statement as Statement
-from .data.caution import Caution as Caution
 from .data.examples import load_example as load_example
 from .data.profile import check_table as check_table
 from .data.proxies import rank_proxies as rank_proxies
@@ -39,6 +38,7 @@ from .models.penalty import FairPenalty as FairPenalty
 from .models.repair import FairPostprocessor as FairPostprocessor
 from .models.trees import BoostedTrees as BoostedTrees
 from .report.analysis import Analysis as Analysis
+from .results import Caution as Caution
 from .rules.daar import DAAR as DAAR
 from .rules.explaining import RowExplanation as RowExplanation
 from .rules.explaining import RuleExplanation as RuleExplanation

@@ -10,6 +10,7 @@ _HOMES = {
     "audit.metric": "metrics.metric",
     "audit.pair_record": "metrics.pairs.record",
     "audit.pairs": "metrics.pairs.collection",
+    "data.caution": "results",
     "rules.items": "mining.items",
     "rules.mining": "rules.mined",
     "tables": "data",

@@ -11,8 +11,9 @@ import fairlab
 PACKAGE = Path(fairlab.__file__).parent
 LAYERS = [
     {"errors"},
-    {"limits", "progress", "devices", "display", "moved"},
-    {"io", "stats", "parallel"},
+    {"_utils", "moved"},
+    {"results"},
+    {"io", "stats"},
     {"data", "distances"},
     {"metrics", "mining"},
     {"audit", "rules"},

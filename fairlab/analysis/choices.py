@@ -6,9 +6,9 @@ from typing import Any, Self, get_type_hints
 
 import numpy as np
 
+from fairlab._utils.frames import listing
 from fairlab.audit.settings import AuditSettings
 from fairlab.errors import InputError
-from fairlab.io.frames import listing
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.registry import MetricSettings, require_known
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds

@@ -5,6 +5,8 @@ from functools import cached_property, partial
 
 import pandas as pd
 
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import counted
 from fairlab.analysis import ranking, sentences
 from fairlab.analysis.ranking import IMPACT, Finding
 from fairlab.analysis.source import Source
@@ -16,9 +18,7 @@ from fairlab.audit.rates import overview_of
 from fairlab.audit.settings import AuditSettings
 from fairlab.audit.subgroups.result import Subgroups
 from fairlab.data.dataset import Dataset
-from fairlab.display import as_html
 from fairlab.errors import describe
-from fairlab.io.frames import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,8 +1,8 @@
 """The analyst's choices on which the findings rest, in words."""
 
+from fairlab._utils.frames import name_some
 from fairlab.analysis.choices import Choices
 from fairlab.data.dataset import Dataset
-from fairlab.io.frames import name_some
 from fairlab.metrics.registry import METRICS
 
 

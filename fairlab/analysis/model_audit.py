@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import torch
 
+from fairlab._utils.devices import Device
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import name_some
 from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import findings_of
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import groupings
 from fairlab.data.proxies import proxy_ranking
 from fairlab.data.spec import Spec
-from fairlab.devices import Device
-from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all
-from fairlab.io.frames import name_some
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.registry import as_metric, metric_title
 from fairlab.models.candidates import constant_caution

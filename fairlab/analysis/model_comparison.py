@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.arguments import choice
+from fairlab._utils.devices import Device
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import listing
+from fairlab._utils.progress import Cancelled
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.model_audit import ModelAudit, audit_of
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.source import Source
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
-from fairlab.devices import Device
-from fairlab.display import as_html
 from fairlab.errors import InputError, describe, warn_all
-from fairlab.io.arguments import choice
-from fairlab.io.frames import listing
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.registry import as_metric
 from fairlab.models import candidates
@@ -29,7 +30,6 @@ from fairlab.models.parity import checked_constraint, checked_gap
 from fairlab.models.split import Split
 from fairlab.models.study import RuleStudy
 from fairlab.models.tradeoff import CONSTANT, SCORECARD, THRESHOLDS, Curve
-from fairlab.progress import Cancelled
 from fairlab.rules.settings import ScorecardSettings, Thresholds
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 

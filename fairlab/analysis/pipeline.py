@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairlab import parallel
+from fairlab._utils import parallel
+from fairlab._utils.arguments import several
+from fairlab._utils.devices import Device, resolve_device
+from fairlab._utils.progress import Cancelled
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.findings import Findings, completed, first_findings
 from fairlab.analysis.results import Results
@@ -22,16 +25,13 @@ from fairlab.audit.strata import Within
 from fairlab.audit.subgroups.result import Subgroups, subgroups_of
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import Spec
-from fairlab.devices import Device, resolve_device
 from fairlab.errors import warn_all
-from fairlab.io.arguments import several
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.registry import as_metric, fit_on
 from fairlab.models.card import fit_scorecard
 from fairlab.models.split import split_rows
 from fairlab.models.study import RuleStudy
-from fairlab.progress import Cancelled
 
 
 class Step(NamedTuple):

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import counted, name_some
 from fairlab.audit.comparable.comparison import Comparison
 from fairlab.audit.comparable.verdicts import NO_GAP
 from fairlab.audit.disparities import WITHIN, Disparity, pooled
@@ -13,8 +15,6 @@ from fairlab.audit.wording import figure, named, named_second, with_unit
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import CROSS, groupings
 from fairlab.data.outcomes import TIE_NOTE
-from fairlab.io.arguments import several
-from fairlab.io.frames import counted, name_some
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 
 # An interval inside this many points, or per cent of an amount, is narrow enough to say that no gap shows.

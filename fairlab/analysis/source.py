@@ -6,9 +6,9 @@ from typing import IO, Any
 
 import pandas as pd
 
+from fairlab._utils.frames import label
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
-from fairlab.io.frames import label
 from fairlab.io.options import Options, Wording, as_control
 from fairlab.io.reading import Places, read
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import clean_column, kind_of, named_frame, require_column
 from fairlab.audit.measures import RATE, Measured, Rows, across_strata, measure
 from fairlab.audit.rates import described
 from fairlab.audit.strata import Strata, Within, strata_of
@@ -12,7 +13,6 @@ from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import Grouping, groupings
 from fairlab.data.spec import Spec
 from fairlab.errors import warn_all
-from fairlab.io.frames import clean_column, kind_of, named_frame, require_column
 from fairlab.stats.estimates import MIN_ROWS
 
 FOUR_FIFTHS = 0.8

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from fairlab._utils.arguments import choice
 from fairlab.audit.strata import PERIODS
 from fairlab.errors import InputError, whole_number
-from fairlab.io.arguments import choice
 
 MOST_K = 256
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.arguments import choice, several
+from fairlab._utils.frames import kind_of, require_column
+from fairlab._utils.limits import enforce
 from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import CROSS
 from fairlab.errors import InputError
-from fairlab.io.arguments import choice, several
-from fairlab.io.frames import kind_of, require_column
-from fairlab.limits import enforce
 
 Within = str | Sequence[str] | None
 PERIODS = {"month": "M", "quarter": "Q", "year": "Y"}

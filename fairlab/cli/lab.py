@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from fairlab.limits import LARGE_MESSAGES, limit
+from fairlab._utils.limits import LARGE_MESSAGES, limit
 
 
 def offer_lessons(folder: Path) -> None:

@@ -5,6 +5,8 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 
+from fairlab._utils.devices import resolve_device
+from fairlab._utils.frames import listing, name_some
 from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.results import Results
@@ -13,9 +15,7 @@ from fairlab.audit.wording import named
 from fairlab.cli.report_inputs import inputs
 from fairlab.cli.report_options import LIMIT_BROKEN
 from fairlab.data.guessed import unconfirmed
-from fairlab.devices import resolve_device
 from fairlab.errors import InputError
-from fairlab.io.frames import listing, name_some
 from fairlab.io.writing import require_folder, write_atomically
 from fairlab.report.document import render
 from fairlab.stats.estimates import LEVEL

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import as_category, as_floats, clean_column, kind_of, label, level_places, listing
 from fairlab.data.tally import Tally
 from fairlab.data.words import is_age
 from fairlab.errors import InputError, warn_all
-from fairlab.io.frames import as_category, as_floats, clean_column, kind_of, label, level_places, listing
 
 MISSING = "(missing)"
 # A numeric column with this few values is probably a code, so each value is a group.

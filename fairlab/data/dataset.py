@@ -8,8 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from fairlab._utils.frames import (
+    as_floats,
+    counted,
+    kind_of,
+    label,
+    listing,
+    matching_levels,
+    named_frame,
+    require_column,
+)
 from fairlab.data.binning import FEW_VALUES, MISSING, categorise, decide_edges
-from fairlab.data.caution import Caution
 from fairlab.data.extremes import Extremes, find_extremes
 from fairlab.data.outcomes import COLUMNS, outcome_table, settle_sides, settle_truth
 from fairlab.data.rows import clean_cells, design_of, is_crowded, people_among, row_ids, select_rows
@@ -18,7 +27,7 @@ from fairlab.data.splits import assign_folds, sample_positions
 from fairlab.data.tally import Tally
 from fairlab.data.words import is_unknown_group
 from fairlab.errors import InputError
-from fairlab.io.frames import as_floats, counted, kind_of, label, listing, matching_levels, named_frame, require_column
+from fairlab.results import Caution
 from fairlab.stats.design import Design
 
 _OUTSIDE = "outside this selection"

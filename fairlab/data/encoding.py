@@ -10,16 +10,16 @@ import pandas as pd
 import torch
 from scipy.sparse import csr_array
 
-from fairlab import limits
+from fairlab._utils import limits
+from fairlab._utils.arguments import choice
+from fairlab._utils.devices import Device, resolve_device
+from fairlab._utils.frames import as_floats, column_name, kind_of, level_places, listing, named_frame, require_column
 from fairlab.data.binning import MISSING, categorise, show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.data.extremes import Extremes
 from fairlab.data.tally import Tally
-from fairlab.devices import Device, resolve_device
 from fairlab.errors import FairlabWarning, InputError
-from fairlab.io.arguments import choice
 from fairlab.io.convert import convert
-from fairlab.io.frames import as_floats, column_name, kind_of, level_places, listing, named_frame, require_column
 
 SCALINGS = ("standard", "rank")
 _KNOTS = 100

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from fairlab._utils.frames import listing
 from fairlab.data.loans import make_loans
 from fairlab.data.payroll import make_payroll
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.io.frames import listing
 
 EXAMPLES = {
     "adult": "Adult: incomes of 48,842 people in the 1994 US census (Becker and Kohavi 1996, UCI, CC BY 4.0)",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairlab._utils.frames import label
 from fairlab.data.tally import Tally
-from fairlab.io.frames import label
 from fairlab.stats.estimates import MIN_ROWS
 
 # A value stands apart beyond a gap this many times as wide as the range of the rest. A long tail has no such gap.

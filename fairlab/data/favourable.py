@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from fairlab._utils.frames import as_category, fold, kind_of
 from fairlab.data.binning import FEW_VALUES, choose_edges
 from fairlab.data.words import answer, means_unknown, names_harm, tone
 from fairlab.errors import InputError
-from fairlab.io.frames import as_category, fold, kind_of
 
 _HEIGHT = {"high": 1, "low": -1}
 

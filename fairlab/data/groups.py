@@ -7,9 +7,9 @@ from math import prod
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.limits import enforce
 from fairlab.data.dataset import Dataset, largest_known
 from fairlab.errors import InputError
-from fairlab.limits import enforce
 from fairlab.stats.estimates import MIN_ROWS
 
 CROSS = " × "

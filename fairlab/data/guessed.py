@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import clean_column, label, listing, name_some, named_frame
 from fairlab.data.favourable import speaks_for_itself
 from fairlab.data.looks import mistyped
 from fairlab.data.spec import Spec
-from fairlab.io.arguments import several
-from fairlab.io.frames import clean_column, label, listing, name_some, named_frame
 
 # By setting and column ("" where the setting is not one column's): a sentence, if the guess needs one of its own.
 Guessed = dict[tuple[str, str], str]

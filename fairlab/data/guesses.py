@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pandas as pd
 
+from fairlab._utils.frames import kind_of, named_frame
 from fairlab.data.binning import FEW_VALUES, categorise, decide_edges
 from fairlab.data.favourable import suggest_favourable
 from fairlab.data.looks import count_distinct, is_free_text, is_id, mistyped, named_as_id
@@ -12,7 +13,6 @@ from fairlab.data.spec import Spec
 from fairlab.data.words import attributes_in, words_of
 from fairlab.errors import InputError
 from fairlab.io.convert import convert
-from fairlab.io.frames import kind_of, named_frame
 from fairlab.stats.association import cramers_v, cross_counts
 from fairlab.stats.estimates import MIN_ROWS
 

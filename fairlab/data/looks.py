@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import kind_of
 from fairlab.data.words import words_of
 from fairlab.io.cells import Cells
-from fairlab.io.frames import kind_of
 from fairlab.stats.estimates import MIN_ROWS
 
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}

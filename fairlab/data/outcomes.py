@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import as_category, as_floats, kind_of, label, listing, matching_levels
 from fairlab.data.binning import FEW_VALUES, MISSING
 from fairlab.data.spec import FAVOURABLE, LEFT_OUT, MEDIAN, UNFAVOURABLE, Spec
 from fairlab.errors import InputError
-from fairlab.io.arguments import several
-from fairlab.io.frames import as_category, as_floats, kind_of, label, listing, matching_levels
 from fairlab.stats.design import Design, Floats
 from fairlab.stats.ranks import quantiles
 

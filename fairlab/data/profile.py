@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from fairlab.data.caution import Caution
+from fairlab._utils.frames import kind_of, label, named_frame
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.looks import Mistyped, mistyped
 from fairlab.data.rows import clean_lightly, is_crowded
 from fairlab.data.spec import Spec
 from fairlab.io.convert import convert
-from fairlab.io.frames import kind_of, label, named_frame
+from fairlab.results import Caution
 
 # As this many categories, numbers still tell who is alike.
 HARMLESS_LEVELS = 30

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import Spec
 from fairlab.data.splits import sample_positions
-from fairlab.progress import task
 from fairlab.stats.association import cramers_v, cross_counts
 from fairlab.stats.estimates import MIN_ROWS
 

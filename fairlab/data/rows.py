@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairlab import limits
+from fairlab._utils import limits
+from fairlab._utils.frames import as_floats, clean_column, counted, kind_of, listing, warn_of_infinities
 from fairlab.data.looks import count_distinct
 from fairlab.data.outcomes import blank_side, count_values, left_out_by_value
 from fairlab.data.spec import LEFT_OUT, Spec
 from fairlab.errors import InputError
 from fairlab.io.convert import convert
-from fairlab.io.frames import as_floats, clean_column, counted, kind_of, listing, warn_of_infinities
 from fairlab.stats.design import Design, Floats
 
 _FIRST_ROWS = 20_000

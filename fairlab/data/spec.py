@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from fairlab._utils.arguments import by_column, checked_edges, choice, finite_number, plain_value, several
+from fairlab._utils.frames import KINDS, column_name, listing
 from fairlab.errors import InputError
-from fairlab.io.arguments import by_column, checked_edges, choice, finite_number, plain_value, several
-from fairlab.io.frames import KINDS, column_name, listing
 
 FAVOURABLE, UNFAVOURABLE, LEFT_OUT = "favourable", "unfavourable", "left out"
 MEDIAN = "median"

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairlab._utils.limits import enforce
 from fairlab.distances import neighbours
 from fairlab.distances.pairwise import all_pairs, coordinates, in_step
 from fairlab.distances.tensors import as_numbers, float_type
 from fairlab.errors import InputError
-from fairlab.limits import enforce
 
 
 class Distance(torch.nn.Module):

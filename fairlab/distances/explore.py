@@ -14,11 +14,11 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from fairlab._utils.progress import task
 from fairlab.distances.mahalanobis import QuadraticDistance, square_matrix
 from fairlab.distances.roots import square_roots
 from fairlab.distances.tensors import as_numbers, finite_matrix, float_type
 from fairlab.errors import InputError, whole_number
-from fairlab.progress import task
 
 _DEFAULT_SHRINKAGE = 1.0
 # Added to every distance: a pair at distance 0 that is marked not comparable has likelihood 0.

@@ -6,13 +6,13 @@ The few candidates that the sieve leaves are measured in float64 from their diff
 import torch
 from torch import Tensor
 
+from fairlab._utils.limits import enforce
+from fairlab._utils.progress import task
 from fairlab.distances.duplicates import Copies, find_copies
 from fairlab.distances.pairwise import coordinates, squares_between
 from fairlab.distances.sieve import Sieve
 from fairlab.distances.tensors import require_finite
 from fairlab.errors import InputError, whole_number
-from fairlab.limits import enforce
-from fairlab.progress import task
 
 
 def nearest(A: Tensor, B: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -7,8 +7,8 @@ float64, so a large value in a direction that the metric ignores leaves no round
 import torch
 from torch import Tensor
 
-from fairlab.devices import product_type
-from fairlab.progress import task
+from fairlab._utils.devices import product_type
+from fairlab._utils.progress import task
 
 # A matrix product gives ‖a‖² + ‖b‖² − 2a·b with an error of a few eps·‖a‖². Results under this share of ‖a‖² have
 # lost too many digits to that and are recomputed from differences.

@@ -11,10 +11,10 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
+from fairlab._utils.progress import task
 from fairlab.distances.subspace import SubspaceDistance
 from fairlab.distances.tensors import as_numbers, column_positions, finite_matrix, float_type
 from fairlab.errors import FairlabWarning, InputError
-from fairlab.progress import task
 
 _MOST_LEVELS = 20
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fairlab.devices import product_type
+from fairlab._utils.devices import product_type
 from fairlab.distances.boxes import Boxes
 from fairlab.distances.pairwise import GROUP, entries_within, group_minima, product_factors, typical_row
 

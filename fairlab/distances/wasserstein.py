@@ -10,12 +10,12 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from fairlab._utils.limits import enforce
+from fairlab._utils.progress import task
 from fairlab.distances.mahalanobis import SigmaDistance
 from fairlab.distances.pairwise import all_pairs, coordinates, in_step
 from fairlab.distances.tensors import float_type, require_finite
 from fairlab.errors import InputError
-from fairlab.limits import enforce
-from fairlab.progress import task
 
 # Past this size POT's network simplex overtakes the assignment solver.
 _LARGEST_ASSIGNMENT = 500

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from fairlab._utils.frames import as_category, clean_column, kind_of
 from fairlab.errors import InputError
 from fairlab.io.cells import Cells
-from fairlab.io.frames import as_category, clean_column, kind_of
 from fairlab.io.inference import Inference
 from fairlab.io.log import Log
 from fairlab.io.options import Options

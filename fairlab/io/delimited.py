@@ -9,9 +9,9 @@ from typing import TextIO
 import chardet
 import clevercsv
 
-from fairlab import progress
+from fairlab._utils import progress
+from fairlab._utils.frames import name_some
 from fairlab.errors import InputError
-from fairlab.io.frames import name_some
 from fairlab.io.grid import Grid, Row
 from fairlab.io.log import Log
 from fairlab.io.sources import CELL_BYTES, enforce_size

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab.io.frames import as_floats, clean_column, column_name, kind_of, named_frame
+from fairlab._utils.frames import as_floats, clean_column, column_name, kind_of, named_frame
 
 # Spreadsheets also accept the full-width signs. A plain signed number computes nothing and is left alone.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?%?\Z)(\s*[=+\-@＝＋－＠]|[\t\n])")

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab import progress
+from fairlab._utils import progress
+from fairlab._utils.frames import EXACT_FLOATS, counted, label, listing
 from fairlab.errors import InputError
 from fairlab.io.cells import SPREADSHEET_ERRORS, Cells, Evidence
-from fairlab.io.frames import EXACT_FLOATS, counted, label, listing
 from fairlab.io.log import Log
 from fairlab.io.options import Options
 

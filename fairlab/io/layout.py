@@ -5,9 +5,9 @@ from itertools import compress
 
 import numpy as np
 
+from fairlab._utils.frames import counted, distinct_names, listing
 from fairlab.errors import InputError
 from fairlab.io.cells import MISSING_WORDS, Cells, are_values
-from fairlab.io.frames import counted, distinct_names, listing
 from fairlab.io.grid import Grid
 from fairlab.io.log import Log
 from fairlab.io.totals import without_footer

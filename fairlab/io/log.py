@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairlab.io.frames import listing
+from fairlab._utils.frames import listing
 from fairlab.io.options import Wording, as_argument
 
 

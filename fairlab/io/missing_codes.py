@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab.io.arguments import by_column, several
-from fairlab.io.frames import label, require_column
+from fairlab._utils.arguments import by_column, several
+from fairlab._utils.frames import label, require_column
 from fairlab.io.numerals import parse_numbers
 
 EVERY_COLUMN = "*"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from fairlab._utils.arguments import choice
 from fairlab.errors import InputError
-from fairlab.io.arguments import choice
 
 # Names an option, or with a value its setting, so as to follow "Set": decimal, or decimal=','.
 Wording = Callable[[str, Any], str]

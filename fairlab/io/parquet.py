@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fairlab import limits, progress
-from fairlab.io.frames import EXACT_FLOATS, named_frame
+from fairlab._utils import limits, progress
+from fairlab._utils.frames import EXACT_FLOATS, named_frame
 from fairlab.io.sources import CELL_BYTES, enforce_columns, enforce_size, refusing, rows_at_once
 
 # Past this many rows, text that repeats is handed over as a category, which takes a tenth of the room.

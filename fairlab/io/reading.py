@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.arguments import by_column, choice
+from fairlab._utils.frames import KINDS, as_category, counted, distinct_names, listing, require_column
 from fairlab.errors import InputError, warn_all
-from fairlab.io.arguments import by_column, choice
 from fairlab.io.cells import Cells
 from fairlab.io.convert import convert
 from fairlab.io.delimited import read_delimited
-from fairlab.io.frames import KINDS, as_category, counted, distinct_names, listing, require_column
 from fairlab.io.grid import Grid
 from fairlab.io.inference import Inference
 from fairlab.io.layout import find_layout

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from fairlab import limits, progress
+from fairlab._utils import limits, progress
 from fairlab.errors import InputError
 from fairlab.io.log import Log
 

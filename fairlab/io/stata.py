@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from fairlab.io.frames import named_frame
+from fairlab._utils.frames import named_frame
 from fairlab.io.sources import CELL_BYTES, enforce_columns, enforce_size, refusing, rows_at_once
 
 # From Stata 13 a tag; before that the version, the byte order and the type of file.

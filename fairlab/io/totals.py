@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import listing, name_some
 from fairlab.io.cells import Cells
-from fairlab.io.frames import listing, name_some
 from fairlab.io.grid import Grid
 from fairlab.io.log import Log
 

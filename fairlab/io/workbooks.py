@@ -7,9 +7,9 @@ from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from fairlab import progress
+from fairlab._utils import progress
+from fairlab._utils.frames import fold, label, listing
 from fairlab.errors import InputError
-from fairlab.io.frames import fold, label, listing
 from fairlab.io.grid import Grid, Row
 from fairlab.io.log import Log
 from fairlab.io.sources import CELL_BYTES, enforce_columns, enforce_size, refusing

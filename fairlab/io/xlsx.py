@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from xml.etree import ElementTree
 from xml.parsers import expat
 
-from fairlab import progress
+from fairlab._utils import progress
 from fairlab.errors import InputError
 from fairlab.io.sources import enforce_columns, enforce_size
 

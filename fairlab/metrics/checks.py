@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from fairlab._utils.devices import Device
+from fairlab._utils.display import as_html
+from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import Spec
-from fairlab.devices import Device
-from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
@@ -19,7 +20,6 @@ from fairlab.metrics.probes import Score
 from fairlab.metrics.registry import METRICS, metric_title, require_known
 from fairlab.metrics.training import MetricSettings
 from fairlab.metrics.trial import Trial
-from fairlab.progress import task
 from fairlab.stats.estimates import NOT_ENOUGH
 
 PAIRS = "pairs"

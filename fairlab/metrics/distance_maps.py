@@ -11,11 +11,11 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
 
-from fairlab import progress
+from fairlab._utils import progress
+from fairlab._utils.frames import name_some
 from fairlab.data.dataset import Dataset
 from fairlab.distances import WassersteinDistance
 from fairlab.errors import InputError
-from fairlab.io.frames import name_some
 from fairlab.metrics.likeness import draw_people, plain_and_fair
 from fairlab.metrics.metric import Metric
 from fairlab.stats.design import Design, Floats

@@ -11,11 +11,11 @@ import torch
 from scipy.cluster.hierarchy import DisjointSet
 
 from fairlab import distances
+from fairlab._utils.frames import counted, name_some
 from fairlab.data.dataset import Dataset
 from fairlab.distances.base import RowDistance
 from fairlab.distances.protected import Attribute, AttributeSubspace
 from fairlab.errors import InputError, whole_number
-from fairlab.io.frames import counted, name_some
 from fairlab.metrics.pairs.generate import feature_list
 from fairlab.metrics.pairs.record import Pair, pair_rows
 from fairlab.metrics.training import Fit, Training, counts_but, is_continuous, mass_of, split_by_size, unlearned

@@ -9,15 +9,15 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 
+from fairlab._utils.devices import Device
+from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset
-from fairlab.devices import Device
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.pairs.record import Pair, is_usable, require_positions
 from fairlab.metrics.registry import fit_on
 from fairlab.metrics.training import MetricSettings
-from fairlab.progress import task
 from fairlab.stats.estimates import MIN_ROWS
 
 STRANGERS = 2_000

@@ -11,13 +11,13 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from fairlab._utils.devices import Device, resolve_device
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import named_frame
 from fairlab.data.dataset import Dataset
 from fairlab.data.rows import can_name_rows
-from fairlab.devices import Device, resolve_device
-from fairlab.display import as_html
 from fairlab.distances.neighbours import nearest
 from fairlab.errors import FairlabWarning, InputError, whole_number
-from fairlab.io.frames import named_frame
 from fairlab.metrics.form import ROUNDING, Form
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.pairs.record import Pair, pair_rows, require_positions

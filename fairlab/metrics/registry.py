@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 import torch
 
+from fairlab._utils.arguments import choice
+from fairlab._utils.devices import Device, resolve_device
+from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import SCALINGS, Encoding
 from fairlab.data.spec import Spec
-from fairlab.devices import Device, resolve_device
 from fairlab.distances.base import RowDistance
 from fairlab.errors import InputError, warn_all
-from fairlab.io.arguments import choice
 from fairlab.metrics import fitters
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs, usable_pairs
@@ -22,7 +23,6 @@ from fairlab.metrics.storage import Stored
 from fairlab.metrics.training import Fit, MetricSettings, Training
 from fairlab.metrics.transport.fitting import transport
 from fairlab.metrics.weighted.fitting import weighted
-from fairlab.progress import task
 
 
 class Kind(NamedTuple):

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from fairlab._utils.frames import listing
+from fairlab._utils.progress import task
 from fairlab.errors import InputError
-from fairlab.io.frames import listing
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.probes import Score
 from fairlab.metrics.registry import metric_title
 from fairlab.metrics.training import is_continuous
 from fairlab.metrics.trial import Trial
-from fairlab.progress import task
 from fairlab.stats.estimates import NOT_ENOUGH
 
 # Below this AUC a probe is little better than guessing.

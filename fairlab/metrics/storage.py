@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairlab import distances, limits
+from fairlab import distances
+from fairlab._utils import limits
 from fairlab.data.encoding import Encoding
 from fairlab.errors import InputError
 from fairlab.io.writing import write_atomically

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from fairlab._utils.frames import name_some
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.distances.base import RowDistance
 from fairlab.errors import InputError
-from fairlab.io.frames import name_some
 from fairlab.metrics.pairs.record import Pair
 from fairlab.metrics.transport.mapping import Transport
 from fairlab.metrics.weighted.result import ColumnWeights

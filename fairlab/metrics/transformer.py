@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import _check_feature_names_in, check_array, check_is_fitted, validate_data
 
+from fairlab._utils.devices import Device
+from fairlab._utils.frames import distinct_names, named_frame
 from fairlab.data.spec import Spec
-from fairlab.devices import Device
 from fairlab.errors import InputError
-from fairlab.io.frames import distinct_names, named_frame
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.registry import fit_metric

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.stats import rankdata
 from torch import Tensor
 
+from fairlab._utils.devices import Device, resolve_device
+from fairlab._utils.frames import name_some
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.data.splits import assign_folds
-from fairlab.devices import Device, resolve_device
 from fairlab.errors import InputError, whole_number
-from fairlab.io.frames import name_some
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs, usable_pairs
 from fairlab.metrics.probes import MIN_OF_A_KIND, Predictions, Score, mean_auc, predictions, scored_groups

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.progress import task
 from fairlab.mining.conditions import Indicators, conditions_of, fit_items, match
-from fairlab.progress import task
 
 Body = tuple[int, ...]  # rising positions in `Conjunctions.conditions`
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from fairlab.limits import enforce
+from fairlab._utils.limits import enforce
 from fairlab.mining.bitsets import WORD, count_shared, count_shared_on_cpu, lines_of, pack
 
 BLOCK_WORDS = 1024

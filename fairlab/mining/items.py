@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from fairlab._utils.arguments import checked_edges
+from fairlab._utils.frames import level_places, listing, require_column
+from fairlab._utils.limits import enforce
+from fairlab._utils.progress import checkpoint
 from fairlab.data.binning import MISSING, categorise, decide_edges
 from fairlab.errors import FairlabWarning
-from fairlab.io.arguments import checked_edges
-from fairlab.io.frames import level_places, listing, require_column
-from fairlab.limits import enforce
-from fairlab.progress import checkpoint
 from fairlab.stats.estimates import MIN_ROWS
 
 

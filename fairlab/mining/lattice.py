@@ -7,11 +7,11 @@ from functools import reduce
 import torch
 from torch import Tensor
 
+from fairlab._utils.limits import enforce
+from fairlab._utils.progress import task
 from fairlab.errors import InputError
-from fairlab.limits import enforce
 from fairlab.mining import measures
 from fairlab.mining.counting import RowCounter
-from fairlab.progress import task
 
 JOIN_CELLS = 1 << 21
 JOINS_PER_RULE = 50

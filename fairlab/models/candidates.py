@@ -11,11 +11,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 
+from fairlab._utils.arguments import choice, finite_number
+from fairlab._utils.frames import counted, kind_of, label, require_column
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.io.arguments import choice, finite_number
-from fairlab.io.frames import counted, kind_of, label, require_column
 from fairlab.models.evaluation import Evaluation
 from fairlab.models.fitted import Fitted
 from fairlab.models.repair import FairPostprocessor

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fairlab.devices import Device
+from fairlab._utils.devices import Device
+from fairlab._utils.frames import counted
 from fairlab.io.export import to_csv
-from fairlab.io.frames import counted
 from fairlab.models.evaluation import Evaluation, interval_text
 from fairlab.models.fitted import Fitted, table_cautions
 from fairlab.models.split import HeldOut, Split, model_bins

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import as_floats, kind_of
 from fairlab.data.dataset import Dataset
-from fairlab.io.frames import as_floats, kind_of
 from fairlab.stats.design import Positions
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import distinct_names
 from fairlab.data.spec import Spec
-from fairlab.io.frames import distinct_names
 from fairlab.models.parity import CONSTRAINTS
 from fairlab.models.split import HeldOut, model_bins
 from fairlab.rules.explaining import nearly_constant

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import pandas as pd
 
-from fairlab.io.frames import counted, label, listing
+from fairlab._utils.frames import counted, label, listing
 from fairlab.models.evaluation import Evaluation, figures_table
 from fairlab.models.split import Split
 from fairlab.rules.base import TableClassifier

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.arguments import by_column, several
+from fairlab._utils.frames import as_category, label, level_places, listing, require_column
+from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.distances.neighbours import nearest
 from fairlab.errors import InputError
-from fairlab.io.arguments import by_column, several
-from fairlab.io.frames import as_category, label, level_places, listing, require_column
 from fairlab.models.copies import copies, typical_members
 from fairlab.models.scoring import Scorer
-from fairlab.progress import task
 from fairlab.stats.design import Positions
 from fairlab.stats.estimates import group_means
 

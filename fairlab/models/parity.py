@@ -14,9 +14,9 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from fairlab._utils.arguments import choice, finite_number
+from fairlab._utils.progress import task
 from fairlab.errors import InputError
-from fairlab.io.arguments import choice, finite_number
-from fairlab.progress import task
 from fairlab.stats.design import Design, Floats
 from fairlab.stats.estimates import MIN_ROWS, Estimate, group_means
 

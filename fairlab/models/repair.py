@@ -11,19 +11,19 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import kind_of, label, level_places, listing, require_column
+from fairlab._utils.limits import enforce
+from fairlab._utils.progress import task
 from fairlab.data.binning import categorise, decide_edges, fitted_places
 from fairlab.data.splits import assign_folds
-from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all, whole_number
 from fairlab.io.convert import convert
-from fairlab.io.frames import kind_of, label, level_places, listing, require_column
-from fairlab.limits import enforce
 from fairlab.models import repair_results as results
 from fairlab.models.membership import Known, Membership
 from fairlab.models.parity import Cells, checked_constraint, checked_gap, choose_shift
 from fairlab.models.trees import TreeColumns
 from fairlab.models.wrapped import Folds, Wrapped
-from fairlab.progress import task
 from fairlab.rules import inputs
 from fairlab.rules.base import TableClassifier
 from fairlab.stats.design import Design, Floats

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairlab._utils.frames import listing, name_some
 from fairlab.audit.wording import named
 from fairlab.data.binning import categorise, decide_edges
-from fairlab.io.frames import listing, name_some
 from fairlab.models.parity import Cells, Family
 from fairlab.rules.explaining import nearly_constant
 from fairlab.rules.scores import widest_gap

@@ -14,16 +14,16 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from fairlab._utils.arguments import finite_number
+from fairlab._utils.frames import as_category, counted, label, level_places, listing, named_frame, require_column
+from fairlab._utils.progress import Cancelled
 from fairlab.data.binning import MISSING
 from fairlab.data.dataset import Dataset
 from fairlab.data.rows import row_ids
 from fairlab.data.spec import FAVOURABLE, LEFT_OUT
 from fairlab.errors import InputError
-from fairlab.io.arguments import finite_number
-from fairlab.io.frames import as_category, counted, label, level_places, listing, named_frame, require_column
 from fairlab.metrics.metric import Metric
 from fairlab.models.split import SIDES, Sides
-from fairlab.progress import Cancelled
 from fairlab.stats.design import Floats
 
 

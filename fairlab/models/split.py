@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fairlab._utils.frames import as_category, clean_column, counted, kind_of, label, named_frame
 from fairlab.data.dataset import Dataset
 from fairlab.data.spec import FAVOURABLE, UNFAVOURABLE
 from fairlab.errors import InputError
-from fairlab.io.frames import as_category, clean_column, counted, kind_of, label, named_frame
 from fairlab.stats.estimates import NOT_ENOUGH
 
 LEAST_OF_EACH_OUTCOME = 5

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairlab.devices import Device
+from fairlab._utils.devices import Device
+from fairlab._utils.frames import counted
 from fairlab.io.export import to_csv
-from fairlab.io.frames import counted
 from fairlab.mining.lattice import SearchTooLarge
 from fairlab.models.evaluation import Evaluation
 from fairlab.models.fitted import Fitted, table_cautions

@@ -8,8 +8,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from fairlab._utils.progress import task
 from fairlab.models.evaluation import Evaluation
-from fairlab.progress import task
 from fairlab.rules.ladder import just_enough
 from fairlab.rules.mined import MinedRules
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from fairlab._utils.frames import as_floats, kind_of, level_places
 from fairlab.io.convert import convert
-from fairlab.io.frames import as_floats, kind_of, level_places
 from fairlab.rules import inputs
 from fairlab.rules.base import TableClassifier
 from fairlab.stats.design import Floats

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import as_floats, kind_of, label, level_places
+from fairlab._utils.progress import task
 from fairlab.data.binning import MISSING
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
 from fairlab.io.convert import convert
-from fairlab.io.frames import as_floats, kind_of, label, level_places
 from fairlab.metrics.metric import Metric
 from fairlab.models.alike import Alike
 from fairlab.models.copies import typical_members
 from fairlab.models.scoring import Scorer
-from fairlab.progress import task
 from fairlab.stats.association import cramers_v, cross_counts
 from fairlab.stats.design import Floats, Positions
 from fairlab.stats.estimates import Estimate, group_means

@@ -9,10 +9,10 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from fairlab._utils.frames import as_category, label, level_places, listing, named_frame, require_column
+from fairlab._utils.progress import task
 from fairlab.errors import InputError
-from fairlab.io.frames import as_category, label, level_places, listing, named_frame, require_column
 from fairlab.models.scoring import class_probability, require_fitted
-from fairlab.progress import task
 from fairlab.stats.design import Floats
 
 # For each fold, the rows to learn from and the rows to score.

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from fairlab._utils.devices import Device
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import Pipeline
@@ -14,7 +15,6 @@ from fairlab.analysis.saved import from_json, to_json
 from fairlab.analysis.source import Source
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
-from fairlab.devices import Device
 from fairlab.io.writing import require_folder, write_atomically
 from fairlab.metrics.pairs.collection import Pairs
 

@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from fairlab.devices import Device, resolve_device
-from fairlab.display import as_html
+from fairlab._utils.arguments import choice
+from fairlab._utils.devices import Device, resolve_device
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import counted, label
+from fairlab._utils.progress import task
 from fairlab.errors import InputError, warn_all
-from fairlab.io.arguments import choice
-from fairlab.io.frames import counted, label
 from fairlab.mining.items import Items
 from fairlab.mining.lattice import Criteria
-from fairlab.progress import task
 from fairlab.rules import explaining, inputs
 from fairlab.rules.base import TableClassifier
 from fairlab.rules.explaining import RowExplanation, RuleExplanation

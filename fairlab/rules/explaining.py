@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab.display import as_html
-from fairlab.io.frames import counted, label, listing
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import counted, label, listing
 from fairlab.mining import measures
 from fairlab.mining.bitsets import ANY
 from fairlab.mining.items import Items

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.utils import column_or_1d
 
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import aligned_labels, clean_frame, counted, listing, named_frame, require_column
+from fairlab._utils.limits import enforce
 from fairlab.errors import InputError
-from fairlab.io.arguments import several
-from fairlab.io.frames import aligned_labels, clean_frame, counted, listing, named_frame, require_column
-from fairlab.limits import enforce
 
 MOST_FRACTIONAL_CLASSES = 10
 

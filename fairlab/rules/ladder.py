@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairlab.io.frames import label
+from fairlab._utils.frames import label
 from fairlab.mining.bitsets import ANY
 from fairlab.mining.counting import distinct
 from fairlab.mining.items import Items

@@ -10,11 +10,11 @@ from scipy.special import expit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairlab.devices import Device, resolve_device
-from fairlab.display import as_html
+from fairlab._utils.arguments import choice, several
+from fairlab._utils.devices import Device, resolve_device
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import label, listing, matching_levels, require_column
 from fairlab.errors import InputError, warn_all, whole_number
-from fairlab.io.arguments import choice, several
-from fairlab.io.frames import label, listing, matching_levels, require_column
 from fairlab.mining.conditions import match
 from fairlab.rules import inputs, scorecard_review
 from fairlab.rules.base import TableClassifier

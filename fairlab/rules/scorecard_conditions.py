@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import as_floats, kind_of, listing, require_column
 from fairlab.data.binning import choose_edges
 from fairlab.errors import InputError
-from fairlab.io.frames import as_floats, kind_of, listing, require_column
 from fairlab.mining.conditions import Condition, Indicators, conditions_of, fit_items
 from fairlab.mining.items import Items
 

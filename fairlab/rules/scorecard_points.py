@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from fairlab._utils.progress import checkpoint, task
 from fairlab.mining.counting import distinct
-from fairlab.progress import checkpoint, task
 from fairlab.rules.scorecard_search import Problem
 
 LARGEST_POINTS = (5, 8, 11, 14, 17, 20)  # each scale of the weights starts a search

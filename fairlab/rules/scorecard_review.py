@@ -6,7 +6,7 @@ import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import log_expit
 
-from fairlab.io.frames import counted
+from fairlab._utils.frames import counted
 from fairlab.mining.measures import proxy_scores
 from fairlab.rules.explaining import nearly_constant, small_groups_caution
 from fairlab.rules.scorecard_fit import Card, Rows

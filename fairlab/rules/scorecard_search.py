@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairlab._utils.progress import checkpoint, task
 from fairlab.mining.conditions import Indicators
-from fairlab.progress import checkpoint, task
 
 Rule = tuple[int, ...]
 

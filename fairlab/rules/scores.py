@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
+from fairlab._utils.frames import aligned_labels, counted
+from fairlab._utils.limits import enforce
 from fairlab.errors import InputError
-from fairlab.io.frames import aligned_labels, counted
-from fairlab.limits import enforce
 from fairlab.stats.estimates import LEVEL, Z95, Estimate
 
 

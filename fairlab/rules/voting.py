@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from fairlab._utils.progress import task
 from fairlab.mining.bitsets import ANY, WORD, intersect, lines_of, pack, tally, unpack
-from fairlab.progress import task
 from fairlab.rules.mined import MinedRules
 
 BLOCK_ROWS = 1 << 15

@@ -9,7 +9,7 @@ import param
 from markupsafe import Markup, escape
 from panel.io import JSCode
 
-from fairlab.io.frames import EXACT_FLOATS
+from fairlab._utils.frames import EXACT_FLOATS
 from fairlab.report.html import cell_text, explained
 from fairlab.ui.widgets import Text, column, controls
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import panel as pn
 
+from fairlab._utils.frames import as_category, kind_of
 from fairlab.data.dataset import Dataset
 from fairlab.data.favourable import suggest_favourable
 from fairlab.data.outcomes import levels_meant
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.io.frames import as_category, kind_of
 from fairlab.ui.spec_view import FIELD, SpecView
 from fairlab.ui.widgets import NamePicker, Text, beside, column
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import param
 
-from fairlab import progress
+from fairlab._utils import progress
 from fairlab.errors import describe
 
 _POLL_SECONDS = 0.3

@@ -11,9 +11,9 @@ import param
 from markupsafe import Markup
 from panel.reactive import ReactiveHTML
 
+from fairlab._utils.frames import counted
+from fairlab._utils.limits import limit
 from fairlab.data.dataset import Dataset, prepare
-from fairlab.io.frames import counted
-from fairlab.limits import limit
 from fairlab.ui.shelf import Shelf
 from fairlab.ui.state import State
 from fairlab.ui.view import View

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import as_category, counted, label, listing, name_some
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.source import Source, read_file
 from fairlab.data.dataset import Dataset, prepare
@@ -14,8 +16,6 @@ from fairlab.data.guesses import suggest_spec
 from fairlab.data.rows import row_ids
 from fairlab.data.spec import SINGLE_ROLES, Spec
 from fairlab.errors import InputError
-from fairlab.io.arguments import several
-from fairlab.io.frames import as_category, counted, label, listing, name_some
 from fairlab.io.missing_codes import EVERY_COLUMN, codes_by_column
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.ui.roles import SIDES

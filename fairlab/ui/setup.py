@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
+from fairlab._utils.frames import counted, listing
 from fairlab.data.dataset import Dataset
 from fairlab.data.guessed import FAVOURABLE, OUTCOME, PROTECTED, is_unsure
-from fairlab.io.frames import counted, listing
 from fairlab.ui.grounds import Grounds, Protected
 from fairlab.ui.sides import OutcomeColumn, Sides
 from fairlab.ui.state import State

@@ -6,8 +6,8 @@ from typing import Any
 import panel as pn
 from markupsafe import Markup
 
+from fairlab._utils.frames import counted
 from fairlab.data.examples import EXAMPLES, example_options
-from fairlab.io.frames import counted
 from fairlab.ui.grounds import Grounds, Protected, RowRoles
 from fairlab.ui.notice import GuessNotice
 from fairlab.ui.sides import OutcomeColumn, Sides

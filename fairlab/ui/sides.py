@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
+from fairlab._utils.frames import as_category, counted, kind_of, label
 from fairlab.data.binning import MISSING
 from fairlab.data.dataset import Dataset
 from fairlab.data.favourable import suggest_favourable
 from fairlab.data.outcomes import AMOUNT
 from fairlab.data.spec import FAVOURABLE, LEFT_OUT, MEDIAN, UNFAVOURABLE
 from fairlab.errors import InputError
-from fairlab.io.frames import as_category, counted, kind_of, label
 from fairlab.ui.roles import truth_kept
 from fairlab.ui.spec_view import FIELD, SpecView
 from fairlab.ui.widgets import Text, column

@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 import param
 
+from fairlab._utils.arguments import several
+from fairlab._utils.devices import available_devices
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.pipeline import STEPS
 from fairlab.analysis.saved import from_json
@@ -18,9 +20,7 @@ from fairlab.data.examples import load_example
 from fairlab.data.guessed import Guessed, guessed_in, still_guessed
 from fairlab.data.guesses import suggest_spec
 from fairlab.data.spec import Spec
-from fairlab.devices import available_devices
 from fairlab.errors import InputError
-from fairlab.io.arguments import several
 from fairlab.metrics.pairs.collection import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings
 from fairlab.report.html import terms_in

@@ -7,11 +7,11 @@ from typing import Any
 
 import panel as pn
 
+from fairlab._utils.frames import fold
+from fairlab._utils.limits import LARGE_MESSAGES, enforce, limit
 from fairlab.errors import InputError
-from fairlab.io.frames import fold
 from fairlab.io.options import CONTROLS
 from fairlab.io.workbooks import sheets_in
-from fairlab.limits import LARGE_MESSAGES, enforce, limit
 from fairlab.ui.notebook import in_notebook
 from fairlab.ui.state import State, from_file
 from fairlab.ui.view import View

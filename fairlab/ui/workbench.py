@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairlab.io.frames import counted
+from fairlab._utils.frames import counted
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.audit.screen import AuditScreen
 from fairlab.ui.screens.data.screen import DataView

@@ -13,9 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
-from fairlab import InputError, progress, read_table
+from fairlab import InputError, read_table
+from fairlab._utils import progress
+from fairlab._utils.frames import clean_column
 from fairlab.io.export import fingerprint
-from fairlab.io.frames import clean_column
 from fairlab.io.options import Options
 from fairlab.io.reading import read
 from fairlab.io.workbooks import sheets_in

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairlab.io.frames import clean_frame
+from fairlab._utils.frames import clean_frame
 from fairlab.mining.conjunctions import Conjunctions
 
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from fairlab import DAAR, InputError
+from fairlab._utils.progress import Cancelled, listen
 from fairlab.mining import bitsets, counting, lattice
-from fairlab.progress import Cancelled, listen
 from fairlab.rules import voting
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")

@@ -4,7 +4,8 @@ import threading
 import param
 import pytest
 
-from fairlab import InputError, progress
+from fairlab import InputError
+from fairlab._utils import progress
 from fairlab.ui.jobs import Job
 from fairlab.ui.view import Status
 

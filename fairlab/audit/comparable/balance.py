@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from fairlab._utils.frames import label
 from fairlab.audit.comparable.groups import MatchedGroup
 from fairlab.audit.comparable.matching import Match
 from fairlab.audit.comparable.samples import Sample
 from fairlab.audit.comparable.space import encode
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
-from fairlab.io.frames import label
 from fairlab.stats.design import Floats
 
 COLUMNS = ["attribute", "group", "column", "before", "after", "most_uneven"]

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairlab import progress
+from fairlab._utils import progress
+from fairlab._utils.devices import Device, resolve_device
 from fairlab.audit.comparable import balance, cautions, verdicts
 from fairlab.audit.comparable.comparison import Comparison
 from fairlab.audit.comparable.decomposition import EXPLAINED, REMAINDER, decompose
@@ -22,7 +23,6 @@ from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
 from fairlab.data.groups import Grouping, groupings
 from fairlab.data.spec import Spec
-from fairlab.devices import Device, resolve_device
 from fairlab.errors import warn_all
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.registry import as_metric

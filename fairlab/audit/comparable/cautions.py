@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import counted, name_some
 from fairlab.audit.comparable.balance import UNEVEN
 from fairlab.audit.comparable.outcomes import Outcome
 from fairlab.audit.comparable.samples import Sample
@@ -12,7 +13,6 @@ from fairlab.audit.comparable.verdicts import GAP, Traits, disagrees, many_unmat
 from fairlab.audit.wording import figure, named, with_unit
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import Grouping
-from fairlab.io.frames import counted, name_some
 
 EXACT_ONLY = (
     "Nearly everyone in the reference group has an exact double there, so only exact matches count as close. If the "

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from fairlab._utils.arguments import several
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import listing, matching_levels
 from fairlab.audit.comparable import verdicts
 from fairlab.audit.comparable.review import ranked, side_by_side
 from fairlab.audit.comparable.sensitivity import Matching
@@ -13,10 +16,7 @@ from fairlab.audit.tables import gaps_table
 from fairlab.audit.wording import Statement, leading
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import of_group
-from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all, whole_number
-from fairlab.io.arguments import several
-from fairlab.io.frames import listing, matching_levels
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
 

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairlab import limits
+from fairlab._utils import limits
+from fairlab._utils.frames import as_floats, kind_of
+from fairlab._utils.progress import checkpoint
 from fairlab.audit.comparable.hybrid import chunks
 from fairlab.audit.comparable.samples import Sample
 from fairlab.audit.comparable.space import Positions
 from fairlab.data.dataset import Dataset
-from fairlab.io.frames import as_floats, kind_of
-from fairlab.progress import checkpoint
 from fairlab.stats.design import Design, Floats
 from fairlab.stats.estimates import MIN_ROWS, Estimate
 

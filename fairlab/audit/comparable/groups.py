@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairlab import limits
+from fairlab._utils import limits
+from fairlab._utils.frames import listing
 from fairlab.audit.comparable.matching import Match, Reference
 from fairlab.audit.comparable.outcome_model import MOST_CURVES
 from fairlab.audit.comparable.outcomes import LOG, Outcome
@@ -15,7 +16,6 @@ from fairlab.audit.comparable.samples import Sample
 from fairlab.audit.comparable.space import Points, place
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
-from fairlab.io.frames import listing
 from fairlab.metrics.metric import Metric
 from fairlab.stats.estimates import MIN_ROWS, Estimate
 

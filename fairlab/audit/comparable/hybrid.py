@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from fairlab.progress import checkpoint
+from fairlab._utils.progress import checkpoint
 from fairlab.stats.design import Floats
 
 _CHUNK_VALUES = 2**21

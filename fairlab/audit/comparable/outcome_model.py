@@ -11,10 +11,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.spatial.distance import cdist
 
+from fairlab._utils.progress import checkpoint
 from fairlab.audit.comparable.hybrid import Hybrid, chunks
 from fairlab.audit.comparable.outcomes import Link
 from fairlab.audit.comparable.space import Moments, Placed, Points
-from fairlab.progress import checkpoint
 from fairlab.stats.design import Floats
 
 # Every coefficient has a standard normal prior, so a term's scale says how large an effect is plausible.

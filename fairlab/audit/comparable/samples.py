@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.progress import checkpoint
 from fairlab.audit.comparable.hybrid import chunks
 from fairlab.audit.comparable.space import Positions
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import Grouping
-from fairlab.progress import checkpoint
 
 REFERENCE_FACTOR = 5
 

@@ -17,9 +17,9 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from fairlab._utils.progress import checkpoint
 from fairlab.audit.comparable.space import Flags, Placed, Positions
 from fairlab.distances.boxes import Boxes
-from fairlab.progress import checkpoint
 from fairlab.stats.design import Floats
 
 # Distances this close are a tie that rounding has split. Coordinates have a spread of about 1.

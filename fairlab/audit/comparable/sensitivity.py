@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 import torch
 
-from fairlab import parallel
+from fairlab._utils import parallel
 from fairlab.audit.comparable.groups import match_groups, with_intervals
 from fairlab.audit.comparable.outcomes import Outcome
 from fairlab.audit.comparable.samples import Sample

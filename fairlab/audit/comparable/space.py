@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fairlab._utils.progress import checkpoint
 from fairlab.audit.comparable.hybrid import Hybrid, chunks
 from fairlab.data.encoding import Encoding
 from fairlab.metrics.metric import Metric
-from fairlab.progress import checkpoint
 from fairlab.stats.design import Design, Floats
 
 Positions = NDArray[np.intp]

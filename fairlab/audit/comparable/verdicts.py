@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import counted, name_some
 from fairlab.audit.comparable.balance import Trait
 from fairlab.audit.comparable.decomposition import REMAINDER
 from fairlab.audit.wording import Statement, figure, leading, named, named_second, points, with_unit
-from fairlab.data.caution import Caution
 from fairlab.data.groups import of_group
-from fairlab.io.frames import counted, name_some
+from fairlab.results import Caution
 from fairlab.stats.estimates import LEVEL, MIN_ROWS
 
 Traits = Mapping[tuple[str, str], list[Trait]]

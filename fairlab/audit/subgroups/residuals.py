@@ -13,9 +13,9 @@ from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
+from fairlab._utils.frames import as_floats, kind_of
+from fairlab._utils.progress import task
 from fairlab.data.splits import assign_folds, sample_positions
-from fairlab.io.frames import as_floats, kind_of
-from fairlab.progress import task
 from fairlab.stats.design import Design, Floats
 from fairlab.stats.estimates import Estimate
 

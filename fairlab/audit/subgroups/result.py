@@ -7,6 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.arguments import choice
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import counted
+from fairlab._utils.progress import task
 from fairlab.audit import wording
 from fairlab.audit.measures import FALSE_NEGATIVES, FALSE_POSITIVES, MEAN, RATE, measure, truth_of
 from fairlab.audit.subgroups.residuals import Residuals
@@ -14,12 +18,8 @@ from fairlab.audit.subgroups.search import TYPICAL_SHARE, Found, Search
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import Grouping, groupings
 from fairlab.data.spec import Spec
-from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all
-from fairlab.io.arguments import choice
-from fairlab.io.frames import counted
 from fairlab.mining.conjunctions import Body, Conjunctions
-from fairlab.progress import task
 from fairlab.stats.estimates import NOT_ENOUGH
 
 OTHERS = "everyone else"

@@ -1,11 +1,11 @@
 """The checks behind `Dataset.cautions`. Each kind of fault gives one caution, however many columns have it."""
 
-from fairlab.data.caution import Caution
 from fairlab.data.checks.columns import about_features, about_protected
 from fairlab.data.checks.outcome import about_outcome, about_truth
 from fairlab.data.checks.people import about_counts, about_repeated_ids
 from fairlab.data.dataset import Dataset
 from fairlab.data.splits import sample_positions
+from fairlab.results import Caution
 
 # Enough to see one column copy another. What may hang on a single cell is looked for in every row.
 _SAMPLE_ROWS = 50_000

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import counted, fold, kind_of, label, listing
 from fairlab.data.binning import FEW_VALUES
-from fairlab.data.caution import Caution
 from fairlab.data.checks.copies import about_leaks, about_repeats
 from fairlab.data.checks.wording import MARK_MISSING, first_of, folded
 from fairlab.data.dataset import Dataset
 from fairlab.data.looks import is_free_text, is_id
 from fairlab.data.profile import HARMLESS_LEVELS, open_type
 from fairlab.data.words import is_age
-from fairlab.io.frames import counted, fold, kind_of, label, listing
+from fairlab.results import Caution
 
 _MOST_CODES = 300  # whole numbers with more values than this are surely a quantity
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import as_floats, kind_of, listing
 from fairlab.data.binning import FEW_VALUES
-from fairlab.data.caution import Caution
 from fairlab.data.checks.wording import folded
 from fairlab.data.dataset import Dataset
 from fairlab.data.tally import Tally
 from fairlab.data.words import attributes_in
-from fairlab.io.frames import as_floats, kind_of, listing
+from fairlab.results import Caution
 from fairlab.stats.association import cramers_v, cross_counts
 from fairlab.stats.design import Floats
 from fairlab.stats.estimates import MIN_ROWS

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fairlab._utils.frames import as_category, counted, fold, kind_of, label, listing, name_some
 from fairlab.data.binning import MISSING
-from fairlab.data.caution import Caution
 from fairlab.data.checks.columns import extremes_text
 from fairlab.data.checks.wording import MARK_MISSING
 from fairlab.data.dataset import Dataset
 from fairlab.data.outcomes import levels_meant
 from fairlab.data.spec import FAVOURABLE, LEFT_OUT, UNFAVOURABLE
 from fairlab.data.words import answer, means_unknown, tone
-from fairlab.io.frames import as_category, counted, fold, kind_of, label, listing, name_some
+from fairlab.results import Caution
 from fairlab.stats.estimates import MIN_ROWS
 
 _MANY_BLANKS = 0.2

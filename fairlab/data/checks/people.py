@@ -5,10 +5,10 @@ from math import prod
 
 import pandas as pd
 
-from fairlab.data.caution import Caution
+from fairlab._utils.frames import kind_of
 from fairlab.data.dataset import Dataset
 from fairlab.data.looks import is_id, named_as_id
-from fairlab.io.frames import kind_of
+from fairlab.results import Caution
 from fairlab.stats.estimates import MIN_ROWS
 
 _COUNT_NAMES = {"n", "count", "counts", "freq", "frequency", "people", "headcount"}

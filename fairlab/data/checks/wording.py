@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from fairlab.data.caution import Caution
-from fairlab.io.frames import listing
+from fairlab._utils.frames import listing
+from fairlab.results import Caution
 
 MARK_MISSING = "list it as a missing value when reading the file"
 

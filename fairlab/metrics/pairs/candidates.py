@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairlab.io.frames import as_floats, kind_of
+from fairlab._utils.frames import as_floats, kind_of
 from fairlab.stats.design import Positions
 
 ANCHORS = 200

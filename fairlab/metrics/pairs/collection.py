@@ -8,11 +8,11 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import name_some
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import Spec
-from fairlab.display import as_html
 from fairlab.errors import InputError, warn_all
-from fairlab.io.frames import name_some
 from fairlab.io.writing import write_atomically
 from fairlab.metrics.pairs import generate
 from fairlab.metrics.pairs.files import fingerprints, read_pairs, write_pairs

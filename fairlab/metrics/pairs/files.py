@@ -10,10 +10,10 @@ from zlib import crc32
 
 import pandas as pd
 
+from fairlab._utils.frames import label, name_some
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
 from fairlab.io.export import to_csv
-from fairlab.io.frames import label, name_some
 from fairlab.io.reading import read_text
 from fairlab.metrics.pairs.record import Pair, positions
 

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 import torch
 
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import require_column
+from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.data.proxies import proxy_ranking
 from fairlab.data.splits import sample_positions
 from fairlab.distances.neighbours import nearest
 from fairlab.errors import InputError, whole_number
-from fairlab.io.arguments import several
-from fairlab.io.frames import require_column
 from fairlab.metrics.pairs.record import Pair
-from fairlab.progress import task
 
 # Rows searched for a look-alike or a proxy: more would cost time and change little.
 POOL = 5_000

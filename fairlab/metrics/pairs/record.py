@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairlab._utils.frames import name_some
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
-from fairlab.io.frames import name_some
 
 RowId = int | float | str
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairlab._utils.frames import as_floats, kind_of, level_places
 from fairlab.data.binning import MISSING, show_missing
 from fairlab.io.convert import convert
-from fairlab.io.frames import as_floats, kind_of, level_places
 from fairlab.stats.design import Floats
 
 Codes = NDArray[np.intp]

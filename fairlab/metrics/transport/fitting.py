@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import as_floats, kind_of, name_some
 from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
-from fairlab.io.frames import as_floats, kind_of, name_some
 from fairlab.metrics.fitters import protected_euclidean
 from fairlab.metrics.training import Fit, Training, mass_of, split_by_size, unlearned
 from fairlab.metrics.transport.mapping import Attribute, Transport

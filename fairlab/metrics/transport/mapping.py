@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 import torch
 
+from fairlab._utils.frames import kind_of, listing, matching_levels, named_frame, require_column
+from fairlab._utils.progress import task
 from fairlab.data.binning import categorise, fitted_places, show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
 from fairlab.io.convert import convert
-from fairlab.io.frames import kind_of, listing, matching_levels, named_frame, require_column
 from fairlab.metrics.transport.columns import Category, Codes, Quantity, Standing, column_from_dict
 from fairlab.metrics.transport.network import Network
-from fairlab.progress import task
 from fairlab.stats.association import cramers_v, cross_counts
 from fairlab.stats.design import Floats
 

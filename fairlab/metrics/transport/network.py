@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairlab.progress import task
+from fairlab._utils.progress import task
 from fairlab.stats.design import Floats
 
 HIDDEN = 64

@@ -9,10 +9,10 @@ import pandas as pd
 import torch
 from scipy import sparse
 
+from fairlab._utils.frames import counted, listing
 from fairlab.data.encoding import Encoding
 from fairlab.distances import MahalanobisDistances
 from fairlab.errors import InputError
-from fairlab.io.frames import counted, listing
 from fairlab.metrics.pairs.generate import feature_list
 from fairlab.metrics.pairs.record import pair_rows
 from fairlab.metrics.training import Fit, Training, counts_but

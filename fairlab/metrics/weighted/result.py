@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairlab.display import as_html
-from fairlab.io.frames import counted
+from fairlab._utils.display import as_html
+from fairlab._utils.frames import counted
 from fairlab.metrics.pairs.record import Pair
 from fairlab.metrics.weighted.belief import Belief
 from fairlab.stats.design import Floats

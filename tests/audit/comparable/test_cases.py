@@ -9,7 +9,8 @@ from scipy.special import expit
 
 import fairlab
 from benchmarks.audit_simulations import SIMULATIONS, SPEC, simulate, true_gap
-from fairlab import InputError, Spec, compare_cases, group_rates, progress
+from fairlab import InputError, Spec, compare_cases, group_rates
+from fairlab._utils import progress
 from fairlab.audit.tables import gaps_table, sensitivity_table
 from fairlab.audit.wording import sensitivity_summary
 

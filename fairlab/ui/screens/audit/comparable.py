@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
+from fairlab._utils.frames import name_some
 from fairlab.audit import tables, wording
 from fairlab.audit.comparable.comparison import Comparison
 from fairlab.data.groups import of_group
 from fairlab.io.export import to_csv
-from fairlab.io.frames import name_some
 from fairlab.metrics.registry import metric_title
 from fairlab.plots.audit import balance_plot, gaps_plot, sensitivity_plot, waterfall_plot, waterfall_steps
 from fairlab.plots.lines import plot_height

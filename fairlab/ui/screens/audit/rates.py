@@ -7,12 +7,12 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import kind_of
 from fairlab.analysis.findings import Findings
 from fairlab.audit import tables
 from fairlab.audit.strata import PERIODS
-from fairlab.io.arguments import several
 from fairlab.io.export import to_csv
-from fairlab.io.frames import kind_of
 from fairlab.plots.groups import calibration_plot
 from fairlab.report import notes
 from fairlab.report.html import folded_html, table_html

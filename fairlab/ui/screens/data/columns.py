@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import KINDS, as_category, kind_of, matching_levels
 from fairlab.data.dataset import Dataset
 from fairlab.data.favourable import suggest_favourable
 from fairlab.data.profile import describe_columns, open_type
 from fairlab.errors import InputError
-from fairlab.io.arguments import several
-from fairlab.io.frames import KINDS, as_category, kind_of, matching_levels
 from fairlab.io.options import AS_WRITTEN, CONTROLS
 from fairlab.ui.grid import Grid
 from fairlab.ui.reread import read_again, retyped, typed_codes, with_codes

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from fairlab._utils.frames import counted, kind_of
 from fairlab.data.dataset import Dataset
 from fairlab.data.examples import EXAMPLES
 from fairlab.data.rows import people_among
 from fairlab.data.words import means_unknown
-from fairlab.io.frames import counted, kind_of
 from fairlab.report.html import Tile, cautions_html, headline_html, tiles_html
 from fairlab.ui.grid import Grid
 from fairlab.ui.screen import Screen

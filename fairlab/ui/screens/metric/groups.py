@@ -7,7 +7,7 @@ import holoviews as hv
 import pandas as pd
 import panel as pn
 
-from fairlab.io.frames import counted
+from fairlab._utils.frames import counted
 from fairlab.metrics.likeness import some_people
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.probes import MIN_OF_A_KIND, MOST_GROUPS

@@ -8,8 +8,8 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
+from fairlab._utils.frames import label
 from fairlab.errors import InputError
-from fairlab.io.frames import label
 from fairlab.models.card import ScorecardResult
 from fairlab.models.evaluation import interval_text
 from fairlab.report.html import Tile, cautions_html, folded_html, headline_html, list_html, table_html, tiles_html

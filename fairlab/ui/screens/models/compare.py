@@ -6,7 +6,7 @@ from typing import Any
 import holoviews as hv
 import panel as pn
 
-from fairlab.io.frames import kind_of
+from fairlab._utils.frames import kind_of
 from fairlab.plots.models import MEASURES, RATES, model_dots, models_plot
 from fairlab.report.html import cautions_html, headline_html
 from fairlab.ui.screens.models.picked import PickedView

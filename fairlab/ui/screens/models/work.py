@@ -5,10 +5,10 @@ from typing import Any
 
 import param
 
+from fairlab._utils.devices import Device
 from fairlab.analysis.findings import Findings
 from fairlab.analysis.model_audit import ModelAudit, findings_on
 from fairlab.analysis.model_comparison import ModelComparison, attempt_all, audit_candidate, card_candidate
-from fairlab.devices import Device
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric
 from fairlab.models import candidates

@@ -6,12 +6,12 @@ from typing import Any
 
 from markupsafe import Markup
 
+from fairlab._utils.frames import counted
 from fairlab.analysis.findings import Findings
 from fairlab.analysis.ranking import ERRORS, IMPACT, SUBGROUP
-from fairlab.data.caution import Caution
-from fairlab.io.frames import counted
 from fairlab.plots.groups import groups_plot
 from fairlab.report.html import cautions_html, folded_html, headline_html, list_html
+from fairlab.results import Caution
 from fairlab.ui.jobs import Job
 from fairlab.ui.state import State
 from fairlab.ui.view import View

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from itertools import count
 from typing import Any, NamedTuple
 
-from fairlab.io.frames import counted
+from fairlab._utils.frames import counted
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.pairs.record import Pair, RowId

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab.io.frames import counted
+from fairlab._utils.frames import counted
 from fairlab.metrics.likeness import closer_than, pair_lengths
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs, usable_pairs

@@ -7,8 +7,8 @@ from typing import Any
 import panel as pn
 import param
 
+from fairlab._utils.frames import counted, named_frame
 from fairlab.data.rows import row_ids
-from fairlab.io.frames import counted, named_frame
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.metrics.pairs.record import Pair
 from fairlab.ui.state import State

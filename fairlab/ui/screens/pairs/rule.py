@@ -4,8 +4,8 @@ from typing import Any
 
 import panel as pn
 
+from fairlab._utils.frames import counted
 from fairlab.data.dataset import Dataset
-from fairlab.io.frames import counted
 from fairlab.metrics.pairs.collection import Pairs, circularity, starter_pairs
 from fairlab.metrics.pairs.generate import matching_pairs, swapped_pairs
 from fairlab.metrics.pairs.record import Pair

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairlab.io.frames import counted
+from fairlab._utils.frames import counted
 from fairlab.metrics.registry import METRICS
 from fairlab.report.html import headline_html
 from fairlab.ui.screen import Screen

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from fairlab.io.frames import label
+from fairlab._utils.frames import label
 from fairlab.report.html import explained
 from fairlab.ui.widgets import Text
 

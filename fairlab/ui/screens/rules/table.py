@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab.io.frames import label
+from fairlab._utils.frames import label
 from fairlab.models.evaluation import estimate_text
 from fairlab.models.study import RuleResult
 from fairlab.report.html import cautions_html, table_html

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab.io.frames import counted
+from fairlab._utils.frames import counted
 from fairlab.models.evaluation import Evaluation, interval_text
 from fairlab.models.study import RuleResult
 from fairlab.report.html import Tile, cautions_html, tiles_html

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from fairlab import progress
+from fairlab._utils import progress
 
 
 def test_the_outer_task_speaks_for_those_inside():

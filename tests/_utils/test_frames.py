@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 from fairlab import FairlabWarning, InputError
+from fairlab._utils.frames import aligned_labels, clean_column, clean_frame, kind_of
 from fairlab.data.binning import MISSING, bin_column, choose_edges
-from fairlab.io.frames import aligned_labels, clean_column, clean_frame, kind_of
 
 DAY = pd.Timestamp("2024-01-31")
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from fairlab import InputError
-from fairlab.devices import product_type, resolve_device
+from fairlab._utils.devices import product_type, resolve_device
 from fairlab.distances.neighbours import nearest
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fairlab
-from fairlab import parallel, progress
+from fairlab._utils import parallel, progress
 
 NEEDS = {"first": [], "left": ["first"], "right": ["first"], "last": ["left", "right"]}
 

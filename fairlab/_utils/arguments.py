@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import column_name, label
 from fairlab.errors import InputError
-from fairlab.io.frames import column_name, label
 
 
 def several(values: Any) -> list[Any]:

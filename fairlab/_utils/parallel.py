@@ -11,7 +11,7 @@ from contextvars import ContextVar, copy_context
 from threading import Event
 from typing import TypeVar
 
-from fairlab import progress
+from fairlab._utils import progress
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
