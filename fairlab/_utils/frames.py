@@ -1,32 +1,54 @@
-"""Any DataFrame, reduced to text names and three kinds of column: number, date and category."""
+"""Any table, reduced to a DataFrame with text names and four kinds of column: number, date, category and vector."""
 
 import difflib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types as dtypes
 
 from fairlab.errors import InputError, warn_all
 
-KINDS = ("number", "category", "date")
+KINDS = ("number", "category", "date")  # those that a column can be set to; a "vector" is known by its cells
 EXACT_FLOATS = 2**53  # from here on, a float cannot tell neighbouring whole numbers apart
 _TRUTH_DIGITS = {"true": "1", "false": "0"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime", "datetime64", "date"}
+_DECIMAL = r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]+"
+_MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})t?00:00(?::00(?:\.0+)?)?$"
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+)?"
 
 
 def label(value: Any) -> str:
     """A value as text. 1 and 1.0 read alike, because one missing value turns whole numbers into floats."""
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 1e16:
-        return str(int(value))
+    if isinstance(value, float | np.floating) and abs(number := float(value)) < 1e16:
+        if number.is_integer():
+            return str(int(number))
+        if len(repr(number)) > 15 and float(np.float32(number)) == number:  # 3.200000047683716 was 3.2 in float32
+            return str(np.float32(number))
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
+
+
+def shown(value: Any) -> str:
+    """A cell as a reader should see it. Unlike `label` it rounds, so never use it to tell values apart.
+
+    Seven digits hide the noise of a number that was once a float32, and a large amount still keeps its cents.
+
+    >>> shown(0.26600000381469724), shown(1234567.891), shown(np.zeros(768))
+    ('0.266', '1234567.89', '768 numbers')
+    """
+    if _is_vector(value):
+        return counted(len(value), "number")
+    if isinstance(value, float | np.floating):
+        return label(round(float(label(value)), 2) if abs(value) >= 1e5 else float(f"{value:.7g}"))
+    return label(value)
 
 
 def fold(text: str) -> str:
@@ -80,14 +102,40 @@ def require_column(frame: pd.DataFrame, name: Any) -> str:
     raise InputError(f"The table has no column {text!r}. {hint}")
 
 
-def _in_pandas(values: Any) -> Any:
-    """A Polars or Arrow table or column by its own conversion, which keeps each column's type."""
-    return values.to_pandas() if hasattr(type(values), "to_pandas") else values
+def in_pandas(values: Any) -> Any:
+    """An Arrow or Polars table or column as a DataFrame or a Series. Anything else is returned as it is.
+
+    Every public function passes what it is given through here first, most of them by way of `named_frame`.
+    """
+    if not hasattr(type(values), "to_pandas"):
+        return values
+    if not hasattr(values, "columns"):
+        column = values.to_arrow() if hasattr(values, "to_arrow") else values
+        return _exact(column, column.to_pandas()).rename(getattr(values, "name", None))
+    table = values.to_arrow() if hasattr(values, "to_arrow") else pa.table(values)
+    frame = table.to_pandas(date_as_object=False)
+    indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    columns = (column for name, column in zip(table.column_names, table.columns, strict=True) if name not in indexes)
+    for place, column in enumerate(columns):
+        if column.null_count and pa.types.is_integer(column.type):
+            frame.isetitem(place, _exact(column, frame.iloc[:, place]))
+    return frame
+
+
+def _exact(column: pa.ChunkedArray, converted: pd.Series) -> pd.Series:
+    """A missing value makes pandas turn whole numbers into floats. Those too long for a float stay whole."""
+    if pa.types.is_integer(column.type) and converted.dtype.kind == "f" and _are_long(converted):
+        return pd.Series(column.to_pylist(), converted.index, "UInt64" if column.type == pa.uint64() else "Int64")
+    return converted
 
 
 def named_frame(X: Any) -> pd.DataFrame:
     """`X` with distinct text names and its values untouched. The columns of an array are "0", "1", …"""
-    X = _in_pandas(X)
+    X = in_pandas(X)
+    if isinstance(X, list | tuple) and X and all(isinstance(row, list | tuple | dict) for row in X):
+        if len(widths := sorted({len(row) for row in X})) > 1 and not isinstance(X[0], dict):
+            raise InputError(f"The rows have from {widths[0]} to {widths[-1]} values. Give each one value a column.")
+        X = pd.DataFrame(list(X))  # NumPy would turn the numbers of mixed rows into text
     if not isinstance(X, pd.DataFrame):
         if np.ndim(X) != 2:
             raise InputError(
@@ -118,9 +166,11 @@ def warn_of_infinities(frame: pd.DataFrame) -> list[str]:
 
 
 def clean_column(values: pd.Series) -> pd.Series:
-    """int64 or float64 without infinities, dates without a time zone, or a category with text levels."""
+    """int64 or float64 without infinities, dates without a time zone, vectors, or a category with text levels."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return as_category(values)
+    if (vectors := _vectors(values)) is not None:
+        return vectors
     values = _widened(values)
     if values.dtype == object or isinstance(values.dtype, pd.ArrowDtype):
         held = dtypes.infer_dtype(values, skipna=True)
@@ -148,6 +198,45 @@ def clean_column(values: pd.Series) -> pd.Series:
         numbers = values.to_numpy(dtype="float64", na_value=np.nan)
         return pd.Series(np.where(np.isinf(numbers), np.nan, numbers), index=values.index, name=values.name)
     return as_category(values)
+
+
+def _is_vector(cell: Any) -> bool:
+    return isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.dtype.kind == "f"
+
+
+def _first_filled(values: pd.Series) -> Any:
+    return next((cell for cell in values if pd.isna(cell) is not True), None)
+
+
+def _vectors(values: pd.Series) -> pd.Series | None:
+    """The column with an array of floats in each cell, if its cells are lists of numbers that have one length.
+
+    A cell that is empty, or has a missing or infinite number, is missing. Arrays of floats are not copied.
+    """
+    if values.dtype.kind != "O" or not isinstance(_first_filled(values), np.ndarray | list | tuple):
+        return None
+    cells, lengths = np.full(len(values), None), set()
+    for row, cell in enumerate(values):
+        if isinstance(cell, list | tuple):
+            try:
+                cell = np.array([np.nan if number is None else number for number in cell] if None in cell else cell)
+            except ValueError:  # lists within lists
+                return None
+        elif pd.isna(cell) is True:
+            continue
+        if not isinstance(cell, np.ndarray) or cell.ndim != 1 or cell.dtype.kind not in "fiu":
+            return None
+        if len(cell):
+            lengths.add(len(cell))
+            cells[row] = (cell if cell.dtype.kind == "f" else cell.astype(float)) if np.isfinite(cell).all() else None
+    return pd.Series(cells, values.index, object, values.name) if len(lengths) == 1 and lengths != {1} else None
+
+
+def as_vectors(values: pd.Series) -> np.ndarray:
+    """A cleaned column of vectors as a matrix with a row for each, in their own precision. A missing one is all NaN."""
+    first = _first_filled(values)
+    gap = np.full_like(first, np.nan) if first is not None else np.empty(0)
+    return np.array([cell if isinstance(cell, np.ndarray) else gap for cell in values]).reshape(len(values), len(gap))
 
 
 def _are_long(numbers: pd.Series) -> bool:
@@ -193,7 +282,9 @@ def as_category(values: pd.Series) -> pd.Series:
 
 
 def kind_of(values: pd.Series) -> str:
-    """Which of KINDS a cleaned column is."""
+    """What a cleaned column is: one of KINDS, or "vector"."""
+    if values.dtype == object and _is_vector(_first_filled(values)):
+        return "vector"
     if dtypes.is_datetime64_any_dtype(values):
         return "date"
     return "number" if dtypes.is_any_real_numeric_dtype(values) else "category"
@@ -207,13 +298,18 @@ def as_floats(values: pd.Series) -> np.ndarray:
 
 
 def _level_key(text: str) -> str:
+    """What is left of a value once its type is set aside: 1, 1.0, "1.00" and True are one, as are a day's spellings."""
     key = fold(text).replace("≤", "<=")
-    return _TRUTH_DIGITS.get(key, key)
+    if re.fullmatch(_DECIMAL, key):
+        return label(float(key))
+    return _TRUTH_DIGITS.get(key, re.sub(_MIDNIGHT, r"\1", key))
 
 
 def matching_levels(levels: Sequence[str], value: Any) -> list[str]:
     """The levels that a typed value means: "yes" finds "Yes", "1.0" and True find "1", and "<= 25" finds "≤ 25"."""
     found = [level for level in levels if _level_key(level) == _level_key(label(value))]
+    if len(found) > 1 and re.fullmatch(_DECIMAL, label(value)) and label(value) in found:  # tariffs 1.1 and 1.10
+        return [label(value)]
     number = pd.to_numeric(label(value), errors="coerce")
     return found or [level for level in levels if pd.notna(number) and _level_key(level) == label(number)]
 
@@ -222,13 +318,16 @@ def level_places(levels: Sequence[str], found: Iterable[str]) -> np.ndarray:
     """Where each found value stands among `levels`, or -1. Failing the same text, "yes" is "Yes" and "1" is "True"."""
     exact = {level: place for place, level in enumerate(levels)}
     alike = {_level_key(level): place for level, place in exact.items()}
+    # pandas reads the postcode "01067" as 1067. That is the same value unless it could be several levels.
+    bare = Counter(level.lstrip("0") for level in exact if level.isdecimal())
+    alike |= {str(int(level)): exact[level] for level in exact if level.isdecimal() and bare[level.lstrip("0")] == 1}
     return np.array([exact[text] if text in exact else alike.get(_level_key(text), -1) for text in found], dtype=int)
 
 
 def aligned_labels(X: Any, y: Any) -> pd.Series:
     """`y` with its own values and X's index. Labels go by position, so a Series in another order is refused."""
-    by_position = hasattr(type(y), "to_pandas")
-    y = _in_pandas(y)
+    by_position = hasattr(type(y), "to_pandas") or hasattr(type(X), "to_pandas")
+    X, y = in_pandas(X), in_pandas(y)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if np.ndim(y) != 1:

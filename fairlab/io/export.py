@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import as_floats, clean_column, column_name, kind_of, named_frame
+from fairlab._utils.frames import as_floats, as_vectors, clean_column, column_name, kind_of, named_frame
 
 # Spreadsheets also accept the full-width signs. A plain signed number computes nothing and is left alone.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?%?\Z)(\s*[=+\-@＝＋－＠]|[\t\n])")
@@ -17,7 +17,7 @@ _PIECE = 100_000
 
 def _defused(cell: Any) -> str:
     # The csv module leaves a lone carriage return unquoted, where it would start a new row.
-    text = str(cell).replace("\r\n", "\n").replace("\r", "\n")
+    text = str(cell.tolist() if isinstance(cell, np.ndarray) else cell).replace("\r\n", "\n").replace("\r", "\n")
     return f"'{text}" if _FORMULA.match(text) else text
 
 
@@ -26,7 +26,7 @@ def to_csv(frame: pd.DataFrame, index: bool = False) -> str:
     if index:
         frame = frame.reset_index(allow_duplicates=True)
     columns = {
-        place: values.astype(object).map(_defused, "ignore") if kind_of(values) == "category" else values
+        place: values.astype(object).map(_defused, "ignore") if kind_of(values) in ("category", "vector") else values
         for place, (_, values) in enumerate(frame.reset_index(drop=True).items())
     }
     names = [_defused(column_name(name)) for name in frame.columns]
@@ -50,12 +50,13 @@ def fingerprint(table: pd.DataFrame) -> str:
             codes, levels = pd.factorize(values.array)  # by first appearance, whatever the order of the levels
             numbers = codes.astype(float)
         else:
-            numbers = as_floats(values)
+            numbers = as_vectors(values) if kind == "vector" else as_floats(values)
         # The JSON of [name, kind, rows, levels], in pieces, since a column of ids has millions of levels.
         digest.update(json.dumps([name, kind, len(values), []])[:-2].encode())
         for start in range(0, len(levels), _PIECE):
             digest.update((", " * bool(start) + json.dumps(levels[start : start + _PIECE].tolist())[1:-1]).encode())
         digest.update(b"]]")
         # Adding zero removes the sign of −0, and a cleaned column leaves infinity free to stand for every NaN.
-        digest.update(np.where(np.isnan(numbers), np.inf, numbers + 0.0).astype("<f8").tobytes())
+        for piece in np.array_split(numbers, numbers.size // (10 * _PIECE) + 1):
+            digest.update(np.where(np.isnan(piece), np.inf, piece + 0.0).astype("<f8").tobytes())
     return digest.hexdigest()

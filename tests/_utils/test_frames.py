@@ -8,7 +8,18 @@ import pyarrow as pa
 import pytest
 
 from fairlab import FairlabWarning, InputError
-from fairlab._utils.frames import aligned_labels, clean_column, clean_frame, kind_of
+from fairlab._utils.frames import (
+    aligned_labels,
+    as_category,
+    as_vectors,
+    clean_column,
+    clean_frame,
+    in_pandas,
+    kind_of,
+    label,
+    level_places,
+    shown,
+)
 from fairlab.data.binning import MISSING, bin_column, choose_edges
 
 DAY = pd.Timestamp("2024-01-31")
@@ -108,3 +119,66 @@ def test_polars_and_arrow_tables_keep_each_type(library):
     assert [kind_of(values) for _, values in frame.items()] == ["date", "number", "category"]
     assert frame.iloc[0].tolist() == [DAY, 34, "F"]
     assert aligned_labels(frame.set_axis([7, 8]), library(columns)["sex"]).to_dict() == {7: "F", 8: "M"}
+
+
+@pytest.mark.parametrize("library", ["arrow", "polars"])
+def test_arrow_and_polars_become_pandas_with_long_ids_whole(library):
+    columns = {"firm": [2**60, 2**60 + 1, None], "age": [30, None, 50], "sex": ["F", "M", "F"]}
+    table = pa.table(columns) if library == "arrow" else pl.DataFrame(columns)
+    frame = clean_frame(table)
+    assert frame["firm"].tolist()[:2] == [str(2**60), str(2**60 + 1)]
+    assert [kind_of(values) for _, values in frame.items()] == ["category", "number", "category"]
+    assert in_pandas(table["firm"]).tolist()[:2] == [2**60, 2**60 + 1]
+    assert aligned_labels(table, pd.Series([1, 0, 1], index=[7, 8, 9])).tolist() == [1, 0, 1]
+
+
+def test_a_list_of_mixed_rows_keeps_its_numbers():
+    frame = clean_frame([["F", 3], ["M", 5]])
+    assert (frame["0"].tolist(), frame["1"].tolist()) == (["F", "M"], [3, 5])
+    with pytest.raises(InputError, match="from 1 to 2 values"):
+        clean_frame([["F", 3], ["M"]])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [np.array([1, 2.5], "float32"), None, np.array([3, 4], "float32"), np.array([np.nan, 1], "float32")],
+        [[1, 2.5], np.nan, (3, 4), [None, 1]],
+        pd.array([[1, 2.5], None, [3, 4], []], dtype=pd.ArrowDtype(pa.list_(pa.float64()))),
+    ],
+    ids=["arrays", "lists", "Arrow"],
+)
+def test_vectors_pass_through_cleaning(cells):
+    values = clean_frame(pd.DataFrame({"text": cells}))["text"]
+    assert (kind_of(values), values.isna().tolist()) == ("vector", [False, True, False, True])
+    np.testing.assert_array_equal(as_vectors(values), [[1, 2.5], [np.nan] * 2, [3, 4], [np.nan] * 2])
+    assert as_vectors(values).dtype == np.asarray(cells[0]).dtype
+
+
+@pytest.mark.parametrize("cells", [[[1], [2, 3]], [["a", "b"], ["c", "d"]], [[1, 2], "x"], [[[1], [2, 3]], None]])
+def test_other_lists_are_categories(cells):
+    assert kind_of(clean_frame(pd.DataFrame({"tags": cells}))["tags"]) == "category"
+
+
+@pytest.mark.parametrize(
+    ("levels", "value", "place"),
+    [
+        (["0", "1"], "1.0", 1),
+        (["0.0", "1.0"], 1, 1),
+        (["False", "True"], 1.0, 1),
+        (["0.1", "0.7"], float(np.float32(0.7)), 1),
+        (["1.5", "2.5"], decimal.Decimal("2.50"), 1),
+        (["2024-01-30", "2024-01-31"], datetime.datetime(2024, 1, 31), 1),
+        (["20095", "01067"], 1067, 1),
+        (["01", "001"], 1, -1),
+        (["1.1", "1.10"], "1.1", 0),
+    ],
+)
+def test_a_value_in_another_type_is_the_same_value(levels, value, place):
+    assert level_places(levels, as_category(pd.Series([value], dtype=object)).cat.categories).tolist() == [place]
+
+
+def test_numbers_are_shown_without_the_noise_of_float32():
+    noisy = [0.26600000381469724, 3.200000047683716, np.float32(0.7), 52000.5, 1234567.89, 2.0, 1e-9]
+    assert list(map(shown, noisy)) == ["0.266", "3.2", "0.7", "52000.5", "1234567.89", "2", "1e-09"]
+    assert label(3.200000047683716) == "3.2"
