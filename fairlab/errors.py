@@ -1,8 +1,8 @@
-"""The error and the warning that fairlab raises for its users, and the check on counts that every part needs."""
+"""The errors and the warning that fairlab raises for its users, and the check on counts that every part needs."""
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +17,55 @@ class InputError(ValueError):
     Traceback (most recent call last):
     fairlab.errors.InputError: The column 'hired' cannot be both the outcome and protected. Give it one role.
     """
+
+
+class Question(InputError):
+    """The input has two readings that give different figures, so fairlab asks which is meant.
+
+    Attributes
+    ----------
+    question : str
+        In words that suit Python, the command and the screen alike. The message adds how to answer in Python.
+    setting : str
+        The argument that answers it.
+    choices : dict
+        By each answer in words, the arguments that give it. A plain list is taken as the values of `setting`.
+    columns : tuple of str
+        The columns concerned.
+    kind : str
+        What it is about; by default the setting.
+
+    Examples
+    --------
+    >>> import fairlab, pandas as pd
+    >>> table = pd.DataFrame({"sex": ["F", "M"], "approved": [1, 0], "defaulted": [0, 1]})
+    >>> try:
+    ...     fairlab.error_rates(table, fairlab.Spec("approved", 1, ["sex"], truth="defaulted"))
+    ... except fairlab.Question as asked:
+    ...     print(asked.choices)
+    {'0': {'truth_favourable': '0'}, '1': {'truth_favourable': '1'}}
+    """
+
+    def __init__(
+        self,
+        question: str,
+        setting: str,
+        choices: Mapping[str, Mapping[str, Any]] | Iterable[Any] = (),
+        columns: Iterable[str] = (),
+        kind: str = "",
+    ) -> None:
+        if not isinstance(choices, Mapping):
+            choices = {str(value): {setting: value} for value in choices}
+        self.question, self.setting, self.columns, self.kind = question, setting, tuple(columns), kind or setting
+        self.choices = {answer: dict(arguments) for answer, arguments in choices.items()}
+        super().__init__(question, setting, self.choices, self.columns, self.kind)
+
+    def __str__(self) -> str:
+        answers = []
+        for answer, arguments in self.choices.items():
+            written = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+            answers.append(written if answer in map(str, arguments.values()) else f"{written} ({answer})")
+        return f"{self.question} Answer with {' or '.join(answers) or self.setting + '='}."
 
 
 class FairlabWarning(UserWarning):

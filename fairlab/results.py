@@ -1,7 +1,8 @@
 """Something about the data that a reader of any result must know."""
 
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, Self
 
 
 class Caution(str):
@@ -17,6 +18,8 @@ class Caution(str):
         Whether it can hide a gap or fake one.
     of_features : bool
         Whether it concerns only the features, so that rates stand and `Spec.without(columns)` ends it.
+    facts : dict
+        The figures behind the sentence, in types that JSON can hold.
 
     Examples
     --------
@@ -31,15 +34,39 @@ class Caution(str):
     columns: tuple[str, ...]
     spoils: bool
     of_features: bool
+    facts: Mapping[str, Any] = MappingProxyType({})
 
     def __new__(
-        cls, text: str, kind: str = "", columns: Iterable[str] = (), spoils: bool = False, of_features: bool = False
+        cls,
+        text: str,
+        kind: str = "",
+        columns: Iterable[str] = (),
+        spoils: bool = False,
+        of_features: bool = False,
+        **facts: Any,
     ) -> Self:
         caution = super().__new__(cls, text)
         caution.kind, caution.columns, caution.spoils, caution.of_features = kind, tuple(columns), spoils, of_features
+        caution.facts = facts
         return caution
 
     @property
     def column(self) -> str | None:
         """The first of `columns`, if there is one."""
         return self.columns[0] if self.columns else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record in types that JSON can hold.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> from fairlab import Caution
+        >>> Caution("Only 4 firms.", "cluster", ["firm"], clusters=4).to_dict()["facts"]
+        {'clusters': 4}
+        """
+        about = {"kind": self.kind, "columns": list(self.columns), "spoils": self.spoils}
+        return about | {"of_features": self.of_features, "facts": dict(self.facts), "text": str(self)}

@@ -50,6 +50,7 @@ def _role_options(parser: ArgumentParser) -> None:
     add("--count", metavar="COLUMN", help="how many people a row stands for")
     add("--weight", metavar="COLUMN", help="sampling weights")
     add("--cluster", metavar="COLUMN", help="rows that share its value are not independent")
+    add("--pool", metavar="COLUMN", help="who competed with whom, such as the vacancy of a ranking")
     add(
         "--type", dest="types", action="append", type=_by_column, metavar="COLUMN=TYPE", help="number, category or date"
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from fairlab._utils.frames import (
     as_floats,
     counted,
+    in_pandas,
     kind_of,
     label,
     listing,
@@ -26,11 +27,18 @@ from fairlab.data.spec import Spec
 from fairlab.data.splits import assign_folds, sample_positions
 from fairlab.data.tally import Tally
 from fairlab.data.words import is_unknown_group
-from fairlab.errors import InputError
+from fairlab.errors import InputError, Question
 from fairlab.results import Caution
 from fairlab.stats.design import Design
 
 _OUTSIDE = "outside this selection"
+
+
+class Reason(NamedTuple):
+    """Why a column is left out or contested, and the protected `attributes` concerned, if any."""
+
+    kind: str
+    attributes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +80,44 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<Dataset: {counted(len(self), 'row')}, {counted(len(self.features), 'feature')}, {self.outcome_text}>"
+
+    @property
+    def grounds(self) -> list[str]:
+        """The features that are not protected."""
+        return [name for name in self.features if name not in self.spec.protected]
+
+    @property
+    def left_out(self) -> dict[str, Reason]:
+        """The columns that fairlab has left out of the comparison."""
+        return {name: Reason("text") for name in self.set_aside if name not in self.vectors}
+
+    @property
+    def vectors(self) -> list[str]:
+        """The columns of vectors, which only an Encoding reads. They are not among `features`."""
+        return [name for name in self.set_aside if kind_of(self.frame[name]) == "vector"]
+
+    @property
+    def left_out_text(self) -> str:
+        """Which columns fairlab has left out and why, in one sentence, or nothing."""
+        return f"Left out of the comparison: {listing(self.left_out)}." if self.left_out else ""
+
+    @property
+    def contested(self) -> dict[str, Reason]:
+        """The grounds whose fairness the data cannot settle."""
+        return {}
+
+    def contested_for(self, *attributes: str) -> list[str]:
+        """The contested grounds that bear on a gap by these attributes."""
+        return [name for name, why in self.contested.items() if not why.attributes or {*why.attributes} & {*attributes}]
+
+    def without(self, columns: list[str]) -> "Dataset":
+        """The same rows with fewer features."""
+        return replace(self, features=[name for name in self.features if name not in columns])
+
+    @property
+    def questions(self) -> list[Question]:
+        """What must be answered before any finding."""
+        return []
 
     @property
     def has_favourable(self) -> bool:
@@ -257,10 +303,11 @@ def largest_known(sizes: np.ndarray, unknown: np.ndarray) -> int:
     return int(known.argmax() if known.any() else sizes.argmax())
 
 
-def prepare(table: pd.DataFrame, spec: Spec) -> Dataset:
+def prepare(table: pd.DataFrame, spec: Spec, ask: bool = True) -> Dataset:
     """Check `table` against `spec` and settle the rows in use. The table itself is never changed."""
     if not isinstance(spec, Spec):
         raise InputError(f"Expected a fairlab.Spec that gives the columns' roles, not a {type(spec).__name__}.")
+    table = in_pandas(table)
     source = named_frame(table)
     for name in spec.columns:
         require_column(source, name)
@@ -298,4 +345,6 @@ def prepare(table: pd.DataFrame, spec: Spec) -> Dataset:
     )
     for name in (*spec.bins, *spec.reference):
         dataset.reference(name)  # refuses bins and references that do not suit the column
+    if ask and dataset.questions:
+        raise dataset.questions[0]
     return dataset

@@ -41,7 +41,7 @@ def row_ids(source: pd.DataFrame, id_column: str | None) -> pd.Index:
 def is_crowded(values: pd.Series) -> bool:
     """Whether a cleaned column has too many categories to be a feature."""
     if kind_of(values) != "category":
-        return False
+        return kind_of(values) == "vector"
     return values.dtype != "category" or len(values.cat.categories) > limits.limit("levels")
 
 
@@ -145,10 +145,13 @@ def _require_filled(values: pd.Series, role: str) -> None:
 def design_of(frame: pd.DataFrame, spec: Spec) -> Design:
     """Of the rows in use."""
     counts, weights = (None if name is None else as_floats(frame[name]) for name in (spec.count, spec.weight))
-    if spec.cluster is None:
+    if spec.pool is not None:
+        _require_filled(frame[spec.pool], "pool")
+    role, name = ("pool", spec.pool) if spec.cluster is None else ("cluster", spec.cluster)
+    if name is None:
         return Design(counts, weights)
-    _require_filled(frame[spec.cluster], "cluster")
-    clusters, names = pd.factorize(frame[spec.cluster], sort=True)
+    _require_filled(frame[name], role)
+    clusters, names = pd.factorize(frame[name], sort=True)
     if len(names) < 2:
-        raise InputError(f"Every row has the same {spec.cluster!r}, so it cannot be the cluster. Choose another.")
+        raise InputError(f"Every row has the same {name!r}, so it cannot be the {role}. Choose another.")
     return Design(counts, weights, clusters)

@@ -7,18 +7,22 @@ from typing import Any, Self
 import numpy as np
 
 from fairlab._utils.arguments import by_column, checked_edges, choice, finite_number, plain_value, several
-from fairlab._utils.frames import KINDS, column_name, listing
+from fairlab._utils.frames import KINDS, column_name, label, listing, matching_levels
 from fairlab.errors import InputError
 
 FAVOURABLE, UNFAVOURABLE, LEFT_OUT = "favourable", "unfavourable", "left out"
 MEDIAN = "median"
 # The settings that name one column each.
-SINGLE_ROLES = ("outcome", "truth", "id", "count", "weight", "cluster")
+SINGLE_ROLES = ("outcome", "truth", "id", "count", "weight", "cluster", "pool")
+# The settings that are dictionaries by column, and those that are lists of columns.
+BY_COLUMN = ("reference", "bins", "types", "missing", "unknown", "only", "labels", "value_labels")
+COLUMN_LISTS = ("protected", "ignore", "features", "as_is")
 _COMPATIBLE = {
     *((f"the {role}", "ignored") for role in SINGLE_ROLES[1:]),
     ("protected", "a feature"),
     ("the cluster", "a feature"),
     ("the cluster", "protected"),
+    ("the cluster", "the pool"),
 }
 
 
@@ -37,7 +41,8 @@ class Spec:
     ignore : list of str
         Columns that no metric or rule may read.
     features : list of str, optional
-        The only columns, beside the protected ones, that they may read. By default every column without a role.
+        The only columns, beside the protected ones, that they may read. By default every column without a role,
+        less ids, names, and copies of the outcome or of a protected attribute. An empty list means no column.
     id : str, optional
         A column that names each row; by default the table's index.
     reference : dict, optional
@@ -61,13 +66,28 @@ class Spec:
     truth : str, optional
         The column that holds what really happened.
     truth_favourable : value or list of values, optional
-        Its favourable values; by default `favourable`.
+        Its favourable values. They are asked for, unless the truth is written in the outcome's own words.
     count : str, optional
         A column that says how many people each row stands for.
     weight : str, optional
         A column of sampling weights.
     cluster : str, optional
         A column whose value is shared by rows that are not independent, such as one person's or one firm's.
+    pool : str, optional
+        A column that says who competed with whom, such as the vacancy. People are compared within their pool, and a
+        pool is a cluster.
+    unknown : dict, optional
+        By column, further values that mean unknown. Such a group is never the reference; such a number is missing.
+    only : dict, optional
+        By column, the values whose rows are analysed. The other rows are left out and counted.
+    as_is : list of str
+        Columns to take as they stand: fairlab asks nothing about them, reads no code into them, and keeps them in.
+    labels : dict, optional
+        By column, its name in sentences, tables and plots.
+    value_labels : dict, optional
+        By column, a dictionary of its values' names. Groups that are given one name become one group.
+    unit : str, optional
+        The unit of an amount, such as "$" or "hours".
     seed : int
         For every split and sample.
 
@@ -95,7 +115,6 @@ class Spec:
     truth: str | None = None
     truth_favourable: Any = None
     seed: int = 0
-    # The released pickles lack the settings from here on, so each needs a plain default.
     features: Sequence[str] | None = None
     amount: bool = False
     leave_out: Any = ()
@@ -103,6 +122,13 @@ class Spec:
     count: str | None = None
     weight: str | None = None
     cluster: str | None = None
+    pool: str | None = None
+    unknown: Mapping[str, Any] = field(default_factory=dict)
+    only: Mapping[str, Any] = field(default_factory=dict)
+    as_is: Sequence[str] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    unit: str | None = None
 
     def __post_init__(self) -> None:
         if self.outcome is None:
@@ -128,6 +154,16 @@ class Spec:
             "leave_out": tuple(map(plain_value, several(self.leave_out))),
             "blank": choice("blank", self.blank, (None, LEFT_OUT, UNFAVOURABLE, FAVOURABLE)),
             "truth_favourable": _values(self.truth_favourable),
+            "unknown": _values_by_column("unknown", self.unknown),
+            "only": _values_by_column("only", self.only),
+            "as_is": _names(self.as_is),
+            "labels": _labels("labels", self.labels),
+            "value_labels": {
+                name: labels
+                for name, given in by_column("value_labels", self.value_labels)
+                if (labels := _labels(f"value_labels[{name!r}]", given))
+            },
+            "unit": None if self.unit is None else str(self.unit).strip() or None,
             "seed": int(self.seed),
         }
         for name, value in normal.items():
@@ -157,8 +193,84 @@ class Spec:
     @property
     def columns(self) -> list[str]:
         """Every column that a setting names."""
-        named = [*self._single_roles().values(), *self.protected, *self.ignore, *(self.features or ())]
-        return list(dict.fromkeys([*named, *self.reference, *self.bins, *self.types, *self.missing]))
+        named = [name for setting in (*COLUMN_LISTS, *BY_COLUMN) for name in getattr(self, setting) or ()]
+        return list(dict.fromkeys([*self._single_roles().values(), *named]))
+
+    def label(self, column: str) -> str:
+        """What a column is called in sentences: its label, or else its name.
+
+        Parameters
+        ----------
+        column : str
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> from fairlab import Spec
+        >>> spec = Spec("deny", "no", labels={"pirat": "debt to income"})
+        >>> spec.label("pirat"), spec.label("deny")
+        ('debt to income', 'deny')
+        """
+        return self.labels.get(column, column)
+
+    def value_label(self, column: str, value: Any) -> str | None:
+        """What a value or a group is called in sentences, if it has a label.
+
+        Parameters
+        ----------
+        column : str
+        value : value
+            Matched as text, without regard to case or spaces.
+
+        Returns
+        -------
+        str or None
+
+        Examples
+        --------
+        >>> from fairlab import Spec
+        >>> spec = Spec("deny", "no", value_labels={"sex": {1: "women"}})
+        >>> spec.value_label("sex", "1"), spec.value_label("sex", 0)
+        ('women', None)
+        """
+        labels = self.value_labels.get(column, {})
+        found = [label(value)] if label(value) in labels else labels and matching_levels(list(labels), value)
+        return labels[found[0]] if found else None
+
+    def updated(self, **changes: Any) -> Self:
+        """The same settings with these changes. Dictionaries, `ignore`, `as_is` and `leave_out` are added to.
+
+        Parameters
+        ----------
+        **changes
+            Such as one of a question's `choices`.
+
+        Returns
+        -------
+        Spec
+
+        Examples
+        --------
+        >>> from fairlab import Spec
+        >>> Spec("hired", "yes", ignore=["note"]).updated(ignore=["desk"], count="people")
+        Spec(outcome='hired', favourable='yes', ignore=['note', 'desk'], count='people')
+        """
+        spec = self.without(changes.pop("ignore", ()))
+        for setting, value in changes.items():
+            if setting in SINGLE_ROLES[1:] and value is not None:
+                spec = spec.with_role(value, setting)
+                continue
+            if setting == "value_labels":
+                value = {name: {**spec.value_labels.get(name, {}), **labels} for name, labels in value.items()}
+            if setting in BY_COLUMN:
+                value = {**getattr(spec, setting), **value}
+            elif setting in ("as_is", "leave_out"):
+                value = [*getattr(spec, setting), *several(value)]
+            spec = replace(spec, **{setting: value})
+        return spec
 
     def role(self, column: str) -> str:
         """What a column is used as.
@@ -170,8 +282,8 @@ class Spec:
         Returns
         -------
         str
-            "outcome", "protected", "feature", "truth", "id", "count", "weight", "cluster" or "ignored". A cluster
-            that is also protected, or listed in `features`, is called that.
+            "outcome", "protected", "feature", "truth", "id", "count", "weight", "cluster", "pool" or "ignored". A
+            cluster that is also protected, or listed in `features`, is called that.
 
         Examples
         --------
@@ -187,7 +299,7 @@ class Spec:
         return next((role for role, name in self._single_roles().items() if name == column), unlisted)
 
     def with_role(self, column: str, role: str) -> Self:
-        """The same settings with another role for one column. A column that it displaces is ignored.
+        """The same settings with another role for one column. A column that it displaces has no role any more.
 
         Parameters
         ----------
@@ -212,9 +324,7 @@ class Spec:
             if (names := getattr(self, key)) is not None:
                 changes[key] = [*names, column] if role == listed else [name for name in names if name != column]
         if role in SINGLE_ROLES:
-            changes[role], former = column, getattr(self, role)
-            if former not in (None, column) and self.role(former) == role:
-                changes["ignore"].append(former)
+            changes[role] = column
         if changes.get("truth", self.truth) != self.truth:
             changes["truth_favourable"] = None
         return replace(self, **changes)
@@ -279,7 +389,11 @@ class Spec:
         unknown = set(settings) - {setting.name for setting in fields(cls)}
         if unknown:
             raise InputError(f"A Spec has no setting {listing(sorted(map(str, unknown)))}. Remove it.")
-        return cls(**settings)
+        spec = cls(**settings)
+        # Settings stored before there was a `pool` were made when the truth took the outcome's favourable value.
+        if "pool" not in settings and spec.truth is not None and settings.get("truth_favourable", ()) is None:
+            return replace(spec, truth_favourable=spec.favourable)
+        return spec
 
     def __hash__(self) -> int:
         return hash((self.outcome, self.favourable, self.protected, self.ignore))
@@ -301,6 +415,19 @@ def _cutoff(cutoff: Any) -> float | str | None:
 def _values(values: Any) -> Any:
     plain = tuple(map(plain_value, several(values)))
     return plain[0] if len(plain) == 1 else plain or None
+
+
+def _values_by_column(setting: str, given: Any) -> dict[str, tuple[Any, ...]]:
+    lists = {
+        name: tuple(dict.fromkeys(map(plain_value, several(values)))) for name, values in by_column(setting, given)
+    }
+    return {name: values for name, values in lists.items() if values}
+
+
+def _labels(setting: str, given: Any) -> dict[str, str]:
+    if not isinstance(given, Mapping | None) or not all(isinstance(text, str) for text in (given or {}).values()):
+        raise InputError(f"{setting} must be a dictionary of texts, not {given!r}.")
+    return {column_name(key): text.strip() for key, text in (given or {}).items() if text.strip()}
 
 
 def _listed(value: Any) -> Any:

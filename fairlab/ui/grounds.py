@@ -90,6 +90,7 @@ class RowRoles(SpecView):
         ("count", "People in each row (count)"),
         ("weight", "Sampling weight"),
         ("cluster", "Same person or decider (cluster)"),
+        ("pool", "Who competed with whom (pool)"),
     )
 
     def _build(self) -> Any:

@@ -101,7 +101,7 @@ class _Roles(View):
 
         def reveal() -> None:
             spec = state.dataset.spec
-            fold[1].visible |= any((spec.count, spec.weight, spec.cluster))
+            fold[1].visible |= any((spec.count, spec.weight, spec.cluster, spec.pool))
 
         self._watch(reveal, state.param.dataset)
         return column(*parts, fold, styles={"border-top": "1px solid var(--fl-line)"}, margin=(6, 0))

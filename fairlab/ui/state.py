@@ -108,6 +108,7 @@ class State(param.Parameterized):
     source = param.ClassSelector(class_=Source, instantiate=False)
     dataset = param.Parameter()
     guessed = param.Dict({}, doc="The guesses that the analyst has neither changed nor confirmed.")
+    asking = param.Boolean(False, doc="Whether a question is open, so that no finding may show.")
     visited = param.Dict({}, doc="The columns that were the outcome before, to go back to.")
     pairs = param.Parameter()
     saved_pairs = param.Parameter(Pairs(), doc="The pairs that the analyst also has outside the workbench.")

@@ -30,6 +30,7 @@ _ROLES = {
     "count": "How many people each row stands for.",
     "weight": "A survey's sampling weight.",
     "cluster": "Rows that share its value are not independent, such as one person's or one firm's.",
+    "pool": "Who competed with whom, such as the vacancy. People are compared within their pool.",
 }
 
 
