@@ -19,6 +19,7 @@ from .data.proxies import rank_proxies as rank_proxies
 from .data.spec import Spec as Spec
 from .errors import FairlabWarning as FairlabWarning
 from .errors import InputError as InputError
+from .errors import Question as Question
 from .io.reading import read_table as read_table
 from .metrics.checks import MetricCheck as MetricCheck
 from .metrics.checks import check_metrics as check_metrics
