@@ -1,16 +1,167 @@
-"""What the metrics share: fitted state, and the shapes of a metric between rows."""
+"""What the metrics share: checks of input, fitted state, and squared distances in step and for all pairs."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fairlab._utils.devices import product_type
 from fairlab._utils.limits import enforce
-from fairlab.distances import neighbours
-from fairlab.distances.pairwise import all_pairs, coordinates, in_step
-from fairlab.distances.tensors import as_numbers, float_type
+from fairlab._utils.progress import task
+from fairlab.distances import search
 from fairlab.errors import InputError
+
+
+def as_numbers(values: Any, name: str) -> Tensor:
+    """`values` as a tensor. A tensor passes through, with its gradient."""
+    if isinstance(values, Tensor):
+        return values
+    try:
+        return torch.from_numpy(np.array(values, order="C"))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} must hold numbers only, in rows of one length. For a table with categories, use fit_metric."
+        ) from error
+
+
+def float_type(*tensors: Tensor) -> torch.dtype:
+    """The dtype of a result: the widest floating type given, or torch's default for whole numbers."""
+    floating = [tensor.dtype for tensor in tensors if tensor.is_floating_point()]
+    return max(floating, key=lambda dtype: dtype.itemsize, default=torch.get_default_dtype())
+
+
+def finite_matrix(values: Any, name: str) -> Tensor:
+    """A matrix to fit on: two-dimensional, not empty, finite and without a gradient."""
+    matrix = as_numbers(values, name).detach()
+    if matrix.ndim != 2 or not matrix.numel():
+        raise InputError(f"{name} must be a matrix with at least one row and column, not shape {tuple(matrix.shape)}.")
+    require_finite(matrix, name)
+    return matrix
+
+
+def require_finite(values: Tensor, name: str) -> None:
+    # The extremes carry any NaN or infinity, and need no mask as large as the data.
+    if values.numel() and values.is_floating_point() and not torch.stack(values.detach().aminmax()).isfinite().all():
+        raise InputError(f"{name} holds missing or infinite values. Fill them in or leave those rows out.")
+
+
+def column_positions(positions: Iterable[int], width: int, name: str) -> list[int]:
+    """Distinct positions among `width` columns, in the order given. Negative ones count from the end."""
+    given = positions.tolist() if isinstance(positions, Tensor | np.ndarray) else positions
+    if not isinstance(given, Iterable):
+        raise InputError(f"{name} must be a list of column positions, such as [{given!r}].")
+    listed = list(given)
+    for position in listed:
+        if isinstance(position, bool) or not hasattr(position, "__index__") or not -width <= position < width:
+            raise InputError(f"{name} must hold column positions from 0 to {width - 1}, not {position!r}.")
+    return list(dict.fromkeys(int(position) % width for position in listed))
+
+
+# A matrix product gives ‖a‖² + ‖b‖² − 2a·b with an error of a few eps·‖a‖². Results under this share of ‖a‖² have
+# lost too many digits to that and are recomputed from differences.
+_CANCELLED = {torch.float32: 2.0**-7, torch.float64: 2.0**-14}
+_BLOCK_ENTRIES = 2**22
+_GATHERED_VALUES = 2**17
+GROUP = 16
+
+
+def coordinates(rows: Tensor, root: Tensor | None) -> Tensor:
+    """rows · R in float64."""
+    if root is None:
+        return rows.double()
+    return rows.double() * root if root.ndim == 1 else rows.double() @ root
+
+
+def in_step(x: Tensor, y: Tensor, root: Tensor | None) -> Tensor:
+    """(..., d) and (..., d) give (..., 1), in float64."""
+    return coordinates(x.double() - y.double(), root).square().sum(-1, keepdim=True)
+
+
+def all_pairs(x: Tensor, y: Tensor, root: Tensor | None, dtype: torch.dtype) -> Tensor:
+    """(B, n, d) and (B, m, d) give (B, n, m), in float32 or float64. Equal rows are at exactly 0."""
+    if not (len(x) and x.shape[1] and y.shape[1]):
+        return (x @ y.to(x.dtype).mT).to(dtype)
+    centre = typical_row(y.detach()).double()
+    a = coordinates(x - centre, root)
+    b = a if y is x else coordinates(y - centre, root)
+    working = torch.promote_types(dtype, product_type())
+    squares = _exact_squares(x.detach(), y.detach(), a.detach(), b.detach(), working).to(dtype)
+    if not (a.requires_grad or b.requires_grad):
+        return squares
+    # The plain formula has the right derivatives of every order; it adds exactly 0 to the value.
+    plain = a.square().sum(-1, keepdim=True) + b.square().sum(-1).unsqueeze(1) - 2 * a @ b.mT
+    return squares + (plain - plain.detach()).to(dtype)
+
+
+def typical_row(rows: Tensor) -> Tensor:
+    """A centre (..., 1, d) that keeps most rows short whatever the outliers: the median of a few of them."""
+    few = rows[..., :: max(1, rows.shape[-2] // 15), :].double()
+    return few.nanmedian(dim=-2, keepdim=True).values.nan_to_num(0, 0, 0)
+
+
+def product_factors(a: Tensor, b: Tensor, dtype: torch.dtype, discount: float = 0.0) -> tuple[Tensor, Tensor]:
+    """Rows `left` and `right` with left · right = (1 − discount)(‖a‖² + ‖b‖²) − 2a·b. left[..., -2] is a's term."""
+    left, right = (rows.new_ones((*rows.shape[:-1], rows.shape[-1] + 2), dtype=dtype) for rows in (a, b))
+    left[..., :-2], right[..., :-2] = a, b
+    left[..., :-2] *= -2
+    left[..., -2] = torch.linalg.vector_norm(a, dim=-1).square() * (1 - discount)
+    right[..., -1] = torch.linalg.vector_norm(b, dim=-1).square() * (1 - discount)
+    return left, right
+
+
+def group_minima(matrix: Tensor) -> Tensor:
+    """For a matrix of GROUP · w columns, the (rows, w) minima over the columns that are equal modulo w."""
+    return matrix.unflatten(1, (GROUP, -1)).amin(1)
+
+
+def entries_within(matrix: Tensor, minima: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
+    """Rows and columns of the entries that are not over their row's bound. Only groups that hold one are read."""
+    rows, groups = (minima > bounds[:, None]).logical_not_().nonzero(as_tuple=True)
+    members = matrix.unflatten(1, (GROUP, -1))[rows, :, groups]
+    found, member = (members > bounds[rows, None]).logical_not_().nonzero(as_tuple=True)
+    return rows[found], member * minima.shape[1] + groups[found]
+
+
+def squares_between(a: Tensor, b: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """‖a[rows] − b[columns]‖² from the differences themselves, a cache-sized piece at a time."""
+    step = max(1, _GATHERED_VALUES // max(1, a.shape[1]))
+    pieces = zip(rows.split(step), columns.split(step), strict=True)
+    return torch.cat([a.index_select(0, i).sub_(b.index_select(0, j)).square_().sum(1) for i, j in pieces])
+
+
+def _exact_squares(x: Tensor, y: Tensor, a: Tensor, b: Tensor, dtype: torch.dtype) -> Tensor:
+    batches, n, m = len(a), a.shape[1], b.shape[1]
+    left, right = product_factors(a, b, dtype)
+    squares = left.new_empty(batches, n, m)
+    x, y, a, b = (rows.flatten(0, 1) for rows in (x, y, a, b))
+    row_step = max(1, _BLOCK_ENTRIES // m)
+    batch_step = max(1, row_step // n)
+    with task("Measuring distances", batches * n) as advance:
+        for batch in range(0, batches, batch_step):
+            for row in range(0, n, row_step):
+                part = (slice(batch, batch + batch_step), slice(row, row + row_step))
+                block = torch.bmm(left[part], right[part[0]].mT, out=squares[part]).view(-1, m)
+                rows, columns = _cancelled(block, left[part][..., -2].flatten() * _CANCELLED[dtype])
+                i = rows + batch * n + row
+                j = columns + i // n * m
+                exact = squares_between(a, b, i, j)
+                # A matrix product may round equal rows differently, depending on where in the matrix they stand.
+                (tiny,) = ((exact > 0) & (exact < 1e-12 * left.flatten(0, 1)[i, -2] + 1e-12)).nonzero(as_tuple=True)
+                exact[tiny[squares_between(x.double(), y.double(), i[tiny], j[tiny]) == 0]] = 0
+                block[rows, columns] = exact.to(dtype)
+                advance(len(block))
+    return squares
+
+
+def _cancelled(block: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
+    whole = block.shape[1] // GROUP * GROUP if block.shape[1] > GROUP**2 else 0
+    rows, columns = (block[:, whole:] > bounds[:, None]).logical_not_().nonzero(as_tuple=True)
+    if not whole:
+        return rows, columns
+    more_rows, more_columns = entries_within(block[:, :whole], group_minima(block[:, :whole]), bounds)
+    return torch.cat([rows, more_rows]), torch.cat([columns + whole, more_columns])
 
 
 class Distance(torch.nn.Module):
@@ -97,7 +248,7 @@ class RowDistance(Distance):
         return coordinates(rows, self.root(rows.device)).to(float_type(rows)).reshape(given.shape)
 
     def nearest(self, X1: Tensor, X2: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        """For each row of X1, its k nearest rows of X2. The search is exact, in memory that grows with the rows.
+        """For each row of X1, its k nearest rows of X2. The search is exact, and runs on the CPU.
 
         Parameters
         ----------
@@ -118,8 +269,13 @@ class RowDistance(Distance):
         (tensor([[2.]]), tensor([[1]]))
         """
         x, y = self._pair(X1, X2)
-        squares, indices = neighbours.nearest_squares(x, y, k, self.root(x.device))
-        return (squares if self.squared else squares.sqrt_()).to(float_type(x, y)), indices
+        root, dtype = self.root(torch.device("cpu")), float_type(x, y)
+        # NumPy has no bfloat16, and float32 rows need no copy.
+        queries = (x if x.dtype == torch.float32 else x.double()).numpy(force=True)
+        points = queries if y is x else (y if y.dtype == torch.float32 else y.double()).numpy(force=True)
+        lengths, indices = search.nearest(queries, points, k, None if root is None else root.numpy(force=True))
+        distances = torch.from_numpy(lengths**2 if self.squared else lengths)
+        return distances.to(x.device, dtype), torch.from_numpy(indices).to(x.device)
 
     def _pair(self, first: Any, second: Any) -> tuple[Tensor, Tensor]:
         x, y = self._rows(first, "The first input"), self._rows(second, "The second input")

@@ -1,4 +1,4 @@
-"""Rows cut into small boxes, so that a search can pass over the boxes that are too far away."""
+"""SHIM"""
 
 import torch
 from torch import Tensor

@@ -15,9 +15,8 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from fairlab._utils.progress import task
-from fairlab.distances.mahalanobis import QuadraticDistance, square_matrix
-from fairlab.distances.roots import square_roots
-from fairlab.distances.tensors import as_numbers, finite_matrix, float_type
+from fairlab.distances.base import as_numbers, finite_matrix, float_type
+from fairlab.distances.mahalanobis import QuadraticDistance, square_matrix, square_roots
 from fairlab.errors import InputError, whole_number
 
 _DEFAULT_SHRINKAGE = 1.0

@@ -1,16 +1,66 @@
-"""Squared distances (x − y) Σ (x − y)ᵀ."""
+"""Squared distances (x − y) Σ (x − y)ᵀ, the square root of Σ, and the plain Euclidean distances."""
 
 import warnings
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from fairlab.distances.base import Distance, RowDistance
-from fairlab.distances.roots import Roots, square_roots
-from fairlab.distances.tensors import finite_matrix, float_type
+from fairlab.distances.base import Distance, RowDistance, column_positions, finite_matrix, float_type
 from fairlab.errors import FairlabWarning, InputError, whole_number
+
+
+class Roots(NamedTuple):
+    """Σ = positive² − negative², in float64. A vector stands for a diagonal matrix; `negative` is None if Σ ⪰ 0."""
+
+    positive: Tensor
+    negative: Tensor | None
+
+
+def square_roots(sigma: Tensor) -> Roots:
+    """The symmetric roots, so that a transformed coordinate keeps its meaning and an ignored one is exactly 0."""
+    noise = torch.finfo(torch.promote_types(sigma.dtype, torch.float32)).eps * (4 + len(sigma) ** 0.5)
+    # A quadratic form sees only the symmetric part.
+    sigma = (sigma.double() + sigma.double().T) / 2
+    diagonal = sigma.diagonal()
+    if (diagonal >= 0).all() and torch.equal(sigma, diagonal.diag()):
+        return Roots(diagonal.sqrt(), None)
+    # A projection is its own root. Its trace is that of its square, which spares the product for most other matrices.
+    if abs(diagonal.sum() - sigma.square().sum()) < 1e-9 and (sigma @ sigma - sigma).abs().max() < 1e-13:
+        return Roots(sigma, None)
+    root = _root_by_correlations(sigma, noise)
+    if root is not None:
+        return Roots(root, None)
+    values, vectors = torch.linalg.eigh(sigma)
+    # A float64 matrix has often been through float32 on its way here.
+    indefinite = values[0] < -max(noise, 1e-6) * values.abs().max()
+    values = values * (values.abs() > noise * values.abs().max())
+    positive, negative = ((vectors * part.clamp(min=0).sqrt()) @ vectors.T for part in (values, -values))
+    return Roots(positive, negative if indefinite else None)
+
+
+def _root_by_correlations(sigma: Tensor, noise: float) -> Tensor | None:
+    """The root of a clearly semidefinite Σ, else None.
+
+    Scaling to a unit diagonal first tells rounding noise from the tiny weight of a column with large units.
+    """
+    live = sigma.diagonal() > 0
+    if sigma[~live].any():
+        return None
+    scale = sigma.diagonal()[live].sqrt()
+    even = bool(scale.max() < 10 * scale.min())
+    scale = scale.max().expand_as(scale) if even else scale
+    values, vectors = torch.linalg.eigh(sigma[live][:, live] / scale / scale[:, None])
+    if values[0] < -noise * values[-1]:
+        return None
+    kept = values > max(noise, -2 * float(values[0]))
+    factor = scale[:, None] * vectors[:, kept] * values[kept].sqrt()
+    # Under one scale the eigenvectors are Σ's own, which spares the dearest step.
+    turn = vectors[:, kept] if even else torch.matmul(*torch.linalg.svd(factor, full_matrices=False)[::2])
+    root = torch.zeros_like(sigma)
+    root[live[:, None] & live] = (factor @ turn.T).flatten()
+    return root
 
 
 def square_matrix(values: Tensor, name: str) -> Tensor:
@@ -165,3 +215,113 @@ class SquaredEuclideanDistance(QuadraticDistance):
         """
         self.sigma = torch.eye(whole_number(num_dims, "num_dims"))
         return self
+
+
+class _PlainDistance(RowDistance):
+    squared = False
+
+    def forward(self, x: Tensor, y: Tensor, itemwise_dist: bool = True) -> Tensor:
+        """Plain distances. The gradient at distance 0 is 0.
+
+        Parameters
+        ----------
+        x, y : Tensor of shape (..., n, d)
+            A 1-D input is one row.
+        itemwise_dist : bool
+            Whether to take the rows in step; otherwise all pairs.
+
+        Returns
+        -------
+        Tensor
+            (n, 1) in step, and (n1, n2) for all pairs. Batches (B, n1, d) and (B, n2, d) give (B, n1, n2).
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import EuclideanDistance
+        >>> EuclideanDistance()(torch.zeros(2, 4), torch.ones(3, 4), itemwise_dist=False).shape
+        torch.Size([2, 3])
+        """
+        x, y = self._pair(x, y)
+        squares = self._squares(x, y, itemwise_dist, self.root(x.device))
+        if not squares.requires_grad:
+            return squares.sqrt_().to(float_type(x, y))
+        # The root has an infinite slope at 0, so it must not see those entries at all.
+        zero = squares == 0
+        return squares.masked_fill(zero, 1).sqrt().masked_fill(zero, 0).to(float_type(x, y))
+
+
+class EuclideanDistance(_PlainDistance):
+    """‖x − y‖.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import EuclideanDistance
+    >>> EuclideanDistance()(torch.zeros(2), torch.tensor([3.0, 4.0]))
+    tensor([[5.]])
+    """
+
+    def fit(self) -> Self:
+        """There is nothing to fit.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from fairlab.distances import EuclideanDistance
+        >>> EuclideanDistance().fit()
+        EuclideanDistance(any columns, plain distances)
+        """
+        return self
+
+
+class ProtectedEuclideanDistance(_PlainDistance):
+    """‖x − y‖ without the protected coordinates. The buffer `protected_vector` is 0 at those and 1 elsewhere.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import ProtectedEuclideanDistance
+    >>> ProtectedEuclideanDistance().fit([0], 2)(torch.zeros(2), torch.tensor([3.0, 4.0]))
+    tensor([[4.]])
+    """
+
+    protected_vector: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("protected_vector", None)
+
+    def fit(self, protected_attributes: Iterable[int], num_attributes: int) -> Self:
+        """Choose the columns to ignore.
+
+        Parameters
+        ----------
+        protected_attributes : list of int
+            Their positions.
+        num_attributes : int
+            How many columns there are.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from fairlab.distances import ProtectedEuclideanDistance
+        >>> ProtectedEuclideanDistance().fit([1], 3).protected_vector
+        tensor([1., 0., 1.])
+        """
+        vector = torch.ones(whole_number(num_attributes, "num_attributes"))
+        vector[column_positions(protected_attributes, len(vector), "protected_attributes")] = 0
+        self.protected_vector = vector
+        return self
+
+    def width(self) -> int:
+        return len(self._fitted(self.protected_vector))
+
+    def root(self, device: torch.device) -> Tensor:
+        return self.protected_vector.to(device, torch.float64)

@@ -1,18 +1,22 @@
-"""Metrics that charge nothing for moves inside a sensitive subspace.
+"""Metrics that charge nothing for moves inside a sensitive subspace, given or learned.
 
 Yurochkin, Bower and Sun 2020, "Training individually fair ML models with sensitive subspace robustness".
 """
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import torch
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
+from fairlab._utils.progress import task
+from fairlab.distances.base import as_numbers, column_positions, finite_matrix, float_type, require_finite
 from fairlab.distances.mahalanobis import QuadraticDistance
-from fairlab.distances.tensors import as_numbers, finite_matrix, float_type, require_finite
 from fairlab.errors import FairlabWarning, InputError, whole_number
 
 Matrix = Tensor | np.ndarray
@@ -218,3 +222,220 @@ def _centred_sets(sets: Sequence[Tensor]) -> Tensor:
     rows = rows - rows[sizes.cumsum(0) - sizes][owner]
     sums = rows.new_zeros(len(sizes), rows.shape[1]).index_add_(0, owner, rows)
     return rows - (sums / sizes[:, None])[owner]
+
+
+_MOST_LEVELS = 20
+
+# Up to this width a dense, centred copy is small, and the solver needs fewer steps on it.
+_DENSE_COLUMNS = 200
+
+Rows: TypeAlias = np.ndarray | sparse.csr_array
+
+
+class Attribute(NamedTuple):
+    """A protected attribute's values, whether they are a quantity, and how much each row weighs: 0 leaves it out."""
+
+    values: np.ndarray
+    continuous: bool
+    mass: np.ndarray
+
+
+class AttributeSubspace(SubspaceDistance):
+    """A subspace whose directions are learned from protected attributes."""
+
+    def fit(
+        self,
+        data_X: Tensor,
+        data_SensitiveAttrs: Tensor | None = None,
+        protected_idxs: Iterable[int] | None = None,
+        keep_protected_idxs: bool = True,
+        autoinfer_device: bool = True,
+        *,
+        continuous: Sequence[bool] | None = None,
+    ) -> Self:
+        """Learn the directions that go with the protected attributes. Give them in exactly one of the two ways.
+
+        Parameters
+        ----------
+        data_X : Tensor of shape (n, d)
+        data_SensitiveAttrs : Tensor of shape (n,) or (n, p), optional
+        protected_idxs : list of int, optional
+            The positions of the attributes among the columns of `data_X`. Directions are learned from the others.
+        keep_protected_idxs : bool
+            Whether the metric takes all d columns and ignores the protected ones; otherwise it takes only the others.
+        autoinfer_device : bool
+            Whether the metric stays on the data's device; otherwise on the CPU.
+        continuous : list of bool, optional
+            Whether each attribute is a quantity and not a code for groups. By default it is a code if it has two
+            values, or up to 20 that are whole numbers.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import torch
+        >>> from fairlab.distances import MeanDifferenceSubspace
+        >>> X, group = torch.tensor([[0.0, 1], [0, 2], [4, 1], [4, 2]]), torch.tensor([0, 0, 1, 1])
+        >>> MeanDifferenceSubspace().fit(X, group).basis_vectors_.tolist()
+        [[4.0], [0.0]]
+        """
+        data = finite_matrix(data_X, "data_X")
+        width = data.shape[1]
+        if data_SensitiveAttrs is not None and protected_idxs is None:
+            protected, values = [], _attribute_matrix(data_SensitiveAttrs, len(data)).to(data.device)
+        elif protected_idxs is not None and data_SensitiveAttrs is None:
+            protected = column_positions(protected_idxs, width, "protected_idxs")
+            if not 0 < len(protected) < width:
+                raise InputError("protected_idxs must name at least one column and leave at least one other.")
+            values = data[:, protected]
+        else:
+            raise InputError("Give exactly one of data_SensitiveAttrs and protected_idxs.")
+        others = sorted(set(range(width)) - set(protected))
+        features, attributes = data[:, others].double().cpu().numpy(), _attributes(values.double().cpu(), continuous)
+        basis = torch.from_numpy(self.directions(features, attributes)).to(data.device)
+        if keep_protected_idxs:
+            axes = torch.eye(width, dtype=basis.dtype, device=basis.device)
+            basis = torch.cat([axes[:, others] @ basis, axes[:, protected]], dim=1)
+        return self.span(basis, data.device if autoinfer_device else "cpu", float_type(data))
+
+    def directions(self, features: Rows, attributes: list[Attribute]) -> np.ndarray:
+        """The directions, as the columns of a float64 matrix."""
+        raise NotImplementedError
+
+
+class LogisticRegSensitiveSubspace(AttributeSubspace):
+    """Projects out the coefficients of linear models that predict the protected attributes.
+
+    Two groups take a logistic regression, k groups a softmax regression (k − 1 directions), and a continuous attribute
+    a ridge regression. `logistic_regression_models` holds the scikit-learn models, one an attribute; `state_dict` does
+    not. Other directions may still reveal the attribute: see `MeanDifferenceSubspace`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import LogisticRegSensitiveSubspace
+    >>> X, group = torch.tensor([[0.0, 1], [0, 2], [4, 1], [4, 2]]), torch.tensor([0, 0, 1, 1])
+    >>> LogisticRegSensitiveSubspace().fit(X, group).sigma.diag().round()
+    tensor([0., 1.])
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.logistic_regression_models: list[LogisticRegression | Ridge] = []
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        self.logistic_regression_models = []  # They belong to the fit that is being replaced.
+        super()._load_from_state_dict(*args, **kwargs)
+
+    def directions(self, features: Rows, attributes: list[Attribute]) -> np.ndarray:
+        scale, centre = _column_scales(sparse.csc_array(features), attributes[0].mass), np.zeros(features.shape[1])
+        if isinstance(features, sparse.csr_array) and features.shape[1] > _DENSE_COLUMNS:
+            rows = features @ sparse.diags_array(1 / scale)
+        else:
+            centre = features.mean(axis=0)
+            rows = (features - centre) / scale
+        models, directions = [], []
+        with task("Predicting the protected attributes", len(attributes)) as advance:
+            for attribute in attributes:
+                model = _fit_model(rows, attribute)
+                # Back in the caller's units, so that the model predicts from the columns as given.
+                model.coef_ = model.coef_ / scale
+                model.intercept_ = model.intercept_ - model.coef_ @ centre
+                weights = np.atleast_2d(model.coef_)
+                # A softmax is unchanged by a shift common to all groups, so only contrasts mean anything.
+                directions.append(weights if len(weights) == 1 else weights[1:] - weights[0])
+                models.append(model)
+                advance()
+        self.logistic_regression_models = models
+        return np.concatenate(directions).T
+
+
+class MeanDifferenceSubspace(AttributeSubspace):
+    """Projects out the differences between group means; for a continuous attribute, its covariance with the columns.
+
+    Afterwards the groups' means coincide on the fitted rows, so no linear model predicts the attribute better than a
+    constant. A nonlinear model still may.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fairlab.distances import MeanDifferenceSubspace
+    >>> X, group = torch.tensor([[0.0, 1], [0, 2], [4, 1], [4, 2]]), torch.tensor([0, 0, 1, 1])
+    >>> MeanDifferenceSubspace().fit(X, group)(X[0], X[2])
+    tensor([[0.]])
+    """
+
+    def directions(self, features: Rows, attributes: list[Attribute]) -> np.ndarray:
+        directions = []
+        for values, continuous, mass in attributes:
+            shares = mass / mass.sum()
+            if continuous:
+                deviations = values - shares @ values
+                directions.append(((shares * deviations) @ features)[None] / ((shares @ deviations**2) ** 0.5 or 1))
+            else:
+                rows = np.flatnonzero(mass)
+                groups = np.unique(values[rows], return_inverse=True)[1]
+                parts = mass[rows] / np.bincount(groups, mass[rows])[groups]
+                means = sparse.csr_array((parts, (groups, rows)), shape=(groups.max() + 1, len(mass))) @ features
+                means = sparse.csr_array(means).toarray()
+                directions.append(means[1:] - means[0])
+        found = np.concatenate(directions)
+        # Means that agree but for rounding point nowhere in particular.
+        return (found * (np.abs(found) > 1e-12 * abs(features).mean(axis=0))).T
+
+
+def _attribute_matrix(values: Tensor, rows: int) -> Tensor:
+    given = as_numbers(values, "data_SensitiveAttrs")
+    matrix = finite_matrix(given[:, None] if given.ndim == 1 else given, "data_SensitiveAttrs")
+    if len(matrix) != rows:
+        raise InputError(f"data_X has {rows:,} rows and data_SensitiveAttrs {len(matrix):,}. Give one for each row.")
+    return matrix
+
+
+def _attributes(matrix: Tensor, continuous: Sequence[bool] | None) -> list[Attribute]:
+    if continuous is not None and np.shape(continuous) != (matrix.shape[1],):
+        raise InputError(f"continuous must list True or False for each of the {matrix.shape[1]} protected attributes.")
+    attributes, mass = [], np.ones(len(matrix))
+    for position, values in enumerate(matrix.T):
+        levels = values.unique()
+        if len(levels) == 1:
+            warnings.warn(
+                f"Protected attribute {position} has one value only, so no direction is learned for it.",
+                FairlabWarning,
+                stacklevel=3,
+            )
+            attributes.append(Attribute(np.zeros(len(values)), True, mass))
+            continue
+        coded = len(levels) == 2 or (len(levels) <= _MOST_LEVELS and torch.equal(levels, levels.round()))
+        quantity = not coded if continuous is None else bool(continuous[position])
+        attributes.append(Attribute(values.numpy(), quantity, mass))
+    return attributes
+
+
+def _column_scales(rows: sparse.csc_array, mass: np.ndarray) -> np.ndarray:
+    """Scales that free the penalty from units: the range of a two-valued column, else the standard deviation.
+
+    Standardising a rare indicator would all but lift its penalty, and its noisy coefficient would lead the direction.
+    """
+    scales = []
+    for start, end in pairwise(rows.indptr):
+        values = np.zeros(len(mass))
+        values[rows.indices[start:end]] = rows.data[start:end]
+        low, high = values.min(), values.max()
+        two_valued = ((values == low) | (values == high)).all()
+        scales.append((high - low if two_valued else np.cov(values, aweights=mass, bias=True) ** 0.5) or np.inf)
+    return np.array(scales)
+
+
+def _fit_model(rows: Rows, attribute: Attribute) -> LogisticRegression | Ridge:
+    used = np.flatnonzero(attribute.mass)
+    rows, values, mass = rows[used], attribute.values[used], attribute.mass[used]
+    if attribute.continuous:
+        return Ridge().fit(rows, values, mass)
+    levels, codes = np.unique(values, return_inverse=True)
+    # scikit-learn refuses fractions as classes, which a standardised indicator has.
+    model = LogisticRegression(max_iter=1_000).fit(rows, codes, mass)
+    model.classes_ = levels
+    return model

@@ -12,9 +12,8 @@ from torch import Tensor
 
 from fairlab._utils.limits import enforce
 from fairlab._utils.progress import task
+from fairlab.distances.base import all_pairs, coordinates, float_type, in_step, require_finite
 from fairlab.distances.mahalanobis import SigmaDistance
-from fairlab.distances.pairwise import all_pairs, coordinates, in_step
-from fairlab.distances.tensors import float_type, require_finite
 from fairlab.errors import InputError
 
 # Past this size POT's network simplex overtakes the assignment solver.

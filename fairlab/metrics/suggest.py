@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 
 from fairlab.data.splits import sample_positions
-from fairlab.distances.neighbours import nearest
+from fairlab.distances.search import nearest
 from fairlab.errors import InputError
 from fairlab.metrics.pairs.candidates import ANCHORS, RANKS, Differences
 from fairlab.metrics.pairs.collection import Pairs, usable_pairs
@@ -77,8 +77,8 @@ def _candidates(
     size = len(people)
     if size <= FEW_PEOPLE:
         return np.array(list(combinations(range(size), 2)), dtype=np.intp).reshape(-1, 2)
-    places, first = metric.coordinates(people), np.arange(min(anchors, size))
-    partners = nearest(places[first], places, RANKS[-1] + 1)[1][:, RANKS].cpu().numpy()
+    places, first = metric.coordinates(people).cpu().numpy(), np.arange(min(anchors, size))
+    partners = nearest(places[first], places, RANKS[-1] + 1)[1][:, RANKS]
     partners = np.column_stack([partners, random.integers(size, size=(len(first), 2))])
     pairs = np.column_stack([first.repeat(partners.shape[1]), partners.ravel()])
     pairs = np.concatenate([pairs, differences.close_pairs(anchors, random)])

@@ -11,7 +11,7 @@ from fairlab._utils.frames import as_category, label, level_places, listing, req
 from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
-from fairlab.distances.neighbours import nearest
+from fairlab.distances.search import nearest
 from fairlab.errors import InputError
 from fairlab.models.copies import copies, typical_members
 from fairlab.models.scoring import Scorer
@@ -103,7 +103,7 @@ def _usual(part: Dataset, names: list[str], people: Positions, group: Positions)
     here, there = (encoding.transform(part.frame.iloc[rows]) for rows in (people, pool))
     swapped = encoding.coordinates([name for name in names if name in encoding.columns])
     here[:, swapped] = there[:, swapped] = 0
-    near = pool[nearest(here, there, min(NEIGHBOURS, len(pool)))[1].numpy()]
+    near = pool[nearest(here.numpy(), there.numpy(), min(NEIGHBOURS, len(pool)))[1]]
     levels = np.column_stack([part.groups(name).array.codes for name in names[1:]])
     kinds = np.unique(levels, axis=0, return_inverse=True)[1].ravel()
     votes = (kinds[near][:, :, None] == kinds[near][:, None, :]).sum(axis=2)

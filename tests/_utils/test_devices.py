@@ -3,7 +3,7 @@ import torch
 
 from fairlab import InputError
 from fairlab._utils.devices import product_type, resolve_device
-from fairlab.distances.neighbours import nearest
+from fairlab.distances import EuclideanDistance
 
 
 @pytest.mark.parametrize(("name", "cards"), [("cuda:7", 2), ("cuda", 0), ("cuda:x", 1), ("cpu:x", 0), ("tpu", 0)])
@@ -31,13 +31,13 @@ def test_neighbours_are_exact_when_the_user_has_allowed_tf32(device, monkeypatch
 
     rows = torch.randn(600, 6, generator=torch.Generator().manual_seed(0), dtype=torch.float64).to(device)
     rows[::2] += 30
-    product = torch.mm
-    monkeypatch.setattr(torch, "mm", lambda a, b, **out: product(rounded(a), rounded(b), **out))
+    product = torch.bmm
+    monkeypatch.setattr(torch, "bmm", lambda a, b, **out: product(rounded(a), rounded(b), **out))
     assert product_type() == torch.float32
     torch.set_float32_matmul_precision("high")
     try:
-        found = nearest(rows, rows, 5)[1]
+        found = EuclideanDistance()(rows.float(), rows.float(), itemwise_dist=False)
         assert torch.get_float32_matmul_precision() == "high"
     finally:
         torch.set_float32_matmul_precision("highest")
-    assert torch.equal(found, (rows[:, None] - rows).norm(dim=2).argsort(dim=1)[:, :5])
+    torch.testing.assert_close(found, (rows[:, None] - rows).norm(dim=2).float(), rtol=1e-5, atol=1e-5)

@@ -13,7 +13,7 @@ from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.data.proxies import proxy_ranking
 from fairlab.data.splits import sample_positions
-from fairlab.distances.neighbours import nearest
+from fairlab.distances.search import nearest
 from fairlab.errors import InputError, whole_number
 from fairlab.metrics.pairs.record import Pair
 
@@ -71,7 +71,7 @@ def swapped_pairs(dataset: Dataset, columns: str | Sequence[str], count: int, se
         for target in np.unique(targets):
             asking, pool = targets == target, rng.permutation(np.flatnonzero(codes == target))[:POOL]
             here, there = (encoding.transform(frame.iloc[rows]) * unchanged for rows in (people[asking], pool))
-            donors[asking] = pool[nearest(here, there, 1)[1][:, 0].numpy()]
+            donors[asking] = pool[nearest(here.numpy(), there.numpy(), 1)[1][:, 0]]
             advance(asking.sum())
     origin = f"generated: {' and '.join(names)} swapped"
     return [

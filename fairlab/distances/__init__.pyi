@@ -1,0 +1,11 @@
+from .base import Distance as Distance
+from .explore import EXPLOREDistance as EXPLOREDistance
+from .mahalanobis import EuclideanDistance as EuclideanDistance
+from .mahalanobis import MahalanobisDistances as MahalanobisDistances
+from .mahalanobis import ProtectedEuclideanDistance as ProtectedEuclideanDistance
+from .mahalanobis import SquaredEuclideanDistance as SquaredEuclideanDistance
+from .subspace import LogisticRegSensitiveSubspace as LogisticRegSensitiveSubspace
+from .subspace import MeanDifferenceSubspace as MeanDifferenceSubspace
+from .subspace import SensitiveSubspaceDistance as SensitiveSubspaceDistance
+from .subspace import SVDSensitiveSubspaceDistance as SVDSensitiveSubspaceDistance
+from .wasserstein import WassersteinDistance as WassersteinDistance
