@@ -5,14 +5,13 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
-from fairlab._utils import parallel
 from fairlab._utils.arguments import several
 from fairlab._utils.devices import Device, resolve_device
-from fairlab._utils.progress import Cancelled
+from fairlab._utils.runner import Graph, Step
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.findings import Findings, completed, first_findings
 from fairlab.analysis.results import Results
@@ -32,18 +31,6 @@ from fairlab.metrics.registry import as_metric, fit_on
 from fairlab.models.card import fit_scorecard
 from fairlab.models.split import split_rows
 from fairlab.models.study import RuleStudy
-
-
-class Step(NamedTuple):
-    """`compute` takes the `needs` and then the `wants`. Each names an earlier step, a choice or another input.
-
-    A step fails with any that it needs. For one that it only wants, it is handed the error instead.
-    """
-
-    label: str
-    compute: Callable[..., Any]
-    needs: tuple[str, ...]
-    wants: tuple[str, ...] = ()
 
 
 def _rates(dataset: Dataset, settings: AuditSettings) -> pd.DataFrame:
@@ -81,7 +68,7 @@ STEPS = {
 }
 
 
-class Pipeline:
+class Pipeline(Graph):
     """`pipeline[name]` is that step's result, computed once. `known` gives further inputs, or results at hand."""
 
     def __init__(
@@ -94,49 +81,7 @@ class Pipeline:
         **known: Any,
     ) -> None:
         inputs = {"source": source, "dataset": dataset, "device": device, "choices": choices, "guessed": {}}
-        self._known: dict[str, Any] = {**inputs, **vars(choices), "teaching": choices.pairs, **known}
-        self._announce = announce
-
-    def __getitem__(self, name: str) -> Any:
-        result = self._attempt(name)
-        if isinstance(result, Exception):
-            raise result
-        return result
-
-    def together(self, name: str, **early: Callable[[Any], None]) -> Any:
-        """`pipeline[name]`, with the steps that do not wait for each other side by side where `parallel` allows it.
-
-        `early` names steps on the way, each with what to do as soon as its result is known.
-        """
-        vital = self._missing(name, lambda step: step.needs)
-
-        def work(step: str) -> None:
-            result = self[step] if step in vital else self._attempt(step)
-            if step in early:
-                early[step](result)
-
-        parallel.run("Auditing", work, self._missing(name, lambda step: step.needs + step.wants))
-        return self[name]
-
-    def _missing(self, name: str, earlier: Callable[[Step], tuple[str, ...]]) -> dict[str, list[str]]:
-        """This step and all those `earlier` that are not known yet, each with the ones that it waits for."""
-        if name in self._known:
-            return {}
-        waits = [other for other in earlier(STEPS[name]) if other not in self._known]
-        return {step: rest for other in waits for step, rest in self._missing(other, earlier).items()} | {name: waits}
-
-    def _attempt(self, name: str) -> Any:
-        if name not in self._known:
-            step = STEPS[name]
-            try:
-                arguments = [*(self[need] for need in step.needs), *map(self._attempt, step.wants)]
-                self._announce(step.label)
-                self._known[name] = step.compute(*arguments)
-            except Cancelled:
-                raise
-            except Exception as error:
-                self._known[name] = error
-        return self._known[name]
+        super().__init__(STEPS, {**inputs, **vars(choices), "teaching": choices.pairs, **known}, announce)
 
 
 def findings(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 import torch
 
-from fairlab._utils import parallel
+from fairlab._utils.runner import each
 from fairlab.audit.comparable.groups import match_groups, with_intervals
 from fairlab.audit.comparable.outcomes import Outcome
 from fairlab.audit.comparable.samples import Sample
@@ -70,8 +70,9 @@ class Matching:
                 refused[name] = error
             return []
 
-        jobs = {(name, sample): [(name, None)] if sample else [] for name in others for sample in [None, *samples]}
-        rows = parallel.run("Repeating the comparison under each metric", work, jobs)
+        each("Fitting each metric", work, [(name, None) for name in others])
+        jobs = [(name, sample) for name in others for sample in samples]
+        rows = dict(zip(jobs, each("Repeating the comparison under each metric", work, jobs), strict=True))
         asked, tables, cautions = self.by_k["attribute"].isin(attributes), [], []
         other_tests = int(self.by_k[~asked].drop_duplicates(["attribute", "group"])["gap"].count())
         for name in everything:
