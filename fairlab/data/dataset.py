@@ -21,6 +21,7 @@ from fairlab._utils.frames import (
 )
 from fairlab.data.binning import FEW_VALUES, MISSING, categorise, decide_edges
 from fairlab.data.extremes import Extremes, find_extremes
+from fairlab.data.labels import Words
 from fairlab.data.outcomes import COLUMNS, outcome_table, settle_sides, settle_truth
 from fairlab.data.rows import clean_cells, design_of, is_crowded, people_among, row_ids, select_rows
 from fairlab.data.spec import Spec
@@ -137,6 +138,11 @@ class Dataset:
     def values(self) -> np.ndarray:
         """What gaps are measured in: the amounts, or else `favourable` as true and false."""
         return as_floats(self.frame[self.spec.outcome]) if self.spec.amount else self.favourable.to_numpy(dtype=bool)
+
+    @cached_property
+    def words(self) -> Words:
+        """What its columns, groups and outcome are called in sentences."""
+        return Words(self.spec, self._whole, self.outcomes)
 
     @property
     def sign(self) -> int:

@@ -9,10 +9,9 @@ import pandas as pd
 
 from fairlab._utils.limits import enforce
 from fairlab.data.dataset import Dataset, largest_known
+from fairlab.data.labels import CROSS
 from fairlab.errors import InputError
 from fairlab.stats.estimates import MIN_ROWS
-
-CROSS = " × "
 
 
 @dataclass(frozen=True, eq=False)
