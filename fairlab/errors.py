@@ -2,7 +2,9 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from typing import Any
 
@@ -96,7 +98,22 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
+_hushed = ContextVar("hushed", default=False)
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Hold back `warn_all` in this thread, for a caller that shows a result's cautions itself."""
+    token = _hushed.set(True)
+    try:
+        yield
+    finally:
+        _hushed.reset(token)
+
+
 def warn_all(cautions: Iterable[str]) -> None:
     """Warn the caller of a public function."""
+    if _hushed.get():
+        return
     for caution in cautions:
         warnings.warn(caution, FairlabWarning, stacklevel=3)

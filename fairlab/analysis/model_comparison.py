@@ -22,12 +22,9 @@ from fairlab.errors import InputError, describe, warn_all
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.registry import as_metric
 from fairlab.models import candidates
-from fairlab.models.candidates import AWARE, BLIND, KINDS, OWN, RULES, TREES, Candidate
-from fairlab.models.card import ScorecardResult
-from fairlab.models.evaluation import Evaluation
-from fairlab.models.fitted import table_cautions
+from fairlab.models.candidates import AWARE, BLIND, KINDS, OWN, RULES, TREES, ScorecardResult
+from fairlab.models.evaluation import Evaluation, Fitted, Split, table_cautions
 from fairlab.models.parity import checked_constraint, checked_gap
-from fairlab.models.split import Split
 from fairlab.models.study import RuleStudy
 from fairlab.models.tradeoff import CONSTANT, SCORECARD, THRESHOLDS, Curve
 from fairlab.rules.settings import ScorecardSettings, Thresholds
@@ -66,7 +63,7 @@ class ModelComparison:
         split: Split,
         attribute: str,
         constraint: str,
-        models: Sequence[Candidate],
+        models: Sequence[Fitted[Any]],
         rules: tuple[RuleStudy, Curve] | None,
         failures: Mapping[str, str],
     ) -> None:
@@ -245,7 +242,7 @@ class ModelComparison:
         shown = self.table.loc[self.table["kind"] != RULES, ["model", "accuracy", "gap", "gap_low", "gap_high"]]
         return as_html(self.summary, shown, cautions=self.cautions)
 
-    def _candidate(self, name: Any) -> Candidate:
+    def _candidate(self, name: Any) -> Fitted[Any]:
         if name not in self._models and self._study and name in self._thresholds:
             result = self._study.at(self._thresholds[name])
             self._models[name] = candidates.from_fitted(result, name, RULES, result.cautions)
@@ -280,11 +277,11 @@ def rules_name(thresholds: Thresholds) -> str:
     return f"Rules at DCI ≤ {thresholds.max_dci:g}, proxy score ≤ {thresholds.max_proxy:g}"
 
 
-def card_candidate(card: ScorecardResult) -> Candidate:
+def card_candidate(card: ScorecardResult) -> Fitted[Any]:
     return candidates.from_fitted(card, SCORECARD, SCORECARD, card.cautions)
 
 
-def audit_candidate(found: Candidate, metric: Metric | None, device: Device = None) -> ModelAudit:
+def audit_candidate(found: Fitted[Any], metric: Metric | None, device: Device = None) -> ModelAudit:
     """The audit of a model on the final rows."""
     if found.model is None:
         raise InputError(f"{found.name} is a column, which cannot be asked about other rows. Pass the model itself.")

@@ -2,8 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,18 +11,114 @@ from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 
 from fairlab._utils.arguments import choice, finite_number
+from fairlab._utils.devices import Device
 from fairlab._utils.frames import counted, kind_of, label, require_column
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.models.evaluation import Evaluation
-from fairlab.models.fitted import Fitted
+from fairlab.io.export import to_csv
+from fairlab.models.evaluation import (
+    Evaluation,
+    Fitted,
+    HeldOut,
+    Split,
+    interval_text,
+    model_bins,
+    split_rows,
+    table_cautions,
+)
 from fairlab.models.repair import FairPostprocessor
 from fairlab.models.scoring import Scorer
-from fairlab.models.split import HeldOut, Split, model_bins, split_rows
 from fairlab.models.tradeoff import CONSTANT, SCORECARD
 from fairlab.models.trees import BoostedTrees
+from fairlab.rules.scorecard import Scorecard
+from fairlab.rules.scorecard_review import evidence_caution
+from fairlab.rules.settings import ScorecardSettings
 from fairlab.stats.design import Floats
+from fairlab.stats.estimates import MIN_ROWS
+
+
+def fit_scorecard(split: Split, settings: ScorecardSettings, device: Device = None) -> "ScorecardResult":
+    """A card for the training rows, whose limit holds for the groups that every other result shows."""
+    train, (X, y, weights) = split.train, split.training_rows()
+    card = Scorecard(
+        list(train.spec.protected),
+        **vars(settings),
+        favourable=split.sides.answers[1],
+        bins=model_bins(train),
+        random_state=train.spec.seed,
+        device=device,
+    )
+    groups = pd.DataFrame({name: train.groups(name).array for name in train.spec.protected}, X.index)
+    card._fit(X, y, weights, groups)._deserved = split.sides.deserved
+    majority = np.full(len(split.final), np.average(train.favourable, weights=weights) > 0.5)
+    baseline = Evaluation(split.final, CONSTANT, majority)
+    return ScorecardResult(
+        split, card, _answers(card, split.choosing), _answers(card, split.final), baseline, table_cautions(split)
+    )
+
+
+def _answers(card: Scorecard, rows: HeldOut) -> Evaluation:
+    return Evaluation(rows, SCORECARD, card.total_points(rows.dataset.frame) >= card.cutoff_)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScorecardResult(Fitted[Scorecard]):
+    """The baseline gives everyone the more frequent outcome."""
+
+    table_cautions: list[str]
+
+    @property
+    def headline(self) -> str:
+        return f"The scorecard has {counted(len(self.model.rules_), 'rule')}."
+
+    @property
+    def instruction(self) -> str:
+        """How to apply the card by hand."""
+        return self.model._instruction()
+
+    @property
+    def cautions(self) -> list[str]:
+        """As the card's own, but judged on held-out rows and with remedies that name the screen's controls."""
+        cautions = [*self.table_cautions, *self._constant_caution("Raise the limit or allow more rules")]
+        for attribute in self.final.rows.groups:
+            cautions += self._limit_caution(attribute)
+        return cautions + self._small_groups_caution() + evidence_caution(self.model.rules_)
+
+    def to_csv(self) -> str:
+        """The rules with their points and evidence, then a line that gives the cut-off."""
+        card = self.model
+        last = {"rule": [f"Cut-off: the least total that gets {card.favourable_}"], "points": [card.cutoff_]}
+        return to_csv(pd.concat([card.rules_.astype({"rows": "Int64"}), pd.DataFrame(last)]))
+
+    def _limit_caution(self, attribute: str) -> list[str]:
+        card, worst = self.model, self.final.worst_gap(attribute)
+        if attribute not in card.gaps_["attribute"].tolist():
+            return [f"The limit does not cover {attribute}: it needs groups of {MIN_ROWS} training rows."]
+        if self.final.estimates["DS", attribute][1] > card.max_ds:
+            missed = f"the whole interval of DS by {attribute} is above it"
+        elif worst.low > card.max_ds:
+            missed = f"{worst.group} falls {100 * worst.value:.1f} points behind {worst.reference}"
+        else:
+            return []
+        hidden = not card.worst_group and card.gaps_.set_index("attribute").at[attribute, "low"] > card.max_ds
+        remedy = " DS is a mean over groups: apply the limit to the worst group." if hidden else ""
+        return [f"The limit held on the training rows, but on held-out rows {missed}.{remedy}"]
+
+    def _performance(self) -> str:
+        """Accuracy beside the baseline's, and the widest gap on any attribute."""
+        ours, theirs = (part.estimates["Accuracy", ""][0] for part in (self.final, self.baseline))
+        text = f"It is right for {ours:.1%} of held-out people, against {theirs:.1%} for a constant answer."
+        gaps = {name: gap for name in self.final.rows.groups if (gap := self.final.worst_gap(name)).value > 0}
+        if not gaps:
+            return text
+        name = max(gaps, key=gaps.__getitem__)
+        gap = gaps[name]
+        return (
+            f"{text} Its worst gap is by {name}: {gap.group} is {100 * gap.value:.1f} points behind {gap.reference} "
+            f"(95% interval {interval_text(gap.low, gap.high, percent=True)})."
+        )
+
 
 RULES, TREES, OWN = "Rules", "Boosted trees", "Your model"
 BLIND, AWARE = "Repaired trees, blind", "Repaired trees, group known"
@@ -36,23 +131,6 @@ class ScoreColumn(NamedTuple):
     column: str
     cutoff: float | None = None
     side: str = "above"
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """A model with its answers on both held-out parts. A column of scores has no `model`, and one's own no `code`."""
-
-    name: str
-    kind: str
-    model: Any
-    choosing: Evaluation
-    final: Evaluation
-    code: str = ""
-    cautions: Sequence[str] = ()
-
-    @cached_property
-    def points(self) -> pd.DataFrame:
-        return self.choosing.points().assign(model=self.name, kind=self.kind)
 
 
 def training_rows(table: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Categorical, Floats | None]:
@@ -84,22 +162,22 @@ def training_rows(table: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Cat
     return split_rows(prepare(table, spec)).training_rows()
 
 
-def from_fitted(result: Fitted[Any], name: str, kind: str, cautions: Sequence[str]) -> Candidate:
+def from_fitted(result: Fitted[Any], name: str, kind: str, cautions: Sequence[str]) -> Fitted[Any]:
     """Rules or a scorecard."""
-    return Candidate(name, kind, result.model, result.choosing, result.final, _python(result.model), cautions)
+    return replace(result, name=name, kind=kind, code=_python(result.model))
 
 
-def constant_answer(split: Split) -> Candidate:
+def constant_answer(split: Split) -> Fitted[Any]:
     return _judged(split, CONSTANT, DummyClassifier().fit(*split.training_rows()))
 
 
-def boosted_trees(split: Split) -> Candidate:
+def boosted_trees(split: Split) -> Fitted[Any]:
     """Trees that read no protected column and heed no limit."""
     spec = split.train.spec
     return _judged(split, TREES, BoostedTrees(list(spec.protected), random_state=spec.seed).fit(*split.training_rows()))
 
 
-def repaired_trees(split: Split, attribute: str, constraint: str, max_gap: float, blind: bool) -> Candidate:
+def repaired_trees(split: Split, attribute: str, constraint: str, max_gap: float, blind: bool) -> Fitted[Any]:
     """Those trees, held to a limit by one attribute. The other attributes stay unread."""
     spec, (X, y, weights) = split.train.spec, split.training_rows()
     unread = [name for name in spec.protected if name != attribute]
@@ -122,7 +200,7 @@ def repaired_trees(split: Split, attribute: str, constraint: str, max_gap: float
     return _judged(split, BLIND if blind else AWARE, model, arguments, cautions)
 
 
-def own_model(split: Split, name: str, model: Any) -> Candidate:
+def own_model(split: Split, name: str, model: Any) -> Fitted[Any]:
     """What `audit_model` takes, a column's name, or the parts of a `ScoreColumn`."""
     if isinstance(model, str | tuple):
         scores = ScoreColumn(model) if isinstance(model, str) else ScoreColumn(*model)
@@ -133,7 +211,7 @@ def own_model(split: Split, name: str, model: Any) -> Candidate:
     cautions = []
     if choosing.estimates["Balanced accuracy", ""][2] < 0.5:
         cautions.append("It does worse than guessing, so its scores may be read the wrong way round.")
-    return Candidate(name, OWN, model, choosing, final, cautions=cautions)
+    return Fitted(split, model, choosing, final, final, name=name, kind=OWN, notes=cautions)
 
 
 def constant_caution(answers: Evaluation) -> list[str]:
@@ -163,13 +241,15 @@ def _column_answers(rows: HeldOut, scores: ScoreColumn) -> np.ndarray:
 
 def _judged(
     split: Split, name: str, model: Any, arguments: str = "X, y, weights", cautions: Sequence[str] = ()
-) -> Candidate:
+) -> Fitted[Any]:
     choosing, final = (
         Evaluation(rows, name, model.predict(rows.dataset.frame[rows.dataset.features]) == split.sides.answers[1])
         for rows in (split.choosing, split.final)
     )
     model._deserved = split.sides.deserved
-    return Candidate(name, name, model, choosing, final, _python(model, arguments), cautions)
+    return Fitted(
+        split, model, choosing, final, final, name=name, kind=name, code=_python(model, arguments), notes=cautions
+    )
 
 
 def _python(model: BaseEstimator, arguments: str = "X, y, weights") -> str:

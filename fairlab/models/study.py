@@ -12,9 +12,7 @@ from fairlab._utils.devices import Device
 from fairlab._utils.frames import counted
 from fairlab.io.export import to_csv
 from fairlab.mining.lattice import SearchTooLarge
-from fairlab.models.evaluation import Evaluation
-from fairlab.models.fitted import Fitted, table_cautions
-from fairlab.models.split import HeldOut, Split, model_bins
+from fairlab.models.evaluation import Evaluation, Fitted, HeldOut, Split, model_bins, table_cautions
 from fairlab.models.tradeoff import CURRENT, UNFILTERED, Curve, trace_curve
 from fairlab.rules.daar import DAAR
 from fairlab.rules.ladder import Ladder, dci_ladder, proxy_ladder
@@ -56,9 +54,12 @@ class RuleStudy:
         """The rules that pass these thresholds. The published method has no proxy threshold."""
         max_proxy = None if self.mining.published else thresholds.max_proxy
         model = self.model._refiltered(max_dci=thresholds.max_dci, max_proxy=max_proxy)
-        final = self.vote(self.split.final, KEPT, model._kept)
+        choosing, final = (
+            self.vote(self.split.choosing, CURRENT, model._kept),
+            self.vote(self.split.final, KEPT, model._kept),
+        )
         _ = final.estimates, self.unfiltered.estimates  # now, in the job's thread, and not while a page waits
-        return RuleResult(self.split, model, final, self.unfiltered, self)
+        return RuleResult(self.split, model, choosing, final, self.unfiltered, self)
 
     def curve(self) -> Curve:
         """Accuracy and the gaps over the thresholds, on the choosing rows."""
@@ -112,10 +113,6 @@ class RuleResult(Fitted[DAAR]):
     def headline(self) -> str:
         kept = self.model.rules_["kept"]
         return f"{kept.sum():,} of {counted(len(kept), 'rule')} for {self.split.train.spec.outcome} are kept."
-
-    @cached_property
-    def choosing(self) -> Evaluation:
-        return self.study.vote(self.split.choosing, CURRENT, self.model._kept)
 
     @property
     def cautions(self) -> list[str]:

@@ -18,8 +18,7 @@ from fairlab.errors import InputError, warn_all, whole_number
 from fairlab.mining.conditions import match
 from fairlab.rules import inputs, scorecard_review
 from fairlab.rules.base import TableClassifier
-from fairlab.rules.scorecard_conditions import card_items, directions_of
-from fairlab.rules.scorecard_fit import Rows, fit_card
+from fairlab.rules.scorecard_fit import Rows, card_items, directions_of, fit_card
 from fairlab.rules.settings import ScorecardSettings, check_numbers
 
 

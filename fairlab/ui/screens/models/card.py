@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from fairlab._utils.frames import label
 from fairlab.errors import InputError
-from fairlab.models.card import ScorecardResult
+from fairlab.models.candidates import ScorecardResult
 from fairlab.models.evaluation import interval_text
 from fairlab.report.html import Tile, cautions_html, folded_html, headline_html, list_html, table_html, tiles_html
 from fairlab.stats.estimates import NOT_ENOUGH

@@ -12,8 +12,8 @@ from fairlab.analysis.model_comparison import ModelComparison, attempt_all, audi
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric
 from fairlab.models import candidates
-from fairlab.models.candidates import AWARE, BLIND, OWN, RULES, TREES, Candidate, ScoreColumn
-from fairlab.models.split import Split
+from fairlab.models.candidates import AWARE, BLIND, OWN, RULES, TREES, ScoreColumn
+from fairlab.models.evaluation import Fitted, Split
 from fairlab.models.tradeoff import CONSTANT, SCORECARD
 from fairlab.ui.state import State
 
@@ -25,7 +25,9 @@ def _own(split: Split, models: dict[str, Any], scores: ScoreColumn | None) -> tu
     return attempt_all({name: partial(candidates.own_model, split, name, model) for name, model in named.items()})
 
 
-def _audit(picked: Candidate | None, chosen: bool, device: Device, metric: Metric | Exception) -> ModelAudit | Findings:
+def _audit(
+    picked: Fitted[Any] | None, chosen: bool, device: Device, metric: Metric | Exception
+) -> ModelAudit | Findings:
     """Of a column of scores there are only the findings."""
     if picked is None:
         raise InputError("No model is ready to be audited.")
@@ -120,7 +122,7 @@ class Work(param.Parameterized):
     def _waiting(self) -> bool:
         return any(job.status in ("outdated", "started", "running") for job in self._parts.values())
 
-    def _pick(self, compared: ModelComparison | None) -> Candidate | None:
+    def _pick(self, compared: ModelComparison | None) -> Fitted[Any] | None:
         if compared is None:
             return None
         table = compared.table
