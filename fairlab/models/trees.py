@@ -12,10 +12,24 @@ from fairlab._utils.frames import as_floats, kind_of, level_places
 from fairlab.io.convert import convert
 from fairlab.rules import inputs
 from fairlab.rules.base import TableClassifier
-from fairlab.stats.design import Floats
+from fairlab.stats.estimates import Floats
+from fairlab.stats.trees import MOST_LEVELS, Trees
 
-# scikit-learn's trees take no more categories than this in one column.
-MOST_LEVELS = 255
+
+class TrainingKinds:
+    """Reads new rows as the training rows were: each column as the same kind, and "1" as the level "1.0"."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._kinds = {name: kind_of(values) for name, values in frame.items() if values.nunique(dropna=False) > 1}
+        self._levels = {name: frame[name].cat.categories for name, kind in self._kinds.items() if kind == "category"}
+        self.names = list(self._kinds)
+
+    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+        columns = {name: convert(frame[name], kind).array for name, kind in self._kinds.items()}
+        for name, levels in self._levels.items():
+            places = np.append(level_places(list(levels), columns[name].categories), -1)
+            columns[name] = pd.Categorical.from_codes(places[columns[name].codes], levels)
+        return pd.DataFrame(columns, index=range(len(frame)))
 
 
 class TreeColumns:
@@ -116,8 +130,8 @@ class BoostedTrees(TableClassifier):
         """
         given = inputs.training(X, y, self.ignore, sample_weight)
         self.classes_, self._columns = given.classes, list(given.frame.columns)
-        read = self._read = TreeColumns(given.frame.drop(columns=given.protected))
-        self._trees = grow_trees(read(given.frame), given.numbers, given.weights, read.categorical, self.random_state)
+        self._read = TrainingKinds(given.frame.drop(columns=given.protected))
+        self._trees = Trees(self._read(given.frame), given.numbers, given.weights, seed=self.random_state)
         self._record_columns(X, given.frame)
         return self
 

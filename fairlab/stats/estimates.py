@@ -1,13 +1,61 @@
-"""The one type behind every share, mean, gap and ratio, and the point below which none is reported."""
+"""Estimates with their uncertainty: the design of the rows, means and shares, ranks, tests and association."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, stats
+from scipy.stats import fisher_exact, t
 
-from fairlab.stats.design import Design, Floats
+Floats = NDArray[np.float64]
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """By row: how many people it `counts` for, the sampling weight of each of them, and the code of their cluster.
+
+    None means one person a row, equal weights and independent people.
+    """
+
+    counts: Floats | None = None
+    weights: Floats | None = None
+    clusters: NDArray[np.intp] | None = None
+
+    @property
+    def simple(self) -> bool:
+        """Whether people are independent and weigh the same, so that exact tests on their counts hold."""
+        return self.weights is None and self.clusters is None
+
+    def take(self, rows: Any) -> "Design":
+        """The design of the rows at these positions, or under this mask."""
+        return Design(*(None if part is None else part[rows] for part in (self.counts, self.weights, self.clusters)))
+
+    def people(self, rows: int) -> Floats:
+        """The number of people in each row."""
+        return np.ones(rows) if self.counts is None else self.counts
+
+    def mass(self, rows: int) -> Floats:
+        """How much each row weighs in a mean."""
+        return self.people(rows) if self.weights is None else self.people(rows) * self.weights
+
+    def variance(self, influence: Floats) -> Floats:
+        """The sandwich variance of an estimate, from each row's whole part in its error.
+
+        A row's part includes its `mass`. With (rows, k) parts the result is the variance of each of k estimates.
+        """
+        if self.clusters is None:
+            return (1 / self.people(len(influence))) @ influence**2
+        present, places = np.unique(self.clusters, return_inverse=True)
+        totals = np.zeros((len(present), *influence.shape[1:]))
+        np.add.at(totals, places, influence)
+        return (totals**2).sum(axis=0) * (len(present) / (len(present) - 1) if len(present) > 1 else np.nan)
+
+    def freedom(self) -> float:
+        """The degrees of freedom of such a variance."""
+        return np.inf if self.clusters is None else len(np.unique(self.clusters)) - 1
+
 
 LEVEL = 0.05
 Z95 = 1.959963984540054
@@ -159,3 +207,129 @@ def _spread(influence: Floats, codes: np.ndarray, groups: int, design: Design) -
         units,
         np.nan_to_num(products / np.sqrt(np.outer(squares, squares))),
     )
+
+
+def quantiles(values: Floats, shares: Floats | list[float], design: Design) -> Floats:
+    """Quantiles by weight. One that falls between two people lies midway, as the usual median does."""
+    order = np.argsort(values)
+    reached = np.cumsum(design.mass(len(values))[order])
+    wanted = np.clip(shares, 0, 1) * reached[-1]
+    ends = [np.searchsorted(reached, wanted * slack).clip(max=len(order) - 1) for slack in (1 - 1e-12, 1 + 1e-12)]
+    return values[order[ends]].mean(axis=0)
+
+
+def group_medians(values: Floats, codes: np.ndarray, groups: int, design: Design) -> Estimate:
+    """Each group's median, with Woodruff's interval: the values at the ends of the interval of a share of one half."""
+    members = [np.flatnonzero(codes == code) for code in range(groups)]
+
+    def at(shares: Floats) -> Floats:
+        return np.array(
+            [
+                quantiles(values[rows], wanted, design.take(rows)) if len(rows) else wanted * np.nan
+                for rows, wanted in zip(members, shares, strict=True)
+            ]
+        )
+
+    median = at(np.full((groups, 1), 0.5))[:, 0]
+    below = group_means(values < median[codes], codes, groups, design)
+    # Ties make the share below the median less than a half, and its interval too narrow.
+    half = np.fmax((below.high - below.low) / 2, Z95 / 2 / np.sqrt(below.rows + Z95**2))
+    low, high = at(0.5 + np.outer(half, [-1, 1])).T
+    return replace(below, value=median, low=low, high=high, error=(high - low) / (2 * Z95))
+
+
+def group_aucs(scores: Floats, truth: np.ndarray, codes: np.ndarray, groups: int, design: Design) -> Estimate:
+    """How often a true case outscores a false one in each group, with DeLong's error. `rows` is the rarer kind."""
+    figures = np.tile([np.nan, np.nan, 0], (groups, 1))
+    for code in np.unique(codes):
+        rows = codes == code
+        figures[code] = _auc(scores[rows], truth[rows], design.take(rows))
+    area, error, rarer = figures.T
+    found = Estimate.normal(area, error, rarer)
+    return replace(found, low=found.low.clip(min=0), high=found.high.clip(max=1))
+
+
+def _auc(scores: Floats, truth: np.ndarray, design: Design) -> tuple[float, float, float]:
+    people, mass = design.people(len(truth)), design.mass(len(truth))
+    rarer = min(people[truth].sum(), people[~truth].sum())
+    if not rarer:
+        return np.nan, np.nan, 0
+    rank = np.unique(scores, return_inverse=True)[1]
+    part = mass / np.where(truth, mass[truth].sum(), mass[~truth].sum())
+    true, false = np.bincount(rank, part * truth), np.bincount(rank, part * ~truth)
+    # Each person's share of the other kind that they are rightly ordered against. A tie counts half.
+    placement = np.where(truth, (false.cumsum() - false / 2)[rank], (1 - true.cumsum() + true / 2)[rank])
+    area = float(part[truth] @ placement[truth])
+    # A perfect score on a few people would otherwise have no error at all.
+    return area, max(float(design.variance(part * (placement - area))) ** 0.5, 0.5 / rarer), rarer
+
+
+def difference_p_value(means: Estimate, group: int, reference: int, counted: bool) -> float:
+    """Two-sided. For shares of `counted` people, who are independent and weigh the same, it is Fisher's exact test."""
+    both = [group, reference]
+    if group == reference or np.isnan(means.value[both]).any():
+        return np.nan
+    if not counted:
+        return _from_interval(means.gaps(reference), group)
+    rows = means.rows[both]
+    hits = np.rint(means.value[both] * rows)
+    return float(fisher_exact(np.array([hits, rows - hits], dtype=np.int64)).pvalue)
+
+
+def _from_interval(gaps: Estimate, place: int) -> float:
+    """The test that agrees with the interval. A standard error would be 0 where a few people all fared alike."""
+    margin = np.where(gaps.value > 0, gaps.value - gaps.low, gaps.high - gaps.value)
+    return float(replace(gaps, error=margin / t.isf(LEVEL / 2, gaps.freedom)).p_value[place])
+
+
+def stratified_means(
+    values: np.ndarray, second: np.ndarray, strata: np.ndarray, design: Design
+) -> tuple[Estimate, float]:
+    """The means of two groups over the same mix of strata, and the p-value of their difference.
+
+    `second` marks the second group's rows. The mix is Mantel and Haenszel's, so a stratum that lacks either group
+    counts for nothing. For shares of counted people the test is Cochran, Mantel and Haenszel's, without continuity
+    correction.
+    """
+    from statsmodels.stats.contingency_tables import StratifiedTable  # slow to import
+
+    cells, size = 2 * strata + second, 2 * (strata.max(initial=0) + 1)
+    mass = np.bincount(cells, design.mass(len(values)), size).reshape(-1, 2)
+    shared = mass.min(axis=1) > 0
+    kept = shared[strata]
+    values, second, strata, cells, design = values[kept], second[kept], strata[kept], cells[kept], design.take(kept)
+    total = mass.sum(axis=1)[strata]
+    sums = np.bincount(cells, design.mass(len(values)) * values, size).reshape(-1, 2)
+    people = np.bincount(strata, design.people(len(values)))[strata]
+    # What a stratum's own level explains is no part of the error.
+    residuals = (values - sums.sum(axis=1)[strata] / total) * np.sqrt(people / (people - 1))
+    weights = mass.ravel()[cells ^ 1] / total * (1 if design.weights is None else design.weights)
+    means = group_means(values, second.astype(np.intp), 2, replace(design, weights=weights), residuals=residuals)
+    if values.dtype != bool or not design.simple or not residuals.any():
+        return means, _from_interval(means.gaps(0), 1)
+    tables = np.array([sums[shared].T, (mass - sums)[shared].T]).swapaxes(0, 1)
+    return means, float(StratifiedTable(tables).test_null_odds(correction=False).pvalue)
+
+
+def cross_counts(
+    first: NDArray[np.integer], second: NDArray[np.integer], people: NDArray[np.float64] | None = None
+) -> NDArray[np.float64]:
+    """How many people have each pair of codes. `people` is the number in each row, by default one."""
+    shape = (int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1)
+    cells = np.ravel_multi_index((first, second), shape)
+    return np.bincount(cells, people, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
+
+
+def cramers_v(counts: NDArray[np.float64]) -> float:
+    """Cramér's V of a table of counts, from 0 to 1. Empty rows and columns do not count.
+
+    It has Bergsma's correction, without which a column with many values looks like a proxy by chance alone.
+    """
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    n, (rows, columns) = counts.sum(), counts.shape
+    room = min(size - 1 - (size - 1) ** 2 / (n - 1) for size in counts.shape) if n > 1 else 0
+    if room <= 0:
+        return 0.0
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / n
+    phi2 = ((counts - expected) ** 2 / expected).sum() / n - (rows - 1) * (columns - 1) / (n - 1)
+    return float(np.sqrt(np.clip(phi2 / room, 0, 1)))

@@ -4,10 +4,15 @@ import statsmodels.api as sm
 from scipy.stats import binom, binomtest, ttest_1samp
 from sklearn.metrics import roc_auc_score
 
-from fairlab.stats.design import Design
-from fairlab.stats.estimates import Estimate, group_means
-from fairlab.stats.ranks import group_aucs, group_medians, quantiles
-from fairlab.stats.significance import stratified_means
+from fairlab.stats.estimates import (
+    Design,
+    Estimate,
+    group_aucs,
+    group_means,
+    group_medians,
+    quantiles,
+    stratified_means,
+)
 
 
 @pytest.fixture

@@ -1,0 +1,100 @@
+"""The package's one set-up of boosted trees: scikit-learn's, with its own handling of categories and missing values."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+from fairlab._utils.frames import as_floats, kind_of
+from fairlab.stats.estimates import Floats
+
+# scikit-learn's trees take no more categories than this in one column.
+MOST_LEVELS = 255
+_ROWS_A_LEAF = 200
+
+
+class Trees:
+    """Boosted trees, fitted as they are made. Their size follows the number of rows.
+
+    Parameters
+    ----------
+    X : DataFrame or array of shape (rows, columns)
+        Cleaned columns: numbers, dates and categories, any of which may be missing. A category that is new, or that
+        is not among its column's 255 most frequent, counts as missing.
+    y : array of shape (rows,)
+        Floats are a quantity, for `predict`. Anything else is classes, for `predict_proba`; one class is enough.
+    weights : array of shape (rows,), optional
+    quick : bool
+        Take under a third of the rounds, in longer steps and with fewer leaves.
+    seed : int
+        Picks the rows that set the bins of a large table.
+    **settings
+        Arguments of scikit-learn's estimator, in place of the usual ones.
+
+    Examples
+    --------
+    >>> jobs = pd.DataFrame({"job": pd.Categorical(["clerk", "pilot"] * 50)})
+    >>> Trees(jobs, np.array([30.0, 90.0] * 50)).predict(jobs.head(2)).round()
+    array([30., 90.])
+    """
+
+    def __init__(
+        self,
+        X: pd.DataFrame | np.ndarray,
+        y: ArrayLike,
+        weights: Floats | None = None,
+        *,
+        quick: bool = False,
+        seed: int = 0,
+        **settings: Any,
+    ) -> None:
+        frame, y = pd.DataFrame(X), np.asarray(y)
+        quantity = y.dtype.kind == "f"
+        self.classes_ = None if quantity else np.unique(y)
+        # A column that never varies teaches nothing, and one with no value at all cannot be binned.
+        self._levels = {name: _frequent_levels(values) for name, values in frame.items() if _varies(values)}
+        usual = {
+            "learning_rate": 0.25 if quick else 0.1,
+            "max_iter": 30 if quick else 100,
+            "max_leaf_nodes": int(np.clip(len(y) // _ROWS_A_LEAF, 3, 15 if quick else 31)),
+            "l2_regularization": 1,
+            "early_stopping": False,
+            "random_state": seed,
+        }
+        model = HistGradientBoostingRegressor if quantity else HistGradientBoostingClassifier
+        weights = weights / weights.mean() if weights is not None and np.ptp(weights) else None
+        self._model = model(categorical_features="from_dtype", **usual | settings).fit(self._read(frame), y, weights)
+
+    def _read(self, X: pd.DataFrame | np.ndarray) -> pd.DataFrame:
+        frame, columns = pd.DataFrame(X), []
+        for name, levels in self._levels.items():
+            if levels is None:
+                columns.append(as_floats(frame[name]))
+            else:  # Levels named by numbers are looked up several times as fast as texts.
+                columns.append(
+                    frame[name].array.set_categories(levels).rename_categories(np.arange(float(len(levels))))
+                )
+        return pd.DataFrame(dict(enumerate(columns or [np.zeros(len(frame))])))
+
+    def predict(self, X: pd.DataFrame | np.ndarray) -> np.ndarray:
+        """The expected quantity, or the most probable class, of rows with the same columns."""
+        return self._model.predict(self._read(X))
+
+    def predict_proba(self, X: pd.DataFrame | np.ndarray) -> Floats:
+        """The probabilities, shape (rows, classes), in the order of `classes_`."""
+        if self.classes_ is not None and len(self.classes_) == 1:
+            return np.ones((len(X), 1))
+        return self._model.predict_proba(self._read(X))
+
+
+def _varies(values: pd.Series) -> bool:
+    known = values.dropna().array
+    return len(known) > 0 and (len(known) < len(values) or bool((known != known[0]).any()))
+
+
+def _frequent_levels(values: pd.Series) -> pd.Index | None:
+    if kind_of(values) != "category":
+        return None
+    return values.cat.remove_unused_categories().value_counts().index[:MOST_LEVELS].astype(object).sort_values()
