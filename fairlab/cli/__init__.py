@@ -11,8 +11,8 @@ from pathlib import Path
 
 import fairlab
 from fairlab._utils.runner import side_by_side
+from fairlab.cli.options import serve_options
 from fairlab.cli.report_options import report_options
-from fairlab.cli.serve_options import serve_options
 from fairlab.errors import InputError
 
 

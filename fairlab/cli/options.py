@@ -1,7 +1,8 @@
-"""The options that several commands share."""
+"""The options of the commands. They load nothing heavy, so that help and mistakes are answered at once."""
 
 import shlex
 from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
 from typing import Any
 
 
@@ -41,3 +42,22 @@ def as_flag(option: str, value: Any) -> str:
 def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     """Those of the named options that the user set."""
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+PASSWORD = "FAIRLAB_PASSWORD"
+
+
+def serve_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", nargs="?", type=Path, metavar="FILE", help="a table to open instead of the example")
+    add("--port", type=int, default=5006, metavar="N", help="default: %(default)s")
+    add("--no-browser", action="store_true", help="do not open a browser")
+    add("--address", default="127.0.0.1", help="where to listen; default: %(default)s")
+    add("--allow-websocket-origin", action="append", default=[], metavar="HOST:PORT", help="a name that visitors use")
+    add(
+        "--basic-auth",
+        metavar="PASSWORD",
+        help=f"a JSON file of users and passwords, or one password; {PASSWORD} gives that out of others' sight",
+    )
+    add("--num-procs", type=int, default=1, metavar="N", help="worker processes (not on Windows); default: 1")
+    reading_options(parser)

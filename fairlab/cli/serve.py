@@ -2,22 +2,27 @@
 
 import errno
 import ipaddress
+import json
+import multiprocessing
 import os
+import secrets
+import signal
 import socket
 import sys
+import threading
 import webbrowser
 from argparse import Namespace
+from multiprocessing.managers import BaseManager
+from pathlib import Path
 from typing import Any
 
 import panel as pn
 from tornado.process import task_id
 
 from fairlab.analysis.source import READ_OPTIONS
-from fairlab.cli.login import login_settings
-from fairlab.cli.options import given
-from fairlab.cli.workers import prepare_workers
+from fairlab.cli.options import PASSWORD, given
 from fairlab.errors import InputError
-from fairlab.ui.keeping import new_shelf
+from fairlab.ui.keeping import Shelf, new_shelf
 from fairlab.ui.server import Site
 from fairlab.ui.state import from_example, from_file
 
@@ -89,3 +94,77 @@ def _is_loopback(address: str) -> bool:
         return ipaddress.ip_address(address).is_loopback
     except ValueError:
         return address == "localhost"
+
+
+_FILE_ENDINGS = {".json", ".txt", ".csv", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env"}
+
+
+def login_settings(basic_auth: str | None) -> dict[str, Any]:
+    """Panel's arguments for the login that the flag, or else the environment, asks for; none if neither does."""
+    accepted = os.environ.get(PASSWORD) if basic_auth is None else _accepted(basic_auth)
+    if accepted is None:
+        return {}
+    if not accepted:
+        raise InputError(f"The password is empty. Give one with --basic-auth or {PASSWORD}, or leave both out.")
+    # Panel's own pages fetch their pictures from a CDN.
+    page = str(Path(__file__).with_name("login.html"))
+    pages = {"login_template": page, "logout_template": page}
+    return {"basic_auth": accepted, "cookie_secret": secrets.token_hex(), **pages}
+
+
+def _accepted(given: str) -> str | dict[str, str]:
+    """A file is read here and once. Panel would take the name of a missing file as the password."""
+    if os.path.isfile(given):
+        return _users(Path(given))
+    if Path(given).suffix.lower() in _FILE_ENDINGS or "/" in given or os.sep in given or os.path.isdir(given):
+        raise InputError(
+            f"--basic-auth names a file that is not there: {given}. If that is the password itself, put it in "
+            f"the environment variable {PASSWORD}."
+        )
+    return given
+
+
+def _users(path: Path) -> dict[str, str]:
+    wanted = f'{path} must be JSON of the form {{"user": "password"}}, with no name or password empty.'
+    try:
+        users = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(wanted) from error
+    if not (isinstance(users, dict) and users and all(isinstance(t, str) and t for t in (*users, *users.values()))):
+        raise InputError(wanted)
+    return users
+
+
+class _ShelfServer(BaseManager):
+    pass
+
+
+_ShelfServer.register("Shelf", Shelf)
+
+
+def prepare_workers() -> Shelf:
+    """Call before the fork. Gives a shelf that every worker reaches, since a reload may land on any of them."""
+    if not hasattr(os, "fork"):
+        raise InputError("--num-procs needs a system that can fork, which Windows cannot. Leave it out.")
+    _end_children_with_parent()
+    manager: Any = _ShelfServer(ctx=multiprocessing.get_context("fork"))
+    manager.start()
+    return new_shelf(manager.Shelf)
+
+
+def _end_children_with_parent() -> None:
+    """Only the parent holds a pipe open, so its children see it close however the parent ends."""
+    reading, writing = (os.fdopen(end, mode) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True))
+
+    def wait() -> None:
+        os.read(reading.fileno(), 1)
+        os._exit(0)
+
+    def in_child() -> None:
+        writing.close()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        threading.Thread(target=wait, daemon=True).start()
+
+    os.register_at_fork(after_in_child=in_child)
+    # An orderly exit, which removes the shelf's socket.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -10,7 +10,7 @@ from bokeh.models import ImportedStyleSheet
 from panel.io.notebook import load_notebook, replace_inline_css
 from panel.reactive import Reactive, ReactiveHTML
 
-from fairlab.ui.theme import NOTEBOOK_CSS
+from fairlab.ui.widgets import NOTEBOOK_CSS
 
 EXTENSIONS = ("tabulator", "filedropper")
 

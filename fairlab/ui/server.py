@@ -10,12 +10,10 @@ import panel as pn
 import pyarrow
 from panel.io.resources import LOCAL_DIST
 
-from fairlab.ui.keeping import Keeper, KeptView, Visitor, new_shelf
+from fairlab.ui.keeping import HEARTBEAT_SECONDS, Keeper, KeptView, Shelf, Visitor, new_shelf
 from fairlab.ui.notebook import EXTENSIONS
-from fairlab.ui.shelf import HEARTBEAT_SECONDS, Shelf
 from fairlab.ui.state import Changes, State, from_example
-from fairlab.ui.theme import PAGE_CSS
-from fairlab.ui.widgets import column
+from fairlab.ui.widgets import PAGE_CSS, column
 from fairlab.ui.workbench import Workbench
 
 

@@ -11,8 +11,7 @@ from fairlab.report.html import unexplained
 from fairlab.ui.jobs import Job
 from fairlab.ui.notebook import in_notebook, when_connected
 from fairlab.ui.state import State
-from fairlab.ui.theme import ROOT_CSS, themed
-from fairlab.ui.widgets import Text, button, column, folded, row
+from fairlab.ui.widgets import ROOT_CSS, Text, button, column, folded, row, themed
 
 
 class View(pn.viewable.Viewer):
