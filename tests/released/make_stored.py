@@ -1,19 +1,21 @@
-"""Wrote the files in stored/. It runs against a checkout of the release 5997b83, and never against today's code.
+"""Writes what a release stored into the folder of that name. It runs against that release, never against today's code.
 
-PYTHONPATH=CHECKOUT python tests/released/make_stored.py
+PYTHONPATH=CHECKOUT python tests/released/make_stored.py COMMIT
 """
 
 import gzip
 import json
 import pickle
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import torch
+from sklearn.linear_model import LogisticRegression
 
 import fairlab
 from fairlab import distances
 
-STORED = Path(__file__).with_name("stored")
 METRICS = [
     "euclidean",
     "protected_euclidean",
@@ -44,11 +46,56 @@ def modules():
     }
 
 
-def main():
+def since_the_second_release(folder, table, spec, X, y, stored):
+    """Adds the metrics and estimators that the first release lacked, and gives what they answer."""
+    protected, numbers = list(spec.protected), X.select_dtypes("number").fillna(0)
+    metrics = stored["metrics"]
+    metrics["weighted"] = fairlab.fit_metric(table, spec, "weighted", pairs=stored["pairs"], scaling="rank")
+    metrics["transport"] = fairlab.fit_metric(table, spec, "transport")
+    size = metrics["euclidean"].encode(table[:1]).shape[1]
+    metrics["matrix"] = fairlab.fit_metric(table, spec, "mahalanobis", matrix=torch.arange(size).diag().tolist())
+    metrics["clustered"] = fairlab.fit_metric(
+        table.assign(office=table.index % 40, w=1 + table.index % 3), replace(spec, cluster="office", weight="w")
+    )
+    for name in ("weighted", "transport", "matrix", "logistic"):
+        metrics[name].save(folder / f"{name}.npz")
+    fairlab.Analysis(table, spec, metric="mahalanobis", metric_options=metrics["matrix"].settings.options).save(
+        folder / "matrix.json"
+    )
+    with_sex = numbers.assign(sex=(X["sex"] == X["sex"].iloc[0]).astype(int))
+    trees, line = fairlab.BoostedTrees(), LogisticRegression(max_iter=5_000)
+    stored["with_sex"] = with_sex
+    stored["estimators"] = {
+        "trees": fairlab.BoostedTrees(protected).fit(X, y),
+        "blind": fairlab.FairPostprocessor(trees, protected[:1], favourable="approved").fit(X, y),
+        "knowing": fairlab.FairPostprocessor(
+            trees, protected, blind=False, constraint="equalized_odds", favourable="approved"
+        ).fit(X, y),
+        "linear": fairlab.FairPostprocessor(line, ["sex"], constraint="equal_opportunity", favourable="approved").fit(
+            with_sex, y
+        ),
+        "daar": fairlab.DAAR(protected, max_length=3, min_support=0.05, class_weight="balanced", max_proxy=0.3),
+        "card": fairlab.Scorecard(protected, max_rules=6, max_ds=0.1, monotone=True).fit(X, y),
+    }
+    stored["estimators"]["daar"].fit(X, y)
+    stored["transformer"] = fairlab.FairTransformer(protected).fit(X)
+    stored["penalty"] = fairlab.FairPenalty(stored["modules"]["SensitiveSubspaceDistance"])
+    return {
+        "estimators": {
+            name: model.predict(with_sex if name == "linear" else X).tolist()
+            for name, model in stored["estimators"].items()
+        },
+        "transformer": stored["transformer"].transform(X[:5]).tolist(),
+    }
+
+
+def main(release):
+    folder = Path(__file__).with_name(release)
+    folder.mkdir(exist_ok=True)
     table, spec = fairlab.load_example("loans", rows=600)
-    table.to_parquet(STORED / "table.parquet")
+    table.to_parquet(folder / "table.parquet")
     pairs = fairlab.Pairs.starter(table, spec)
-    pairs.to_csv(STORED / "pairs.csv")
+    pairs.to_csv(folder / "pairs.csv")
     X, y, few = table.drop(columns=[spec.outcome, *filter(None, [spec.truth, spec.id])]), table[spec.outcome], table[:5]
     rows, fitted = modules()
     stored = {
@@ -59,14 +106,14 @@ def main():
         "metrics": {name: fairlab.fit_metric(table, spec, name, pairs=pairs) for name in METRICS},
         "modules": fitted,
     }
-    (STORED / "objects.pickle.gz").write_bytes(gzip.compress(pickle.dumps(stored), mtime=0))
-    torch.save({"rows": rows, **{name: module.state_dict() for name, module in fitted.items()}}, STORED / "states.pt")
+    later = {} if release == "5997b83" else since_the_second_release(folder, table, spec, X, y, stored)
+    torch.save({"rows": rows, **{name: module.state_dict() for name, module in fitted.items()}}, folder / "states.pt")
 
     settings = {"rules": {"max_dci": 0.05, "max_rules": 6}, "audit": {"k": 8, "crossed": True}}
     analysis = fairlab.Analysis(table, spec, metric="explore", pairs=pairs, **settings)
-    analysis.save(STORED / "analysis.json")
+    analysis.save(folder / "analysis.json")
     halves = rows[None, :20], rows[None, 20:]
-    expected = {
+    expected = later | {
         "daar": stored["daar"].predict(X).tolist(),
         "daar_rules": stored["daar"].rules_["rule"].tolist(),
         "scorecard": stored["scorecard"].total_points(X).tolist(),
@@ -77,8 +124,10 @@ def main():
         },
         "figures": analysis.figures(),
     }
-    (STORED / "expected.json.gz").write_bytes(gzip.compress(json.dumps(expected).encode(), mtime=0))
+    # Pickled last, so that whatever the objects remember from being used is stored too.
+    (folder / "objects.pickle.gz").write_bytes(gzip.compress(pickle.dumps(stored), mtime=0))
+    (folder / "expected.json.gz").write_bytes(gzip.compress(json.dumps(expected).encode(), mtime=0))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])
