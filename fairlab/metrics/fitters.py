@@ -1,9 +1,11 @@
-"""How each named metric is fitted to a dataset. A fitter's keyword arguments are that metric's options."""
+"""How each named metric is fitted. A fitter's keyword arguments are that metric's options in the registry."""
 
-from collections.abc import Sequence
-from math import isfinite
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf, isfinite
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,21 +13,117 @@ import torch
 from scipy.cluster.hierarchy import DisjointSet
 
 from fairlab import distances
-from fairlab._utils.frames import counted, name_some
+from fairlab._utils.frames import as_floats, counted, kind_of, listing, name_some
+from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
+from fairlab.data.encoding import Encoding
+from fairlab.distances import MahalanobisDistances
 from fairlab.distances.base import RowDistance
 from fairlab.distances.protected import Attribute, AttributeSubspace
 from fairlab.errors import InputError, whole_number
-from fairlab.metrics.pairs.generate import feature_list
-from fairlab.metrics.pairs.record import Pair, pair_rows
-from fairlab.metrics.training import Fit, Training, counts_but, is_continuous, mass_of, split_by_size, unlearned
+from fairlab.metrics.pair_rules import feature_list
+from fairlab.metrics.pairs import Pair, pair_rows
+from fairlab.metrics.transport import Grouping, Transport
+from fairlab.metrics.weighted import Belief, ColumnWeights, column_owners, column_squares, learn_weights
+from fairlab.stats.design import Floats
 from fairlab.stats.estimates import MIN_ROWS
+
+# A regression or a covariance gains little from more rows than this.
+SAMPLE = 20_000
+
+
+class Fit(NamedTuple):
+    """`distance` takes rows once `transport`, if there is one, has moved them and the encoding has encoded them."""
+
+    distance: RowDistance
+    summary: str
+    cautions: Sequence[str] = ()
+    transport: Transport | None = None
+    movement: pd.DataFrame | None = None
+    weights: ColumnWeights | None = None
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a fit may learn from: the people in `rows`, and `pairs`, whose ids are those of `dataset`."""
+
+    dataset: Dataset
+    rows: Dataset
+    encoding: Encoding
+    pairs: list[Pair]
+    device: torch.device
+
+    @property
+    def protected(self) -> list[str]:
+        return list(self.dataset.spec.protected)
+
+    def require_groups(self) -> None:
+        """Refuse a table in which no protected attribute parts anyone from anyone."""
+        if not self.protected:
+            raise InputError("This metric learns from the protected attributes, and none is chosen. Protect a column.")
+        if all(self.rows.groups(name).nunique() < 2 for name in self.protected):
+            raise InputError(f"Everyone has the same {name_some(self.protected)}. Protect a column with two groups.")
+
+    def encode(self, frame: pd.DataFrame) -> torch.Tensor:
+        return self.encoding.transform(frame, device=self.device)
+
+    def sample(self, most: int = SAMPLE) -> Dataset:
+        return self.rows if len(self.rows) <= most else self.rows.sample(most)
+
+    def axes(self, columns: Sequence[str]) -> torch.Tensor:
+        """One unit vector, as a column, for each coordinate of these columns."""
+        identity = torch.eye(len(self.encoding.names), dtype=torch.float64, device=self.device)
+        return identity[:, self.encoding.coordinates(columns)]
+
+    def unprotected_axes(self) -> torch.Tensor:
+        return self.axes([name for name in self.encoding.columns if name not in self.protected])
+
+    @cached_property
+    def covariance(self) -> torch.Tensor:
+        """Of the sample's coordinates."""
+        sample = self.sample()
+        rows, mass = self.encoding.sparse(sample.frame), mass_of(sample)
+        totals = mass @ rows
+        moments = (rows.T @ (rows * mass[:, None])).toarray() - np.outer(totals, totals) / mass.sum()
+        return torch.from_numpy(moments / max(mass.sum() - 1, 1)).to(self.device)
+
+
+def mass_of(rows: Dataset) -> Floats:
+    """How much each row weighs in a fit. The masses add up to the number of people, whatever the weights' unit."""
+    mass = rows.design.mass(len(rows))
+    return mass * (rows.design.people(len(rows)).sum() / (mass.sum() or 1))
+
+
+def is_continuous(dataset: Dataset, attribute: str) -> bool:
+    """Whether an attribute is a quantity that the analyst has not cut into groups."""
+    return attribute not in dataset.spec.bins and dataset.edges(attribute) is not None
+
+
+def split_by_size(rows: Dataset, attribute: str) -> tuple[list[str], list[str]]:
+    """The groups that have enough people to learn from, largest first, and those that have some but too few."""
+    groups = rows.groups(attribute).array
+    sizes = pd.Series(
+        np.bincount(groups.codes, rows.design.people(len(rows)), len(groups.categories)), groups.categories
+    )
+    sizes = sizes[sizes > 0].sort_values(ascending=False, kind="stable")
+    return list(sizes.index[sizes >= MIN_ROWS]), list(sizes.index[sizes < MIN_ROWS])
+
+
+def unlearned(attribute: str, large: list[str], small: list[str]) -> list[str]:
+    """A caution for the groups of which a fit learns nothing."""
+    if small:
+        rest = "" if len(large) > 1 else " That leaves no two groups, so the column is merely dropped."
+        return [f"In {attribute}, nothing is learned of groups of under {MIN_ROWS} people: {name_some(small)}.{rest}"]
+    return [] if len(large) > 1 else [f"Everyone has the same {attribute}, so nothing is learned of it."]
+
+
+def counts_but(columns: Sequence[str]) -> str:
+    return f"Every column counts except {name_some(columns)}." if columns else "Every column counts: none is protected."
+
 
 # Means are cheap, and the groups' means coincide exactly only on the rows that were read.
 MEANS_SAMPLE = 500_000
 MOST_COMPONENTS = 10
-RIDGE = 0.1
-SHRINKAGE = 1.0
 
 
 def euclidean(training: Training) -> Fit:
@@ -38,7 +136,7 @@ def protected_euclidean(training: Training) -> Fit:
     return Fit(distance, counts_but(training.protected))
 
 
-def mahalanobis(training: Training, *, ridge: float = RIDGE, matrix: Any = None) -> Fit:
+def mahalanobis(training: Training, *, ridge: float, matrix: Any) -> Fit:
     if matrix is not None:
         return Fit(distances.MahalanobisDistances().fit(_given_sigma(training, matrix)), "Σ is the matrix given.")
     _require_positive(ridge, "ridge")
@@ -51,7 +149,7 @@ def mahalanobis(training: Training, *, ridge: float = RIDGE, matrix: Any = None)
     return Fit(distances.MahalanobisDistances().fit((sigma + sigma.T) / 2), summary)
 
 
-def subspace(training: Training, *, stand_ins: str | Sequence[str] = ()) -> Fit:
+def subspace(training: Training, *, stand_ins: str | Sequence[str]) -> Fit:
     columns = list(dict.fromkeys(training.protected + feature_list(training.dataset, stand_ins)))
     return Fit(distances.SensitiveSubspaceDistance().fit(training.axes(columns)), counts_but(columns))
 
@@ -66,7 +164,7 @@ def mean_difference(training: Training) -> Fit:
     return _from_attributes(distances.MeanDifferenceSubspace(), training, rows, "in which the means differ by")
 
 
-def svd(training: Training, *, n_components: int | None = None) -> Fit:
+def svd(training: Training, *, n_components: int | None) -> Fit:
     alike = [pair for pair in training.pairs if pair.comparable]
     if not alike:
         raise InputError("SVD learns from comparable pairs, and there are none. Mark some, or make them from a rule.")
@@ -99,7 +197,7 @@ def svd(training: Training, *, n_components: int | None = None) -> Fit:
     return Fit(distance, summary, cautions)
 
 
-def explore(training: Training, *, shrinkage: float = SHRINKAGE) -> Fit:
+def explore(training: Training, *, shrinkage: float) -> Fit:
     _require_positive(shrinkage, "shrinkage")
     pairs = training.pairs
     if not pairs:
@@ -118,7 +216,7 @@ def explore(training: Training, *, shrinkage: float = SHRINKAGE) -> Fit:
     return Fit(distance, summary, _few(pairs))
 
 
-def module(training: Training, *, module: RowDistance | None = None) -> Fit:
+def module(training: Training, *, module: RowDistance | None) -> Fit:
     names = training.encoding.names
     if not isinstance(module, RowDistance) or module.width() not in (None, len(names)):
         raise InputError(
@@ -214,3 +312,105 @@ def _few(pairs: Sequence[Pair]) -> list[str]:
     if len(pairs) >= MIN_ROWS:
         return []
     return [f"This metric rests on only {counted(len(pairs), 'pair')}. Expect it to change until there are {MIN_ROWS}."]
+
+
+def weighted(training: Training, *, weights: Mapping[str, float] | None) -> Fit:
+    encoding, pairs = training.encoding, training.pairs
+    columns = [name for name in encoding.columns if name not in training.protected]
+    held = _held(training, columns, {} if weights is None else weights)
+    if not held.any():
+        raise InputError("Every weight is 0, so nothing is left to compare people on. Raise one.")
+    squares = column_squares(encoding, columns, *pair_rows(training.dataset, pairs))
+    found = learn_weights(columns, Belief.prior(held, training.dataset.spec.seed), pairs, squares)
+    diagonal = torch.from_numpy(column_owners(encoding, columns) @ found.table["weight"].to_numpy())
+    summary, cautions = f"{counts_but(training.protected)} No pair has been labelled, so they count alike.", []
+    if pairs and np.isnan(held).any():
+        generated = sum(pair.generated for pair in pairs)
+        source = counted(len(pairs), "pair") + (f", {generated:,} of them generated" if generated else "")
+        summary = f"Column weights learned from {source}. {found.sentence}"
+        if len({pair.comparable for pair in pairs}) == 1:
+            missing = "not comparable" if pairs[0].comparable else "comparable"
+            cautions.append(f"No pair is marked {missing} yet, so the weights say little.")
+    elif not np.isnan(held).all():
+        summary = f"Column weights as set. {found.sentence}"
+    return Fit(MahalanobisDistances().fit(diagonal.diag()), summary, cautions, weights=found)
+
+
+def _held(training: Training, columns: list[str], weights: Mapping[str, float]) -> Floats:
+    """Each column's given weight, or NaN."""
+    if not isinstance(weights, Mapping | pd.Series):
+        raise InputError('Give weights by column, such as {"income": 2}.')
+    given = {feature_list(training.dataset, [name])[0]: weight for name, weight in weights.items()}
+    for name, weight in given.items():
+        if not (isinstance(weight, Real) and 0 <= float(weight) < inf):
+            raise InputError(f"The weight of {name!r} must be a number, 0 or more, not {weight!r}.")
+    if protected := [name for name in training.protected if given.get(name)]:
+        raise InputError(f"A protected column never counts. Remove the weight of {listing(protected)}.")
+    return np.array([given.get(name, np.nan) for name in columns], dtype=float)
+
+
+TRANSPORT_SAMPLE = 100_000
+DESCRIBED = 3_000
+# Equal rows move as one block. Where two people of a group are equal this often, the blocks are too coarse to match.
+TOO_ALIKE = 0.01
+MOVEMENT = ["column", "share", "changed", "change"]
+
+
+def transport(training: Training) -> Fit:
+    training.require_groups()
+    rows, attributes, cautions = training.sample(TRANSPORT_SAMPLE), [], []
+    for name in training.protected:
+        large, small = split_by_size(rows, name)
+        cautions += unlearned(name, large, small)
+        if len(large) > 1:
+            large.sort(key=rows.reference(name).__ne__)
+            kind = kind_of(rows.frame[name])
+            attributes.append(Grouping(name, kind, rows.edges(name), large, small, rows.unknown_codes(name)))
+    if not attributes:
+        raise InputError(
+            f"Transport needs two groups of at least {MIN_ROWS} people in {name_some(training.protected)}. "
+            "Choose another metric."
+        )
+    if set(rows.features) <= set(training.protected):
+        raise InputError("Transport leaves nothing to compare people on: every column is protected. Protect fewer.")
+    mapping = Transport.fit(rows, mass_of(rows), attributes, training.device)
+
+    moving = rows.take(np.any([attribute.codes(rows.frame[attribute.name]) > 0 for attribute in attributes], axis=0))
+    keys, mass = pd.util.hash_pandas_object(moving.frame[rows.features], index=False).to_numpy(), mass_of(moving)
+    blocks = np.bincount(np.unique(keys, return_inverse=True)[1], mass)
+    if (blocks * (blocks - 1)).sum() > TOO_ALIKE * mass.sum() ** 2:
+        cautions.append(
+            "Many people are equal in every column, and equal people move together, so the groups may still be told "
+            "apart. Check what this metric leaks."
+        )
+    movement = _movement(training, moving.take(np.argsort(keys, kind="stable")[:: len(keys) // DESCRIBED + 1]), mapping)
+    references = " and ".join(f"{attribute.name} = {attribute.groups[0]}" for attribute in attributes)
+    summary = (
+        f"Moves everyone to the same standing among people with {references}, most of all in "
+        f"{name_some(movement['column'][:3])}. It needs each row's group, and discounts legitimate differences between "
+        "the groups too."
+    )
+    return Fit(protected_euclidean(training).distance, summary, cautions, transport=mapping, movement=movement)
+
+
+def _movement(training: Training, people: Dataset, mapping: Transport) -> pd.DataFrame:
+    """How far each column had to move for these people, the farthest first."""
+    names, before, after = [column.name for column in mapping.columns], people.frame, mapping.move(people.frame)
+    shares = mass_of(people) / mass_of(people).sum()
+    squares = column_squares(training.encoding, names, before, after)
+    parts, changed = shares @ squares, shares @ (squares > 1e-18)
+    changes = [_change(before[name], after[name], shares) for name in names]
+    table = pd.DataFrame(dict(zip(MOVEMENT, [names, parts / (parts.sum() or 1), changed, changes], strict=True)))
+    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+
+
+def _change(before: pd.Series, after: pd.Series, shares: Floats) -> str:
+    """The most common change of a category, or the mean change of a number."""
+    if kind_of(before) == "category":
+        old, new = (np.asarray(show_missing(values.array), dtype=object) for values in (before, after))
+        moves = pd.Series(shares)[old != new].groupby([old[old != new], new[old != new]]).sum()
+        return "most often from {} to {}".format(*moves.idxmax()) if len(moves) else "none"
+    steps = as_floats(after) - as_floats(before)
+    known = ~np.isnan(steps)
+    mean = float(f"{np.average(steps[known], weights=shares[known]):.2g}") if shares[known].any() else 0
+    return f"{mean:+,.12g}{' days' if kind_of(before) == 'date' else ''} on average" if mean else "none"

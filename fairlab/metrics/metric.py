@@ -1,7 +1,8 @@
-"""A fitted metric, applied to rows with named columns."""
+"""A distance between people in named columns, and how to fit one."""
 
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from os import PathLike
 from typing import IO, Any, Self
@@ -10,25 +11,92 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from fairlab._utils.devices import Device, resolve_device
 from fairlab._utils.display import as_html
 from fairlab._utils.frames import named_frame
-from fairlab.data.dataset import Dataset
+from fairlab._utils.progress import task
+from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.encoding import Encoding
 from fairlab.data.rows import can_name_rows
-from fairlab.distances.search import nearest
-from fairlab.errors import FairlabWarning, InputError, whole_number
-from fairlab.metrics.form import ROUNDING, Form
-from fairlab.metrics.pairs.collection import Pairs
-from fairlab.metrics.pairs.record import Pair, pair_rows, require_positions
+from fairlab.data.spec import Spec
+from fairlab.distances.base import RowDistance
+from fairlab.distances.neighbours import nearest
+from fairlab.distances.subspace import SubspaceDistance, orthonormal
+from fairlab.errors import FairlabWarning, InputError, warn_all, whole_number
+from fairlab.metrics import fitters
+from fairlab.metrics.fitters import Fit, Training
+from fairlab.metrics.pairs import Pair, Pairs, pair_rows, require_positions, usable_pairs
+from fairlab.metrics.registry import MetricSettings, kind_named, require_known
 from fairlab.metrics.storage import Stored, read_metric, write_metric
-from fairlab.metrics.suggest import suggest
-from fairlab.metrics.training import Fit, MetricSettings
-from fairlab.metrics.transport.mapping import Transport
-from fairlab.metrics.weighted.result import ColumnWeights
+from fairlab.metrics.suggestions import suggest
+from fairlab.metrics.transport import Transport
+from fairlab.metrics.weighted import ColumnWeights
 
-# Released pickles look for both here.
-__all__ = ["Metric", "MetricSettings"]
+# Relative size below which a weight is rounding error.
+ROUNDING = 1e-10
+# Coordinates are rounded to this share of the largest weight: far above rounding error, far below any difference.
+GRID = 2.0**-36
+
+
+class Form:
+    """The squared distance δ Σ δᵀ of a module from `fairlab.distances`, over `width` coordinates.
+
+    `root` is the symmetric root of Σ, which stays closest to the columns, so that coordinates keep their names.
+    `counted` marks the coordinates that it does not ignore wholly.
+    """
+
+    def __init__(self, distance: RowDistance, width: int, device: torch.device) -> None:
+        self._distance = distance
+        root = distance.root(device)
+        root = torch.ones(width, dtype=torch.float64, device=device) if root is None else root
+        self._scales = root if root.ndim == 1 else None
+        root = root.diag() if root.ndim == 1 else root
+        self.largest = float(root.abs().max())
+        self.root = torch.where(root.abs() > ROUNDING * self.largest, root, 0)
+        self.counted = self.root.any(dim=0)
+
+    @property
+    def is_diagonal(self) -> bool:
+        """Whether it only weighs each coordinate, and so discounts no mix of them."""
+        return self._scales is not None
+
+    def place(self, encoded: Tensor) -> Tensor:
+        """The counted coordinates of encoded rows, between which the metric is Euclidean."""
+        if self._scales is not None:
+            return encoded[:, self.counted].mul_(self._scales[self.counted])
+        # Left in, rounding error would be a faint but perfect copy of whatever was removed, and trees would read it.
+        step = GRID * 2.0 ** round(float(torch.tensor(self.largest).log2()))
+        return (encoded @ self.root[:, self.counted]).div_(step).round_().mul_(step).add_(0.0)
+
+    @cached_property
+    def low_rank(self) -> tuple[Tensor, Tensor] | None:
+        """Weights w, shape (d,), and directions L, shape (d, r), with Σ = diag(w) − LLᵀ. None if Σ is dense."""
+        if self._scales is not None:
+            return self._scales.square(), self.root[:, :0]
+        if not isinstance(self._distance, SubspaceDistance):
+            return None
+        # Less the axes that are ignored wholly, each direction of the subspace keeps all of its length or none.
+        inside = orthonormal(self._distance.basis_vectors_).to(self.root) * self.counted[:, None]
+        directions, lengths, _ = torch.linalg.svd(inside, full_matrices=False)
+        return self.counted.double(), directions[:, lengths > 0.5] * self.counted[:, None]
+
+    @cached_property
+    def spectrum(self) -> tuple[Tensor, Tensor]:
+        """The eigenvalues of Σ, rising, and its eigenvectors as columns."""
+        roots, directions = torch.linalg.eigh(self.root)
+        return torch.where(roots.square() > ROUNDING * roots.max().square(), roots.square(), 0), directions
+
+    @cached_property
+    def typical_weight(self) -> float:
+        """The median weight of the directions that count."""
+        weights = self.spectrum[0] if self.low_rank is None else self.low_rank[0]
+        return float(weights[weights > 0].median())
+
+
+# Kinds of caution on a table that are for an audit or a check to judge, and hold for some metrics only.
+_NOT_OF_A_FIT = ("leak", "repeat", "constant")
 
 
 class Metric:
@@ -219,8 +287,8 @@ class Metric:
         spare = int(others is None)
         if k + spare > len(pool):
             raise InputError(f"There are only {len(pool) - spare:,} people to choose from. Lower k from {k:,}.")
-        closest = nearest(self.coordinates(rows).cpu().numpy(), self.coordinates(pool).cpu().numpy(), k + spare)
-        lengths, places = (part.ravel() for part in closest)
+        closest = nearest(self.coordinates(rows), self.coordinates(pool), k + spare)
+        lengths, places = (part.cpu().numpy().ravel() for part in closest)
         ids, choices = self._ids(rows).to_flat_index(), self._ids(pool).to_flat_index()
         found = pd.DataFrame({"id": ids.repeat(k + spare), "neighbour": choices.take(places), "distance": lengths})
         if others is None:
@@ -437,6 +505,98 @@ class Metric:
         if not isinstance(person, Hashable):
             raise InputError("Give each person as a row id, or as one row such as table.iloc[0].")
         return self.dataset.frame.iloc[require_positions(self.dataset, [person])]
+
+
+def fit_metric(
+    table: pd.DataFrame,
+    spec: Spec,
+    name: str = "protected_euclidean",
+    *,
+    pairs: Pairs | Iterable[Sequence[Any]] | None = None,
+    device: Device = None,
+    **options: Any,
+) -> Metric:
+    """Fit a distance between the people in a table.
+
+    Parameters
+    ----------
+    table : DataFrame
+    spec : Spec
+        Its `count` and `weight` weigh the rows. No metric learns from the outcome.
+    name : str
+        One of these, each with its own options:
+
+        - "euclidean", "protected_euclidean", "logistic", "mean_difference" and "transport" have none.
+        - "weighted": `weights`, by column. Those not given are 1, or learned from `pairs`.
+        - "mahalanobis": `ridge`, added to the covariance before inverting; or `matrix`, Σ used as given.
+        - "subspace": `stand_ins`, proxies to ignore with the protected columns.
+        - "svd" needs comparable `pairs`: `n_components`, chosen from the pairs unless given.
+        - "explore" needs `pairs` of both kinds: `shrinkage` toward protected Euclidean.
+    pairs : Pairs or list of (a, b, comparable), optional
+    device : str, optional
+    **options
+        The metric's own, and for any metric `scaling`: "standard" (the default) divides a number by its standard
+        deviation, and "rank" takes its rank, so that a few extreme values cannot own the distance.
+
+    Returns
+    -------
+    Metric
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> table, spec = fairlab.load_example("german")
+    >>> fairlab.fit_metric(table, spec, "subspace", stand_ins=["housing"], scaling="rank").summary
+    'Every column counts except age, housing.'
+    """
+    settings = MetricSettings(name, options)
+    require_known(settings)
+    metric = fit_on(prepare(table, spec), settings, Pairs(() if pairs is None else pairs), device)
+    metric.cautions += [
+        caution for caution in metric.dataset.cautions if caution.of_features and caution.kind not in _NOT_OF_A_FIT
+    ]
+    warn_all(metric.cautions)
+    return metric
+
+
+def fit_on(dataset: Dataset, settings: MetricSettings, pairs: Pairs | None = None, device: Device = None) -> Metric:
+    """`fit_metric` on a prepared dataset. It carries its cautions and does not warn."""
+    require_known(settings)
+    kind = kind_named(settings.name)
+    usable, cautions = usable_pairs(dataset, pairs) if pairs and kind.learns else ([], [])
+    if kind.needs_pairs and cautions and not usable:
+        raise InputError(f"{cautions[-1]} Make the pairs on this table.")
+    encoding = Encoding.fit(dataset, settings.scaling)
+    metric = fit_with(Training(dataset, dataset, encoding, usable, resolve_device(device)), settings)
+    metric.cautions[:0] = cautions
+    return metric
+
+
+def fit_with(training: Training, settings: MetricSettings) -> Metric:
+    """Fit to what `training` allows. Its encoding must have the settings' scaling."""
+    kind = kind_named(settings.name)
+    with task(f"Fitting {kind.title}"):
+        options = {name: settings.options.get(name, default) for name, default in kind.options.items()}
+        fit: Fit = getattr(fitters, settings.name)(training, **options)
+    stored = Stored(settings, fit, training.encoding, training.dataset.spec.id)
+    metric = Metric(stored, training.device, training.dataset, training.pairs)
+    if not metric.form.counted.any():
+        raise InputError(f"{kind.title} leaves nothing to compare people on. Set fewer columns or directions aside.")
+    return metric
+
+
+def as_metric(dataset: Dataset, metric: Metric | torch.nn.Module | str | None, device: Device = None) -> Metric:
+    """A metric however it was given: fitted, by name, or as a module that takes what `Metric.encode` makes."""
+    if isinstance(metric, Metric):
+        return metric
+    if isinstance(metric, RowDistance):
+        return fit_on(dataset, MetricSettings("module", {"module": deepcopy(metric)}), None, device)
+    if not isinstance(metric, str | None):
+        raise InputError(
+            "metric must be a metric's name, a result of fit_metric, or a distance between rows from "
+            f"fairlab.distances, not a {type(metric).__name__}."
+        )
+    return fit_on(dataset, MetricSettings() if metric is None else MetricSettings(metric), None, device)
 
 
 def _require_frame(rows: pd.DataFrame) -> pd.DataFrame:

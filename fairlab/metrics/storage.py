@@ -16,9 +16,10 @@ from fairlab._utils import limits
 from fairlab.data.encoding import Encoding
 from fairlab.errors import InputError
 from fairlab.io.writing import write_atomically
-from fairlab.metrics.training import Fit, MetricSettings
-from fairlab.metrics.transport.mapping import Transport
-from fairlab.metrics.weighted.result import TRACK, ColumnWeights
+from fairlab.metrics.fitters import Fit
+from fairlab.metrics.registry import MetricSettings
+from fairlab.metrics.transport import Transport
+from fairlab.metrics.weighted import TRACK, ColumnWeights
 
 FORMAT, VERSION = "fairlab metric", 1
 

@@ -14,9 +14,8 @@ from fairlab._utils.devices import Device
 from fairlab._utils.frames import distinct_names, named_frame
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.metrics.metric import Metric
-from fairlab.metrics.pairs.collection import Pairs
-from fairlab.metrics.registry import fit_metric
+from fairlab.metrics.metric import Metric, fit_metric
+from fairlab.metrics.pairs import Pairs
 
 
 class FairTransformer(TransformerMixin, BaseEstimator):

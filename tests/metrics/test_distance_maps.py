@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import fairlab
-from fairlab.metrics.distance_maps import group_distances, sample_distances
+from fairlab.metrics.maps import group_distances, sample_distances
 
 
 @pytest.fixture(scope="module")

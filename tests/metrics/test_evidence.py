@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fairlab import FairlabWarning, InputError, Pairs, Spec, check_metrics, fit_metric
-from fairlab.metrics.probes import mean_auc
+from fairlab.metrics.leakage import mean_auc
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 

@@ -4,7 +4,7 @@ import pytest
 
 from fairlab import InputError, Pairs, Spec, fit_metric
 from fairlab.data.dataset import prepare
-from fairlab.metrics.likeness import SUGGESTIONS, break_down, closer_than, draw_people, neighbours, pairs_to_label
+from fairlab.metrics.maps import SUGGESTIONS, break_down, closer_than, draw_people, neighbours, pairs_to_label
 
 
 def test_a_distance_by_hand():

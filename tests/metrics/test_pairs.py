@@ -9,8 +9,7 @@ import pytest
 
 from fairlab import FairlabWarning, InputError, Pairs, Spec, fit_metric
 from fairlab.data.dataset import prepare
-from fairlab.metrics.pairs.files import read_pairs
-from fairlab.metrics.pairs.record import pair_rows
+from fairlab.metrics.pairs import pair_rows, read_pairs
 
 
 def rows_of(pairs, table, spec):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fairlab import fit_metric
-from fairlab.metrics.projection import project
+from fairlab.metrics.maps import project
 from fairlab.metrics.registry import METRICS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from fairlab import InputError, Spec, check_metrics, fit_metric
-from fairlab.metrics.separation import group_separation
+from fairlab.metrics.leakage import group_separation
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 

@@ -14,7 +14,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fairlab import InputError, Spec, distances, fit_metric
 from fairlab.data.dataset import prepare
 from fairlab.metrics.metric import Metric
-from fairlab.metrics.registry import METRICS, as_metric
+from fairlab.metrics.registry import METRICS
+from fairlab.metrics.metric import as_metric
 from fairlab.metrics.transformer import FairTransformer
 
 pytestmark = pytest.mark.filterwarnings("ignore:A difference in sex still counts")

@@ -9,8 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from fairlab import FairlabWarning, InputError, Metric, Spec, fit_metric
-from fairlab.metrics.transport.columns import Category, Quantity, Standing
-from fairlab.metrics.transport.network import HIDDEN, Network
+from fairlab.metrics.transport import HIDDEN, Category, Network, Quantity, Standing
 
 SPEC = Spec("y", True, ["sex", "region"], reference={"sex": "M", "region": "a"})
 

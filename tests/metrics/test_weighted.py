@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from fairlab import FairlabWarning, InputError, Pairs, fit_metric
-from fairlab.metrics.weighted.belief import SLIPS, Belief
+from fairlab.metrics.weighted import SLIPS, Belief
 
 
 def weights_of(metric):

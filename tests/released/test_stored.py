@@ -13,7 +13,7 @@ import torch
 
 import fairlab
 
-STORED = Path(__file__).with_name("stored")
+STORED = Path(__file__).with_name("5997b83")
 EXPECTED = json.loads(gzip.decompress((STORED / "expected.json.gz").read_bytes()))
 TABLE = pd.read_parquet(STORED / "table.parquet")
 STATES = torch.load(STORED / "states.pt")

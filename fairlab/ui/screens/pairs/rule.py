@@ -31,9 +31,9 @@ def _make(
     dataset: Dataset, rule: str, swap: list[str], agree_on: list[str], across: str, by_range: bool, count: int
 ) -> list[Pair]:
     if rule == "swap":
-        return swapped_pairs(dataset, swap, count, dataset.spec.seed)
+        return list(Pairs(swapped_pairs(dataset, swap, count, dataset.spec.seed)))
     if rule == "match":
-        return matching_pairs(dataset, agree_on, across, count, by_range, dataset.spec.seed)
+        return list(Pairs(matching_pairs(dataset, agree_on, across, count, by_range, dataset.spec.seed)))
     return list(starter_pairs(dataset))
 
 

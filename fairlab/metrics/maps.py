@@ -1,0 +1,421 @@
+"""What the pictures of a metric show: a person's neighbours, distances among people and groups, and the projection."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike, NDArray
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import rankdata
+
+from fairlab._utils import progress
+from fairlab._utils.devices import Device
+from fairlab._utils.frames import name_some
+from fairlab._utils.progress import task
+from fairlab.data.dataset import Dataset
+from fairlab.distances import WassersteinDistance
+from fairlab.errors import InputError
+from fairlab.metrics.metric import Metric, fit_on
+from fairlab.metrics.pairs import Pair, Pairs, is_usable, require_positions
+from fairlab.metrics.registry import MetricSettings
+from fairlab.stats.design import Design, Floats
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95
+
+STRANGERS = 2_000
+BLOCK = 20_000
+# Enough that a quick labeller does not reach the end of them while the next are chosen.
+SUGGESTIONS = 40
+MOST_COUNTERPARTS = 5
+
+
+def draw_people(
+    dataset: Dataset, most: int, random: np.random.Generator, among: ArrayLike | None = None
+) -> NDArray[np.intp]:
+    """The positions of up to `most` people, in random order, from the rows at the positions `among`.
+
+    A row is drawn in proportion to its count and weight, and twice only if it holds more than one draw's share.
+    """
+    rows = random.permutation(np.arange(len(dataset)) if among is None else np.asarray(among))
+    ends = dataset.design.mass(len(dataset))[rows].cumsum()
+    size = min(most, int(dataset.design.people(len(dataset))[rows].sum()))
+    points = (np.arange(size) + random.random()) * ends[-1] / size
+    return random.permutation(rows[np.searchsorted(ends, points, side="right")])
+
+
+def some_people(dataset: Dataset, most: int) -> pd.DataFrame:
+    """The same `draw_people` every time, as rows."""
+    return dataset.frame.iloc[draw_people(dataset, most, np.random.default_rng(dataset.spec.seed))]
+
+
+def in_blocks(dataset: Dataset, label: str, measure: Callable[[pd.DataFrame], torch.Tensor]) -> NDArray[np.float64]:
+    """`measure` of every row, taken a block at a time, since the encoded table may not fit in memory."""
+    blocks = []
+    with task(label, len(dataset)) as advance:
+        for start in range(0, len(dataset), BLOCK):
+            blocks.append(measure(dataset.frame.iloc[start : start + BLOCK]).cpu().numpy())
+            advance(len(blocks[-1]))
+    return np.concatenate(blocks)
+
+
+def plain_and_fair(metric: Metric, rows: pd.DataFrame) -> list[torch.Tensor]:
+    """The rows' coordinates with every column counted, on the metric's scaling, and under the metric."""
+    return [metric.encoding.transform(rows, metric.device), metric.coordinates(rows)]
+
+
+def closer_than(metric: Metric, lengths: ArrayLike) -> NDArray[np.float64]:
+    """The share of random pairs that are farther apart than each length."""
+    people = metric.coordinates(some_people(metric.dataset, STRANGERS))
+    usual = (people - people.roll(1, dims=0)).norm(dim=1).sort().values.cpu().numpy()
+    return np.where(np.isnan(lengths), np.nan, 1 - np.searchsorted(usual, lengths, side="right") / len(usual))
+
+
+def pair_lengths(metric: Metric, pairs: Sequence[Pair]) -> NDArray[np.float64]:
+    """Each pair's distance; NaN where its rows are not in use."""
+    usable = is_usable(metric.dataset, pairs)
+    lengths = np.full(len(pairs), np.nan)
+    lengths[usable] = metric.lengths([pair for pair, ok in zip(pairs, usable, strict=True) if ok])
+    return lengths
+
+
+def pairs_to_label(
+    dataset: Dataset,
+    known: Pairs,
+    skipped: Iterable[tuple[Hashable, Hashable]],
+    device: Device,
+    metric: Metric | Exception,
+) -> list[tuple[Hashable, Hashable]]:
+    """Suggestions from `metric`, or from protected Euclidean while that one still lacks pairs."""
+    guide = metric if isinstance(metric, Metric) else fit_on(dataset, MetricSettings(), known, device)
+    return guide.suggest_pairs(SUGGESTIONS, known=known, skipped=skipped)
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """Two people, each column's part of their squared distance, and the share of random pairs that are farther."""
+
+    people: pd.DataFrame
+    parts: pd.Series
+    distance: float
+    closer_than: float
+
+
+def break_down(metric: Metric, a: Hashable, b: Hashable) -> Breakdown:
+    dataset = metric.dataset
+    people = dataset.frame.iloc[require_positions(dataset, [a, b])][dataset.features]
+    parts = metric.contributions(a, b)
+    distance = max(parts.sum(), 0.0) ** 0.5
+    return Breakdown(people, parts[parts.abs() > 1e-9], distance, closer_than(metric, [distance])[0])
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """A `person`, as a table of one row, and the distances of those nearest to them, by row id.
+
+    `outsiders` counts those from other groups, among the plain and among the fair. For a metric that moves people,
+    `counterparts` has a row for each of the largest other groups.
+    """
+
+    person: pd.DataFrame
+    plain: pd.Series
+    fair: pd.Series
+    outsiders: tuple[int, int]
+    counterparts: dict[str, pd.DataFrame]
+
+
+def neighbours(metric: Metric, person: Hashable, attribute: str, count: int) -> Neighbours:
+    dataset = metric.dataset
+    (place,) = require_positions(dataset, [person])
+    row, groups = dataset.frame.iloc[[place]], dataset.groups(attribute)
+    own = plain_and_fair(metric, row)
+
+    def apart(rows: pd.DataFrame) -> torch.Tensor:
+        return torch.stack([(a - b).norm(dim=1) for a, b in zip(plain_and_fair(metric, rows), own, strict=True)], 1)
+
+    lengths = pd.DataFrame(in_blocks(dataset, "Finding neighbours", apart).round(9), dataset.frame.index)
+    plain, fair = (lengths[side].drop(row.index).nsmallest(count) for side in lengths)
+    outside = groups != groups.iloc[place]
+    counterparts = {}
+    if not metric.is_linear and attribute in dataset.spec.protected:
+        sizes = groups[outside].value_counts()
+        for group in sizes.index[sizes >= MIN_ROWS][:MOST_COUNTERPARTS]:
+            with suppress(InputError):  # a group that the metric has not learned
+                counterparts[group] = metric.counterparts(row, group={attribute: group})
+    outsiders = int(outside.loc[plain.index].sum()), int(outside.loc[fair.index].sum())
+    return Neighbours(row, plain, fair, outsiders, counterparts)
+
+
+MOST_GROUPS = 12
+# The figures always rest on this many people, however few of them the maps show.
+PEOPLE = 500
+_GROUP_SAMPLE = 150
+_DRAWS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """One metric's distances among the sampled people.
+
+    `lengths` and `closeness` are square. The latter is the percentage of pairs that are farther apart, a scale that
+    all metrics share and that no outlier can stretch. `excess` is how much farther apart people of different groups
+    are than people of one, on average, as a share; it and its 95% `margin` are NaN with too few people.
+    """
+
+    lengths: Floats
+    closeness: Floats
+    within: Floats
+    across: Floats
+    excess: float
+    margin: float
+
+
+@dataclass(frozen=True, eq=False)
+class SampleDistances:
+    """`groups` has each sampled person's group, by row id. The maps show the people at the positions `shown`."""
+
+    metric: Metric
+    plain: Distances
+    fair: Distances
+    groups: pd.Series
+    shown: NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class GroupDistances:
+    """What `group_distances` returns.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each two groups, `first` and `second`: the mean `distance` of five draws, and their range from
+        `low` to `high`. A group's distance to itself is what sampling alone gives.
+    note : str
+        The size of the samples, and the groups that are left out.
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> found = fairlab.group_distances(fairlab.fit_metric(*fairlab.load_example("german")), "age")
+    >>> list(found.table.columns)
+    ['first', 'second', 'distance', 'low', 'high']
+    """
+
+    table: pd.DataFrame
+    note: str
+
+
+def _members(dataset: Dataset, attribute: str) -> dict[str, NDArray[np.intp]]:
+    groups = dataset.groups(attribute)
+    members = groups.groupby(groups, observed=True).indices
+    return {name: members[name] for name in groups.cat.categories if name in members}
+
+
+def sample_distances(metric: Metric, attribute: str, size: int, order: str) -> SampleDistances:
+    """Equally many people from each group where it has them, `size` of whom are ordered by "group" or "cluster"."""
+    dataset = metric.dataset
+    if len(dataset) < 2:
+        raise InputError(f"There is {NOT_ENOUGH}: a distance needs two rows.")
+    random = np.random.default_rng(dataset.spec.seed)
+    drawn = [draw_people(dataset, PEOPLE, random, rows) for rows in _members(dataset, attribute).values()]
+    turns = np.concatenate([np.arange(len(rows)) for rows in drawn])
+    chosen = np.concatenate(drawn)[np.argsort(turns, kind="stable")[:PEOPLE]]
+    groups = dataset.groups(attribute).iloc[chosen]
+    codes, design = groups.cat.codes.to_numpy(), Design(clusters=dataset.design.take(chosen).clusters)
+    plain, fair = (_distances(places, codes, design) for places in plain_and_fair(metric, dataset.frame.iloc[chosen]))
+
+    shown = leaves_list(linkage(squareform(fair.lengths[:size, :size]), "ward", optimal_ordering=True))
+    if order == "group":
+        shown = shown[np.argsort(codes[shown], kind="stable")]
+    return SampleDistances(metric, plain, fair, groups, shown)
+
+
+def _distances(places: torch.Tensor, codes: NDArray[np.integer], design: Design) -> Distances:
+    lengths = pdist(places.cpu().numpy())
+    # Rounding error must not put equal distances in an order.
+    closeness = squareform(100 * (1 - rankdata(lengths.round(9)) / len(lengths)))
+    np.fill_diagonal(closeness, 100)
+    square, across = squareform(lengths), codes[:, None] != codes
+    within = ~across & ~np.eye(len(codes), dtype=bool)
+    excess = margin = np.nan
+    if len(codes) >= 2 * MIN_ROWS and square[across].any() and square[within].any():
+        ratio = square[across].mean() / square[within].mean()
+        # Pairs that share a person are not independent, so the error is added up by person.
+        parts = [((square - square[kind].mean()) * kind).sum(axis=1) / square[kind].sum() for kind in (across, within)]
+        excess, margin = ratio - 1, Z95 * ratio * design.variance(2 * (parts[0] - parts[1])) ** 0.5
+    return Distances(square, closeness, square[np.triu(within)], square[np.triu(across)], float(excess), float(margin))
+
+
+def group_distances(metric: Metric, attribute: str) -> GroupDistances:
+    """The 2-Wasserstein distance between samples of each two groups, and between two samples of one group.
+
+    Samples from one distribution are well apart in many dimensions, and more so the smaller they are. So all
+    samples have one size, and the diagonal shows what sampling alone gives. People are drawn in proportion to their
+    row's count and weight. The range of the draws is no confidence interval.
+
+    Parameters
+    ----------
+    metric : Metric
+        From `fit_metric`. The people are those of its table.
+    attribute : str
+        The column whose groups are compared. Only the twelve largest are, and none that is too small.
+
+    Returns
+    -------
+    GroupDistances
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> metric = fairlab.fit_metric(*fairlab.load_example("german"), "euclidean")
+    >>> table = fairlab.group_distances(metric, "age").table
+    >>> apart = table.groupby(table["first"] != table["second"])["distance"].mean()
+    >>> bool(apart[True] > apart[False])
+    True
+    """
+    dataset = metric.dataset
+    members, people = _members(dataset, attribute), dataset.design.people(len(dataset))
+    sizes = pd.Series({name: int(people[rows].sum()) for name, rows in members.items()})
+    names = [name for name in members if name in sizes[sizes >= 2 * MIN_ROWS].nlargest(MOST_GROUPS)]
+    if len(names) < 2:
+        raise InputError(f"There is {NOT_ENOUGH}: {attribute!r} needs two groups of {2 * MIN_ROWS} people or more.")
+    size = min(_GROUP_SAMPLE, int(sizes[names].min()) // 2)
+    random = np.random.default_rng(dataset.spec.seed)
+    halves = {}
+    for name in names:
+        drawn = np.concatenate([draw_people(dataset, 2 * size, random, members[name]) for _ in range(_DRAWS)])
+        halves[name] = metric.coordinates(dataset.frame.iloc[drawn]).unflatten(0, (_DRAWS, 2, size))
+    some = halves[names[0]]
+    transport = WassersteinDistance().fit(torch.eye(some.shape[-1], dtype=some.dtype, device=some.device))
+    couples = list(combinations_with_replacement(names, 2))
+    lines = {}
+    with progress.task("Comparing groups", len(couples)) as advance:
+        for first, second in couples:
+            draws = transport(halves[first][:, 0], halves[second][:, 1]).sqrt()
+            lines[first, second] = lines[second, first] = [float(v) for v in (draws.mean(), draws.min(), draws.max())]
+            advance()
+    table = pd.DataFrame(
+        [(first, second, *lines[first, second]) for first in names for second in names],
+        columns=["first", "second", "distance", "low", "high"],
+    )
+    note = (
+        f"The Wasserstein distance between samples of {size} people a group: the mean of {_DRAWS} draws, with their "
+        "range. The diagonal compares two samples of one group, so it shows what sampling alone gives."
+    )
+    if left_out := [name for name in members if name not in names]:
+        note += f" Left out ({NOT_ENOUGH}, or beyond the {MOST_GROUPS} largest): {name_some(left_out, most=20)}."
+    return GroupDistances(table, note)
+
+
+# A direction is discounted when a step along it counts for at most half of what a typical one does.
+SHRUNK = 0.5**2
+# Rows from which the axes are found.
+PROJECTED = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """What `project` returns.
+
+    Attributes
+    ----------
+    places : DataFrame
+        Columns x and y, by row id: the two directions in which people vary most within what is set aside.
+    axes : dict of str
+        For "x" and "y", the columns that make up most of it. An axis along which nobody varies is absent.
+    weights : Series
+        Each column's share of the variance that is set aside, largest first. Those under 0.5% are left out.
+    summary : str
+        How much of the table's variance is set aside.
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> fairlab.project(fairlab.fit_metric(*fairlab.load_example("german"))).axes
+    {'x': 'age'}
+    """
+
+    places: pd.DataFrame
+    axes: dict[str, str]
+    weights: pd.Series
+    summary: str
+
+
+def project(metric: Metric) -> Projection:
+    """Place every row of a metric's table within what the metric sets aside.
+
+    That is its sensitive subspace: the directions that count for at most half of a typical one. A metric that moves
+    people sets aside their moves too. For one that discounts nothing, the protected columns are shown.
+
+    Parameters
+    ----------
+    metric : Metric
+        From `fit_metric`.
+
+    Returns
+    -------
+    Projection
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> metric = fairlab.fit_metric(*fairlab.load_example("german"), "subspace", stand_ins="amount")
+    >>> fairlab.project(metric).weights.round(2).sort_index().to_dict()
+    {'age': 0.5, 'amount': 0.5}
+    """
+    dataset = metric.dataset
+    basis, what = _discounted(metric)
+
+    def set_aside(rows: pd.DataFrame) -> torch.Tensor:
+        moved = metric.encode(rows)
+        return metric.encoding.transform(rows, metric.device) - moved + moved @ basis @ basis.T
+
+    rows = some_people(dataset, PROJECTED)
+    aside = set_aside(rows)
+    centre = aside.mean(dim=0)
+    covariance = (aside - centre).T @ (aside - centre) / len(rows)
+    directions = _main_axes(covariance)
+    places = in_blocks(dataset, "Projecting people", lambda block: (set_aside(block) - centre) @ directions)
+
+    axes = {
+        axis: ", ".join(_shares(metric, direction.square(), 0.1).index[:2]) or "Many columns"
+        for axis, direction in zip("xy", directions.T, strict=True)
+        if direction.any()
+    }
+    weights = _shares(metric, covariance.diagonal(), 0.005)
+    total = metric.encoding.transform(rows, metric.device).var(dim=0, correction=0).sum().clamp_min(1e-300)
+    summary = f"{what} {covariance.trace() / total:.0%} of the variance of the {len(metric.encoding.columns)} columns."
+    return Projection(pd.DataFrame(places, dataset.frame.index, ["x", "y"]), axes, weights, summary)
+
+
+def _discounted(metric: Metric) -> tuple[torch.Tensor, str]:
+    """An orthonormal basis of the subspace, and the words that introduce its share of the variance."""
+    weights, directions = metric.form.spectrum
+    shrunk = weights <= SHRUNK * metric.form.typical_weight
+    if not metric.is_linear:
+        return directions[:, shrunk], "The protected columns and the moves that it makes amount to"
+    if shrunk.any():
+        partly = weights[shrunk].any()
+        return directions[:, shrunk], "The directions that it shrinks most hold" if partly else "It sets aside"
+    if weights[0] < 0.999 * weights[-1]:
+        return directions[:, :2], "It sets nothing aside. The two directions that it weighs least hold"
+    protected = metric.encoding.coordinates(metric.dataset.spec.protected)
+    axes = torch.eye(len(weights), dtype=weights.dtype, device=weights.device)[:, protected]
+    return axes, "It sets nothing aside. The protected columns, which it counts in full, hold"
+
+
+def _main_axes(covariance: torch.Tensor) -> torch.Tensor:
+    """The two principal directions, as columns; zero where nothing varies."""
+    variances, directions = torch.linalg.eigh(covariance)
+    varying = directions[:, variances > 1e-9 * max(float(variances[-1]), 1e-9)].flip(1)[:, :2]
+    # The sign of an eigenvector is arbitrary: fix it, so that the picture does not flip between fits.
+    varying = varying * varying.gather(0, varying.abs().argmax(dim=0, keepdim=True)).sign()
+    return torch.cat([varying, varying.new_zeros(len(varying), 2 - varying.shape[1])], dim=1)
+
+
+def _shares(metric: Metric, amounts: torch.Tensor, least: float) -> pd.Series:
+    shares = metric.by_column(amounts / amounts.sum().clamp_min(1e-300))
+    return shares[shares >= least].sort_values(ascending=False, kind="stable")

@@ -1,0 +1,199 @@
+"""The pairs whose labels would teach a metric most."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from fairlab._utils.frames import as_floats, kind_of
+from fairlab.data.splits import sample_positions
+from fairlab.distances.neighbours import nearest
+from fairlab.errors import InputError
+from fairlab.metrics.pairs import Pair, Pairs, pair_rows, positions, usable_pairs
+from fairlab.metrics.weighted import Belief, column_squares, information
+from fairlab.stats.design import Positions
+
+if TYPE_CHECKING:
+    from fairlab.metrics.metric import Metric
+
+
+PEOPLE = 2_000
+# In a table this small, every pair is a candidate.
+FEW_PEOPLE = 80
+# Only the latest labels shape the belief, which keeps a suggestion quick after a large import.
+REMEMBERED = 400
+# Before any label, the line between comparable and not is taken to lie between these quantiles of the candidates.
+FIRST_GUESS = (0.05, 0.5)
+# Each column in which two people differ, beyond the first few, takes this share off the pair's worth.
+EASY, EFFORT = 3, 0.25
+# Brings the mutual information of a good question near 1, where the Fisher information of one is.
+WORTH = 5
+
+# Where each pair lies among the questions that can be asked, so that like questions have a large product, and what
+# its label is worth. The labelled pairs come first.
+Questions = tuple[torch.Tensor, torch.Tensor]
+
+
+def suggest(metric: "Metric", known: Pairs, skipped: Iterable[Sequence[Hashable]], count: int) -> list[tuple[Any, Any]]:
+    """Up to `count` new pairs of row ids, best first."""
+    dataset = metric.dataset
+    try:
+        seen = [(pair.a, pair.b) for pair in known if not pair.swapped] + [(a, b) for a, b in skipped]
+    except (TypeError, ValueError) as error:
+        raise InputError("Give skipped as a list of (a, b), where a and b are row ids.") from error
+    # Every label or skip draws new people, so the suggestions never run out.
+    seed, anchors = dataset.spec.seed + len(seen), max(ANCHORS, count // 2)
+    drawn = sample_positions(len(dataset), max(PEOPLE, anchors), seed)
+    people = dataset.frame.iloc[drawn][dataset.features]
+    differences = Differences(people)
+    candidates = _candidates(metric, people, differences, anchors, np.random.default_rng(seed))
+    seen_rows = np.sort(positions(dataset, [person for pair in seen for person in pair]).reshape(-1, 2))
+    key = [len(dataset), 1]
+    first, second = candidates[~np.isin(np.sort(drawn[candidates]) @ key, seen_rows @ key)].T
+    if not len(first):
+        return []
+
+    labelled = usable_pairs(dataset, known)[0][-REMEMBERED:]
+    ask = _about_directions if metric.weights is None else _about_weights
+    questions, worth = ask(metric, labelled, people, first, second)
+    beyond = (differences.count(first, second) - EASY).clip(0)
+    ease = np.concatenate([np.ones(len(labelled)), (1 - EFFORT) ** (beyond - beyond.min())])
+    chosen = _most_informative(questions, worth, worth.new_tensor(ease), len(labelled), count)
+    return list(zip(people.index[first[chosen]].tolist(), people.index[second[chosen]].tolist(), strict=True))
+
+
+def _candidates(
+    metric: "Metric", people: pd.DataFrame, differences: Differences, anchors: int, random: np.random.Generator
+) -> Positions:
+    """Distinct pairs of positions, shape (pairs, 2): alike to the eye, alike by the metric, and at random."""
+    size = len(people)
+    if size <= FEW_PEOPLE:
+        return np.array(list(combinations(range(size), 2)), dtype=np.intp).reshape(-1, 2)
+    places, first = metric.coordinates(people), np.arange(min(anchors, size))
+    partners = nearest(places[first], places, RANKS[-1] + 1)[1][:, RANKS].cpu().numpy()
+    partners = np.column_stack([partners, random.integers(size, size=(len(first), 2))])
+    pairs = np.column_stack([first.repeat(partners.shape[1]), partners.ravel()])
+    pairs = np.concatenate([pairs, differences.close_pairs(anchors, random)])
+    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)
+
+
+def _about_weights(
+    metric: "Metric", labelled: list[Pair], people: pd.DataFrame, first: Positions, second: Positions
+) -> Questions:
+    """For a weighted metric: a label is worth what it says about which of the likely weights are right."""
+    assert metric.weights is not None
+    table, encoding = metric.weights.table, metric.encoding
+    columns, held = table["column"].tolist(), table["weight"].where(table["held"]).to_numpy()
+    taught = column_squares(encoding, columns, *pair_rows(metric.dataset, labelled))
+    labels = np.array([pair.comparable for pair in labelled], dtype=bool)
+    belief = Belief.prior(held, metric.dataset.spec.seed).given(taught, labels)
+    asked = column_squares(encoding, columns, people.iloc[first], people.iloc[second])
+    answers = belief.probabilities(np.concatenate([taught, asked]))
+    worth = information(answers).clip(0) * WORTH + 1e-9
+    # The belief has taken in the labelled pairs already.
+    worth[: len(labelled)] = 1e-9
+    return torch.from_numpy((answers - answers.mean(axis=0)).T.copy()), torch.from_numpy(worth)
+
+
+def _about_directions(
+    metric: "Metric", labelled: list[Pair], people: pd.DataFrame, first: Positions, second: Positions
+) -> Questions:
+    """For any other: a label reveals something of δᵀΣδ, and two of those have covariance (δᵢ·δⱼ)² if Σ is normal."""
+    encoded, (here, there) = metric.encode(people), map(metric.encode, pair_rows(metric.dataset, labelled))
+    apart = torch.cat([here - there, encoded[first] - encoded[second]])
+    squares = _rescaled(metric.form.place(apart).square().sum(dim=1), [pair.comparable for pair in labelled])
+    # Nothing can be learned of a column that the metric never reads.
+    return apart[:, metric.form.counted], _information(squares)
+
+
+def _information(squares: torch.Tensor) -> torch.Tensor:
+    """The Fisher information of a label about log d. It peaks near 1 where one pair in six is comparable."""
+    d = squares.clamp(1e-9, 30)
+    return 2 * (d * d.sigmoid()).square() / d.expm1() + 1e-9
+
+
+def _rescaled(squares: torch.Tensor, labels: list[bool]) -> torch.Tensor:
+    """The squared distances d on the scale at which P(comparable) = 2 / (1 + exp d) suits the labels best.
+
+    The first distances are those labelled. Two imagined labels stand in until there are real ones of both kinds.
+    """
+    squares = squares / squares.mean().clamp_min(1e-300)
+    known = torch.cat([squares[: len(labels)], squares[len(labels) :].quantile(squares.new_tensor(FIRST_GUESS))])
+    scales = torch.logspace(-1, 4, 100, dtype=squares.dtype, device=squares.device)
+    probabilities = 2 * torch.sigmoid(-scales[:, None] * known)
+    comparable = torch.tensor([*labels, True, False], device=squares.device)
+    # The floor keeps one surprising label from setting the scale alone.
+    best = torch.where(comparable, probabilities, 1 - probabilities).clamp_min(1e-3).log().sum(dim=1).argmax()
+    return scales[best] * squares
+
+
+def _most_informative(
+    apart: torch.Tensor, information: torch.Tensor, ease: torch.Tensor, labelled: int, count: int
+) -> list[int]:
+    """Greedy choice among the rows after the first `labelled`, by a pivoted Cholesky factor of the covariance."""
+    # Only a pair's direction counts: else the few people with extreme values would fill every list.
+    directions = torch.nn.functional.normalize(apart, dim=1)
+    variance = directions.square().sum(dim=1)
+
+    steps = min(labelled + count, len(apart))
+    factor = apart.new_zeros(steps, len(apart))
+    taken = torch.zeros(len(apart), dtype=torch.bool, device=apart.device)
+    chosen = []
+    for step in range(steps):
+        pivot = step if step < labelled else int((information * ease * variance).masked_fill(taken, -1).argmax())
+        covariance = (directions @ directions[pivot]).square() - factor[:step, pivot] @ factor[:step]
+        factor[step] = covariance / (variance[pivot] + 1 / information[pivot]).sqrt()
+        variance = (variance - factor[step].square()).clamp_min(0)
+        taken[pivot] = True
+        chosen.append(pivot - labelled)
+    return chosen[labelled:]
+
+
+ANCHORS = 200
+# Each anchor is offered with the people at these ranks of likeness...
+RANKS = (1, 4, 16, 64)
+# ...and with the most alike person who clearly differs in a column, for this many columns drawn at random.
+CONTRASTS = 6
+# Two numbers count as a whole difference once this share of people lies between them. Nearer, they still catch the eye.
+CLEAR = 0.15
+GLANCE = 0.5
+
+
+class Differences:
+    """How many columns two of these people differ in."""
+
+    def __init__(self, people: pd.DataFrame) -> None:
+        # Categories stand a whole unit apart, and so does a missing number from any other.
+        self._places = np.array(
+            [
+                values.cat.codes
+                if kind_of(values) == "category"
+                else pd.Series(as_floats(values)).rank(pct=True).fillna(-1)
+                for _, values in people.items()
+            ],
+            dtype=np.float32,
+        )
+
+    def count(self, first: Positions, second: Positions) -> NDArray[np.float32]:
+        """For positions that broadcast against each other."""
+        total = np.zeros(np.broadcast_shapes(first.shape, second.shape), dtype=np.float32)
+        for places in self._places:
+            apart = np.abs(places[first] - places[second])
+            total += np.minimum(apart * np.float32((1 - GLANCE) / CLEAR) + (apart > 0) * np.float32(GLANCE), 1)
+        return total
+
+    def close_pairs(self, anchors: int, random: np.random.Generator) -> Positions:
+        """Shape (pairs, 2): each of the first `anchors` people with a few who are much like them."""
+        columns, size = self._places.shape
+        first = np.arange(min(anchors, size))
+        counts = self.count(first[:, None], np.arange(size))
+        ranks = [min(rank, size - 1) for rank in RANKS]
+        partners = [*counts.argsort(axis=1)[:, ranks].T]
+        for chosen in random.integers(columns, size=(CONTRASTS, len(first))):
+            apart = np.abs(self._places[chosen] - self._places[chosen, first][:, None])
+            partners.append(np.where(apart > 2 * CLEAR, counts, np.inf).argmin(axis=1))
+        return np.column_stack([np.tile(first, len(partners)), np.concatenate(partners)])
