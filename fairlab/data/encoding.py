@@ -1,4 +1,4 @@
-"""Named columns as coordinates: categories one-hot, numbers and dates standardised."""
+"""Named columns as coordinates: categories one-hot, numbers and dates standardised, vectors as one block."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,13 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from fairlab._utils import limits
 from fairlab._utils.arguments import choice
-from fairlab._utils.devices import Device, resolve_device
-from fairlab._utils.frames import as_floats, column_name, kind_of, level_places, listing, named_frame, require_column
+from fairlab._utils.frames import (
+    as_floats,
+    as_vectors,
+    clean_column,
+    column_name,
+    kind_of,
+    level_places,
+    listing,
+    named_frame,
+    require_column,
+)
 from fairlab.data.binning import MISSING, categorise, show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.data.extremes import Extremes
@@ -23,6 +31,7 @@ from fairlab.io.convert import convert
 
 SCALINGS = ("standard", "rank")
 _KNOTS = 100
+_VECTOR_SAMPLE, _VECTOR_BLOCK = 20_000, 4_096
 
 # A column gives each row at most one coordinate that is not 0: its place among the column's, and its value.
 Entries = tuple[np.ndarray, np.ndarray]
@@ -113,6 +122,57 @@ class _Standardised:
         return absent & self.marks_missing, np.where(absent, self.marks_missing, (numbers - self.mean) / self.scale)
 
 
+@dataclass(frozen=True)
+class _Vectors:
+    """A column of vectors, such as embeddings. Its coordinates share one scale, so that their geometry is kept.
+
+    The scale gives the whole block the variance of one standardised number. A missing vector stands at the mean.
+    """
+
+    column: str
+    centre: Sequence[float]
+    scale: float
+
+    @classmethod
+    def fit(cls, dataset: Dataset, column: str) -> Self:
+        rows = dataset if len(dataset) <= _VECTOR_SAMPLE else dataset.sample(_VECTOR_SAMPLE)
+        vectors, people = as_vectors(rows.frame[column]), rows.design.people(len(rows))
+        known = np.isfinite(vectors).all(axis=1)
+        vectors, shares = vectors[known].astype(float), people[known] / people[known].sum()
+        # Taken from the first vector, so that equal vectors have no spread at all.
+        first = vectors[0].copy()
+        vectors -= first
+        mean = shares @ vectors
+        vectors -= mean
+        spread = float(shares @ np.einsum("ij,ij->i", vectors, vectors)) ** 0.5
+        return cls(column, tuple((first + mean).tolist()), spread or 1.0)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}[{place}]" for place in range(len(self.centre))]
+
+    def block(self, values: pd.Series) -> np.ndarray:
+        """Shape (rows, coordinates)."""
+        vectors = require_vectors(values, len(self.centre))
+        absent = ~np.isfinite(vectors).all(axis=1)
+        if absent.any():
+            message = f"Rows with no usable {self.column!r} are placed at its mean."
+            warnings.warn(message, FairlabWarning, stacklevel=4)
+        block = np.subtract(vectors, self.centre, dtype=float)
+        block[absent] = 0
+        return np.divide(block, self.scale, out=block)
+
+
+def require_vectors(values: pd.Series, length: int) -> np.ndarray:
+    """A raw or cleaned column of vectors of this length, as a matrix. A missing vector is all NaN."""
+    if values.isna().all():
+        return np.full((len(values), length), np.nan)
+    cleaned = clean_column(values)
+    if kind_of(cleaned) != "vector" or (vectors := as_vectors(cleaned)).shape[1] != length:
+        raise InputError(f"The column {values.name!r} must hold vectors of {length:,} numbers, as it did in the fit.")
+    return vectors
+
+
 def _knots(tally: Tally) -> np.ndarray:
     """Percentiles, and the neighbours of each value that many share, since the rank jumps on both sides of it."""
     if len(tally.values) <= _KNOTS:
@@ -123,11 +183,12 @@ def _knots(tally: Tally) -> np.ndarray:
 
 
 class Encoding:
-    """The order, levels and scales of a dataset's features. `names` has one entry for each coordinate."""
+    """The order, levels and scales of a dataset's features, and after them its columns of vectors.
 
-    scaling = "standard"
+    `names` has one entry for each coordinate.
+    """
 
-    def __init__(self, parts: Sequence[_OneHot | _Standardised], scaling: str = "standard") -> None:
+    def __init__(self, parts: Sequence[_OneHot | _Standardised | _Vectors], scaling: str = "standard") -> None:
         self._parts, self.scaling = parts, scaling
         self.columns = [part.column for part in parts]
         self.names: list[str] = []
@@ -140,7 +201,7 @@ class Encoding:
     def fit(cls, dataset: Dataset, scaling: str = "standard") -> Self:
         """Learn from the dataset's features, the protected ones included. "rank" standardises each number's rank."""
         choice("scaling", scaling, SCALINGS)
-        if not dataset.features:
+        if not dataset.features and not dataset.vectors:
             raise InputError("No column is left to compare people on. Ignore fewer columns.")
         width = len(dataset.features)
         limits.enforce("columns", width, f"{width:,} columns are in use", "Ignore some of them")
@@ -154,21 +215,37 @@ class Encoding:
             problem = f"The column {name!r} has {len(levels):,} different values"
             limits.enforce("levels", len(levels) - (MISSING in levels), problem, "Correct its type, group its values")
             parts.append(_OneHot(name, list(levels)))
-        return cls(parts, scaling)
+        return cls([*parts, *(_Vectors.fit(dataset, name) for name in dataset.vectors)], scaling)
 
     @property
     def numeric(self) -> list[str]:
         """The columns that are numbers or dates. The first coordinate of each holds its value."""
         return [part.column for part in self._parts if isinstance(part, _Standardised)]
 
+    @property
+    def vectors(self) -> list[str]:
+        """The columns of vectors."""
+        return [part.column for part in self._parts if isinstance(part, _Vectors)]
+
     def _entries(self, frame: pd.DataFrame) -> Iterator[Entries]:
         for part in self._parts:
-            places, values = part.entries(frame[require_column(frame, part.column)])
-            yield self._spans[part.column].start + places, values
+            if not isinstance(part, _Vectors):
+                places, values = part.entries(frame[require_column(frame, part.column)])
+                yield self._spans[part.column].start + places, values
 
-    def transform(self, rows: pd.DataFrame, device: Device = None) -> torch.Tensor:
-        """(rows, coordinates) in float64, from raw or cleaned rows. Other columns are not read."""
-        target, frame = resolve_device(device), _as_frame(rows)
+    def _blocks(self, frame: pd.DataFrame) -> Iterator[tuple[range, np.ndarray]]:
+        for part in self._parts:
+            if isinstance(part, _Vectors):
+                yield self._spans[part.column], part.block(frame[require_column(frame, part.column)])
+
+    def transform(self, rows: pd.DataFrame, device: Any = None) -> Any:  # SHIM
+        import torch
+
+        return torch.from_numpy(self.dense(rows)).to(device or "cpu")
+
+    def dense(self, rows: pd.DataFrame) -> np.ndarray:
+        """Shape (rows, coordinates), in float64, from raw or cleaned rows. Other columns are not read."""
+        frame = _as_frame(rows)
         shape = (len(frame), len(self.names))
         megabytes = shape[0] * shape[1] * 8 / 1e6
         problem = f"{shape[0]:,} rows of {shape[1]:,} coordinates would take {megabytes:,.0f} MB"
@@ -176,17 +253,37 @@ class Encoding:
         out, each = np.zeros(shape), np.arange(len(frame))
         for places, values in self._entries(frame):
             out[each, places] = values
-        return torch.from_numpy(out).to(target)
+        for start in range(0, len(frame), _VECTOR_BLOCK):
+            for span, block in self._blocks(frame.iloc[start : start + _VECTOR_BLOCK]):
+                out[start : start + _VECTOR_BLOCK, span.start : span.stop] = block
+        return out
 
     def sparse(self, rows: pd.DataFrame) -> csr_array:
-        """The same values, with at most one stored for each column of a row, however many levels it has."""
-        frame, width = _as_frame(rows), len(self._parts)
+        """The same values, with at most one stored for each feature of a row, however many levels it has."""
+        frame, width = _as_frame(rows), len(self._parts) - len(self.vectors)
         index = np.int32 if len(frame) * width < 2**31 else np.int64
         places, values = np.empty((len(frame), width), dtype=index), np.empty((len(frame), width))
         for column, entries in enumerate(self._entries(frame)):
             places[:, column], values[:, column] = entries
         starts = np.arange(len(frame) + 1, dtype=index) * width
-        return csr_array((values.ravel(), places.ravel(), starts), shape=(len(frame), len(self.names)))
+        shape = (len(frame), len(self.names) - len(self.coordinates(self.vectors)))
+        features = csr_array((values.ravel(), places.ravel(), starts), shape=shape)
+        blocks = [csr_array(block) for _, block in self._blocks(frame)]
+        return hstack([features, *blocks], format="csr") if blocks else features
+
+    def compact(self, rows: pd.DataFrame) -> np.ndarray | csr_array:
+        """`dense` or `sparse`, whichever takes less memory."""
+        mostly_vectors = 2 * len(self.coordinates(self.vectors)) > len(self.names)
+        return self.dense(rows) if mostly_vectors else self.sparse(rows)
+
+    def scales(self) -> np.ndarray:
+        """How many of its column's own units a step of 1 in each coordinate is. A category or a mark has 1."""
+        scales = np.ones(len(self.names))
+        for part in self._parts:
+            span = self._spans[part.column]
+            if not isinstance(part, _OneHot):
+                scales[span if isinstance(part, _Vectors) else span.start] = part.scale
+        return scales
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that was learnt, in types that JSON can hold."""
@@ -194,7 +291,10 @@ class Encoding:
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
-        parts = [_OneHot(**part) if "levels" in part else _Standardised(**part) for part in saved["columns"]]
+        parts = [
+            _OneHot(**part) if "levels" in part else _Vectors(**part) if "centre" in part else _Standardised(**part)
+            for part in saved["columns"]
+        ]
         return cls(parts, saved["scaling"])
 
     def coordinates(self, columns: str | Iterable[str]) -> list[int]:

@@ -123,7 +123,7 @@ def test_reasons_are_the_dearest_rules_of_the_refused(defendants, card):
 
 
 def test_released_pickles_have_the_new_methods():
-    folder = Path(__file__).parents[1] / "released" / "stored"
+    folder = Path(__file__).parents[1] / "released" / "5997b83"
     stored = pickle.loads(gzip.decompress((folder / "objects.pickle.gz").read_bytes()))
     table, card, model = pd.read_parquet(folder / "table.parquet"), stored["scorecard"], stored["daar"]
     assert card.reasons(table).index.unique().equals(table.index[card.predict(table) != card.favourable_])
