@@ -22,7 +22,7 @@ from fairlab.data.encoding import Encoding
 from fairlab.data.rows import can_name_rows
 from fairlab.data.spec import Spec
 from fairlab.distances.base import RowDistance
-from fairlab.distances.neighbours import nearest
+from fairlab.distances.search import nearest
 from fairlab.distances.subspace import SubspaceDistance, orthonormal
 from fairlab.errors import FairlabWarning, InputError, warn_all, whole_number
 from fairlab.metrics import fitters
@@ -287,8 +287,8 @@ class Metric:
         spare = int(others is None)
         if k + spare > len(pool):
             raise InputError(f"There are only {len(pool) - spare:,} people to choose from. Lower k from {k:,}.")
-        closest = nearest(self.coordinates(rows), self.coordinates(pool), k + spare)
-        lengths, places = (part.cpu().numpy().ravel() for part in closest)
+        closest = nearest(self.coordinates(rows).cpu().numpy(), self.coordinates(pool).cpu().numpy(), k + spare)
+        lengths, places = (part.ravel() for part in closest)
         ids, choices = self._ids(rows).to_flat_index(), self._ids(pool).to_flat_index()
         found = pd.DataFrame({"id": ids.repeat(k + spare), "neighbour": choices.take(places), "distance": lengths})
         if others is None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from fairlab._utils.arguments import several
 from fairlab._utils.frames import require_column
@@ -14,7 +13,7 @@ from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.data.proxies import proxy_ranking
 from fairlab.data.splits import sample_positions
-from fairlab.distances.neighbours import nearest
+from fairlab.distances.search import nearest
 from fairlab.errors import InputError, whole_number
 
 # Rows searched for a look-alike or a proxy: more would cost time and change little.
@@ -67,14 +66,14 @@ def swapped_pairs(dataset: Dataset, columns: str | Sequence[str], count: int, se
     targets = (codes[people] + rng.integers(1, levels, len(people))) % levels
 
     encoding = Encoding.fit(dataset)
-    unchanged = torch.ones(len(encoding.names), dtype=torch.float64)
+    unchanged = np.ones(len(encoding.names))
     unchanged[encoding.coordinates(names)] = 0
     donors = np.empty_like(people)
     with task("Making swapped copies", len(people)) as advance:
         for target in np.unique(targets):
             asking, pool = targets == target, rng.permutation(np.flatnonzero(codes == target))[:POOL]
-            here, there = (encoding.transform(frame.iloc[rows]) * unchanged for rows in (people[asking], pool))
-            donors[asking] = pool[nearest(here, there, 1)[1][:, 0].numpy()]
+            here, there = (encoding.dense(frame.iloc[rows]) * unchanged for rows in (people[asking], pool))
+            donors[asking] = pool[nearest(here, there, 1)[1][:, 0]]
             advance(asking.sum())
     origin = f"generated: {' and '.join(names)} swapped"
     return [
@@ -124,9 +123,9 @@ def distant_pairs(dataset: Dataset, count: int, seed: int) -> list[Record]:
     people = sample_positions(len(dataset.frame), 4 * count, seed)
     first, second = people[: len(people) // 4 * 4].reshape(2, -1)
     encoding = Encoding.fit(dataset)
-    apart = encoding.transform(dataset.frame.iloc[first]) - encoding.transform(dataset.frame.iloc[second])
+    apart = encoding.dense(dataset.frame.iloc[first]) - encoding.dense(dataset.frame.iloc[second])
     apart[:, encoding.coordinates(dataset.spec.protected)] = 0
-    lengths = apart.norm(dim=1).numpy()
+    lengths = np.linalg.norm(apart, axis=1)
     far = np.argsort(-lengths, kind="stable")[: len(lengths) // 2]
     ids = dataset.frame.index
     return [

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fairlab._utils.frames import as_floats, kind_of
 from fairlab.data.splits import sample_positions
-from fairlab.distances.neighbours import nearest
+from fairlab.distances.search import nearest
 from fairlab.errors import InputError
 from fairlab.metrics.pairs import Pair, Pairs, pair_rows, positions, usable_pairs
 from fairlab.metrics.weighted import Belief, column_squares, information
@@ -121,8 +121,8 @@ def _candidates(
     size = len(people)
     if size <= FEW_PEOPLE:
         return np.array(list(combinations(range(size), 2)), dtype=np.intp).reshape(-1, 2)
-    places, first = metric.coordinates(people), np.arange(min(anchors, size))
-    partners = nearest(places[first], places, RANKS[-1] + 1)[1][:, RANKS].cpu().numpy()
+    places, first = metric.coordinates(people).cpu().numpy(), np.arange(min(anchors, size))
+    partners = nearest(places[first], places, RANKS[-1] + 1)[1][:, RANKS]
     partners = np.column_stack([partners, random.integers(size, size=(len(first), 2))])
     pairs = np.column_stack([first.repeat(partners.shape[1]), partners.ravel()])
     pairs = np.concatenate([pairs, differences.close_pairs(anchors, random)])
