@@ -19,14 +19,13 @@ from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.distances import MahalanobisDistances
 from fairlab.distances.base import RowDistance
-from fairlab.distances.protected import Attribute, AttributeSubspace
+from fairlab.distances.subspace import Attribute, AttributeSubspace
 from fairlab.errors import InputError, whole_number
 from fairlab.metrics.pair_rules import feature_list
 from fairlab.metrics.pairs import Pair, pair_rows
 from fairlab.metrics.transport import Grouping, Transport
 from fairlab.metrics.weighted import Belief, ColumnWeights, column_owners, column_squares, learn_weights
-from fairlab.stats.design import Floats
-from fairlab.stats.estimates import MIN_ROWS
+from fairlab.stats.estimates import MIN_ROWS, Floats
 
 # A regression or a covariance gains little from more rows than this.
 SAMPLE = 20_000

@@ -21,15 +21,13 @@ from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
 from fairlab.data.spec import Spec
-from fairlab.data.splits import assign_folds
 from fairlab.errors import InputError, warn_all, whole_number
 from fairlab.metrics.fitters import Training, is_continuous, mass_of
 from fairlab.metrics.metric import Metric, fit_with
 from fairlab.metrics.pairs import Pairs, usable_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings, kind_named, metric_title, require_known
-from fairlab.stats.design import Design, Floats
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95
-from fairlab.stats.ranks import group_aucs
+from fairlab.stats.crossfit import assign_folds
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Design, Floats, group_aucs
 
 # Trees are grown for every group, so smaller groups than these are pooled and not scored.
 MOST_GROUPS = 6

@@ -23,8 +23,7 @@ from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric, fit_on
 from fairlab.metrics.pairs import Pair, Pairs, is_usable, require_positions
 from fairlab.metrics.registry import MetricSettings
-from fairlab.stats.design import Design, Floats
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Design, Floats
 
 STRANGERS = 2_000
 BLOCK = 20_000

@@ -12,9 +12,9 @@ from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.data.proxies import proxy_ranking
-from fairlab.data.splits import sample_positions
 from fairlab.distances.search import nearest
 from fairlab.errors import InputError, whole_number
+from fairlab.stats.crossfit import sample_positions
 
 # Rows searched for a look-alike or a proxy: more would cost time and change little.
 POOL = 5_000

@@ -14,12 +14,12 @@ import torch
 from numpy.typing import NDArray
 
 from fairlab._utils.frames import as_floats, kind_of
-from fairlab.data.splits import sample_positions
 from fairlab.distances.search import nearest
 from fairlab.errors import InputError
 from fairlab.metrics.pairs import Pair, Pairs, pair_rows, positions, usable_pairs
 from fairlab.metrics.weighted import Belief, column_squares, information
-from fairlab.stats.design import Positions
+from fairlab.stats.crossfit import sample_positions
+from fairlab.stats.estimates import Positions
 
 if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric

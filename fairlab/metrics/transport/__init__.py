@@ -25,8 +25,7 @@ from fairlab.data.binning import MISSING, categorise, fitted_places, show_missin
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
 from fairlab.io.convert import convert
-from fairlab.stats.association import cramers_v, cross_counts
-from fairlab.stats.design import Floats
+from fairlab.stats.estimates import Floats, cramers_v, cross_counts
 
 Codes = NDArray[np.intp]
 

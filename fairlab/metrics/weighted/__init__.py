@@ -15,8 +15,7 @@ from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted
 from fairlab.data.encoding import Encoding
 from fairlab.metrics.pairs import Pair
-from fairlab.stats.design import Floats
-from fairlab.stats.estimates import Z95
+from fairlab.stats.estimates import Z95, Floats
 
 SLIPS = 0.03
 # The priors' standard deviations: a column may well count seven times as much as is typical, or a seventh.
