@@ -1,62 +1,9 @@
-"""Tables on their way out: CSV that is safe to open in a spreadsheet, and a hash of the values."""
+"""SHIM"""
 
-import hashlib
-import json
-import re
-from typing import Any
-
-import numpy as np
-import pandas as pd
-
-from fairlab._utils.frames import as_floats, as_vectors, clean_column, column_name, kind_of, named_frame
-
-# Spreadsheets also accept the full-width signs. A plain signed number computes nothing and is left alone.
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?%?\Z)(\s*[=+\-@＝＋－＠]|[\t\n])")
-_PIECE = 100_000
-
-
-def _defused(cell: Any) -> str:
-    # The csv module leaves a lone carriage return unquoted, where it would start a new row.
-    text = str(cell.tolist() if isinstance(cell, np.ndarray) else cell).replace("\r\n", "\n").replace("\r", "\n")
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
-def to_csv(frame: pd.DataFrame, index: bool = False) -> str:
-    """CSV text in which an apostrophe precedes each cell or name that a spreadsheet would run as a formula."""
-    if index:
-        frame = frame.reset_index(allow_duplicates=True)
-    columns = {
-        place: values.astype(object).map(_defused, "ignore") if kind_of(values) in ("category", "vector") else values
-        for place, (_, values) in enumerate(frame.reset_index(drop=True).items())
-    }
-    names = [_defused(column_name(name)) for name in frame.columns]
-    return str(pd.DataFrame(columns).to_csv(index=False, header=names, lineterminator="\n"))
-
-
-def _is_text(values: pd.Series) -> bool:
-    """Whether cleaning would only sort the column's texts into levels, which the hash has no use for."""
-    start = values.iloc[:100]
-    return values.dtype == "str" and start.notna().any() and kind_of(clean_column(start)) == "category"
-
-
-def fingerprint(table: pd.DataFrame) -> str:
-    """SHA-256 of the names and values in order. The index, the dtypes and the file's format play no part."""
-    digest = hashlib.sha256()
-    for name, source in named_frame(table).items():
-        values = source if _is_text(source) else clean_column(source)
-        kind = kind_of(values) if values.notna().any() else "empty"
-        levels = pd.array([], dtype="str")
-        if kind == "category":
-            codes, levels = pd.factorize(values.array)  # by first appearance, whatever the order of the levels
-            numbers = codes.astype(float)
-        else:
-            numbers = as_vectors(values) if kind == "vector" else as_floats(values)
-        # The JSON of [name, kind, rows, levels], in pieces, since a column of ids has millions of levels.
-        digest.update(json.dumps([name, kind, len(values), []])[:-2].encode())
-        for start in range(0, len(levels), _PIECE):
-            digest.update((", " * bool(start) + json.dumps(levels[start : start + _PIECE].tolist())[1:-1]).encode())
-        digest.update(b"]]")
-        # Adding zero removes the sign of −0, and a cleaned column leaves infinity free to stand for every NaN.
-        for piece in np.array_split(numbers, numbers.size // (10 * _PIECE) + 1):
-            digest.update(np.where(np.isnan(piece), np.inf, piece + 0.0).astype("<f8").tobytes())
-    return digest.hexdigest()
+# ruff: noqa
+from fairlab.io.writing import _FORMULA as _FORMULA
+from fairlab.io.writing import _PIECE as _PIECE
+from fairlab.io.writing import _defused as _defused
+from fairlab.io.writing import to_csv as to_csv
+from fairlab.io.writing import _is_text as _is_text
+from fairlab.io.writing import fingerprint as fingerprint

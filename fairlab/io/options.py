@@ -1,4 +1,4 @@
-"""The choices that override the reader's own, which `read_table` documents, and what messages call them."""
+"""The choices that override the reader's own, what messages call them, and the log of what the reader did."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from fairlab._utils.arguments import choice
+from fairlab._utils.frames import listing
 from fairlab.errors import InputError
 
 # Names an option, or with a value its setting, so as to follow "Set": decimal, or decimal=','.
@@ -66,3 +67,36 @@ class Options:
             self.delimiter = _SPELLED.get(str(self.delimiter), str(self.delimiter))
             if len(self.delimiter) != 1 or self.delimiter in '"\r\n':
                 raise InputError(f"delimiter must be one character, such as ';' or 'tab', not {self.delimiter!r}.")
+
+
+class Log:
+    """Notes in the order they arose. A caution is a note about something that the reader could have got wrong."""
+
+    def __init__(self, wording: Wording = as_argument) -> None:
+        self._wording = wording
+        self._columns: dict[str, list[str]] = {}
+        self._cautions: set[str] = set()
+        self.untyped: list[str] = []
+
+    def option(self, name: str, value: Any = None) -> str:
+        """An option, or its setting to `value`, as this analyst knows it: an argument, a flag or a control."""
+        return self._wording(name, value)
+
+    def note(self, text: str, column: str | None = None) -> None:
+        """Record a sentence. With `column`, `text` is a heading under which all such columns are listed."""
+        self._columns.setdefault(text, []).extend([] if column is None else [column])
+
+    def caution(self, text: str, column: str | None = None) -> None:
+        self.note(text, column)
+        self._cautions.add(text)
+
+    def _sentence(self, text: str) -> str:
+        return f"{text}: {listing(self._columns[text], 12)}." if self._columns[text] else text
+
+    @property
+    def notes(self) -> list[str]:
+        return [self._sentence(text) for text in self._columns]
+
+    @property
+    def cautions(self) -> list[str]:
+        return [self._sentence(text) for text in self._columns if text in self._cautions]

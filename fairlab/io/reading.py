@@ -11,20 +11,20 @@ import pandas as pd
 from fairlab._utils.arguments import by_column, choice
 from fairlab._utils.frames import KINDS, as_category, counted, distinct_names, listing, require_column
 from fairlab.errors import InputError, warn_all
-from fairlab.io.cells import Cells
-from fairlab.io.convert import convert
-from fairlab.io.delimited import read_delimited
-from fairlab.io.grid import Grid
-from fairlab.io.inference import Inference
-from fairlab.io.layout import find_layout
-from fairlab.io.log import Log
-from fairlab.io.missing_codes import EVERY_COLUMN, FileCodes
-from fairlab.io.options import Options, Wording, as_argument
-from fairlab.io.parquet import read_parquet
-from fairlab.io.sources import Source, unpacked_bytes
-from fairlab.io.stata import STATA, read_stata
-from fairlab.io.totals import point_out_totals
-from fairlab.io.workbooks import WORKBOOKS, read_workbook
+from fairlab.io.columns import EVERY_COLUMN, Cells, FileCodes, Inference, convert
+from fairlab.io.formats import (
+    STATA,
+    WORKBOOKS,
+    Grid,
+    Source,
+    read_delimited,
+    read_parquet,
+    read_stata,
+    read_workbook,
+    unpacked_bytes,
+)
+from fairlab.io.layout import find_layout, point_out_totals
+from fairlab.io.options import Log, Options, Wording, as_argument
 
 # A format is known by its first bytes, whatever the file is called.
 _PARQUET = b"PAR1\x15"

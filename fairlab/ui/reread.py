@@ -16,7 +16,7 @@ from fairlab.data.guesses import suggest_spec
 from fairlab.data.rows import row_ids
 from fairlab.data.spec import SINGLE_ROLES, Spec
 from fairlab.errors import InputError
-from fairlab.io.missing_codes import EVERY_COLUMN, codes_by_column
+from fairlab.io.columns import EVERY_COLUMN, codes_by_column
 from fairlab.metrics.pairs.collection import Pairs
 from fairlab.ui.roles import SIDES
 

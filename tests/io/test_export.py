@@ -6,7 +6,7 @@ import struct
 
 import pandas as pd
 
-from fairlab.io.export import fingerprint, to_csv
+from fairlab.io.writing import fingerprint, to_csv
 
 
 def parsed(text):
@@ -43,7 +43,7 @@ def test_fingerprint_is_fixed_for_saved_analyses():
 
 
 def test_the_hash_of_many_texts_is_that_of_their_plain_json(monkeypatch):
-    monkeypatch.setattr("fairlab.io.export._PIECE", 2)
+    monkeypatch.setattr("fairlab.io.writing._PIECE", 2)
     names = ["é", 'b"', "a", "z", "m"]
     expected = hashlib.sha256(json.dumps(["id", "category", 5, names]).encode() + struct.pack("<5d", *range(5)))
     assert fingerprint(pd.DataFrame({"id": names})) == expected.hexdigest()

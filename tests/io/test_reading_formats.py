@@ -16,10 +16,10 @@ from pandas.testing import assert_frame_equal
 from fairlab import InputError, read_table
 from fairlab._utils import progress
 from fairlab._utils.frames import clean_column
-from fairlab.io.export import fingerprint
+from fairlab.io.formats import sheets_in
 from fairlab.io.options import Options
 from fairlab.io.reading import read
-from fairlab.io.workbooks import sheets_in
+from fairlab.io.writing import fingerprint
 
 TABLE = pd.DataFrame(
     {
@@ -300,7 +300,7 @@ def test_a_long_parquet_file_has_the_same_values_with_repeated_text_as_categorie
         index=pd.Index(range(10, 20), name="case"),
     )
     short = read_table(table.to_parquet())
-    monkeypatch.setattr("fairlab.io.parquet.LONG_TABLE", 5)
+    monkeypatch.setattr("fairlab.io.formats.LONG_TABLE", 5)
     long = read_table(table.to_parquet())
     assert long.dtypes.astype(str).tolist() == ["int64", "str", "category", "float64"]
     assert_frame_equal(long.astype({"sex": "str"}), short)
@@ -338,7 +338,7 @@ def test_each_of_arrows_kinds_of_text(kind):
 
 
 def test_ids_are_read_without_codes_unless_one_long_text_repeats(monkeypatch):
-    monkeypatch.setattr("fairlab.io.parquet.LONG_TABLE", 5)
+    monkeypatch.setattr("fairlab.io.formats.LONG_TABLE", 5)
     monkeypatch.setenv("FAIRLAB_MAX_UNPACKED_MB", "2")
     ids = [f"A{row}x" for row in range(1_000)]
     assert column_in_parquet(ids).tolist() == ids

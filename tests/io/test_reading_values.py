@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fairlab import FairlabWarning, InputError, read_table
-from fairlab.io.convert import convert
+from fairlab.io.columns import convert
 from fairlab.io.options import Options
 from fairlab.io.reading import read
 
