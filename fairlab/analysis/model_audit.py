@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from fairlab._utils.devices import Device
 from fairlab._utils.display import as_html
@@ -20,11 +19,11 @@ from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.registry import as_metric, metric_title
+from fairlab.models.adapter import Adapter
 from fairlab.models.candidates import constant_caution
 from fairlab.models.evaluation import Evaluation
 from fairlab.models.flips import Swap, count_flips, named_swaps
 from fairlab.models.repair_results import LEAST_PROXY
-from fairlab.models.scoring import Scorer
 from fairlab.models.split import HeldOut, Sides
 from fairlab.models.worst_cases import POOL, Found, find_worst_cases
 from fairlab.stats.estimates import NOT_ENOUGH
@@ -143,6 +142,9 @@ def audit_model(
     *,
     swap: Swap | Sequence[Swap] | None = None,
     cutoff: float | None = None,
+    columns: Sequence[Any] | None = None,
+    classes: Sequence[Any] | None = None,
+    encode: Any = None,
     device: Device = None,
 ) -> ModelAudit:
     """Find where a model treats groups, and alike people, differently. It needs no gradients, and never clears a model.
@@ -164,6 +166,12 @@ def audit_model(
         alike people of the other group. ``{"relationship": {"Husband": "Wife"}}`` names the values.
     cutoff : float, optional
         Where the model's score becomes an answer, if not at its own cut-off or at a probability of one half.
+    columns : list, optional
+        The columns that a model without names was fitted on, in order.
+    classes : list, optional
+        The values of the outcome that the model's 0 and 1 stand for.
+    encode : function, optional
+        Turns rows into the model's input. A torch module needs it.
     device : str, optional
         "cpu" or "cuda".
 
@@ -182,11 +190,9 @@ def audit_model(
     dataset = prepare(table, spec)
     dataset.refuse_amount("A model's audit")
     given = None if metric is None else as_metric(dataset, metric, device)
-    checked = audit_of(model, dataset, given, named_swaps(swap), cutoff, device)
-    if isinstance(model, torch.nn.Module) and not isinstance(metric, Metric):
-        checked.cautions.insert(
-            0, "The module was given rows encoded afresh on this table. Pass the metric that it was trained with."
-        )
+    checked = audit_of(
+        model, dataset, given, named_swaps(swap), cutoff, device, columns=columns, classes=classes, encode=encode
+    )
     others = checked.findings.cautions
     warn_all(caution for caution in checked.cautions if caution not in others or getattr(caution, "spoils", False))
     return checked
@@ -200,11 +206,12 @@ def audit_of(
     cutoff: float | None = None,
     device: Device = None,
     cleaned: bool = False,
+    **settings: Any,
 ) -> ModelAudit:
     """`audit_model` on a prepared dataset. A `cleaned` model was fitted on a dataset's frame, not on its table."""
     groupings(dataset, False)  # refuses what cannot be audited before the model is asked
     alike, columns = _by_proxies(dataset, device) if metric is None else (metric, dataset.features)
-    scorer = Scorer(model, dataset, alike, cutoff, cleaned)
+    scorer = Adapter(model, dataset, cutoff=cutoff, cleaned=cleaned, **settings)
     flips = count_flips(scorer, dataset, swaps)
     found = find_worst_cases(scorer, dataset, alike, columns)
     answers = Evaluation(HeldOut(dataset, Sides.of(dataset)), "", scorer.answers.granted)

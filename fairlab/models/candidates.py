@@ -17,6 +17,7 @@ from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.io.export import to_csv
+from fairlab.models.adapter import Adapter, read_answers
 from fairlab.models.evaluation import (
     Evaluation,
     Fitted,
@@ -28,7 +29,6 @@ from fairlab.models.evaluation import (
     table_cautions,
 )
 from fairlab.models.repair import FairPostprocessor
-from fairlab.models.scoring import Scorer
 from fairlab.models.tradeoff import CONSTANT, SCORECARD
 from fairlab.models.trees import BoostedTrees
 from fairlab.rules.scorecard import Scorecard
@@ -206,7 +206,7 @@ def own_model(split: Split, name: str, model: Any) -> Fitted[Any]:
         scores = ScoreColumn(model) if isinstance(model, str) else ScoreColumn(*model)
         answers, model = [_column_answers(rows, scores) for rows in (split.choosing, split.final)], None
     else:
-        answers = [Scorer(model, rows.dataset).answers.granted for rows in (split.choosing, split.final)]
+        answers = [Adapter(model, rows.dataset).answers.granted for rows in (split.choosing, split.final)]
     choosing, final = Evaluation(split.choosing, name, answers[0]), Evaluation(split.final, name, answers[1])
     cautions = []
     if choosing.estimates["Balanced accuracy", ""][2] < 0.5:
@@ -232,7 +232,7 @@ def _column_answers(rows: HeldOut, scores: ScoreColumn) -> np.ndarray:
             f"{name!r} is empty in {counted(values.isna().sum(), 'held-out row')}. Drop the rows without it."
         )
     if scores.cutoff is None:
-        return Scorer(lambda _: values.to_numpy(), dataset, cleaned=True).answers.granted
+        return read_answers(values, dataset).granted
     if kind_of(values) != "number":
         raise InputError(f"A cut-off needs numbers, but {name!r} holds {label(values.iloc[0])!r} and the like.")
     cutoff, above = finite_number("The cut-off", scores.cutoff), choice("The side", scores.side, ("above", "below"))

@@ -13,8 +13,8 @@ from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.distances.search import nearest
 from fairlab.errors import InputError
+from fairlab.models.adapter import Adapter
 from fairlab.models.copies import copies, typical_members
-from fairlab.models.scoring import Scorer
 from fairlab.stats.design import Positions
 from fairlab.stats.estimates import group_means
 
@@ -33,7 +33,7 @@ def named_swaps(swap: Swap | Sequence[Swap] | None) -> list[Swap]:
     return given if all(isinstance(part, list | tuple | Mapping) for part in given) else [given]
 
 
-def count_flips(scorer: Scorer, dataset: Dataset, swaps: Sequence[Swap] = ()) -> pd.DataFrame:
+def count_flips(scorer: Adapter, dataset: Dataset, swaps: Sequence[Swap] = ()) -> pd.DataFrame:
     """A line for each protected attribute and each swap. A person counts if any other group's value flips them."""
     asked: list[Swap] = [*([name] for name in dataset.spec.protected), *swaps]
     lines = []
@@ -50,7 +50,7 @@ def count_flips(scorer: Scorer, dataset: Dataset, swaps: Sequence[Swap] = ()) ->
     return pd.DataFrame(lines, columns=COLUMNS)
 
 
-def _share_flipped(scorer: Scorer, part: Dataset, changes: Iterator[tuple[Positions, dict[str, Positions]]]) -> tuple:
+def _share_flipped(scorer: Adapter, part: Dataset, changes: Iterator[tuple[Positions, dict[str, Positions]]]) -> tuple:
     rows = scorer.rows(part)
     granted = scorer.answers.granted if part is scorer.dataset else scorer(rows).granted
     flipped, tried = np.zeros(len(part), dtype=bool), False

@@ -14,9 +14,9 @@ from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
 from fairlab.io.convert import convert
 from fairlab.metrics.metric import Metric
+from fairlab.models.adapter import Adapter
 from fairlab.models.alike import Alike
 from fairlab.models.copies import typical_members
-from fairlab.models.scoring import Scorer
 from fairlab.stats.association import cramers_v, cross_counts
 from fairlab.stats.design import Floats, Positions
 from fairlab.stats.estimates import Estimate, group_means
@@ -43,7 +43,7 @@ class Found:
     usual: float
 
 
-def find_worst_cases(scorer: Scorer, dataset: Dataset, metric: Metric, columns: Collection[str]) -> Found:
+def find_worst_cases(scorer: Adapter, dataset: Dataset, metric: Metric, columns: Collection[str]) -> Found:
     """For each of a sample of people, the twin scored farthest from them that changes to `columns` reach."""
     pool = dataset.sample(POOL)
     search = _Search(scorer, Alike(pool, min(len(pool), PEOPLE), metric))
@@ -58,7 +58,7 @@ def find_worst_cases(scorer: Scorer, dataset: Dataset, metric: Metric, columns: 
 class _Search:
     """Each person's best twin so far, as donors (people, features)."""
 
-    def __init__(self, scorer: Scorer, alike: Alike) -> None:
+    def __init__(self, scorer: Adapter, alike: Alike) -> None:
         self.alike, self._scorer, self._rows = alike, scorer, scorer.rows(alike.pool)
         self.people = np.arange(min(len(alike.pool), PEOPLE))
         self.themselves = np.repeat(self.people[:, None], len(alike.columns), axis=1)

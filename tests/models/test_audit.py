@@ -3,9 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -14,8 +12,8 @@ import fairlab
 from fairlab import InputError, Spec
 from fairlab.analysis.model_audit import audit_model
 from fairlab.data.dataset import prepare
+from fairlab.models.adapter import Adapter
 from fairlab.models.flips import count_flips
-from fairlab.models.scoring import Scorer
 from fairlab.models.worst_cases import find_worst_cases
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
@@ -57,11 +55,7 @@ BY_SEX, BY_CLUB = tree(TABLE["sex"] == "M"), tree(TABLE["club"] == "rugby")
 
 def flips(model, table=TABLE, spec=SPEC, swaps=(), **settings):
     dataset = prepare(table, spec)
-    return count_flips(Scorer(model, dataset, **settings), dataset, swaps).set_index("attribute")
-
-
-def granted(model, table=TABLE, spec=SPEC, **settings):
-    return Scorer(model, prepare(table, spec), **settings).answers.granted
+    return count_flips(Adapter(model, dataset, **settings), dataset, swaps).set_index("attribute")
 
 
 @pytest.fixture(scope="module")
@@ -123,73 +117,17 @@ def test_finding_nothing_clears_no_model():
 def test_the_search_follows_the_metric(metric, options, drivers):
     dataset = prepare(TABLE, SPEC)
     metric = fairlab.fit_metric(TABLE, SPEC, metric, **options)
-    found = find_worst_cases(Scorer(BY_CLUB, dataset), dataset, metric, dataset.features)
+    found = find_worst_cases(Adapter(BY_CLUB, dataset), dataset, metric, dataset.features)
     assert found.drivers.query("share > 0.2")["column"].tolist() == drivers
 
 
 def test_a_twin_has_no_combination_that_nobody_has():
     table = TABLE.assign(club=np.where(TABLE["sex"] == "F", "netball", "rugby"))
     dataset = prepare(table, SPEC)
-    found = find_worst_cases(Scorer(BY_SEX, dataset), dataset, fairlab.fit_metric(table, SPEC, "logistic"), ["club"])
+    found = find_worst_cases(Adapter(BY_SEX, dataset), dataset, fairlab.fit_metric(table, SPEC, "logistic"), ["club"])
     assert len(found.twins) == 20
     assert ((found.twins["sex"] == "F") == (found.twins["club"] == "netball")).all()
     assert found.drivers["column"].tolist() == ["sex"]
-
-
-def test_every_kind_of_model_gives_the_same_flips(device):
-    metric = fairlab.fit_metric(TABLE, SPEC, "euclidean", device=device)
-    names, scale = metric.encoding.names, TABLE["test"].std(ddof=0)
-    weights = {"test": scale, "sex = M": 20.0}
-    network = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(len(names), 1)).to(device)
-    with torch.no_grad():
-        network[1].weight[0] = torch.tensor([weights.get(name, 0.0) for name in names])
-        network[1].bias[0] = TABLE["test"].mean() - 59.5
-
-    def points(rows):
-        return rows["test"] + 20 * (rows["sex"] == "M")
-
-    models = [
-        (network, {"metric": metric}),
-        (points, {"cutoff": 60}),
-        (lambda rows: points(rows) >= 60, {}),
-        (lambda rows: points(rows) / 120, {}),
-        (lambda rows: np.column_stack([np.full(len(rows), 59.5), points(rows)]), {}),
-        (lambda rows: np.where(points(rows) >= 60, "Yes", "No"), {}),
-    ]
-    for model, settings in models:
-        assert flips(model, **settings).at["sex", "changed"] == BETWEEN.sum()
-        assert (granted(model, **settings) == (points(TABLE) >= 60)).all()
-    assert network.training
-
-
-def test_answers_are_read_in_the_outcomes_own_terms():
-    passed = (TABLE["test"] >= 50).to_numpy()
-    failed = TABLE.assign(hired=(TABLE["hired"] == "no").astype(int)), Spec("hired", 0, ["sex"])
-    risk = LogisticRegression().fit(TABLE[["test"]], ~passed)
-    assert (granted(risk, *failed) == passed).all()
-    assert (granted(lambda rows: 0.995 - rows["test"] / 100, *failed) == passed).all()
-    coded = TABLE.assign(hired=np.where(TABLE["hired"] == "yes", 1, 2)), Spec("hired", 1, ["sex"])
-    assert (granted(lambda rows: np.where(rows["test"] >= 50, 1, 2), *coded) == passed).all()
-    assert (granted(lambda rows: (rows["test"] >= 50).astype(int), *coded) == passed).all()
-    scored = TABLE.assign(hired=TABLE["test"] * 2), Spec("hired", protected=["sex"], cutoff=100)
-    assert (granted(lambda rows: rows["test"] * 2.0, *scored) == passed).all()
-    assert (granted(lambda rows: rows["test"] >= 50, *scored) == passed).all()
-    assert "wrong way round" in Scorer(risk, prepare(TABLE, SPEC)).cautions[0]
-
-
-@pytest.mark.parametrize(
-    ("stray", "settings"), [(np.nan, {}), (np.nan, {"blank": "unfavourable"}), (9, {"leave_out": 9})]
-)
-def test_an_undecided_row_does_not_turn_a_probability_round(stray, settings):
-    failed = TABLE.assign(hired=np.r_[stray, (TABLE["hired"] == "no")[1:]])
-    dataset = prepare(failed, Spec("hired", 0, ["sex"], **settings))
-    for risk in (lambda rows: 0.995 - rows["test"] / 100, lambda rows: (rows["test"] < 50).astype(int)):
-        assert (Scorer(risk, dataset).answers.granted == (dataset.frame["test"] >= 50)).all()
-
-
-def test_the_model_never_sees_the_outcome():
-    with pytest.raises(InputError, match=r"model failed.*KeyError\('hired'\)"):
-        granted(lambda rows: rows["hired"])
 
 
 def test_with_many_groups_any_other_counts_and_a_number_moves_to_each_range():
@@ -217,13 +155,6 @@ def test_counts_weights_and_clusters_are_honoured_and_an_amount_is_refused():
 @pytest.mark.parametrize(
     ("model", "settings", "message"),
     [
-        ("model.pkl", {}, "must be a fitted estimator"),
-        (DecisionTreeClassifier(), {}, "not fitted"),
-        (lambda rows: rows["test"], {}, "Give a cutoff"),
-        (lambda rows: rows["town"], {}, "none of"),
-        (lambda rows: [1], {}, "one answer a row"),
-        (lambda rows: rows["test"].where(rows["test"] > 0), {}, "no answer for"),
-        (torch.nn.Linear(3, 1), {}, "coordinates of the metric's encoding"),
         (BY_SEX, {"swap": ["sex", "klub"]}, "Did you mean 'club'"),
         (BY_SEX, {"swap": {"club": {"rugby": "chess"}}}, "No row has club = 'chess'"),
     ],

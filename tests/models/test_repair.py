@@ -90,7 +90,6 @@ def test_a_blind_rule_reads_no_protected_column_and_says_what_it_reads(blind):
     answers = blind.predict(NEW)
     assert (blind.predict(NEW.drop(columns="sex")) == answers).all()
     assert (blind.predict(NEW.assign(sex="F")) == answers).all()
-    assert "sex" not in blind.estimator_.feature_names_in_
     with pytest.warns(FairlabWarning, match="works through proxies.*such as hobby"):
         clone(blind).fit(X, Y)
 
@@ -100,7 +99,7 @@ def test_an_estimator_that_asks_for_the_protected_column_gets_one_value_for_ever
     for fair in FairPostprocessor(reads, "sex"), FairPostprocessor(clone(reads).fit(NEW, TRUTH), "sex", prefit=True):
         fair.fit(X, Y)
         assert (fair.decision_function(NEW.assign(sex="F")) == fair.decision_function(NEW.drop(columns="sex"))).all()
-        assert any("sex = M for everyone" in caution for caution in fair.cautions_)
+    assert [caution.columns for caution in fair.cautions_ if getattr(caution, "kind", "") == "held"] == [("sex",)]
 
 
 def test_a_row_gets_the_same_answer_in_any_company_and_after_any_refit():

@@ -1,0 +1,655 @@
+"""The one way in which fairlab asks a user's model: which columns go in, in what form, and what the output means.
+
+Nothing here is inferred from a number of columns or from the order of two labels. What the model and the Spec leave
+open is asked.
+"""
+
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from fairlab._utils.arguments import finite_number, several
+from fairlab._utils.frames import (
+    column_name,
+    counted,
+    label,
+    level_places,
+    listing,
+    named_frame,
+    require_column,
+    shown,
+)
+from fairlab._utils.progress import Cancelled, checkpoint
+from fairlab.data.binning import MISSING
+from fairlab.data.dataset import Dataset
+from fairlab.data.rows import row_ids
+from fairlab.data.spec import FAVOURABLE, LEFT_OUT, UNFAVOURABLE
+from fairlab.errors import InputError, Question
+from fairlab.results import Caution
+from fairlab.stats.design import Floats
+
+Encode = Callable[[pd.DataFrame], Any]
+# Scores that differ by less than this share of their spread are the same score, rounded in another batch.
+ROUNDING = 1e-4
+# In standard errors: how clearly scores must run against the outcome before their direction is doubted.
+BACKWARDS = 2.5
+# A text column with more values than this is an id or free text, and no model makes a dummy of each.
+MOST_LEVELS = 200
+
+
+class Scores(NamedTuple):
+    """For each row, whether the answer is favourable, and the score behind it.
+
+    A model of an amount has its prediction as the score, and grants nothing.
+    """
+
+    granted: NDArray[np.bool_]
+    score: Floats
+
+
+# What goes in
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a fitted model records of its input: the columns' `names` or only their number, the `width`.
+
+    `levels` holds the categories of training, by the model's name for the column. `categorical` says that those
+    columns must come as pandas categories.
+    """
+
+    names: list[Any] | None = None
+    width: int | None = None
+    levels: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
+    categorical: bool = False
+    constant: str | None = None  # statsmodels' column of ones
+
+
+def signature(model: Any, rows: pd.DataFrame) -> Signature:
+    """Read each library's own record. None of the libraries is imported."""
+    model = _innermost(model)
+    if hasattr(model, "booster_") or hasattr(model, "pandas_categorical"):
+        return _lightgbm(getattr(model, "booster_", model), rows)
+    if hasattr(model, "get_booster") or hasattr(model, "inplace_predict"):
+        return _xgboost(model.get_booster() if hasattr(model, "get_booster") else model)
+    if hasattr(model, "get_cat_feature_indices"):
+        names = model.feature_names_
+        return Signature(None if _numbered(names, "", 0) else names, len(names))
+    if hasattr(getattr(model, "model", None), "exog_names"):
+        return _statsmodels(model.model, rows)
+    if hasattr(model, "feature_names_in_"):
+        return Signature(list(model.feature_names_in_), len(model.feature_names_in_), _encoder_levels(model))
+    return Signature(width=getattr(model, "n_features_in_", None))
+
+
+def _innermost(model: Any) -> Any:
+    """The estimator that reads the table, inside a search, a frozen estimator or a pipeline of one step."""
+    if type(model).__name__ == "FrozenEstimator":
+        return _innermost(model.estimator)
+    if len(getattr(model, "steps", ())) == 1:
+        return _innermost(model.steps[0][1])
+    return _innermost(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
+def _numbered(names: Sequence[str], prefix: str, start: int) -> bool:
+    """Whether these are the names that a library makes up for the columns of an array."""
+    return list(names) == [f"{prefix}{place}" for place in range(start, start + len(names))]
+
+
+def _lightgbm(booster: Any, rows: pd.DataFrame) -> Signature:
+    """LightGBM writes underscores for spaces, and lists its categories without saying whose they are."""
+    written = booster.feature_name()
+    if _numbered(written, "Column_", 0):
+        return Signature(width=len(written))
+    spelled = {name.replace(" ", "_"): name for name in rows.columns}
+    names = [name if name in rows else spelled.get(name, name) for name in written]
+    levels = booster.pandas_categorical or []
+    declared = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or []
+    owners = [name for name in names if name in rows and not pd.api.types.is_numeric_dtype(rows[name])]
+    if len(owners) < len(levels):
+        owners = [name for place, name in enumerate(names) if name in owners or place in declared]
+    return Signature(
+        names, len(names), dict(zip(owners, levels, strict=True)) if len(owners) == len(levels) else {}, True
+    )
+
+
+def _xgboost(booster: Any) -> Signature:
+    """XGBoost records its categories from version 3.1 on. Before that, the table's own must be those of training."""
+    names, levels = booster.feature_names, {}
+    if "c" in (booster.feature_types or ()) and hasattr(booster, "get_categories"):
+        recorded = booster.get_categories(export_to_arrow=True).to_arrow() or ()
+        levels = {name: found.to_pylist() for name, found in recorded if found is not None}
+    return Signature(names, booster.num_features(), levels, True)
+
+
+def _statsmodels(design: Any, rows: pd.DataFrame) -> Signature:
+    if (formula := getattr(design, "formula", None)) is not None:
+        terms = str(formula).partition("~")[2]
+        return Signature([name for name in rows if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", terms)])
+    names = [name for name in design.exog_names if name != "const" or name in rows]
+    constant = "const" if len(names) < len(design.exog_names) else None
+    unnamed = _numbered(names, "x", 1) and not hasattr(design.data.orig_exog, "columns")
+    return Signature(None if unnamed else names, len(names), constant=constant)
+
+
+def _encoder_levels(step: Any) -> dict[Any, Sequence[Any]]:
+    """The categories of the scikit-learn encoders that read the table's own columns."""
+    if hasattr(step, "steps"):
+        return _encoder_levels(step.steps[0][1])
+    if hasattr(step, "transformers_"):
+        return {name: found for _, part, _ in step.transformers_ for name, found in _encoder_levels(part).items()}
+    if hasattr(step, "categories_") and hasattr(step, "feature_names_in_"):
+        return dict(zip(step.feature_names_in_, step.categories_, strict=True))
+    return {}
+
+
+class Inputs:
+    """Turns tables like `rows`, which has text names, into what a fitted model takes.
+
+    Parameters
+    ----------
+    model : estimator, function or torch module
+    rows : DataFrame
+    names : dict
+        By text name, the table's own name for each column that a function may be shown.
+    columns : list, optional
+        The user's word on which columns go in, and in what order.
+    features : list of str, optional
+        Stands in for `columns` where the model has no names.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        rows: pd.DataFrame,
+        names: Mapping[str, Any],
+        columns: Sequence[Any] | None = None,
+        features: Sequence[str] | None = None,
+    ) -> None:
+        self._signature = known = signature(model, rows)
+        self._ones_at = model.model.exog_names.index(known.constant) if known.constant else None
+        self._as_array = known.names is None and known.width is not None
+        if columns is None and self._as_array and features is not None and len(features) == known.width:
+            columns = features
+        # By text name, the model's own name for each column that it takes.
+        self.taken: dict[str, Any]
+        if columns is not None:
+            given = [require_column(rows, name) for name in several(columns)]
+            if len(set(given)) != len(given) or known.width not in (None, len(given)):
+                raise InputError(
+                    f"The model takes {known.width or 'distinct'} columns, but columns= is {listing(given, 12)}."
+                )
+            renamed = known.names is not None and known.width and set(map(column_name, known.names)) != set(given)
+            if known.names is None or renamed:
+                self.taken = dict(zip(given, known.names or [names.get(name, name) for name in given], strict=True))
+                return
+        if known.names is not None:
+            self.taken = {_model_column(rows, name): name for name in known.names}
+        elif self._as_array:
+            raise columns_question(f"was fitted on {counted(known.width or 0, 'column')} without names")
+        else:
+            self.taken = dict(names)
+
+    def __call__(self, rows: pd.DataFrame) -> Any:
+        frame = rows[list(self.taken)].set_axis(list(self.taken.values()), axis="columns").reset_index(drop=True)
+        for name, levels in self._signature.levels.items():
+            if name in frame:
+                frame[name] = _as_trained(frame[name], levels, self._signature.categorical)
+        if self._ones_at is not None:
+            frame.insert(self._ones_at, self._signature.constant, 1.0)
+        if not self._as_array:
+            return frame
+        numeric = all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
+        return frame.to_numpy(dtype=float, na_value=np.nan) if numeric else frame.to_numpy()
+
+
+def columns_question(why: str) -> Question:
+    return Question(f"The model {why}. Which of the table's columns does it take, and in what order?", "columns")
+
+
+def _model_column(rows: pd.DataFrame, name: Any) -> str:
+    if column_name(name) not in rows:
+        raise InputError(
+            f"The model reads {column_name(name)!r}, which the table lacks. Add the columns that it was fitted on to "
+            "the table, or pass a function that makes them from the table's rows and calls the model."
+        )
+    return column_name(name)
+
+
+def _as_trained(values: pd.Series, levels: Sequence[Any], categorical: bool) -> pd.Series:
+    """Values in the type that they had in training, so that 1 does not pass for an unseen level beside "1"."""
+    known = pd.Index([level for level in levels if not pd.isna(level)])
+    codes, found = pd.factorize(values)
+    places = level_places([label(level) for level in known], map(label, found))
+    trained = pd.Series(pd.Categorical.from_codes(np.append(places, -1)[codes], known), values.index)
+    if categorical:
+        return trained
+    if all(place < 0 or known[place] == value for place, value in zip(places, found, strict=True)):
+        return values
+    return trained.astype(object).where(trained.notna(), values.astype(object)).infer_objects()
+
+
+# What comes out
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a model predicts.
+
+    Attributes
+    ----------
+    name : str
+    sides : dict
+        By each value of the outcome as text, whether it is favourable. Empty for a score or an amount.
+    amount : bool
+    bounds : (float, float), optional
+        The favourable values of an outcome that is a score.
+    in_unit : bool
+        Whether that score lies between 0 and 1.
+    """
+
+    name: str
+    sides: Mapping[str, bool]
+    amount: bool = False
+    bounds: tuple[float, float] | None = None
+    in_unit: bool = False
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Target":
+        spec, values = dataset.spec, dataset.frame[dataset.spec.outcome]
+        if spec.amount:
+            return cls(spec.outcome, {}, amount=True)
+        if spec.cutoff is None:
+            listed = dataset.outcomes
+            listed = listed[(listed["side"] != LEFT_OUT) & (listed["value"] != MISSING)]
+            return cls(spec.outcome, dict(zip(listed["value"], listed["side"] == FAVOURABLE, strict=True)))
+        good, above = values[dataset.favourable].dropna(), spec.favourable_side == "above"
+        edge = (good.min() if above else good.max()) if isinstance(spec.cutoff, str) else spec.cutoff
+        bounds = (edge, np.inf) if above else (-np.inf, edge)
+        return cls(spec.outcome, {}, bounds=bounds, in_unit=bool(values.dropna().between(0, 1).all()))
+
+    def favours(self, values: Sequence[Any]) -> NDArray[np.bool_] | None:
+        """Which of these are favourable, or None unless all are values of the outcome or the words for its sides."""
+        sides = {UNFAVOURABLE: False, FAVOURABLE: True, **self.sides}
+        places = level_places(list(sides), map(label, values))
+        return None if (places < 0).any() else np.array(list(sides.values()))[places]
+
+    def question(self, why: str) -> Question:
+        """Ask what a model's 0 and 1 stand for."""
+        two = list(self.sides) if len(self.sides) == 2 else [UNFAVOURABLE, FAVOURABLE]
+        choices = {f"1 is {order[1]}": {"classes": order} for order in (two, two[::-1])}
+        return Question(
+            f"{why} Which values of {self.name!r} do its 0 and 1 stand for?", "classes", choices, [self.name]
+        )
+
+
+class Outputs:
+    """Asks a fitted model about its own input, and reads the output. How to read it is settled at the first call.
+
+    `classes` are the values of the outcome that the model's 0, 1, … stand for. `cutoff` is the least probability of
+    the favourable outcome that gets it; for a score that is no probability, it is in the score's own unit.
+
+    Attributes
+    ----------
+    by_convention : bool
+        Whether nothing but the documented convention says that a high number is favourable.
+    """
+
+    def __init__(self, model: Any, target: Target, classes: Sequence[Any] | None = None, cutoff: float | None = None):
+        if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
+            raise InputError(
+                "The model must be a fitted estimator, a function of a DataFrame or a torch module, "
+                f"not a {type(model).__name__}."
+            )
+        require_fitted(model)
+        self._model, self._target = model, target
+        self._classes = None if classes is None else list(several(classes))
+        self._cutoff = None if cutoff is None else finite_number("cutoff", cutoff)
+        self._is_classifier = np.size(getattr(model, "classes_", ())) > 1
+        self._read: Callable[[np.ndarray], Scores] | None = None
+        self.by_convention = False
+        if target.amount and (self._is_classifier or classes is not None or cutoff is not None):
+            raise InputError(
+                f"{target.name!r} is an amount, which takes a regressor, without classes or a cutoff. For a "
+                "classifier, give the Spec a favourable value or a cutoff in place of amount=True."
+            )
+        if self._classes is not None and (len(self._classes) < 2 or target.favours(self._classes) is None):
+            raise InputError(
+                f"classes must list what the model's 0 and 1 stand for, from "
+                f"{listing(target.sides or (UNFAVOURABLE, FAVOURABLE))}, not {listing(self._classes)}."
+            )
+
+    def __call__(self, given: Any, rows: int) -> Scores:
+        output = self._run(given)
+        if self._is_classifier:
+            return self._classifier(np.ravel(output), given)
+        values = self._one_a_row(output, rows)
+        self._read = self._read or self._settle(values)
+        return self._read(values)
+
+    def _run(self, given: Any) -> np.ndarray:
+        model = self._model
+        if is_network(model):
+            return _run_network(model, given)
+        # XGBoost's Booster.predict takes only its own matrix class.
+        output = (getattr(model, "inplace_predict", None) or getattr(model, "predict", model))(given)
+        return np.asarray(output.detach().cpu() if hasattr(output, "detach") else output)
+
+    def _classifier(self, answers: np.ndarray, given: Any) -> Scores:
+        score = class_probability(self._model, given, self._favours(self._model.classes_))
+        if score is not None and self._cutoff is not None:
+            return Scores(score >= self._cutoff, score)
+        granted = self._labels(answers).granted
+        return Scores(granted, granted.astype(float) if score is None else score)
+
+    def _favours(self, values: Sequence[Any]) -> NDArray[np.bool_]:
+        """Which of the model's labels are favourable."""
+        target, texts = self._target, [label(value) for value in values]
+        if self._classes is not None:
+            codes = level_places([str(code) for code in range(len(self._classes))], texts)
+            if (codes >= 0).all() and (named := target.favours(self._classes)) is not None:
+                return named[codes]
+        if (found := target.favours(values)) is not None:
+            return found
+        if set(texts) <= {"False", "True"}:
+            self.by_convention = True
+            return np.array(texts) == "True"
+        if set(texts) <= {"0", "1"}:
+            raise target.question("The model answers 0 and 1.")
+        raise InputError(
+            f"The model answers {listing(values)}, which are not all among the values of {target.name!r}: "
+            f"{listing(target.sides or (UNFAVOURABLE, FAVOURABLE))}. If they are codes, say with classes= what each is."
+        )
+
+    def _labels(self, values: np.ndarray) -> Scores:
+        codes, found = pd.factorize(values)
+        granted = self._favours(found)[codes]
+        return Scores(granted, granted.astype(float))
+
+    def _one_a_row(self, values: np.ndarray, rows: int) -> np.ndarray:
+        if values.shape not in [(rows,), (rows, 1), *([] if self._target.amount else [(rows, 2)])]:
+            raise InputError(f"The model must give one answer a row, but gave shape {values.shape} for {rows:,} rows.")
+        blank = ~np.isfinite(values) if values.dtype.kind == "f" else pd.isna(values)
+        if missing := int(blank.reshape(rows, -1).any(axis=1).sum()):
+            raise InputError(f"The model gave no answer for {counted(missing, 'row')}. Leave those rows out.")
+        if values.shape[1:] != (2,):
+            return values.ravel()
+        are_probabilities = (values >= 0).all() and np.allclose(values.sum(axis=1), 1, atol=1e-4)
+        return (values if are_probabilities else softmax(values, axis=1))[:, 1]
+
+    def _settle(self, values: np.ndarray) -> Callable[[np.ndarray], Scores]:
+        """How to read output like `values`: as amounts, labels, probabilities, or scores with a cut-off."""
+        target, numbers = self._target, pd.Series(values).infer_objects()
+        numeric = pd.api.types.is_numeric_dtype(numbers)
+        if target.amount:
+            if not numeric or numbers.dtype == bool:
+                raise InputError(f"{target.name!r} is an amount, but the model answers {listing(numbers.unique(), 3)}.")
+            return partial(_between, (np.inf, np.inf))
+        if not numeric or numbers.dtype == bool:
+            return self._labels
+        distinct, in_unit, network = numbers.unique(), bool(numbers.between(0, 1).all()), is_network(self._model)
+        if self._cutoff is None and not network:
+            if set(distinct) <= set(range(len(self._classes or "01"))) or target.favours(distinct[:50]) is not None:
+                return self._labels
+            if target.bounds and self._classes is None and in_unit == target.in_unit:
+                return partial(_between, target.bounds)
+        if in_unit or network:
+            return partial(_probabilities, not in_unit, self._high_is_favourable(), self._cutoff)
+        if self._cutoff is None:
+            raise Question(
+                f"The model gives numbers from {shown(numbers.min())} to {shown(numbers.max())}, which are neither "
+                f"probabilities nor values of {target.name!r}. At which score does the answer change?",
+                "cutoff",
+            )
+        high = target.bounds[1] == np.inf if target.bounds and self._classes is None else self._high_is_favourable()
+        return partial(_between, (self._cutoff, np.inf) if high else (-np.inf, self._cutoff))
+
+    def _high_is_favourable(self) -> bool:
+        """A number speaks for 1. A function or a module with no other word on it speaks for the favourable outcome."""
+        coded = self._target.favours([0, 1]) is not None
+        if self._classes is None and not coded and not hasattr(self._model, "predict"):
+            self.by_convention = True
+            return True
+        self.by_convention = self._classes is None
+        return bool(self._favours([0, 1])[1])
+
+
+def _between(bounds: tuple[float, float], values: np.ndarray) -> Scores:
+    score = values.astype(float)
+    return Scores((bounds[0] <= score) & (score <= bounds[1]), score)
+
+
+def _probabilities(logits: bool, favourable: bool, cutoff: float | None, values: np.ndarray) -> Scores:
+    score = expit(values.astype(float)) if logits else values.astype(float)
+    score = score if favourable else 1 - score
+    return Scores(score >= (0.5 if cutoff is None else cutoff), score)
+
+
+def is_network(model: Any) -> bool:
+    """Whoever has a torch module has imported torch."""
+    return isinstance(model, getattr(getattr(sys.modules.get("torch"), "nn", None), "Module", ()))
+
+
+def _run_network(network: Any, encoded: Any) -> np.ndarray:
+    import torch
+
+    tensor = encoded if torch.is_tensor(encoded) else torch.tensor(np.array(encoded, dtype=float, order="C"))
+    if tensor.is_floating_point():
+        tensor = tensor.to(next(network.parameters(), tensor.float()))
+    modes = [(part, part.training) for part in network.modules()]
+    try:
+        with torch.no_grad():
+            return network.eval()(tensor).cpu().double().numpy()
+    finally:
+        for part, training in modes:
+            part.training = training
+
+
+def require_fitted(model: Any) -> None:
+    """Refuse a scikit-learn estimator that has not been fitted."""
+    try:
+        if isinstance(model, BaseEstimator):
+            check_is_fitted(model)
+    except NotFittedError:
+        raise InputError(f"This {type(model).__name__} is not fitted yet. Call its fit first.") from None
+
+
+def class_probability(estimator: Any, X: Any, wanted: NDArray[np.bool_]) -> Floats | None:
+    """The probability of the `wanted` classes, or a decision function on that scale. None if it gives neither."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(X), dtype=float) @ wanted
+    if not hasattr(estimator, "decision_function"):
+        return None
+    values = np.asarray(estimator.decision_function(X), dtype=float)
+    return (softmax(values, axis=1) if values.ndim == 2 else expit(np.column_stack([-values, values]))) @ wanted
+
+
+# A model and a dataset
+
+
+class Adapter:
+    """A fitted estimator, a function of a DataFrame, or a torch module with `encode`, bound to a dataset.
+
+    The model is shown the rows as the table holds them, or as fairlab `cleaned` them, and never the true outcome.
+    `audit_model` describes the other arguments.
+
+    Attributes
+    ----------
+    answers : Scores
+        Those on `dataset`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        dataset: Dataset,
+        *,
+        columns: Sequence[Any] | None = None,
+        classes: Sequence[Any] | None = None,
+        cutoff: float | None = None,
+        encode: Encode | None = None,
+        cleaned: bool = False,
+    ) -> None:
+        spec, frame = dataset.spec, dataset.frame
+        self.dataset, self.target, self._encode = dataset, Target.of(dataset), encode
+        if not spec.amount and dataset.favourable.nunique() < 2:
+            raise InputError(f"A model is judged against both outcomes, and everyone has the same {spec.outcome!r}.")
+        self._outputs = Outputs(model, self.target, classes, cutoff)
+        if is_network(model) and encode is None:
+            raise Question(
+                "A torch module takes a tensor, and only you know how its rows were encoded. Which function turns a "
+                "DataFrame into its input? If it was trained on metric.encode(rows), that is metric.encode.",
+                "encode",
+            )
+        table = None if cleaned else named_frame(dataset.table)
+        self._table = None if table is None else table.set_axis(row_ids(table, spec.id))
+        self._rows = rows = self.rows(dataset)
+        own = rows.columns if cleaned else getattr(dataset.table, "columns", frame.columns)
+        secret = {spec.outcome, spec.truth}
+        names = {name: given for name, given in zip(rows.columns, own, strict=True) if name not in secret}
+        self._inputs = Inputs(encode or model, rows, names, columns, spec.features)
+        # A pipeline may want the column that it drops. One value for everyone tells it nothing.
+        self._blanks = {name: rows[name].iloc[:1] for name in self._inputs.taken.keys() & secret}
+        self.answers = self._ask(rows)
+        if columns is None and hasattr(model, "predict") and encode is None and self._inputs.taken == names:
+            self._require_names(model)
+        self._check_amounts() if spec.amount else self._check_direction()
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that the model is shown."""
+        return list(self._inputs.taken)
+
+    def rows(self, part: Dataset) -> pd.DataFrame:
+        """Some of the table's rows in the form that the model takes, with text names and by row id."""
+        return part.frame if self._table is None else self._table.loc[part.frame.index]
+
+    def __call__(self, rows: pd.DataFrame) -> Scores:
+        """The answers to any rows, asked in batches that look like the table.
+
+        Real rows go along, so that a model which makes its own dummies meets every level. A model whose answers
+        depend on the batch in other ways, such as one that picks the top tenth, gets a few rows at a time among the
+        whole table.
+        """
+        company, step = (self._rows, max(len(self._rows) // 20, 1)) if self._reads_batch else (self._anchors, len(rows))
+        parts = [self._among(company, rows.iloc[start : start + step]) for start in range(0, len(rows), step)]
+        return Scores(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def differ(self, first: Scores, second: Scores) -> NDArray[np.bool_]:
+        """For each row, whether two answers differ by more than rounding."""
+        return np.abs(first.score - second.score) > self.rounding
+
+    @cached_property
+    def rounding(self) -> float:
+        return ROUNDING * float(self.answers.score.std()) + 1e-6 * float(np.abs(self.answers.score).max())
+
+    @cached_property
+    def randomness(self) -> float:
+        """The share of rows whose answer or score changes when the model is simply asked again."""
+        again = self._ask(self._rows)
+        return float((self.differ(again, self.answers) | (again.granted != self.answers.granted)).mean())
+
+    @property
+    def cautions(self) -> list[Caution]:
+        """Whether the outcome fails to bear out the way round in which the output was read."""
+        if self.target.amount or self._agreement > (BACKWARDS if self._outputs.by_convention else -BACKWARDS):
+            return []
+        granted, truth = self.answers.granted, self.dataset.favourable.to_numpy(dtype=bool)
+        rates = {"rate": float(granted[truth].mean()), "others_rate": float(granted[~truth].mean())}
+        text = (
+            f"The model is read as favouring {rates['rate']:.0%} of those whose outcome was favourable and "
+            f"{rates['others_rate']:.0%} of the others. It predicts poorly, or is read the wrong way round: "
+            "say with classes= what its 0 and 1 stand for."
+        )
+        return [Caution(text, "direction", [self.target.name], **rates)]
+
+    def _ask(self, rows: pd.DataFrame, reverse: bool = False) -> Scores:
+        checkpoint()
+        rows = rows.assign(**{name: value.repeat(len(rows)).array for name, value in self._blanks.items()})
+        try:
+            given = self._inputs(rows)
+            given = given.iloc[:, ::-1] if reverse else given
+            return self._outputs(given if self._encode is None else self._encode(given), len(rows))
+        except (InputError, Cancelled):
+            raise
+        except Exception as error:
+            raise InputError(
+                f"The model failed on rows of the columns {listing(self.columns, 12)}: {error!r}"
+            ) from error
+
+    def _among(self, company: pd.DataFrame, rows: pd.DataFrame) -> Scores:
+        found = self._ask(pd.concat([rows[self.columns], company[self.columns]], ignore_index=True))
+        return Scores(found.granted[: len(rows)], found.score[: len(rows)])
+
+    @cached_property
+    def _anchors(self) -> pd.DataFrame:
+        """A few real rows that between them hold every level of every column with few levels."""
+        first = [np.flatnonzero(~self.dataset.frame[name].duplicated()) for name in self._with_levels]
+        return self._rows.iloc[
+            np.unique(np.concatenate([[0], *(found for found in first if len(found) <= MOST_LEVELS)]))
+        ]
+
+    @property
+    def _with_levels(self) -> list[str]:
+        return [name for name in self.columns if self.dataset.frame[name].dtype != object]
+
+    @cached_property
+    def _reads_batch(self) -> bool:
+        """Whether the rows with the lowest scores are scored otherwise when they are asked about alone."""
+        lowest = np.argsort(self.answers.score, stable=True)[: min(len(self._rows) // 2 + 1, 2_000)]
+        alone = self._among(self._anchors, self._rows.iloc[lowest])
+        return bool(self.differ(alone, Scores(*(part[lowest] for part in self.answers))).any()) and not self.randomness
+
+    def _require_names(self, model: Any) -> None:
+        """An estimator that records nothing of its input may have the whole table only if it reads it by name."""
+        if signature(model, self._rows).names is not None:
+            return
+        try:
+            by_name = not self.differ(self._ask(self._rows, reverse=True), self.answers).any()
+        except InputError:
+            by_name = False
+        if not by_name:
+            raise columns_question("records no names, and its answers change with the order of the columns")
+
+    @cached_property
+    def _agreement(self) -> float:
+        """In standard errors, how much more often the model favours those whose outcome was favourable."""
+        granted, score = self.answers
+        truth = self.dataset.favourable.to_numpy(dtype=bool)
+        if granted.any() and not granted.all() and score[granted].mean() < score[~granted].mean():
+            score = -score
+        if np.ptp(score) == 0:
+            return 0.0
+        return float(np.corrcoef(pd.Series(score).rank(), truth)[0, 1] * np.sqrt(self.dataset.people - 1))
+
+    def _check_direction(self) -> None:
+        if self._outputs.by_convention and self._agreement < -BACKWARDS:
+            raise self.target.question("Read in the usual way, the model favours those whose outcome was unfavourable.")
+
+    def _check_amounts(self) -> None:
+        """A model of log pay says nothing about pay until its predictions are turned back."""
+        low, high = np.quantile(self.dataset.values, [0.025, 0.975])
+        if not low <= (middle := float(np.median(self.answers.score))) <= high:
+            raise InputError(
+                f"The model typically predicts {shown(middle)}, but 95% of {self.target.name!r} lies between "
+                f"{shown(low)} and {shown(high)}. If it predicts in another unit, such as a logarithm, make that "
+                "column the outcome or pass a function that converts the predictions."
+            )
+
+
+def read_answers(
+    values: Any, dataset: Dataset, *, classes: Sequence[Any] | None = None, cutoff: float | None = None
+) -> Scores:
+    """A column with one answer, probability or score for each row of `dataset`, read as a model's output is."""
+    return Adapter(lambda _: np.asarray(values), dataset, classes=classes, cutoff=cutoff, cleaned=True).answers
