@@ -83,8 +83,8 @@ def fit_daar(job: Job, device: str) -> fairlab.DAAR:
 
 
 def daar_rules(model: fairlab.DAAR) -> Rules:
-    names = model._items.names
-    bodies = (frozenset(names[item] for item in body if item >= 0) for body in model._mined.bodies.tolist())
+    names = model.rulebook_.items.names
+    bodies = (frozenset(names[item] for item in body if item >= 0) for body in model.rulebook_.rules.bodies.tolist())
     return dict(zip(zip(bodies, model.rules_["label"], strict=True), model.rules_["hits"], strict=True))
 
 

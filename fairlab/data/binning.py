@@ -1,14 +1,17 @@
 """Which columns are cut into ranges, where, and each row's level. An edge belongs to the bin below it."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from fairlab._utils.frames import as_category, as_floats, clean_column, kind_of, label, level_places, listing
+from fairlab.data.extremes import find_extremes
 from fairlab.data.tally import Tally
 from fairlab.data.words import is_age
 from fairlab.errors import InputError, warn_all
@@ -18,6 +21,149 @@ MISSING = "(missing)"
 FEW_VALUES = 8
 # So is a protected column of up to this many whole numbers that start from 0 or 1.
 _MOST_CODES = 24
+# How surveys write "unknown". If training never met it, it must lie this many times the training range away.
+_CODE, _FAR = re.compile(r"-1|-?(9+[6-8]?|77+|88+|1111+)"), 3
+
+
+@dataclass(frozen=True)
+class Binning:
+    """The levels of a training column, and where later rows fall among them.
+
+    A number beyond the training range belongs with the nearest end. A code for unknown lies in no range: it is a group
+    of its own in a `protected` column, as in an audit, and missing in any other.
+
+    Attributes
+    ----------
+    levels : list of str
+        The ranges first, if there are any.
+    edges : list or None
+        The inner edges of the ranges; None where each value is a level of its own.
+    kind : str
+        What the column held: "number", "date" or "category".
+    numbers : tuple of float
+        The rising values of a quantity that is taken value by value. Any other number belongs with the nearest.
+    unknown : tuple of float
+        The codes for unknown.
+    plausible : (float, float) or None
+        For an age or a protected quantity, the limits beyond which a number such as 8888 is a code too.
+
+    Examples
+    --------
+    >>> ages = Binning.fit(pd.Series([*range(20, 60), 8888], name="age"), n_bins=2, protected=True)
+    >>> ages.levels
+    ['≤ 39', '> 39', '8888']
+    >>> ages.places(pd.Series([18, 101, 8888, 999], name="age")).tolist()
+    [0, 1, 2, -1]
+    """
+
+    levels: list[str]
+    edges: list[Any] | None = None
+    kind: str = "category"
+    protected: bool = False
+    numbers: tuple[float, ...] = ()
+    unknown: tuple[float, ...] = ()
+    plausible: tuple[float, float] | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        values: pd.Series,
+        edges: Sequence[Any] | None = None,
+        n_bins: int = 4,
+        *,
+        protected: bool = False,
+        counts: np.ndarray | None = None,
+        unknown: Sequence[float] | None = None,
+    ) -> Self:
+        """Learn from a cleaned column of `counts` people a row. `edges` and `unknown` are found if not given."""
+        kind, age = kind_of(values), is_age(str(values.name))
+        if kind == "vector":
+            raise InputError(f"The column {values.name!r} holds vectors, which have no levels. Leave it out.")
+        tally = Tally.of(as_floats(values) if kind == "number" else np.zeros(0), counts if kind == "number" else None)
+        unknown = find_extremes(tally).codes if unknown is None else tuple(map(float, unknown))
+        ordinary = tally.values[~np.isin(tally.values, unknown)]
+        if edges is None:
+            few_groups = protected and len(tally.values) <= FEW_VALUES
+            known = values.mask(values.isin(unknown)) if unknown and not few_groups else values
+            edges = decide_edges(known, n_bins, as_groups=protected, counts=counts)
+        # Number codes for groups have no order: a sixth ethnicity is not like the fifth.
+        numbers = tuple(ordinary.tolist()) if edges is None and (age or not protected) else ()
+        plausible = None
+        if len(ordinary) > 1 and (age or (protected and edges is not None)):
+            low, high = ordinary[[0, -1]].tolist()
+            plausible = (0.0 if low > 0 else low - _FAR * (high - low), high + _FAR * (high - low))
+        binning = cls([], None if edges is None else list(edges), kind, protected, numbers, unknown, plausible)
+        return replace(binning, levels=binning.categorise(values).categories.tolist())
+
+    @property
+    def n_ranges(self) -> int:
+        """How many of the levels are ranges."""
+        return len(set(self.edges)) + 1 if self.edges else 0
+
+    def categorise(self, values: pd.Series) -> pd.Categorical:
+        """Each row's level in a cleaned column. It may be one that training never met."""
+        if self.kind != "category" and (self.edges or self.numbers):
+            values = _as_kind(values, self.kind)
+        if self.kind != "number" or kind_of(values) != "number":
+            return categorise(values, self.edges)
+        missing = [*(() if self.protected else self.unknown), *self._new_codes(values)]
+        values = values.mask(values.isin(missing)) if missing else values
+        if self.numbers:
+            points, numbers = as_floats(values), np.array(self.numbers)
+            nearest = numbers[np.searchsorted((numbers[:-1] + numbers[1:]) / 2, points, side="right")]
+            unseen = (nearest != points) & ~np.isnan(points) & ~np.isin(points, self.unknown)
+            values = values.mask(unseen, nearest) if unseen.any() else values
+        return categorise(values, self.edges, self.unknown if self.protected else ())
+
+    def places(self, values: pd.Series) -> np.ndarray:
+        """Each row's place among the levels, or -1. A column of another kind, with no known value, is refused."""
+        found = self.categorise(values)
+        texts = found.categories.tolist()
+        if texts == self.levels:
+            return found.codes
+        places = level_places(self.levels, texts)
+        if not ((places >= 0) & (found.categories != MISSING)).any():
+            self._require_kind(values, [text for text in texts if text != MISSING])
+        return places[found.codes]
+
+    def _new_codes(self, values: pd.Series) -> list[float]:
+        if self.plausible is None:
+            return []
+        far = values[~values.between(*self.plausible)].dropna().unique()
+        return [value for value in far if value not in self.unknown and _CODE.fullmatch(label(value))]
+
+    def _require_kind(self, values: pd.Series, texts: list[str]) -> None:
+        levels = [level for level in self.levels if level != MISSING]
+        if not (texts and levels):
+            return
+        as_numbers = not np.isnan(_numbers_in(pd.Index(levels))).all()
+        now = "number" if {*texts} <= {"True", "False"} else kind_of(values)
+        if now != self.kind and not (as_numbers and not np.isnan(_numbers_in(pd.Index(texts))).all()):
+            raise InputError(
+                f"The column {values.name!r} holds {listing(texts, 3)}, where in training it held "
+                f"{listing(levels, 3)}. Write its values as they were then."
+            )
+
+
+def _numbers_in(texts: pd.Index) -> np.ndarray:
+    numbers = pd.to_numeric(texts.map(lambda text: {"True": "1", "False": "0"}.get(text, text)), errors="coerce")
+    return numbers.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _as_kind(values: pd.Series, kind: str) -> pd.Series:
+    """A cleaned column as the numbers or dates that it held in training, though it may now be text or categories."""
+    if kind_of(values) == kind or values.isna().all():
+        return values
+    stray = values.dropna()[:1]
+    if kind_of(values) == "category":
+        texts = values.cat.categories
+        parsed = _numbers_in(texts) if kind == "number" else pd.to_datetime(texts, format="ISO8601", errors="coerce")
+        if not len(stray := texts[pd.isna(parsed)]):
+            return clean_column(pd.Series(parsed).reindex(values.cat.codes).set_axis(values.index).rename(values.name))
+    raise InputError(
+        f"The column {values.name!r} held {kind}s in training, and now has "
+        f"{'text' if kind_of(values) == 'category' else 'values'} such as {listing(stray[:1])}. Give it {kind}s."
+    )
 
 
 def decide_edges(

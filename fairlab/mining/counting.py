@@ -1,12 +1,121 @@
-"""Counting the rows that hold a set of items, by class and by protected group, in one pass."""
+"""Counting the rows that hold a set of items, on sets of rows as bits: 64 rows to an int64 word."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from fairlab._utils.limits import enforce
-from fairlab.mining.bitsets import WORD, count_shared, count_shared_on_cpu, lines_of, pack
+
+WORD = 64
+CACHED_WORDS = 1 << 15
+_SETS_WORTH_A_COPY = 256
+ANY = -1  # Pads a rule that is shorter than the longest; every row holds it.
+
+
+def pack(codes: Iterable[Tensor], wanted: Tensor, slots: Tensor, n_words: int) -> Tensor:
+    """The rows that hold each wanted item, as (wanted items + 1, n_words); the extra line, for ANY, holds every row.
+
+    `codes` gives each column's item numbers, `wanted` is a mask over the item numbers, and `slots` each row's bit.
+    """
+    n_lines = int(wanted.sum())
+    # Unwanted items land in the last line, which is overwritten below.
+    starts = torch.where(wanted, wanted.cumsum(0) - 1, n_lines) * n_words
+    word, bit = slots // WORD, 1 << (slots % WORD)
+    bits = slots.new_zeros(n_lines + 1, n_words)
+    for column in codes:
+        bits.view(-1).scatter_add_(0, starts.index_select(0, column).add_(word), bit)
+    bits[ANY] = slots.new_zeros(n_words).scatter_add_(0, word, bit)
+    return bits
+
+
+def lines_of(bodies: Tensor, wanted: Tensor) -> Tensor:
+    """Item numbers as lines of the table that `pack` made."""
+    return (pad(wanted, (0, 1), value=True).cumsum(0) - 1).take(bodies)
+
+
+def intersect(bits: Tensor, lines: Tensor) -> Tensor:
+    """For each row of `lines`, the bits that all of those lines share."""
+    shared = bits.index_select(0, lines[:, 0])
+    for position in range(1, lines.shape[1]):
+        shared &= bits.index_select(0, lines[:, position])
+    return shared
+
+
+def unpack(words: Tensor) -> Tensor:
+    """(n, words) as (n, 64 × words) of zeros and ones."""
+    octets = words.contiguous().view(torch.uint8)
+    if words.is_cpu:
+        return torch.from_numpy(np.unpackbits(octets.numpy(), axis=1, bitorder="little"))
+    return ((octets.unsqueeze(-1) >> torch.arange(8, dtype=torch.uint8, device=words.device)) & 1).flatten(1)
+
+
+def tally(words: Tensor) -> Tensor:
+    """How many of the (n, words) sets hold each row, without unpacking them: three sets add to a sum and a carry."""
+    if len(words) < 12 or (len(words) < 256 and words.numel() < 4_096):
+        return unpack(words).sum(0, dtype=torch.uint8).int()
+    carries = []
+    while len(words) >= 3:
+        third = len(words) // 3
+        a, b, c = words[: 3 * third].split(third)
+        odd = a ^ b
+        carries.append((a & b).bitwise_or_(odd & c))
+        words = torch.cat([odd.bitwise_xor_(c), words[3 * third :]])
+    return unpack(words).sum(0, dtype=torch.uint8).int() + 2 * tally(torch.cat(carries))
+
+
+def count_shared(bits: Tensor, lines: Tensor, worth: Tensor) -> Tensor:
+    """(rows of `lines`, counts): the bits that those lines share, each adding its word's row of `worth`."""
+    x = intersect(bits, lines)
+    # torch has no population count: add neighbouring bits, then pairs, then nibbles, then all eight bytes.
+    x -= (x >> 1) & 0x5555555555555555
+    x = (x & 0x3333333333333333) + ((x >> 2) & 0x3333333333333333)
+    x = (x + (x >> 4)) & 0x0F0F0F0F0F0F0F0F
+    # float64 holds every count exactly, whatever precision the user has set for float32 products.
+    return (((x * 0x0101010101010101) >> 56).double() @ worth.double()).long()
+
+
+def count_shared_on_cpu(bits: Tensor, lines: Tensor, worth: Tensor) -> Tensor:
+    """`count_shared` with the processor's population count, skipping the words that a set's rarest line lacks."""
+    order = np.count_nonzero(bits.numpy(), axis=1).argsort()
+    words, numbers = bits.numpy().view(np.uint64)[order], _sorted_columns(order.argsort().take(lines.numpy().T))
+    # float32 holds whole numbers up to 2²⁴.
+    scale = worth.numpy().astype(np.float32 if WORD * worth.sum(0).max() <= 2**24 else np.float64)
+    # The sets of a common rarest line come together, and all the others last.
+    sizes = np.bincount(numbers[0], minlength=len(words))
+    batches = np.where(sizes >= _SETS_WORTH_A_COPY, np.arange(len(words)), len(words))
+    sets = batches.astype(np.min_scalar_type(len(words))).take(numbers[0]).argsort(stable=True)
+    numbers, counts, start = numbers.take(sets, axis=1), np.empty((len(sets), scale.shape[1]), scale.dtype), 0
+    for line in np.flatnonzero(batches < len(words)):
+        (live,), batch = words[line].nonzero(), slice(start, start := start + sizes[line])
+        within = words[line:].take(live, axis=1) & words[line, live]
+        _count_in_steps(within, numbers[min(1, len(numbers) - 1) :, batch] - line, scale[live], counts[batch])
+    _count_in_steps(words, numbers[:, start:], scale, counts[start:])
+    found = torch.from_numpy(counts)
+    return torch.empty_like(found).index_copy_(0, torch.from_numpy(sets), found).long()
+
+
+def _sorted_columns(numbers: np.ndarray) -> np.ndarray:
+    """Sort each column of a few rows, by exchanging neighbours in all columns at once."""
+    for last in range(len(numbers) - 1, 0, -1):
+        for above, below in pairwise(numbers[: last + 1]):
+            above[:], below[:] = np.minimum(above, below), np.maximum(above, below)
+    return numbers
+
+
+def _count_in_steps(words: np.ndarray, lines: np.ndarray, scale: np.ndarray, counts: np.ndarray) -> None:
+    """Fill in the `counts` of the sets in the columns of `lines`. Each step fits the processor's cache."""
+    step = max(CACHED_WORDS // max(words.shape[1], 1), 1)
+    for at in range(0, len(counts), step):
+        first, *others = lines[:, at : at + step]
+        shared = words.take(first, axis=0)
+        for other in others:
+            shared &= words.take(other, axis=0)
+        np.matmul(np.bitwise_count(shared).astype(scale.dtype), scale, out=counts[at : at + step])
+
 
 BLOCK_WORDS = 1024
 STEP_WORDS = 1 << 24

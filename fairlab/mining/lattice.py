@@ -1,4 +1,7 @@
-"""The search for item sets, a level at a time. A set is counted only if all of its subsets could still grow."""
+"""The measures of a rule, and the search for item sets a level at a time (Apriori: Agrawal and Srikant 1994).
+
+A set is counted only if all of its subsets could still grow. Tensors are (rules, classes) or (rules, groups).
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
@@ -10,8 +13,50 @@ from torch import Tensor
 from fairlab._utils.limits import enforce
 from fairlab._utils.progress import task
 from fairlab.errors import InputError
-from fairlab.mining import measures
 from fairlab.mining.counting import RowCounter
+from fairlab.stats.estimates import MIN_ROWS
+
+# A few rounding errors, and far less than one row can change: it keeps every threshold inclusive.
+SLACK = 1e-14
+
+
+def at_least(values: Tensor, threshold: float) -> Tensor:
+    return values >= threshold - SLACK
+
+
+def exceeds(values: Tensor, threshold: float | None) -> Tensor:
+    """False for NaN, and everywhere when there is no threshold."""
+    return values > (float("inf") if threshold is None else threshold + SLACK)
+
+
+def support(hits: Tensor, class_rows: Tensor, balanced: bool) -> Tensor:
+    """P(items and class), or P(items | class) when balanced."""
+    return hits.double() / (class_rows if balanced else class_rows.sum())
+
+
+def confidence(hits: Tensor, class_rows: Tensor, balanced: bool) -> Tensor:
+    """P(class | items); when balanced, as if all classes were equally large."""
+    weighted = hits.double() / class_rows if balanced else hits.double()
+    return (weighted / weighted.sum(1, keepdim=True)).nan_to_num_(0)
+
+
+def contrast(hits: Tensor, rows: Tensor | float, other_hits: Tensor, other_rows: Tensor | float) -> Tensor:
+    """|p − q| / (p + q) for the rates p = hits / rows and q = other_hits / other_rows; 0 if either side is empty."""
+    # Cross-multiplied, so that equal rates give exactly 0.
+    ours, theirs = hits.double() * other_rows, other_hits.double() * rows
+    return (ours - theirs).abs_().div_(ours + theirs).nan_to_num_(0)
+
+
+def comparable_groups(group_rows: Tensor, n_rows: float) -> Tensor:
+    """The groups that enter the proxy score: those with enough rows both inside and outside."""
+    return (group_rows >= MIN_ROWS) & (n_rows - group_rows >= MIN_ROWS)
+
+
+def proxy_scores(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_rows: float) -> Tensor:
+    """(rules, groups): how unevenly a rule fires inside and outside each group; NaN for groups left out."""
+    scores = contrast(group_matches, group_rows, matches[:, None] - group_matches, n_rows - group_rows)
+    return scores.masked_fill_(~comparable_groups(group_rows, n_rows), torch.nan)
+
 
 JOIN_CELLS = 1 << 21
 JOINS_PER_RULE = 50
@@ -60,7 +105,7 @@ class Level:
         return Level(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Level)))
 
 
-class Search:
+class Lattice:
     """Finds the levels. `item_columns` gives each item's column, and `class_rows` the size of each class."""
 
     def __init__(self, counter: RowCounter, item_columns: Tensor, class_rows: Tensor, criteria: Criteria) -> None:
@@ -128,8 +173,8 @@ class Search:
         criteria, class_rows = self._criteria, self._class_rows
         hits = counts[:, : len(class_rows)]
         frequent = reaches_support(hits, class_rows, criteria)
-        best = confidence = measures.confidence(hits, class_rows, criteria.balanced)
-        confident = frequent & measures.at_least(confidence, criteria.min_confidence)
+        best = own = confidence(hits, class_rows, criteria.balanced)
+        confident = frequent & at_least(own, criteria.min_confidence)
         if criteria.growth == "confident":
             if below is None:
                 frequent = confident
@@ -140,8 +185,8 @@ class Search:
         mined = confident
         if criteria.min_improvement is not None and below is not None:
             rival = _of_subsets(below.best, subsets, torch.maximum)
-            mined = confident & measures.at_least(confidence - rival, criteria.min_improvement)
-            best = torch.maximum(confidence, rival)
+            mined = confident & at_least(own - rival, criteria.min_improvement)
+            best = torch.maximum(own, rival)
         level = Level(bodies, subsets, counts, frequent, confident, mined, best).select(frequent.any(1))
         self._charge(level)
         return level
@@ -174,7 +219,7 @@ def _enforce(name: str, amount: float, problem: str, conditions: int) -> None:
 
 def reaches_support(hits: Tensor, class_rows: Tensor, criteria: Criteria) -> Tensor:
     """(sets, classes). A rule that no row supports is never mined."""
-    return (hits > 0) & measures.at_least(measures.support(hits, class_rows, criteria.balanced), criteria.min_support)
+    return (hits > 0) & at_least(support(hits, class_rows, criteria.balanced), criteria.min_support)
 
 
 def _pairs(first: Tensor, n_partners: Tensor, most: int) -> Iterator[tuple[Tensor, Tensor]]:

@@ -50,7 +50,7 @@ def fit_scorecard(split: Split, settings: ScorecardSettings, device: Device = No
         device=device,
     )
     groups = pd.DataFrame({name: train.groups(name).array for name in train.spec.protected}, X.index)
-    card._fit(X, y, weights, groups)._deserved = split.sides.deserved
+    card._fit(X, y, weights, groups).label_encoder_ = split.sides.deserved
     majority = np.full(len(split.final), np.average(train.favourable, weights=weights) > 0.5)
     baseline = Evaluation(split.final, CONSTANT, majority)
     return ScorecardResult(
@@ -246,7 +246,7 @@ def _judged(
         Evaluation(rows, name, model.predict(rows.dataset.frame[rows.dataset.features]) == split.sides.answers[1])
         for rows in (split.choosing, split.final)
     )
-    model._deserved = split.sides.deserved
+    model.label_encoder_ = split.sides.deserved
     return Fitted(
         split, model, choosing, final, final, name=name, kind=name, code=_python(model, arguments), notes=cautions
     )

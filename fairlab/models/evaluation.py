@@ -27,8 +27,7 @@ from fairlab.data.spec import FAVOURABLE, UNFAVOURABLE, Spec
 from fairlab.errors import InputError
 from fairlab.models.parity import CONSTRAINTS
 from fairlab.results import Caution
-from fairlab.rules.explaining import nearly_constant
-from fairlab.rules.scores import WorstGap, inclusion_of, widest_gap
+from fairlab.rules.scores import WorstGap, inclusion_of, nearly_constant, widest_gap
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Estimate, group_means
 
 LEAST_OF_EACH_OUTCOME = 5

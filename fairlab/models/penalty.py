@@ -10,8 +10,7 @@ from torch import Tensor
 from fairlab._utils.arguments import finite_number
 from fairlab.distances.base import RowDistance
 from fairlab.errors import InputError, whole_number
-from fairlab.metrics.form import Form
-from fairlab.metrics.metric import Metric
+from fairlab.metrics.metric import Form, Metric
 
 Network = Callable[[Tensor], Tensor]
 

@@ -8,8 +8,7 @@ from fairlab._utils.frames import listing, name_some
 from fairlab.audit.wording import named
 from fairlab.data.binning import categorise, decide_edges
 from fairlab.models.parity import Cells, Family
-from fairlab.rules.explaining import nearly_constant
-from fairlab.rules.scores import widest_gap
+from fairlab.rules.scores import nearly_constant, widest_gap
 from fairlab.stats.association import cramers_v, cross_counts
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 

@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairlab._utils.devices import Device
+from fairlab._utils.devices import Device, resolve_device
 from fairlab._utils.frames import counted
-from fairlab.io.export import to_csv
+from fairlab.errors import hushed
+from fairlab.io.writing import to_csv
 from fairlab.mining.lattice import SearchTooLarge
 from fairlab.models.evaluation import Evaluation, Fitted, HeldOut, Split, model_bins, table_cautions
 from fairlab.models.tradeoff import CURRENT, UNFILTERED, Curve, trace_curve
+from fairlab.results import Caution
 from fairlab.rules.daar import DAAR
-from fairlab.rules.ladder import Ladder, dci_ladder, proxy_ladder
+from fairlab.rules.explaining import RowExplanation, Rulebook, RuleExplanation
+from fairlab.rules.mined import IndexedRows
 from fairlab.rules.settings import MiningSettings, Thresholds
-from fairlab.rules.voting import IndexedRows
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 
 KEPT = "Kept rules"
@@ -26,80 +28,88 @@ KEPT = "Kept rules"
 class RuleStudy:
     """The rules of the training rows; `model` keeps them all. The outcome is favourable against the rest.
 
+    `book` holds the same rules in the reader's words, and `ladders` arrange them by what each threshold measures.
     Where the search would pass its limit, it is made for shorter rules, and `cautions` say so.
     """
 
     def __init__(self, split: Split, mining: MiningSettings, device: Device = None) -> None:
-        self.split, self.mining = split, mining
+        self.split, self.mining, self._device = split, mining, resolve_device(device)
         self.model = _mine(split, mining, device)
         self.cautions = table_cautions(split)
         if (length := self.model.max_length or 0) < mining.max_length:
-            self.cautions.append(
+            text = (
                 f"The search was lowered to rules of at most {counted(length - 1, 'condition')}, since longer ones "
                 "are too many in a table this wide. For longer rules, raise the support or leave out columns."
             )
+            self.cautions.append(Caution(text, "shortened", conditions=length - 1))
+        train, plain = split.train, self.model.rulebook_
+        self._granting = list(plain.classes).index(split.sides.answers[1])
+        answers = [train.words.outcome(number == self._granting) for number in range(2)]
+        self.book = Rulebook(plain.rules, replace(plain.items, words=train.words), np.array(answers, object), answers)
         parts = split.choosing, split.final
-        self._indexed = {rows: IndexedRows(self.model._mined, self.model._codes(rows.dataset.frame)) for rows in parts}
-        self.unfiltered = self.vote(split.final, UNFILTERED, torch.ones_like(self.model._kept))
-        self.ladders = self._ladders()
+        self._indexed = {rows: IndexedRows(plain.rules, self.codes(rows.dataset.frame)) for rows in parts}
+        self.unfiltered = self.vote(split.final, UNFILTERED, plain.rules.kept(None, None))
+        self.ladders = {
+            "max_dci": self.book.dci_ladder(),
+            "max_proxy": self.book.proxy_ladder(self.codes(train.frame).cpu().numpy(), train.design.mass(len(train))),
+        }
 
     @cached_property
     def order(self) -> np.ndarray:
         """The rules, so arranged that the first few are varied: the widest of each rung, then the next widest."""
-        widest = self.model.rules_["hits"].sort_values(ascending=False, kind="stable")
+        widest = pd.Series(self.book.rules.hits.numpy()).sort_values(ascending=False, kind="stable")
         rungs = [ladder.rungs.codes[widest.index] for ladder in self.ladders.values() if len(ladder.rungs)]
         return widest.groupby(rungs or 0 * widest).cumcount().sort_values(kind="stable").index.to_numpy()
 
     def at(self, thresholds: Thresholds) -> "RuleResult":
         """The rules that pass these thresholds. The published method has no proxy threshold."""
         max_proxy = None if self.mining.published else thresholds.max_proxy
-        model = self.model._refiltered(max_dci=thresholds.max_dci, max_proxy=max_proxy)
-        choosing, final = (
-            self.vote(self.split.choosing, CURRENT, model._kept),
-            self.vote(self.split.final, KEPT, model._kept),
-        )
+        with hushed():
+            model = self.model.with_thresholds(max_dci=thresholds.max_dci, max_proxy=max_proxy)
+        kept = self.book.rules.kept(model.max_dci, model.max_proxy)
+        choosing, final = self.vote(self.split.choosing, CURRENT, kept), self.vote(self.split.final, KEPT, kept)
         _ = final.estimates, self.unfiltered.estimates  # now, in the job's thread, and not while a page waits
         return RuleResult(self.split, model, choosing, final, self.unfiltered, self)
 
     def curve(self) -> Curve:
         """Accuracy and the gaps over the thresholds, on the choosing rows."""
-        return trace_curve(self.model._mined, partial(self.vote, self.split.choosing), not self.mining.published)
+        return trace_curve(self.book.rules, partial(self.vote, self.split.choosing), not self.mining.published)
+
+    def codes(self, frame: pd.DataFrame) -> torch.Tensor:
+        """(columns, rows) of item numbers for some of the dataset's rows."""
+        with hushed():
+            return torch.from_numpy(self.book.items.codes(frame)).to(self._device)
 
     def vote(self, rows: HeldOut, name: str, kept: torch.Tensor) -> Evaluation:
         """The answers of a selection of the mined rules."""
         decided = self._indexed[rows].decide(kept)
-        granted = decided.labels.numpy() == list(self.model.classes_).index(rows.sides.answers[1])
+        granted = decided.labels.numpy() == self._granting
         return Evaluation(rows, name, granted, decided.fallback.numpy(), decided.unmatched.numpy())
-
-    def _ladders(self) -> dict[str, Ladder]:
-        """The rules arranged by what each threshold measures, under that threshold's name."""
-        model, train = self.model, self.split.train
-        codes = model._codes(train.frame).cpu().numpy()
-        return {
-            "max_dci": dci_ladder(model._mined, model._items, model.classes_),
-            "max_proxy": proxy_ladder(model._mined, model._items, codes, train.design.mass(len(train))),
-        }
 
 
 def _mine(split: Split, mining: MiningSettings, device: Device) -> DAAR:
+    train, (X, y, weights) = split.train, split.training_rows()
     ours: dict[str, Any] = {"class_weight": "balanced", "min_improvement": mining.min_improvement}
     model = DAAR(
-        list(split.train.spec.protected),
+        list(train.spec.protected),
         min_support=mining.min_support,
         min_confidence=mining.min_confidence,
         max_length=mining.max_length,
         max_dci=1,
-        bins=model_bins(split.train),
+        bins=model_bins(train),
+        # The whole table has settled which numbers are codes, and a part of it must not decide otherwise.
+        unknown={name: list(train.unknown_codes(name)) for name in X.select_dtypes("number")},
         device=device,
         **({} if mining.published else ours),
     )
     try:
-        model._fit(*split.training_rows())
+        with hushed():
+            model.fit(X, y, weights)
     except SearchTooLarge as error:
         if error.conditions < 2:
             raise
         return _mine(split, replace(mining, max_length=error.conditions), device)
-    model._deserved = split.sides.deserved
+    model.label_encoder_ = split.sides.deserved
     return model
 
 
@@ -109,19 +119,49 @@ class RuleResult(Fitted[DAAR]):
 
     study: RuleStudy
 
-    @property
-    def headline(self) -> str:
-        kept = self.model.rules_["kept"]
-        return f"{kept.sum():,} of {counted(len(kept), 'rule')} for {self.split.train.spec.outcome} are kept."
+    @cached_property
+    def kept(self) -> np.ndarray:
+        """Which of the mined rules pass."""
+        return self.study.book.rules.kept(*self._limits).numpy()
+
+    @cached_property
+    def rules(self) -> pd.DataFrame:
+        """Every mined rule in the reader's words, for the screen and for a file alike.
+
+        The columns are those of `DAAR.rules_`, but `support` and `confidence` are plain shares of the training rows.
+        Where the outcomes were weighted equally, `weighted_support` and `weighted_confidence` are what mining used.
+        """
+        table = self.study.book.table(*self._limits)
+        if self.study.mining.published:
+            return table
+        return table.assign(
+            weighted_support=table["support"],
+            weighted_confidence=table["confidence"],
+            support=table["hits"] / self.study.book.rules.n_rows,
+            confidence=table["hits"] / table["rows"],
+        )
 
     @property
-    def cautions(self) -> list[str]:
+    def headline(self) -> str:
+        outcome = self.split.train.words.column(self.split.train.spec.outcome)
+        return f"{self.kept.sum():,} of {counted(len(self.kept), 'rule')} for {outcome} are kept."
+
+    @property
+    def cautions(self) -> list[Caution]:
         return [*self.study.cautions, *self._own_cautions(), *self._small_groups_caution()]
 
     def decided_by(self, threshold: str) -> np.ndarray:
         """The rules that the other threshold lets through, so that "max_dci" or "max_proxy" decides on them."""
         limits = {"max_dci": self.model.max_dci, "max_proxy": self.model.max_proxy, threshold: None}
-        return self.model._mined.kept(**limits).numpy()
+        return self.study.book.rules.kept(**limits).numpy()
+
+    def explain_rule(self, number: int) -> RuleExplanation:
+        """Why a line of `rules` was kept or dropped."""
+        return self.study.book.explain_rule(number, *self._limits)
+
+    def explain(self, row: pd.DataFrame) -> RowExplanation:
+        """The vote on one of the dataset's rows, in the reader's words."""
+        return self.study.book.explain_row(self.study.codes(row), *self._limits)
 
     def people(self) -> pd.DataFrame:
         """The final rows by id: each one's answer `unfiltered` and `filtered`, the `actual` outcome, and `changed`."""
@@ -131,23 +171,40 @@ class RuleResult(Fitted[DAAR]):
         return pd.DataFrame({**named, "changed": now != before}, index=rows.dataset.frame.index)
 
     def to_csv(self) -> str:
-        """Every mined rule, with its measures and the filter's verdict."""
-        return to_csv(self.model.rules_)
+        """`rules` as the text of a file."""
+        return to_csv(self.rules)
 
-    def _own_cautions(self) -> list[str]:
-        kept = self.model.rules_["kept"]
-        if kept.empty:
-            return ["No rule was found, so everyone gets the most frequent outcome. Lower the support or confidence."]
+    @property
+    def _limits(self) -> tuple[float, float | None]:
+        return self.model.max_dci, self.model.max_proxy
+
+    def _own_cautions(self) -> list[Caution]:
+        if not len(self.kept):
+            text = "No rule was found, so everyone gets the most frequent outcome. Lower the support or confidence."
+            return [Caution(text, "no_rules")]
+        cautions = self._nearly_constant()
+        if not self.final.rows.groups:
+            text = "No attribute is protected, so no rule is filtered. Choose a protected attribute."
+            cautions.append(Caution(text, "unprotected"))
+        elif self.study.book.rules.proxy.isnan().all():
+            text = f"There is {NOT_ENOUGH} for a proxy score: it needs groups of {MIN_ROWS} training rows."
+            cautions.append(Caution(text, "small_groups"))
+        return cautions
+
+    def _nearly_constant(self) -> list[Caution]:
+        if (found := self.final.constant) is None:
+            return []
         if self.study.mining.published:
             remedy = "Turn off the published method, which does not weigh the outcomes equally"
         else:
-            remedy = "Lower the support or confidence" if kept.all() else "Raise the DCI or proxy threshold"
-        cautions = self._constant_caution(remedy)
-        if not self.final.rows.groups:
-            cautions.append("No attribute is protected, so no rule is filtered. Choose a protected attribute.")
-        elif self.model.rules_["proxy"].isna().all():
-            cautions.append(f"There is {NOT_ENOUGH} for a proxy score: it needs groups of {MIN_ROWS} training rows.")
-        return cautions
+            remedy = "Lower the support or confidence" if self.kept.all() else "Raise the DCI or proxy threshold"
+        (side, share), rows = found, self.final.rows
+        due = float(rows.mass @ (rows.truth == side) / rows.mass.sum())
+        text = (
+            f"Nearly constant: the rules answer {rows.dataset.words.outcome(bool(side))} for {share:.0%} of people, "
+            f"though {due:.0%} had that outcome, so a low DS says little. {remedy}."
+        )
+        return [Caution(text, "constant", share=share, due=due)]
 
     def _performance(self) -> str:
         """Accuracy, and DS by the attribute on which the kept rules are least even."""
@@ -156,8 +213,8 @@ class RuleResult(Fitted[DAAR]):
         shown = {"accuracy": (("Accuracy", ""), ".1%")}
         if known:
             attribute = max(known, key=lambda name: now["DS", name])
-            shown = {f"DS by {attribute}": (("DS", attribute), ".3f"), **shown}
-        if self.model.rules_["kept"].all():
+            shown = {f"DS by {self.split.train.words.column(attribute)}": (("DS", attribute), ".3f"), **shown}
+        if self.kept.all():
             return f"On held-out rows {' and '.join(f'{n} is {now[key]:{form}}' for n, (key, form) in shown.items())}."
         moves = (f"{name} from {before[key]:{form}} to {now[key]:{form}}" for name, (key, form) in shown.items())
         text = f"Dropping the others takes {' and '.join(moves)}"

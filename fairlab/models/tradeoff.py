@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fairlab._utils.progress import task
 from fairlab.models.evaluation import Evaluation
-from fairlab.rules.ladder import just_enough
+from fairlab.rules.explaining import just_enough
 from fairlab.rules.mined import MinedRules
 
 THRESHOLDS, CURRENT, SCORECARD = "Other thresholds", "Current thresholds", "Scorecard"

@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -19,14 +21,14 @@ from fairlab._utils.progress import task
 from fairlab.errors import InputError, warn_all
 from fairlab.mining.items import Items
 from fairlab.mining.lattice import Criteria
-from fairlab.rules import explaining, inputs
-from fairlab.rules.base import TableClassifier
-from fairlab.rules.explaining import RowExplanation, RuleExplanation
-from fairlab.rules.mined import mine
+from fairlab.results import Caution
+from fairlab.rules.base import TableClassifier, check_bins, prediction_frame, training, weigh_classes
+from fairlab.rules.explaining import RowExplanation, Rulebook, RuleExplanation
+from fairlab.rules.mined import Decisions, mine, vote
+from fairlab.rules.scores import nearly_constant, small_groups_caution
 from fairlab.rules.settings import MiningSettings, Thresholds, check_numbers
-from fairlab.rules.voting import Decisions, match, vote
 
-# The model keeps this many training rows, as item numbers, to notice when its answers are nearly constant.
+# A model tries its answers on this many training rows, to notice when they are nearly constant. A pickle holds none.
 SAMPLE_ROWS = 512
 _UNCHANGED: Any = object()
 
@@ -66,6 +68,9 @@ class DAAR(TableClassifier):
         Inner edges by column, such as {"age": [25, 60]}. An edge belongs to the range below it.
     n_bins : int, default 4
         How many ranges other numbers and dates are cut into, on the training rows.
+    unknown : dict, optional
+        By column, the numbers that mean unknown, such as {"age": [8888]}. They lie in no range. By default they are
+        found as in an audit; an empty list takes every number of a column as it is.
     device : str or torch.device, optional
         Where to count and to vote.
 
@@ -76,8 +81,15 @@ class DAAR(TableClassifier):
         dropped), rows (training rows that meet its conditions) and hits (those of them that have its class).
     classes_ : ndarray
         The sorted labels.
-    cautions_ : list of str
+    cautions_ : list of Caution
         What could mislead: nearly constant answers, groups too small for the proxy score.
+    rulebook_ : Rulebook
+        The rules as arrays, with the levels of the columns.
+
+    References
+    ----------
+    Luo, Liu, Koprinska and Chen (2017). DAAR: A Discrimination-Aware Association Rule Classifier for Decision Support.
+    Transactions on Large-Scale Data- and Knowledge-Centered Systems XXXII. The DCI above is fairlab's reading of it.
 
     Examples
     --------
@@ -107,6 +119,7 @@ class DAAR(TableClassifier):
         max_proxy: float | None = None,
         bins: Mapping[Any, Sequence[Any]] | None = None,
         n_bins: int = 4,
+        unknown: Mapping[Any, Sequence[float]] | None = None,
         device: Device = None,
     ) -> None:
         self.protected = protected
@@ -120,6 +133,7 @@ class DAAR(TableClassifier):
         self.max_proxy = max_proxy
         self.bins = bins
         self.n_bins = n_bins
+        self.unknown = unknown
         self.device = device
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -146,8 +160,37 @@ class DAAR(TableClassifier):
         >>> model.rules_["confidence"].tolist()
         [0.75, 1.0]
         """
-        warn_all(self._fit(X, y, sample_weight)._warnings)
+        self._check_settings()
+        device, balanced = resolve_device(self.device), self.class_weight == "balanced"
+        criteria = Criteria(
+            self.min_support, self.min_confidence, self.max_length, self.growth, balanced, self.min_improvement
+        )
+        with task("Mining rules", 4) as advance:
+            given = training(X, y, self.protected, sample_weight)
+            if isinstance(self.class_weight, Mapping):
+                given = weigh_classes(given, self.class_weight)
+            frame, numbers = given.frame, given.numbers
+            advance()
+            items = Items.fit(frame, self.bins, self.n_bins, given.protected, given.weights, self.unknown)
+            advance()
+            codes, protected = items.codes(frame), [frame.columns.get_loc(name) for name in given.protected]
+            advance()
+            rules = mine(codes, items.columns, numbers, protected, criteria, given.weights, device)
+        self.rulebook_ = Rulebook(rules, items, given.classes, [repr(label(value)) for value in given.classes])
+        self.classes_ = given.classes
+        shares = None if given.weights is None else given.weights / given.weights.sum()
+        size = min(len(frame), SAMPLE_ROWS) if shares is None else SAMPLE_ROWS
+        sample = np.random.default_rng(0).choice(len(frame), size, replace=shares is not None, p=shares)
+        self._sample = codes[:, sample], np.bincount(numbers[sample], minlength=len(given.classes))
+        self._record_columns(X, frame)
+        warn_all(self._filter())
         return self
+
+    @cached_property
+    def rules_(self) -> pd.DataFrame:
+        """The table of rules. Its text is written on first use, which a search over settings never makes."""
+        check_is_fitted(self)
+        return self.rulebook_.table(*self._thresholds)
 
     def with_thresholds(self, *, max_dci: float = _UNCHANGED, max_proxy: float | None = _UNCHANGED) -> Self:
         """Filter the same rules by other thresholds, with no new mining.
@@ -170,8 +213,12 @@ class DAAR(TableClassifier):
         ['1 = high', '1 = low']
         """
         changes = {"max_dci": max_dci, "max_proxy": max_proxy}
-        model = self._refiltered(**{name: value for name, value in changes.items() if value is not _UNCHANGED})
-        warn_all(model._warnings)
+        check_is_fitted(self)
+        model = copy.copy(self)
+        vars(model).update({name: value for name, value in changes.items() if value is not _UNCHANGED})
+        model._sample = self._sample
+        model._check_settings()
+        warn_all(model._filter())
         return model
 
     def predict(self, X: Any) -> np.ndarray:
@@ -180,7 +227,7 @@ class DAAR(TableClassifier):
         Parameters
         ----------
         X : DataFrame or array of shape (rows, columns)
-            A value that was not seen in training meets no condition.
+            A number beyond the training range belongs with the nearest end. A new category meets no condition.
 
         Returns
         -------
@@ -215,7 +262,7 @@ class DAAR(TableClassifier):
         >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).predict_proba([["low"]]).tolist()
         [[0.25, 0.75]]
         """
-        return self._decide(self._codes(X)).shares(self._mined.class_rows).numpy()
+        return self._decide(self._codes(X)).shares(self.rulebook_.rules.class_rows).numpy()
 
     def predict_details(self, X: Any) -> pd.DataFrame:
         """How each row's answer came about.
@@ -266,13 +313,7 @@ class DAAR(TableClassifier):
         codes = self._codes(pd.DataFrame([dict(row)]) if isinstance(row, pd.Series | Mapping) else row)
         if codes.shape[1] != 1:
             raise InputError(f"explain takes one row, not {codes.shape[1]:,}. Pass X.iloc[0], or use predict_details.")
-        decided, unfiltered = self._decide(codes), vote(self._mined, torch.ones_like(self._kept), codes)
-        return RowExplanation(
-            explaining.vote_summary(decided, unfiltered, self.classes_),
-            self.classes_[int(decided.labels)],
-            self.classes_[int(unfiltered.labels)],
-            self._table()[match(self._mined.bodies, codes)[:, 0].cpu().numpy()],
-        )
+        return self.rulebook_.explain_row(codes, *self._thresholds)
 
     def explain_rule(self, number: int) -> RuleExplanation:
         """Why a rule was kept or dropped, with the rates by group behind it.
@@ -288,20 +329,29 @@ class DAAR(TableClassifier):
 
         Examples
         --------
+        Men are hired three times as often as women, so the DCI is (0.75 − 0.25) / (0.75 + 0.25):
+
         >>> from fairlab import DAAR
-        >>> why = DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).explain_rule(0)
-        >>> why.summary.split(". ")[1]
-        "It matches 20 training rows, and 20 of them are 'hire'"
+        >>> X, y = [["m"]] * 40 + [["f"]] * 40, ["hire"] * 30 + ["reject"] * 40 + ["hire"] * 10
+        >>> model = DAAR(["0"], max_dci=0.5).fit(X, y)
+        >>> model.explain_rule(1).dci_rates[["group", "rows", "rate"]]
+                group  rows  rate
+        0       0 = m    40  0.75
+        1  all others    40  0.25
         """
         check_is_fitted(self)
-        if number not in range(len(self._mined)):
-            raise InputError(f"There is no rule {number!r}. Pass an index of rules_, which has {len(self._mined):,}.")
-        return explaining.explain_rule(self._mined, self._items, self._table().loc[number], *self._thresholds)
+        if number not in range(count := len(self.rulebook_.rules)):
+            raise InputError(f"There is no rule {number!r}. Pass an index of rules_, which has {count:,}.")
+        return self.rulebook_.explain_rule(number, *self._thresholds)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in super().__getstate__().items() if name != "rules_"}
+        return state | {"_sample": None} if "_sample" in state else state
 
     def _repr_html_(self) -> str:
         if not hasattr(self, "rules_"):
             return as_html(f"{self!r}, not yet fitted.")
-        found = f"{self!r} keeps {int(self._kept.sum()):,} of the {counted(len(self._mined), 'rule')} mined."
+        found = f"{self!r} keeps {self.rules_['kept'].sum():,} of the {counted(len(self.rules_), 'rule')} mined."
         return as_html(found, self.rules_, cautions=self.cautions_)
 
     def _check_settings(self) -> None:
@@ -309,84 +359,51 @@ class DAAR(TableClassifier):
         choice("growth", self.growth, ("frequent", "confident"))
         if not isinstance(self.class_weight, Mapping):
             choice("class_weight", self.class_weight, (None, "balanced"))
-        inputs.check_bins(self.bins)
+        check_bins(self.bins)
+        if not isinstance(self.unknown, Mapping | None) or not all(
+            np.ndim(codes) == 1 and all(isinstance(code, Real) for code in codes)
+            for codes in (self.unknown or {}).values()
+        ):
+            raise InputError(f"unknown must list numbers by column, such as {{'age': [8888]}}, not {self.unknown!r}.")
 
     def _codes(self, X: Any) -> Tensor:
         check_is_fitted(self)
-        frame = inputs.prediction_frame("DAAR", X, list(self._items.levels))
-        return self._items.codes(frame, resolve_device(self.device))
+        items = self.rulebook_.items
+        codes = items.codes(prediction_frame("DAAR", X, list(items.binnings)))
+        return torch.from_numpy(codes).to(resolve_device(self.device))
 
     def _decide(self, codes: Tensor) -> Decisions:
-        return vote(self._mined, self._kept, codes)
+        return vote(self.rulebook_.rules, self.rulebook_.rules.kept(*self._thresholds), codes)
 
-    def _table(self) -> pd.DataFrame:
-        return explaining.rule_table(self._mined, self._text, self.classes_, *self._thresholds)
-
-    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """`fit` without its warnings, for callers that show `cautions_` themselves."""
-        self._check_settings()
-        device, balanced = resolve_device(self.device), self.class_weight == "balanced"
-        criteria = Criteria(
-            self.min_support, self.min_confidence, self.max_length, self.growth, balanced, self.min_improvement
-        )
-        with task("Mining rules", 4) as advance:
-            given = inputs.training(X, y, self.protected, sample_weight)
-            if isinstance(self.class_weight, Mapping):
-                given = inputs.weigh_classes(given, self.class_weight)
-            frame, numbers = given.frame, given.numbers
-            advance()
-            items = Items.fit(frame, self.bins, self.n_bins, given.protected, given.weights)
-            advance()
-            codes, protected = items.codes(frame, device), [frame.columns.get_loc(name) for name in given.protected]
-            advance()
-            self._mined = mine(codes, items.columns, torch.from_numpy(numbers), protected, criteria, given.weights)
-        self._items, self._text, self.classes_ = items, items.text(self._mined.bodies), given.classes
-        shares = None if given.weights is None else given.weights / given.weights.sum()
-        size = min(len(frame), SAMPLE_ROWS) if shares is None else SAMPLE_ROWS
-        sample = np.random.default_rng(0).choice(len(frame), size, replace=shares is not None, p=shares)
-        sampled_classes = np.bincount(numbers[sample], minlength=len(given.classes))
-        self._sample = codes[:, sample].cpu(), torch.from_numpy(sampled_classes)
-        self._record_columns(X, frame)
-        return self._filter()
-
-    def _refiltered(self, **thresholds: float | None) -> Self:
-        """`with_thresholds` without its warnings, for callers that show `cautions_` themselves."""
-        check_is_fitted(self)
-        model = copy.copy(self)
-        model.__dict__.update(thresholds)
-        model._check_settings()
-        return model._filter()
-
-    def _filter(self) -> Self:
+    def _filter(self) -> list[Caution]:
+        """Put the thresholds in force. Returns the cautions that deserve a warning."""
         self._thresholds = self.max_dci, self.max_proxy
-        self._kept = self._mined.kept(*self._thresholds)
-        self.rules_ = self._table()
-        self._warnings = self._constant_cautions()
-        left_out = explaining.small_groups(self._mined, self._items)
-        about_groups = [explaining.small_groups_caution(left_out)] if left_out else []
-        self.cautions_ = self._warnings + about_groups
-        if self.max_proxy is not None:
-            self._warnings = self.cautions_
-        return self
+        vars(self).pop("rules_", None)
+        constant, small = self._constant_cautions(), self.rulebook_.small_groups
+        self.cautions_ = [*constant, small_groups_caution(small)] if small else constant
+        return constant if self.max_proxy is None else self.cautions_
 
-    def _constant_cautions(self) -> list[str]:
-        rules, (codes, class_rows) = self._mined, self._sample
-        if (self._kept & (rules.labels != rules.fallback)).any():
-            answers = self._decide(codes.to(resolve_device(self.device))).labels.numpy()
-            found = explaining.nearly_constant(np.bincount(answers), class_rows.numpy())
-        else:
+    def _constant_cautions(self) -> list[Caution]:
+        rules = self.rulebook_.rules
+        kept, found = rules.kept(*self._thresholds), None
+        if not (kept & (rules.labels != rules.fallback)).any():
             found = rules.fallback, 1.0
+        elif self._sample is not None:
+            codes, class_rows = self._sample
+            decided = vote(rules, kept, torch.from_numpy(codes).to(resolve_device(self.device)))
+            found = nearly_constant(np.bincount(decided.labels.numpy()), class_rows)
         if found is None:
             return []
         answer, share = found
         remedies = []
         if self.class_weight is None and rules.class_rows.min() < rules.class_rows.max():
             remedies.append('set class_weight="balanced"')
-        if (~self._kept & (rules.labels != answer)).any():
+        if (~kept & (rules.labels != answer)).any():
             remedies.append("raise max_dci" if self.max_proxy is None else "raise max_dci or max_proxy")
         remedies.append("lower min_support or min_confidence")
-        return [
-            f"The predictions are nearly constant: {label(self.classes_[answer])!r} for {share:.0%} of the training "
+        text = (
+            f"The predictions are nearly constant: {self.rulebook_.answers[answer]} for {share:.0%} of the training "
             f"rows checked, though {int(rules.class_rows[answer]) / rules.n_rows:.0%} have that label. "
             f"A low discrimination score then means little. To remedy it, {', or '.join(remedies)}."
-        ]
+        )
+        return [Caution(text, "constant", answer=label(self.classes_[answer]), share=share)]

@@ -1,22 +1,25 @@
-"""Mined rules in words: their table, why one was kept or dropped, and how a row was decided."""
+"""Mined rules for a reader: their table, their ladders, why one was kept or dropped, and how a row was decided."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
 
 from fairlab._utils.display import as_html
-from fairlab._utils.frames import counted, label, listing
-from fairlab.mining import measures
-from fairlab.mining.bitsets import ANY
+from fairlab._utils.frames import counted, label
+from fairlab.mining.counting import ANY, distinct
 from fairlab.mining.items import Items
-from fairlab.rules.mined import MinedRules
-from fairlab.rules.voting import Decisions
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Estimate
+from fairlab.mining.lattice import SLACK, comparable_groups, exceeds, proxy_scores
+from fairlab.rules.mined import Decisions, MinedRules, match, vote
+from fairlab.rules.scores import small_groups_caution
+from fairlab.stats.estimates import Estimate
 
-# Answers are nearly constant if one goes to this share of the rows, and the others to under this part of their due.
-NEARLY_ALL, OF_THEIR_DUE = 0.9, 0.75
+MOST_RUNGS = 9
+NONE_PROTECTED = "No protected condition"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,101 +86,177 @@ class RuleExplanation:
         return as_html(self.summary, self.dci_rates, self.proxy_rates)
 
 
-def rule_table(
-    rules: MinedRules, text: pd.Series, classes: np.ndarray, max_dci: float | None, max_proxy: float | None
-) -> pd.DataFrame:
-    """One row a rule, with the filter's verdict."""
-    verdict = (measures.exceeds(rules.dci, max_dci) + 2 * measures.exceeds(rules.proxy, max_proxy)).numpy()
-    by_dci, by_proxy = f"DCI above {max_dci or 0:g}", f"proxy score above {max_proxy or 0:g}"
-    reasons = pd.array(["", by_dci, by_proxy, f"{by_dci} and {by_proxy}"], dtype="str")
-    return pd.DataFrame(
-        {
-            "rule": text,
-            "label": pd.Series(classes).array.take(rules.labels.numpy()),
-            "support": rules.support.numpy(),
-            "confidence": rules.confidence.numpy(),
-            "dci": rules.dci.numpy(),
-            "proxy": rules.proxy.numpy(),
-            "kept": verdict == 0,
-            "reason": reasons.take(verdict),
-            "rows": rules.matches.numpy(),
-            "hits": rules.hits.numpy(),
-        }
-    )
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """Each rule's `scores`, and the `rungs` on which it stands: a categorical whose categories run from the top."""
+
+    scores: np.ndarray
+    rungs: pd.Categorical
 
 
-def nearly_constant(answered: np.ndarray, class_rows: np.ndarray) -> tuple[int, float] | None:
-    """From rows by answer and by class: the answer and its share, if the answers are nearly constant."""
-    answer = int(answered.argmax())
-    share, due = answered[answer] / answered.sum(), 1 - class_rows[answer] / class_rows.sum()
-    return (answer, float(share)) if share >= NEARLY_ALL and 1 - share < OF_THEIR_DUE * due else None
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    """Mined rules with the names of their items and classes. A rule's text is written when it is first shown.
 
+    `classes` stand in tables, and `answers` are what sentences call them.
+    """
 
-def small_groups(rules: MinedRules, items: Items) -> list[str]:
-    """The protected groups that are left out of the proxy score."""
-    left_out = ~measures.comparable_groups(rules.group_rows, rules.n_rows) & (rules.group_rows > 0)
-    return [items.names[item] for item in rules.group_items[left_out].tolist()]
+    rules: MinedRules
+    items: Items
+    classes: np.ndarray
+    answers: list[str]
 
+    @cached_property
+    def text(self) -> pd.Series:
+        """Each rule's conditions."""
+        return self.items.text(self.rules.bodies.numpy())
 
-def small_groups_caution(names: list[str], what: str = "The proxy score") -> str:
-    return (
-        f"{what} leaves out {listing(names, 12)}: {NOT_ENOUGH} "
-        f"(fewer than {MIN_ROWS} training rows inside the group or outside it)."
-    )
+    @property
+    def small_groups(self) -> list[str]:
+        """The protected groups that are left out of the proxy score."""
+        rows = self.rules.group_rows
+        left_out = ~comparable_groups(rows, self.rules.n_rows) & (rows > 0)
+        return [self.items.names[item] for item in self.rules.group_items[left_out].tolist()]
 
-
-def vote_summary(decided: Decisions, unfiltered: Decisions, classes: np.ndarray) -> str:
-    """The vote on one row, and what the filter did to it."""
-    names = [repr(label(value)) for value in classes]
-    votes, answer = decided.votes[0].tolist(), names[int(decided.labels[0])]
-    ranked = sorted(zip(votes, names, strict=True), key=lambda pair: -pair[0])
-    tallies = ", ".join(f"{counted(number, 'rule')} for {name}" for number, name in ranked if number)
-    if not tallies:
-        text = f"No kept rule matches, so the answer is the most frequent training class, {answer}."
-    elif decided.fallback[0]:
-        text = (
-            f"The vote ({tallies}) and the DCI sums tie, so the answer is the most frequent training class, {answer}."
+    def table(self, max_dci: float | None, max_proxy: float | None) -> pd.DataFrame:
+        """One row a rule, with the filter's verdict."""
+        rules = self.rules
+        verdict = (exceeds(rules.dci, max_dci) + 2 * exceeds(rules.proxy, max_proxy)).numpy()
+        by_dci, by_proxy = f"DCI above {max_dci or 0:g}", f"proxy score above {max_proxy or 0:g}"
+        reasons = pd.array(["", by_dci, by_proxy, f"{by_dci} and {by_proxy}"], dtype="str")
+        return pd.DataFrame(
+            {
+                "rule": self.text,
+                "label": pd.Series(self.classes).array.take(rules.labels.numpy()),
+                "support": rules.support.numpy(),
+                "confidence": rules.confidence.numpy(),
+                "dci": rules.dci.numpy(),
+                "proxy": rules.proxy.numpy(),
+                "kept": verdict == 0,
+                "reason": reasons.take(verdict),
+                "rows": rules.matches.numpy(),
+                "hits": rules.hits.numpy(),
+            }
         )
-    elif ranked[0][0] == ranked[1][0]:
-        text = f"The vote ties ({tallies}), so the answer is {answer}, whose rules have the lower sum of DCI."
-    else:
-        text = f"The answer is {answer}: {tallies}."
-    dropped = int(unfiltered.votes.sum()) - sum(votes)
-    if not dropped:
-        return f"{text} The filter dropped no rule that matches."
-    before = names[int(unfiltered.labels[0])]
-    effect = "did not change the answer" if before == answer else f"changed the answer from {before}"
-    return f"{text} The filter dropped {counted(dropped, 'matching rule')}, which {effect}."
+
+    def explain_row(self, codes: Tensor, max_dci: float | None, max_proxy: float | None) -> RowExplanation:
+        """The vote on one row, whose `codes` have the shape (columns, 1)."""
+        kept = self.rules.kept(max_dci, max_proxy)
+        decided, unfiltered = (vote(self.rules, voters, codes) for voters in (kept, torch.ones_like(kept)))
+        return RowExplanation(
+            self._vote_summary(decided, unfiltered),
+            self.classes[int(decided.labels)],
+            self.classes[int(unfiltered.labels)],
+            self.table(max_dci, max_proxy)[match(self.rules.bodies, codes)[:, 0].cpu().numpy()],
+        )
+
+    def explain_rule(self, number: int, max_dci: float | None, max_proxy: float | None) -> RuleExplanation:
+        """Why a row of `table` was kept or dropped."""
+        row = self.table(max_dci, max_proxy).loc[number]
+        dci_rates, proxy_rates = self._dci_rates(number), self._proxy_rates(number)
+        verdict = "Kept" if row["kept"] else f"Dropped ({row['reason']})"
+        sentences = [
+            f"{verdict}: if {row['rule']}, then {self.answers[self.rules.labels[number]]}.",
+            f"It matches {counted(row['rows'], 'training row')}, and {row['hits']:,} of them have that outcome.",
+        ]
+        if dci_rates.empty:
+            sentences.append("It names no protected attribute, so its DCI is 0.")
+        else:
+            inside, outside = (f"{rate:.1%}" for rate in dci_rates["rate"].fillna(dci_rates["rate"].iloc[0]))
+            sentences.append(
+                f"Its DCI is {row['dci']:.3f}{_limit(max_dci)}: {inside} of rows with {dci_rates['group'].iloc[0]} "
+                f"have that outcome, against {outside} of the others."
+            )
+        if proxy_rates["proxy"].notna().any():
+            worst = proxy_rates.loc[proxy_rates["proxy"].idxmax()]
+            group = self.items.names[self.rules.group_items[worst.name]]
+            sentences.append(
+                f"Its proxy score is {row['proxy']:.3f}{_limit(max_proxy)}: it fires for {worst['rate']:.1%} of rows "
+                f"with {group}, against {worst['others_rate']:.1%} of the others."
+            )
+        if self.small_groups:
+            sentences.append(small_groups_caution(self.small_groups))
+        return RuleExplanation(" ".join(sentences), dci_rates, proxy_rates.reset_index(drop=True))
+
+    def dci_ladder(self) -> Ladder:
+        """A rung for each protected condition and class, since those alone decide a rule's DCI."""
+        rules = self.rules
+        held = torch.where(rules.dci[:, None] > 0, rules.dci_items, ANY)
+        numbers, examples, _ = distinct([*held.unbind(1), rules.labels * (rules.dci > 0)])
+        names = [
+            f"{text} → {label(self.classes[rules.labels[rule]])}"
+            if (text := self._text(held[rule]))
+            else NONE_PROTECTED
+            for rule in examples.tolist()
+        ]
+        return _ladder(rules.dci.numpy(), np.array(names, dtype=object)[numbers.numpy()])
+
+    def proxy_ladder(self, codes: np.ndarray, weights: np.ndarray) -> Ladder:
+        """Each rule stands under the one of its conditions that falls most unevenly on the groups by itself.
+
+        `codes` and `weights` are those of the training rows.
+        """
+        rules, items = self.rules, self.items
+        if not len(rules.group_items) or rules.proxy.isnan().all():
+            return _ladder(np.zeros(0), np.zeros(0, dtype=object))
+        within = np.zeros((len(items) + 1, 1 + len(rules.group_items)))  # an item's rows in all, and in each group
+        members = [np.flatnonzero(codes[items.columns[item]] == item) for item in rules.group_items.tolist()]
+        for place, rows in enumerate([np.arange(len(weights)), *members]):
+            mass = weights[rows]
+            for column in codes:
+                within[:, place] += np.bincount(column[rows], mass, len(within))
+        sums, totals = torch.from_numpy(within), torch.from_numpy(within.sum(0) / len(codes))
+        alone = proxy_scores(sums[:, 1:], sums[:, 0], totals[1:], float(totals[0])).nan_to_num(0).amax(1)
+        alone[rules.group_items], alone[ANY] = 2, -1
+        leading = rules.bodies.gather(1, alone[rules.bodies].argmax(1, keepdim=True))[:, 0]
+        names = np.array(items.names, dtype=object)
+        names[rules.group_items.numpy()] = "Any protected condition"
+        return _ladder(rules.proxy.numpy(), names[leading.numpy()])
+
+    def _text(self, body: Tensor) -> str:
+        return " and ".join(self.items.names[item] for item in sorted(body.tolist()) if item != ANY)
+
+    def _vote_summary(self, decided: Decisions, unfiltered: Decisions) -> str:
+        votes, answer = decided.votes[0].tolist(), self.answers[decided.labels[0]]
+        ranked = sorted(zip(votes, self.answers, strict=True), key=lambda pair: -pair[0])
+        tallies = ", ".join(f"{counted(number, 'rule')} for {name}" for number, name in ranked if number)
+        fallback = f"the answer is the most frequent training class, {answer}"
+        if not tallies:
+            text = f"No kept rule matches, so {fallback}."
+        elif decided.fallback[0]:
+            text = f"The vote ({tallies}) and the DCI sums tie, so {fallback}."
+        elif ranked[0][0] == ranked[1][0]:
+            text = f"The vote ties ({tallies}), so the answer is {answer}, whose rules have the lower sum of DCI."
+        else:
+            text = f"The answer is {answer}: {tallies}."
+        dropped = int(unfiltered.votes.sum()) - sum(votes)
+        if not dropped:
+            return f"{text} The filter dropped no rule that matches."
+        before = self.answers[unfiltered.labels[0]]
+        effect = "did not change the answer" if before == answer else f"changed the answer from {before}"
+        return f"{text} The filter dropped {counted(dropped, 'matching rule')}, which {effect}."
+
+    def _dci_rates(self, number: int) -> pd.DataFrame:
+        rules, held = self.rules, self._text(self.rules.dci_items[number])
+        hits, rows = rules.dci_counts[number].tolist()
+        class_rows = int(rules.class_rows[rules.labels[number]])
+        table = _rates([hits, class_rows - hits], [rows, rules.n_rows - rows], group=[held, "all others"])
+        return table.head(2 if held else 0)
+
+    def _proxy_rates(self, number: int) -> pd.DataFrame:
+        rules = self.rules
+        hits, matches, rows = rules.group_matches[number], rules.matches[number], rules.group_rows
+        pairs = [self.items.pairs[item] for item in rules.group_items.tolist()]
+        names = {"attribute": [pair[0] for pair in pairs], "group": [pair[1] for pair in pairs]}
+        table = _rates(hits.numpy(), rows.numpy(), **names)
+        table["others_rate"] = ((matches - hits).double() / (rules.n_rows - rows)).numpy()
+        table["proxy"] = proxy_scores(hits[None], matches[None], rows, rules.n_rows)[0].numpy()
+        return table[table["rows"] > 0]
 
 
-def explain_rule(
-    rules: MinedRules, items: Items, row: pd.Series, max_dci: float | None, max_proxy: float | None
-) -> RuleExplanation:
-    """Explain a row of `rule_table`."""
-    number, answer = row.name, repr(label(row["label"]))
-    dci_rates, proxy_rates = _dci_rates(rules, items, number), _proxy_rates(rules, items, number)
-    verdict = "Kept" if row["kept"] else f"Dropped ({row['reason']})"
-    sentences = [
-        f"{verdict}: if {row['rule']}, then {answer}.",
-        f"It matches {counted(row['rows'], 'training row')}, and {row['hits']:,} of them are {answer}.",
-    ]
-    if dci_rates.empty:
-        sentences.append("It names no protected attribute, so its DCI is 0.")
-    else:
-        inside, outside = (f"{rate:.1%}" for rate in dci_rates["rate"].fillna(dci_rates["rate"].iloc[0]))
-        sentences.append(
-            f"Its DCI is {row['dci']:.3f}{_limit(max_dci)}: {inside} of rows with {dci_rates['group'].iloc[0]} "
-            f"are {answer}, against {outside} of the others."
-        )
-    if proxy_rates["proxy"].notna().any():
-        worst = proxy_rates.loc[proxy_rates["proxy"].idxmax()]
-        sentences.append(
-            f"Its proxy score is {row['proxy']:.3f}{_limit(max_proxy)}: it fires for {worst['rate']:.1%} of rows with "
-            f"{items.names[int(rules.group_items[worst.name])]}, against {worst['others_rate']:.1%} of the others."
-        )
-    if left_out := small_groups(rules, items):
-        sentences.append(small_groups_caution(left_out))
-    return RuleExplanation(" ".join(sentences), dci_rates, proxy_rates.reset_index(drop=True))
+def just_enough(scores: np.ndarray) -> np.ndarray:
+    """For each score, the least threshold in hundredths that keeps it."""
+    return np.ceil((scores - SLACK) * 100).clip(min=0) / 100 + 0.0
 
 
 def _limit(threshold: float | None) -> str:
@@ -188,18 +267,15 @@ def _rates(hits: Any, rows: Any, **names: Any) -> pd.DataFrame:
     return pd.DataFrame({**names, "rows": rows, "hits": hits, **Estimate.share(hits, rows).columns("rate", "")})
 
 
-def _dci_rates(rules: MinedRules, items: Items, number: int) -> pd.DataFrame:
-    held = sorted(item for item in rules.dci_items[number].tolist() if item != ANY)
-    hits, rows = rules.dci_counts[number].tolist()
-    class_rows = int(rules.class_rows[rules.labels[number]])
-    groups = [" and ".join(items.names[item] for item in held), "all others"]
-    return _rates([hits, class_rows - hits], [rows, rules.n_rows - rows], group=groups).head(2 if held else 0)
-
-
-def _proxy_rates(rules: MinedRules, items: Items, number: int) -> pd.DataFrame:
-    hits, matches, rows = rules.group_matches[number], rules.matches[number], rules.group_rows
-    pairs = [items.pairs[item] for item in rules.group_items.tolist()]
-    table = _rates(hits.numpy(), rows.numpy(), attribute=[pair[0] for pair in pairs], group=[pair[1] for pair in pairs])
-    table["others_rate"] = ((matches - hits).double() / (rules.n_rows - rows)).numpy()
-    table["proxy"] = measures.proxy_scores(hits[None], matches[None], rows, rules.n_rows)[0].numpy()
-    return table[table["rows"] > 0]
+def _ladder(scores: np.ndarray, names: np.ndarray) -> Ladder:
+    """The rungs by falling score. If there are too many, those with the least to drop share one."""
+    rules = pd.DataFrame({"score": scores, "rung": names})
+    # The cube lets a few rules with a high score outweigh many that hardly any threshold drops.
+    weight = (rules["score"] ** 3).groupby(rules["rung"]).sum().sort_values(ascending=False)
+    weight = weight.drop(NONE_PROTECTED, errors="ignore")
+    merged = weight.index[MOST_RUNGS - 2 :] if rules["rung"].nunique() > MOST_RUNGS else []
+    others = f"{len(merged):,} others"
+    rules["rung"] = rules["rung"].mask(rules["rung"].isin(merged), others)
+    order = rules.groupby("rung")["score"].median().sort_values(ascending=False, kind="stable").index
+    order = sorted(order, key=lambda rung: (rung == NONE_PROTECTED, rung == others))
+    return Ladder(scores, pd.Categorical(rules["rung"], order))

@@ -1,4 +1,7 @@
-"""Mining every rule of a table once, with its measures. Thresholds on DCI and proxy score only filter the result."""
+"""Every rule of a table, mined once with its measures, and the vote of any selection of them.
+
+Thresholds on DCI and proxy score only filter the result.
+"""
 
 from dataclasses import dataclass
 
@@ -7,10 +10,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from fairlab.mining import measures
-from fairlab.mining.bitsets import ANY
-from fairlab.mining.counting import RowCounter, distinct
-from fairlab.mining.lattice import Criteria, Search, reaches_support
+from fairlab._utils.progress import task
+from fairlab.mining.counting import ANY, WORD, RowCounter, distinct, intersect, lines_of, pack, tally, unpack
+from fairlab.mining.lattice import (
+    Criteria,
+    Lattice,
+    comparable_groups,
+    confidence,
+    contrast,
+    exceeds,
+    reaches_support,
+    support,
+)
 
 # The kernels count in whole numbers, so weights that are not are counted in this many parts of a row.
 PARTS = 256
@@ -49,17 +60,32 @@ class MinedRules:
 
     def kept(self, max_dci: float | None, max_proxy: float | None) -> Tensor:
         """Which rules pass the filter."""
-        return ~(measures.exceeds(self.dci, max_dci) | measures.exceeds(self.proxy, max_proxy))
+        return ~(exceeds(self.dci, max_dci) | exceeds(self.proxy, max_proxy))
 
 
 def mine(
-    codes: Tensor, item_columns: Tensor, y: Tensor, protected: list[int], criteria: Criteria, weights: np.ndarray | None
+    rows: np.ndarray,
+    columns: np.ndarray,
+    classes: np.ndarray,
+    protected: list[int],
+    criteria: Criteria,
+    weights: np.ndarray | None,
+    device: torch.device,
 ) -> MinedRules:
-    """Mine on the device of `codes`, a (columns, rows) tensor of item numbers.
+    """Every rule that meets the criteria.
 
-    `item_columns` gives each item's column, `y` each row's class number, and `protected` the protected columns.
+    Parameters
+    ----------
+    rows : array of shape (columns, rows)
+        Item numbers, from `Items.codes`.
+    columns : array of shape (items,)
+        Each item's column.
+    classes, weights : arrays of shape (rows,)
+        Each row's class number, and how many rows it counts for.
+    protected : list of int
+        The protected columns.
     """
-    item_columns, y = item_columns.to(codes.device), y.to(codes.device)
+    codes, item_columns, y = (torch.as_tensor(array, device=device) for array in (rows, columns, classes))
     parts = PARTS if weights is not None and (weights % 1).any() else 1
     units = None if weights is None else y.new_tensor((weights * parts).round().clip(min=1))
     mass = None if units is None else units.double()
@@ -74,7 +100,7 @@ def mine(
     counter = RowCounter(codes, wanted, strata, n_classes + len(group_items), units)
 
     found: list[tuple[Tensor, Tensor, Tensor]] = []
-    for level in Search(counter, item_columns, class_rows, criteria).levels(wanted.nonzero()[:, 0]):
+    for level in Lattice(counter, item_columns, class_rows, criteria).levels(wanted.nonzero()[:, 0]):
         sets, labels = level.mined.nonzero().unbind(1)
         if len(sets) or not found:
             found.append((level.bodies.index_select(0, sets), labels, level.counts.index_select(0, sets)))
@@ -100,8 +126,8 @@ def mine(
         labels=labels.cpu(),
         hits=in_rows(of_label(by_class)),
         matches=in_rows(matches),
-        support=of_label(measures.support(by_class, class_rows, criteria.balanced)),
-        confidence=of_label(measures.confidence(by_class, class_rows, criteria.balanced)),
+        support=of_label(support(by_class, class_rows, criteria.balanced)),
+        confidence=of_label(confidence(by_class, class_rows, criteria.balanced)),
         dci=dci.cpu(),
         proxy=_proxy(by_group, matches, group_rows, int(class_rows.sum()), parts).cpu(),
         group_matches=in_rows(by_group),
@@ -125,7 +151,7 @@ def _dci(
     options = torch.cat([alone, together[:, None]], dim=1)  # (mixes, options, longest)
     hits = counter.count(options.flatten(0, 1))[:, : len(class_rows)].unflatten(0, options.shape[:2])
     rows = hits.sum(2, keepdim=True)
-    dci, worst = measures.contrast(hits, rows, class_rows - hits, class_rows.sum() - rows).max(1)
+    dci, worst = contrast(hits, rows, class_rows - hits, class_rows.sum() - rows).max(1)
     mixes, classes = torch.arange(len(worst), device=mix.device)[:, None], torch.arange(worst.shape[1]).to(mix)
     counts = torch.stack([hits[mixes, worst, classes], rows[mixes, worst, 0]], dim=2)
     cell = mix * len(classes) + labels
@@ -134,12 +160,107 @@ def _dci(
 
 
 def _proxy(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_rows: int, parts: int) -> Tensor:
-    compared = measures.comparable_groups(group_rows.double() / parts, n_rows / parts)
+    compared = comparable_groups(group_rows.double() / parts, n_rows / parts)
     if not compared.any():
         return torch.full_like(matches, torch.nan if len(group_rows) else 0, dtype=torch.float64)
     # A group at a time: its columns of figures fit the processor's cache, where a table of all groups does not.
     worst, matches = torch.zeros_like(matches, dtype=torch.float64), matches.double()
     for group in compared.nonzero()[:, 0].tolist():
         within, rows = group_matches[:, group].double(), float(group_rows[group])
-        torch.maximum(worst, measures.contrast(within, rows, matches - within, n_rows - rows), out=worst)
+        torch.maximum(worst, contrast(within, rows, matches - within, n_rows - rows), out=worst)
     return worst
+
+
+BLOCK_ROWS = 1 << 15
+STEP_WORDS = 1 << 19
+# Sums of DCI this close differ only by the order in which they were added.
+TIE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """The outcome of the vote for each row, on the CPU."""
+
+    labels: Tensor  # (rows,) class numbers
+    fallback: Tensor  # (rows,) no rule matched, or the DCI sums tied too
+    votes: Tensor  # (rows, classes)
+
+    @property
+    def unmatched(self) -> Tensor:
+        return self.votes.sum(1) == 0
+
+    def shares(self, class_rows: Tensor) -> Tensor:
+        """(rows, classes) shares of the votes and of one more, split by `class_rows`. A tie's winner just leads."""
+        votes, winner = self.votes + class_rows.double() / class_rows.sum(), self.labels[:, None]
+        rival = votes.scatter(1, winner, 0).amax(1, keepdim=True)
+        votes.scatter_(1, winner, torch.maximum(votes.gather(1, winner), rival + 1e-6))
+        return votes / votes.sum(1, keepdim=True)
+
+
+class IndexedRows:
+    """Fixed rows, indexed once so that they can be put to any selection of rules. `codes` is (columns, rows)."""
+
+    def __init__(self, rules: MinedRules, codes: Tensor) -> None:
+        self._rules, self._codes = rules, codes
+        self._bits, self._lines = _index(rules.bodies, codes)
+
+    def decide(self, kept: Tensor) -> Decisions:
+        """One vote for each kept rule that matches. A tie goes to the lower sum of DCI, then to the fallback."""
+        rules, device = self._rules, self._codes.device
+        voters = [kept & (rules.labels == label) for label in range(len(rules.class_rows))]
+        votes = torch.stack([self._count(self._lines[mask.to(device)]) for mask in voters], dim=1)
+        most = votes.amax(1, keepdim=True)
+        leading = votes == most
+        tied = ((leading.sum(1) > 1) & (most[:, 0] > 0)).nonzero()[:, 0]
+        if len(tied):
+            sums = dci_sums(rules, kept, self._codes[:, tied]).masked_fill_(~leading[tied], torch.inf)
+            leading[tied] = sums <= sums.amin(1, keepdim=True) + TIE
+        fallback = (leading.sum(1) > 1) | (most[:, 0] == 0)
+        labels = torch.where(fallback, rules.fallback, leading.byte().argmax(1))
+        return Decisions(labels.cpu(), fallback.cpu(), votes.cpu())
+
+    def _count(self, lines: Tensor) -> Tensor:
+        votes = lines.new_zeros(self._bits.shape[1] * WORD)
+        for part in lines.split(max(STEP_WORDS // max(self._bits.shape[1], 1), 1)):
+            votes += tally(intersect(self._bits, part))
+        return votes[: self._codes.shape[1]]
+
+
+def vote(rules: MinedRules, kept: Tensor, codes: Tensor) -> Decisions:
+    """The vote on any number of rows, in bounded memory."""
+    parts = []
+    with task("Applying rules", codes.shape[1]) as advance:
+        for block in codes.split(BLOCK_ROWS, dim=1):
+            parts.append(IndexedRows(rules, block).decide(kept))
+            advance(block.shape[1])
+    return Decisions(
+        torch.cat([part.labels for part in parts]),
+        torch.cat([part.fallback for part in parts]),
+        torch.cat([part.votes for part in parts]),
+    )
+
+
+def match(bodies: Tensor, codes: Tensor) -> Tensor:
+    """(rules, rows): whether each row holds all the items of each rule, on the device of `codes`."""
+    return unpack(intersect(*_index(bodies, codes)))[:, : codes.shape[1]].bool()
+
+
+def dci_sums(rules: MinedRules, kept: Tensor, codes: Tensor) -> Tensor:
+    """(rows, classes): the sum of DCI over the kept rules that match."""
+    counted = kept & (rules.dci > 0)
+    bits, lines = _index(rules.bodies[counted], codes)
+    labels, dci = rules.labels[counted].to(bits.device), rules.dci[counted].to(bits.device)
+    sums = dci.new_zeros(len(rules.class_rows), codes.shape[1])
+    step = max(STEP_WORDS // (bits.shape[1] * WORD), 1)
+    for part, label, weight in zip(lines.split(step), labels.split(step), dci.split(step), strict=True):
+        sums.index_add_(0, label, unpack(intersect(bits, part))[:, : codes.shape[1]] * weight[:, None])
+    return sums.T
+
+
+def _index(bodies: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
+    """Bit sets of the items that the rules use, and the rules as lines of them."""
+    bodies, n_rows = bodies.to(codes.device), codes.shape[1]
+    n_items = 1 + max(int(numbers.max()) if numbers.numel() else 0 for numbers in (bodies, codes))
+    wanted = torch.bincount(bodies.flatten() - ANY, minlength=n_items + 1)[1:] > 0
+    bits = pack(codes, wanted, torch.arange(n_rows, device=codes.device), -(-n_rows // WORD))
+    return bits, lines_of(bodies, wanted)

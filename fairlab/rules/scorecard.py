@@ -274,7 +274,7 @@ class Scorecard(TableClassifier):
         names = list(self._items.levels)
         needed = sorted({names[condition.column] for rule in self._rules for condition in rule})
         frame = inputs.prediction_frame("Scorecard", X, self._columns, needed)
-        return match(self._rules, self._items.codes(frame).numpy())
+        return match(self._rules, self._items.codes(frame))
 
     def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: pd.DataFrame | None = None) -> Self:
         """`fit` without its warnings, for callers that show their own cautions and may have formed the `groups`."""
@@ -294,7 +294,7 @@ class Scorecard(TableClassifier):
         self.directions_ = directions_of(features, self.monotone, rows.favourable, rows.weights)
         self._items = card_items(features, bins, self.directions_, given.weights)
         settings = ScorecardSettings(self.max_rules, self.max_ds, worst_group=self.worst_group)
-        codes = self._items.codes(features).numpy()
+        codes = self._items.codes(features)
         card = fit_card(rows, self._items, codes, self.directions_, settings, self.random_state, device)
 
         self._rules, self.cutoff_, self._slope = card.rules, card.cutoff, scorecard_review.slope(card, rows)

@@ -438,7 +438,7 @@ class Rows:
         edges = {name: bins[name] for name in frame.columns if name in bins}
         items = Items.fit(frame, edges, protected=frame.columns, weights=weights)
         weights = np.ones(len(frame)) if weights is None else weights
-        codes = items.codes(frame).numpy()
+        codes = items.codes(frame)
         sizes = np.bincount(codes.ravel(), np.tile(weights, len(codes)), len(items))
         used = np.minimum(sizes, weights.sum() - sizes) >= MIN_ROWS
         if used.sum() > MOST_GROUPS:
@@ -446,7 +446,7 @@ class Rows:
                 f"The protected attributes have {used.sum():,} groups; a scorecard can limit DS over {MOST_GROUPS}. "
                 "Merge the small groups."
             )
-        members = np.flatnonzero(used) == codes[items.columns.numpy()[used]].T
+        members = np.flatnonzero(used) == codes[items.columns[used]].T
         groups = pd.DataFrame(items.pairs, columns=["attribute", "group"])[used].reset_index(drop=True)
         too_small = [items.names[item] for item in np.flatnonzero(~used & (sizes > 0))]
         return cls(favourable, weights, np.ascontiguousarray(members), groups, too_small)

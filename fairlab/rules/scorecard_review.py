@@ -8,9 +8,8 @@ from scipy.special import log_expit
 
 from fairlab._utils.frames import counted
 from fairlab.mining.measures import proxy_scores
-from fairlab.rules.explaining import nearly_constant, small_groups_caution
 from fairlab.rules.scorecard_fit import Card, Rows
-from fairlab.rules.scores import widest_gap
+from fairlab.rules.scores import nearly_constant, small_groups_caution, widest_gap
 from fairlab.stats.estimates import Estimate
 
 GAP_COLUMNS = ["attribute", "ds", "worst_gap", "low", "high", "group", "reference"]

@@ -8,10 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
-from fairlab._utils.frames import aligned_labels, counted
+from fairlab._utils.frames import aligned_labels, counted, in_pandas, listing
 from fairlab._utils.limits import enforce
 from fairlab.errors import InputError
-from fairlab.stats.estimates import LEVEL, Z95, Estimate
+from fairlab.results import Caution
+from fairlab.stats.estimates import LEVEL, MIN_ROWS, NOT_ENOUGH, Z95, Estimate
+
+# Answers are nearly constant if one goes to this share of the rows, and the others to under this part of their due.
+NEARLY_ALL, OF_THEIR_DUE = 0.9, 0.75
 
 
 class WorstGap(NamedTuple):
@@ -126,7 +130,26 @@ def inclusion_of(counts: np.ndarray) -> float:
     return float(np.minimum(1, counts / counts.sum(0) / due).mean()) if len(counts) > 1 else np.nan
 
 
+def nearly_constant(answered: np.ndarray, class_rows: np.ndarray) -> tuple[int, float] | None:
+    """From rows by answer and by class: the answer and its share, if the answers are nearly constant."""
+    answer = int(answered.argmax())
+    share, due = answered[answer] / answered.sum(), 1 - class_rows[answer] / class_rows.sum()
+    return (answer, float(share)) if share >= NEARLY_ALL and 1 - share < OF_THEIR_DUE * due else None
+
+
+def small_groups_caution(names: list[str], what: str = "The proxy score") -> Caution:
+    """That a figure, which `what` names, passes over these groups."""
+    text = (
+        f"{what} leaves out {listing(names, 12)}: {NOT_ENOUGH} "
+        f"(fewer than {MIN_ROWS} training rows inside the group or outside it)."
+    )
+    return Caution(text, "small_groups", groups=names)
+
+
 def _cross_table(y_pred: Any, groups: Any) -> np.ndarray:
+    # Arrow and Polars have no index, so their rows go by position.
+    if hasattr(type(groups), "to_pandas"):
+        groups, y_pred = in_pandas(groups), np.asarray(in_pandas(y_pred))
     if isinstance(groups, pd.DataFrame) and groups.shape[1] == 1:
         groups = groups.iloc[:, 0]
     if np.ndim(groups) != 1:

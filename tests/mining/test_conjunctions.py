@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fairlab._utils.frames import clean_frame
-from fairlab.mining.conjunctions import Conjunctions
+from fairlab.mining.items import Conjunctions
 
 
 @pytest.mark.parametrize("counted", [False, True])

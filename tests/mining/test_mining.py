@@ -11,8 +11,8 @@ import torch
 
 from fairlab import DAAR, InputError
 from fairlab._utils.progress import Cancelled, listen
-from fairlab.mining import bitsets, counting, lattice
-from fairlab.rules import voting
+from fairlab.mining import counting, lattice
+from fairlab.rules import mined
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 
@@ -152,16 +152,16 @@ def test_rules_measures_and_votes_match_brute_force(first_seed, device):
     assert set().union(*causes) == {"votes", "dci", "fallback"}
 
 
-@pytest.mark.parametrize("kernel", [bitsets.count_shared, bitsets.count_shared_on_cpu])
+@pytest.mark.parametrize("kernel", [counting.count_shared, counting.count_shared_on_cpu])
 def test_neither_the_kernel_nor_the_size_of_a_step_changes_the_result(kernel, monkeypatch):
     monkeypatch.setattr(counting, "count_shared_on_cpu", kernel)
     monkeypatch.setattr(counting, "BLOCK_WORDS", 3)
     monkeypatch.setattr(counting, "STEP_WORDS", 40)
-    monkeypatch.setattr(bitsets, "CACHED_WORDS", 10)
-    monkeypatch.setattr(bitsets, "_SETS_WORTH_A_COPY", 3)
+    monkeypatch.setattr(counting, "CACHED_WORDS", 10)
+    monkeypatch.setattr(counting, "_SETS_WORTH_A_COPY", 3)
     monkeypatch.setattr(lattice, "JOIN_CELLS", 300)
-    monkeypatch.setattr(voting, "BLOCK_ROWS", 70)
-    monkeypatch.setattr(voting, "STEP_WORDS", 40)
+    monkeypatch.setattr(mined, "BLOCK_ROWS", 70)
+    monkeypatch.setattr(mined, "STEP_WORDS", 40)
     for seed in range(200, 212):
         check_against_brute_force(seed, "cpu")
 
@@ -176,16 +176,16 @@ def test_both_kernels_count_every_bit_of_a_word(device, monkeypatch):
     ]
     worth = torch.tensor([[4**i * (i in run) for run in runs] for i in range(10)])
     arguments = torch.from_numpy(words), torch.tensor(lines), worth
-    monkeypatch.setattr(bitsets, "_SETS_WORTH_A_COPY", 1)
-    assert bitsets.count_shared_on_cpu(*arguments).tolist() == expected
-    assert bitsets.count_shared(*(tensor.to(device) for tensor in arguments)).tolist() == expected
+    monkeypatch.setattr(counting, "_SETS_WORTH_A_COPY", 1)
+    assert counting.count_shared_on_cpu(*arguments).tolist() == expected
+    assert counting.count_shared(*(tensor.to(device) for tensor in arguments)).tolist() == expected
 
 
 @pytest.mark.parametrize("n_sets", [0, 1, 11, 12, 13, 1000])
 def test_tally_counts_the_sets_that_hold_each_row(n_sets, device):
     held = np.random.default_rng(n_sets).random((n_sets, 128)) < np.linspace(0, 1, 128)
     words = torch.from_numpy(np.packbits(held, axis=1, bitorder="little").view(np.int64))
-    assert bitsets.tally(words.to(device)).tolist() == held.sum(0).tolist()
+    assert counting.tally(words.to(device)).tolist() == held.sum(0).tolist()
 
 
 def test_counts_are_exact_beyond_the_integers_of_float32(device):

@@ -129,4 +129,4 @@ def test_the_limit_holds_for_the_audits_groups_however_they_are_coded():
     rules, card = models_of(dataset_of(table))
     train = card.split.train
     assert discrimination_score(card.model.predict(train.frame), train.groups("group")) <= 0.1
-    assert rules.model._items.levels["group"] == train.groups("group").cat.categories.tolist()
+    assert rules.model.rulebook_.items.levels["group"] == train.groups("group").cat.categories.tolist()

@@ -12,9 +12,8 @@ import fairlab
 from fairlab import DAAR, InputError, Spec, discrimination_score, inclusion_score
 from fairlab.data.dataset import prepare
 from fairlab.data.proxies import proxy_ranking
-from fairlab.models.card import fit_scorecard
-from fairlab.models.evaluation import Evaluation, groups_table
-from fairlab.models.split import HeldOut, Sides, split_rows
+from fairlab.models.candidates import fit_scorecard
+from fairlab.models.evaluation import Evaluation, HeldOut, Sides, groups_table, split_rows
 from fairlab.models.study import RuleStudy
 from fairlab.models.tradeoff import THRESHOLDS, frontier
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
@@ -144,7 +143,10 @@ def test_the_defaults_give_a_useful_and_more_even_model(name, thresholds, share)
 
 def test_the_published_method_on_german_is_flagged_and_not_praised(german, device):
     result = mine_study(prepare(*german), MiningSettings(published=True), device).at(Thresholds(0.1, 0))
-    assert result.model.get_params() | {"bins": None, "device": None} == DAAR(["age"], min_support=0.02).get_params()
+    assert (
+        result.model.get_params() | dict.fromkeys(["bins", "unknown", "device"])
+        == DAAR(["age"], min_support=0.02).get_params()
+    )
     assert "Nearly everyone gets the same answer" in result.summary
     assert "DS" not in result.summary
     assert "Turn off the published method" in result.cautions[0]
@@ -188,7 +190,8 @@ def test_each_rung_of_the_dci_ladder_has_its_conditions_dci_and_rules(study):
     rules, ladder, train = study.model.rules_, study.ladders["max_dci"], study.split.train
     minority, refused = train.frame["ethnicity"] == "minority", ~train.favourable
     p, q = refused[minority].mean(), refused[~minority].mean()
-    on = ladder.rungs == "ethnicity = minority → refused"
+    on = ladder.rungs == "ethnicity “minority” → refused"
+    assert on.any()
     assert ladder.scores[on] == pytest.approx(abs(p - q) / (p + q))
     assert rules["rule"][on].str.contains("ethnicity = minority").all()
     assert (rules["label"][on] == "refused").all()
@@ -197,9 +200,9 @@ def test_each_rung_of_the_dci_ladder_has_its_conditions_dci_and_rules(study):
 
 
 def test_a_rule_stands_beside_the_most_uneven_of_its_conditions(study):
-    rules, rungs = study.model.rules_["rule"], study.ladders["max_proxy"].rungs
+    rules, rungs = study.book.text, study.ladders["max_proxy"].rungs
     assert ((rungs == "Any protected condition") == rules.str.contains("ethnicity|sex")).all()
-    assert rungs.categories[1].startswith("postcode = ")
+    assert rungs.categories[1].startswith("postcode “")
     assert rules[rungs == rungs.categories[1]].str.contains(rungs.categories[1]).all()
 
 

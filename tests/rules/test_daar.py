@@ -170,7 +170,7 @@ def test_a_rule_is_explained_with_the_rates_behind_it(incidents):
     model = DAAR(["manager"], max_length=2).fit(*incidents)
     bridge, manager = model.explain_rule(0), model.explain_rule(1)
     assert manager.dci_rates[["hits", "rows"]].to_numpy().tolist() == [[76, 100], [447, 1000]]
-    assert "76.0% of rows with manager = A are 'long', against 44.7%" in manager.summary
+    assert "76.0% of rows with manager = A have that outcome, against 44.7%" in manager.summary
     assert bridge.dci_rates.empty
     assert bridge.proxy_rates[["group", "rate", "others_rate"]].to_numpy().tolist() == [
         ["A", 0, 0.1],
@@ -367,4 +367,4 @@ def test_a_value_is_known_in_another_case_or_as_a_number():
     model = DAAR().fit(X, y)
     assert model.score(X.assign(owner=X["owner"].astype(int), job=X["job"].str.upper()), y) == 1
     with pytest.warns(FairlabWarning, match="No value of 'job' was seen in training"):
-        model.predict(X.assign(job=7))
+        model.predict(X.assign(job="Judge"))

@@ -5,14 +5,13 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab.io.export import to_csv
+from fairlab.io.writing import to_csv
 from fairlab.models.evaluation import Evaluation, groups_table
 from fairlab.models.study import RuleResult
 from fairlab.report.html import cautions_html, cell_text, table_html
-from fairlab.ui.grid import Grid
 from fairlab.ui.screens.rules.table import BADGES, rule_lines
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, Tick, beside, controls, download
+from fairlab.ui.widgets import Grid, Text, Tick, beside, controls, download
 
 NONE_PROTECTED = "No attribute is protected, so there are no groups to compare."
 _RATES = (

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import panel as pn
 
-from fairlab.mining.measures import SLACK
-from fairlab.rules.ladder import Ladder, just_enough
+from fairlab.mining.lattice import SLACK
+from fairlab.rules.explaining import Ladder, just_enough
 from fairlab.ui.screens.rules.dials import Dials
 from fairlab.ui.screens.rules.markup import MACROS, styled
 from fairlab.ui.widgets import button, column, row

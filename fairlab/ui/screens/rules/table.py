@@ -11,9 +11,8 @@ from fairlab.models.evaluation import estimate_text
 from fairlab.models.study import RuleResult
 from fairlab.report.html import cautions_html, table_html
 from fairlab.stats.estimates import MIN_ROWS
-from fairlab.ui.grid import Grid
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, beside, download
+from fairlab.ui.widgets import Grid, Text, beside, download
 
 _VERDICTS = {"✔ kept": "--fl-accent", "✕ dropped": "--fl-bad"}
 BADGES = {"Filter": {verdict: f'<b style="color: var({tone})">{verdict}</b>' for verdict, tone in _VERDICTS.items()}}

@@ -70,9 +70,9 @@ class ThresholdsView(View):
     def _show(self, result: RuleResult) -> None:
         self._moving()  # a result that all visitors share arrives before the news of the move
         before = self._before if self._before is not None and self._before.study is result.study else None
-        self._shown, rules = result, result.model.rules_
-        kept = rules["kept"].to_numpy()
-        moved = np.zeros_like(kept) if before is None else kept != before.model.rules_["kept"].to_numpy()
+        self._shown, rules = result, result.rules
+        kept = result.kept
+        moved = np.zeros_like(kept) if before is None else kept != before.kept
         for field, control in self._controls.items():
             threshold = getattr(result.model, field)
             control.slider.disabled = threshold is None
@@ -84,14 +84,14 @@ class ThresholdsView(View):
         earlier = ("unfiltered", result.baseline) if before is None else ("was", before.final)
         self._tiles.say(tiles_html(_tiles(_headline_figures(result.baseline), result.final, *earlier)))
         sections = _sections(rules, result.study.order, moved, "" if before is None else _move(before, result))
-        listed = MACROS.listed(sections, result.split.train.spec.outcome, not result.study.mining.published)
+        listed = MACROS.listed(sections, not result.study.mining.published)
         self._list.say(cautions_html(result.cautions, most=1) + listed)
 
 
 def _why_no_ladder(result: RuleResult, field: str) -> str:
     if getattr(result.model, field) is None:
         return "The published method has no proxy threshold."
-    if not result.final.rows.groups or result.model.rules_.empty:
+    if not result.final.rows.groups or not len(result.kept):
         return "There is nothing to filter."
     return "" if len(result.study.ladders[field].scores) else f"There is {NOT_ENOUGH} for a proxy score."
 
