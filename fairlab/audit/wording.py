@@ -1,12 +1,22 @@
-"""The audit's results in sentences. None of them calls anything fair: an absent finding is not an acquittal."""
+"""Findings in words. Every sentence about a gap is written here, from a `Finding` and the table's `Words`.
 
+The first line is the answer: who, what outcome, how much. The second says what remains among alike people, and the
+third how robust that is. No sentence calls anything fair, since an absent finding is not an acquittal.
+"""
+
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fairlab.data.groups import CROSS, of_group
-from fairlab.stats.estimates import LEVEL
+from fairlab.audit import facts
+from fairlab.audit.facts import EXPLAINED, GAP, INCONCLUSIVE, NO_GAP, Finding, Part
+from fairlab.audit.measures import CALIBRATION, FALSE_NEGATIVES, FALSE_POSITIVES, FOUR_FIFTHS, MEDIAN, RATE
+from fairlab.data.groups import of_group
+from fairlab.data.labels import CROSS, Words, capital, joined, number, places_for
+from fairlab.stats.estimates import LEVEL, MIN_ROWS
 
 LIMITS = [
     "A gap is not proof of discrimination. Something that the deciders saw and the table lacks may explain it.",
@@ -21,31 +31,395 @@ LIMITS = [
 ]
 
 
+_TIMES = {2: "twice", 3: "three times", 4: "four times", 5: "five times"}
+# With fewer people than this in a group, their number is what keeps an interval wide.
+_FEW = 200
+
+
 class Statement(NamedTuple):
-    """One group's result in short sentences. `str` joins them.
+    """One finding in short sentences, any of which but the first may be empty. `str` joins them.
 
     Attributes
     ----------
     raw : str
-        How the group and its reference fared, before any matching.
+        The answer: who, what outcome, and how much.
     comparable : str
-        What remains among comparable people and who is the worse off, or why no conclusion is possible.
+        What remains among alike people, or why that cannot be said.
     explained : str
-        The columns that account for much of the difference between the two, or "" if none does.
+        The columns that account for much of the difference between the two.
+    robust : str
+        What it would take to overturn the second sentence.
+    basis : str
+        The raw gap's interval, and the people on whom it rests.
 
     Examples
     --------
     >>> import fairlab
-    >>> fairlab.compare_cases(*fairlab.load_example("german")).statement().raw
-    'age ≤ 25: 57.9% have credit = good, against 72.8% for age > 25.'
+    >>> print(fairlab.compare_cases(*fairlab.load_example("german")).statement().raw)
+    Credit “bad”: 42% of people aged 25 or under and 27% of those aged over 25, 1.5 times as often.
     """
 
     raw: str
-    comparable: str
+    comparable: str = ""
     explained: str = ""
+    robust: str = ""
+    basis: str = ""
+
+    @property
+    def lines(self) -> list[str]:
+        """The sentences in the order in which they are read."""
+        return [line for line in (self.raw, self.comparable, self.robust, self.explained, self.basis) if line]
 
     def __str__(self) -> str:
-        return " ".join(filter(None, self))
+        return " ".join(self.lines)
+
+
+class Phrases:
+    """The groups and figures of one finding as parts of sentences, rounded to what its interval supports."""
+
+    def __init__(self, one: Finding, words: Words) -> None:
+        self.one, self.words = one, words
+        self.people = words.people(one.attribute, one.group, one.reference)
+        self.who = words.group(one.attribute, one.group, self.people)
+        self.whom = words.group(one.attribute, one.reference, self.people)
+        # Where both begin with the same noun, the second need not repeat it.
+        if self.who.startswith(f"{self.people} ") and self.whom.startswith(f"{self.people} "):
+            self.second = self.whom.replace(self.people, "those", 1)
+        else:
+            self.second = self.whom
+        # A raw gap and what remains of it stand in one sentence, and so share their digits.
+        self._ends = max(
+            ((part.low, part.high) for part in (one, one.adjusted) if part and math.isfinite(part.high - part.low)),
+            key=lambda ends: ends[1] - ends[0],
+            default=(math.nan, math.nan),
+        )
+
+    def bare(self, gap: float) -> str:
+        """A gap's size: an amount, or a number of points without that word."""
+        if self.one.amount:
+            return self.words.amount(abs(gap), *self._ends)
+        return _not_zero(100 * abs(gap), self._places)
+
+    def size(self, gap: float) -> str:
+        text = self.bare(gap)
+        return text if self.one.amount else f"{text} point{'' if text == '1' else 's'}"
+
+    def level(self, value: float) -> str:
+        """A group's amount, or its rate in per cent. A rate never rounds to none or to all."""
+        if self.one.amount:
+            return self.words.amount(value, *self._ends)
+        places = self._places
+        while places < 4 and 0 < value < 1 and round(100 * value, places) in (0, 100):
+            places += 1
+        return f"{number(100 * value, places)}%"
+
+    def interval(self, gap: Finding | Part) -> str:
+        """In brackets. Its ends are told as lying on the side of the estimate, unless they lie on both."""
+        low, high = gap.low, gap.high
+        if not math.isfinite(high - low):
+            return "(no interval can be given)"
+        if low * high >= 0:
+            return "(95% interval {} to {})".format(*map(self.bare, sorted([low, high], key=abs)))
+        return f"(95% interval {self.bare(low)} in their favour to {self.bare(high)} against)"
+
+    def against(self, gap: float) -> str:
+        """ "7 points against women", or "in favour of" them."""
+        return f"{self.size(gap)} {'against' if gap >= 0 else 'in favour of'} {self.who}"
+
+    def per_cent(self, gap: float) -> str:
+        """A gap in an amount as a share of the reference group's, where that means anything."""
+        one = self.one
+        if not (one.amount and one.reference_value > 0 and one.value >= 0) or self.words.outcome_is_logarithm:
+            return ""
+        reach = 100 * (self._ends[1] - self._ends[0]) / one.reference_value / 4
+        return f"{_not_zero(100 * abs(gap) / one.reference_value, min(max(places_for(reach), 0), 1))}%"
+
+    @property
+    def _places(self) -> int:
+        return min(max(places_for(100 * (self._ends[1] - self._ends[0]) / 4), 0), 2)
+
+
+def statement(one: Finding, words: Words) -> Statement:
+    """Any finding in words."""
+    said = Phrases(one, words)
+    if math.isnan(one.estimate) and one.kind != facts.COMPARABLE:
+        return Statement(_no_figure(said))
+    return _BY_KIND[one.kind](said)
+
+
+def _not_zero(value: float, places: int) -> str:
+    """A gap under half a point would round to 0, which reads as none."""
+    return number(value, places + 1 if value and not round(value, places) else places)
+
+
+def as_often(value: float, base: float) -> str:
+    """One rate against another: "three times as often", "1.8 times as often" or "34% less often"."""
+    ratio = value / base if base > 0 else math.nan
+    if ratio >= 1.45:
+        rounded = round(ratio, 1 if ratio < 10 else 0)
+        return f"{_TIMES.get(int(rounded)) if rounded in _TIMES else f'{rounded:g} times'} as often"
+    change = round(100 * abs(ratio - 1)) if math.isfinite(ratio) else 0
+    return f"{change}% {'more' if ratio > 1 else 'less'} often" if 0 < change < 100 else ""
+
+
+def tells_favourable(one: Finding) -> bool:
+    """Whether a rate is told by its favourable side. The rarer side is the one told."""
+    sizes = [max(one.rows, 1), max(one.reference_rows, 1)]
+    return not np.average([one.value, one.reference_value], weights=sizes) > 0.5
+
+
+def _sentence(*clauses: str) -> str:
+    return f"{capital(', '.join(filter(None, clauses)))}."
+
+
+def _two_rates(said: Phrases, heading: str, own: float, theirs: float) -> str:
+    both = f"{said.level(own)} of {said.who} and {said.level(theirs)} of {said.second}"
+    return _sentence(f"{heading}: {both}", as_often(own, theirs) if said.one.verdict == GAP else _unsure(said.one))
+
+
+def _unsure(one: Finding) -> str:
+    return "with no gap beyond chance" if one.verdict == NO_GAP else "a gap that could be chance"
+
+
+def _levels(said: Phrases) -> str:
+    """The two groups' own figures, which is the first line of a finding on outcomes."""
+    one, words = said.one, said.words
+    within = f" within {words.columns(one.within)}" if one.within and one.kind != facts.COMPARABLE else ""
+    if not one.amount:
+        favourable = tells_favourable(one)
+        rates = (rate if favourable else 1 - rate for rate in (one.value, one.reference_value))
+        return _two_rates(said, words.outcome(favourable) + within, *rates)
+    heading = f"{'median' if one.measure == MEDIAN else 'mean'} {words.column(words.spec.outcome)}{within}"
+    both = f"{said.level(one.value)} for {said.who} and {said.level(one.reference_value)} for {said.second}"
+    size = f"{said.per_cent(one.estimate) or said.size(one.estimate)} {'less' if one.value < one.reference_value else 'more'}"
+    return _sentence(f"{heading}: {both}", size if one.verdict == GAP else _unsure(one))
+
+
+def _differs(said: Phrases) -> str:
+    """The outcome and how it differs, for a gap that is no difference of two raw figures."""
+    one, words = said.one, said.words
+    if one.amount:
+        less = (one.estimate > 0) == (words.spec.favourable_side == "above")
+        return f"{words.column(words.spec.outcome)}: {said.size(one.estimate)} {'less' if less else 'more'}"
+    if one.measure in (FALSE_NEGATIVES, FALSE_POSITIVES):
+        heading, less = _error_heading(one.measure), one.measure == FALSE_POSITIVES
+    else:
+        heading, less = words.outcome(tells_favourable(one)), tells_favourable(one)
+    return f"{heading}: {said.size(one.estimate)} {'less' if less == (one.estimate > 0) else 'more'} often"
+
+
+def _counts(one: Finding) -> str:
+    return f"from {one.rows:,} and {one.reference_rows:,} people" if one.reference_rows else ""
+
+
+def _basis(said: Phrases, name: str = "the gap") -> str:
+    one = said.one
+    size = f"is {said.size(one.estimate)}" if one.low > 0 else f"is {said.against(one.estimate)}"
+    return _sentence(f"{name} {size} {said.interval(one)}", _counts(one))
+
+
+def _impact(said: Phrases) -> Statement:
+    one, words = said.one, said.words
+    basis = [_basis(said, "that gap" if one.within else "the raw gap")]
+    ratio = one.value / one.reference_value if one.measure == RATE and one.reference_value > 0 else math.nan
+    if one.verdict == GAP and round(ratio, 12) < FOUR_FIFTHS:
+        basis.append(f"Their favourable rates' ratio, {min(ratio, 0.79):.2f}, is under the four-fifths rule of thumb.")
+    if math.isfinite(one.bound):
+        basis.append(f"Between any two groups by {words.column(one.attribute)} it is at most {_upwards(said, one.bound)}.")
+    if one.reason == facts.SPOILED:
+        basis.append(_spoiled(said, one))
+    if one.stratified is not None and one.adjusted is None:
+        return Statement(_levels(said), _stratified(said, one.stratified), basis=" ".join(basis))
+    if one.adjusted is None:
+        return Statement(_levels(said), basis=" ".join(basis))
+    remains, robust = _remains(said, one.adjusted), _robust(said, one.adjusted)
+    return Statement(_levels(said), remains, _accounts(said, one.adjusted), robust, " ".join(basis))
+
+
+def _upwards(said: Phrases, bound: float) -> str:
+    """A bound, which rounding must not lower."""
+    return said.size(bound) if said.one.amount else f"{math.ceil(round(100 * bound, 9))} points"
+
+
+def _stratified(said: Phrases, within: Finding) -> str:
+    levels = said.words.columns(within.within)
+    if math.isnan(within.low):
+        return f"Too few share a level of {levels} to compare the two there."
+    return f"Within {levels}, the gap is {said.against(within.estimate)} {said.interval(within)}."
+
+
+def _alike(said: Phrases, adjusted: Finding) -> str:
+    same = f" with the same {said.words.columns(adjusted.within)}" if adjusted.within else ""
+    return f"alike {said.people}{same}"
+
+
+def _remains(said: Phrases, adjusted: Finding) -> str:
+    """The second line."""
+    raw, among, gap = said.one, f"among {_alike(said, adjusted)}", adjusted.estimate
+    if math.isnan(gap):
+        return _not_compared(said, adjusted)
+    figure = f"the gap is {said.against(gap)}"
+    if adjusted.verdict == EXPLAINED:
+        names = [part.column for part in adjusted.parts] or list(adjusted.within)
+        share = "the whole" if abs(raw.estimate) * 0.1 >= gap * np.sign(raw.estimate) else "most of the"
+        subject = said.words.columns(names) or "the other columns"
+        # The named columns may be only the largest of many small parts.
+        if adjusted.parts and abs(sum(part.gap for part in adjusted.parts)) < 0.9 * abs(raw.estimate - gap):
+            subject, names = f"the other columns, chiefly {subject},", []
+        start = f"{subject} account{'s' if len(names) == 1 else ''} for {share} gap of {said.size(raw.estimate)}"
+        return _sentence(f"{start}: {among} it is {said.against(gap)} {said.interval(adjusted)}")
+    if adjusted.verdict == NO_GAP:
+        return _sentence(f"{among} no gap shows: the estimate is {said.against(gap)} {said.interval(adjusted)}")
+    if adjusted.verdict == INCONCLUSIVE:
+        return _sentence(f"{among} {figure}", f"but {_doubt(said, adjusted)} {said.interval(adjusted)}")
+    share = f", or {said.per_cent(gap)}" if said.per_cent(gap) else ""
+    if gap < 0 < raw.low:
+        figure = f"the gap turns round: {said.size(gap)} against {said.whom}"
+    elif raw.low > 0 and said.bare(gap) != said.bare(raw.estimate) and gap < raw.estimate:
+        whole = f"that {said.size(raw.estimate)} gap remains" if raw.amount else f"those {said.size(raw.estimate)} remain"
+        return _sentence(among, f"{said.bare(gap)} of {whole} {said.interval(adjusted)}")
+    elif raw.low > 0:
+        figure = f"the whole gap remains: {said.size(gap)}"
+    return _sentence(f"{among} {figure}{share} {said.interval(adjusted)}")
+
+
+def _doubt(said: Phrases, adjusted: Finding) -> str:
+    if adjusted.reason == facts.FEW_CLUSTERS:
+        return f"{_clusters(said)} has too few clusters to be sure"
+    if adjusted.reason == facts.SPOILED:
+        return "a caution on the table puts that in doubt"
+    fewest = min(adjusted.rows, adjusted.reference_rows or adjusted.rows)
+    if fewest < _FEW:
+        return f"a group of {fewest:,} is too small to be sure"
+    return "the two overlap too little to be sure" if adjusted.reason == facts.NO_OVERLAP else "that could be chance"
+
+
+def _clusters(said: Phrases) -> str:
+    return said.words.column(said.words.spec.cluster or said.words.spec.pool or "the table")
+
+
+def _not_compared(said: Phrases, adjusted: Finding) -> str:
+    start = f"No figure can be given for {_alike(said, adjusted)}"
+    if adjusted.reason == facts.NO_OVERLAP:
+        columns = f" in {said.words.columns(adjusted.columns)}" if adjusted.columns else ""
+        return f"{start}: the two groups hardly overlap{columns}."
+    if adjusted.reason == facts.FEW_CLUSTERS:
+        return f"{start}: {_clusters(said)} has too few clusters."
+    return f"{start}: there are too few to compare."
+
+
+def _spoiled(said: Phrases, one: Finding) -> str:
+    return f"The caution on {said.words.columns(one.columns) or 'the table'} may hide a gap or fake one."
+
+
+def _robust(said: Phrases, adjusted: Finding) -> str:
+    """The third line: on which ground the result hangs, or how strong a missing column would have to be."""
+    words = said.words
+    for part in adjusted.without:
+        if math.isfinite(part.gap) and said.bare(part.gap - adjusted.estimate) != said.bare(0):
+            start = f"That takes {words.column(part.column)} as a fair ground"
+            return f"{start}: without it, the gap is {said.against(part.gap)} {said.interval(part)}."
+    if adjusted.verdict == EXPLAINED:
+        one = len(adjusted.parts or adjusted.within) == 1
+        return f"If {'it is not a fair ground' if one else 'those are not fair grounds'}, the gap stands."
+    if adjusted.verdict == NO_GAP:
+        return "That is no proof of equal treatment, since the accepted columns may carry a bias themselves."
+    if adjusted.verdict == INCONCLUSIVE:
+        return "So these data neither show unequal treatment nor rule it out."
+    if adjusted.reason == facts.SPOILED:
+        return _spoiled(said, adjusted)
+    if adjusted.benchmark and adjusted.times > 0:
+        strong = f"{strength(adjusted.times)} as {words.column(adjusted.benchmark)}"
+        if adjusted.times < 0.95:
+            return f"A missing column {strong} could erase that."
+        return f"To erase that, a missing column would have to be {strong}."
+    if adjusted.robustness > 0:
+        share = _not_zero(100 * adjusted.robustness, 0)
+        return f"To erase that, a missing column would have to explain {share}% of both group and outcome."
+    return ""
+
+
+def strength(times: float) -> str:
+    """ "three times as strong", "as strong" or "40% as strong"."""
+    if times < 0.95:
+        return f"{max(round(100 * times, -1 if times > 0.1 else 0), 1):.0f}% as strong"
+    if times > 20:
+        return "over 20 times as strong"
+    rounded = round(times, 1 if times < 2 else 0)
+    return "as strong" if rounded == 1 else f"{_TIMES.get(int(rounded)) if rounded in _TIMES else f'{rounded:g} times'} as strong"
+
+
+def _accounts(said: Phrases, adjusted: Finding) -> str:
+    """The columns between the raw gap and the adjusted one, which are the defence."""
+    parts, words, raw = adjusted.parts, said.words, said.one
+    if not parts:
+        return ""
+    if not (raw.kind == facts.IMPACT and raw.low > 0 and parts[0].gap > 0):
+        return f"The two figures differ mainly because of {words.columns(part.column for part in parts)}."
+    first, *others = parts
+    shares = [f"{words.column(first.column)} accounts for {said.size(first.gap)}"]
+    shares += [f"{words.column(part.column)} for {said.bare(part.gap)}" for part in others]
+    return f"Of the raw gap, {joined(shares)}."
+
+
+def _comparable(said: Phrases) -> Statement:
+    """A gap among alike people that the raw figures hide."""
+    one = said.one
+    if one.verdict != GAP:
+        return Statement(_remains(said, one), robust=_robust(said, one))
+    same = f", with the same {said.words.columns(one.within)}" if one.within else ""
+    answer = f"{_differs(said)} for {said.who} than for {said.second} who are otherwise alike{same}"
+    own, theirs = (rate if one.amount or tells_favourable(one) else 1 - rate for rate in (one.value, one.reference_value))
+    raw = f"The raw figures, {said.level(own)} and {said.level(theirs)}, do not show it."
+    return Statement(_sentence(answer), raw, _accounts(said, one), _robust(said, one), _basis(said))
+
+
+def _error_heading(measure: str) -> str:
+    return "wrongly refused" if measure == FALSE_NEGATIVES else "wrongly favoured"
+
+
+def _errors(said: Phrases) -> Statement:
+    one, words = said.one, said.words
+    within = f" within {words.columns(one.within)}" if one.within else ""
+    if one.measure == CALIBRATION:
+        answer = _two_rates(said, f"at equal scores{within}, {words.truth()}", one.value, one.reference_value)
+        return Statement(answer, f"So the score underrates {said.who}.", basis=_basis(said))
+    truly = one.measure == FALSE_NEGATIVES
+    answer = _two_rates(said, _error_heading(one.measure) + within, one.value, one.reference_value)
+    meaning = f"That is the share {words.outcome(not truly)} among those who were in truth {words.truth(truly)}."
+    return Statement(answer, meaning, basis=_basis(said))
+
+
+def _subgroup(said: Phrases) -> Statement:
+    one = said.one
+    answer = f"{_differs(said)} for {said.who} than for alike others, among {said.people} with {one.where}"
+    usual = f"The gap elsewhere would give {said.against(one.usual)}."
+    flipped = one.measure == RATE and not tells_favourable(one)
+    own, theirs = (1 - rate if flipped else rate for rate in (one.value, one.reference_value))
+    raw = f"The raw figures there are {said.level(own)}, and {said.level(theirs)} for {said.whom}."
+    return Statement(_sentence(answer), usual, raw, basis=_basis(said))
+
+
+def _no_figure(said: Phrases) -> str:
+    one = said.one
+    start = f"No conclusion is possible by {said.words.column(one.attribute)}"
+    if one.reason == facts.ONE_GROUP:
+        return f"{start}: only one of its groups is known."
+    if one.reason == facts.ONE_OUTCOME:
+        return f"{start}: everyone has the same outcome. Check what counts as favourable."
+    if one.reason == facts.FEW_CLUSTERS:
+        return f"{start}: {_clusters(said)} has too few clusters."
+    if one.group:
+        start = f"No conclusion is possible for {said.who}"
+    return f"{start}: there is not enough data, as it takes two groups of {MIN_ROWS} people."
+
+
+_BY_KIND: dict[str, Callable[[Phrases], Statement]] = {
+    facts.IMPACT: _impact,
+    facts.COMPARABLE: _comparable,
+    facts.ERRORS: _errors,
+    facts.SUBGROUP: _subgroup,
+}
 
 
 def points(share: float) -> str:

@@ -23,6 +23,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 _SEXES = dict.fromkeys(["female", "woman", "women"], "women") | dict.fromkeys(["male", "man", "men"], "men")
 _INITIALS = {"f": "women", "m": "men"}
+_LOGARITHM = re.compile(r"(?<![a-z])(?:log(?:arithm)?|ln|(?:log|ln?)(?:wage|pay|sal|inc|earn|price)\w*)(?![a-z])", re.I)
 _CURRENCY = re.compile(r"[A-Z]{0,2}[$£€¥₹₩₪₦₱]")
 
 
@@ -117,6 +118,11 @@ class Words:
         text, unit = number(abs(value), places_for(reach)), self.spec.unit or ""
         sign = "−" if value < 0 and text.strip("0.") else ""
         return f"{sign}{unit}{text}" if _CURRENCY.fullmatch(unit) else f"{sign}{text} {unit}".strip()
+
+    @property
+    def outcome_is_logarithm(self) -> bool:
+        """Whether the outcome is named as a logarithm, of whose mean a per cent would mislead."""
+        return bool(_LOGARITHM.search(f"{self.spec.outcome} {self.column(self.spec.outcome)}"))
 
     def _quoted(self, column: str, text: str) -> str:
         shown = self.value(column, text)
