@@ -9,7 +9,7 @@ import numpy as np
 from fairlab._utils.frames import listing
 from fairlab.audit.settings import AuditSettings
 from fairlab.errors import InputError
-from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.pairs import Pairs
 from fairlab.metrics.registry import MetricSettings, require_known
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
 

@@ -6,7 +6,7 @@ from typing import Any
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.source import Source
 from fairlab.data.dataset import Dataset
-from fairlab.metrics.pairs.collection import Pairs, starter_pairs
+from fairlab.metrics.pairs import Pairs, starter_pairs
 
 
 def _call(function: str, *arguments: Any, **keywords: Any) -> str:

@@ -25,11 +25,10 @@ from fairlab.audit.subgroups.result import Subgroups, subgroups_of
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import Spec
 from fairlab.errors import warn_all
-from fairlab.metrics.metric import Metric
-from fairlab.metrics.pairs.collection import Pairs
-from fairlab.metrics.registry import as_metric, fit_on
-from fairlab.models.card import fit_scorecard
-from fairlab.models.split import split_rows
+from fairlab.metrics.metric import Metric, as_metric, fit_on
+from fairlab.metrics.pairs import Pairs
+from fairlab.models.candidates import fit_scorecard
+from fairlab.models.evaluation import split_rows
 from fairlab.models.study import RuleStudy
 
 

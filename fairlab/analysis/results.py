@@ -15,7 +15,7 @@ from fairlab.data.dataset import Dataset
 from fairlab.data.guessed import Guessed, unconfirmed
 from fairlab.errors import describe
 from fairlab.io.export import fingerprint
-from fairlab.models.card import ScorecardResult
+from fairlab.models.candidates import ScorecardResult
 from fairlab.models.study import RuleResult
 
 

@@ -16,7 +16,7 @@ from fairlab.data.guessed import Guessed
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.io.export import fingerprint
-from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.pairs import Pairs
 from fairlab.metrics.registry import METRICS
 
 FORMAT = "fairlab analysis"

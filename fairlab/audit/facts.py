@@ -14,8 +14,12 @@ IMPACT, ERRORS, COMPARABLE, SUBGROUP, TEXT, RANKING = "impact", "errors", "compa
 # Verdicts. "explained" is a raw gap that named columns account for.
 GAP, EXPLAINED, NO_GAP, INCONCLUSIVE = "gap", "explained", "no gap", "inconclusive"
 # Reasons for "inconclusive". SPOILED also marks a gap that a caution on the table puts in doubt.
-FEW_PEOPLE, NO_OVERLAP, FEW_CLUSTERS, WIDE, SPOILED = "few people", "no overlap", "few clusters", "wide", "spoiled"
-ONE_GROUP, ONE_OUTCOME = "one group", "one outcome"
+FEW_PEOPLE, FEW_CLUSTERS, NO_OVERLAP, POOR_OVERLAP = "few people", "few clusters", "no overlap", "poor overlap"
+WIDE, SPOILED, ONE_GROUP, ONE_OUTCOME = "wide", "table", "one group", "one outcome"
+# A raw gap between two groups that were not compared among alike people, as neither is the reference.
+NOT_ADJUSTED = "not adjusted"
+# In `Comparison.explained`, the part of a gap that no single column has.
+TOGETHER = "(together)"
 
 ADJUSTED = "gap among comparable people"
 # Columns are named if together they move a gap by a third, and each of them by a tenth.
@@ -23,15 +27,15 @@ _LARGE_PART, _NAMED_PART, _MOST_NAMED = 1 / 3, 0.1, 3
 
 
 class Part(NamedTuple):
-    """A gap that goes with one column: the part that it accounts for, or what remains without it."""
+    """A gap that goes with some columns: the part that they account for, or what remains without them."""
 
-    column: str
+    columns: tuple[str, ...]
     gap: float
     low: float
     high: float
 
     def __neg__(self) -> "Part":
-        return Part(self.column, -self.gap, -self.high, -self.low)
+        return Part(self.columns, -self.gap, -self.high, -self.low)
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,8 @@ class Finding:
     verdict : str
         "gap", "explained", "no gap" or "inconclusive".
     reason : str
-        Why it is inconclusive or in doubt: "few people", "no overlap", "few clusters", "wide", "spoiled", "one group"
-        or "one outcome". `columns` are those to blame.
+        Why it is inconclusive or in doubt: "few people", "few clusters", "no overlap", "poor overlap", "wide",
+        "table" (a caution), "one group" or "one outcome". `columns` are those to blame.
     measure : str
         What `value` and `reference_value` are, for the `rows` and `reference_rows` people of the two groups.
     unknown : bool
@@ -63,11 +67,11 @@ class Finding:
         The gap to expect anyway: in a subgroup the group's overall one, and for a crossing the sum of its attributes'.
     bound : float
         For an attribute without a gap, the largest that the data allow between any two of its groups.
-    adjusted, stratified : Finding or None
-        The same two groups among alike people, and within levels.
+    raw, adjusted, stratified : Finding or None
+        The same two groups as they stand, among alike people, and within levels.
     parts, without : tuple
-        The `column`, `gap`, `low` and `high` of each column that accounts for much of the raw gap, and of the gap that
-        remains without each contested column.
+        The `columns`, `gap`, `low` and `high` of each column that accounts for much of the raw gap, and of the gap that
+        remains without the contested columns.
     robustness, benchmark, times
         The robustness value. To erase the gap, a missing column must be `times` as strong as the column `benchmark`.
 
@@ -101,6 +105,7 @@ class Finding:
     where: str = ""
     usual: float = 0.0
     bound: float = math.nan
+    raw: "Finding | None" = None
     adjusted: "Finding | None" = None
     stratified: "Finding | None" = None
     parts: tuple[Part, ...] = ()
@@ -124,6 +129,7 @@ class Finding:
             reference_rows=self.rows,
             value=self.reference_value,
             reference_value=self.value,
+            raw=self.raw and self.raw.facing(group),
             adjusted=self.adjusted and self.adjusted.facing(group),
             stratified=self.stratified and self.stratified.facing(group),
             parts=tuple(-part for part in self.parts),
@@ -161,7 +167,7 @@ def verdict_of(low: float, high: float, margin: float) -> str:
 def adjusted_finding(
     line: pd.Series, explained: pd.DataFrame, contested: pd.DataFrame | None = None, within: tuple[str, ...] = ()
 ) -> Finding:
-    """A row of `Comparison.gaps`. Its `value` and `reference_value` are the raw ones."""
+    """A row of `Comparison.gaps` as the gap among alike people."""
     amount, key = "mean" in line, (line["attribute"], line["group"])
     level = "mean" if amount else "rate"
     return Finding(
@@ -174,11 +180,11 @@ def adjusted_finding(
         measure=ADJUSTED,
         rows=int(line["rows"]),
         reference_rows=int(line.get("reference_rows", 0)),
-        value=float(line[level]),
-        reference_value=float(line[f"reference_{level}"]),
+        value=float(line.get("alike", line[level])),
+        reference_value=float(line.get("reference_alike", line[f"reference_{level}"])),
         amount=amount,
         unknown=bool(line["unknown"]),
-        columns=tuple(line.get("apart", ())),
+        columns=tuple(line.get("apart_by", ())),
         within=within,
         parts=absorbing(line, explained),
         without=() if contested is None else _parts(of_group(contested, *key)),
@@ -191,7 +197,7 @@ def adjusted_finding(
 def finding_of(
     line: pd.Series, explained: pd.DataFrame, contested: pd.DataFrame | None = None, within: tuple[str, ...] = ()
 ) -> Finding:
-    """A row of `Comparison.gaps` as the raw gap with what remains of it, facing the group that is behind."""
+    """A row of `Comparison.gaps` as it is told: see `told_first`."""
     adjusted = adjusted_finding(line, explained, contested, within)
     gap, low, high = (float(line[name]) for name in ("raw_gap", "raw_low", "raw_high"))
     raw = Finding(
@@ -207,13 +213,21 @@ def finding_of(
         measure=MEAN if adjusted.amount else RATE,
         rows=adjusted.rows,
         reference_rows=adjusted.reference_rows,
-        value=adjusted.value,
-        reference_value=adjusted.reference_value,
+        value=line["mean" if adjusted.amount else "rate"],
+        reference_value=line["reference_mean" if adjusted.amount else "reference_rate"],
         amount=adjusted.amount,
         unknown=adjusted.unknown,
         adjusted=adjusted,
     )
-    return raw.facing(raw.behind)
+    return told_first(raw)
+
+
+def told_first(raw: Finding) -> Finding:
+    """A raw gap, facing the group that is behind; or the gap among alike people, if the raw one hides that."""
+    raw = raw.facing(raw.behind)
+    if (adjusted := raw.adjusted) is None or adjusted.verdict != GAP or (raw.verdict == GAP and adjusted.estimate > 0):
+        return raw
+    return replace(adjusted, raw=replace(raw, adjusted=None)).facing(adjusted.behind)
 
 
 def subgroup_finding(line: pd.Series) -> Finding:
@@ -238,7 +252,9 @@ def absorbing(line: pd.Series, explained: pd.DataFrame) -> tuple[Part, ...]:
     matters = line["raw_low"] * line["raw_high"] > 0 or line["verdict"] == GAP
     if not (line["verdict"] == EXPLAINED or (matters and abs(moved) >= _LARGE_PART * size)):
         return ()
-    parts = [part for part in _parts(of_group(explained, line["attribute"], line["group"])) if part.gap * moved > 0]
+    own = of_group(explained, line["attribute"], line["group"])
+    own = own[(own["column"] != TOGETHER) & (own["gap"] * moved > 0)]
+    parts = list(_parts(own.assign(columns=[(name,) for name in own["column"]])))
     parts = sorted(parts, key=lambda part: -abs(part.gap))[:_MOST_NAMED]
     return (*parts[:1], *(part for part in parts[1:] if abs(part.gap) >= _NAMED_PART * size))
 

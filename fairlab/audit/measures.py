@@ -1,21 +1,91 @@
-"""What is measured of each group. Rates, impact, errors and findings all take their figures from here."""
+"""What is measured of each group, and inside which levels. Rates, impact, errors and findings all start here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from fairlab._utils.arguments import choice, several
+from fairlab._utils.frames import kind_of, require_column
+from fairlab._utils.limits import enforce
+from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
-from fairlab.data.groups import Grouping
-from fairlab.stats.estimates import MIN_ROWS, Estimate, group_means
-from fairlab.stats.ranks import group_aucs, group_medians
-from fairlab.stats.significance import difference_p_value, stratified_means
+from fairlab.data.groups import CROSS, Grouping
+from fairlab.errors import InputError
+from fairlab.stats.estimates import (
+    MIN_ROWS,
+    Estimate,
+    difference_p_value,
+    group_aucs,
+    group_means,
+    group_medians,
+    stratified_means,
+)
+
+Within = str | Sequence[str] | None
+PERIODS = {"month": "M", "quarter": "Q", "year": "Y"}
+
+
+class Strata(NamedTuple):
+    """`codes` gives each row's position in `levels`. `name` is that of the columns, or empty if there are none."""
+
+    name: str
+    levels: list[str]
+    codes: np.ndarray
+
+    def members(self) -> Iterator[tuple[str, np.ndarray | slice]]:
+        """Each level with the positions of its rows."""
+        if not self.name:
+            yield "", slice(None)
+            return
+        for code, rows in pd.Series(self.codes).groupby(self.codes).indices.items():
+            yield self.levels[code], rows
+
+
+def strata_of(dataset: Dataset, within: Within, period: str | None = None) -> Strata:
+    """The combinations of these columns that occur. Without columns, everyone is in one stratum."""
+    columns = list(dict.fromkeys(require_column(dataset.frame, name) for name in several(within)))
+    if period is not None:
+        choice("The period", period, tuple(PERIODS))
+    name, levels, codes = CROSS.join(columns), [""], np.zeros(len(dataset), dtype=np.intp)
+    for place, column in enumerate(columns):
+        labels = _labels(dataset, column, period)
+        width = len(labels.categories)
+        codes, present = pd.factorize(codes * width + labels.codes, sort=True)
+        enforce("levels", len(present), f"{name!r} has {len(present):,} levels", "Compare within fewer")
+        levels = [f"{levels[at // width]}{CROSS * bool(place)}{labels.categories[at % width]}" for at in present]
+    return Strata(name, levels, codes)
+
+
+def competing(dataset: Dataset, strata: Strata) -> np.ndarray:
+    """Each row's code among the strata, split further by the pool if there is one. Pools are too many to list."""
+    if dataset.spec.pool is None:
+        return strata.codes
+    pools, names = pd.factorize(dataset.frame[dataset.spec.pool], use_na_sentinel=False)
+    return pd.factorize(strata.codes * len(names) + pools)[0]
+
+
+def _labels(dataset: Dataset, column: str, period: str | None) -> pd.Categorical:
+    if column == dataset.spec.outcome:
+        raise InputError(f"{column!r} is the outcome. To compare within levels, choose another column.")
+    if column in dataset.spec.protected:
+        raise InputError(f"{column!r} is protected. To split by two protected attributes, cross them instead.")
+    values = dataset.frame[column]
+    if period is None or kind_of(values) != "date":
+        return pd.Categorical(dataset.groups(column))
+    periods = pd.Categorical(values.dt.tz_localize(None).dt.to_period(PERIODS[period]))
+    return show_missing(periods.rename_categories(str))
+
 
 RATE, MEAN, MEDIAN = "favourable rate", "mean", "median"
 FALSE_NEGATIVES, FALSE_POSITIVES, PRECISION, AUC = "false negative rate", "false positive rate", "precision", "AUC"
+CALIBRATION = "truly favourable at equal scores"
+WITHIN = "within levels"
 # New York City's rule lets a group this small go without a ratio, and so it is no yardstick either.
 TINY_SHARE = 0.02
+FOUR_FIFTHS = 0.8
 
 Rows = np.ndarray | slice
 
@@ -44,12 +114,15 @@ class Measured(NamedTuple):
             return self.tested
         return difference_p_value(self.figures, group, reference, self.counted)
 
-    def yardsticks(self) -> np.ndarray:
-        """The groups that others can be held against, largest first: neither unknown nor tiny, unless all are."""
+    def yardsticks(self, least: int = MIN_ROWS) -> np.ndarray:
+        """The groups that others can be held against, largest first: not unknown, nor under `least` people or 2% of all.
+
+        Where all are that small, the larger ones count.
+        """
         rows = np.where(self.grouping.unknown | np.isnan(self.figures.value), 0, self.figures.rows)
-        least = min(max(MIN_ROWS, TINY_SHARE * rows.sum()), rows.max() / 2)
+        enough = min(max(least, TINY_SHARE * rows.sum()), rows.max() / 2)
         order = np.argsort(-rows, kind="stable")
-        return order[(rows[order] >= least) & (rows[order] > 0)]
+        return order[(rows[order] >= enough) & (rows[order] > 0)]
 
     def reportable(self) -> "Measured":
         return self._replace(figures=self.figures.reportable())
@@ -62,23 +135,29 @@ def measure(dataset: Dataset, grouping: Grouping, name: str, rows: Rows = slice(
     if name in (MEAN, MEDIAN):
         summarise: Callable[..., Estimate] = group_means if name == MEAN else group_medians
         return Measured(name, grouping, summarise(dataset.values[rows], codes, groups, design), side)
-    favourable = dataset.favourable.to_numpy(dtype=bool)[rows]
     if name == RATE:
+        favourable = dataset.favourable.to_numpy(dtype=bool)[rows]
         return Measured(name, grouping, group_means(favourable, codes, groups, design), 1, design.simple)
-
-    deserved, undeserved = (flags[rows] for flags in truth_of(dataset))
     if name == AUC:
         scores, known = (values[rows] for values in scores_of(dataset))
-        areas = group_aucs(side * scores[known], deserved[known], codes[known], groups, design.take(known))
+        truly = truth_of(dataset)[0][rows]
+        areas = group_aucs(side * scores[known], truly[known], codes[known], groups, design.take(known))
         return Measured(name, grouping, areas)
-    # A group whose favoured members are more often right is being held to a higher bar.
-    hits, among, sign = {
-        FALSE_NEGATIVES: (~favourable, deserved, -1),
-        FALSE_POSITIVES: (favourable, undeserved, 1),
-        PRECISION: (deserved, favourable & (deserved | undeserved), -1),
-    }[name]
+    hits, among, sign = error_share(dataset, name)
+    hits, among = hits[rows], among[rows]
     shares = group_means(hits[among], codes[among], groups, design.take(among))
     return Measured(name, grouping, shares, sign, design.simple)
+
+
+def error_share(dataset: Dataset, name: str) -> tuple[np.ndarray, np.ndarray, int]:
+    """Who counts towards an error rate or the precision, among whom, and whether more is better (1) or worse (−1)."""
+    favourable, (truly, truly_not) = dataset.favourable.to_numpy(dtype=bool), truth_of(dataset)
+    if name == FALSE_NEGATIVES:
+        return ~favourable, truly, -1
+    if name == FALSE_POSITIVES:
+        return favourable, truly_not, 1
+    # A group whose favoured members are more often right is being held to a higher bar.
+    return truly, favourable & (truly | truly_not), -1
 
 
 def across_strata(

@@ -5,7 +5,7 @@ third how robust that is. No sentence calls anything fair, since an absent findi
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -126,13 +126,12 @@ class Phrases:
         """ "7 points against women", or "in favour of" them."""
         return f"{self.size(gap)} {'against' if gap >= 0 else 'in favour of'} {self.who}"
 
-    def per_cent(self, gap: float) -> str:
+    def per_cent(self, one: Finding) -> str:
         """A gap in an amount as a share of the reference group's, where that means anything."""
-        one = self.one
         if not (one.amount and one.reference_value > 0 and one.value >= 0) or self.words.outcome_is_logarithm:
             return ""
         reach = 100 * (self._ends[1] - self._ends[0]) / one.reference_value / 4
-        return f"{_not_zero(100 * abs(gap) / one.reference_value, min(max(places_for(reach), 0), 1))}%"
+        return f"{_not_zero(100 * abs(one.estimate) / one.reference_value, min(max(places_for(reach), 0), 1))}%"
 
     @property
     def _places(self) -> int:
@@ -164,6 +163,7 @@ def as_often(value: float, base: float) -> str:
 
 def tells_favourable(one: Finding) -> bool:
     """Whether a rate is told by its favourable side. The rarer side is the one told."""
+    one = one.raw or one
     sizes = [max(one.rows, 1), max(one.reference_rows, 1)]
     return not np.average([one.value, one.reference_value], weights=sizes) > 0.5
 
@@ -174,11 +174,16 @@ def _sentence(*clauses: str) -> str:
 
 def _two_rates(said: Phrases, heading: str, own: float, theirs: float) -> str:
     both = f"{said.level(own)} of {said.who} and {said.level(theirs)} of {said.second}"
-    return _sentence(f"{heading}: {both}", as_often(own, theirs) if said.one.verdict == GAP else _unsure(said.one))
+    return _sentence(f"{heading}: {both}", as_often(own, theirs) if said.one.verdict == GAP else _unsure(said))
 
 
-def _unsure(one: Finding) -> str:
-    return "with no gap beyond chance" if one.verdict == NO_GAP else "a gap that could be chance"
+def _unsure(said: Phrases) -> str:
+    one = said.one
+    if one.reason == facts.FEW_CLUSTERS:
+        return f"but {_clusters(said)} has too few clusters to be sure"
+    if one.low > 0:
+        return "which among so many comparisons could be chance"
+    return "a difference that could be chance"
 
 
 def _levels(said: Phrases) -> str:
@@ -191,8 +196,8 @@ def _levels(said: Phrases) -> str:
         return _two_rates(said, words.outcome(favourable) + within, *rates)
     heading = f"{'median' if one.measure == MEDIAN else 'mean'} {words.column(words.spec.outcome)}{within}"
     both = f"{said.level(one.value)} for {said.who} and {said.level(one.reference_value)} for {said.second}"
-    size = f"{said.per_cent(one.estimate) or said.size(one.estimate)} {'less' if one.value < one.reference_value else 'more'}"
-    return _sentence(f"{heading}: {both}", size if one.verdict == GAP else _unsure(one))
+    size = f"{said.per_cent(one) or said.size(one.estimate)} {'less' if one.value < one.reference_value else 'more'}"
+    return _sentence(f"{heading}: {both}", size if one.verdict == GAP else _unsure(said))
 
 
 def _differs(said: Phrases) -> str:
@@ -225,11 +230,13 @@ def _impact(said: Phrases) -> Statement:
     if one.verdict == GAP and round(ratio, 12) < FOUR_FIFTHS:
         basis.append(f"Their favourable rates' ratio, {min(ratio, 0.79):.2f}, is under the four-fifths rule of thumb.")
     if math.isfinite(one.bound):
-        basis.append(f"Between any two groups by {words.column(one.attribute)} it is at most {_upwards(said, one.bound)}.")
+        basis.append(f"Between any two of its groups, the gap by {words.column(one.attribute)} could be as large as {_upwards(said, one.bound)}.")
     if one.reason == facts.SPOILED:
         basis.append(_spoiled(said, one))
     if one.stratified is not None and one.adjusted is None:
         return Statement(_levels(said), _stratified(said, one.stratified), basis=" ".join(basis))
+    if one.adjusted is None and one.reason == facts.NOT_ADJUSTED:
+        return Statement(_levels(said), "That takes no other column into account.", basis=" ".join(basis))
     if one.adjusted is None:
         return Statement(_levels(said), basis=" ".join(basis))
     remains, robust = _remains(said, one.adjusted), _robust(said, one.adjusted)
@@ -260,7 +267,7 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
         return _not_compared(said, adjusted)
     figure = f"the gap is {said.against(gap)}"
     if adjusted.verdict == EXPLAINED:
-        names = [part.column for part in adjusted.parts] or list(adjusted.within)
+        names = [part.columns[0] for part in adjusted.parts] or list(adjusted.within)
         share = "the whole" if abs(raw.estimate) * 0.1 >= gap * np.sign(raw.estimate) else "most of the"
         subject = said.words.columns(names) or "the other columns"
         # The named columns may be only the largest of many small parts.
@@ -272,13 +279,13 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
         return _sentence(f"{among} no gap shows: the estimate is {said.against(gap)} {said.interval(adjusted)}")
     if adjusted.verdict == INCONCLUSIVE:
         return _sentence(f"{among} {figure}", f"but {_doubt(said, adjusted)} {said.interval(adjusted)}")
-    share = f", or {said.per_cent(gap)}" if said.per_cent(gap) else ""
-    if gap < 0 < raw.low:
+    share = f", or {said.per_cent(adjusted)}" if said.per_cent(adjusted) else ""
+    if gap < 0 and raw.verdict == GAP:
         figure = f"the gap turns round: {said.size(gap)} against {said.whom}"
-    elif raw.low > 0 and said.bare(gap) != said.bare(raw.estimate) and gap < raw.estimate:
+    elif raw.verdict == GAP and said.bare(gap) != said.bare(raw.estimate) and gap < raw.estimate:
         whole = f"that {said.size(raw.estimate)} gap remains" if raw.amount else f"those {said.size(raw.estimate)} remain"
         return _sentence(among, f"{said.bare(gap)} of {whole} {said.interval(adjusted)}")
-    elif raw.low > 0:
+    elif raw.verdict == GAP:
         figure = f"the whole gap remains: {said.size(gap)}"
     return _sentence(f"{among} {figure}{share} {said.interval(adjusted)}")
 
@@ -291,7 +298,7 @@ def _doubt(said: Phrases, adjusted: Finding) -> str:
     fewest = min(adjusted.rows, adjusted.reference_rows or adjusted.rows)
     if fewest < _FEW:
         return f"a group of {fewest:,} is too small to be sure"
-    return "the two overlap too little to be sure" if adjusted.reason == facts.NO_OVERLAP else "that could be chance"
+    return "the two overlap too little to be sure" if adjusted.reason == facts.POOR_OVERLAP else "that could be chance"
 
 
 def _clusters(said: Phrases) -> str:
@@ -317,8 +324,8 @@ def _robust(said: Phrases, adjusted: Finding) -> str:
     words = said.words
     for part in adjusted.without:
         if math.isfinite(part.gap) and said.bare(part.gap - adjusted.estimate) != said.bare(0):
-            start = f"That takes {words.column(part.column)} as a fair ground"
-            return f"{start}: without it, the gap is {said.against(part.gap)} {said.interval(part)}."
+            start = f"That takes {words.columns(part.columns)} as fair ground"
+            return f"{start}: without {'them' if part.columns[1:] else 'it'}, the gap is {said.against(part.gap)} {said.interval(part)}."
     if adjusted.verdict == EXPLAINED:
         one = len(adjusted.parts or adjusted.within) == 1
         return f"If {'it is not a fair ground' if one else 'those are not fair grounds'}, the gap stands."
@@ -354,11 +361,11 @@ def _accounts(said: Phrases, adjusted: Finding) -> str:
     parts, words, raw = adjusted.parts, said.words, said.one
     if not parts:
         return ""
-    if not (raw.kind == facts.IMPACT and raw.low > 0 and parts[0].gap > 0):
-        return f"The two figures differ mainly because of {words.columns(part.column for part in parts)}."
+    if not (raw.kind == facts.IMPACT and raw.verdict == GAP and parts[0].gap > 0):
+        return f"The two figures differ mainly because of {words.columns(part.columns[0] for part in parts)}."
     first, *others = parts
-    shares = [f"{words.column(first.column)} accounts for {said.size(first.gap)}"]
-    shares += [f"{words.column(part.column)} for {said.bare(part.gap)}" for part in others]
+    shares = [f"{words.columns(first.columns)} accounts for {said.size(first.gap)}"]
+    shares += [f"{words.columns(part.columns)} for {said.bare(part.gap)}" for part in others]
     return f"Of the raw gap, {joined(shares)}."
 
 
@@ -369,9 +376,15 @@ def _comparable(said: Phrases) -> Statement:
         return Statement(_remains(said, one), robust=_robust(said, one))
     same = f", with the same {said.words.columns(one.within)}" if one.within else ""
     answer = f"{_differs(said)} for {said.who} than for {said.second} who are otherwise alike{same}"
-    own, theirs = (rate if one.amount or tells_favourable(one) else 1 - rate for rate in (one.value, one.reference_value))
-    raw = f"The raw figures, {said.level(own)} and {said.level(theirs)}, do not show it."
-    return Statement(_sentence(answer), raw, _accounts(said, one), _robust(said, one), _basis(said))
+    return Statement(_sentence(answer), _hidden_by(said), _accounts(said, one), _robust(said, one), _basis(said))
+
+
+def _hidden_by(said: Phrases) -> str:
+    if (raw := said.one.raw) is None:
+        return ""
+    own, theirs = (rate if raw.amount or tells_favourable(raw) else 1 - rate for rate in (raw.value, raw.reference_value))
+    figures = f"{said.level(own)} for {said.who} and {said.level(theirs)} for {said.second}"
+    return f"The raw figures {'point the other way' if raw.high < 0 else 'do not show it'}: {figures}."
 
 
 def _error_heading(measure: str) -> str:
@@ -397,7 +410,13 @@ def _subgroup(said: Phrases) -> Statement:
     flipped = one.measure == RATE and not tells_favourable(one)
     own, theirs = (1 - rate if flipped else rate for rate in (one.value, one.reference_value))
     raw = f"The raw figures there are {said.level(own)}, and {said.level(theirs)} for {said.whom}."
-    return Statement(_sentence(answer), usual, raw, basis=_basis(said))
+    picked = "The figure allows for its having been picked as the worst of many places."
+    return Statement(_sentence(answer), usual, raw, picked, _basis(said))
+
+
+def lines_of(found: Iterable[Finding], words: Words) -> list[str]:
+    """Each finding's first line, with its others indented beneath."""
+    return ["\n  ".join(statement(one, words).lines) for one in found]
 
 
 def _no_figure(said: Phrases) -> str:

@@ -16,7 +16,7 @@ from fairlab.analysis.source import Source
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.io.writing import require_folder, write_atomically
-from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.pairs import Pairs
 
 
 class Analysis:
