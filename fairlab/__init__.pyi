@@ -1,10 +1,11 @@
 from . import distances as distances
-from .analysis.findings import Findings as Findings
+from .audit.facts import Finding as Finding
+from .audit.findings import Findings as Findings
 from .analysis.model_audit import ModelAudit as ModelAudit
 from .analysis.model_audit import audit_model as audit_model
 from .analysis.model_comparison import ModelComparison as ModelComparison
 from .analysis.model_comparison import compare_models as compare_models
-from .analysis.pipeline import findings as findings
+from .audit.findings import findings as findings
 from .audit.comparable.cases import compare_cases as compare_cases
 from .audit.comparable.comparison import Comparison as Comparison
 from .audit.errors import error_rates as error_rates
@@ -38,7 +39,7 @@ from .models.candidates import training_rows as training_rows
 from .models.penalty import FairPenalty as FairPenalty
 from .models.repair import FairPostprocessor as FairPostprocessor
 from .models.trees import BoostedTrees as BoostedTrees
-from .report.analysis import Analysis as Analysis
+from .analysis.analysis import Analysis as Analysis
 from .results import Caution as Caution
 from .rules.daar import DAAR as DAAR
 from .rules.explaining import RowExplanation as RowExplanation

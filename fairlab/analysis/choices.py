@@ -24,6 +24,7 @@ class Choices:
     thresholds: Thresholds = field(default_factory=Thresholds)
     scorecard_settings: ScorecardSettings = field(default_factory=ScorecardSettings)
     audit_settings: AuditSettings = field(default_factory=AuditSettings)
+    note: str = ""
 
     @classmethod
     def from_keywords(cls, pairs: Pairs, metric: Any, metric_options: Any, rules: Any, audit: Any) -> Self:

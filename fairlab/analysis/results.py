@@ -1,27 +1,77 @@
-"""Every result that a report holds."""
+"""Every result of an analysis, as the report and as JSON."""
 
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from fairlab.analysis.choices import Choices
-from fairlab.analysis.findings import Findings
 from fairlab.analysis.source import Source
+from fairlab.audit import tables, wording
+from fairlab.audit.findings import Findings
 from fairlab.data.dataset import Dataset
+from fairlab.data.examples import EXAMPLES
 from fairlab.data.guessed import Guessed, unconfirmed
 from fairlab.errors import describe
 from fairlab.io.export import fingerprint
-from fairlab.models.candidates import ScorecardResult
-from fairlab.models.study import RuleResult
+from fairlab.report import html, notes
+from fairlab.report.cases import case_html
+from fairlab.report.document import Section, judgements, render
+
+if TYPE_CHECKING:
+    from fairlab.models.candidates import ScorecardResult
+    from fairlab.models.study import RuleResult
+
+
+def _omitted(parts: dict[str, object]) -> list[str]:
+    """A sentence for each cause of failure, with the parts that it cost."""
+    lost: dict[str, list[str]] = {}
+    for name, part in parts.items():
+        if isinstance(part, BaseException):
+            lost.setdefault(describe(part), []).append(name)
+    return [f"Left out: {' and '.join(names)}. {why}" for why, names in lost.items()]
+
+
+@dataclass(frozen=True, eq=False)
+class Appendix:
+    """The rules and the scorecard that fairlab fits. One that could not be fitted is None, and `omitted` says why."""
+
+    _rules: "RuleResult | BaseException"
+    _scorecard: "ScorecardResult | BaseException"
+
+    @property
+    def rules(self) -> "RuleResult | None":
+        return None if isinstance(self._rules, BaseException) else self._rules
+
+    @property
+    def scorecard(self) -> "ScorecardResult | None":
+        return None if isinstance(self._scorecard, BaseException) else self._scorecard
+
+    @cached_property
+    def omitted(self) -> list[str]:
+        return _omitted({"the rules": self._rules, "the scorecard": self._scorecard})
+
+    def sections(self, said: list[Any]) -> Iterator[Section]:
+        """For the report, without the cautions that it has `said` already."""
+        if self.omitted:
+            yield Section("What could not be fitted", [html.cautions_html(self.omitted)])
+        if rules := self.rules:
+            cautions = html.cautions_html(caution for caution in rules.cautions if caution not in said)
+            parts = [rules.summary, cautions, rules.table, html.note_html(rules.note)]
+            yield Section("fairlab's rules, with the discriminatory ones dropped", parts)
+        if card := self.scorecard:
+            cautions = html.cautions_html(caution for caution in card.cautions if caution not in said)
+            points = card.model.rules_[["points", "rule"]].set_axis(["Points", "If"], axis="columns")
+            yield Section("fairlab's scorecard", [f"{card.summary} {card.instruction}", cautions, points, card.table])
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """A part that could not be computed is None, and `omitted` says why."""
+    """What a report holds. A part that could not be computed is None, and `omitted` says why."""
 
     source: Source
     dataset: Dataset
@@ -30,20 +80,10 @@ class Results:
     rates: pd.DataFrame
     findings: Findings
     _sensitivity: pd.DataFrame | BaseException | None
-    _rules: RuleResult | BaseException
-    _scorecard: ScorecardResult | BaseException
 
     @property
     def sensitivity(self) -> pd.DataFrame | None:
         return None if isinstance(self._sensitivity, BaseException) else self._sensitivity
-
-    @property
-    def rules(self) -> RuleResult | None:
-        return None if isinstance(self._rules, BaseException) else self._rules
-
-    @property
-    def scorecard(self) -> ScorecardResult | None:
-        return None if isinstance(self._scorecard, BaseException) else self._scorecard
 
     @property
     def unconfirmed(self) -> list[str]:
@@ -55,42 +95,96 @@ class Results:
 
     @cached_property
     def omitted(self) -> list[str]:
-        """A sentence for each cause, with the parts that it cost."""
-        parts = {"the rules": self._rules, "the scorecard": self._scorecard}
-        parts |= {"the check under other metrics": self._sensitivity} if self.findings.comparison else {}  # type: ignore[dict-item]
-        lost: dict[str, list[str]] = {}
-        for name, part in parts.items():
-            if isinstance(part, BaseException):
-                lost.setdefault(describe(part), []).append(name)
-        return [f"Left out: {' and '.join(names)}. {why}" for why, names in lost.items()]
+        return _omitted({"the check under other metrics": self._sensitivity} if self.findings.comparison else {})
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self, appendix: Appendix | None = None) -> dict[str, Any]:
+        """Every fact in types that JSON can hold."""
         found, comparison, varied = self.findings, self.findings.comparison, self.sensitivity
+        rules, card = (None, None) if appendix is None else (appendix.rules, appendix.scorecard)
+        compared = ("gaps", "explained", "balance")
         return {
-            "finding": found.summary,
-            "cautions": list(map(str, found.cautions)),
+            **found.to_dict(),
             "unconfirmed": self.unconfirmed,
-            "findings": _records(found.table),
             "sha256": self.sha256,
             "account": _records(self.dataset.account),
+            "left_out": {name: reason.kind for name, reason in self.dataset.left_out.items()},
             "outcome": self.dataset.outcome_text,
             "truth": self.dataset.truth_text,
             "rates": _records(self.rates),
             "impact": _records(found.impact),
             "errors": _records(found.errors),
             "calibration": _records(found.calibration),
-            **{part: _records(comparison and getattr(comparison, part)) for part in ("gaps", "explained", "balance")},
+            **{part: _records(comparison and getattr(comparison, part)) for part in compared},
             "subgroups": _records(found.subgroups and found.subgroups.table),
             "subgroups_summary": found.subgroups and found.subgroups.summary,
             "sensitivity": _records(varied),
             "sensitivity_cautions": [] if varied is None else list(map(str, varied.attrs["cautions"])),
-            "rules": self.rules and _records(self.rules.figures),
-            "rules_cautions": list(map(str, self.rules.cautions)) if self.rules else [],
-            "scorecard": self.scorecard
-            and _records(self.scorecard.figures) + _records(self.rules and self.rules.baseline.figures),
-            "scorecard_cautions": list(map(str, self.scorecard.cautions)) if self.scorecard else [],
-            "omitted": " ".join(self.omitted) or None,
+            "rules": rules and _records(rules.figures),
+            "rules_cautions": list(map(str, rules.cautions)) if rules else [],
+            "scorecard": card and _records(card.figures) + _records(rules and rules.baseline.figures),
+            "scorecard_cautions": list(map(str, card.cautions)) if card else [],
+            "omitted": " ".join([*self.omitted, *(appendix.omitted if appendix else [])]) or None,
         }
+
+    def report(self, appendix: Appendix | None = None, *, include_rows: bool = False, note: str | None = None) -> str:
+        """The report as HTML. The `note` is by default the one among the choices."""
+        found = self.findings
+        with html.unexplained(html.terms_in(self.dataset.frame)):
+            return render(
+                found,
+                f"Audit of {self.source.name}",
+                note=self.choices.note if note is None else note,
+                basis=judgements(found, self.choices.metric_settings),
+                guesses=self.unconfirmed,
+                sections=[*self._rates(), *self._other_metrics(), *(self._cases() if include_rows else [])],
+                methods=list(self._settings(appendix is not None)),
+                appendix=list(appendix.sections(found.cautions)) if appendix else [],
+            )
+
+    def _rates(self) -> Iterator[Section]:
+        words, within = self.dataset.words, self.rates.attrs["within"]
+        but = f" than {words.column(within)}" if within else ""
+        parts = [html.note_html(f"These take no other column{but} into account. {notes.RATES}")]
+        heading = f"{'Amounts' if words.spec.amount else 'Rates'} against the reference group"
+        yield Section(heading, [*parts, tables.rates_table(self.rates, words)])
+        if words.spec.amount:
+            yield Section("Each group's share of each quarter", [tables.quartiles_table(self.rates, words)])
+
+    def _other_metrics(self) -> Iterator[Section]:
+        heading, varied = "The gap under other metrics", self.sensitivity
+        if self.omitted:
+            yield Section(heading, [html.cautions_html(self.omitted)])
+        elif varied is not None and self.findings.compared:
+            said = [wording.sensitivity_summary(varied, line["attribute"], line["group"]) for line in self.findings.compared]
+            cautions = html.cautions_html(varied.attrs["cautions"])
+            yield Section(heading, [*said, html.note_html(notes.SENSITIVITY), cautions, tables.sensitivity_table(varied)])
+
+    def _cases(self) -> Iterator[Section]:
+        for line in self.findings.compared[:1]:
+            assert self.findings.comparison is not None
+            cases = self.findings.comparison.review(line["attribute"], line["group"], people=10, counterparts=2)
+            shown = [case_html(case, self.source, self.dataset) for _, case in cases.groupby("case")]
+            note = f"This section holds individual people's rows. {notes.CASES} Differences are highlighted."
+            yield Section("Cases to review", [html.note_html(note), *(shown or ["No case stands out."])])
+
+    def _settings(self, with_rules: bool) -> Iterator[Section]:
+        source, chosen = self.source, self.choices.keywords()
+        origins = self.choices.pairs.to_frame()["origin"].value_counts()
+        values = {
+            **{name: value for name, value in self.dataset.spec.to_dict().items() if value not in (None, [], {})},
+            **source.options,
+            "metric": chosen["metric"],
+            **chosen["metric_options"],
+            "pairs": ", ".join(f"{count:,} {origin}" for origin, count in origins.items()) or "none",
+            **chosen["audit"],
+            **(chosen["rules"] if with_rules else {}),
+        }
+        texts = [", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value) for value in values.values()]
+        credit = [f"{EXAMPLES[source.name]}."] if source.kind == "example" else []
+        if source.notes:
+            yield Section("How the file was read", [html.list_html("", source.notes)])
+        hashed = html.note_html(f"SHA-256 of the table's names and values: {self.sha256}")
+        yield Section("Data and settings", [*credit, pd.DataFrame({"Setting": list(values), "Value": texts}), hashed])
 
 
 def _records(table: pd.DataFrame | None) -> list[dict[str, Any]]:

@@ -194,13 +194,13 @@ def adjusted_finding(
     )
 
 
-def finding_of(
+def raw_finding(
     line: pd.Series, explained: pd.DataFrame, contested: pd.DataFrame | None = None, within: tuple[str, ...] = ()
 ) -> Finding:
-    """A row of `Comparison.gaps` as it is told: see `told_first`."""
+    """A row of `Comparison.gaps` as the raw gap, with what remains of it as `adjusted`."""
     adjusted = adjusted_finding(line, explained, contested, within)
     gap, low, high = (float(line[name]) for name in ("raw_gap", "raw_low", "raw_high"))
-    raw = Finding(
+    return Finding(
         IMPACT,
         adjusted.attribute,
         adjusted.group,
@@ -219,15 +219,21 @@ def finding_of(
         unknown=adjusted.unknown,
         adjusted=adjusted,
     )
-    return told_first(raw)
 
 
-def told_first(raw: Finding) -> Finding:
-    """A raw gap, facing the group that is behind; or the gap among alike people, if the raw one hides that."""
-    raw = raw.facing(raw.behind)
-    if (adjusted := raw.adjusted) is None or adjusted.verdict != GAP or (raw.verdict == GAP and adjusted.estimate > 0):
-        return raw
-    return replace(adjusted, raw=replace(raw, adjusted=None)).facing(adjusted.behind)
+def adjusted_first(raw: Finding) -> Finding:
+    """The gap among alike people, facing the group that it is against, with the raw gap beside it."""
+    assert raw.adjusted is not None
+    return replace(raw.adjusted, raw=replace(raw, adjusted=None)).facing(raw.adjusted.behind)
+
+
+def finding_of(
+    line: pd.Series, explained: pd.DataFrame, contested: pd.DataFrame | None = None, within: tuple[str, ...] = ()
+) -> Finding:
+    """A row of `Comparison.gaps` as it is told: the raw gap first, unless that hides a gap among alike people."""
+    raw = raw_finding(line, explained, contested, within)
+    hidden = line["verdict"] == GAP and not (raw.verdict == GAP and line["gap"] * raw.estimate > 0)
+    return adjusted_first(raw) if hidden else raw.facing(raw.behind)
 
 
 def subgroup_finding(line: pd.Series) -> Finding:

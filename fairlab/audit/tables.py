@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairlab.audit.measures import AUC, FALSE_NEGATIVES, FALSE_POSITIVES, PRECISION
-from fairlab.audit.rates import QUARTILES
+from fairlab.audit.rates import POOLED, QUARTILES
 from fairlab.audit.wording import figure
+from fairlab.data.labels import Words
 from fairlab.metrics.registry import metric_title
 from fairlab.stats.estimates import NOT_ENOUGH
 
@@ -48,18 +50,20 @@ def _counts(counts: pd.Series) -> pd.Series:
     return counts.map("{:,}".format).astype("str")
 
 
-def _groups(table: pd.DataFrame) -> dict[str, pd.Series]:
-    within = {"Within": table["within"]} if "within" in table else {}
-    return {"Attribute": table["attribute"], **within, "Group": table["group"]}
+def _groups(table: pd.DataFrame, words: Words | None = None) -> dict[str, Any]:
+    words, within = words or Words.of(), table.attrs.get("within")
+    levels = {"Within": [words.value(within or "", level) for level in table["within"]]} if "within" in table else {}
+    groups = [words.value(*names) for names in zip(table["attribute"], table["group"], strict=True)]
+    return {"Attribute": table["attribute"].map(words.column), **levels, "Group": groups}
 
 
 def _p_values(table: pd.DataFrame) -> pd.Series:
     return table["p_value"].map(lambda p: "" if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}")
 
 
-def rates_table(rates: pd.DataFrame) -> pd.DataFrame:
+def rates_table(rates: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
     """What `group_rates` gives, each figure with its 95% interval."""
-    start = {**_groups(rates), "People": _counts(rates["rows"])}
+    start = {**_groups(rates, words), "People": _counts(rates["rows"])}
     if "mean" not in rates:
         figures = {"Favourable rate": _shares(rates, "rate", ""), "Gap in points": _gaps(rates, "gap", "gap_", False)}
         return pd.DataFrame({**start, **figures, "Ratio to reference": _ratios(rates, "ratio_")})
@@ -72,21 +76,25 @@ def rates_table(rates: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(start)
 
 
-def quartiles_table(rates: pd.DataFrame) -> pd.DataFrame:
+def quartiles_table(rates: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
     """Each group's share of the people in each quarter of the amounts."""
     titles = ["Lowest quarter", "Second", "Third", "Highest quarter"]
     shares = {title: _shares(rates, name, f"{name}_") for title, name in zip(titles, QUARTILES, strict=True)}
-    return pd.DataFrame({**_groups(rates), **shares})
+    return pd.DataFrame({**_groups(rates, words), **shares})
 
 
-def impact_table(impact: pd.DataFrame) -> pd.DataFrame:
-    """What `impact_ratios` gives."""
+def impact_table(impact: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+    """What `impact_ratios` gives. A pooled rate is over a common mix of levels, so no count stands beside it."""
+    pooled = impact.get("within", pd.Series("", impact.index)) == POOLED
+    selected = _counts(impact["selected"]) + " of " + _counts(impact["rows"])
+    rates = _shares(impact, "rate", "rate_")
+    against = " against " + impact["reference_rate"].map("{:.1%}".format).astype("str")
     marks = np.where(impact["under_four_fifths"], "under four-fifths", "")
     return pd.DataFrame(
         {
-            **_groups(impact),
-            "Selected": _counts(impact["selected"]) + " of " + _counts(impact["rows"]),
-            "Rate": _shares(impact, "rate", "rate_"),
+            **_groups(impact, words),
+            "Selected": selected.mask(pooled, "same mix of levels"),
+            "Rate": rates.mask(pooled & impact["low"].notna(), rates + against),
             "Impact ratio": _ratios(impact, "").replace("reference", "highest"),
             "p-value": _p_values(impact),
             "Shortfall": impact["shortfall"].map(lambda people: f"{people:,.1f}" if people > 0 else ""),
@@ -95,18 +103,25 @@ def impact_table(impact: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def errors_table(errors: pd.DataFrame) -> pd.DataFrame:
+def errors_table(errors: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
     """What `error_rates` gives."""
     return pd.DataFrame(
         {
             "Measure": errors["measure"].map(lambda name: _MEASURES.get(name, name.capitalize())),
-            **_groups(errors),
+            **_groups(errors, words),
             "Out of": _counts(errors["rows"]),
             "Figure": _shares(errors, "value", "value_"),
             "Gap in points": _gaps(errors, "gap", "", False),
             "p-value": _p_values(errors),
         }
     )
+
+
+def calibration_table(calibration: pd.DataFrame, words: Words) -> pd.DataFrame:
+    """The share that was truly favourable in each group and band of scores."""
+    scores = calibration["score"].map(partial(figure, amount=True))
+    shares = {"People": _counts(calibration["rows"]), "Truly favourable": _shares(calibration, "share", "")}
+    return pd.DataFrame({**_groups(calibration, words), "Mean score": scores, **shares})
 
 
 def gaps_table(gaps: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ third how robust that is. No sentence calls anything fair, since an absent findi
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -121,6 +121,19 @@ class Phrases:
         if low * high >= 0:
             return "(95% interval {} to {})".format(*map(self.bare, sorted([low, high], key=abs)))
         return f"(95% interval {self.bare(low)} in their favour to {self.bare(high)} against)"
+
+    def signed(self, gap: float, low: float = math.nan, high: float = math.nan) -> str:
+        """A gap with its sign and any interval, for a table or a picture: "7 (−1 to 15)"."""
+        middle, *ends = (f"{'−' if part < 0 else ''}{self.bare(part)}" for part in np.nan_to_num([gap, low, high]))
+        return f"{middle} ({' to '.join(ends)})" if math.isfinite(high - low) else middle
+
+    def measure(self, one: Finding) -> str:
+        """What a gap is a gap in, to label it."""
+        if one.kind == facts.COMPARABLE:
+            return f"among {_alike(self, one)}"
+        if one.kind == facts.IMPACT:
+            return f"within {self.words.columns(one.within)}" if one.within else "raw gap"
+        return f"gap in {one.measure}"
 
     def against(self, gap: float) -> str:
         """ "7 points against women", or "in favour of" them."""
@@ -280,7 +293,9 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
     if adjusted.verdict == INCONCLUSIVE:
         return _sentence(f"{among} {figure}", f"but {_doubt(said, adjusted)} {said.interval(adjusted)}")
     share = f", or {said.per_cent(adjusted)}" if said.per_cent(adjusted) else ""
-    if gap < 0 and raw.verdict == GAP:
+    if raw.measure == MEDIAN:
+        figure = f"the gap in means is {said.against(gap)}"
+    elif gap < 0 and raw.verdict == GAP:
         figure = f"the gap turns round: {said.size(gap)} against {said.whom}"
     elif raw.verdict == GAP and said.bare(gap) != said.bare(raw.estimate) and gap < raw.estimate:
         whole = f"that {said.size(raw.estimate)} gap remains" if raw.amount else f"those {said.size(raw.estimate)} remain"
@@ -384,7 +399,8 @@ def _hidden_by(said: Phrases) -> str:
         return ""
     own, theirs = (rate if raw.amount or tells_favourable(raw) else 1 - rate for rate in (raw.value, raw.reference_value))
     figures = f"{said.level(own)} for {said.who} and {said.level(theirs)} for {said.second}"
-    return f"The raw figures {'point the other way' if raw.high < 0 else 'do not show it'}: {figures}."
+    verb = "point the other way" if raw.high < 0 else "point the same way" if raw.low > 0 else "do not show it"
+    return f"The raw figures {verb}: {figures}."
 
 
 def _error_heading(measure: str) -> str:
@@ -412,11 +428,6 @@ def _subgroup(said: Phrases) -> Statement:
     raw = f"The raw figures there are {said.level(own)}, and {said.level(theirs)} for {said.whom}."
     picked = "The figure allows for its having been picked as the worst of many places."
     return Statement(_sentence(answer), usual, raw, picked, _basis(said))
-
-
-def lines_of(found: Iterable[Finding], words: Words) -> list[str]:
-    """Each finding's first line, with its others indented beneath."""
-    return ["\n  ".join(statement(one, words).lines) for one in found]
 
 
 def _no_figure(said: Phrases) -> str:

@@ -40,14 +40,17 @@ def write_report(arguments: Namespace) -> int:
     source, dataset, choices, guessed = inputs(arguments)
     _tell(dataset.account_text)
     if unused := [name for name in dataset.frame.columns if dataset.spec.role(name) in ("id", "ignored")]:
-        _tell(f"Columns left out of the comparison: {listing(unused, 20)}.")
+        _tell(f"Columns that you left out: {listing(unused, 20)}.")
+    if dataset.left_out:
+        _tell(dataset.left_out_text)
     steps = Pipeline(source, dataset, choices, arguments.device, lambda step: _tell(f"{step}…"), guessed=guessed)
-    results = steps.together("results", findings=lambda found: _show(found, unconfirmed(guessed, dataset.spec)))
-    write_atomically(arguments.output, render(results, arguments.include_rows))
+    early = {"findings": lambda found: _show(found, unconfirmed(guessed, dataset.spec))}
+    results, appendix = steps.together("with_appendix", **early) if arguments.appendix else (steps.together("results", **early), None)
+    write_atomically(arguments.output, results.report(appendix, include_rows=arguments.include_rows, note=arguments.note))
     if arguments.json is not None:
-        write_atomically(arguments.json, json.dumps(results.figures(), indent=2, ensure_ascii=False) + "\n")
-    _tell(f"Wrote {' and '.join(map(str, outputs))}.", *results.omitted)
-    if least is not None and (broken := _under_limit(results, least)):
+        write_atomically(arguments.json, json.dumps(results.figures(appendix), indent=2, ensure_ascii=False) + "\n")
+    _tell(f"Wrote {' and '.join(map(str, outputs))}.", *results.omitted, *(appendix.omitted if appendix else []))
+    if least is not None and (broken := results.findings.under_limit(least)):
         _tell(broken)
         return LIMIT_BROKEN
     return 0
@@ -61,21 +64,3 @@ def _show(found: Findings, guesses: Iterable[str]) -> None:
 def _tell(*lines: str) -> None:
     for line in lines:
         print(f"{line}\n", end="", file=sys.stderr, flush=True)  # in one piece, as steps speak from their threads
-
-
-def _under_limit(results: Results, least: float) -> str:
-    """Why the limit is not met, if so. Unknown groups do not count, nor do small ones within chance."""
-    impact, protected = results.findings.impact, results.dataset.spec.protected
-    if impact is None:
-        return "The least impact ratio cannot be checked: an amount needs --cutoff for that."
-    asked = impact["attribute"].isin(protected) | results.choices.audit_settings.crossed
-    asked &= (impact.get("within", POOLED) == POOLED) & (impact["group"] != impact["reference"])
-    asked &= (impact["note"] != UNKNOWN) & ((impact["note"] != SMALL) | (impact["p_value"] < LEVEL))
-    lines = impact[asked].dropna(subset="ratio")
-    under = lines[lines["ratio"].round(12) < least].sort_values("ratio")
-    if len(under):
-        groups = (f"{named(line.attribute, line.group)} ({line.ratio:.3f})" for line in under.itertuples())
-        return f"The impact ratio is under {least} for {name_some(groups)}."
-    if unchecked := [name for name in protected if name not in set(lines["attribute"])]:
-        return f"The least impact ratio cannot be checked by {name_some(unchecked)}: there is not enough data."
-    return ""

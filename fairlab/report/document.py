@@ -1,99 +1,213 @@
-"""The report as one HTML page that needs no network."""
+"""The report: one HTML file that needs no network and runs no script. Its first page prints on one sheet."""
 
 import datetime
+import math
 import platform
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
-from typing import Any
+from os import PathLike
+from typing import NamedTuple
 
-import holoviews as hv
 import jinja2
 import pandas as pd
-from bokeh.document import Document
-from bokeh.embed import json_item
-from bokeh.resources import Resources
 from markupsafe import Markup
 
-from fairlab.analysis.findings import Findings
-from fairlab.analysis.judgements import judgements
-from fairlab.analysis.results import Results
-from fairlab.audit import tables, wording
-from fairlab.data.examples import EXAMPLES
+from fairlab._utils.frames import name_some
+from fairlab.audit import facts, tables, wording
+from fairlab.audit.disparities import within_of
+from fairlab.audit.facts import Finding
+from fairlab.audit.findings import Findings
+from fairlab.data.dataset import Dataset
 from fairlab.data.groups import of_group
-from fairlab.plots import audit as gap_plots
-from fairlab.plots import groups as group_plots
-from fairlab.report import html, notes
-from fairlab.report.cases import case_html
+from fairlab.data.labels import capital, joined
+from fairlab.errors import InputError
+from fairlab.io.writing import write_atomically
+from fairlab.metrics.registry import METRICS, MetricSettings
+from fairlab.report import charts, html, notes
 
-_LIBRARIES = ("fairlab", "torch", "pandas", "numpy", "scikit-learn")
+_LIBRARIES = ("fairlab", "pandas", "numpy", "scikit-learn", "torch")
 _TEMPLATES = html.TEMPLATES.overlay(undefined=jinja2.StrictUndefined)
-# Bokeh defines each model where it first appears, so the keys must keep their order.
-_TEMPLATES.policies = _TEMPLATES.policies | {"json.dumps_kwargs": {"sort_keys": False}}
+# Page one, in lines of its small type: those that fit on a Letter sheet, and the characters in one.
+_LINES, _WIDTH = 54, 108
+_MOST_PICTURED = 2
+_LONGEST_JUDGEMENT = 420
 
 
-def render(results: Results, include_rows: bool) -> str:
-    found, source, dataset = results.findings, results.source, results.dataset
-    embedded: list[Any] = []
+class Section(NamedTuple):
+    """A heading and what stands under it. A plain string is a paragraph, and a DataFrame a table."""
 
-    def plot(element: Any, height: int | None = None) -> Markup:
-        # A document of its own, so that a live page's is left alone.
-        figure = hv.renderer("bokeh").get_plot(element, doc=Document()).state
-        figure.update(toolbar_location=None, height=height or figure.height)
-        embedded.append(json_item(figure, f"plot-{len(embedded)}"))
-        return Markup('<div class="plot" id="plot-{}"></div>').format(len(embedded) - 1)
+    heading: str
+    parts: Sequence[str | Markup | pd.DataFrame]
 
-    groups = _groups_to_explain(found)
-    cases = (
-        found.comparison.review(*groups[0], people=10, counterparts=2)
-        if include_rows and found.comparison and groups
-        else None
-    )
-    with html.unexplained(html.terms_in(dataset.frame)):
-        return _TEMPLATES.get_template("report.html").render(
-            results=results,
-            groups=groups,
-            cases=None if cases is None else [case_html(case, source, dataset) for _, case in cases.groupby("case")],
-            judgements=judgements(dataset, results.choices),
-            credit=EXAMPLES[source.name] if source.kind == "example" else "",
-            settings=_settings(results),
-            versions=", ".join(
-                [*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"]
-            ),
+
+class PageOne(NamedTuple):
+    """What fits on the first sheet. The rest of the `findings`, the `cautions` and the `note` follows overleaf."""
+
+    findings: list[Finding]
+    pictured: list[Finding]
+    cautions: int
+    note: int
+
+
+def judgements(found: Findings, metric: MetricSettings | None = None) -> dict[str, str]:
+    """What was compared and what left out, and what another analyst could have chosen otherwise, by heading."""
+    if (dataset := found.dataset) is None:
+        return {}
+    spec, words = dataset.spec, dataset.words
+    unused = [name for name in dataset.frame.columns if spec.role(name) == "ignored"]
+    against = (f"by {words.column(name)}, against {words.group(name, dataset.reference(name))}" for name in spec.protected)
+    within, grounds = within_of(dataset, found.settings), [*dataset.grounds, *dataset.vectors]
+    kind = METRICS[(metric or MetricSettings()).name]
+    lines = {
+        "Outcome": _outcome(dataset),
+        "Truth": spec.truth and f"A favourable decision was the right one for those who were {words.truth()}.",
+        "Groups": f"{capital('; '.join(against))}.",
+        "People": dataset.account_text,
+        "Compared within": within and f"The same {words.columns(within)}.",
+        "Taken as fair grounds": f"{capital(words.columns(grounds, 16)) or 'No column'}.",
+        "Who is alike": metric is not None and metric.name != MetricSettings().name and f"{kind.title}. {kind.description}",
+        "Left out by the analyst": unused and f"{capital(words.columns(unused, 10))}.",
+        "Left out by fairlab": dataset.left_out_text,
+    }
+    return {heading: text for heading, text in lines.items() if isinstance(text, str) and text}
+
+
+def _outcome(dataset: Dataset) -> str:
+    spec, words = dataset.spec, dataset.words
+    name = capital(words.column(spec.outcome))
+    if spec.amount:
+        return f"{name}, of which {'more' if dataset.sign > 0 else 'less'} is better."
+    if spec.cutoff is not None:
+        return f"Favourable: {words.outcome()}."
+    sides = []
+    for side, lines in dataset.outcomes.groupby("side", sort=False):
+        values = (f"{words.value(spec.outcome, line.value)} ({line.rows:,})" for line in lines.itertuples())
+        sides.append(f"{capital(str(side))}: {name_some(values, 4)}.")
+    return " ".join([f"{name}.", *sorted(sides, key=lambda text: "FUL".find(text[0]))])
+
+
+def _lines(*texts: str, width: float = _WIDTH) -> int:
+    return sum(math.ceil(len(text) / width) for text in texts)
+
+
+def page_one(found: Findings, fixed: Iterable[str], basis: Iterable[str], note: str) -> PageOne:
+    """Fill the sheet in order of need: the first finding and its basis, the note, the cautions, the other findings."""
+    first, *others = found.leading or [None]
+    if first is None:
+        return PageOne([], [], len(found.cautions), len(note))
+    answer, *detail = found.statement(first).lines
+    room: float = _LINES - 18 - _lines(*fixed) - _lines(*basis, width=0.75 * _WIDTH)
+    room -= 1.5 * _lines(answer, width=0.6 * _WIDTH) + 1.15 * _lines(*detail, width=0.85 * _WIDTH)
+    kept = len(note)
+    while kept and _lines(*(line or " " for line in note[:kept].splitlines())) > max(room - 8, 3):
+        kept = max(note.rfind(" ", 0, kept - 1), note.rfind("\n", 0, kept - 1), kept - _WIDTH, 0)
+    room -= _lines(*(line or " " for line in note[:kept].splitlines())) + (2 if note else 0)
+
+    cautions = 0
+    for caution in found.cautions:
+        # Those that can hide or fake a gap come first, and only they may take the other findings' room.
+        if (need := _lines(caution) + 0.8) > room - (0 if caution.spoils else min(4 * len(others), 8)):
+            break
+        room, cautions = room - need, cautions + 1
+    shown = [first]
+    for one in others:
+        answer, *detail = found.statement(one).lines
+        if (need := _lines(answer, width=0.9 * _WIDTH) + _lines(*detail[:1]) + 0.6) > room:
+            break
+        room -= need
+        shown.append(one)
+    pictured = [one for one in shown if one.kind != facts.SUBGROUP]
+    return PageOne(shown, pictured[: _MOST_PICTURED if room >= 5 else 1], cautions, kept)
+
+
+def render(
+    found: Findings,
+    title: str,
+    *,
+    note: str = "",
+    basis: Mapping[str, str] | None = None,
+    guesses: Sequence[str] = (),
+    picture: Markup | None = None,
+    sections: Sequence[Section] = (),
+    methods: Sequence[Section] = (),
+    appendix: Sequence[Section] = (),
+) -> str:
+    """The report on any audit's findings.
+
+    `basis` is by default the `judgements`, and `picture` the gaps from raw to adjusted. `guesses` are roles that nobody
+    confirmed. `sections` join the evidence, and `methods` the account of how it was made.
+    """
+    if not isinstance(note, str):
+        raise InputError(f"The note must be a text, not {note!r}.")
+    note, words = note.strip(), found.words
+    basis = judgements(found) if basis is None else basis
+    short = {heading: _cut(text) for heading, text in basis.items()}
+    page = page_one(found, [title, title, " ".join(guesses)], short.values(), note)
+    terms = frozenset[str]() if found.dataset is None else html.terms_in(found.dataset.frame)
+    with html.unexplained(terms):
+        text = _TEMPLATES.get_template("report.html").render(
+            found=found,
+            title=title,
+            note=note,
+            page=page,
+            basis=short,
+            whole_basis={heading: text for heading, text in basis.items() if text != short[heading]},
+            guesses=guesses,
+            picture=charts.gaps_chart(page.pictured, words) if picture is None else picture,
+            evidence=[*_counted(found), *_compared(found), *sections],
+            methods=[*_methods(found), *methods],
+            appendix=appendix,
+            limits=notes.LIMITS,
+            versions=joined([*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"], 9),
             today=datetime.date.today().isoformat(),
-            bokeh=[Markup(script) for script in Resources("inline", components=["bokeh"]).js_raw],
             css=Markup(html.CSS),
-            embedded=embedded,
-            plot=plot,
-            of_group=of_group,
-            gap_plots=gap_plots,
-            group_plots=group_plots,
-            tables=tables,
-            notes=notes,
-            wording=wording,
             html=html,
         )
+    return text.replace("<!-- terms -->", html.terms_html(text))
 
 
-def _groups_to_explain(found: Findings) -> list[tuple[str, str]]:
-    """The compared groups that the leading findings name, or else the one with the surest gap."""
-    if found.comparison is None or found.comparison.gaps["raw_gap"].isna().all():
-        return []
-    leading = found.table[found.table["leads"]].itertuples()
-    groups = [found._compared(line.attribute, line.group, line.reference) for line in leading]
-    surest = wording.leading(found.comparison.gaps)
-    return list(dict.fromkeys(filter(None, groups))) or [(surest["attribute"], surest["group"])]
+def write(path: str | PathLike[str], found: Findings, title: str = "Audit", **parts: object) -> None:
+    """Write what `render` gives."""
+    write_atomically(path, render(found, title, **parts))  # type: ignore[arg-type]
 
 
-def _settings(results: Results) -> pd.DataFrame:
-    chosen, pairs = results.choices.keywords(), results.choices.pairs
-    origins = pairs.to_frame()["origin"].value_counts()
-    values = {
-        **{name: value for name, value in results.dataset.spec.to_dict().items() if value not in (None, [], {})},
-        **results.source.options,
-        "metric": chosen["metric"],
-        **chosen["metric_options"],
-        "pairs": ", ".join(f"{count:,} {origin}" for origin, count in origins.items()) or "none",
-        **chosen["audit"],
-        **chosen["rules"],
-    }
-    texts = [", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value) for value in values.values()]
-    return pd.DataFrame({"Setting": list(values), "Value": texts})
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_JUDGEMENT else f"{text[:_LONGEST_JUDGEMENT]}… (in full under Methods)"
+
+
+def _counted(found: Findings) -> Iterable[Section]:
+    """The evidence that takes no more than counting."""
+    words = found.words
+    if found.groups is not None:
+        yield Section("How each group fared", [charts.groups_chart(found.groups, words)])
+    if found.impact is not None:
+        table = tables.impact_table(found.impact, words)
+        yield Section("Impact", [html.note_html(f"Selected means {words.outcome()}. {notes.IMPACT}"), table])
+    if found.errors is not None:
+        note = html.note_html(notes.ERRORS.format(truth=words.truth()))
+        yield Section("Errors", [note, tables.errors_table(found.errors, words)])
+    if found.calibration is not None:
+        yield Section("Calibration", [tables.calibration_table(found.calibration, words)])
+
+
+def _compared(found: Findings) -> Iterable[Section]:
+    comparison, words = found.comparison, found.words
+    if comparison is not None and len(comparison.gaps):
+        yield Section("Among alike people", [html.note_html(notes.GAPS), tables.gaps_table(comparison.gaps)])
+        for line in found.compared:
+            raw = facts.raw_finding(line, comparison.explained)
+            explained = of_group(comparison.explained, raw.attribute, raw.group)
+            if raw.behind != raw.group:
+                raw, explained = raw.facing(raw.behind), explained.assign(gap=-explained["gap"])
+            if chart := charts.waterfall_chart(raw, explained, words):
+                heading = f"What accounts for the gap of {words.group(raw.attribute, raw.group)}"
+                yield Section(heading, [chart, html.note_html(notes.WATERFALL)])
+    if (subgroups := found.subgroups) is not None:
+        table = tables.subgroups_table(subgroups.table, words.spec.amount)
+        yield Section("Subgroups", [subgroups.summary, *([html.note_html(notes.SUBGROUPS), table] if len(table) else [])])
+
+
+def _methods(found: Findings) -> Iterable[Section]:
+    if (dataset := found.dataset) is not None:
+        yield Section("How the figures were made", notes.methods(found))
+        yield Section("Where every row went", [dataset.account.set_axis(["Rows", "Number"], axis="columns")])

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
-from markupsafe import Markup
+from markupsafe import Markup, escape
+
+from fairlab._utils.frames import counted
 
 COLOURS, STYLE = (files("fairlab.report").joinpath(name).read_text("utf-8") for name in ("colours.css", "style.css"))
 CSS = COLOURS + STYLE
@@ -118,6 +120,29 @@ def people_html(people: pd.DataFrame) -> Markup:
     table = pd.DataFrame(lines, columns=[f"{people.index.name or 'Row'} {row_id}" for row_id in people.index])
     table.insert(0, "Column", people.columns)
     return table_html(table, [len(set(line)) > 1 for line in lines])
+
+
+def note_html(text: str) -> Markup:
+    """A paragraph in small type."""
+    return Markup('<p class="note">{}</p>').format(explained(text))
+
+
+def part_html(part: str | pd.DataFrame) -> Markup:
+    """A DataFrame as a table, and a plain string as a paragraph."""
+    if isinstance(part, pd.DataFrame):
+        return table_html(part)
+    return part if isinstance(part, Markup) else Markup("<p>{}</p>").format(explained(part))
+
+
+def counts_text(counts: dict[str, int]) -> str:
+    """ "2 findings and 1 caution", without those of which there are none."""
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+
+def terms_html(page: str) -> Markup:
+    """The terms of the glossary that a page explains on hover, as a list, since paper has no hover."""
+    used = [f"{term[0].upper()}{term[1:]}. {text}" for term, text in GLOSSARY.items() if f'title="{escape(text)}"' in page]
+    return Markup('<h3>Terms</h3><div class="note">{}</div>').format(list_html("", map(escape, used))) if used else Markup()
 
 
 def legend_html(colours: dict[str, str]) -> Markup:

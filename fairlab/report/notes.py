@@ -1,5 +1,8 @@
 """How to read each piece of evidence. The report and the Audit screen say the same."""
 
+from fairlab.audit.findings import Findings
+from fairlab.audit.wording import LIMITS as LIMITS
+
 IMPACT = (
     "The impact ratio is a group's rate over the highest, leaving unknown and tiny groups aside. Four-fifths is a rule "
     "of thumb, not a verdict. The shortfall is how many more would have been selected at the two groups' common rate. "
@@ -32,3 +35,8 @@ SUBGROUPS = (
     "correcting for the whole search. Its gap and interval allow for having been picked as the worst."
 )
 CASES = "The ranking picks files to read, and proves nothing about any one decision."
+
+
+def methods(found: Findings) -> list[str]:
+    """Paragraphs from which another analyst could make the same figures."""
+    return []

@@ -121,8 +121,13 @@ class Analysis:
         """What `findings` gives under these choices."""
         return self._steps["findings"]
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self, *, appendix: bool = True) -> dict[str, Any]:
         """The report's figures and cautions.
+
+        Parameters
+        ----------
+        appendix : bool
+            Include the figures of the rules and the scorecard that fairlab fits, which takes longer.
 
         Returns
         -------
@@ -135,15 +140,19 @@ class Analysis:
         >>> fairlab.Analysis(*fairlab.load_example("loans", rows=200)).figures()["outcome"]
         'decision = approved'
         """
-        return self._steps["results"].figures()
+        return self._steps["results"].figures(self._steps["appendix"] if appendix else None)
 
-    def report(self, path: str | PathLike[str], *, include_rows: bool = False) -> None:
+    def report(self, path: str | PathLike[str], *, note: str | None = None, appendix: bool = False, include_rows: bool = False) -> None:
         """Write the report as one HTML file.
 
         Parameters
         ----------
         path : str or path
             Where to write it.
+        note : str, optional
+            Your own words, for page one. By default those that were saved with the analysis.
+        appendix : bool
+            Add the rules and the scorecard that fairlab fits to the table.
         include_rows : bool
             Add individual people's rows, for case review.
 
@@ -153,10 +162,9 @@ class Analysis:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     fairlab.Analysis(*fairlab.load_example("loans", rows=200)).report(f"{folder}/report.html")
         """
-        from fairlab.report.document import render  # loads the plotting libraries
-
         require_folder(Path(path))
-        write_atomically(path, render(self._steps["results"], include_rows))
+        fitted = self._steps["appendix"] if appendix else None
+        write_atomically(path, self._steps["results"].report(fitted, include_rows=include_rows, note=note))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the choices, but not the table, as JSON. `load` has an example.

@@ -1,0 +1,115 @@
+"""The report's pictures: figures with their intervals, drawn in HTML, so that they print and need no script."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from fairlab.audit.facts import GAP, TOGETHER, Finding, Part
+from fairlab.audit.wording import Phrases
+from fairlab.data.labels import Words, capital, number, places_for
+from fairlab.report.html import TEMPLATES
+
+_MOST_PARTS = 8
+
+
+class Line(NamedTuple):
+    """A bar from `start` to `value`, with a whisker from `low` to `high`. Without a value it is a heading.
+
+    `tone` is "raw", "adjusted", "part" or "unsure", or a number from 0 to 5 for a group's colour.
+    """
+
+    label: str
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    text: str = ""
+    tone: str | int = "raw"
+    start: float = 0.0
+
+
+def interval_chart(lines: Iterable[Line], axis: str, tick: Callable[[float], str] | None = None) -> Markup:
+    """The lines on one scale, which always takes in 0. `tick` writes a number on the axis."""
+    lines = list(lines)
+    ends = np.array([[line.value, line.low, line.high, line.start] for line in lines], dtype=float).ravel()
+    ends = np.append(ends[np.isfinite(ends)], 0)
+    if not (span := np.ptp(ends)):
+        return Markup()
+    step = next(size for size in 10.0 ** -places_for(span / 4) * np.array([1, 2, 5, 10]) if span / size <= 6)
+    left, right = ends.min() - 0.03 * span, ends.max() + 0.03 * span
+    marks = np.arange(math.ceil(left / step), math.floor(right / step) + 1) * step
+
+    def place(value: float) -> float:
+        return round(100 * (value - left) / (right - left), 2)
+
+    def stretch(*values: float) -> Markup:
+        if not np.isfinite(values).all():
+            return Markup()
+        return Markup("left: {}%; width: {:.2f}%").format(place(min(values)), place(max(values)) - place(min(values)))
+
+    ticks = [(place(mark), tick(mark) if tick else number(mark, places_for(step))) for mark in marks]
+    return Markup(TEMPLATES.get_template("chart.html").render(lines=lines, ticks=ticks, stretch=stretch, zero=place(0), axis=axis))
+
+
+def _line(said: Phrases, label: str, gap: Finding | Part, tone: str, start: float = 0.0) -> Line:
+    value = gap.estimate if isinstance(gap, Finding) else gap.gap
+    scale = 1 if said.one.amount else 100
+    text = "no figure" if math.isnan(value) else said.signed(value, gap.low, gap.high)
+    ends = (scale * (start + end) for end in (value, gap.low, gap.high))
+    return Line(label, *ends, text=text, tone=tone, start=scale * start)  # type: ignore[misc]
+
+
+def gap_axis(words: Words, amount: bool) -> str:
+    unit = f"in {words.spec.unit or words.column(words.spec.outcome)}" if amount else "in percentage points"
+    return f"Gap {unit}, with its 95% interval. To the right is worse for the first group."
+
+
+def gaps_chart(found: Iterable[Finding], words: Words) -> Markup:
+    """Each finding's gap, from raw to adjusted. Those in another unit than the first's are left out."""
+    lines, shown = list[Line](), [one for one in found if not math.isnan(one.estimate)]
+    for one in (one for one in shown if one.amount == shown[0].amount):
+        said = Phrases(one, words)
+        raw, adjusted = (one.raw, one) if one.raw else (one, one.adjusted)
+        lines.append(Line(capital(f"{said.who} against {said.second}")))
+        lines.append(_line(said, capital(said.measure(raw)), raw, "raw"))
+        if adjusted:
+            tone = "adjusted" if adjusted.verdict == GAP else "unsure"
+            lines.append(_line(said, capital(said.measure(adjusted)), adjusted, tone))
+            lines += [_line(said, f"Without {words.columns(part.columns, 2)}", part, "part") for part in adjusted.without]
+    return interval_chart(lines, gap_axis(words, shown[0].amount)) if shown else Markup()
+
+
+def waterfall_chart(raw: Finding, explained: pd.DataFrame, words: Words) -> Markup:
+    """The raw gap, each column's part of it, and what remains. `explained` holds the parts of the gap as it faces."""
+    if raw.adjusted is None or math.isnan(raw.adjusted.estimate) or explained.empty:
+        return Markup()
+    said, level, scale = Phrases(raw, words), raw.estimate, 1 if raw.amount else 100
+    named = explained[explained["column"] != TOGETHER]
+    named = named.loc[named["gap"].abs().nlargest(_MOST_PARTS).index]
+    steps = [(words.column(line.column), line.gap) for line in named.itertuples()]
+    steps.append(("all else, and columns together", level - raw.adjusted.estimate - named["gap"].sum()))
+    lines = [_line(said, "Raw gap", raw, "raw")]
+    for name, part in steps:
+        lines.append(Line(capital(name), scale * (level - part), text=said.signed(-part), tone="part", start=scale * level))
+        level -= part
+    lines.append(_line(said, capital(said.measure(raw.adjusted)), raw.adjusted, "adjusted"))
+    return interval_chart(lines, gap_axis(words, raw.amount))
+
+
+def groups_chart(groups: pd.DataFrame, words: Words, most: int = 24) -> Markup:
+    """Each group's rate or mean, from `overview_of`, for the `most` largest."""
+    amount, lines = words.spec.amount, []
+    present = groups[groups["rows"] > 0].nlargest(most, "rows").sort_index()
+    for attribute, rows in present.groupby("attribute", sort=False):
+        lines.append(Line(capital(words.column(str(attribute)))))
+        for line in rows.itertuples():
+            level = words.amount(line.value, line.low, line.high) if amount else f"{line.value:.1%}"
+            # The interval of two or three amounts can be wider than all the rest of the chart.
+            ends = np.clip([line.low, line.high], min(2 * present["value"].min(), 0), max(2 * present["value"].max(), 0))
+            figures = (1 if amount else 100) * np.array([line.value, *ends])
+            lines.append(Line(words.value(line.attribute, line.group), *figures, text=f"{level} of {line.rows:,}"))  # type: ignore[misc]
+    axis = f"Mean {words.column(words.spec.outcome)}" if amount else f"{capital(words.outcome())}, in per cent"
+    return interval_chart(lines, f"{axis}, with its 95% interval and the number of people.")
