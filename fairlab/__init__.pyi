@@ -1,14 +1,15 @@
 from . import distances as distances
-from .audit.facts import Finding as Finding
-from .audit.findings import Findings as Findings
+from .analysis.analysis import Analysis as Analysis
 from .analysis.model_audit import ModelAudit as ModelAudit
 from .analysis.model_audit import audit_model as audit_model
 from .analysis.model_comparison import ModelComparison as ModelComparison
 from .analysis.model_comparison import compare_models as compare_models
-from .audit.findings import findings as findings
 from .audit.comparable.cases import compare_cases as compare_cases
 from .audit.comparable.comparison import Comparison as Comparison
 from .audit.errors import error_rates as error_rates
+from .audit.facts import Finding as Finding
+from .audit.findings import Findings as Findings
+from .audit.findings import findings as findings
 from .audit.impact import impact_ratios as impact_ratios
 from .audit.rates import group_rates as group_rates
 from .audit.subgroups.result import Subgroups as Subgroups
@@ -39,7 +40,6 @@ from .models.candidates import training_rows as training_rows
 from .models.penalty import FairPenalty as FairPenalty
 from .models.repair import FairPostprocessor as FairPostprocessor
 from .models.trees import BoostedTrees as BoostedTrees
-from .analysis.analysis import Analysis as Analysis
 from .results import Caution as Caution
 from .rules.daar import DAAR as DAAR
 from .rules.explaining import RowExplanation as RowExplanation

@@ -9,10 +9,10 @@ import pandas as pd
 
 from fairlab._utils.devices import Device
 from fairlab.analysis.choices import Choices
-from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.saved import from_json, to_json
 from fairlab.analysis.source import Source
+from fairlab.audit.findings import Findings
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.io.writing import require_folder, write_atomically
@@ -142,7 +142,9 @@ class Analysis:
         """
         return self._steps["results"].figures(self._steps["appendix"] if appendix else None)
 
-    def report(self, path: str | PathLike[str], *, note: str | None = None, appendix: bool = False, include_rows: bool = False) -> None:
+    def report(
+        self, path: str | PathLike[str], *, note: str | None = None, appendix: bool = False, include_rows: bool = False
+    ) -> None:
         """Write the report as one HTML file.
 
         Parameters

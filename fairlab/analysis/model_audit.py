@@ -11,7 +11,7 @@ from fairlab._utils.devices import Device
 from fairlab._utils.display import as_html
 from fairlab._utils.frames import name_some
 from fairlab.analysis.findings import Findings
-from fairlab.analysis.pipeline import findings_of
+from fairlab.audit.findings import findings_of
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import groupings
 from fairlab.data.proxies import proxy_ranking

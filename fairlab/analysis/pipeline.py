@@ -9,23 +9,19 @@ from typing import Any
 
 import pandas as pd
 
-from fairlab._utils.arguments import several
-from fairlab._utils.devices import Device, resolve_device
+from fairlab._utils.devices import Device
 from fairlab._utils.runner import Graph, Step
 from fairlab.analysis.choices import Choices
-from fairlab.audit.findings import Findings, completed, first_findings
 from fairlab.analysis.results import Appendix, Results
 from fairlab.analysis.source import Source
 from fairlab.audit.comparable.cases import compare
 from fairlab.audit.comparable.comparison import Comparison
+from fairlab.audit.findings import Findings, completed, first_findings
 from fairlab.audit.rates import rates_of
 from fairlab.audit.settings import AuditSettings
-from fairlab.audit.strata import Within
 from fairlab.audit.subgroups.result import Subgroups, subgroups_of
-from fairlab.data.dataset import Dataset, prepare
-from fairlab.data.spec import Spec
-from fairlab.errors import warn_all
-from fairlab.metrics.metric import Metric, as_metric, fit_on
+from fairlab.data.dataset import Dataset
+from fairlab.metrics.metric import fit_on
 from fairlab.metrics.pairs import Pairs
 from fairlab.models.candidates import fit_scorecard
 from fairlab.models.evaluation import split_rows

@@ -17,7 +17,7 @@ from fairlab.data.dataset import Dataset
 from fairlab.data.examples import EXAMPLES
 from fairlab.data.guessed import Guessed, unconfirmed
 from fairlab.errors import describe
-from fairlab.io.export import fingerprint
+from fairlab.io.writing import fingerprint
 from fairlab.report import html, notes
 from fairlab.report.cases import case_html
 from fairlab.report.document import Section, judgements, render
@@ -155,15 +155,21 @@ class Results:
         if self.omitted:
             yield Section(heading, [html.cautions_html(self.omitted)])
         elif varied is not None and self.findings.compared:
-            said = [wording.sensitivity_summary(varied, line["attribute"], line["group"]) for line in self.findings.compared]
+            said = [
+                wording.sensitivity_summary(varied, line["attribute"], line["group"]) for line in self.findings.compared
+            ]
             cautions = html.cautions_html(varied.attrs["cautions"])
-            yield Section(heading, [*said, html.note_html(notes.SENSITIVITY), cautions, tables.sensitivity_table(varied)])
+            yield Section(
+                heading, [*said, html.note_html(notes.SENSITIVITY), cautions, tables.sensitivity_table(varied)]
+            )
 
     def _cases(self) -> Iterator[Section]:
         for line in self.findings.compared[:1]:
             assert self.findings.comparison is not None
             cases = self.findings.comparison.review(line["attribute"], line["group"], people=10, counterparts=2)
-            shown = [case_html(case, self.source, self.dataset) for _, case in cases.groupby("case")]
+            shown = [
+                case_html(case, *self.source.name_case(self.dataset, case["id"])) for _, case in cases.groupby("case")
+            ]
             note = f"This section holds individual people's rows. {notes.CASES} Differences are highlighted."
             yield Section("Cases to review", [html.note_html(note), *(shown or ["No case stands out."])])
 
@@ -179,7 +185,9 @@ class Results:
             **chosen["audit"],
             **(chosen["rules"] if with_rules else {}),
         }
-        texts = [", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value) for value in values.values()]
+        texts = [
+            ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value) for value in values.values()
+        ]
         credit = [f"{EXAMPLES[source.name]}."] if source.kind == "example" else []
         if source.notes:
             yield Section("How the file was read", [html.list_html("", source.notes)])

@@ -15,7 +15,7 @@ from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.guessed import Guessed
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.io.export import fingerprint
+from fairlab.io.writing import fingerprint
 from fairlab.metrics.pairs import Pairs
 from fairlab.metrics.registry import METRICS
 

@@ -38,6 +38,10 @@ class Source:
         labels = self.row_labels(dataset, [row_id])
         return f"{dataset.spec.id or str(labels.name).lower()} {label(labels[0])}"
 
+    def name_case(self, dataset: Dataset, row_ids: pd.Series) -> tuple[pd.Index, str]:
+        """The labels of a person and their counterparts, and the person's name."""
+        return self.row_labels(dataset, row_ids), self.name_row(dataset, row_ids.iloc[0])
+
     def find_row(self, dataset: Dataset, typed: str) -> Hashable:
         """The id of the row that `name_row` calls `typed`, with or without its first word."""
         labels, typed = self.row_labels(dataset, dataset.frame.index), typed.strip()

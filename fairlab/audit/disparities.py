@@ -134,7 +134,9 @@ class Disparities:
             for other in dict.fromkeys([grouping.reference, *yardsticks, *rivals]):
                 if grouping.unknown[other]:
                     continue
-                asked = open_groups if other in (grouping.reference, *yardsticks) else open_groups & {grouping.reference}
+                asked = (
+                    open_groups if other in (grouping.reference, *yardsticks) else open_groups & {grouping.reference}
+                )
                 for group in sorted(asked & set(np.flatnonzero(measured.gaps(other).low > 0).tolist())):
                     if (p_value := measured.p_value(group, other) * tests) < LEVEL:
                         open_groups.remove(group)

@@ -120,7 +120,10 @@ class Findings:
         """The rows of `comparison.gaps` behind the leading findings."""
         if self.comparison is None:
             return []
-        lines = {(line["attribute"], frozenset(line[["group", "reference"]])): line for _, line in self.comparison.gaps.iterrows()}
+        lines = {
+            (line["attribute"], frozenset(line[["group", "reference"]])): line
+            for _, line in self.comparison.gaps.iterrows()
+        }
         keys = dict.fromkeys((one.attribute, frozenset([one.group, one.reference])) for one in self.leading)
         return [lines[key] for key in keys if key in lines]
 
@@ -303,7 +306,9 @@ def first_findings(dataset: Dataset, settings: AuditSettings, cautions: tuple[st
         Disparities(dataset, settings).all(),
         dataset.words,
         [*map(as_caution, cautions), *dataset.cautions],
-        impact=rates.impact_of(dataset, crossed=crosses(dataset, settings), **levels) if dataset.has_favourable else None,
+        impact=rates.impact_of(dataset, crossed=crosses(dataset, settings), **levels)
+        if dataset.has_favourable
+        else None,
         errors=rates.errors_of(dataset, crossed=settings.crossed, **levels) if judged else None,
         calibration=rates.calibration_curve(dataset) if judged and rates.is_score(dataset) else None,
         groups=rates.overview_of(dataset),

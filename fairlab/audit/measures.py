@@ -115,7 +115,7 @@ class Measured(NamedTuple):
         return difference_p_value(self.figures, group, reference, self.counted)
 
     def yardsticks(self, least: int = MIN_ROWS) -> np.ndarray:
-        """The groups that others can be held against, largest first: not unknown, nor under `least` people or 2% of all.
+        """The groups to hold others against, largest first: not unknown, nor under `least` people or 2% of all.
 
         Where all are that small, the larger ones count.
         """

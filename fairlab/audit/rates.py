@@ -9,23 +9,26 @@ import numpy as np
 import pandas as pd
 
 from fairlab._utils.frames import clean_column, kind_of, named_frame, require_column
-from fairlab.audit.measures import CALIBRATION, FOUR_FIFTHS, competing
 from fairlab.audit.measures import (
     AUC,
+    CALIBRATION,
     FALSE_NEGATIVES,
     FALSE_POSITIVES,
+    FOUR_FIFTHS,
     MEAN,
     MEDIAN,
     PRECISION,
     RATE,
     Measured,
     Rows,
+    Within,
     across_strata,
+    competing,
     measure,
     scores_of,
+    strata_of,
     truth_of,
 )
-from fairlab.audit.strata import Strata, Within, strata_of
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import Grouping, groupings
 from fairlab.data.spec import Spec
@@ -201,13 +204,14 @@ def impact_ratios(
     DataFrame
         One row a group: `attribute`, `group`, `rows`, `selected`, `rate` (95% interval `rate_low` to `rate_high`),
         `reference` and `reference_rate`, `ratio` (`low` to `high`), `gap` (`gap_low` to `gap_high`), the two-sided,
-        uncorrected `p_value` of Fisher's exact test, and the `shortfall`: how many more would have been selected at the two groups' common
-        rate. `under_four_fifths` marks that rule of thumb, which is no verdict, and `note` an unknown or small group.
+        uncorrected `p_value` of Fisher's exact test, and the `shortfall`: how many more would have been selected at
+        the two groups' common rate. `under_four_fifths` marks that rule of thumb, which is no verdict, and `note` an
+        unknown or small group.
 
-        With `within`, that column names the level, or is "(pooled)" for the Mantel-Haenszel ratio and test over
-        all levels. There `rate` and `reference_rate` are the two groups' over the same mix of levels. With a pool in
-        the Spec, those lines are the only ones. Under weights or clusters the tests are approximate, and `rows` and `selected` stay plain counts.
-        `attrs` holds the `outcome` in words and the `cautions`.
+        With `within`, that column names the level, or is "(pooled)" for the Mantel-Haenszel ratio and test over all
+        levels. There `rate` and `reference_rate` are over the same mix of levels, while `rows` and `selected` stay
+        plain counts, as they do under weights. With a pool in the Spec, only the pooled lines are given. Under weights
+        or clusters the tests are approximate. `attrs` holds the `outcome` in words and the `cautions`.
 
     Examples
     --------

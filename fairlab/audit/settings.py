@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fairlab._utils.arguments import choice
-from fairlab.audit.strata import PERIODS
+from fairlab.audit.measures import PERIODS
 from fairlab.errors import InputError, whole_number
 
 MOST_K = 256

@@ -164,12 +164,17 @@ def _not_zero(value: float, places: int) -> str:
     return number(value, places + 1 if value and not round(value, places) else places)
 
 
+def _times(ratio: float) -> str:
+    """A whole number where that is off by under a twentieth, and else one decimal."""
+    whole = round(ratio)
+    return _TIMES.get(whole, f"{whole} times") if abs(ratio - whole) < ratio / 20 else f"{ratio:.1f} times"
+
+
 def as_often(value: float, base: float) -> str:
     """One rate against another: "three times as often", "1.8 times as often" or "34% less often"."""
     ratio = value / base if base > 0 else math.nan
     if ratio >= 1.45:
-        rounded = round(ratio, 1 if ratio < 10 else 0)
-        return f"{_TIMES.get(int(rounded)) if rounded in _TIMES else f'{rounded:g} times'} as often"
+        return f"{_times(ratio)} as often"
     change = round(100 * abs(ratio - 1)) if math.isfinite(ratio) else 0
     return f"{change}% {'more' if ratio > 1 else 'less'} often" if 0 < change < 100 else ""
 
@@ -243,7 +248,8 @@ def _impact(said: Phrases) -> Statement:
     if one.verdict == GAP and round(ratio, 12) < FOUR_FIFTHS:
         basis.append(f"Their favourable rates' ratio, {min(ratio, 0.79):.2f}, is under the four-fifths rule of thumb.")
     if math.isfinite(one.bound):
-        basis.append(f"Between any two of its groups, the gap by {words.column(one.attribute)} could be as large as {_upwards(said, one.bound)}.")
+        pairs = f"Between any two groups by {words.column(one.attribute)}"
+        basis.append(f"{pairs}, the gap could be as large as {_upwards(said, one.bound)}.")
     if one.reason == facts.SPOILED:
         basis.append(_spoiled(said, one))
     if one.stratified is not None and one.adjusted is None:
@@ -298,7 +304,9 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
     elif gap < 0 and raw.verdict == GAP:
         figure = f"the gap turns round: {said.size(gap)} against {said.whom}"
     elif raw.verdict == GAP and said.bare(gap) != said.bare(raw.estimate) and gap < raw.estimate:
-        whole = f"that {said.size(raw.estimate)} gap remains" if raw.amount else f"those {said.size(raw.estimate)} remain"
+        whole = (
+            f"that {said.size(raw.estimate)} gap remains" if raw.amount else f"those {said.size(raw.estimate)} remain"
+        )
         return _sentence(among, f"{said.bare(gap)} of {whole} {said.interval(adjusted)}")
     elif raw.verdict == GAP:
         figure = f"the whole gap remains: {said.size(gap)}"
@@ -367,8 +375,7 @@ def strength(times: float) -> str:
         return f"{max(round(100 * times, -1 if times > 0.1 else 0), 1):.0f}% as strong"
     if times > 20:
         return "over 20 times as strong"
-    rounded = round(times, 1 if times < 2 else 0)
-    return "as strong" if rounded == 1 else f"{_TIMES.get(int(rounded)) if rounded in _TIMES else f'{rounded:g} times'} as strong"
+    return "as strong" if times < 1.05 else f"{_times(times)} as strong"
 
 
 def _accounts(said: Phrases, adjusted: Finding) -> str:
@@ -397,7 +404,9 @@ def _comparable(said: Phrases) -> Statement:
 def _hidden_by(said: Phrases) -> str:
     if (raw := said.one.raw) is None:
         return ""
-    own, theirs = (rate if raw.amount or tells_favourable(raw) else 1 - rate for rate in (raw.value, raw.reference_value))
+    own, theirs = (
+        rate if raw.amount or tells_favourable(raw) else 1 - rate for rate in (raw.value, raw.reference_value)
+    )
     figures = f"{said.level(own)} for {said.who} and {said.level(theirs)} for {said.second}"
     verb = "point the other way" if raw.high < 0 else "point the same way" if raw.low > 0 else "do not show it"
     return f"The raw figures {verb}: {figures}."
@@ -532,3 +541,8 @@ def case_reason(case: pd.DataFrame) -> str:
         f"Of the people nearest to this one, {person['reference_rate']:.0%} in the reference group had the "
         f"favourable outcome, and {person['own_rate']:.0%} in the person's own.{beside if apart else ''}"
     )
+
+
+def level(value: float, amount: bool) -> str:
+    """A rate or an amount."""
+    return figure(value, True) if amount else f"{value:.1%}"

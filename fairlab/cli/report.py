@@ -6,19 +6,14 @@ from argparse import Namespace
 from collections.abc import Iterable
 
 from fairlab._utils.devices import resolve_device
-from fairlab._utils.frames import listing, name_some
-from fairlab.analysis.findings import Findings
+from fairlab._utils.frames import listing
 from fairlab.analysis.pipeline import Pipeline
-from fairlab.analysis.results import Results
-from fairlab.audit.impact import POOLED, SMALL, UNKNOWN
-from fairlab.audit.wording import named
+from fairlab.audit.findings import Findings
 from fairlab.cli.report_inputs import inputs
 from fairlab.cli.report_options import LIMIT_BROKEN
 from fairlab.data.guessed import unconfirmed
 from fairlab.errors import InputError
 from fairlab.io.writing import require_folder, write_atomically
-from fairlab.report.document import render
-from fairlab.stats.estimates import LEVEL
 
 
 def write_report(arguments: Namespace) -> int:
@@ -45,8 +40,12 @@ def write_report(arguments: Namespace) -> int:
         _tell(dataset.left_out_text)
     steps = Pipeline(source, dataset, choices, arguments.device, lambda step: _tell(f"{step}…"), guessed=guessed)
     early = {"findings": lambda found: _show(found, unconfirmed(guessed, dataset.spec))}
-    results, appendix = steps.together("with_appendix", **early) if arguments.appendix else (steps.together("results", **early), None)
-    write_atomically(arguments.output, results.report(appendix, include_rows=arguments.include_rows, note=arguments.note))
+    results, appendix = (
+        steps.together("with_appendix", **early) if arguments.appendix else (steps.together("results", **early), None)
+    )
+    write_atomically(
+        arguments.output, results.report(appendix, include_rows=arguments.include_rows, note=arguments.note)
+    )
     if arguments.json is not None:
         write_atomically(arguments.json, json.dumps(results.figures(appendix), indent=2, ensure_ascii=False) + "\n")
     _tell(f"Wrote {' and '.join(map(str, outputs))}.", *results.omitted, *(appendix.omitted if appendix else []))

@@ -18,6 +18,8 @@ def report_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, default=Path("report.html"), metavar="HTML", help="default: %(default)s")
     add("--json", type=Path, metavar="JSON", help="also write the figures here")
+    add("--note", metavar="TEXT", help="your own words, for page one")
+    add("--appendix", action="store_true", help="add the rules and the scorecard that fairlab fits")
     add("--include-rows", action="store_true", help="put individual people's rows in the report")
     add("--least-impact-ratio", type=float, metavar="X", help="a limit, such as 0.8, for use in CI")
     add("--device", help="cpu (the default) or cuda")

@@ -51,7 +51,9 @@ def interval_chart(lines: Iterable[Line], axis: str, tick: Callable[[float], str
         return Markup("left: {}%; width: {:.2f}%").format(place(min(values)), place(max(values)) - place(min(values)))
 
     ticks = [(place(mark), tick(mark) if tick else number(mark, places_for(step))) for mark in marks]
-    return Markup(TEMPLATES.get_template("chart.html").render(lines=lines, ticks=ticks, stretch=stretch, zero=place(0), axis=axis))
+    return Markup(
+        TEMPLATES.get_template("chart.html").render(lines=lines, ticks=ticks, stretch=stretch, zero=place(0), axis=axis)
+    )
 
 
 def _line(said: Phrases, label: str, gap: Finding | Part, tone: str, start: float = 0.0) -> Line:
@@ -78,7 +80,9 @@ def gaps_chart(found: Iterable[Finding], words: Words) -> Markup:
         if adjusted:
             tone = "adjusted" if adjusted.verdict == GAP else "unsure"
             lines.append(_line(said, capital(said.measure(adjusted)), adjusted, tone))
-            lines += [_line(said, f"Without {words.columns(part.columns, 2)}", part, "part") for part in adjusted.without]
+            lines += [
+                _line(said, f"Without {words.columns(part.columns, 2)}", part, "part") for part in adjusted.without
+            ]
     return interval_chart(lines, gap_axis(words, shown[0].amount)) if shown else Markup()
 
 
@@ -93,7 +97,9 @@ def waterfall_chart(raw: Finding, explained: pd.DataFrame, words: Words) -> Mark
     steps.append(("all else, and columns together", level - raw.adjusted.estimate - named["gap"].sum()))
     lines = [_line(said, "Raw gap", raw, "raw")]
     for name, part in steps:
-        lines.append(Line(capital(name), scale * (level - part), text=said.signed(-part), tone="part", start=scale * level))
+        lines.append(
+            Line(capital(name), scale * (level - part), text=said.signed(-part), tone="part", start=scale * level)
+        )
         level -= part
     lines.append(_line(said, capital(said.measure(raw.adjusted)), raw.adjusted, "adjusted"))
     return interval_chart(lines, gap_axis(words, raw.amount))
@@ -108,7 +114,9 @@ def groups_chart(groups: pd.DataFrame, words: Words, most: int = 24) -> Markup:
         for line in rows.itertuples():
             level = words.amount(line.value, line.low, line.high) if amount else f"{line.value:.1%}"
             # The interval of two or three amounts can be wider than all the rest of the chart.
-            ends = np.clip([line.low, line.high], min(2 * present["value"].min(), 0), max(2 * present["value"].max(), 0))
+            ends = np.clip(
+                [line.low, line.high], min(2 * present["value"].min(), 0), max(2 * present["value"].max(), 0)
+            )
             figures = (1 if amount else 100) * np.array([line.value, *ends])
             lines.append(Line(words.value(line.attribute, line.group), *figures, text=f"{level} of {line.rows:,}"))  # type: ignore[misc]
     axis = f"Mean {words.column(words.spec.outcome)}" if amount else f"{capital(words.outcome())}, in per cent"

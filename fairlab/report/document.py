@@ -13,7 +13,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from fairlab._utils.frames import name_some
-from fairlab.audit import facts, tables, wording
+from fairlab.audit import facts, tables
 from fairlab.audit.disparities import within_of
 from fairlab.audit.facts import Finding
 from fairlab.audit.findings import Findings
@@ -55,7 +55,9 @@ def judgements(found: Findings, metric: MetricSettings | None = None) -> dict[st
         return {}
     spec, words = dataset.spec, dataset.words
     unused = [name for name in dataset.frame.columns if spec.role(name) == "ignored"]
-    against = (f"by {words.column(name)}, against {words.group(name, dataset.reference(name))}" for name in spec.protected)
+    against = (
+        f"by {words.column(name)}, against {words.group(name, dataset.reference(name))}" for name in spec.protected
+    )
     within, grounds = within_of(dataset, found.settings), [*dataset.grounds, *dataset.vectors]
     kind = METRICS[(metric or MetricSettings()).name]
     lines = {
@@ -65,7 +67,9 @@ def judgements(found: Findings, metric: MetricSettings | None = None) -> dict[st
         "People": dataset.account_text,
         "Compared within": within and f"The same {words.columns(within)}.",
         "Taken as fair grounds": f"{capital(words.columns(grounds, 16)) or 'No column'}.",
-        "Who is alike": metric is not None and metric.name != MetricSettings().name and f"{kind.title}. {kind.description}",
+        "Who is alike": metric is not None
+        and metric.name != MetricSettings().name
+        and f"{kind.title}. {kind.description}",
         "Left out by the analyst": unused and f"{capital(words.columns(unused, 10))}.",
         "Left out by fairlab": dataset.left_out_text,
     }
@@ -158,7 +162,9 @@ def render(
             methods=[*_methods(found), *methods],
             appendix=appendix,
             limits=notes.LIMITS,
-            versions=joined([*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"], 9),
+            versions=joined(
+                [*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"], 9
+            ),
             today=datetime.date.today().isoformat(),
             css=Markup(html.CSS),
             html=html,
@@ -204,7 +210,9 @@ def _compared(found: Findings) -> Iterable[Section]:
                 yield Section(heading, [chart, html.note_html(notes.WATERFALL)])
     if (subgroups := found.subgroups) is not None:
         table = tables.subgroups_table(subgroups.table, words.spec.amount)
-        yield Section("Subgroups", [subgroups.summary, *([html.note_html(notes.SUBGROUPS), table] if len(table) else [])])
+        yield Section(
+            "Subgroups", [subgroups.summary, *([html.note_html(notes.SUBGROUPS), table] if len(table) else [])]
+        )
 
 
 def _methods(found: Findings) -> Iterable[Section]:

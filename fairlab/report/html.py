@@ -87,6 +87,11 @@ def headline_html(finding: str, detail: str = "") -> Markup:
     return _MACROS.headline(finding, detail)
 
 
+def statement_html(lines: list[str], size: str = "") -> Markup:
+    """A finding's answer in bold, over its other sentences. `size` may be "lead"."""
+    return _MACROS.statement(lines, size)
+
+
 def tiles_html(tiles: Iterable[Tile]) -> Markup:
     """Labelled figures in a row that wraps."""
     return _MACROS.tiles(tiles)
@@ -141,8 +146,14 @@ def counts_text(counts: dict[str, int]) -> str:
 
 def terms_html(page: str) -> Markup:
     """The terms of the glossary that a page explains on hover, as a list, since paper has no hover."""
-    used = [f"{term[0].upper()}{term[1:]}. {text}" for term, text in GLOSSARY.items() if f'title="{escape(text)}"' in page]
-    return Markup('<h3>Terms</h3><div class="note">{}</div>').format(list_html("", map(escape, used))) if used else Markup()
+    used = [
+        f"{term[0].upper()}{term[1:]}. {text}" for term, text in GLOSSARY.items() if f'title="{escape(text)}"' in page
+    ]
+    return (
+        Markup('<h3>Terms</h3><div class="note">{}</div>').format(list_html("", map(escape, used)))
+        if used
+        else Markup()
+    )
 
 
 def legend_html(colours: dict[str, str]) -> Markup:

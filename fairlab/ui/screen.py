@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
+from fairlab.analysis.analysis import Analysis
 from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.audit.comparable.comparison import Comparison
@@ -12,7 +13,6 @@ from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs.collection import Pairs
-from fairlab.report.analysis import Analysis
 from fairlab.rules.daar import DAAR
 from fairlab.rules.scorecard import Scorecard
 from fairlab.ui.state import State, from_example, from_frame

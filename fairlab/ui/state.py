@@ -118,6 +118,7 @@ class State(param.Parameterized):
     thresholds = param.Parameter(Thresholds())
     scorecard_settings = param.Parameter(ScorecardSettings(monotone=True))
     audit_settings = param.Parameter(AuditSettings())
+    note = param.String("", doc="The analyst's own words for the report.")
     device = param.Selector(objects=["cpu"], label="Compute on")
     upload = param.Parameter(doc="The name and bytes of the file behind the table on screen, if it has one.")
     unread = param.Parameter(doc="The name and bytes of a file that was given since, and has not been read.")
@@ -224,7 +225,7 @@ class State(param.Parameterized):
             return
         if "source" in changes:
             # Settings that name columns would mean nothing in another table.
-            fresh = {"metric_settings": _OPENING_METRIC, "audit_settings": AuditSettings(), "guessed": {}}
+            fresh = {"metric_settings": _OPENING_METRIC, "audit_settings": AuditSettings(), "guessed": {}, "note": ""}
             previous = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload", "saved_pairs")}
             changes = fresh | changes | {"previous": previous | vars(self.choices), "unread": None, "visited": {}}
             changes |= {"view_state": {}, "own_models": {}}

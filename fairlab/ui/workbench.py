@@ -9,9 +9,9 @@ from fairlab.ui.screens.data.screen import DataView
 from fairlab.ui.screens.distances.screen import DistancesScreen
 from fairlab.ui.screens.metric.screen import MetricScreen
 from fairlab.ui.screens.models.screen import ModelsScreen
-from fairlab.ui.screens.overview.screen import OverviewScreen
+from fairlab.ui.screens.overview import OverviewScreen
 from fairlab.ui.screens.pairs.screen import PairsScreen
-from fairlab.ui.screens.report.screen import ReportScreen
+from fairlab.ui.screens.report import ReportScreen
 from fairlab.ui.screens.rules.screen import RulesScreen
 from fairlab.ui.sidebar import WithSidebar
 from fairlab.ui.state import unsaved_labels

@@ -49,7 +49,8 @@ class CaseList(View):
 
     def _open(self, case: Any) -> None:
         found = self._review.value
-        self._case.say(case_html(found[found["case"] == case], self._state.source, self._state.dataset))
+        people = found[found["case"] == case]
+        self._case.say(case_html(people, *self._state.source.name_case(self._state.dataset, people["id"])))
 
 
 class CasesView(GroupView):

@@ -62,14 +62,14 @@ class RatesView(View):
     def _show(self, found: Findings) -> None:
         for name, export in self._exports.items():
             export.visible = getattr(found, name) is not None
-        self._impact.say("" if found.impact is None else _impact(found.impact, found._dataset.spec.protected))
-        truth = found._dataset.truth_text or ""
+        self._impact.say("" if found.impact is None else _impact(found.impact, found.dataset.spec.protected))
+        truth = found.dataset.truth_text or ""
         heading = Markup('<div class="heading">Errors</div>') + _NOTE.format(notes.ERRORS.format(truth=truth))
         self._errors.say("" if found.errors is None else heading + first_lines(tables.errors_table(found.errors)))
         panes = []
         for attribute in [] if found.calibration is None else found.calibration["attribute"].unique():
             panes += [Text(f"Calibration by {attribute}", "heading"), plot_pane()]
-            panes[-1].object = calibration_plot(found.calibration, found._groups, attribute, truth)
+            panes[-1].object = calibration_plot(found.calibration, found.groups, attribute, truth)
         self._curves.objects = panes
 
     def _show_rates(self, rates: pd.DataFrame) -> None:

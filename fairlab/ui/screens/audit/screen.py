@@ -9,7 +9,6 @@ from fairlab.ui.screens.audit.cases import CasesView
 from fairlab.ui.screens.audit.comparable import ComparableView
 from fairlab.ui.screens.audit.rates import RatesView
 from fairlab.ui.screens.audit.subgroups import SubgroupsView
-from fairlab.ui.screens.overview.findings import verdict_html
 from fairlab.ui.widgets import Text, column
 
 
@@ -40,8 +39,8 @@ class AuditScreen(Screen):
         found: Findings | None = jobs["findings" if jobs["findings"].status == "ready" else "first_findings"].value
         if found is None:
             return
-        first, *rest = found.table["text"].tolist() + found._others
-        self._lead.say(headline_html(first) if len(found.table) else verdict_html(first))
+        first, *rest = [found.statement(one).raw for one in found.leading + found.further]
+        self._lead.say(headline_html(first))
         # Those that can hide or fake a gap stay in sight.
         serious = [caution for caution in found.cautions if getattr(caution, "spoils", False)][:2]
         others = [caution for caution in found.cautions if caution not in serious]

@@ -5,11 +5,10 @@ from typing import Any
 import pandas as pd
 import param
 
-from fairlab.analysis.sentences import level
 from fairlab.audit.comparable.comparison import Comparison
 from fairlab.audit.subgroups.result import Subgroups, sentence
 from fairlab.audit.tables import subgroups_table
-from fairlab.audit.wording import figure, with_unit
+from fairlab.audit.wording import figure, level, with_unit
 from fairlab.data.groups import of_group
 from fairlab.errors import InputError
 from fairlab.io.export import to_csv

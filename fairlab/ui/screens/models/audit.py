@@ -12,7 +12,7 @@ from fairlab.plots.models import drivers_plot
 from fairlab.report.html import cautions_html, headline_html, table_html, tiles_html
 from fairlab.ui.screens.models.picked import AUDIT_TITLE, figure_tile
 from fairlab.ui.screens.models.work import Work
-from fairlab.ui.screens.overview.findings import FindingsView
+from fairlab.ui.screens.overview import FindingsView
 from fairlab.ui.state import State
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, column, controls, plot_pane
@@ -61,7 +61,7 @@ class ModelAuditView(View):
             self._metric.value = work.chosen_metric
 
     def _draw(self, found: ModelAudit | Findings) -> None:
-        self._answers.say(f"Findings on its answers for {_findings(found)._dataset.people:,} held-out people")
+        self._answers.say(f"Findings on its answers for {_findings(found).dataset.people:,} held-out people")
         self._worst.visible = isinstance(found, ModelAudit) and not found.worst_cases.empty
         if not isinstance(found, ModelAudit):
             self._lead.say("A column cannot be asked about twins, so only its answers are audited.")

@@ -8,11 +8,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from fairlab.analysis.code import python_for
-from fairlab.analysis.findings import Findings
 from fairlab.analysis.results import Results
 from fairlab.analysis.saved import from_json, to_json
+from fairlab.audit.findings import Findings
 from fairlab.data.dataset import prepare
-from fairlab.report.document import render
 from fairlab.report.html import cautions_html, headline_html
 from fairlab.ui.screen import Screen
 from fairlab.ui.state import Changes
@@ -42,7 +41,7 @@ class ReportScreen(Screen):
 
         rows = Tick(label="Include individual people's rows, for case review")
         files = [
-            download("Download the report", "report.html", lambda: render(results.value, rows.value)),
+            download("Download the report", "report.html", lambda: results.value.report(include_rows=rows.value)),
             download("Download its figures", "figures.json", lambda: json.dumps(results.value.figures(), indent=2)),
         ]
 
@@ -72,7 +71,7 @@ class ReportScreen(Screen):
         )
 
         def show(found: Findings) -> None:
-            first = next(iter([*found.table["text"], *found._others]), found.summary)
+            first = found.statement(found.leading[0]).raw
             lead.say(headline_html("The report leads with:", first))
 
         return column(
