@@ -30,7 +30,7 @@ def test_the_same_figures_and_cautions_everywhere(tmp_path, monkeypatch, capsys)
     bench.analysis.save("saved.json")
 
     analysis = fairlab.Analysis.load("saved.json", table)
-    figures = analysis.figures()
+    figures = analysis.figures(appendix=False)
     assert figures["findings"]
     assert any("'interest'" in caution for caution in figures["cautions"])
     assert (shown.summary, shown.cautions) == (figures["finding"], figures["cautions"])
@@ -52,7 +52,7 @@ def test_the_same_figures_and_cautions_everywhere(tmp_path, monkeypatch, capsys)
 
 def test_the_report_screen_computes_nothing_twice():
     bench = Workbench(*fairlab.load_example("loans", rows=300))
-    results = bench._state.jobs["results"].result()
-    assert results.rules.model is bench.model
-    assert results.scorecard.model is bench.scorecard
+    results, appendix = bench._state.jobs["with_appendix"].result()
+    assert appendix.rules.model is bench.model
+    assert appendix.scorecard.model is bench.scorecard
     assert results.findings.comparison is bench.comparison

@@ -93,6 +93,11 @@ def to_json(source: Source, dataset: Dataset, choices: Choices, guessed: Guessed
     return json.dumps(content, indent=2, ensure_ascii=False, default=_plain) + "\n"
 
 
+def is_saved(content: bytes) -> bool:
+    """Whether a file is a saved analysis of any version, whole or not."""
+    return content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{" and f'"{FORMAT}"'.encode() in content
+
+
 def from_json(content: bytes, name: str) -> Saved:
     try:
         saved = json.loads(content)
