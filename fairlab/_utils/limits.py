@@ -7,6 +7,7 @@ from fairlab.errors import InputError
 DEFAULTS = {
     "upload_mb": 200,
     "unpacked_mb": 1_000,
+    "saved_mb": 50,
     "columns": 500,
     "levels": 1_000,
     "rules": 1_000_000,

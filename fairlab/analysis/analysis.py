@@ -1,6 +1,7 @@
 """An analysis as a whole: repeat it, report it, save it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,13 +11,14 @@ import pandas as pd
 from fairlab._utils.devices import Device
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.pipeline import Pipeline
-from fairlab.analysis.saved import from_json, to_json
+from fairlab.analysis.saved import read_saved, to_json
 from fairlab.analysis.source import Source
 from fairlab.audit.findings import Findings
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.io.writing import require_folder, write_atomically
 from fairlab.metrics.pairs import Pairs
+from fairlab.metrics.registry import MetricSettings
 
 
 class Analysis:
@@ -35,6 +37,8 @@ class Analysis:
         max_ds, monotone and worst_group.
     audit : dict, optional
         Any of k, crossed, within, period and sample; `sensitivity` or `subgroups` set to False skips that part.
+    note : str
+        Your own words for page one of the report. They are saved with the analysis.
     device : str, optional
         "cpu" or "cuda".
 
@@ -50,15 +54,16 @@ class Analysis:
         table: pd.DataFrame,
         spec: Spec,
         *,
-        metric: str = "protected_euclidean",
+        metric: str = MetricSettings.name,
         metric_options: Mapping[str, Any] | None = None,
         pairs: Pairs | None = None,
         rules: Mapping[str, Any] | None = None,
         audit: Mapping[str, Any] | None = None,
+        note: str = "",
         device: Device = None,
     ) -> None:
         listed = Pairs(() if pairs is None else pairs)
-        choices = Choices.from_keywords(listed, metric, metric_options or {}, rules or {}, audit or {})
+        choices = Choices.from_keywords(listed, metric, metric_options or {}, rules or {}, audit or {}, note)
         # The copy shares its memory until either is changed, and keeps the hash true to what was analysed.
         dataset = prepare(table.copy(deep=False) if isinstance(table, pd.DataFrame) else table, spec)
         self._steps = Pipeline(Source(), dataset, choices, device)
@@ -71,7 +76,13 @@ class Analysis:
 
     @classmethod
     def load(
-        cls, path: str | PathLike[str], table: pd.DataFrame, *, settings_only: bool = False, device: Device = None
+        cls,
+        path: str | PathLike[str],
+        table: pd.DataFrame,
+        *,
+        settings_only: bool = False,
+        answers: Mapping[str, Any] | None = None,
+        device: Device = None,
     ) -> Self:
         """Open a saved analysis.
 
@@ -83,6 +94,8 @@ class Analysis:
             The table that it was saved on.
         settings_only : bool
             Apply its roles and settings to another table, such as next month's, without the pairs.
+        answers : dict, optional
+            Changes to its Spec, such as one of the `choices` of a `Question` that its findings raise.
         device : str, optional
             "cpu" or "cuda".
 
@@ -99,7 +112,9 @@ class Analysis:
         ...     fairlab.Analysis.load(f"{folder}/saved.json", table[:500], settings_only=True).spec == spec
         True
         """
-        saved = from_json(Path(path).read_bytes(), Path(path).name)
+        saved = read_saved(path)
+        if answers:
+            saved = replace(saved, spec=saved.spec.updated(**answers))
         if settings_only:
             parts = Source(), prepare(table, saved.spec), saved.without_pairs()
         else:

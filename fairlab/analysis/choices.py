@@ -27,18 +27,23 @@ class Choices:
     note: str = ""
 
     @classmethod
-    def from_keywords(cls, pairs: Pairs, metric: Any, metric_options: Any, rules: Any, audit: Any) -> Self:
+    def from_keywords(
+        cls, pairs: Pairs, metric: Any, metric_options: Any, rules: Any, audit: Any, note: Any = ""
+    ) -> Self:
         """From the plain values that `Analysis` takes and the saved file holds."""
         if not all(isinstance(part, Mapping) for part in (metric_options, rules, audit)):
             raise InputError("metric_options, rules and audit must each be a dictionary of settings.")
         if not isinstance(metric, str):
             raise InputError("An analysis fits its own metric. Give the metric's name, and its metric_options.")
+        if not isinstance(note, str):
+            raise InputError(f"The note must be a text, not {note!r}.")
         if rules.get("max_proxy", 1) is None:  # as DAAR spells "no threshold"
             rules = {**rules, "max_proxy": 1.0}
         metric_settings = MetricSettings(metric, dict(metric_options))
         require_known(metric_settings)
         mining, thresholds, scorecard = _split("rules", rules, MiningSettings, Thresholds, ScorecardSettings)
-        return cls(metric_settings, pairs, mining, thresholds, scorecard, *_split("audit", audit, AuditSettings))
+        (audit_settings,) = _split("audit", audit, AuditSettings)
+        return cls(metric_settings, pairs, mining, thresholds, scorecard, audit_settings, note=note)
 
     def keywords(self) -> dict[str, Any]:
         """The inverse of `from_keywords`, less the pairs. Defaults are written out, as they may change."""
@@ -47,6 +52,7 @@ class Choices:
             "metric_options": self.metric_settings.options,
             "rules": asdict(self.mining) | asdict(self.thresholds) | asdict(self.scorecard_settings),
             "audit": asdict(self.audit_settings),
+            "note": self.note,
         }
 
 

@@ -1,26 +1,30 @@
-"""The saved analysis: one JSON file, described in docs/saved-format.md."""
+"""An analysis written down: as the JSON file of docs/saved-format.md, and as the Python that repeats it."""
 
 import json
+import os
 from collections.abc import Set
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import fairlab
+from fairlab._utils.limits import enforce, limit
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.source import READ_OPTIONS, Source
 from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.examples import example_options
 from fairlab.data.guessed import Guessed
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError
+from fairlab.errors import InputError, whole_number
 from fairlab.io.writing import fingerprint
-from fairlab.metrics.pairs import Pairs
+from fairlab.metrics.pairs import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS
 
 FORMAT = "fairlab analysis"
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Saved:
     sha256: str
     row_ids_sha256: str
     guessed: Guessed
+    version: int = VERSION
 
     def without_pairs(self) -> Choices:
         """The choices for another table, in which the pairs would name other people."""
@@ -46,14 +51,16 @@ class Saved:
         return replace(self.choices, pairs=Pairs())
 
     def dataset(self, table: pd.DataFrame) -> Dataset:
-        """`table` with the saved roles, if it is the table that was analysed."""
+        """`table` with the saved roles, if it is the table that was analysed. It may hold open questions."""
         if fingerprint(table) != self.sha256:
+            older = self.version < VERSION and self.source.kind == "file"
+            misread = " If it is the same file, the fairlab that saved it misread some of its cells." if older else ""
             raise InputError(
                 f"This analysis was saved on other data: {self.source.name}, with {self.rows:,} rows. The table at "
                 f"hand has {len(table):,} rows and differs in its values, names or order. Load that data first, "
-                "or apply only its settings to this table."
+                f"or apply only its settings to this table.{misread}"
             )
-        dataset = prepare(table, self.spec)
+        dataset = prepare(table, self.spec, ask=False)
         if self.choices.pairs and _ids_hash(dataset) != self.row_ids_sha256:
             raise InputError(
                 "The table has the saved values but another index, so the saved pairs would name other people. "
@@ -98,7 +105,21 @@ def is_saved(content: bytes) -> bool:
     return content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{" and f'"{FORMAT}"'.encode() in content
 
 
+def _require_small(size: int, name: str) -> None:
+    enforce("saved_mb", size / 1e6, f"{name} is too large for a saved analysis", "Check that it is the right file")
+
+
+def read_saved(path: str | os.PathLike[str]) -> Saved:
+    """The analysis in a file, of which no more is read than the limit allows."""
+    path = Path(path).expanduser()
+    with path.open("rb") as file:
+        _require_small(os.fstat(file.fileno()).st_size, path.name)
+        return from_json(file.read(limit("saved_mb") * 10**6 + 1), path.name)  # a pipe has no size
+
+
 def from_json(content: bytes, name: str) -> Saved:
+    """The analysis in a file of any version up to this one."""
+    _require_small(len(content), name)
     try:
         saved = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -106,26 +127,94 @@ def from_json(content: bytes, name: str) -> Saved:
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise InputError(f"{name} is not a saved fairlab analysis.")
     try:
-        version = saved["version"]
+        version = whole_number(saved["version"], "its version")
         if version <= VERSION:
-            return _read(saved)
+            for migrate in _MIGRATIONS[version - 1 :]:
+                saved = migrate(saved)
+            return _read(saved, version)
     except KeyError as error:
         raise InputError(f"{name} is damaged: it lacks {error}.") from error
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{name} is damaged: {error}") from error
     raise InputError(
         f"{name} is in format version {version}, and this fairlab reads up to version {VERSION}. Upgrade fairlab."
     )
 
 
-def _read(saved: dict[str, Any]) -> Saved:
-    """Version 2 only adds keys, and where one is absent its default is what version 1 did."""
+def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 added settings. They are given the values that version 1 worked by, whatever the defaults are now."""
+    rules = {"monotone": False, "worst_group": False} | saved["rules"]
+    audit = {"period": None, "sensitivity": True, "subgroups": True} | saved["audit"]
+    return saved | {"rules": rules, "audit": audit, "unconfirmed": []}
+
+
+def _from_version_2(saved: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 added the note and the Spec's labels, and no longer lets a guess quote the table's cells.
+
+    `Spec.from_dict` writes out the truth's favourable value, which used to follow the outcome's.
+    """
+    spec = Spec.from_dict(saved["spec"])
+    guesses = [
+        [kind, name, f"{name!r} is taken to hold {spec.types.get(name, 'number')}s." if kind == "type" else text]
+        for kind, name, text in saved["unconfirmed"]
+    ]
+    return saved | {"spec": spec.to_dict(), "unconfirmed": guesses, "note": ""}
+
+
+_MIGRATIONS = [_from_version_1, _from_version_2]
+
+
+def _read(saved: dict[str, Any], version: int) -> Saved:
     data = saved["data"]
     source = Source(str(data["kind"]), str(data["name"]), dict(data["options"]))
-    if source.kind == "file" and (unknown := set(source.options) - set(READ_OPTIONS)):
-        raise InputError(f"there is no reading option {min(unknown)!r}.")
-    settings = (saved[part] for part in ("metric", "metric_options", "rules", "audit"))
+    known = (
+        example_options(source.name) if source.kind == "example" else {"file": READ_OPTIONS, "frame": ()}[source.kind]
+    )
+    if unknown := set(source.options) - set(known):
+        raise InputError(f"its table has no option {min(unknown)!r}.")
+    settings = (saved[part] for part in ("metric", "metric_options", "rules", "audit", "note"))
     choices = Choices.from_keywords(Pairs.from_records(saved["pairs"]), *settings)
     spec = Spec.from_dict(saved["spec"])
-    guessed = {(str(kind), str(name)): str(text) for kind, name, text in saved.get("unconfirmed", [])}
-    return Saved(source, spec, choices, int(data["rows"]), data["sha256"], data["row_ids_sha256"], guessed)
+    guessed = {(str(kind), str(name)): str(text) for kind, name, text in saved["unconfirmed"]}
+    return Saved(source, spec, choices, int(data["rows"]), data["sha256"], data["row_ids_sha256"], guessed, version)
+
+
+def _call(function: str, *arguments: Any, **keywords: Any) -> str:
+    return f"{function}({', '.join([*map(repr, arguments), *(f'{k}={v!r}' for k, v in keywords.items())])})"
+
+
+def opening_lines(source: Source, dataset: Dataset) -> list[str]:
+    """The Python that leaves `table` and `spec`. Users' text enters it through `repr` alone."""
+    loading = {
+        "example": f"table, _ = {_call('fairlab.load_example', source.name, **source.options)}",
+        "file": f"table = {_call('fairlab.read_table', source.name, **source.options)}",
+        "frame": "# `table` is the DataFrame that you gave to the workbench.",
+    }
+    return ["import fairlab", "", loading[source.kind], f"spec = fairlab.{dataset.spec!r}"]
+
+
+def python_for(source: Source, dataset: Dataset, choices: Choices) -> str:
+    """A script that leaves the report's figures in `figures`."""
+    lines = [
+        *opening_lines(source, dataset),
+        *_pairs(dataset, choices.pairs),
+        "analysis = fairlab.Analysis(",
+        "    table,",
+        "    spec,",
+        "    pairs=pairs,",
+        *(f"    {name}={value!r}," for name, value in choices.keywords().items() if value),
+        ")",
+        "figures = analysis.figures(appendix=False)",
+        'analysis.report("report.html")',
+    ]
+    return "\n".join(lines)
+
+
+def _pairs(dataset: Dataset, pairs: Pairs) -> list[str]:
+    starter = starter_pairs(dataset) if pairs else Pairs()
+    from_starter = bool(starter) and list(pairs)[: len(starter)] == list(starter)
+    listed = [f"    {astuple(pair)!r}," for pair in list(pairs)[len(starter) if from_starter else 0 :]]
+    if from_starter:
+        added = ["pairs += fairlab.Pairs([", *listed, "])"] if listed else []
+        return ["pairs = fairlab.Pairs.starter(table, spec)", *added]
+    return ["pairs = fairlab.Pairs([", *listed, "])"] if listed else ["pairs = fairlab.Pairs()"]

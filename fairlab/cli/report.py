@@ -1,6 +1,7 @@
 """What `fairlab report` does."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -22,7 +23,9 @@ def write_report(arguments: Namespace) -> int:
     Returns the exit status.
     """
     outputs = [path for path in (arguments.output, arguments.json) if path is not None]
-    paths = [path.resolve() for path in (*outputs, arguments.file, arguments.analysis, arguments.settings) if path]
+    paths = [
+        os.path.realpath(path) for path in (*outputs, arguments.file, arguments.analysis, arguments.settings) if path
+    ]
     if len(set(paths)) < len(paths):
         raise InputError("One file is named twice, so it would be overwritten. Give each output a name of its own.")
     for path in outputs:

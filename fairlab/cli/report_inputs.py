@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fairlab.analysis.choices import Choices
-from fairlab.analysis.saved import Saved, from_json
+from fairlab.analysis.saved import Saved, read_saved
 from fairlab.analysis.source import READ_OPTIONS, Source, read_file
 from fairlab.audit.settings import AuditSettings
 from fairlab.cli.options import as_flag, given
@@ -17,8 +17,7 @@ from fairlab.data.guessed import Guessed, guessed_in, still_guessed
 from fairlab.data.guesses import suggest_spec
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.metrics.metric import MetricSettings
-from fairlab.metrics.registry import require_known
+from fairlab.metrics.registry import MetricSettings, require_known
 
 _ROLES, _AUDIT = (tuple(setting.name for setting in fields(kind)) for kind in (Spec, AuditSettings))
 _BY_COLUMN = ("reference", "bins", "types", "missing")
@@ -36,7 +35,7 @@ def inputs(arguments: Namespace) -> Inputs:
     if arguments.analysis and (roles or arguments.metric or arguments.scaling):
         raise InputError("The saved analysis holds the roles and the metric. Give either --analysis or those options.")
     path = arguments.analysis or arguments.settings
-    saved = from_json(path.read_bytes(), path.name) if path else None
+    saved = read_saved(path) if path else None
     if saved and arguments.analysis:
         return _repeated(arguments, saved)
     choices = _choices(arguments, saved.choices if saved else Choices())

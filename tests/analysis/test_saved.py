@@ -8,9 +8,10 @@ import pytest
 
 import fairlab
 from fairlab import Analysis, InputError, Pairs
-from fairlab.analysis.code import python_for
+from fairlab.analysis.saved import from_json, is_saved, python_for
 
 VERSION_1 = Path(__file__).with_name("analysis-v1.json")
+EXAMPLE = {"kind": "example", "name": "loans", "options": {"name": "x"}}
 
 
 @pytest.fixture
@@ -35,7 +36,43 @@ def test_a_version_2_file_opens_whole(tmp_path):
     assert (analysis.spec.amount, analysis.spec.count, analysis.spec.cluster) == (True, "n", "branch")
     analysis.save(tmp_path / "again.json")
     again, saved = (json.loads(file.read_text(encoding="utf-8")) for file in (tmp_path / "again.json", path))
-    assert again | {"written_by": ""} == saved | {"written_by": ""}
+    assert again["version"] == 3
+    assert all(again[key] | saved[key] == again[key] for key in ("data", "spec", "rules", "audit"))
+    assert all(again[key] == saved[key] for key in ("metric", "metric_options", "pairs", "unconfirmed"))
+
+
+def test_old_files_keep_the_values_that_they_were_made_with(saved):
+    saved["spec"]["truth"] = "repaid"
+    opened = from_json(json.dumps(saved).encode(), "a.json")
+    assert opened.spec.truth_favourable == "good"
+    assert not opened.choices.scorecard_settings.monotone
+
+
+def test_a_cell_that_version_2_quoted_is_not_saved_again():
+    saved = json.loads(VERSION_1.with_name("analysis-v2.json").read_text(encoding="utf-8"))
+    saved["unconfirmed"] = [["type", "days", "'days' is taken to hold numbers, with 'off sick' as missing."]]
+    guessed = from_json(json.dumps(saved).encode(), "a.json").guessed
+    assert list(guessed) == [("type", "days")]
+    assert "sick" not in repr(guessed)
+
+
+def test_labels_and_the_note_are_saved(german, tmp_path):
+    spec = replace(german[1], labels={"job": "kind of work"}, value_labels={"credit": {"bad": "refused"}}, unit="DM")
+    Analysis(german[0], spec, note="Für den Vorstand").save(tmp_path / "a.json")
+    again = Analysis.load(tmp_path / "a.json", german[0])
+    assert (again.spec, again._steps["note"]) == (spec, "Für den Vorstand")
+    assert is_saved((tmp_path / "a.json").read_bytes())
+    assert not is_saved(b'format,note\n1,"fairlab analysis"')
+
+
+def test_a_file_over_the_limit_is_refused_unread(german, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAIRLAB_MAX_SAVED_MB", "1")
+    with (tmp_path / "a.json").open("wb") as file:
+        file.truncate(10**10)
+    with pytest.raises(InputError, match=r"too large.*FAIRLAB_MAX_SAVED_MB"):
+        Analysis.load(tmp_path / "a.json", german[0])
+    with pytest.raises(InputError, match="too large"):
+        from_json(b" " * 1_000_001, "a.json")
 
 
 def test_a_matrix_option_survives(tmp_path):
@@ -63,11 +100,13 @@ def test_other_data_is_refused(german, change, message):
     [
         (lambda saved: json.dumps(saved)[:200], "not complete JSON"),
         (lambda saved: "[1, 2]", "not a saved fairlab analysis"),
-        (lambda saved: json.dumps(saved | {"version": 3}), "format version 3.*Upgrade"),
+        (lambda saved: json.dumps(saved | {"version": 4}), "format version 4.*Upgrade"),
         (lambda saved: json.dumps(saved | {"version": "one"}), "damaged"),
         (lambda saved: json.dumps({k: v for k, v in saved.items() if k != "spec"}), "lacks 'spec'"),
         (lambda saved: json.dumps(saved | {"rules": {"max_dci": "low"}}), "max_dci of rules cannot be 'low'"),
         (lambda saved: json.dumps(saved | {"data": saved["data"] | {"rows": float("inf")}}), "damaged"),
+        (lambda saved: json.dumps(saved | {"version": 0}), "damaged"),
+        (lambda saved: json.dumps(saved | {"data": saved["data"] | EXAMPLE}), "no option 'name'"),
         (lambda saved: json.dumps(saved | {"metric": "magic"}), "no metric 'magic'"),
         (lambda saved: json.dumps(saved | {"pairs": [{"a": 1}]}), "damaged: Give pairs"),
     ],

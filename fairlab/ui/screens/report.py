@@ -5,18 +5,21 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
+import panel as pn
 from markupsafe import Markup
 
-from fairlab.analysis.code import python_for
-from fairlab.analysis.results import Results
-from fairlab.analysis.saved import from_json, to_json
+from fairlab.analysis.results import Appendix, Results
+from fairlab.analysis.saved import from_json, python_for, to_json
 from fairlab.audit.findings import Findings
 from fairlab.data.dataset import prepare
 from fairlab.report.html import cautions_html, headline_html
 from fairlab.ui.screen import Screen
 from fairlab.ui.state import Changes
 from fairlab.ui.upload import drop_zone
+from fairlab.ui.view import Status
 from fairlab.ui.widgets import Text, Tick, beside, card, column, controls, download
+
+_LONGEST_NOTE = 20_000
 
 
 class ReportScreen(Screen):
@@ -40,23 +43,48 @@ class ReportScreen(Screen):
         )
 
         rows = Tick(label="Include individual people's rows, for case review")
+        fitted = Tick(label="Add an appendix with the rules and the scorecard that fairlab fits")
+        note = pn.widgets.TextAreaInput(
+            label="Your note, for page one", rows=3, max_length=_LONGEST_NOTE, sizing_mode="stretch_width"
+        )
+        self._watch(lambda: note.param.update(value=state.note, value_input=state.note), state.param.note)
+        self._on_change(lambda: setattr(state, "note", note.value), note)
+
+        def appendix() -> Appendix | None:
+            return state.jobs["appendix"].result() if fitted.value else None
+
+        # Leaving the note starts these jobs afresh, and a click on a button may be what leaves it.
+        def page() -> str:
+            return results.result().report(appendix(), include_rows=rows.value, note=note.value_input)
+
         files = [
-            download("Download the report", "report.html", lambda: results.value.report(include_rows=rows.value)),
-            download("Download its figures", "figures.json", lambda: json.dumps(results.value.figures(), indent=2)),
+            download("Download the report", "report.html", page),
+            download(
+                "Download its figures",
+                "figures.json",
+                lambda: json.dumps(results.result().figures(appendix()), indent=2),
+            ),
         ]
+        awaited = [state.jobs[name] for name in ("findings", "sensitivity", "appendix")]
+        fitting = Status(awaited[-1])
 
         def enable() -> None:
+            if fitted.value and awaited[-1].status == "outdated":
+                awaited[-1].request()
+            fitting.update()
+            fitting.layout.visible = fitted.value
+            waiting = any(job.status not in ("ready", "failed") for job in awaited[: 3 if fitted.value else 2])
             for file in files:
-                file.disabled = results.status != "ready"
+                file.disabled = waiting or awaited[0].status == "failed"
 
-        self._watch(enable, results.param.status)
+        self._watch(enable, *(job.param.status for job in awaited), awaited[-1].param.report, fitted.param.value)
         report = card(
             Text("Report", "heading"),
-            Text(
-                "One HTML file that opens offline and prints. Page one is for a director, and the rest is evidence.",
-                "note",
-            ),
+            Text("One HTML file that opens offline. Page one prints on one sheet, and the rest is evidence.", "note"),
+            note,
             rows,
+            fitted,
+            fitting.layout,
             controls(*files),
             self._follow(results, lambda found: remarks.say(_remarks(found)), remarks),
         )
@@ -97,10 +125,10 @@ class ReportScreen(Screen):
 def _settings_of(name: str, content: bytes, table: pd.DataFrame) -> Changes:
     saved = from_json(content, name)
     choices = {name: value for name, value in vars(saved.without_pairs()).items() if name != "pairs"}
-    return {"dataset": prepare(table, saved.spec), "guessed": saved.guessed, **choices}
+    return {"dataset": prepare(table, saved.spec, ask=False), "guessed": saved.guessed, **choices}
 
 
 def _remarks(results: Results) -> Markup:
-    guesses = ["The report will say at the top that its roles are unconfirmed guesses."] * bool(results.unconfirmed)
-    serious = [caution for caution in results.findings.cautions if getattr(caution, "spoils", False)]
+    guesses = ["The report will say at the top that its roles are unconfirmed guesses."] if results.unconfirmed else []
+    serious = [caution for caution in results.findings.cautions if caution.spoils]
     return cautions_html([*guesses, *serious, *results.omitted], 2)

@@ -8,9 +8,9 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
-from fairlab.analysis.code import opening_lines
 from fairlab.analysis.model_audit import ModelAudit
 from fairlab.analysis.model_comparison import RECORDED
+from fairlab.analysis.saved import opening_lines
 from fairlab.models.candidates import OWN, RULES, TREES
 from fairlab.report.html import Tile, cautions_html, table_html, tiles_html
 from fairlab.stats.estimates import NOT_ENOUGH
