@@ -15,6 +15,8 @@ def reading_options(parser: ArgumentParser) -> None:
     add("--header-row", type=int, metavar="N", help="counted from 1; 0 for none")
     add("--day-first", action=BooleanOptionalAction, help="whether 01/02/2024 is 1 February")
     add("--ragged-rows", choices=["skip", "pad"], help="what to do with lines of another length")
+    add("--totals", choices=["skip", "keep"], help="what to do with rows that may be totals")
+    add("--dash", choices=["zero", "missing"], help="what a dash among numbers means")
     add("--missing-values", action=_AddCode, nargs=1, metavar="TEXT", help="means missing; repeat for several")
     add("--missing-in", action=_AddCode, nargs=2, dest="missing_values", metavar=("COLUMN", "TEXT"), help="only there")
 

@@ -28,6 +28,8 @@ from fairlab.errors import InputError
 from fairlab.io.formats import trimmed
 from fairlab.io.options import Log, Options
 
+# Numbers: 1,234.5, 1.234,5, € 1 234, (12), 12.5%
+
 _CURRENCY = (
     r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|kr\.?|zł|Kč|Rs\.?"
 )
@@ -36,10 +38,11 @@ _PARTS = (
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][+-]?\d+)?)"
     rf"(?P<shut>\)?) ?(?P<after>(?:{_CURRENCY}|%)?)(?P<last>[)-]?)$"
 )
+_ACCOUNTING_ZERO = rf"(?:{_CURRENCY}) *[-–]|[-–] *(?:{_CURRENCY})"
 _TOP_BAND = r"(?i)(?:>=?|≥|over) ?[0-9]+|[0-9]+ ?(?:\+|(?:or|and) (?:more|over|older|above))"
 _BOTTOM_BAND = r"(?i)(?:<=?|≤|under) ?[0-9]+|[0-9]+ (?:or|and) (?:less|under|younger|below)"
 _SIGNS = {"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}
-_LOOKALIKES = {"[\xa0\u2009\u202f]": " ", "[−–]": "-", "’": "'"}
+_LOOKALIKES = {"[ \xa0\u2009\u202f]+": " ", "[−–]": "-", "’": "'"}
 
 
 def _digits(point: str, group: str) -> str:
@@ -74,7 +77,7 @@ class Numbers:
         return len(units) > 1 and ("%" in units or len(units - {""}) > 1)
 
 
-def parse_numbers(texts: pd.Series) -> Numbers:
+def _parse_numbers(texts: pd.Series) -> Numbers:
     """Read trimmed texts as numbers."""
     units = np.full(len(texts), "", dtype=object)
     if texts.str.fullmatch("(?:0|-?[1-9][0-9]{0,14})?").all():  # the commonest column, by a shorter way
@@ -89,6 +92,8 @@ def parse_numbers(texts: pd.Series) -> Numbers:
     dressed = ~plain & texts.str.contains("[0-9]").to_numpy()
     if dressed.any():
         digits[dressed], signs[dressed], units[dressed] = _undress(texts[dressed])
+    if (zero := ~plain & ~dressed & texts.str.fullmatch(_ACCOUNTING_ZERO).to_numpy()).any():
+        digits[zero] = "0"
     whole = digits.str.fullmatch("[0-9]+").to_numpy()
     readings = {}
     for mark, group in (".,", ",."):
@@ -106,7 +111,7 @@ def parse_numbers(texts: pd.Series) -> Numbers:
     return Numbers(readings, units, bool(only_whole and texts.str.fullmatch("0[0-9]+|[0-9]{16,}").any()))
 
 
-def with_open_bands(numbers: Numbers, texts: pd.Series, fewest: int) -> Numbers:
+def _with_open_bands(numbers: Numbers, texts: pd.Series, fewest: int) -> Numbers:
     """With an open band, such as 85+ or <18, read as its edge, if `fewest` or more numbers all lie within it."""
     known = numbers.readings["."][~np.isnan(numbers.readings["."])]
     if not fewest <= len(known) < len(texts) or numbers.is_code:
@@ -140,34 +145,61 @@ def _undress(texts: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     )
 
 
+# Dates: 2024-01-31, 31/01/2024, 1/31/24 9:05 PM, 31 Jan 2024. pandas does the parsing.
+
+# It would also make a date of "1-5", "1.2.3" and "May", so it gets only three parts, with a year at one end.
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
-    r"|\d\d?(?:st|nd|rd|th)?[-/. ]*[a-z]{3,9}[-/., ]*(?:\d{4}|\d\d)|[a-z]{3,9}[-/. ]+\d\d?(?:st|nd|rd|th)?[-/, ]+\d{4}"
+    rf"|\d\d?[a-z]{{0,2}}[-/. ]*{_MONTH}[-/., ]*(?:\d{{4}}|\d\d)|{_MONTH}[-/. ]+\d\d?[a-z]{{0,2}}[-/, ]+\d{{4}}"
 )
 # The day and the time. A weekday and a time zone are left unread: the time stays as it is written.
-SHAPE = (
-    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_DAY})"
-    r"(?:[t, ]+(\d\d?:[\d:.]+(?: ?[ap]m)?) ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?$"
-)
-_CLEAR = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%d %B %y"]
-_BY_ORDER = {True: ["%d %m %Y", "%d %m %y"], False: ["%m %d %Y", "%m %d %y"]}
-_TIMES = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p"]
+_DATE = rf"^(?:[a-z]{{3,9}},? )??({_DAY})(?:[t, ]+(\d\d?:[\d:.]+(?: ?[ap]m)?) ?(?:z|utc|gmt|[+-][\d:]+)?)?$"
 
 
-def parse_dates(texts: pd.Series) -> dict[bool, np.ndarray]:
+def _parse_dates(texts: pd.Series) -> dict[bool, np.ndarray]:
     """Trimmed lower-case texts read with the day first (True) and the month first (False); NaT for what is no date."""
-    texts = texts.where(texts.str.match(SHAPE), "")
-    codes, written = pd.factorize(texts.str.replace(SHAPE, r"\1", regex=True))
-    days = written.str.replace(r"(\d)(?:st|nd|rd|th)|(sep)t\b", r"\1\2", regex=True).str.findall(r"\d+|[a-z]+")
-    time_codes, times = pd.factorize(texts.str.replace(SHAPE, r"\2", regex=True).str.replace(" ", ""))
-    time = (_first_fit(times.where(times != "", "0:00"), _TIMES) - np.datetime64("1900-01-01"))[time_codes]
-    readings = {first: _first_fit(days.map(" ".join), _CLEAR + formats) for first, formats in _BY_ORDER.items()}
-    dotted = written.str.contains(".", regex=False)  # nobody writes the month first with dots
-    readings[False][dotted] = _first_fit(days[dotted].map(" ".join), _CLEAR)
-    return {first: dates[codes] + time for first, dates in readings.items()}
+    texts = texts.where(texts.str.match(_DATE), "")
+    codes, days = pd.factorize(texts.str.replace(_DATE, r"\1", regex=True))
+    days = _with_centuries(days)
+    time_codes, times = pd.factorize(texts.str.replace(_DATE, r"1970-01-01 \2", regex=True))
+    time = (_moments(times).to_numpy() - np.datetime64("1970-01-01"))[time_codes]
+    # pandas tries the other order where the given one fails, so each reading is checked against the first number.
+    first = pd.to_numeric(days.str.extract(r"^(\d\d?)[-/.]\d", expand=False))
+    as_month, as_day = _moments(days), _moments(days.where(first.notna(), ""), day_first=True)
+    readings = {
+        True: as_month.where(first.isna(), as_day.where(as_day.day == first)),
+        False: as_month.where(first.isna() | ((as_month.month == first) & ~days.str.contains(".", regex=False))),
+    }  # nobody writes the month first with dots
+    return {order: dates.to_numpy()[codes] + time for order, dates in readings.items()}
 
 
-def written_as_dates(texts: pd.Series) -> pd.Series:
+def _moments(texts: pd.Index, day_first: bool = False) -> pd.DatetimeIndex:
+    return pd.to_datetime(texts, format="mixed", dayfirst=day_first, errors="coerce").as_unit("us")
+
+
+def _with_centuries(days: pd.Index) -> pd.Index:
+    """Dates with their two-digit years written out, so that a column's years lie close together and up to today.
+
+    The years still to come are cut at their widest gap, and those after it belong to the last century. Thus births in
+    58, 85 and 01 lie in 1958 to 2001, and contracts that end in 98, 24 and 31 lie in 1998 to 2031.
+    """
+    short = (days != "") & ~days.str.contains(r"\d{4}")
+    if not short.any():
+        return days
+    years, now = 2000 + days[short].str[-2:].astype(int).to_numpy(), pd.Timestamp.now().year
+    past, ahead = years[years <= now], np.unique(years[years > now])
+    if len(past):
+        steps = np.array([past.max(), *ahead, past.min() + 100])
+        latest = steps[np.argmax(np.diff(steps))]
+    else:
+        latest = ahead[-1] if ahead[0] <= now + 5 and ahead[-1] <= now + 50 else now
+    written = days.to_numpy(copy=True)
+    written[short] = days[short].str[:-2] + np.where(years > latest, years - 100, years).astype(str)
+    return pd.Index(written, dtype="str")
+
+
+def _written_as_dates(texts: pd.Series) -> pd.Series:
     """Texts with 20240131 and a spreadsheet's serial number 45322 as 2024-01-31. A year alone is neither."""
     serial = texts.str.fullmatch(r"(?:[3-9][0-9]{3}|[1-9][0-9]{4})(?:[.,][0-9]+)?")
     seconds = (texts[serial].str.replace(",", ".").astype(float) * 86_400).round()
@@ -175,13 +207,7 @@ def written_as_dates(texts: pd.Series) -> pd.Series:
     return texts.mask(serial, days).str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
 
 
-def _first_fit(texts: pd.Index, formats: list[str]) -> np.ndarray:
-    dates = np.full(len(texts), "NaT", dtype="datetime64[us]")
-    for form in formats:
-        unread = np.isnat(dates)
-        dates[unread] = pd.to_datetime(texts[unread], format=form, errors="coerce").to_numpy("datetime64[us]")
-    return dates
-
+# The codes that the analyst says mean missing
 
 EVERY_COLUMN = "*"
 
@@ -249,10 +275,12 @@ def _key(code: Any) -> str:
 
 def _plain_numbers(texts: pd.Series) -> np.ndarray:
     """NaN for a text that is no number, could be two (1.000), or is a label with a leading zero (099)."""
-    point, comma = parse_numbers(texts).readings.values()
+    point, comma = _parse_numbers(texts).readings.values()
     values = np.where(np.isnan(point), comma, np.where(np.isnan(comma) | (comma == point), point, np.nan))
     return np.where(texts.str.fullmatch("0[0-9]+"), np.nan, values)
 
+
+# A column of text, and the evidence on what it holds. Work is done once for each distinct text.
 
 SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 # Missing among numbers, dates and true/false. Among words they are values: None is a religion and NA a region.
@@ -298,14 +326,12 @@ class Cells:
     """`texts` are the distinct trimmed cells, `counts` their rows, and `codes` each row's place among them.
 
     `stored` marks the rows that a workbook holds as true numbers. They have a decimal point under either convention,
-    and so are kept apart from typed text that looks the same.
+    and so are kept apart from typed text that looks the same. `padded_dash` is whether a dash had spaces after it.
     """
 
     fewest_for_bands = 9  # 0, 1, 2, 3+ are better kept as the groups that they are
 
-    def __init__(
-        self, values: pd.Series, missing: MissingCodes | None = None, stored: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, values: pd.Series, stored: np.ndarray | None = None, padded_dash: bool = False) -> None:
         codes, written = _distinct(values)
         written = pd.Index(written.astype("str"))
         texts = pd.Index(trimmed(pa.array(written).fill_null("")), dtype="str")
@@ -319,34 +345,48 @@ class Cells:
         self.codes, self.counts = codes.astype(np.min_scalar_type(-len(texts))), np.bincount(codes)
         self.texts = pd.Series(texts, dtype="str")
         self.lower = self.texts.str.lower()
-        self.missing = missing or MissingCodes()
-        self.blank = (self.texts == "").to_numpy() | self.missing.in_texts(self.texts)
+        self.padded_dash, self.missing = padded_dash, MissingCodes()
+        self.blank = (self.texts == "").to_numpy()
         self.absent = self.blank | self.lower.isin(MISSING_WORDS).to_numpy()
+
+    def rewritten(self, texts: pd.Series) -> Self:
+        """The same rows with other texts, about which nothing has been worked out yet."""
+        cells = copy.copy(self)
+        for known in ("numbers", "_dates", "likely_kind"):
+            vars(cells).pop(known, None)
+        cells.texts, cells.lower = texts, texts.str.lower()
+        cells.absent = cells.blank | cells.lower.isin(MISSING_WORDS).to_numpy()
+        return cells
+
+    def without(self, missing: MissingCodes) -> Self:
+        """With the analyst's codes for missing taken as blank."""
+        if not missing:
+            return self
+        cells = copy.copy(self)
+        cells.missing, cells.blank = missing, self.blank | missing.in_texts(self.texts)
+        return cells.rewritten(self.texts)
 
     def meant_as(self, kind: str | None) -> Self:
         """With the texts rewritten that are dates or numbers only because the analyst says so: 45322, TRUE, 3+."""
         if kind not in ("date", "number"):
             return self
-        cells = copy.copy(self)
         if kind == "date":
-            cells.texts = written_as_dates(self.texts)
-        else:
-            cells.texts = self.texts.mask(self.lower == "true", "1").mask(self.lower == "false", "0")
-            cells.fewest_for_bands = 1
-        cells.lower = cells.texts.str.lower()
+            return self.rewritten(_written_as_dates(self.texts))
+        cells = self.rewritten(self.texts.mask(self.lower == "true", "1").mask(self.lower == "false", "0"))
+        cells.fewest_for_bands = 1
         return cells
 
     @cached_property
     def numbers(self) -> Numbers:
         texts = self.texts.where(~self.absent, "")
-        numbers = parse_numbers(texts)
+        numbers = _parse_numbers(texts)
         point, comma = numbers.readings.values()
         numbers = replace(numbers, readings={".": point, ",": np.where(self.stored, point, comma)})
-        return with_open_bands(numbers, texts, self.fewest_for_bands)
+        return _with_open_bands(numbers, texts, self.fewest_for_bands)
 
     @cached_property
     def _dates(self) -> dict[bool, np.ndarray]:
-        return parse_dates(self.lower.where(~self.absent, ""))
+        return _parse_dates(self.lower.where(~self.absent, ""))
 
     def evidence(self, kind: str) -> Evidence:
         """How the texts read as a "number" or as a "date"."""
@@ -361,9 +401,9 @@ class Cells:
             if Cells(sample).likely_kind == "category":
                 return "category"
         half = max(self.counts[~self.absent].sum() / 2, 1)
-        if self.counts[self.texts.str.contains("[0-9０-９]") | (self.lower == "inf")].sum() < half:
+        if self.counts[self.texts.str.contains("[0-9０-９–-]") | (self.lower == "inf")].sum() < half:
             return "category"
-        if self.counts[self.lower.str.match(SHAPE)].sum() >= half:
+        if self.counts[self.lower.str.match(_DATE)].sum() >= half:
             return "date" if self.counts[self.evidence("date").readable].sum() >= half else "category"
         return "number" if self.counts[self.evidence("number").readable].sum() >= half else "category"
 
@@ -382,8 +422,10 @@ def _distinct(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
 def are_values(texts: list[str]) -> np.ndarray:
     """Which of these texts are numbers or dates."""
     cells = Cells(pd.Series(texts, dtype="str"))
-    return (cells.evidence("number").readable | cells.lower.str.match(SHAPE).to_numpy())[cells.codes]
+    return (cells.evidence("number").readable | cells.lower.str.match(_DATE).to_numpy())[cells.codes]
 
+
+# From cells to values
 
 _CONVENTIONS = {
     ".": "Read with a decimal point",
@@ -431,6 +473,8 @@ class Inference:
     def _column(self, name: str, cells: Cells, shown: dict[str, set[Any]]) -> pd.Series:
         """A value for each of the column's distinct texts."""
         kind = self.types.get(name) or cells.likely_kind
+        if kind == "number":
+            cells = self._with_dashes_settled(name, cells)
         if name not in self.types:
             if cells.blank.all():
                 return pd.Series(np.nan, index=cells.texts.index)
@@ -444,6 +488,30 @@ class Inference:
                 return self._blank_out(name, cells, cells.texts)
         values = None if kind == "category" else self._values(name, cells, kind, shown[kind])
         return self._categories(name, cells) if values is None else values
+
+    def _with_dashes_settled(self, name: str, cells: Cells) -> Cells:
+        """A dash among numbers is missing, unless it is how an accounting format writes 0. That pads it with spaces."""
+        dashes, amounts = cells.texts.isin(["-", "–", "—"]).to_numpy() & ~cells.blank, cells.texts[~cells.absent]
+        if cells.texts.str.fullmatch(_ACCOUNTING_ZERO).any():
+            self.log.note("A dash with a currency sign was read as 0, as accounting formats write it, in", name)
+        meaning = self.options.dash
+        if not dashes.any() or (meaning is None and (cells.numbers.readings["."] == 0).any()):
+            return cells
+        currency = bool(cells.numbers.units_used - {"", "%"})
+        cents, thousands = amounts.str.contains(r"[.,]\d\d\D*$").all(), amounts.str.contains(r"\d[., ]\d{3}\b").any()
+        if meaning is None and cells.padded_dash and (currency or cents or thousands):
+            meaning = "zero"
+        elif meaning is None and (cells.padded_dash or currency or (cents and thousands)):
+            raise InputError(
+                f"'-' in {name!r} ({self.place(cells.first_row(dashes))}) can mean 0, as in an accounting format, or "
+                f"that the amount is unknown. Set {self.log.option('dash', 'zero')}, "
+                f"or {self.log.option('dash', 'missing')}."
+            )
+        if meaning != "zero":
+            return cells
+        report, other = self.log.note if self.options.dash else self.log.caution, self.log.option("dash", "missing")
+        report(f"A dash was read as 0, as accounting formats write it; set {other} if it means unknown in", name)
+        return cells.rewritten(cells.texts.mask(dashes, "0"))
 
     def _values(self, name: str, cells: Cells, kind: str, shown: set[Any]) -> pd.Series | None:
         evidence = cells.evidence(kind)
@@ -461,7 +529,8 @@ class Inference:
         if kind == "date" or convention == "," or cells.texts.str.contains(",").any():
             self.log.note(_CONVENTIONS[convention] if evidence.matters else f"Read as {kind}s", name)
         if kind == "date" and not cells.texts[pd.notna(values)].str.contains("^[^:]*[0-9]{4}").all():
-            self.log.caution("Two-digit years were taken to come last and to mean 1969 to 2068; check them in", name)
+            years = pd.DatetimeIndex(values).dropna().year
+            self.log.caution(f"Two-digit years in {name!r} were taken to come last: {years.min()} to {years.max()}.")
         if kind == "number":
             self._point_out_losses(name, cells)
         if kind == "number" and (coded := cells.missing.in_numbers(values)).any():  # -999.000, now that it is settled
@@ -608,7 +677,7 @@ def convert(values: pd.Series, kind: str) -> pd.Series:
         return as_category(values)
     name = str(values.name)
     try:
-        read = Inference(Log(), Options(), {name: kind}).run({name: Cells(as_category(values))})[name]
+        read = Inference(Log(), Options(dash="missing"), {name: kind}).run({name: Cells(as_category(values))})[name]
     except InputError:
         raise InputError(
             f"Some texts in {name!r} can be read as two different {kind}s. Read the file again with "

@@ -5,19 +5,27 @@ from collections.abc import Mapping
 from itertools import compress
 
 import numpy as np
-import pandas as pd
 
 from fairlab._utils.frames import counted, distinct_names, listing, name_some
 from fairlab.errors import InputError
 from fairlab.io.columns import MISSING_WORDS, Cells, are_values
 from fairlab.io.formats import Grid
-from fairlab.io.options import Log
+from fairlab.io.options import Log, Options
 
 _SAMPLE_ROWS = 100
+_MOST_FOOTER_ROWS = 10
+_MOST_SUSPECTS = 2_000
+_MOST_LEVELS = 50  # how many subtotals a higher one may span
+_LABEL = (
+    r"(?i)(?:\S+ ){0,2}(?:\S*total(?:e?s|e|t)?|\S*totaal|sum|suma|somme|\S*summe|\S*ergebnis|\S*gesamt"
+    r"|average|avg|mean|median|count|moyenne|mittelwert|durchschnitt)(?:[ :(].*)?"
+)
+_DITTO_MARKS = ['"', "''", "“", "”", "„", "〃", '-"-', '- " -', "-do-", "do.", "ditto", "Ditto"]
 
 
-def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) -> tuple[dict[str, int], Grid]:
-    """Each column's position by its name, and the rows of data. Whatever is left out is reported."""
+def find_layout(grid: Grid, options: Options, log: Log) -> tuple[dict[str, Cells], Grid]:
+    """Each column's cells by its name, and the rows of data. Whatever is left out is reported."""
+    header_row = options.header_row
     if not len(grid):
         raise InputError("The file is empty.")
     at = _header_position(grid, header_row, log)
@@ -27,8 +35,7 @@ def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) 
         (log.caution if doubtful else log.note)(
             f"The {'rows start' if header_row == 0 else 'column names are'} on {grid.place(at)}; left out "
             f"{counted(at, grid.unit)} above, from {listing(filter(None, grid.row(0)), 2)}."
-            + f" Set {log.option('header_row')} if the names are elsewhere."
-            * (header_row is None)
+            + (f" Set {log.option('header_row')} if the names are elsewhere." if header_row is None else "")
         )
     header, header_width = ([], 0) if header_row == 0 else (grid.row(at), int(grid.widths[at]))
     body = grid.rows(slice(at + bool(header), None))
@@ -37,13 +44,34 @@ def find_layout(grid: Grid, header_row: int | None, ragged_rows: str, log: Log) 
     if header and _has_row_names(body, header_width):
         log.note("Each row has a cell more than there are names, as R writes them. It is in the column 'row name'.")
         header, header_width = ["row name", *header], header_width + 1
-    body = without_footer(body, max(len(header), body.reach[0]), log)
+    body = _without_footnotes(body, max(len(header), body.reach[0]), log)
     if header:
         body = _without_repeats(_without_units(body, log), header, log)
-    body = _even(body, len(header), header_width, ragged_rows, log)
+    cells, rows = [_cells(body, place) for place in range(body.reach.max(initial=0))], len(body)
+    body = _even(_without_totals(body, cells, options.totals, log), len(header), header_width, options.ragged_rows, log)
     if not len(body):
         raise InputError(f"No row of data is left. Check {log.option('header_row')} and {log.option('delimiter')}.")
-    return _columns(header, body, log), body
+    columns = {}
+    for name, place in _columns(header, body, log).items():
+        found = cells[place] if len(body) == rows and place < len(cells) else _cells(body, place)
+        as_written = isinstance(options.types, Mapping) and options.types.get(name) == "category"
+        columns[name] = found if as_written else _with_dittos_filled(name, found, log)
+    return columns, body
+
+
+def _cells(body: Grid, place: int) -> Cells:
+    return Cells(body.column(place), body.stored(place), place in body.padded_dashes)
+
+
+def _with_dittos_filled(name: str, cells: Cells, log: Log) -> Cells:
+    if not (marks := cells.texts.isin(_DITTO_MARKS).to_numpy()).any():
+        return cells
+    log.caution(
+        f"In {name!r}, {listing(cells.texts[marks])} was read as the value above it "
+        f"({counted(cells.counts[marks].sum(), 'row')}). Set {log.option('types', {name: 'category'})} to keep it."
+    )
+    above = cells.codes[np.maximum.accumulate(np.where(marks[cells.codes], 0, np.arange(len(cells.codes))))]
+    return Cells(cells.texts[above], cells.stored[above], cells.padded_dash)
 
 
 def _header_position(grid: Grid, header_row: int | None, log: Log) -> int:
@@ -197,59 +225,142 @@ def _columns(header: list[str], body: Grid, log: Log) -> dict[str, int]:
     return dict(zip(distinct, names, strict=True))
 
 
-_MOST_FOOTER_ROWS = 10
-# A label proves nothing alone: Sum is a name, and Total a degree of disability.
-_LABEL = (
-    r"(?i)(?:\S+ ){0,2}(?:\S*total(?:e?s|e|t)?|\S*totaal|sum|suma|somme|\S*summe|\S*ergebnis|\S*gesamt"
-    r"|average|mean|median|count|moyenne|mittelwert)(?:[ :(].*)?"
-)
+# Totals and footnotes
 
 
-def without_footer(body: Grid, width: int, log: Log) -> Grid:
-    """Drop footnotes from the end, and a row of totals with the short or labelled lines around it."""
-    usual, end = np.median(body.filled), len(body)
-    margin = int(np.argmax([(body.rows(slice(100)).column(position) != "").any() for position in range(width)]))
-    for row in reversed(range(max(1, len(body) - _MOST_FOOTER_ROWS), len(body))):
-        first, *rest = filter(None, body.row(row))
-        labelled = pd.Series([first]).str.fullmatch(_LABEL).item()
-        is_prose = " " in first or not first[0].isalnum()
-        is_footnote = is_prose and not rest and body.reach[row] == margin + 1 < width - 1 and usual > 1
-        if (is_footnote and end == row + 1) or (labelled and _sums_up(body.rows(slice(row + 1)))):
-            end = row
-        elif not labelled and body.filled[row] > min(usual - 1, max(2, usual / 2)):
+def _without_footnotes(body: Grid, width: int, log: Log) -> Grid:
+    """Drop the last rows that hold one cell of prose, at the table's left edge."""
+    margin = int(np.argmax([(body.rows(slice(_SAMPLE_ROWS)).column(place) != "").any() for place in range(width)]))
+    end = len(body)
+    while end > max(1, len(body) - _MOST_FOOTER_ROWS) and body.reach[end - 1] == margin + 1 < width - 1:
+        text = body.row(end - 1)[-1]
+        if body.filled[end - 1] > 1 or np.median(body.filled) == 1 or (" " not in text and text[0].isalnum()):
             break
+        end -= 1
     for row in range(end, len(body)):
-        held = listing(filter(None, body.row(row)), 3)
-        log.caution(f"Left out {body.place(row)}, which looks like a total or a footnote: {held}.")
+        log.caution(f"Left out {body.place(row)}, which looks like a footnote: {listing(body.row(row)[-1:])}.")
     return body.rows(slice(end))
 
 
-def _sums_up(body: Grid) -> bool:
-    """Whether a figure in the last row is the sum of those above it, or their mean where that is a fraction."""
-    columns = (Cells(body.column(position)) for position, text in enumerate(body.row(-1)) if text)
-    for values in (reading[cells.codes] for cells in columns for reading in cells.numbers.readings.values()):
-        above = values[:-1][np.isfinite(values[:-1])]
-        if len(set(above)) > 1 and np.count_nonzero(above) > 1:
-            figures = [above.sum(), above.mean()] if values[-1] % 1 else [above.sum()]
-            if np.isclose(values[-1], figures, rtol=1e-3, atol=0).any():
-                return True
-    return False
+def _without_totals(body: Grid, cells: list[Cells], setting: str | None, log: Log) -> Grid:
+    """Drop totals, subtotals and averages, and ask about a row that may be one or may be a person."""
+    if setting == "keep" or len(body) < 3:
+        return body
+    sure, doubtful = _Summaries(cells).find()
 
+    def quoted(rows: np.ndarray) -> str:
+        return listing(filter(None, body.row(rows[0])), 4)
 
-def point_out_totals(body: Grid, cells: Mapping[str, Cells], table: pd.DataFrame, log: Log) -> None:
-    """Caution about rows that were kept, as they may be people, but whose label or figures suggest a total."""
-    short = body.filled < np.median(body.filled)
-    numbers, sums = table.select_dtypes("number"), np.zeros(len(table))
-    for _, column in numbers.items():
-        values = np.nan_to_num(column.to_numpy(dtype=float), posinf=0, neginf=0)
-        if np.count_nonzero(values) > 3 and values.sum():
-            sums += np.isclose(values, values.sum() - values, rtol=1e-3, atol=0)
-    doubtful = (sums > 0) & (short | (2 * sums >= numbers.count(axis="columns").to_numpy()))
-    for text in cells.values():
-        always_short = np.bincount(text.codes, weights=short) == text.counts
-        doubtful |= (always_short & text.texts.str.fullmatch(_LABEL).to_numpy())[text.codes]
-    if rows := np.flatnonzero(doubtful).tolist():
-        log.caution(
-            f"Kept {name_some(map(body.place, rows))}, which may hold totals and not a person: "
-            f"{listing(filter(None, body.row(rows[0])), 4)}. If so, delete that from the file."
+    if len(doubtful) and not len(sure) and setting is None:
+        raise InputError(
+            f"{name_some(map(body.place, doubtful)).capitalize()} may hold totals, not a person: {quoted(doubtful)}. "
+            f"Set {log.option('totals', 'skip')} if so, or {log.option('totals', 'keep')} if every row is a person."
         )
+    if len(rows := np.union1d(sure, doubtful)):
+        log.caution(
+            f"Left out {name_some(map(body.place, rows))}, as totals or averages and not people: {quoted(rows)}"
+            f"{' is the first' if len(rows) > 1 else ''}. Set {log.option('totals', 'keep')} if every row is a person."
+        )
+    return body.rows(np.delete(np.arange(len(body)), rows)) if len(rows) else body
+
+
+class _Summaries:
+    """The rows that are unlike people, and whether their figures are the sums or means of the rows beside them.
+
+    A label proves nothing alone: Sum is a name, and Total a degree of disability. Nor does a sum, since 300 may follow
+    100 and 200 by chance. The arrays have an entry for each suspect in `rows`.
+    """
+
+    def __init__(self, cells: list[Cells]) -> None:
+        self.size = size = len(cells[0].codes)
+        numeric = [column for column in cells if column.likely_kind == "number"]
+        usual = [column for column in cells if 2 * column.counts[column.absent].sum() < size]
+        worded = [column for column in usual if column not in numeric]
+        gaps, lacking = (sum((c.absent[c.codes] for c in some), np.zeros(size, np.int16)) for some in (usual, worded))
+        any_label, labelled = np.zeros((2, size), dtype=bool)
+        for column in cells:
+            if (labels := column.texts.str.fullmatch(_LABEL).to_numpy()).any():
+                always_short = np.bincount(column.codes, weights=gaps > 0) == column.counts
+                any_label |= labels[column.codes]
+                labelled |= (labels & (always_short | (column.counts == 1)))[column.codes]  # not a rating of Average
+        bare = (gaps > 0) & (len(worded) - lacking <= np.where(labelled, max(1, len(worded) / 2), 1))
+        suspicion = 2 * labelled + any_label + bare * (1 + gaps / len(cells))
+        suspicion[:1] = suspicion[-_MOST_FOOTER_ROWS:] = 9
+        rows = np.flatnonzero(suspicion)
+        self.rows = rows = np.sort(rows[np.argsort(-suspicion[rows], kind="stable")[:_MOST_SUSPECTS]])
+        self.any_label, self.labelled, self.bare = any_label[rows], labelled[rows], bare[rows]
+        self.slight = self.bare | self.labelled | (2 * gaps[rows] >= len(usual))
+        self.nameless = (lacking[rows] == len(worded)) & bool(worded)
+        self.titled = self.labelled & self.bare & (lacking[rows] > 0)  # "Total", and none of what people have
+
+        # By suspect and column: its figure, and the `_terms` of the other rows, added up to it and, last, in all.
+        self.figures, self.before = np.zeros((len(rows), len(numeric))), np.zeros((len(rows) + 1, 3, len(numeric)))
+        beyond = np.zeros(len(rows), dtype=bool)
+        for place, column in enumerate(numeric):
+            values = column.numbers.readings[column.evidence("number").shown or "."][column.codes]
+            values[np.isinf(values)] = np.nan
+            self.figures[:, place] = values[rows]
+            beyond |= values[rows] > 1.5 * np.nanmax(values[~labelled], initial=1)
+            values[rows] = np.nan
+            self.before[:, :, place] = np.transpose([np.cumsum(terms)[[*rows, -1]] for terms in _terms(values)])
+        self.unlike_people = self.titled | (self.labelled & beyond)
+
+    def find(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the rows that are surely summaries, and of those that may be."""
+        sure, doubtful = np.zeros(len(self.rows), dtype=bool), self.unlike_people.copy()
+        for direction in (1, -1):  # a total stands below its rows, or above them
+            self._walk(direction, sure, doubtful)
+        for place in np.flatnonzero(sure[:-1]):  # whatever closes the table after a total: "Highest", "Exported by"
+            if self.rows[place] >= self.size - _MOST_FOOTER_ROWS and self.slight[place + 1 :].all():
+                sure[place + 1 :] = True
+        return self.rows[sure], self.rows[doubtful & ~sure]
+
+    def _walk(self, direction: int, sure: np.ndarray, doubtful: np.ndarray) -> None:
+        """Try each suspect on the people since the start, and since each of the last few summaries."""
+        others = self.before[:-1] if direction > 0 else self.before[-1] - self.before[:-1]
+        cleared = np.zeros_like(self.before[0])  # the suspects so far that proved to be people
+        starts, last = [cleared], -2
+        for place in range(len(self.rows))[::direction]:
+            row, figures, so_far = self.rows[place], self.figures[place], others[place] + cleared
+            if not sure[place]:
+                blocks = so_far - np.array(starts[:1] + starts[1:][-_MOST_LEVELS:])
+                verdict = self._judge(place, *blocks.swapaxes(0, 1), follows=row - last == direction and last >= 0)
+                sure[place] = verdict is True
+                doubtful[place] |= verdict is None
+            if sure[place] or doubtful[place] or row == 0:
+                starts.append(so_far)
+            if sure[place] or doubtful[place]:
+                last = row
+            else:
+                cleared = cleared + np.array(_terms(figures))
+
+    def _judge(self, place: int, sums: np.ndarray, counts: np.ndarray, terms: np.ndarray, follows: bool) -> bool | None:
+        """Whether a suspect sums up one of some blocks of people, given by block and column. None if it may."""
+        figures, labelled, bare = np.nan_to_num(self.figures[place]), self.labelled[place], self.bare[place]
+        nameless, sizes = self.nameless[place], np.abs(figures)
+        given = (sizes > 0) & (terms >= 2)
+        is_sum = given & (np.abs(figures - sums) <= 1e-4 * sizes)
+        rounding = np.where(figures % 1, np.minimum(0.05, 0.01 * sizes), 0.5)
+        is_mean = given & (np.abs(figures - sums / np.maximum(counts, 1)) <= rounding)
+        if self.titled[place] and (follows or ((is_sum | is_mean) & (sizes >= 10)).any()):
+            return True
+        if not given.any():
+            return bool(follows and nameless and sizes.any())
+        # Small figures agree by chance, so the largest must, and the more digits it has the less else is asked.
+        main = int(np.argmax(sizes))
+        is_sum, is_mean = is_sum[:, main] & (sizes[main] >= 10), is_mean[:, main].any()
+        precise = len(f"{sizes[main]:.2f}".replace(".", "").strip("0")) >= 3
+        if is_sum.any():
+            many = terms[is_sum, main].max() >= 4
+            if sum([self.any_label[place], bare, nameless, many, precise]) >= (2 if sizes[main] >= 1_000 else 3):
+                return True
+            return None if many or labelled or ((bare or self.any_label[place]) and sizes[main] >= 1_000) else False
+        if follows:
+            return bool(nameless or (is_mean and (labelled or (bare and precise))))
+        at_end = self.rows[place] >= self.size - _MOST_FOOTER_ROWS
+        return bool(at_end and is_mean and (nameless or labelled) and (precise or sizes[main] >= 10_000))
+
+
+def _terms(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What figures add to a sum, to a count, and to a count of those that are not zero."""
+    return np.nan_to_num(values), ~np.isnan(values), np.abs(values) > 0

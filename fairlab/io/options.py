@@ -8,6 +8,7 @@ from typing import Any
 from fairlab._utils.arguments import choice
 from fairlab._utils.frames import listing
 from fairlab.errors import InputError
+from fairlab.results import Caution
 
 # Names an option, or with a value its setting, so as to follow "Set": decimal, or decimal=','.
 Wording = Callable[[str, Any], str]
@@ -20,6 +21,8 @@ CONTROLS = {
     "day_first": "Dates start with",
     "header_row": "Line of the names",
     "ragged_rows": "Uneven lines",
+    "totals": "Doubtful totals",
+    "dash": "A dash among amounts",
     "missing_values": "Also means missing",
 }
 CHOICES: dict[str, dict[Any, str]] = {
@@ -27,6 +30,8 @@ CHOICES: dict[str, dict[Any, str]] = {
     "decimal": {".": "point", ",": "comma"},
     "day_first": {True: "the day", False: "the month"},
     "ragged_rows": {"skip": "leave out", "pad": "fill up"},
+    "totals": {"skip": "leave out", "keep": "keep"},
+    "dash": {"zero": "zero", "missing": "missing"},
 }
 AS_WRITTEN = "text as written"  # what the workbench calls a column that is read as a category
 _SPELLED = {word: mark for mark, word in CHOICES["delimiter"].items()} | {"\\t": "\t"}
@@ -38,7 +43,8 @@ def as_argument(option: str, value: Any) -> str:
 
 def as_control(option: str, value: Any) -> str:
     if option == "types":
-        return " and ".join(f"the type of {name!r} to “{AS_WRITTEN}”" for name in value)
+        kinds = {name: AS_WRITTEN if kind == "category" else kind for name, kind in value.items()}
+        return " and ".join(f"the type of {name!r} to “{kind}”" for name, kind in kinds.items())
     control = f"“{CONTROLS[option]}”"
     return control if value is None else f"{control} to {CHOICES.get(option, {}).get(value, value)}"
 
@@ -54,11 +60,15 @@ class Options:
     ragged_rows: str = "refuse"
     missing_values: Iterable[Any] | Mapping[str, Any] = ()
     types: Mapping[str, str] | None = None
+    totals: str | None = None
+    dash: str | None = None
 
     def __post_init__(self) -> None:
         choice("decimal", self.decimal, (".", ",", None))
         choice("day_first", self.day_first, (True, False, None))
         choice("ragged_rows", self.ragged_rows, ("refuse", "skip", "pad"))
+        choice("totals", self.totals, ("skip", "keep", None))
+        choice("dash", self.dash, ("zero", "missing", None))
         if not isinstance(self.header_row, Integral | None):
             raise InputError(f"header_row must be the number of a line, not {self.header_row!r}.")
         if not isinstance(self.encoding, str | None):
@@ -98,5 +108,6 @@ class Log:
         return [self._sentence(text) for text in self._columns]
 
     @property
-    def cautions(self) -> list[str]:
-        return [self._sentence(text) for text in self._columns if text in self._cautions]
+    def cautions(self) -> list[Caution]:
+        found = {text: columns for text, columns in self._columns.items() if text in self._cautions}
+        return [Caution(self._sentence(text), "reading", columns) for text, columns in found.items()]

@@ -1,7 +1,6 @@
 """The one reader behind `read_table`, the upload and the command line."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,28 +11,9 @@ from fairlab._utils.arguments import by_column, choice
 from fairlab._utils.frames import KINDS, as_category, counted, distinct_names, listing, require_column
 from fairlab.errors import InputError, warn_all
 from fairlab.io.columns import EVERY_COLUMN, Cells, FileCodes, Inference, convert
-from fairlab.io.formats import (
-    STATA,
-    WORKBOOKS,
-    Grid,
-    Source,
-    read_delimited,
-    read_parquet,
-    read_stata,
-    read_workbook,
-    unpacked_bytes,
-)
-from fairlab.io.layout import find_layout, point_out_totals
+from fairlab.io.formats import Grid, Source, read_cells
+from fairlab.io.layout import find_layout
 from fairlab.io.options import Log, Options, Wording, as_argument
-
-# A format is known by its first bytes, whatever the file is called.
-_PARQUET = b"PAR1\x15"
-_UNREAD_FORMATS = {
-    "an SPSS file": rb"\$FL[23]",
-    "a SAS file": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
-    "an R data file": rb"RD[AX][23]\n|X\n\0\0\0",
-    "an Arrow or Feather file": rb"ARROW1\0|FEA1\0",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +45,8 @@ def read_table(
     ragged_rows: str = "refuse",
     missing_values: Iterable[Any] | Mapping[str, Any] = (),
     types: Mapping[str, str] | None = None,
+    totals: str | None = None,
+    dash: str | None = None,
 ) -> pd.DataFrame:
     """Read a text table (also gzipped), an Excel sheet, or a Parquet or Stata file, known by its content.
 
@@ -74,7 +56,7 @@ def read_table(
     sheet : str, optional
         The sheet's name, where a workbook has several.
     encoding : str, optional
-        Such as "cp1250". UTF-8, UTF-16 and Windows-1252 are recognised.
+        Such as "cp1250". Unicode and the Windows code pages are recognised.
     delimiter : str, optional
         The character between columns, or "tab".
     decimal : {".", ","}, optional
@@ -91,11 +73,16 @@ def read_table(
     types : dict, optional
         ``{column: "number", "category" or "date"}``. A category keeps the text as it is written. A cell that is no
         number or no date becomes missing.
+    totals : {"skip", "keep"}, optional
+        "skip" also leaves out the rows that only may be totals. "keep" takes every row for a person.
+    dash : {"zero", "missing"}, optional
+        What a dash among numbers means.
 
     Returns
     -------
     pandas.DataFrame
-        Numbers, dates, true/false and text, with the rows numbered from 0.
+        Numbers, dates, true/false and text, with the rows numbered from 0. The labels of a Stata file's columns are in
+        ``attrs["labels"]``.
 
     Raises
     ------
@@ -115,8 +102,8 @@ def read_table(
     0    01067  52000.5
     1    20095      NaN
     """
-    options = Options(sheet, encoding, delimiter, decimal, day_first, header_row, ragged_rows, missing_values, types)
-    reading = read(source, options)
+    settings = (sheet, encoding, delimiter, decimal, day_first, header_row, ragged_rows, missing_values, types)
+    reading = read(source, Options(*settings, totals, dash))
     warn_all([*reading.cautions, *reading.untyped])
     return reading.table
 
@@ -125,46 +112,27 @@ def read(
     source: Source, options: Options | None = None, name: str = "The table", wording: Wording = as_argument
 ) -> Reading:
     """As `read_table`, with the notes instead of warnings. They call the file `name`, and options by `wording`."""
-    options, log, places = options or Options(), Log(wording), None
-    data = unpacked_bytes(source, log)
-    if data.startswith(_PARQUET):
-        log.note("Read as Parquet.")
-        table = _retyped(*read_parquet(data), options, log)
-    elif STATA.match(data):
-        log.note("Read as Stata, with the labels of values in place of their codes.")
-        table = _retyped(read_stata(data), (), options, log)
-        places = Places("row", np.arange(1, len(table) + 1))
-    else:
-        grid = _grid(data, options, log)
-        del data
-        table, places = _typed(grid, options, log)
+    options, log = options or Options(), Log(wording)
+    found = read_cells(source, options, log)
+    table, places = _typed(found, options, log) if isinstance(found, Grid) else _retyped(found, options, log)
     size = f"{name} has {counted(len(table), 'row')} and {counted(table.shape[1], 'column')}."
-    return Reading(table, [size, *log.notes], log.cautions, log.untyped, places)
+    return Reading(table, [size, *log.notes], [*log.cautions], log.untyped, places)
 
 
 def read_text(source: Source) -> pd.DataFrame:
     """Every cell as trimmed text, under the names in the first row. Nothing is recognised, merged or left out."""
-    grid = _grid(unpacked_bytes(source, Log()), Options(), Log())
+    grid = read_cells(source, Options(), Log())
+    if not isinstance(grid, Grid):
+        raise InputError("Expected a CSV file or a workbook, not a Parquet or Stata file.")
     names = distinct_names(grid.row(0) if len(grid) else [])
     return pd.DataFrame({name: grid.rows(slice(1, None)).column(position) for position, name in enumerate(names)})
 
 
-def _grid(data: bytes, options: Options, log: Log) -> Grid:
-    for kind, start in _UNREAD_FORMATS.items():
-        if re.match(start, data):
-            raise InputError(f"This is {kind}, which fairlab does not read. Export the table as CSV, Excel or Parquet.")
-    if data.startswith(WORKBOOKS):
-        return read_workbook(data, options.sheet, log)
-    return read_delimited(data, options.encoding, options.delimiter, log)
-
-
 def _typed(grid: Grid, options: Options, log: Log) -> tuple[pd.DataFrame, Places]:
-    columns, body = find_layout(grid, options.header_row, options.ragged_rows, log)
+    columns, body = find_layout(grid, options, log)
     missing = FileCodes(options.missing_values, columns)
-    cells = {name: Cells(body.column(place), missing[name], body.stored(place)) for name, place in columns.items()}
     inference = Inference(log, options, _checked_types(options, columns), body.place, grid.delimiter == ",")
-    table = pd.DataFrame(inference.run(cells), copy=False)
-    point_out_totals(body, cells, table, log)
+    table = pd.DataFrame(inference.run({name: columns[name].without(missing[name]) for name in columns}), copy=False)
     _point_out_unused(missing, log)
     if grid.delimiter and table.shape[1] == 1:
         log.caution(f"Only one column was found. Set {log.option('delimiter')} if the file has more.")
@@ -183,17 +151,18 @@ def _checked_types(options: Options, columns: Iterable[str]) -> dict[str, str]:
     return {require_column(names, name): choice("A type", kind, KINDS) for name, kind in types}
 
 
-def _retyped(table: pd.DataFrame, compact: Collection[str], options: Options, log: Log) -> pd.DataFrame:
-    """A typed table whose text columns, among them the categories in `compact`, are read as in a text file."""
+def _retyped(table: pd.DataFrame, options: Options, log: Log) -> tuple[pd.DataFrame, Places | None]:
+    """A table with saved types whose text columns, also those that came as codes, are read as in a text file."""
+    compact = table.attrs.pop("coded", [])
     if table.empty:
         raise InputError("The file has no rows.")
     kinds, missing, cells = _checked_types(options, table.columns), FileCodes(options.missing_values, table.columns), {}
     for name, values in table.items():
         if name in compact or isinstance(values.dtype, pd.StringDtype):
-            cells[name] = Cells(values, missing[name])
+            cells[name] = Cells(values).without(missing[name])
             continue
         if missing[name]:
-            written = Cells(as_category(values), missing[name])
+            written = Cells(as_category(values)).without(missing[name])
             table[name] = values.mask(written.blank[written.codes])
         if name in kinds:
             table[name] = convert(table[name], kinds[name])
@@ -201,4 +170,4 @@ def _retyped(table: pd.DataFrame, compact: Collection[str], options: Options, lo
     for name, values in Inference(log, options, kinds).run(cells, compact).items():
         table[name] = values.set_axis(table.index)
     _point_out_unused(missing, log)
-    return table
+    return table, Places("row", np.arange(1, len(table) + 1)) if "labels" in table.attrs else None

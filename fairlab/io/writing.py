@@ -5,15 +5,17 @@ import hashlib
 import json
 import os
 import re
+import secrets
 import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from fairlab._utils.frames import as_floats, as_vectors, clean_column, column_name, kind_of, named_frame
 from fairlab.errors import InputError
@@ -24,7 +26,10 @@ class CannotWrite(InputError, OSError):
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
-    """The file is either as it was or complete, whenever the process stops. It keeps its mode, and a link its place."""
+    """The file is either as it was or complete, whenever the process stops.
+
+    It keeps its owner, group and permissions as far as the system allows, and a link keeps pointing to it.
+    """
     data = content.encode() if isinstance(content, str) else content
     with _drafting(path) as (draft, target):
         with draft.open("wb") as file:
@@ -34,7 +39,7 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, draft)
+            _copy_access(target, draft)
         draft.replace(target)
 
 
@@ -44,23 +49,50 @@ def require_folder(path: str | os.PathLike[str]) -> None:
         pass
 
 
+def _copy_access(old: Path, new: Path) -> None:
+    was = old.stat()
+    for owner in (-1, was.st_uid) if hasattr(os, "chown") else ():  # only an administrator can give a file away
+        with suppress(OSError):
+            os.chown(new, owner, was.st_gid)
+    shutil.copystat(old, new)  # on Linux, with its access control list
+    os.utime(new)
+    if new.stat().st_gid != was.st_gid:  # what one group was allowed must not pass to another
+        new.chmod(stat.S_IMODE(was.st_mode) & ~stat.S_IRWXG)
+
+
 @contextmanager
 def _drafting(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
-    """A private place for a draft, and the file that it is to replace. Any failure names the user's own path."""
+    """An empty draft beside the file that it is to replace, and that file. Any failure names the user's own path."""
     try:
         given = Path(os.path.expanduser(path))
         target = Path(os.path.realpath(given))
         if given.is_dir() or (not given.exists() and not target.parent.is_dir()):
             raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
+        if target.is_symlink():
+            raise OSError(errno.ELOOP, "The link leads back to itself")
         if given.exists() and not os.access(given, os.W_OK):
             raise PermissionError(errno.EACCES, "The file is read-only")
         if given.exists() and not given.is_file():  # a pipe or a device is written to, never replaced
             yield given, given
             return
-        with TemporaryDirectory(dir=target.parent, prefix=".fairlab-") as folder:
-            yield Path(folder, target.name), target
+        _remove_abandoned_drafts(target.parent)
+        draft = target.with_name(f".fairlab-{os.getpid()}-{secrets.token_hex(4)}.draft")
+        draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+        try:
+            yield draft, target
+        finally:
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise CannotWrite(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from None
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A process that is killed while it writes leaves its draft, which bears its number."""
+    for draft in folder.glob(".fairlab-*.draft"):
+        process = re.fullmatch(r"\.fairlab-(\d{1,9})-\w+\.draft", draft.name)
+        if process and not psutil.pid_exists(int(process[1])):
+            with suppress(OSError):
+                draft.unlink()
 
 
 # Spreadsheets also accept the full-width signs. A plain signed number computes nothing and is left alone.

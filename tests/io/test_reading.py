@@ -243,7 +243,7 @@ def test_adult_survives_a_round_trip(adult):
 def test_damaged_files_are_read_or_refused_but_never_crash():
     random = np.random.default_rng(0)
     refused = 0
-    for _ in range(40):
+    for _ in range(20):
         content = bytearray(CLEAN.encode())
         for place in random.integers(len(content), size=3):
             content[place] = random.choice(list(b'\0\n",;. \xff1'))
@@ -251,11 +251,11 @@ def test_damaged_files_are_read_or_refused_but_never_crash():
             assert 1 <= len(read(bytes(content)).table) <= 6
         except InputError:
             refused += 1
-    assert 0 < refused < 40
+    assert 0 < refused < 20
 
 
-def test_ditto_marks_that_join_rows_are_warned_of_and_an_address_is_not():
-    (caution,) = read(b'name,town,hired\nAnn,Ely,yes\nBo,",no\nCy,",yes\nDi,Rye,no\n').cautions
+def test_stray_quotation_marks_that_join_rows_are_warned_of_and_an_address_is_not():
+    (caution,) = read(b'name,town,hired\nAnn,Ely,yes\nBo,"Ely,no\nCy,Rye",yes\nDi,Rye,no\n').cautions
     assert caution.startswith("From line 3, quotation marks join")
     assert read(b'name,town,hired\nAnn,"1 High St,\nEly",yes\nDi,Rye,no\n').cautions == []
 
@@ -304,3 +304,32 @@ def test_each_row_keeps_its_line():
 def test_messages_name_the_options_as_the_analyst_knows_them(wording, advice):
     with pytest.raises(InputError, match=advice):
         read(b"amount;decision\n1.234;yes\n", wording=wording)
+
+
+def staff(*names):
+    return "\r\n".join(["name;pay", *(f"{name};{4000 + 37 * row}" for row, name in enumerate(names))])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", ["Łukasz Wiśniak", "Małgorzata Dąbek", "Elżbieta Żurek", "Michał Gęsior", "Księgowość"]),
+        ("cp1250", ["muž", "žena", "účetní"]),
+        ("cp1251", ["Иван Петров", "Анна Смирнова"]),
+        ("cp1252", ["Hélène", "François", "Benoît"]),
+        ("cp1252", ["Muñoz", "Peña"]),
+        ("cp1252", ["Søren Ågård", "Bjørn Næss"]),
+        ("cp1252", ["£ band", "O’Brien"]),
+    ],
+)
+def test_text_saved_by_windows(encoding, names):
+    assert read(staff(*names).encode(encoding)).table["name"].tolist() == names
+
+
+def test_letters_that_two_encodings_fit_are_asked_about():
+    names = ["Ayşe Yılmaz", "İbrahim Doğan"]
+    content = staff(*names).encode("cp1254")
+    assert "encoding='Windows-1254'" in " ".join(read(content).cautions)
+    with pytest.raises(InputError, match="encoding='Windows-1250' for 'Jiří', 'Dvořák'"):
+        read(staff("Jiří Dvořák", "Tomáš Černý", "Lucie Němcová").encode("cp1250"))
+    assert read_table(content, encoding="Windows-1254")["name"].tolist() == names

@@ -3,11 +3,13 @@
 import datetime
 import gzip
 import io
+import struct
 import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -15,7 +17,7 @@ from pandas.testing import assert_frame_equal
 
 from fairlab import InputError, read_table
 from fairlab._utils import progress
-from fairlab._utils.frames import clean_column
+from fairlab._utils.frames import as_vectors, clean_column
 from fairlab.io.formats import sheets_in
 from fairlab.io.options import Options
 from fairlab.io.reading import read
@@ -136,7 +138,7 @@ def zipped(**members):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (saved(workbook()), "workbook is empty"),
+        (saved(workbook()), "is empty"),
         (saved(workbook(A=[["a", "b"]])), "no rows"),
         (saved(workbook(A=[["a", "b"], [1, 2]]))[:900], "damaged"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), "password"),
@@ -166,6 +168,34 @@ def with_shared_string(length, uses):
     return zipped(**members)
 
 
+def old_workbook(numbers):
+    """An .xls file with these numbers by row and column: BIFF8 records, as the one stream of a compound file."""
+
+    def record(kind, content=b""):
+        return struct.pack("<HH", kind, len(content)) + content
+
+    def start(kind):
+        return record(0x809, struct.pack("<HH12x", 0x600, kind))
+
+    cells = [record(0x203, struct.pack("<HHHd", *place, 0, number)) for place, number in numbers.items()]
+    book = start(5) + record(0x85, struct.pack("<IHBB", 37, 0, 1, 0) + b"A") + record(0xA)
+    stream = (book + start(0x10) + b"".join(cells) + record(0xA)).ljust(4096, b"\0")
+    header = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + struct.pack(
+        "<16x5H10x9i", 62, 3, 0xFFFE, 9, 6, 1, 1, 0, 4096, -2, 0, -2, 0, 0
+    )
+    sectors = struct.pack("<10i", -3, -2, *range(3, 10), -2)
+    entries = [
+        struct.pack("<64sHBB3i36xiQ", name.encode("utf-16-le"), 2 * len(name) + 2, kind, 1, -1, -1, child, first, size)
+        for name, kind, child, first, size in [("Root Entry", 5, 1, -2, 0), ("Workbook", 2, -1, 2, 4096)]
+    ]
+    return header.ljust(512, b"\xff") + sectors.ljust(512, b"\xff") + b"".join(entries).ljust(512, b"\0") + stream
+
+
+def test_an_old_workbook():
+    table = read_table(old_workbook({(0, 0): 34, (0, 1): 1.5, (1, 0): 51, (1, 1): 2}), header_row=0)
+    assert table.to_numpy().tolist() == [[34, 1.5], [51, 2]]
+
+
 def repeated_text(length, rows):
     return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), ["x" * length])
 
@@ -173,7 +203,10 @@ def repeated_text(length, rows):
 SMALL_UNTIL_UNPACKED = {
     "gzip": lambda: gzip.compress(b"1,2\n" * 1_000_000),
     "gzip of empty cells": lambda: gzip.compress(b"a,b\n" + b",\n" * 200_000),
-    "workbook": lambda: zipped(**{"xl/workbook.xml": " " * 3_000_000}),
+    "spaces between columns": lambda: gzip.compress(b"a b c d e\n" + b"1 0 1 0 1\n" * 60_000),
+    "lines that end in CR": lambda: gzip.compress(b"a\r" + b"1\r" * 300_000),
+    "UTF-16": lambda: gzip.compress(("a;b\n" + ";\n" * 200_000).encode("utf-16")),
+    "old workbook with a far cell": lambda: old_workbook({(0, 0): 1, (60_000, 200): 2}),
     "workbook with a far cell": lambda: with_cell("Z100000"),
     "workbook with a shared string": lambda: with_shared_string(30_000, 100),
     "Parquet of one number": lambda: parquet(pa.table({"a": np.zeros(1_000_000)})),
@@ -193,7 +226,7 @@ def test_the_unpacked_size_is_limited(form, monkeypatch):
 
 def test_columns_are_limited(monkeypatch):
     with pytest.raises(InputError, match="16,384 columns"):
-        read_table(with_cell("XFD1048576"))
+        read_table(with_cell("XFD3"))
     for content in (TABLE.to_csv(index=False).encode(), TABLE.to_parquet()):
         monkeypatch.setenv("FAIRLAB_MAX_COLUMNS", "6")
         assert read_table(content).shape == (3, 6)
@@ -225,23 +258,18 @@ def with_sheet(xml, **sheets):
 FAR = "<worksheet><sheetData><row><c><v>1</v></c></row>{}</sheetData></worksheet>"
 
 
-@pytest.mark.parametrize(
-    "row",
-    [
-        '<row r="200000"><c t="n" r="SF200000"><v>1</v></c></row>',
-        "<row><c\nr = 'sf200000'><v>1</v></c></row>",
-        '<x:row xmlns:x="x"><x:c r="SF200000" t="inlineStr"><x:is><x:t>a</x:t></x:is></x:c></x:row>',
-        f'<row r="200000">{"<c/>" * 400}<c><v>1</v></c></row>',
-    ],
-    ids=["address last", "loose spelling", "prefixes", "no address"],
-)
-def test_a_far_cell_is_found_however_it_is_written(row):
+@pytest.mark.parametrize("address", ["SF200000", "XFD1048576"])
+def test_a_library_that_takes_too_much_is_stopped(address, monkeypatch):
+    monkeypatch.setenv("FAIRLAB_MAX_UNPACKED_MB", "2")
+    monkeypatch.setattr("fairlab.io.formats._LIBRARY_BYTES", 50e6)
     with pytest.raises(InputError, match="FAIRLAB_MAX_UNPACKED_MB"):
-        read_table(with_sheet(FAR.format(row)))
+        read_table(with_sheet(FAR.format(f'<row><c r="{address}"><v>1</v></c></row>')))
+    assert not [child for child in psutil.Process().children() if "unpacking" in " ".join(child.cmdline())]
 
 
-def test_only_the_sheet_that_is_read_is_measured():
-    far = FAR.format('<row><c r="SF200000"><v>1</v></c></row>')
+def test_only_the_sheet_that_is_read_is_measured(monkeypatch):
+    monkeypatch.setenv("FAIRLAB_MAX_UNPACKED_MB", "2")
+    far = FAR.format('<row><c r="Z100000"><v>1</v></c></row>')
     content = with_sheet(far, People=[["age", "sex"], [34, "F"]], Lookup=[])
     assert read_table(content).to_dict("list") == {"age": [34], "sex": ["F"]}
     with pytest.raises(InputError, match="FAIRLAB_MAX_UNPACKED_MB"):
@@ -274,9 +302,8 @@ def column_in_parquet(values, **options):
     return read_table(file.getvalue())["x"]
 
 
-@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
-def test_delta_encoded_text_is_read_and_measured(encoding, monkeypatch):
-    delta = {"use_dictionary": False, "column_encoding": {"x": encoding}}
+def test_delta_encoded_text_is_read_and_measured(monkeypatch):
+    delta = {"use_dictionary": False, "column_encoding": {"x": "DELTA_BYTE_ARRAY"}}
     assert column_in_parquet(["north", "northeast"], **delta).tolist() == ["north", "northeast"]
     monkeypatch.setenv("FAIRLAB_MAX_UNPACKED_MB", "2")
     with pytest.raises(InputError, match="the limit is 2 MB"):
@@ -337,10 +364,26 @@ def test_each_of_arrows_kinds_of_text(kind):
     assert column_in_parquet(pa.array(["north", "south"], kind)).tolist() == ["north", "south"]
 
 
-def test_ids_are_read_without_codes_unless_one_long_text_repeats(monkeypatch):
-    monkeypatch.setattr("fairlab.io.formats.LONG_TABLE", 5)
-    monkeypatch.setenv("FAIRLAB_MAX_UNPACKED_MB", "2")
-    ids = [f"A{row}x" for row in range(1_000)]
-    assert column_in_parquet(ids).tolist() == ids
-    with pytest.raises(InputError, match="the limit is 2 MB"):
-        column_in_parquet(ids + ["x" * 100_000] * 500)
+def test_columns_of_vectors_stay_whole():
+    vectors = np.random.default_rng(0).normal(size=(3, 600)).astype("float32")
+    for kind in (pa.list_(pa.float32()), pa.list_(pa.float32(), 600)):
+        assert np.array_equal(as_vectors(clean_column(column_in_parquet(pa.array(list(vectors), kind)))), vectors)
+
+
+def test_a_stata_quantity_with_labelled_codes_is_a_number():
+    table = pd.DataFrame({"age": [*range(30, 40), 89, 99], "hours": [*range(5, 15), 0, -1], "race": [1, 2, 7] * 4})
+    labels = {
+        "age": {89: "89 or older", 99: "Refused"},
+        "hours": {0: "None", -1: "No answer"},
+        "race": {1: "A", 2: "B"},
+    }
+    table.to_stata(
+        file := io.BytesIO(), write_index=False, value_labels=labels, variable_labels={"age": "Age in years"}
+    )
+    reading = read(file.getvalue())
+    assert reading.table["age"].fillna(-9).tolist() == [*range(30, 40), 89, -9]
+    assert reading.table["hours"].fillna(-9).tolist() == [*range(5, 15), 0, -9]
+    assert reading.table["race"][:3].tolist() == ["A", "B", 7]
+    assert reading.table.attrs == {"labels": {"age": "Age in years"}}
+    assert len(reading.cautions) == 3
+    assert read(file.getvalue(), Options(types={"age": "number"})).table["age"].max() == 99

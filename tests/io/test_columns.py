@@ -227,3 +227,44 @@ def test_an_open_band_among_numbers_is_read_as_its_edge(band, edge):
 def test_a_band_within_the_numbers_or_among_few_stays_text(cells):
     with pytest.warns(FairlabWarning, match="kept as text"):
         assert values(read_table(file_of(*cells))) == cells
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [" 1,200.00 ", " -   ", " (35.50)"],
+        [" $1,200.00 ", " $-   ", " $(35.50)"],
+        [" $   1,200.00 ", " $          -   ", " $     (35.50)"],
+        [" 1.200,00 € ", " -   € ", "-35,50 € "],
+    ],
+)
+def test_an_accounting_dash_is_zero_and_is_said(cells):
+    reading = read(file_of(*cells, cells[1], cells[1]))
+    assert values(reading.table) == [1200, 0, -35.5, 0, 0]
+    assert any("read as 0" in note for note in reading.notes)
+
+
+def test_a_dash_that_may_be_zero_is_asked_about():
+    content = file_of("$1,200.00", "-", "$7.50")
+    with pytest.raises(InputError, match=r"'-' in 'x' \(line 3\).*dash='zero'.*dash='missing'"):
+        read_table(content)
+    assert values(read_table(content, dash="zero")) == [1200, 0, 7.5]
+    assert values(read_table(content, dash="missing")) == values(read_table(content, missing_values=["-"]))
+    assert values(read_table(file_of("$1,200.00", "-", "$0.00"))) == [1200, None, 0]
+
+
+@pytest.mark.parametrize(
+    "ahead",
+    [[-68, -62, -55, -41, -27, -25], [-96, -90, -83, -70, -50, -30, -21], [-70, -65, -61], [-28, -2, 1, 5], [1, 3, 20]],
+    ids=["staff", "all ages", "pensioners", "contracts", "due dates"],
+)
+def test_two_digit_years_lie_together_and_birth_dates_in_the_past(ahead):
+    years = [pd.Timestamp.now().year + offset for offset in ahead]
+    with pytest.warns(FairlabWarning, match=f"{years[0]} to {years[-1]}"):
+        assert read_table(file_of(*(f"3/14/{year % 100:02}" for year in years)))["x"].dt.year.tolist() == years
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m-%d-%Y %H:%M", "%a, %d %b %Y", "%B %d, %Y", "%d.%m.%Y", "%Y/%m/%d"])
+def test_random_dates_come_back(form):
+    days = pd.to_datetime(np.random.default_rng(0).integers(-20_000, 25_000, 200), unit="D")
+    assert values(read_table(file_of(*days.strftime(form)))) == list(days)

@@ -1,4 +1,0 @@
-"""SHIM"""
-
-# ruff: noqa
-from fairlab.io.options import Log as Log

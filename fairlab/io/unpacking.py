@@ -1,0 +1,81 @@
+"""The libraries that unpack Excel, Parquet and Stata files, run as a program of their own.
+
+A small file in these formats can unpack to any size, and no library says so before it has taken the memory. So
+`formats.unpacked` runs this script, watches what it takes, and stops it at the limit. A request comes in as one pickle
+and the answer goes out as a stream of them. The script imports only the library that it needs, and none of fairlab.
+"""
+
+import io
+import pickle
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+_SAMPLE_ROWS = 10_000
+
+
+def sheets(data: bytes) -> Iterator[tuple[str, bool]]:
+    """The name of each sheet of a workbook, and whether it is visible."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    for about in CalamineWorkbook.from_filelike(io.BytesIO(data)).sheets_metadata:
+        if about.typ == SheetTypeEnum.WorkSheet:
+            yield about.name, about.visible == SheetVisibleEnum.Visible
+
+
+def filled(data: bytes, names: list[str]) -> Iterator[str]:
+    """Those of the named sheets that hold a cell."""
+    from python_calamine import CalamineWorkbook
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    yield from (name for name in names if book.get_sheet_by_name(name).height)
+
+
+def sheet(data: bytes, name: str) -> Iterator[Any]:
+    """The sheet's height, width and merged ranges, and then each row from the first, with every column from A."""
+    from python_calamine import CalamineWorkbook
+
+    page = CalamineWorkbook.from_filelike(io.BytesIO(data)).get_sheet_by_name(name)
+    yield (page.end[0] + 1 if page.end else 0), page.width, page.merged_cell_ranges or []
+    if page.start:
+        yield from ([""] * page.start[1] + row for row in page.iter_rows())
+
+
+def parquet(data: bytes, long_table: int) -> Iterator[Any]:
+    """The schema and then each column. Past `long_table` rows, text that repeats comes as codes into its values."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def opened(coded: list[str] | None = None) -> pq.ParquetFile:
+        # In nanoseconds, which is the default, the INT96 date 9999-12-31 wraps round to 1816.
+        return pq.ParquetFile(pa.BufferReader(data), read_dictionary=coded, coerce_int96_timestamp_unit="us")
+
+    file = opened()
+    schema = file.schema_arrow
+    yield schema
+    for place, (name, kind) in enumerate(zip(schema.names, schema.types, strict=True)):
+        repeats = False
+        if kind in (pa.string(), pa.large_string(), pa.string_view()) and file.metadata.num_rows > long_table:
+            start = next(file.iter_batches(_SAMPLE_ROWS, columns=[name]))[0]
+            repeats = 2 * len(start.unique()) <= len(start)
+        namesakes = opened([name] if repeats else None).read([name])
+        yield namesakes[schema.names[:place].count(name)]
+
+
+def stata(data: bytes) -> Iterator[Any]:
+    """The columns' labels; the table as it is stored; and the columns whose values have labels, with those in place."""
+    import pandas as pd
+
+    with pd.read_stata(io.BytesIO(data), iterator=True) as reader:
+        yield reader.variable_labels()
+    yield pd.read_stata(io.BytesIO(data), convert_categoricals=False)
+    yield pd.read_stata(io.BytesIO(data)).select_dtypes("category")
+
+
+if __name__ == "__main__":
+    job, arguments = pickle.load(sys.stdin.buffer)
+    try:
+        for piece in globals()[job](*arguments):
+            pickle.dump(piece, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        sys.exit(2 if isinstance(error, MemoryError) or "Cell limit exceeded" in str(error) else 1)
