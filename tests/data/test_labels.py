@@ -1,0 +1,78 @@
+import pandas as pd
+import pytest
+
+from fairlab import Spec
+from fairlab.data.dataset import prepare
+from fairlab.data.labels import Words
+
+TABLE = pd.DataFrame(
+    {
+        "age": [22, 40, 61, 35],
+        "debt_ratio": [0.1, 0.25, 0.5, 0.7],
+        "race": ["Black", "White", "Joint", "White"],
+        "sex": ["F", "M", "Joint", "F"],
+        "released": ["Yes", "No", "Yes", "No"],
+        "action": [1, 2, 3, 3],
+        "result": ["Admitted", "Rejected", "Rejected", "Admitted"],
+    }
+)
+PLAIN = prepare(TABLE, Spec("released", "Yes", ["race", "sex"]), ask=False).words
+
+
+@pytest.mark.parametrize(
+    ("column", "level", "text"),
+    [
+        ("age", "> 37 to 48", "age 38 to 48"),
+        ("age", "> 37 to 38", "age 38"),
+        ("age", "≤ 25", "age 25 or under"),
+        ("debt_ratio", "> 0.2 to 0.5", "debt ratio over 0.2, up to 0.5"),
+        ("hired_on", "≤ 2024-01-31", "hired on up to 2024-01-31"),
+        ("action", 2, "action 2"),
+        ("income", ">50K", "income “>50K”"),
+        ("age", "(missing)", "no age recorded"),
+    ],
+)
+def test_a_condition_is_english(column, level, text):
+    assert PLAIN.condition(column, level) == text
+
+
+@pytest.mark.parametrize(
+    ("attribute", "group", "text"),
+    [
+        ("sex", "F", "women"),
+        ("grade", "F", "people with grade “F”"),
+        ("sex", "1", "people with sex 1"),
+        ("race", "Black", "the Black group"),
+        ("race", "Joint", "people with race “Joint”"),
+        ("disabled", "no", "people not marked “disabled”"),
+        ("race × sex × age", "Black × F × > 60", "women in the Black group aged over 60"),
+    ],
+)
+def test_a_group_is_never_a_bare_code(attribute, group, text):
+    assert PLAIN.group(attribute, group) == text
+
+
+@pytest.mark.parametrize(
+    ("spec", "sides"),
+    [
+        (Spec("released", "Yes"), ("released", "not released")),
+        (Spec("released", "No"), ("not released", "released")),
+        (Spec("result", "Admitted"), ("admitted", "rejected")),
+        (Spec("action", [1, 2]), ("action other than 3", "action 3")),
+        (Spec("action", [1, 2], value_labels={"action": {3: "denied"}}), ("not denied", "denied")),
+        (Spec("age", cutoff=40, favourable_side="below"), ("age 40 or under", "age over 40")),
+        (Spec("age", cutoff="median"), ("age above the median", "age at or below the median")),
+    ],
+)
+def test_both_sides_of_the_outcome_have_a_name(spec, sides):
+    words = prepare(TABLE, spec, ask=False).words
+    assert (words.outcome(True), words.outcome(False)) == sides
+
+
+def test_labels_win_and_an_amount_has_the_digits_of_its_interval():
+    labels = {"race": {"Black": "Black applicants", "White": "White applicants"}}
+    words = Words.of(Spec("pay", amount=True, unit="$", labels={"age": "years lived"}, value_labels=labels))
+    assert words.group("race × age", "Black × ≤ 25") == "Black applicants with years lived 25 or under"
+    assert words.people("race", "Black", "White") == "applicants"
+    assert [words.amount(-5_782.4, *ends) for ends in [(-15_289, 3_724), (-5_790, -5_770)]] == ["−$5,800", "−$5,782"]
+    assert Words.of(Spec("leave", amount=True, unit="days")).amount(1.2345, 1.0, 1.5) == "1.23 days"
