@@ -132,7 +132,7 @@ class Results:
         with html.unexplained(html.terms_in(self.dataset.frame)):
             return render(
                 found,
-                f"Audit of {self.source.name}",
+                self._title,
                 note=self.choices.note if note is None else note,
                 basis=judgements(found, self.choices.metric_settings),
                 guesses=self.unconfirmed,
@@ -140,6 +140,13 @@ class Results:
                 methods=list(self._settings(appendix is not None)),
                 appendix=list(appendix.sections(found.cautions)) if appendix else [],
             )
+
+    @property
+    def _title(self) -> str:
+        words, spec = self.dataset.words, self.dataset.spec
+        if self.source.kind == "frame":
+            return f"Audit of “{words.column(spec.outcome)}” by {words.columns(spec.protected)}"
+        return f"Audit of {self.source.name}"
 
     def _rates(self) -> Iterator[Section]:
         words, within = self.dataset.words, self.rates.attrs["within"]

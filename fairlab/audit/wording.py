@@ -15,7 +15,7 @@ from fairlab.audit import facts
 from fairlab.audit.facts import EXPLAINED, GAP, INCONCLUSIVE, NO_GAP, Finding, Part
 from fairlab.audit.measures import CALIBRATION, FALSE_NEGATIVES, FALSE_POSITIVES, FOUR_FIFTHS, MEDIAN, RATE
 from fairlab.data.groups import of_group
-from fairlab.data.labels import CROSS, Words, capital, joined, number, places_for
+from fairlab.data.labels import CROSS, Words, capital, is_plural, joined, number, places_for
 from fairlab.stats.estimates import LEVEL, MIN_ROWS
 
 LIMITS = [
@@ -292,7 +292,7 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
         # The named columns may be only the largest of many small parts.
         if adjusted.parts and abs(sum(part.gap for part in adjusted.parts)) < 0.9 * abs(raw.estimate - gap):
             subject, names = f"the other columns, chiefly {subject},", []
-        start = f"{subject} account{'s' if len(names) == 1 else ''} for {share} gap of {said.size(raw.estimate)}"
+        start = f"{subject} account{'' if len(names) != 1 or is_plural(subject) else 's'} for {share} gap of {said.size(raw.estimate)}"
         return _sentence(f"{start}: {among} it is {said.against(gap)} {said.interval(adjusted)}")
     if adjusted.verdict == NO_GAP:
         return _sentence(f"{among} no gap shows: the estimate is {said.against(gap)} {said.interval(adjusted)}")
@@ -386,8 +386,10 @@ def _accounts(said: Phrases, adjusted: Finding) -> str:
     if not (raw.kind == facts.IMPACT and raw.verdict == GAP and parts[0].gap > 0):
         return f"The two figures differ mainly because of {words.columns(part.columns[0] for part in parts)}."
     first, *others = parts
-    shares = [f"{words.columns(first.columns)} accounts for {said.size(first.gap)}"]
-    shares += [f"{words.columns(part.columns)} for {said.bare(part.gap)}" for part in others]
+    shares = [
+        f"{said.size(first.gap)} {'go' if said.size(first.gap).endswith('points') else 'goes'} with {words.columns(first.columns)}"
+    ]
+    shares += [f"{said.bare(part.gap)} with {words.columns(part.columns)}" for part in others]
     return f"Of the raw gap, {joined(shares)}."
 
 

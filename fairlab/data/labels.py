@@ -156,8 +156,7 @@ class Words:
         name, word = self.column(column), text.strip().lower()
         if given := self.spec.value_label(column, text):
             # "Black applicants" names people, and "Black" only describes them.
-            plural = given.lower().endswith(("s", "men", "people", "staff", "children"))
-            return _Name(given, f"among {given}") if plural else _in_group(_SEXES.get(given.lower(), given))
+            return _Name(given, f"among {given}") if is_plural(given) else _in_group(_SEXES.get(given.lower(), given))
         if text == MISSING:
             return _Name("", f"with no {name} recorded")
         if shown := self._range(column, text):
@@ -236,6 +235,12 @@ def _in_group(name: str) -> _Name:
 
 def _is_participle(text: str) -> bool:
     return bool(re.fullmatch(r"(?:not )?(?:[a-z]{3,}ed|(?:re)?paid)", text.lower()))
+
+
+def is_plural(name: str) -> bool:
+    """Whether a label seems to name several people or things: "Black applicants", "women over 50", but not "status"."""
+    head = re.split(r" (?:of|in|on|at|with|without|over|under|aged|since|from|who) |[,(]", name.lower())[0].strip()
+    return head.endswith(("s", "men", "people", "staff", "children")) and not head.endswith(("ss", "us", "is"))
 
 
 def joined(names: list[str], most: int = 3, last: str = "and") -> str:

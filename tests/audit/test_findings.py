@@ -173,7 +173,7 @@ def test_a_bound_covers_every_pair_of_groups(seed):
 
 
 def test_too_few_clusters_are_named_as_the_cause():
-    table = counted(a=(700, 1000), b=(600, 1000)).sample(frac=1, random_state=0).assign(psu=[1, 2] * 1000)
+    table = pd.concat([counted(a=(350, 500), b=(hits, 500)).assign(psu=hits) for hits in (290, 310)], ignore_index=True)
     assert counting(table, replace(SPEC, cluster="psu")).leading[0].reason == facts.FEW_CLUSTERS
 
 

@@ -69,6 +69,24 @@ def test_unknown_and_tiny_groups_keep_their_counts_but_are_never_the_reference()
     assert impact.loc["Unknown", "note"] == "unknown group"
 
 
+def test_the_most_selected_group_is_the_reference_however_few_once_it_is_two_per_cent():
+    impact = impact_ratios(counted(a=(17, 19), b=(60, 100), c=(30, 60)), SPEC).set_index("group")
+    assert set(impact["reference"]) == {"a"}
+    assert impact.loc["c", "ratio"] == pytest.approx(30 / 60 / (17 / 19))
+
+
+def test_the_figures_on_a_pooled_line_agree():
+    # Berkeley's admissions of 1973, from Bickel, Hammel and O'Connell (1975).
+    men = [(512, 825), (353, 560), (120, 325), (138, 417), (53, 191), (22, 373)]
+    women = [(89, 108), (17, 25), (202, 593), (131, 375), (94, 393), (24, 341)]
+    table = pd.concat(counted(m=m, f=f).assign(dept=name) for name, m, f in zip("ABCDEF", men, women, strict=True))
+    pooled = impact_ratios(table, SPEC, within="dept").query("within == '(pooled)'").set_index("group")
+    assert set(pooled["reference"]) == {pooled["rate"].idxmax()} == {"f"}
+    assert pooled["reference_rate"].tolist() == pytest.approx([pooled.loc["f", "rate"]] * 2)
+    assert pooled["ratio"].tolist() == pytest.approx((pooled["rate"] / pooled["reference_rate"]).tolist())
+    assert pooled["gap"].tolist() == pytest.approx((pooled["reference_rate"] - pooled["rate"]).tolist())
+
+
 def test_exactly_four_fifths_is_not_under_it():
     assert not impact_ratios(counted(a=(28, 100), b=(35, 100)), SPEC)["under_four_fifths"].any()
 

@@ -1,10 +1,15 @@
 import html
 import json
+import re
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import fairlab
+from fairlab.report.charts import Line, interval_chart
+from fairlab.report.document import judgements
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +46,7 @@ def test_a_tiny_table_reads_not_enough_data(tmp_path, groups):
     assert "not enough data" in analysis.figures()["finding"]
     assert analysis.figures()["rules"] is None
     assert "not enough data to fit a model" in analysis.figures()["omitted"]
-    assert "not enough data to fit a model" in written(analysis, tmp_path, include_rows=True)
+    assert "not enough data to fit a model" in written(analysis, tmp_path, include_rows=True, appendix=True)
 
 
 def test_an_unknown_setting_is_refused(german):
@@ -61,21 +66,55 @@ def test_rates_within_a_column_say_so(tmp_path):
     assert "no other column than office into account" in written(analysis, tmp_path)
 
 
-def test_page_one_holds_the_findings_and_their_basis_and_no_fitted_model(loans, tmp_path):
-    page = html.unescape(written(loans, tmp_path))
-    first, appendix = page[page.index("<body>") : page.index("</section>")], page.index("Appendix: models that fairlab")
-    assert loans.findings.table.loc[0, "text"] in first
-    assert "would_repay = yes" in first
-    assert first.count('class="plot"') == 1
-    assert page.index("'s scorecard") > appendix
-    assert "scorecard" not in first
+def first_page(page):
+    return html.unescape(page[page.index("<body>") : page.index("</section>")])
+
+
+def test_page_one_holds_the_finding_one_picture_the_basis_and_the_note(loans, tmp_path):
+    first = first_page(written(loans, tmp_path, note="Reviewed with <counsel>."))
+    assert all(line in first for line in loans.findings.statement(loans.findings.leading[0]).lines)
+    assert all(text in first for text in judgements(loans.findings).values())
+    assert "Reviewed with <counsel>." in first
+    assert first.count('class="chart"') == 1
+
+
+def test_a_note_too_long_for_page_one_stands_whole_overleaf(loans, tmp_path):
+    note = " ".join(f"word{place}" for place in range(2_000))
+    page = written(loans, tmp_path, note=note)
+    assert "word0 " in first_page(page)
+    assert "word1999" not in first_page(page)
+    assert note in page
+
+
+def test_models_are_fitted_only_for_the_appendix(tmp_path):
+    analysis = fairlab.Analysis(*fairlab.load_example("loans", rows=300), audit={"sensitivity": False})
+    assert "Appendix" not in written(analysis, tmp_path)
+    assert analysis.figures(appendix=False)["rules"] is None
+    assert not {"split", "study", "scorecard"} & set(analysis._steps._runs)
+    page = written(analysis, tmp_path, appendix=True)
+    assert page.index("s scorecard") > page.index("Appendix")
+
+
+def test_a_chart_draws_its_data():
+    chart = interval_chart([Line("a", 30, 20, 40), Line("b", -10, -20, 0)], "Gap")
+    (zero,) = set(re.findall(r'class="zero" style="left: ([\d.]+)%', chart))
+    bars, whiskers = (
+        np.array(re.findall(rf'class="{kind}[^"]*" style="left: ([\d.]+)%; width: ([\d.]+)%', chart), dtype=float)
+        for kind in ("bar", "whisker")
+    )
+    unit = bars[0, 1] / 30
+    assert (bars - [float(zero), 0]) / unit == pytest.approx(np.array([[0, 30], [-10, 10]]), abs=0.02)
+    assert (whiskers - [float(zero), 0]) / unit == pytest.approx(np.array([[20, 20], [-20, 20]]), abs=0.02)
 
 
 def test_users_text_stays_text(tmp_path):
     table, spec = fairlab.load_example("loans", rows=900, bias=0.4)
     name = "<img src=x onerror=alert(1)></script>"
     table = table.rename(columns={"income": name}).astype({"ethnicity": str}).replace("minority", name)
-    assert "<img src=x" not in written(fairlab.Analysis(table, spec), tmp_path, include_rows=True)
+    spec = replace(spec, labels={"sex": name}, value_labels={"decision": {"approved": name}})
+    page = written(fairlab.Analysis(table, spec, note=name), tmp_path, include_rows=True, appendix=True)
+    assert "<img src=x" not in page
+    assert "<script" not in page
 
 
 def test_a_report_on_amounts_has_medians_and_quarters_and_its_rules_ask_for_a_cut_off(tmp_path):
