@@ -5,7 +5,8 @@ import time
 
 from playwright.sync_api import Browser, ViewportSize, expect, sync_playwright
 
-from tests.browser.driving import CHROMIUM, Bench, running
+from tests.browser.driving import CHROMIUM, Bench
+from tests.serving import running
 
 # The DCI threshold acts on rules that the proxy threshold lets through, so it is moved with that one open.
 MOVES = {"Proxy threshold": ["Home", "End"], "DCI threshold": ["End", "Home"]}

@@ -9,7 +9,8 @@ import psutil
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 import fairlab
-from tests.browser.driving import CHROMIUM, Bench, running
+from tests.browser.driving import CHROMIUM, Bench
+from tests.serving import running
 
 VISITORS = 10
 ROUNDS = 6

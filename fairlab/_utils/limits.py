@@ -12,6 +12,7 @@ DEFAULTS = {
     "levels": 1_000,
     "rules": 1_000_000,
     "matrix_mb": 2_000,
+    "pages": 200,
     "kept_hours": 12,
     "kept_mb": 1_000,
 }

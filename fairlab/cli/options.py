@@ -1,7 +1,7 @@
 """The options of the commands. They load nothing heavy, so that help and mistakes are answered at once."""
 
 import shlex
-from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -49,17 +49,32 @@ def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 PASSWORD = "FAIRLAB_PASSWORD"
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"give a whole number from 1, not {text!r}")
+    return int(text)
+
+
 def serve_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help="a table to open instead of the example")
     add("--port", type=int, default=5006, metavar="N", help="default: %(default)s")
     add("--no-browser", action="store_true", help="do not open a browser")
-    add("--address", default="127.0.0.1", help="where to listen; default: %(default)s")
-    add("--allow-websocket-origin", action="append", default=[], metavar="HOST:PORT", help="a name that visitors use")
-    add(
-        "--basic-auth",
-        metavar="PASSWORD",
-        help=f"a JSON file of users and passwords, or one password; {PASSWORD} gives that out of others' sight",
+    add("--num-procs", type=_count, default=1, metavar="N", help="worker processes (not on Windows); default: 1")
+    add = parser.add_argument_group("serving others").add_argument
+    add("--address", default="127.0.0.1", help="where to listen; default: %(default)s. Any other needs a login")
+    add("--allow-websocket-origin", action="append", default=[], metavar="HOST", help="an address that visitors type")
+    add("--ssl-certfile", type=Path, metavar="PEM", help="a certificate, to serve with TLS")
+    add("--ssl-keyfile", type=Path, metavar="PEM", help="its key, if that is in a file of its own")
+    add("--prefix", default="", metavar="PATH", help="serve under this path, such as /fairlab")
+    add("--use-xheaders", action="store_true", help="trust a reverse proxy's X-Forwarded headers")
+    logins = parser.add_argument_group("logging in", f"One password for all can also be set in {PASSWORD}.")
+    add = logins.add_mutually_exclusive_group().add_argument
+    add("--ask-password", action="store_true", help="type one password for all now")
+    add("--basic-auth", metavar="JSON", help='a file of {"user": "password"}')
+    add("--oauth-provider", metavar="NAME", help="one of Panel's, such as github, google, azure or generic")
+    add("--no-login", action="store_true", help="let anyone in: for a class, or behind a proxy that logs people in")
+    logins.add_argument(
+        "--allow-user", action="append", default=[], metavar="NAME", help="whom OAuth lets in, such as '*@example.org'"
     )
-    add("--num-procs", type=int, default=1, metavar="N", help="worker processes (not on Windows); default: 1")
     reading_options(parser)

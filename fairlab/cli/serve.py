@@ -1,6 +1,7 @@
 """What `fairlab serve` does."""
 
 import errno
+import getpass
 import ipaddress
 import json
 import multiprocessing
@@ -8,6 +9,7 @@ import os
 import secrets
 import signal
 import socket
+import ssl
 import sys
 import threading
 import webbrowser
@@ -17,37 +19,54 @@ from pathlib import Path
 from typing import Any
 
 import panel as pn
+from tornado.ioloop import PeriodicCallback
 from tornado.process import task_id
 
 from fairlab.analysis.source import READ_OPTIONS
 from fairlab.cli.options import PASSWORD, given
 from fairlab.errors import InputError
-from fairlab.ui.keeping import Shelf, new_shelf
+from fairlab.ui.access import Login, as_origin, guard, safe_settings
+from fairlab.ui.keeping import HEARTBEAT_SECONDS, Shelf, new_shelf
 from fairlab.ui.server import Site
 from fairlab.ui.state import from_example, from_file
 
+_EVERYWHERE = ("0.0.0.0", "::", "")
+_ONE_PASSWORD = f"set one password with --ask-password or in the environment variable {PASSWORD}"
+
 
 def serve(arguments: Namespace) -> None:
-    """What `fairlab serve` does, until interrupted."""
-    file, address, port = arguments.file, arguments.address.strip("[]"), arguments.port
-    login = login_settings(arguments.basic_auth)
+    """Serve the workbench until interrupted."""
+    file, address = arguments.file, arguments.address.strip("[]")
+    login, tls = _login(arguments), _tls(arguments.ssl_certfile, arguments.ssl_keyfile)
+    if not _is_loopback(address):
+        if login is None and not arguments.no_login:
+            raise InputError(
+                f"Anyone who can reach this machine could use the page{f' and read {file.name}' if file else ''}. "
+                f"To keep them out, {_ONE_PASSWORD}, or name a file of users with --basic-auth. For an open class, "
+                "or behind a proxy that logs people in, add --no-login."
+            )
+        if not tls and not arguments.use_xheaders:
+            print("Passwords and tables travel unencrypted. --ssl-certfile adds TLS.", file=sys.stderr, flush=True)
     if file is None:
         start = from_example("adult")
     else:
         start = from_file(file.name, file.read_bytes(), **given(arguments, READ_OPTIONS))
-    if not login and not _is_loopback(address):
-        seen = "" if file is None else f" and see {file.name}"
-        warning = f"Anyone who can reach {_host(address, port)} can use this page{seen}."
-        print(f"Warning: {warning} Set a password with --basic-auth.", file=sys.stderr, flush=True)
-    site = Site(start, new_shelf() if arguments.num_procs == 1 else prepare_workers())
-    server = _listen(site, address, port, arguments.allow_websocket_origin, num_procs=arguments.num_procs, **login)
+    site = Site(start, new_shelf() if arguments.num_procs == 1 else _prepare_workers())
+    root = f"/{arguments.prefix.strip('/')}/".replace("//", "/")
+    settings = {"prefix": root, "root_path": root, "cookie_path": root, "use_xheaders": arguments.use_xheaders, **tls}
+    if login is not None:
+        settings |= {"auth_provider": login, "cookie_secret": secrets.token_hex()}
+    origins = arguments.allow_websocket_origin
+    server = _listen(site, address, arguments.port, origins, num_procs=arguments.num_procs, **settings)
     # From here on, this runs in each worker.
     if not task_id():
-        url = "http://" + _host("localhost" if address in ("0.0.0.0", "::", "") else address, server.port)
+        host = _host("localhost" if address in _EVERYWHERE else address, server.port)
+        url = f"{'https' if tls else 'http'}://{host}{root.removesuffix('/')}"
         print(f"fairlab is at {url}", flush=True)
         if not arguments.no_browser:
             server.io_loop.add_callback(webbrowser.open, url)
     server.io_loop.add_callback(site.warm_up)
+    server.io_loop.add_callback(PeriodicCallback(site.heartbeat, 1_000 * HEARTBEAT_SECONDS).start)
     server.start()
     server.io_loop.start()
     if task_id() is not None:
@@ -57,14 +76,14 @@ def serve(arguments: Namespace) -> None:
 def _listen(site: Site, address: str, port: int, origins: list[str], **settings: Any) -> Any:
     if not 0 <= port < 2**16:
         raise InputError(f"There is no port {port}. Choose one from 1 to 65535.")
-    # Bokeh cannot parse an IPv6 origin, but it honours one that is in its list.
-    ipv6 = [origin for origin in origins if origin.startswith("[")]
+    # Bokeh would take this variable in place of every other origin.
+    origins = [*origins, *filter(None, os.environ.pop("BOKEH_ALLOW_WS_ORIGIN", "").split(","))]
+    allowed = [as_origin(origin) for origin in origins]
     try:
         server: Any = pn.serve(
             {"/": lambda: site.page()},
             address=address,
             port=port,
-            websocket_origin=[origin for origin in origins if origin not in ipv6],
             title="fairlab",
             location=False,
             start=False,
@@ -72,6 +91,7 @@ def _listen(site: Site, address: str, port: int, origins: list[str], **settings:
             verbose=False,
             unused_session_lifetime_milliseconds=15_000,
             check_unused_sessions_milliseconds=2_000,
+            **safe_settings(),
             **settings,
         )
     except OSError as error:
@@ -80,8 +100,10 @@ def _listen(site: Site, address: str, port: int, origins: list[str], **settings:
         if error.errno == errno.EADDRNOTAVAIL or isinstance(error, socket.gaierror):
             raise InputError(f"{address} is not an address of this machine. Check --address.") from error
         raise InputError(f"Cannot listen on {_host(address, port)}: {error.strerror}.") from error
-    own = (_host(name, server.port) for name in ("localhost", "127.0.0.1", "::1", address))
-    server._tornado.websocket_origins.update(own, ipv6)
+    own = ["localhost", "127.0.0.1", "::1", socket.gethostname() if address in _EVERYWHERE else address]
+    server._tornado.websocket_origins.update(allowed, (as_origin(_host(name, server.port)) for name in own))
+    # A proxy may pass a request on under any name.
+    guard(server._tornado, any_host=settings.get("use_xheaders", False), full=lambda: site.full)
     return server
 
 
@@ -96,43 +118,61 @@ def _is_loopback(address: str) -> bool:
         return address == "localhost"
 
 
-_FILE_ENDINGS = {".json", ".txt", ".csv", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env"}
-
-
-def login_settings(basic_auth: str | None) -> dict[str, Any]:
-    """Panel's arguments for the login that the flag, or else the environment, asks for; none if neither does."""
-    accepted = os.environ.get(PASSWORD) if basic_auth is None else _accepted(basic_auth)
-    if accepted is None:
+def _tls(certificate: Path | None, key: Path | None) -> dict[str, str | None]:
+    """Bokeh's arguments for TLS, once the files are known to work."""
+    if certificate is None:
+        if key is not None:
+            raise InputError("--ssl-keyfile goes with --ssl-certfile.")
         return {}
-    if not accepted:
-        raise InputError(f"The password is empty. Give one with --basic-auth or {PASSWORD}, or leave both out.")
-    # Panel's own pages fetch their pictures from a CDN.
-    page = str(Path(__file__).with_name("login.html"))
-    pages = {"login_template": page, "logout_template": page}
-    return {"basic_auth": accepted, "cookie_secret": secrets.token_hex(), **pages}
-
-
-def _accepted(given: str) -> str | dict[str, str]:
-    """A file is read here and once. Panel would take the name of a missing file as the password."""
-    if os.path.isfile(given):
-        return _users(Path(given))
-    if Path(given).suffix.lower() in _FILE_ENDINGS or "/" in given or os.sep in given or os.path.isdir(given):
-        raise InputError(
-            f"--basic-auth names a file that is not there: {given}. If that is the password itself, put it in "
-            f"the environment variable {PASSWORD}."
-        )
-    return given
-
-
-def _users(path: Path) -> dict[str, str]:
-    wanted = f'{path} must be JSON of the form {{"user": "password"}}, with no name or password empty.'
     try:
-        users = json.loads(path.read_bytes())
+        ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(certificate, key)
+    except OSError as error:
+        raise InputError(
+            f"{certificate} and its key cannot be used: {error.strerror}. Give both as PEM, with --ssl-certfile and "
+            "--ssl-keyfile."
+        ) from error
+    return {"ssl_certfile": str(certificate), "ssl_keyfile": key and str(key)}
+
+
+def _login(arguments: Namespace) -> Login | None:
+    """The login that a flag, or else the environment, asks for."""
+    if arguments.allow_user and not arguments.oauth_provider:
+        raise InputError("--allow-user goes with --oauth-provider.")
+    if arguments.no_login:
+        return None
+    if arguments.oauth_provider:
+        return _oauth(arguments.oauth_provider, arguments.allow_user)
+    if arguments.basic_auth is not None:
+        return Login(_users(arguments.basic_auth))
+    password = getpass.getpass("Password for visitors: ") if arguments.ask_password else os.environ.get(PASSWORD)
+    if password == "":
+        raise InputError(f"The password is empty. To have a login, {_ONE_PASSWORD}.")
+    return None if password is None else Login(password)
+
+
+def _users(name: str) -> dict[str, str]:
+    if not os.path.isfile(name):  # and it is not repeated, in case it is a password
+        raise InputError(f"--basic-auth names a file of users, and there is no such file. Or {_ONE_PASSWORD}.")
+    wanted = f'{name} must be JSON of the form {{"user": "password"}}, with no name or password empty.'
+    try:
+        users = json.loads(Path(name).read_bytes())
     except ValueError as error:
         raise InputError(wanted) from error
     if not (isinstance(users, dict) and users and all(isinstance(t, str) and t for t in (*users, *users.values()))):
         raise InputError(wanted)
     return users
+
+
+def _oauth(provider: str, users: list[str]) -> Login:
+    login = Login(provider=provider, users=users)
+    if not users:
+        raise InputError(
+            f"Anyone with an account at {provider} could log in. Name your users with --allow-user, "
+            "as in '*@example.org', or give '*' for all of them."
+        )
+    if provider != "pam" and not pn.config.oauth_key:
+        raise InputError("Put the provider's client id in PANEL_OAUTH_KEY, and its secret in PANEL_OAUTH_SECRET.")
+    return login
 
 
 class _ShelfServer(BaseManager):
@@ -142,7 +182,7 @@ class _ShelfServer(BaseManager):
 _ShelfServer.register("Shelf", Shelf)
 
 
-def prepare_workers() -> Shelf:
+def _prepare_workers() -> Shelf:
     """Call before the fork. Gives a shelf that every worker reaches, since a reload may land on any of them."""
     if not hasattr(os, "fork"):
         raise InputError("--num-procs needs a system that can fork, which Windows cannot. Leave it out.")

@@ -12,6 +12,7 @@ from typing import Any
 
 import panel as pn
 import param
+import pyarrow
 from markupsafe import Markup
 from panel.reactive import ReactiveHTML
 
@@ -131,16 +132,35 @@ def new_shelf(make: Any = Shelf) -> Shelf:
 
 
 class _Packer(pickle.Pickler):
-    """These bytes never leave the server, and none that a visitor sends are unpickled."""
+    """These bytes never leave the server, and none that a visitor sends are unpickled.
+
+    What all visitors share, such as the starting table, is stored as its place in `shared`.
+    """
+
+    def __init__(self, buffer: io.BytesIO, shared: list[Any]) -> None:
+        super().__init__(buffer, pickle.HIGHEST_PROTOCOL)
+        self._places = {id(value): place for place, value in enumerate(shared)}
+
+    def persistent_id(self, value: Any) -> int | None:
+        return self._places.get(id(value))
 
     def reducer_override(self, value: Any) -> Any:
         # A dataset also holds what jobs have cached in it, and they may be adding to that now.
-        return (prepare, (value.table, value.spec)) if isinstance(value, Dataset) else NotImplemented
+        return (prepare, (value.table, value.spec, False)) if isinstance(value, Dataset) else NotImplemented
 
 
-def _packed(value: Any) -> bytes:
-    _Packer(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-    return buffer.getvalue()
+class _Unpacker(pickle.Unpickler):
+    def __init__(self, packed: bytes, shared: list[Any]) -> None:
+        super().__init__(pyarrow.CompressedInputStream(pyarrow.BufferReader(packed), "zstd"))
+        self._shared = shared
+
+    def persistent_load(self, place: int) -> Any:
+        return self._shared[place]
+
+
+def _packed(value: Any, shared: list[Any]) -> bytes:
+    _Packer(buffer := io.BytesIO(), shared).dump(value)
+    return pyarrow.compress(buffer.getbuffer(), "zstd", asbytes=True)
 
 
 class Keeper(param.Parameterized):
@@ -157,7 +177,9 @@ class Keeper(param.Parameterized):
         parts = shelf.copy(owner, resume, self.page)
         self.missing = bool(resume) and parts is None
         self.earlier = None if parts is not None else shelf.latest(owner)
-        self.state = State(start, **start.snapshot | {name: pickle.loads(part) for name, part in (parts or {}).items()})
+        self._shared = [start.dataset, start.dataset.table, start.pairs, start.source, *(start.upload or ())]
+        resumed = {name: _Unpacker(part, self._shared).load() for name, part in (parts or {}).items()}
+        self.state = State(start, **start.snapshot | resumed)
         self._changed = set(parts or ())
         self._on_shelf = parts is not None
         self.state.param.watch(self._save, list(start.snapshot))
@@ -182,7 +204,7 @@ class Keeper(param.Parameterized):
         self.kept = self._on_shelf = (self._on_shelf and self._put(names)) or self._put(self._changed, whole=True)
 
     def _put(self, names: set[str], whole: bool = False) -> bool:
-        parts = {name: _packed(getattr(self.state, name)) for name in names}
+        parts = {name: _packed(getattr(self.state, name), self._shared) for name in names}
         title = self.state.source.name if self._changed - _ONLY_LOOKING else ""
         return self._shelf.put(self._owner, self.page, parts, title, whole)
 
@@ -196,17 +218,18 @@ class Visitor:
         self.cookie = "fairlab" + "".join(re.findall(r":(\d+)$", host))
         given = pn.state.cookies.get(self.cookie, "")
         self.secret = given if _SECRET.fullmatch(given) else secrets.token_urlsafe(32)
-        self.owner = f"{self.secret} {pn.state.user}"
+        self.owner, self.logged_in = f"{self.secret} {pn.state.user}", pn.state.user is not None
         self.resumes = pn.state.session_args.get("work", [b""])[0].decode(errors="replace")
 
 
-class Tether(ReactiveHTML):
-    """The browser's side: it stores the secret, names the page in its address, and reloads after a lost connection."""
+class BrowserSide(ReactiveHTML):
+    """Stores the secret, names the page in its address, and reloads after a lost connection."""
 
     cookie = param.String()
     secret = param.String()
     page = param.String()
     warn = param.Boolean(doc="Whether the browser asks before the page is left.")
+    logged_in = param.Boolean()
     forgotten = param.Boolean()
 
     _template = (
@@ -216,7 +239,15 @@ class Tether(ReactiveHTML):
     _scripts = {  # noqa: RUF012
         "render": """
             const secure = location.protocol == "https:" ? "; Secure" : ""
-            document.cookie = data.cookie + "=" + data.secret + "; path=/; SameSite=Lax" + secure
+            document.cookie = data.cookie + "=" + data.secret + "; SameSite=Lax" + secure
+            state.leave = () => {
+                state.leaving = true
+                document.cookie = data.cookie + "=; max-age=0"
+                location.replace(data.logged_in ? "logout" : location.pathname)
+            }
+            // When one tab forgets the work, the browser's other tabs stop showing it.
+            state.tabs = new BroadcastChannel(location.pathname)
+            state.tabs.onmessage = state.leave
             const address = new URL(location)
             address.searchParams.set("work", data.page)
             history.replaceState(null, "", address)
@@ -235,11 +266,7 @@ class Tether(ReactiveHTML):
                 setTimeout(retry, 500)
             })
         """,
-        "forgotten": """
-            state.leaving = true
-            document.cookie = data.cookie + "=; path=/; max-age=0"
-            location.replace(location.pathname)
-        """,
+        "forgotten": "state.tabs.postMessage(null); state.leave()",
     }
 
 
@@ -252,7 +279,14 @@ class KeptView(View):
 
     def _build(self) -> Any:
         state, keeper, visitor = self._state, self._keeper, self._visitor
-        self._tether = Tether(cookie=visitor.cookie, secret=visitor.secret, page=keeper.page, height=0, margin=0)
+        self._browser = BrowserSide(
+            cookie=visitor.cookie,
+            secret=visitor.secret,
+            logged_in=visitor.logged_in,
+            page=keeper.page,
+            height=0,
+            margin=0,
+        )
         self._hours = counted(limit("kept_hours"), "hour")
         self._promise = Text(kind="note", sizing_mode=None, align="center")
         self._warning, self._question = Text(kind="caution"), Text(kind="caution")
@@ -268,7 +302,7 @@ class KeptView(View):
         welcome = Text(self._welcome(), "done")
         state.param.watch(lambda *_: welcome.say(""), ["dataset", "pairs", "tabs"])
         self._watch(self._show, keeper.param.kept, state.param.pairs, state.param.saved_pairs)
-        return column(banner, self._confirm, self._warning, welcome, self._tether)
+        return column(banner, self._confirm, self._warning, welcome, self._browser)
 
     def _welcome(self) -> Markup:
         keeper, lines = self._keeper, []
@@ -283,7 +317,7 @@ class KeptView(View):
 
     def _show(self) -> None:
         kept = self._keeper.kept
-        self._tether.warn = not kept or self._state.unsaved_labels > 0
+        self._browser.warn = not kept or self._state.unsaved_labels > 0
         self._promise.say(f"Your work is kept in the server's memory for {self._hours}." if kept else "")
         self._warning.say(
             "" if kept else "The server is not keeping this work, so a reload would lose it. Save it under Report."
@@ -292,10 +326,11 @@ class KeptView(View):
     def _ask(self) -> None:
         labels = self._state.unsaved_labels
         unsaved = f" You have not saved {counted(labels, 'labelled pair')}." if labels else ""
-        self._question.say(f"This removes your tables, pairs and settings from the server.{unsaved}")
+        logout = ", and logs you out" if self._visitor.logged_in else ""
+        self._question.say(f"This removes your tables, pairs and settings from the server{logout}.{unsaved}")
         self._confirm.visible = True
 
     def _forget(self) -> None:
         self._keeper.forget()
         self._state.close()
-        self._tether.forgotten = True
+        self._browser.forgotten = True

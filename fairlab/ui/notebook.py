@@ -1,6 +1,8 @@
 """The widgets in a notebook: their scripts, from the installed packages, and their link to the kernel."""
 
 import builtins
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import holoviews as hv
@@ -8,7 +10,7 @@ import panel as pn
 import param
 from bokeh.models import ImportedStyleSheet
 from panel.io.notebook import load_notebook, replace_inline_css
-from panel.reactive import Reactive, ReactiveHTML
+from panel.reactive import ReactiveHTML, Syncable
 
 from fairlab.ui.widgets import NOTEBOOK_CSS
 
@@ -66,7 +68,7 @@ def when_connected(layout: pn.Column) -> pn.Column:
 def load_extension() -> None:
     """In a notebook this writes the scripts into the output of the current cell."""
     if in_notebook():
-        _inline_stylesheets()
+        rewrite_stylesheets(replace_inline_css)
         _write_scripts()
     else:
         pn.extension(*EXTENSIONS)
@@ -88,18 +90,18 @@ def _write_scripts() -> None:
     shell.events.register("pre_run_cell", write_again)
 
 
-def _inline_stylesheets() -> None:
-    # Panel inlines stylesheets when a cell is first drawn, but links to its CDN in later updates and inside
-    # ipywidgets. It has no public switch for that, so this wraps a private method; a browser test guards it.
-    original = Reactive._get_properties
+@cache
+def rewrite_stylesheets(rewrite: Callable[[Any], Any]) -> None:
+    """Pass every stylesheet that a component links to through `rewrite`, so that none comes from Panel's CDN."""
+    # Panel corrects the links when a page is first drawn, but not in every later update, nor inside ipywidgets.
+    # It has no public switch for that, so this wraps a private method; the browser tests guard it.
+    original = Syncable._process_param_change
 
-    def inlined(self: Reactive, doc: Any) -> dict[str, Any]:
-        properties = original(self, doc)
+    def rewritten(self: Syncable, params: dict[str, Any]) -> dict[str, Any]:
+        properties = original(self, params)
         if "stylesheets" in properties:
-            properties["stylesheets"] = [
-                replace_inline_css(sheet) if isinstance(sheet, ImportedStyleSheet) else sheet
-                for sheet in properties["stylesheets"]
-            ]
+            sheets = properties["stylesheets"]
+            properties["stylesheets"] = [rewrite(s) if isinstance(s, ImportedStyleSheet) else s for s in sheets]
         return properties
 
-    Reactive._get_properties = inlined
+    Syncable._process_param_change = rewritten

@@ -4,15 +4,17 @@ import ctypes
 import gc
 import platform
 import threading
-from functools import cache, cached_property
+from functools import cached_property
+from typing import Any
 
 import panel as pn
 import pyarrow
-from panel.io.resources import LOCAL_DIST
+from panel.io.resources import LOCAL_DIST, patch_stylesheet
 
-from fairlab.ui.keeping import HEARTBEAT_SECONDS, Keeper, KeptView, Shelf, Visitor, new_shelf
-from fairlab.ui.notebook import EXTENSIONS
-from fairlab.ui.state import Changes, State, from_example
+from fairlab._utils.limits import limit
+from fairlab.ui.keeping import Keeper, KeptView, Shelf, Visitor
+from fairlab.ui.notebook import EXTENSIONS, rewrite_stylesheets
+from fairlab.ui.state import Changes, State
 from fairlab.ui.widgets import PAGE_CSS, column
 from fairlab.ui.workbench import Workbench
 
@@ -22,11 +24,18 @@ class Site:
 
     def __init__(self, start: Changes, shelf: Shelf) -> None:
         self._changes, self._shelf = start, shelf
+        self._open: dict[str, Keeper] = {}
+        self._tidying: threading.Timer | None = None
+        rewrite_stylesheets(_from_this_server)
 
     @cached_property
     def _start(self) -> State:
         # Made on first use, because it asks CUDA for its devices, which must not happen before a fork.
         return State(**self._changes)
+
+    @property
+    def full(self) -> bool:
+        return len(self._open) >= limit("pages")
 
     def warm_up(self) -> None:
         """Open the first screen for nobody, so that its code is loaded and its results are ready for visitors."""
@@ -38,34 +47,34 @@ class Site:
         _serve_styles_locally()
         visitor = Visitor()
         keeper = Keeper(self._shelf, visitor.owner, visitor.resumes, self._start)
-        pn.state.add_periodic_callback(keeper.touch, 1_000 * HEARTBEAT_SECONDS)
-        pn.state.on_session_destroyed(lambda _: _leave(keeper.state))
+        self._open[name := keeper.page] = keeper
+        pn.state.on_session_destroyed(lambda _: self._leave(name))
         return column(KeptView(keeper, visitor).__panel__(), Workbench(keeper.state).__panel__())
 
+    def heartbeat(self) -> None:
+        """Tell the shelf which pages are open. A timer of a page's own would hold on to it after it has closed."""
+        for keeper in self._open.values():
+            keeper.touch()
 
-@cache
-def _adult() -> Site:
-    return Site(from_example("adult"), new_shelf())
+    def _leave(self, name: str) -> None:
+        self._open.pop(name).state.close()
+        # Once for all who leave together, when their jobs have stopped and the server has let go of their pages.
+        if self._tidying is not None:
+            self._tidying.cancel()
+        self._tidying = threading.Timer(3, _return_memory)
+        self._tidying.daemon = True
+        self._tidying.start()
 
 
-def page() -> pn.Column:
-    """One visitor's page, on Adult."""
-    return _adult().page()
+def _from_this_server(sheet: Any) -> Any:
+    patch_stylesheet(sheet, LOCAL_DIST)
+    return sheet
 
 
 def _serve_styles_locally() -> None:
     # Panel learns where its styles are served only while it writes the HTML. A session that the socket makes anew,
     # after a slow load or in another worker, would take them from a CDN. A browser test guards this private name.
-    prefix = f"{pn.state.rel_path}/" if pn.state.rel_path else ""
-    pn.state.curdoc._template_variables["dist_url"] = prefix + LOCAL_DIST
-
-
-def _leave(state: State) -> None:
-    state.close()
-    # A moment later, when the jobs have stopped and the server has let go of the page.
-    timer = threading.Timer(3, _return_memory)
-    timer.daemon = True
-    timer.start()
+    pn.state.curdoc._template_variables["dist_url"] = LOCAL_DIST
 
 
 def _return_memory() -> None:

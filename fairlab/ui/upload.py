@@ -9,6 +9,7 @@ import panel as pn
 
 from fairlab._utils.frames import fold
 from fairlab._utils.limits import LARGE_MESSAGES, enforce, limit
+from fairlab.analysis.saved import is_saved
 from fairlab.errors import InputError
 from fairlab.io.options import CONTROLS
 from fairlab.io.workbooks import sheets_in
@@ -50,28 +51,40 @@ def size_note() -> str:
     return f"Up to {limit('upload_mb'):,} MB."
 
 
+class _Dropper(pn.widgets.FileDropper):
+    """Measures a file as its chunks arrive. Panel gathers them without bound, and has its limit in the browser only."""
+
+    def __init__(self, receive: Callable[[str, bytes], None], guard: Callable[..., Any], **params: Any) -> None:
+        super().__init__(**params)
+        self._receive, self._guard, self._size = receive, guard, 0
+
+    def _process_event(self, event: Any) -> None:
+        if event.event_name == "upload_event":
+            self._guard(self._take)(event.data)
+
+    def _take(self, chunk: dict[str, Any]) -> None:
+        name = chunk["name"]
+        if chunk["chunk"] == 1:
+            self._file_buffer, self._size = {name: []}, 0
+        parts = self._file_buffer.pop(name, None)
+        self._size += len(chunk["data"])
+        enforce("upload_mb", self._size / 1e6, f"{name} is too large", "Compress it or save it as Parquet")
+        if parts is None:  # a newer file has taken its place
+            return
+        parts.append(chunk["data"])
+        if chunk["chunk"] == chunk["total_chunks"]:
+            self._receive(name, b"".join(parts))
+        else:
+            self._file_buffer[name] = parts
+
+
 def drop_zone(
     receive: Callable[[str, bytes], None], guard: Callable[..., Any], **params: Any
 ) -> pn.widgets.FileDropper:
     """Calls `receive(name, content)` for each file dropped. `guard` is the view's `_guarded`."""
     most = PLAIN_JUPYTER_MB if _cramped() else limit("upload_mb")
-    dropper = pn.widgets.FileDropper(
-        max_file_size=f"{most}MB", chunk_size=2_000_000, previews=[], stylesheets=[_CSS], **params
-    )
-
-    def arrived(name: str, content: str | bytes) -> None:
-        content = content.encode() if isinstance(content, str) else content
-        # The widget's own limit holds in the browser only.
-        megabytes = len(content) / 1e6
-        enforce("upload_mb", megabytes, f"{name} is {megabytes:,.0f} MB", "Compress it or save it as Parquet")
-        receive(name, content)
-
-    def changed(_: Any) -> None:
-        while dropper.value:
-            guard(arrived)(*dropper.value.popitem())
-
-    dropper.param.watch(changed, "value")
-    return dropper
+    params |= {"max_file_size": f"{most}MB", "chunk_size": 2_000_000, "previews": [], "stylesheets": [_CSS]}
+    return _Dropper(receive, guard, **params)
 
 
 def options_in_force(state: State) -> dict[str, Any]:
@@ -105,13 +118,16 @@ class TableUpload(View):
         changing = (state.param.source, state.param.unread, state.loading.param.status, self._sheets.param.status)
         self._watch(self._show, *changing)
         return column(
-            drop_zone(state.open_file, self._guarded, **field),
-            Text(f"CSV, Excel, Parquet or Stata. {size_note()}", "note"),
+            drop_zone(self._open, self._guarded, **field),
+            Text(f"CSV, Excel, Parquet, Stata or a saved analysis. {size_note()}", "note"),
             self._waiting,
             self._sheet,
             self._unread,
             self._back,
         )
+
+    def _open(self, name: str, content: bytes) -> None:
+        (self._state.reopen if is_saved(content) else self._state.open_file)(name, content)
 
     def _show(self) -> None:
         state = self._state

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.browser.driving import CHROMIUM, Bench, running
+from tests.browser.driving import CHROMIUM, Bench
+from tests.serving import running
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,8 @@
 """Starting a server and driving the workbench in a page, for the browser tests and the benchmarks."""
 
-import os
 import shutil
-import socket
-import subprocess
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from playwright.sync_api import Locator, Page, expect
@@ -17,36 +11,6 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 SCREENS = ["Overview", "Data", "Pairs", "Metric", "Distances", "Rules", "Audit", "Models", "Report"]
 
 expect.set_options(timeout=90_000)
-
-
-@dataclass
-class Server:
-    address: str
-    pid: int
-
-
-@contextmanager
-def running(
-    *arguments: str, cwd: Path | None = None, env: dict[str, str] | None = None, host: str = "127.0.0.1"
-) -> Iterator[Server]:
-    """Run `python -m ARGUMENTS --port N` on loopback, and yield once it listens."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", *arguments, "--port", str(port)]
-    process = subprocess.Popen(command, cwd=cwd, env=os.environ | (env or {}), stdout=subprocess.DEVNULL)
-    try:
-        deadline = time.monotonic() + 120
-        while True:
-            with suppress(OSError), socket.create_connection((host, port)):
-                break
-            assert process.poll() is None, "the server stopped"
-            assert time.monotonic() < deadline, "the server never listened"
-            time.sleep(0.2)
-        yield Server(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", process.pid)
-    finally:
-        process.terminate()
-        process.wait(30)
 
 
 # Closing a socket from inside the page looks, to both ends, like a connection that broke.

@@ -6,7 +6,8 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import CUTTABLE, Bench, running
+from tests.browser.driving import CUTTABLE, Bench
+from tests.serving import running
 
 SETUP = (
     "import fairlab, ipywidgets\nfrom fairlab.ui import Workbench\nbench = Workbench(*fairlab.load_example('german'))"

@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import watched
-from tests.browser.driving import Bench, running
+from tests.browser.driving import Bench
+from tests.serving import running
 
 
 def has_ipv6():

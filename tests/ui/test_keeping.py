@@ -69,9 +69,18 @@ def test_a_page_resumes_with_everything_for_its_owner_alone(start):
 
 
 def test_a_page_learns_when_its_table_does_not_fit_and_when_a_smaller_one_does(start):
-    keeper = Keeper(Shelf(1_000, 200_000), "ada", "", start)
+    keeper = Keeper(Shelf(1_000, 50_000), "ada", "", start)
     keeper.state.load(partial(from_example, "loans", rows=5_000))
     assert not keeper.kept
     for _ in range(2):  # the previous table is kept too
         keeper.state.load(partial(from_example, "loans", rows=200))
     assert keeper.kept
+
+
+def test_no_visitor_keeps_a_copy_of_the_starting_table(adult):
+    start, shelf = State(**from_frame(*adult)), Shelf(1_000, 100_000)
+    keeper = Keeper(shelf, "ada", "", start)
+    keeper.state.change_spec(protected=["race"])
+    keeper.state.load(partial(from_example, "loans", rows=100))
+    assert keeper.kept
+    assert Keeper(shelf, "ada", keeper.page, start).state.previous["dataset"].table is start.dataset.table
