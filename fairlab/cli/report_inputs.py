@@ -1,11 +1,15 @@
 """From the options of `fairlab report` to a table, its roles and the choices."""
 
+import shlex
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import clean_column, label, named_frame, require_column
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.saved import Saved, read_saved
 from fairlab.analysis.source import READ_OPTIONS, Source, read_file
@@ -13,14 +17,24 @@ from fairlab.audit.settings import AuditSettings
 from fairlab.cli.options import as_flag, given
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.examples import load_example
-from fairlab.data.guessed import Guessed, guessed_in, still_guessed
-from fairlab.data.guesses import suggest_spec
-from fairlab.data.spec import Spec
-from fairlab.errors import InputError
+from fairlab.data.guesses import (
+    FAVOURABLE,
+    OUTCOME,
+    PROTECTED,
+    Guessed,
+    doubts,
+    guessed_in,
+    side_doubt,
+    still_guessed,
+    suggest_favourable,
+    suggest_spec,
+)
+from fairlab.data.spec import BY_COLUMN, SIDES, SINGLE_ROLES, Spec
+from fairlab.errors import InputError, Question
 from fairlab.metrics.registry import MetricSettings, require_known
 
 _ROLES, _AUDIT = (tuple(setting.name for setting in fields(kind)) for kind in (Spec, AuditSettings))
-_BY_COLUMN = ("reference", "bins", "types", "missing")
+_FLAGS = {"types": "--type", "labels": "--label", "value_labels": "--value-label"}
 
 
 class Inputs(NamedTuple):
@@ -31,7 +45,80 @@ class Inputs(NamedTuple):
 
 
 def inputs(arguments: Namespace) -> Inputs:
-    roles = {name: dict(value) if name in _BY_COLUMN else value for name, value in given(arguments, _ROLES).items()}
+    """A question about the table becomes an error that gives the flags for each answer."""
+    try:
+        found = _inputs(arguments)
+        if found.dataset.questions:
+            raise found.dataset.questions[0]
+    except Question as asked:
+        answers = [f"  {as_flags(changes)}    ({answer})" for answer, changes in asked.choices.items()]
+        how = "Run it again with one of these:" if answers else f"Answer with {as_flag(asked.setting, None)}."
+        if arguments.analysis and asked.setting in _ROLES:
+            how = f"Give --settings in place of --analysis. {how}"
+        raise InputError("\n".join([f"{asked.question} {how}", *answers])) from None
+    return found
+
+
+def as_flags(settings: Mapping[str, Any]) -> str:
+    """Settings of a Spec, or options of the reader, as they are typed in a shell."""
+    typed = []
+    for name, value in settings.items():
+        flag = _FLAGS.get(name, as_flag(name, None))
+        if name == "value_labels":
+            typed += [shlex.join([flag, column, *pair]) for column in value for pair in value[column].items()]
+        elif isinstance(value, bool):
+            typed.append(as_flag(name, value))
+        else:
+            texts = [label(one) for one in several(value)]
+            if isinstance(value, Mapping):
+                texts = [f"{column}={label(one)}" for column in value for one in several(value[column])]
+            # After a space, -99 could be taken for a flag.
+            typed += [f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}" for text in texts]
+    return " ".join(typed)
+
+
+def _roles(arguments: Namespace) -> dict[str, Any]:
+    """The settings of a Spec that the user gave."""
+    roles = given(arguments, _ROLES)
+    for setting in roles.keys() & set(BY_COLUMN):
+        gathered: dict[str, Any] = {}
+        for column, *value in roles[setting]:
+            if setting == "value_labels":
+                gathered.setdefault(column, {})[value[0]] = value[1]
+            elif setting in ("unknown", "only"):
+                gathered.setdefault(column, []).append(value[0])
+            else:
+                gathered[column] = value[0]
+        roles[setting] = gathered
+    return roles
+
+
+def _guess(table: pd.DataFrame, roles: dict[str, Any]) -> tuple[Spec, Guessed]:
+    """The roles given and a guess at the rest. Unless that is sure, it is offered as flags in an error."""
+    guess = suggest_spec(table)
+    spec, guessed = Spec.from_dict(_merged(guess, roles)), guessed_in(table, guess)
+    if "outcome" in roles:
+        del guessed[OUTCOME]
+    if roles.keys() & {"favourable", "cutoff", "amount"}:
+        del guessed[FAVOURABLE]
+    elif spec.outcome != guess.outcome:
+        frame = named_frame(table)
+        outcome = clean_column(frame[require_column(frame, spec.outcome)])
+        spec = replace(spec, **suggest_favourable(outcome) | {name: roles[name] for name in SIDES if name in roles})
+        guessed[FAVOURABLE] = side_doubt(outcome, spec)
+    if "protected" in roles:
+        del guessed[PROTECTED]
+    if reasons := doubts(guessed):
+        plain = Spec(spec.outcome).to_dict() | {"outcome": None, "protected": None}
+        main = {name: value for name, value in spec.to_dict().items() if name in ("outcome", *SIDES, "protected")}
+        proposal = {name: value for name, value in main.items() if value != plain[name]}
+        flags = as_flags(proposal | {"protected": spec.protected or "COLUMN"})
+        raise InputError(f"{' '.join(reasons)} Correct this proposal, and give it in place of --guess:\n  {flags}")
+    return spec, guessed
+
+
+def _inputs(arguments: Namespace) -> Inputs:
+    roles = _roles(arguments)
     if arguments.analysis and (roles or arguments.metric or arguments.scaling):
         raise InputError("The saved analysis holds the roles and the metric. Give either --analysis or those options.")
     path = arguments.analysis or arguments.settings
@@ -42,16 +129,19 @@ def inputs(arguments: Namespace) -> Inputs:
     table, source, spec = _table(arguments, roles, saved)
     guessed: Guessed = {}
     if saved:
-        spec, guessed, choices = saved.spec, saved.guessed, replace(saved, choices=choices).without_pairs()
+        spec, choices = Spec.from_dict(_merged(saved.spec, roles)), replace(saved, choices=choices).without_pairs()
+        guessed = still_guessed(saved.guessed, saved.spec, spec)
+    elif spec is not None:
+        spec = Spec.from_dict(_merged(spec, roles))
     elif arguments.guess:
-        spec = suggest_spec(table)
-        guessed = guessed_in(table, spec)
-    elif spec is None and not {"outcome", "protected"} <= roles.keys():
+        spec, guessed = _guess(table, roles)
+    elif {"outcome", "protected"} <= roles.keys():
+        spec = Spec.from_dict(roles)
+    else:
         raise InputError(
             "Give the FILE's --outcome, --favourable and --protected; or --analysis, --settings or --guess."
         )
-    chosen = Spec.from_dict(roles if spec is None else _merged(spec, roles))
-    return Inputs(source, prepare(table, chosen), choices, still_guessed(guessed, spec, chosen) if spec else {})
+    return Inputs(source, prepare(table, spec), choices, guessed)
 
 
 def _repeated(arguments: Namespace, saved: Saved) -> Inputs:
@@ -97,13 +187,15 @@ def _merged(spec: Spec, roles: dict[str, Any]) -> dict[str, Any]:
     own, outcome = spec.to_dict(), roles.get("outcome", spec.outcome)
     if outcome != spec.outcome:
         fresh = Spec(outcome).to_dict()
-        about = ("favourable", "cutoff", "favourable_side", "amount", "leave_out", "blank", "truth", "truth_favourable")
-        own |= {name: fresh[name] for name in about}
-        own["ignore"] += filter(None, [spec.outcome, spec.truth])
+        own |= {name: fresh[name] for name in SIDES}
     own |= {"favourable": None} if "cutoff" in roles or "amount" in roles else {}
     own |= {"cutoff": None, "amount": False} if "favourable" in roles else {}
     taken = [outcome, *(name for role in ("protected", "ignore", "features") for name in roles.get(role, []))]
-    taken += [roles.get(role) for role in ("truth", "count", "weight", "cluster")]
+    taken += [roles.get(role) for role in SINGLE_ROLES]
+    own |= {role: None for role in SINGLE_ROLES[1:] if own[role] in taken and own[role] not in roles.get("ignore", ())}
+    if roles.get("truth", own["truth"]) != spec.truth:
+        own["truth_favourable"] = None
     for role in ("protected", "ignore", "features"):
         own[role] = own[role] and [name for name in own[role] if name not in taken]
-    return own | roles | {name: own[name] | roles.get(name, {}) for name in _BY_COLUMN}
+    added = {name: own[name] | roles.get(name, {}) for name in BY_COLUMN}
+    return own | roles | added | {"as_is": [*own["as_is"], *roles.get("as_is", ())]}

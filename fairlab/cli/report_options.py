@@ -21,12 +21,14 @@ def report_options(parser: ArgumentParser) -> None:
     add("--note", metavar="TEXT", help="your own words, for page one")
     add("--appendix", action="store_true", help="add the rules and the scorecard that fairlab fits")
     add("--include-rows", action="store_true", help="put individual people's rows in the report")
+    add("--note", metavar="TEXT", help="your own words, for the report's first page")
+    add("--appendix", action="store_true", help="also fit rules and a scorecard, and add them to the report")
     add("--least-impact-ratio", type=float, metavar="X", help="a limit, such as 0.8, for use in CI")
     add("--device", help="cpu (the default) or cuda")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--analysis", type=Path, metavar="JSON", help="repeat a saved analysis on the same table")
     add("--settings", type=Path, metavar="JSON", help="apply a saved analysis to another table, without its pairs")
-    add("--guess", action="store_true", help="guess the roles that are not given; the report says so")
+    add("--guess", action="store_true", help="guess the roles that are not given; if unsure, print them and stop")
     _role_options(parser)
     _audit_options(parser)
     reading_options(parser)
@@ -57,7 +59,14 @@ def _role_options(parser: ArgumentParser) -> None:
         "--type", dest="types", action="append", type=_by_column, metavar="COLUMN=TYPE", help="number, category or date"
     )
     add("--missing", action="append", type=_by_column, metavar="COLUMN=HOW", help="keep or drop rows that lack it")
+    add("--unknown", action="append", type=_by_column, metavar="COLUMN=VALUE", help="a value that means unknown")
+    add("--only", action="append", type=_by_column, metavar="COLUMN=VALUE", help="analyse only such rows")
+    add("--as-is", action="append", metavar="COLUMN", help="keep it in as it stands, and ask nothing about it")
     add("--seed", type=int, metavar="N", help="for every split and sample; default: 0")
+    add = parser.add_argument_group("words for the report").add_argument
+    add("--label", dest="labels", action="append", type=_by_column, metavar="COLUMN=TEXT", help="a column's name")
+    add("--value-label", dest="value_labels", action="append", nargs=3, metavar=("COLUMN", "VALUE", "TEXT"))
+    add("--unit", metavar="TEXT", help="of an amount, such as $ or hours")
 
 
 def _audit_options(parser: ArgumentParser) -> None:

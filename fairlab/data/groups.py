@@ -1,17 +1,204 @@
-"""The ways to split a dataset into groups: by each protected attribute, and by their crossings."""
+"""The people in use, their outcomes, and the ways to split them into groups: by each attribute and by crossings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations, product
 from math import prod
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
+from fairlab._utils.frames import as_floats, kind_of, label, listing, matching_levels, require_column
 from fairlab._utils.limits import enforce
-from fairlab.data.dataset import Dataset, largest_known
-from fairlab.data.labels import CROSS
+from fairlab.data.binning import FEW_VALUES, MISSING, categorise, decide_edges
+from fairlab.data.columns import Extremes, extremes_in, is_unknown_group
+from fairlab.data.labels import CROSS as CROSS
+from fairlab.data.labels import Words
+from fairlab.data.rows import levels_meant
+from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.stats.estimates import MIN_ROWS
+from fairlab.stats.crossfit import assign_folds, sample_positions
+from fairlab.stats.estimates import MIN_ROWS, Design
+
+_OUTSIDE = "outside this selection"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class People:
+    """The rows in use. `frame`, `favourable`, `truth` and every grouping share one index of unique row ids.
+
+    `outcomes` lists the whole table's outcome values with their `rows` and their `side`. This is all that the checks
+    read; a `Dataset` adds what they found.
+    """
+
+    spec: Spec
+    table: pd.DataFrame
+    frame: pd.DataFrame
+    design: Design
+    outcomes: pd.DataFrame
+    outcome_text: str
+    truth: pd.Series | None
+    truth_text: str | None
+    _favourable: pd.Series | None
+    _people_left_out: dict[str, int]  # by reason
+    _blanked: pd.DataFrame  # by column: the cells that held something unusable and now count as missing
+    _whole: pd.DataFrame  # the frame before any `take`, which decides bins and references
+    _whole_counts: np.ndarray | None
+    _positions: np.ndarray
+    _origin: Self | None = None
+    _groups: dict[str, pd.Categorical] = field(default_factory=dict)
+    _extremes: dict[str, Extremes] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def whole(self) -> Self:
+        """Everyone, before any `take`."""
+        return self if self._origin is None else self._origin
+
+    @property
+    def has_favourable(self) -> bool:
+        return self._favourable is not None
+
+    @property
+    def favourable(self) -> pd.Series:
+        """Who has the favourable outcome. An amount has one only with a cut-off."""
+        if self._favourable is None:
+            raise InputError(
+                f"This needs a yes or no for each person, and {self.spec.outcome!r} is an amount. "
+                "Give a cut-off, such as its median, beyond which it counts as favourable."
+            )
+        return self._favourable
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """What gaps are measured in: the amounts, or else `favourable` as true and false."""
+        return as_floats(self.frame[self.spec.outcome]) if self.spec.amount else self.favourable.to_numpy(dtype=bool)
+
+    @cached_property
+    def words(self) -> Words:
+        """What its columns, groups and outcome are called in sentences."""
+        return Words(self.spec, self._whole, self.outcomes)
+
+    @property
+    def sign(self) -> int:
+        """1 if more of `values` is better, and otherwise -1."""
+        return -1 if self.spec.amount and self.spec.favourable_side == "below" else 1
+
+    @property
+    def people(self) -> int:
+        """How many people the rows stand for."""
+        return len(self) if self.design.counts is None else int(self.design.counts.sum())
+
+    def refuse_amount(self, what: str) -> None:
+        """Stop `what`, which begins a sentence, if the outcome is an amount."""
+        if self.spec.amount:
+            raise InputError(
+                f"{what} cannot allow for an amount such as {self.spec.outcome!r}. Give a cut-off in its place."
+            )
+
+    def folds(self, folds: int) -> NDArray[np.intp]:
+        """Each row's fold. Clusters stay whole; without them every fold has its share of each outcome."""
+        strata = self.favourable if self.has_favourable else self.groups(self.spec.outcome).cat.codes
+        return assign_folds(strata, folds, self.spec.seed, self.design.clusters)
+
+    def extremes(self, column: str) -> Extremes:
+        """What stands far apart in a column of the whole table."""
+        if column not in self._extremes:
+            named, as_is = self.spec.unknown.get(column, ()), column in self.spec.as_is
+            self._extremes[column] = extremes_in(self._whole[column], self._whole_counts, named, as_is)
+        return self._extremes[column]
+
+    def groups(self, attribute: str) -> pd.Series:
+        """Each row's group in any column, as categorical text. Numbers and dates are binned; MISSING is a group."""
+        return pd.Series(self._whole_groups(attribute)[self._positions], index=self.frame.index, name=attribute)
+
+    def edges(self, attribute: str) -> list[Any] | None:
+        """The inner edges behind a column's groups, or None where each value is its own group."""
+        name = require_column(self._whole, attribute)
+        if name in self.spec.bins:
+            return list(self.spec.bins[name])
+        values, protected = self._whole[name], name in self.spec.protected
+        if (codes := self.unknown_codes(name)) and values.nunique() > FEW_VALUES:
+            values = values.mask(values.isin(codes))
+        return decide_edges(values, protected=protected, counts=self._whole_counts)
+
+    def unknown_codes(self, name: str) -> tuple[float, ...]:
+        """The values of a protected number that mean unknown, and so lie in none of its ranges."""
+        protected_number = name in self.spec.protected and kind_of(self._whole[name]) == "number"
+        return self.extremes(name).codes if protected_number else ()
+
+    def _whole_groups(self, attribute: str) -> pd.Categorical:
+        name = require_column(self._whole, attribute)
+        if name not in self._groups:
+            self._groups[name] = categorise(self._whole[name], self.edges(name), self.unknown_codes(name))
+        return self._groups[name]
+
+    def unknown(self, attribute: str) -> NDArray[np.bool_]:
+        """For each of a column's groups, whether it holds the people whose group is not known."""
+        levels = list(self._whole_groups(attribute).categories)
+        named = levels_meant(levels, self.spec.unknown.get(attribute, ()))
+        named += [MISSING, *map(label, self.extremes(attribute).codes)]
+        by_words = attribute not in self.spec.as_is
+        labelled = (self.spec.value_label(attribute, level) or level for level in levels)
+        said = np.array([by_words and is_unknown_group(words) for words in labelled], dtype=bool)
+        return np.array([level in named for level in levels], dtype=bool) | said
+
+    def reference(self, attribute: str) -> str:
+        """The group that others are compared with: the Spec's choice, else the largest that is not unknown."""
+        groups = self._whole_groups(attribute)
+        levels = list(groups.categories)
+        if attribute not in self.spec.reference:
+            sizes = np.bincount(groups.codes, self._whole_counts, len(levels))
+            return str(levels[largest_known(sizes, self.unknown(attribute))])
+        wanted = self.spec.reference[attribute]
+        found = matching_levels(levels, wanted)
+        if not found:
+            raise InputError(
+                f"The reference {label(wanted)!r} is not a group of {attribute!r}. Choose from {listing(levels)}."
+            )
+        return label(wanted) if label(wanted) in found else found[0]
+
+    def take(self, positions: ArrayLike) -> Self:
+        """The rows at these positions (or under this mask), with the same levels, bins, references and checks."""
+        chosen = np.asarray(positions)
+        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.intp)
+        counts = self.design.counts
+        outside = self.people - (len(chosen) if counts is None else int(counts[chosen].sum()))
+        return replace(
+            self,
+            frame=self.frame.iloc[chosen],
+            truth=None if self.truth is None else self.truth.iloc[chosen],
+            design=self.design.take(chosen),
+            _favourable=None if self._favourable is None else self._favourable.iloc[chosen],
+            _people_left_out=self._people_left_out | {_OUTSIDE: self._people_left_out.get(_OUTSIDE, 0) + outside},
+            _blanked=self._blanked.iloc[chosen],
+            _positions=self._positions[chosen],
+            _origin=self.whole,
+        )
+
+    def sample(self, most: int) -> Self:
+        """At most `most` people in random order, one row each. A row with a count can be drawn more than once."""
+        chosen = sample_positions(self.people, most, self.spec.seed)
+        if self.design.counts is None:
+            return self.take(chosen)
+        drawn = self.take(np.searchsorted(self.design.counts.cumsum(), chosen, side="right"))
+        outside = self._people_left_out.get(_OUTSIDE, 0) + self.people - len(chosen)
+        left_out = self._people_left_out | {_OUTSIDE: outside}
+        return replace(drawn, design=replace(drawn.design, counts=None), _people_left_out=left_out)
+
+    def excerpt(self, most: int) -> Self:
+        """At most `most` rows, drawn by the seed and left in their order, with their counts."""
+        return self if len(self) <= most else self.take(np.sort(sample_positions(len(self), most, self.spec.seed)))
+
+
+def largest_known(sizes: np.ndarray, unknown: np.ndarray) -> int:
+    """The position of the largest group that is not unknown, if there is one, and else of the largest."""
+    known = np.where(unknown, 0, sizes)
+    return int(known.argmax() if known.any() else sizes.argmax())
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +220,7 @@ class Grouping:
         return CROSS.join(self.columns)
 
 
-def groupings(dataset: Dataset, crossed: bool) -> list[Grouping]:
+def groupings(dataset: People, crossed: bool) -> list[Grouping]:
     """Each protected attribute; if `crossed`, also each two of them and all together."""
     protected = list(dataset.spec.protected)
     if not protected:
@@ -42,7 +229,7 @@ def groupings(dataset: Dataset, crossed: bool) -> list[Grouping]:
     return [_grouping(dataset, columns) for size in sizes for columns in combinations(protected, size)]
 
 
-def _grouping(dataset: Dataset, columns: tuple[str, ...]) -> Grouping:
+def _grouping(dataset: People, columns: tuple[str, ...]) -> Grouping:
     labels = [pd.Categorical(dataset.groups(column)) for column in columns]
     shape = [len(label.categories) for label in labels]
     problem = f"{CROSS.join(columns)} has {prod(shape):,} groups"

@@ -6,9 +6,8 @@ import pandas as pd
 from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import Spec
-from fairlab.data.splits import sample_positions
-from fairlab.stats.association import cramers_v, cross_counts
-from fairlab.stats.estimates import MIN_ROWS
+from fairlab.stats.crossfit import sample_positions
+from fairlab.stats.estimates import MIN_ROWS, cramers_v, cross_counts
 
 COLUMNS = ["attribute", "column", "strength", "value", "group", "rate", "others_rate"]
 _MOST_ROWS = 500_000

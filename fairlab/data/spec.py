@@ -14,6 +14,8 @@ FAVOURABLE, UNFAVOURABLE, LEFT_OUT = "favourable", "unfavourable", "left out"
 MEDIAN = "median"
 # The settings that name one column each.
 SINGLE_ROLES = ("outcome", "truth", "id", "count", "weight", "cluster", "pool")
+# The settings that belong to one outcome.
+SIDES = ("favourable", "cutoff", "favourable_side", "amount", "leave_out", "blank", "unit")
 # The settings that are dictionaries by column, and those that are lists of columns.
 BY_COLUMN = ("reference", "bins", "types", "missing", "unknown", "only", "labels", "value_labels")
 COLUMN_LISTS = ("protected", "ignore", "features", "as_is")

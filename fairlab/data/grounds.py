@@ -1,0 +1,333 @@
+"""Which columns people are compared on: those that fairlab leaves out, and those whose fairness data cannot settle.
+
+A column is left out only where there is one right handling: it tells nobody apart or everybody apart, it copies the
+outcome or exists only after it, or it is a second coding of a protected attribute. A column that may have decided the
+outcome, or that is merely a strong proxy, stays in and is contested: a gap is then given with and without it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairlab._utils.frames import as_floats, counted, fold, kind_of, listing
+from fairlab.data.binning import FEW_VALUES
+from fairlab.data.columns import (
+    Tally,
+    attributes_in,
+    is_constant,
+    is_free_text,
+    is_id,
+    is_unknown_group,
+    names_people,
+    names_weight,
+    tone,
+    words_of,
+)
+from fairlab.data.groups import People
+from fairlab.data.rows import is_crowded
+from fairlab.data.spec import Spec
+from fairlab.results import Caution
+from fairlab.stats.estimates import MIN_ROWS, Floats, cramers_v
+
+SAMPLE_ROWS = 30_000  # enough to see one column copy another
+# The share of the constant answer's errors that one column alone must remove. A fair ground comes nearer to deciding as
+# a number than as a handful of levels.
+DECIDES, _DECIDES_IN_FEW_LEVELS, _SECOND_CODING = 0.9, 0.75, 0.97
+# Shares of a variance: of the ranks for the first two, and of a sum for the last.
+_FOLLOWS, _SAME_ORDER, _MADE_OF = 0.96, 0.995, 0.99
+# Cramér's V between a column and a group against its reference.
+_RELATED, _PROXY = 0.3, 0.5
+_MOST_CODES = 30  # a number with more values is read by ranges alone, since a lookup would learn single people
+_MOST_GROUPS = 12
+_NEARLY_NONE = 0.02  # of the people whom chance would put there
+_SETTLES = 0.15
+_RECORDS = {"reason", "decision", "outcome", "result", "status"}
+
+# By kind of Reason: the kind under which `check_table` lists it, and why, of one column and of several.
+_WHY = {
+    "outcome": ("leak", "copies the outcome", "copy the outcome"),
+    "after": ("leak", "exists only for one outcome", "exist only for one outcome"),
+    "repeat": ("repeat", "repeats {}", "repeat {}"),
+    "id": ("id", "names people or rows", "name people or rows"),
+    "text": ("text", "is free text or has too many values", "are free text or have too many values"),
+    "weight": ("weight", "looks like a sampling weight", "look like sampling weights"),
+    "constant": ("constant", "never varies", "never vary"),
+}
+
+
+class Reason(NamedTuple):
+    """Why a column is left out or contested, and the protected `attributes` concerned, if any.
+
+    A column is left out as "outcome", "after", "repeat", "id", "text", "weight" or "constant". It is contested as
+    "decides" or "proxy".
+    """
+
+    kind: str
+    attributes: tuple[str, ...] = ()
+
+
+class Coded(NamedTuple):
+    """A column whose `codes` number its values in rising order from 1, and are 0 where one is missing."""
+
+    name: str
+    codes: np.ndarray
+    ordered: bool
+    levels: pd.Index
+
+    @classmethod
+    def of(cls, values: pd.Series) -> "Coded":
+        codes, levels = pd.factorize(values, sort=True)
+        return cls(str(values.name), codes + 1, kind_of(values) != "category", levels)
+
+    def people(self, weights: Floats) -> Floats:
+        """The sum of the weights at each code."""
+        return np.bincount(self.codes, weights, len(self.levels) + 1).astype(float)
+
+    def errors_removed(self, first: Floats, second: Floats) -> float:
+        """How well a lookup of the value, or a cut on it, tells two sets of people apart, from their sums by code.
+
+        The result is the share that it removes of the errors of always naming the larger set.
+        """
+        errors = left = min(first.sum(), second.sum())
+        if not self.ordered or len(self.levels) <= _MOST_CODES:
+            # A value that one person holds predicts nothing: they get the constant answer.
+            rarer = first if first.sum() < second.sum() else second
+            left = np.minimum(first, second).sum() + rarer[first + second == 1].sum()
+        if self.ordered and len(self.levels):
+            wrong = np.cumsum(first[1:]) + second[1:].sum() - np.cumsum(second[1:])
+            filled = first[1:].sum() + second[1:].sum()
+            left = min(left, min(wrong.min(), filled - wrong.max()) + min(first[0], second[0]))
+        return float(1 - left / errors) if errors else 0.0
+
+
+def review_grounds(everyone: People, names: Sequence[str]) -> tuple[dict[str, Reason], dict[str, Reason]]:
+    """Of the columns that have no other role: those to leave out, and those that stay in but are contested.
+
+    A column that the Spec names in `features` or `as_is` stays in, and is contested if it would have been left out as
+    a copy.
+    """
+    spec, sample = everyone.spec, everyone.excerpt(SAMPLE_ROWS)
+    named = {*(spec.features or ()), *spec.as_is}
+    left_out = {name: Reason(kind) for name in names if (kind := _useless(everyone.frame[name], name in named))}
+    columns = [Coded.of(sample.frame[name]) for name in names if name not in left_out]
+    deciding = dict(_tied_to_outcome(sample, columns))
+    contested = {}
+    for name, ties in _tied_to_groups(sample, columns).items():
+        repeated = tuple(attribute for attribute, kind in ties.items() if kind == "repeat")
+        if name not in named and deciding.get(name, "decides") != "decides":
+            left_out[name] = Reason(deciding[name])
+        elif name not in named and repeated:
+            left_out[name] = Reason("repeat", repeated)
+        elif name in deciding or ties:
+            contested[name] = Reason("decides") if name in deciding else Reason("proxy", tuple(ties))
+    # Columns that continue one another, as "denial reason 1" to "denial reason 4" do, go together.
+    copies = {_stem(name): why for name, why in left_out.items() if why.kind in ("after", "repeat")}
+    for name in set(names) - named - set(left_out) - set(contested):
+        if _stem(name) in copies and sample.frame[name].count() < len(sample) / 2:
+            left_out[name] = copies[_stem(name)]
+    # Without an exam's total, its parts would still decide.
+    totals = [name for name, why in contested.items() if why.kind == "decides"]
+    others = [name for name in names if name not in left_out and name not in totals]
+    contested |= dict.fromkeys(_parts_of(sample.frame, totals, others), Reason("decides"))
+    return {name: left_out[name] for name in names if name in left_out}, contested
+
+
+def _stem(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
+def _useless(values: pd.Series, named: bool) -> str:
+    """The kind of Reason for which a column cannot tell who is alike, if any."""
+    name = str(values.name)
+    if named:
+        return "text" if is_crowded(values) else ""
+    if is_constant(values):
+        return "constant"
+    if kind_of(values) == "category" and names_people(name) and values.iloc[:SAMPLE_ROWS].nunique() > FEW_VALUES:
+        return "id"
+    if is_free_text(values):
+        return "text"
+    if is_id(name, values):
+        return "id"
+    if kind_of(values) == "number" and names_weight(name):
+        return "weight"
+    return "text" if is_crowded(values) else ""
+
+
+def _tied_to_outcome(sample: People, columns: Sequence[Coded]) -> Iterator[tuple[str, str]]:
+    """The columns that are "outcome", "after" or "decides"."""
+    spec, people = sample.spec, sample.design.people(len(sample))
+    ranks = _ranks(sample.frame[spec.outcome], people) if spec.amount or spec.cutoff is not None else None
+    good = None if spec.amount else people * sample.favourable.to_numpy()
+    for column in columns:
+        kind = "" if good is None else _tie_to_sides(column, column.people(good), column.people(people - good))
+        if ranks is not None and (share := _follows(column, ranks, people)) >= _FOLLOWS:
+            # Pay follows a grade, or last year's pay, almost exactly. Only the same figure in another unit is a copy.
+            kind = "outcome" if share >= _SAME_ORDER and _is_recoding(column, ranks) else "decides"
+        if kind:
+            yield column.name, kind
+
+
+def _tie_to_sides(column: Coded, good: Floats, bad: Floats) -> str:
+    """How a column gives a decision away, if by more than an ordinary ground might."""
+    if min(good.sum(), bad.sum()) < 5 or good.sum() + bad.sum() < MIN_ROWS:
+        return ""
+    sides, few = ((good, bad), (bad, good)), len(column.levels) <= FEW_VALUES
+    # A blank, or in a number its commonest value, such as a rate of 0, may stand for "does not apply".
+    absent = np.arange(len(good)) == 0
+    if column.ordered and not few and (good + bad).max() > _SETTLES * (good + bad).sum():
+        absent |= np.arange(len(good)) == (good + bad).argmax()
+    for own, other in sides:
+        if _one_sided(own[1:].sum(), other[1:].sum(), own.sum(), other.sum(), 12):
+            return "after"
+        filled = own[~absent].sum()
+        if filled > own.sum() / 2 and _one_sided(filled, other[~absent].sum(), own.sum(), other.sum(), 12):
+            return "after"
+    removed, records = column.errors_removed(good, bad), bool(words_of(column.name) & _RECORDS or tone(column.name))
+    one_value = max(good.max() / good.sum(), bad.max() / bad.sum()) >= DECIDES
+    if records and removed >= _DECIDES_IN_FEW_LEVELS and bad.max() >= (1 - _NEARLY_NONE) * bad.sum():
+        return "after"  # a status that is "not applicable" for everyone who was refused
+    if removed >= DECIDES:
+        return "outcome" if one_value or (records and not column.ordered) else "decides"
+    if few and min(good.sum(), bad.sum()) >= MIN_ROWS and removed >= _DECIDES_IN_FEW_LEVELS:
+        return "decides"
+    for own, other in sides:
+        if column.ordered and not few:  # the tails of a fair score are one-sided too
+            own, other = (np.array([part[absent].sum(), part[~absent].sum()]) for part in (own, other))
+        settled = own[_one_sided(own, other, own.sum(), other.sum(), 7)].sum() / own.sum()
+        if settled * other.sum() / (own.sum() + other.sum()) >= _SETTLES:
+            # A rule such as "no licence, no job" looks the same as a reason that is written down afterwards.
+            return "after" if "reason" in words_of(column.name) else "decides"
+    return ""
+
+
+def _one_sided(own: Floats, other: Floats, all_own: float, all_other: float, surprise: float) -> np.ndarray:
+    """Whether a level has nearly none of the other side, and is so large that by chance log p < −`surprise`."""
+    size, rate = own + other, all_other / (all_own + all_other)
+    return (other <= _NEARLY_NONE * size * rate) & (-size * np.log1p(-rate) >= surprise)
+
+
+def _ranks(values: pd.Series, people: Floats) -> Floats:
+    numbers = as_floats(values)
+    tally = Tally.of(numbers, people)
+    return np.interp(numbers, tally.values, tally.ranks()) if len(tally.values) else numbers
+
+
+def _follows(column: Coded, ranks: Floats, people: Floats) -> float:
+    """The share of the variance of `ranks` that goes with a column's own ranks, or with its levels."""
+    people = people * (~np.isnan(ranks) & ((column.codes > 0) | (not column.ordered)))
+    ranks, sizes = np.nan_to_num(ranks), column.people(people)
+    if np.count_nonzero(people) < max(MIN_ROWS, len(people) / 2):
+        return 0
+    if column.ordered:
+        own = (sizes.cumsum() - sizes / 2)[column.codes]
+    elif np.count_nonzero(people) >= 5 * len(column.levels):
+        own = (column.people(people * ranks) / sizes.clip(min=1))[column.codes]
+    else:
+        return 0
+    (spread, together), (_, own_spread) = np.cov(ranks, own, aweights=people)
+    return float(together**2 / (spread * own_spread)) if min(spread, own_spread) > 1e-12 else 0
+
+
+def _is_recoding(column: Coded, ranks: Floats) -> bool:
+    """Whether a number has many values, and never turns back along the outcome's order."""
+    known = (column.codes > 0) & ~np.isnan(ranks)
+    codes, ranks = column.codes[known], ranks[known]
+    steps = [np.diff(signed[np.lexsort((signed, ranks))]) for signed in (codes, -codes)]
+    fine = column.ordered and len(column.levels) > min(_MOST_CODES, len(np.unique(ranks)) - 1)
+    return fine and any((step < 0).mean() <= _NEARLY_NONE for step in steps)
+
+
+def _parts_of(frame: pd.DataFrame, totals: Sequence[str], others: Sequence[str]) -> list[str]:
+    """The numbers among `others` that add up, with any weights, to one of the `totals`."""
+    totals, others = ([name for name in names if kind_of(frame[name]) == "number"] for names in (totals, others))
+    if not totals or not others or len(frame) < 5 * len(others):
+        return []
+    numbers = frame[[*totals, *others]].astype(float)
+    numbers = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
+    slopes = np.linalg.lstsq(numbers[others], numbers[totals])[0]
+    left = (numbers[totals].to_numpy() - numbers[others].to_numpy() @ slopes).var(axis=0)
+    counts = np.abs(slopes[:, left <= 1 - _MADE_OF]) > 0.05
+    return [name for name, part in zip(others, counts.any(axis=1), strict=True) if part]
+
+
+def _tied_to_groups(sample: People, columns: Sequence[Coded]) -> dict[str, dict[str, str]]:
+    """By column, and by each protected attribute that it gives away: whether it is a "repeat" or a "proxy"."""
+    people = sample.design.people(len(sample))
+    ties: dict[str, dict[str, str]] = {column.name: {} for column in columns}
+    coarse = [_coarse(column, people) for column in columns]
+    for attribute in sample.spec.protected:
+        groups = sample.groups(attribute).array
+        sizes = np.bincount(groups.codes, people, len(groups.categories))
+        reference = groups.categories.get_loc(sample.reference(attribute))
+        usable = (sizes >= MIN_ROWS) & ~sample.unknown(attribute) & (sizes[reference] >= MIN_ROWS)
+        compared = [reference, *(g for g in np.argsort(-sizes)[:_MOST_GROUPS] if usable[g] and g != reference)]
+        places = np.full(len(sizes), len(compared))
+        places[compared] = range(len(compared))
+        member, words = places[groups.codes], {fold(group) for group in groups.categories[compared]}
+        ranks = None if sample.edges(attribute) is None else _ranks(sample.frame[attribute], people)
+        for column in coarse if len(compared) > 1 else ():
+            width = len(column.levels) + 1
+            counts = np.bincount(member * width + column.codes, people, (len(compared) + 1) * width)
+            if kind := _tie_to_attribute(column, counts.reshape(-1, width)[:-1], attribute, words, ranks is None):
+                ties[column.name][attribute] = kind
+        for column in columns if ranks is not None else ():
+            if attribute in ties[column.name] and _follows(column, ranks, people) >= _SECOND_CODING:
+                ties[column.name][attribute] = "repeat"
+    return ties
+
+
+def _coarse(column: Coded, people: Floats) -> Coded:
+    """A number with many values as ranges of about equal size. They are one more than a lookup would read."""
+    if not column.ordered or len(column.levels) <= _MOST_CODES:
+        return column
+    sizes = column.people(people)[1:]
+    ranges = np.r_[0, 1 + ((sizes.cumsum() - sizes) / sizes.sum() * (_MOST_CODES + 1)).astype(int)]
+    return column._replace(codes=ranges[column.codes], levels=pd.RangeIndex(_MOST_CODES + 1))
+
+
+def _tie_to_attribute(column: Coded, counts: Floats, attribute: str, groups: set[str], categorical: bool) -> str:
+    """`counts` has the people by group and code, with the reference first. `groups` are their folded names."""
+    few = len(column.levels) <= _MOST_CODES
+    texts = list(column.levels) if few and not column.ordered else []
+    # A second coding may be filled in for some rows only. It is known by its name, or by the groups' own words.
+    shared = {fold(text) for text in texts if len(text) > 3 and text.isalpha()} & groups - {"true", "false"}
+    namesake = attributes_in(column.name) & attributes_in(attribute) or words_of(attribute) <= words_of(column.name)
+    pairs = [counts[[0, group]] for group in range(1, len(counts))]
+    if few and (namesake or len(shared) > 1):
+        known = np.r_[False, [not is_unknown_group(text) for text in texts] or [True] * len(column.levels)]
+        if any(pair[:, known].sum() >= MIN_ROWS and cramers_v(pair[:, known]) >= _RELATED for pair in pairs):
+            return "repeat"
+    strong = [pair for pair in pairs if cramers_v(pair) >= _PROXY]
+    coding = categorical and len(column.levels) <= max(FEW_VALUES, 2 * len(groups))
+    if strong and (namesake or (coding and any(column.errors_removed(*pair) >= _SECOND_CODING for pair in strong))):
+        return "repeat"
+    return "proxy" if strong else ""
+
+
+def _by_reason(left_out: Mapping[str, Reason], spec: Spec) -> Iterator[tuple[str, list[str], str]]:
+    """Each kind of Reason that occurs, its columns, and both in words."""
+    for kind, (_, of_one, of_several) in _WHY.items():
+        if names := [name for name, why in left_out.items() if why.kind == kind]:
+            repeated = dict.fromkeys(spec.label(other) for name in names for other in left_out[name].attributes)
+            named = listing(map(spec.label, names), 4)
+            if kind == "constant" and len(names) > 2:
+                named = counted(len(names), "column")
+            yield kind, names, f"{named}, which {(of_several if len(names) > 1 else of_one).format(listing(repeated))}"
+
+
+def left_out_text(left_out: Mapping[str, Reason], spec: Spec) -> str:
+    """The columns that are left out, and why, in one sentence."""
+    parts = [text for _, _, text in _by_reason(left_out, spec)]
+    return f"People are not compared on {'; nor on '.join(parts)}." if parts else ""
+
+
+def as_cautions(left_out: Mapping[str, Reason], contested: Mapping[str, Reason], spec: Spec) -> Iterator[Caution]:
+    """A record for each reason to leave columns out, and one for the grounds that decide the outcome."""
+    for kind, names, text in _by_reason(left_out, spec):
+        yield Caution(f"People are not compared on {text}.", _WHY[kind][0], names, of_features=True, reason=kind)
+    if names := [name for name, why in contested.items() if why.kind == "decides"]:
+        text = f"The outcome follows from {listing(map(spec.label, names), 4)}, so gaps come with and without that."
+        yield Caution(text, "leak", names, of_features=True, reason="decides")
