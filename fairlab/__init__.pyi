@@ -16,7 +16,7 @@ from .audit.subgroups.result import Subgroups as Subgroups
 from .audit.subgroups.result import find_subgroups as find_subgroups
 from .audit.wording import Statement as Statement
 from .data.examples import load_example as load_example
-from .data.profile import check_table as check_table
+from .data.dataset import check_table as check_table
 from .data.proxies import rank_proxies as rank_proxies
 from .data.spec import Spec as Spec
 from .errors import FairlabWarning as FairlabWarning

@@ -21,8 +21,6 @@ def report_options(parser: ArgumentParser) -> None:
     add("--note", metavar="TEXT", help="your own words, for page one")
     add("--appendix", action="store_true", help="add the rules and the scorecard that fairlab fits")
     add("--include-rows", action="store_true", help="put individual people's rows in the report")
-    add("--note", metavar="TEXT", help="your own words, for the report's first page")
-    add("--appendix", action="store_true", help="also fit rules and a scorecard, and add them to the report")
     add("--least-impact-ratio", type=float, metavar="X", help="a limit, such as 0.8, for use in CI")
     add("--device", help="cpu (the default) or cuda")
     add = parser.add_mutually_exclusive_group().add_argument

@@ -171,13 +171,9 @@ def prepare(table: pd.DataFrame, spec: Spec, ask: bool = True) -> Dataset:
 
 def _with_own_labels(source: pd.DataFrame, spec: Spec) -> Spec:
     """The Spec's labels, over those that a file such as Stata's gave its columns."""
-    own = {setting: source.attrs.get(setting) for setting in ("labels", "value_labels")}
-    own = {setting: labels for setting, labels in own.items() if isinstance(labels, dict)}
-    changes = {
-        setting: {name: label for name, label in labels.items() if name in source} | dict(getattr(spec, setting))
-        for setting, labels in own.items()
-    }
-    return replace(spec, **changes) if changes else spec
+    own = source.attrs.get("labels")
+    own = {name: text for name, text in own.items() if name in source} if isinstance(own, dict) else {}
+    return replace(spec, labels=own | dict(spec.labels)) if own else spec
 
 
 def _rows_in_use(table: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> Dataset:

@@ -2,7 +2,7 @@
 
 from fairlab.ui.notebook import load_extension
 from fairlab.ui.screens.audit.screen import AuditScreen
-from fairlab.ui.screens.data.screen import DataScreen
+from fairlab.ui.screens.data import DataScreen
 from fairlab.ui.screens.distances.screen import DistancesScreen
 from fairlab.ui.screens.metric.screen import MetricScreen
 from fairlab.ui.screens.models.screen import ModelsScreen

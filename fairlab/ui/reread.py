@@ -14,11 +14,10 @@ from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.guessed import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in
 from fairlab.data.guesses import suggest_spec
 from fairlab.data.rows import row_ids
-from fairlab.data.spec import SINGLE_ROLES, Spec
+from fairlab.data.spec import SIDES, SINGLE_ROLES, Spec
 from fairlab.errors import InputError
 from fairlab.io.columns import EVERY_COLUMN, codes_by_column
 from fairlab.metrics.pairs.collection import Pairs
-from fairlab.ui.roles import SIDES
 
 # The settings that are kept or lost together with a role.
 _WITH_ROLE = {"outcome": SIDES, "truth": ("truth_favourable",)}
@@ -62,7 +61,7 @@ def retyped(upload: tuple[str, bytes], old: Work, name: str, spec: Spec, as_writ
     table, source = read_file(*upload, options)
     guessed = {key: text for key, text in old.guessed.items() if key != ("type", name)}
     if as_written and as_category(table[name]).astype("str").equals(as_category(old.dataset.table[name]).astype("str")):
-        return {"dataset": prepare(old.dataset.table, spec), "guessed": guessed}  # which keeps 2 before 10
+        return {"dataset": prepare(old.dataset.table, spec, ask=False), "guessed": guessed}  # which keeps 2 before 10
     return _changes(carry_over(old._replace(guessed=guessed), table, source, spec), upload)
 
 
@@ -73,7 +72,7 @@ def _changes(new: Work, upload: tuple[str, bytes]) -> dict[str, Any]:
 def carry_over(old: Work, table: pd.DataFrame, source: Source, wanted: Spec | None = None) -> Work:
     """What the analyst chose stays where it fits `table`, and is named where it does not. Guesses are made anew."""
     spec, guessed, lost = _roles(old, wanted or old.dataset.spec, table)
-    dataset, choices = prepare(table, spec), old.choices
+    dataset, choices = prepare(table, spec, ask=False), old.choices
     pairs = _pairs(old, dataset) if source.options.get("sheet") == old.source.options.get("sheet") else Pairs()
     if len(pairs) < len(choices.pairs):
         lost.append(f"{counted(len(choices.pairs) - len(pairs), 'pair')} whose people cannot be found again")
@@ -144,7 +143,7 @@ def _fitting(table: pd.DataFrame, spec: Spec, changes: dict[str, Any]) -> Spec |
     try:
         spec = replace(spec, **changes | added)
         tried = replace(spec, ignore=changes.get("ignore", ()))  # the others have passed, and may be many
-        prepare(table[[name for name in table if name in tried.columns]], tried)
+        prepare(table[[name for name in table if name in tried.columns]], tried, ask=False)
     except InputError:
         return None
     return spec

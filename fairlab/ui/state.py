@@ -17,32 +17,52 @@ from fairlab.analysis.source import Source, read_file
 from fairlab.audit.settings import AuditSettings
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.examples import load_example
-from fairlab.data.guessed import Guessed, guessed_in, still_guessed
-from fairlab.data.guesses import suggest_spec
-from fairlab.data.spec import Spec
+from fairlab.data.guesses import (
+    FAVOURABLE,
+    Guessed,
+    doubts,
+    guessed_in,
+    side_doubt,
+    still_guessed,
+    suggest_favourable,
+    suggest_spec,
+)
+from fairlab.data.spec import SIDES, Spec
 from fairlab.errors import InputError
-from fairlab.metrics.pairs.collection import Pairs, starter_pairs
+from fairlab.metrics.pairs import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings
 from fairlab.report.html import terms_in
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
 from fairlab.ui.jobs import Job
 from fairlab.ui.reread import Work, read_again
-from fairlab.ui.roles import Visited, with_outcome
 
 Changes = dict[str, Any]
 
-# Ranks keep heavy tails from owning the distance. The functions, and saved analyses, have their own scaling.
-_OPENING_METRIC = MetricSettings(options={"scaling": "rank"})
-_NOT_WORK = {"name", "teaching", "device", "change", "own_models"}
+_NOT_WORK = {"name", "teaching", "asking", "device", "change", "own_models"}
 
 
 def unsaved_labels(pairs: Pairs, saved: Pairs) -> int:
     return sum(not pair.generated for pair in set(pairs) - set(saved))
 
 
+def _prepared(table: pd.DataFrame, spec: Spec) -> Dataset:
+    """A dataset whose questions wait for the analyst. They are worked out here, away from the page's own thread."""
+    dataset = prepare(table, spec, ask=False)
+    _ = dataset.questions
+    return dataset
+
+
+def _once_answered(compute: Callable[..., Any], *inputs: Any) -> Any:
+    """A step of the pipeline, which gives no result while its table has an open question."""
+    for dataset in inputs:
+        if isinstance(dataset, Dataset) and dataset.questions:
+            raise dataset.questions[0]
+    return compute(*inputs)
+
+
 def from_frame(table: pd.DataFrame, spec: Spec | None, source: Source | None = None) -> Changes:
-    dataset = prepare(table, suggest_spec(table) if spec is None else spec)
-    guessed = guessed_in(table, dataset.spec) if spec is None else {}
+    dataset = _prepared(table, suggest_spec(table) if spec is None else spec)
+    guessed = guessed_in(dataset.table, dataset.spec) if spec is None else {}
     return {"source": source or Source(), "dataset": dataset, "pairs": Pairs(), "guessed": guessed, "upload": None}
 
 
@@ -78,7 +98,7 @@ def from_saved(
 
 def _with_spec(old: Dataset, pairs: Pairs, guessed: Guessed, changes: dict[str, Any]) -> Changes:
     spec = replace(old.spec, **changes)
-    dataset = prepare(old.table, spec)
+    dataset = _prepared(old.table, spec)
     changed = {"dataset": dataset, "guessed": still_guessed(guessed, old.spec, spec)}
     if spec.id == old.spec.id:
         return changed
@@ -89,16 +109,24 @@ def _with_spec(old: Dataset, pairs: Pairs, guessed: Guessed, changes: dict[str, 
     return changed | {"pairs": Pairs([replace(p, a=renamed[p.a], b=renamed[p.b]) for p in pairs])}
 
 
-def _with_outcome(old: Dataset, pairs: Pairs, guessed: Guessed, visited: Visited, name: str) -> Changes:
-    changes, guesses = with_outcome(old, name, visited)
-    changed = _with_spec(old, pairs, guessed, changes)
-    kept = {key: text for key, text in changed["guessed"].items() if key != ("role", name)}
-    return changed | {"guessed": kept | guesses, "visited": visited | {old.spec.outcome: (old.spec, guessed)}}
+def _with_outcome(old: Dataset, pairs: Pairs, guessed: Guessed, visited: dict[str, Any], name: str) -> Changes:
+    """The former outcome is a column like any other again. Its sides are kept in `visited`, for a return to it."""
+    spec, outcome = old.spec, old.as_read[name]
+    if name in visited:
+        sides, guesses = visited[name]
+    else:
+        guess = Spec(name, **suggest_favourable(outcome))
+        sides, guesses = {key: getattr(guess, key) for key in SIDES}, {FAVOURABLE: side_doubt(outcome, guess)}
+    others = spec.with_role(name, "ignored")
+    roles = others.to_dict() | {"outcome": name, "ignore": [other for other in others.ignore if other != name]}
+    changed = _with_spec(old, pairs, guessed, roles | sides)
+    left = {key: getattr(spec, key) for key in SIDES}, {key: guessed[key] for key in guessed.keys() & {FAVOURABLE}}
+    return changed | {"guessed": changed["guessed"] | guesses, "visited": visited | {spec.outcome: left}}
 
 
 def _with_options(old: Work, options: dict[str, Any]) -> Changes:
     source = replace(old.source, options=old.source.options | options)
-    dataset = prepare(load_example(source.name, **source.options)[0], old.dataset.spec)
+    dataset = _prepared(load_example(source.name, **source.options)[0], old.dataset.spec)
     return {"source": source, "dataset": dataset, "guessed": old.guessed, **vars(old.choices)}
 
 
@@ -109,11 +137,11 @@ class State(param.Parameterized):
     dataset = param.Parameter()
     guessed = param.Dict({}, doc="The guesses that the analyst has neither changed nor confirmed.")
     asking = param.Boolean(False, doc="Whether a question is open, so that no finding may show.")
-    visited = param.Dict({}, doc="The columns that were the outcome before, to go back to.")
+    visited = param.Dict({}, doc="By each column that was the outcome before, its sides and their guess.")
     pairs = param.Parameter()
     saved_pairs = param.Parameter(Pairs(), doc="The pairs that the analyst also has outside the workbench.")
     teaching = param.Parameter(doc="The pairs if the metric learns from them, so that a new pair refits no other.")
-    metric_settings = param.Parameter(_OPENING_METRIC)
+    metric_settings = param.Parameter(MetricSettings())
     mining = param.Parameter(MiningSettings())
     thresholds = param.Parameter(Thresholds())
     scorecard_settings = param.Parameter(ScorecardSettings(monotone=True))
@@ -139,7 +167,7 @@ class State(param.Parameterized):
         for name, step in STEPS.items():
             inputs = (self.jobs.get(source) or self.param[source] for source in step.needs + step.wants)
             options = {"optional": len(step.wants), "common": common and common.jobs[name]}
-            self.jobs[name] = self.job(step.label, step.compute, *inputs, **options)
+            self.jobs[name] = self.job(step.label, partial(_once_answered, step.compute), *inputs, **options)
         self.loading.param.watch(self._loaded, "value")
 
     @param.depends("pairs", "metric_settings", watch=True, on_init=True)
@@ -149,6 +177,10 @@ class State(param.Parameterized):
     @param.depends("dataset", watch=True, on_init=True)
     def _find_terms(self) -> None:
         self.own_terms = terms_in(self.dataset.frame)
+
+    @param.depends("dataset", "guessed", watch=True, on_init=True)
+    def _ask(self) -> None:
+        self.asking = bool(self.dataset.questions or doubts(self.guessed))
 
     def remember(self, **values: Any) -> None:
         self.view_state = self.view_state | values
@@ -203,6 +235,10 @@ class State(param.Parameterized):
     def change_spec(self, **changes: Any) -> None:
         self.load(partial(_with_spec, self.dataset, self.pairs, self.guessed, changes))
 
+    def answer(self, changes: dict[str, Any]) -> None:
+        """Apply one of a question's choices."""
+        self.change_spec(**self.dataset.spec.updated(**changes).to_dict())
+
     def leave_out(self, columns: Sequence[str]) -> None:
         """Compare people without these columns."""
         spec = self.dataset.spec.without(columns)
@@ -225,13 +261,21 @@ class State(param.Parameterized):
             return
         if "source" in changes:
             # Settings that name columns would mean nothing in another table.
-            fresh = {"metric_settings": _OPENING_METRIC, "audit_settings": AuditSettings(), "guessed": {}, "note": ""}
+            fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings(), "guessed": {}, "note": ""}
             previous = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload", "saved_pairs")}
-            changes = fresh | changes | {"previous": previous | vars(self.choices), "unread": None, "visited": {}}
+            previous = self.previous if self._is_same_table(changes) else previous | vars(self.choices)
+            changes = fresh | changes | {"previous": previous, "unread": None, "visited": {}}
             changes |= {"view_state": {}, "own_models": {}}
         elif "dataset" in changes:
             changes = self._fitted_to(changes["dataset"]) | changes
         self.param.update(**changes)
+
+    def _is_same_table(self, changes: Changes) -> bool:
+        """Whether the changes only read or make the table on screen in another way, and keep all its pairs."""
+        old, new = self.source, changes["source"]
+        same = changes.get("upload", self.upload) is self.upload and (self.upload or "upload" not in changes)
+        same = same and old.options.get("sheet") == new.options.get("sheet") and "saved_pairs" not in changes
+        return bool(same) and len(changes.get("pairs", ())) == len(self.pairs)
 
     def _fitted_to(self, dataset: Dataset) -> Changes:
         """The settings that name columns, less the columns that the new roles rule out."""
@@ -241,10 +285,11 @@ class State(param.Parameterized):
         if len(free) < len(strata):
             changes["audit_settings"] = replace(self.audit_settings, within=free)
         options = dict(self.metric_settings.options)
+        grounds = {*dataset.grounds, *dataset.vectors}
         if "stand_ins" in options:
-            options["stand_ins"] = [name for name in several(options["stand_ins"]) if role(name) == "feature"]
+            options["stand_ins"] = [name for name in several(options["stand_ins"]) if name in grounds]
         if options.get("weights"):
-            options["weights"] = {name: w for name, w in options["weights"].items() if role(name) == "feature"}
+            options["weights"] = {name: w for name, w in options["weights"].items() if name in grounds}
         if dataset.features != self.dataset.features:
             options.pop("matrix", None)
         if options != self.metric_settings.options:

@@ -5,7 +5,7 @@ from typing import Any
 from fairlab._utils.frames import counted
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.audit.screen import AuditScreen
-from fairlab.ui.screens.data.screen import DataView
+from fairlab.ui.screens.data import DataView
 from fairlab.ui.screens.distances.screen import DistancesScreen
 from fairlab.ui.screens.metric.screen import MetricScreen
 from fairlab.ui.screens.models.screen import ModelsScreen

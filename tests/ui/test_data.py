@@ -10,10 +10,10 @@ import pytest
 from fairlab import InputError, Pairs, Spec
 from fairlab.analysis.saved import to_json
 from fairlab.audit.settings import AuditSettings
-from fairlab.data.guessed import sentences
-from fairlab.ui.screens.data.columns import ColumnsView
-from fairlab.ui.screens.data.reading import ReadingView
-from fairlab.ui.screens.data.screen import _tiles
+from fairlab.data.guesses import sentences
+from fairlab.ui.screens.data import ColumnsView
+from fairlab.ui.screens.data import ReadingView
+from fairlab.ui.screens.data import _tiles
 from fairlab.ui.state import State, from_example, from_file, from_frame, from_saved
 from fairlab.ui.upload import TableUpload
 
@@ -43,7 +43,7 @@ class Desk:
 
     @property
     def notice(self):
-        return " ".join(sentences(self.state.guessed, self.spec))
+        return " ".join(sentences(self.state.guessed))
 
 
 @pytest.fixture

@@ -8,10 +8,9 @@ import pytest
 
 from fairlab import InputError, Spec
 from fairlab.audit.settings import AuditSettings
-from fairlab.ui.notice import GuessNotice
-from fairlab.ui.setup import Setup
+from fairlab.ui.sidebar import Asking, Setup
 from fairlab.ui.sidebar import _Roles, _Source
-from fairlab.ui.sides import read_cutoff
+from fairlab.ui.roles import read_cutoff
 from fairlab.ui.state import State, from_frame
 
 

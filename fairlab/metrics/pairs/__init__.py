@@ -485,7 +485,7 @@ def fingerprints(dataset: Dataset, pairs: Iterable[Pair]) -> dict[str, str]:
     It is of the values alone, whatever their columns' order or roles, and too short to give any of them away.
     """
     places = positions(dataset, list(dict.fromkeys(person for pair in pairs for person in (pair.a, pair.b))))
-    people = dataset.frame.iloc[places[places >= 0]]
+    people = dataset.as_read.iloc[places[places >= 0]]
 
     def text(cell: Any) -> str:
         return "" if pd.isna(cell) else f"{cell:.10g}" if isinstance(cell, Real) else label(cell)

@@ -11,7 +11,7 @@ from fairlab.plots.models import MEASURES, RATES, model_dots, models_plot
 from fairlab.report.html import cautions_html, headline_html
 from fairlab.ui.screens.models.picked import PickedView
 from fairlab.ui.screens.models.work import Work
-from fairlab.ui.sides import read_cutoff
+from fairlab.ui.roles import read_cutoff
 from fairlab.ui.state import State
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, column, controls, folded, plot_pane

@@ -1,3 +1,0 @@
-"""SHIM"""
-
-from fairlab.data.dataset import check_table as check_table
