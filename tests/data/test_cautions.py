@@ -7,7 +7,7 @@ import pytest
 from fairlab import Spec, load_example
 from fairlab.data.dataset import prepare
 from fairlab.data.groups import groupings
-from fairlab.data.profile import check_table
+from fairlab.data.dataset import check_table
 
 SPEC = Spec("y", "yes", ["sex"])
 ROWS = 600

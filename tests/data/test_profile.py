@@ -9,7 +9,7 @@ from fairlab.data.dataset import prepare
 from fairlab.data.favourable import suggest_favourable
 from fairlab.data.guessed import guessed_in, unconfirmed
 from fairlab.data.guesses import suggest_spec
-from fairlab.data.profile import check_table, describe_columns
+from fairlab.data.dataset import check_table
 
 SPEC = Spec("approved", "yes", ["sex"])
 ROWS = 200
