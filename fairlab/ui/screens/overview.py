@@ -14,7 +14,7 @@ from fairlab.report.html import cautions_html, folded_html, list_html, note_html
 from fairlab.results import Caution
 from fairlab.ui.jobs import Job
 from fairlab.ui.screen import Screen
-from fairlab.ui.setup import Setup
+from fairlab.ui.sidebar import behind_questions
 from fairlab.ui.state import State
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, button, column
@@ -38,16 +38,15 @@ class OverviewScreen(Screen):
 
     def _build(self) -> Any:
         state, basis = self._state, Text()
-        setup, findings = Setup(state), FindingsView(state, state.jobs["findings"], state.jobs["first_findings"])
-        self._open_children += [setup, findings]
+        findings = FindingsView(state, state.jobs["findings"], state.jobs["first_findings"])
+        self._open_children.append(findings)
 
         def show_basis(found: Findings) -> None:
             lines = (f"{heading}: {text}" for heading, text in judgements(found, state.metric_settings).items())
             basis.say(folded_html("The judgements on which this rests", list_html("", lines)))
 
         answer = column(findings._layout, self._follow(state.jobs["first_findings"], show_basis, basis, status=False))
-        self._watch(lambda: answer.param.update(visible=not state.asking), state.param.asking)
-        return column(setup._layout, answer)
+        return answer if state.has_workbench else behind_questions(self, answer)
 
 
 class FindingsView(View):
