@@ -241,6 +241,8 @@ class _Form(param.Parameterized):
     decimal = _choice("decimal")
     day_first = _choice("day_first")
     ragged_rows = _choice("ragged_rows", "refuse")
+    totals = _choice("totals")
+    dash = _choice("dash")
     header_row = param.Integer(None, bounds=(0, None), label=CONTROLS["header_row"])
     missing_values = param.String(label=CONTROLS["missing_values"])
 
