@@ -1,7 +1,9 @@
-"""A model's audit: the findings on its answers, the answers that flip, and its worst cases."""
+"""A model's audit: the findings on its answers, what a swap changes, and its worst cases."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -9,24 +11,33 @@ import pandas as pd
 
 from fairlab._utils.devices import Device
 from fairlab._utils.display import as_html
-from fairlab._utils.frames import name_some
-from fairlab.analysis.findings import Findings
-from fairlab.audit.findings import findings_of
+from fairlab._utils.frames import distinct_names, label, name_some
+from fairlab.audit import facts
+from fairlab.audit.facts import Finding
+from fairlab.audit.findings import Findings, findings_of
+from fairlab.audit.measures import MEAN_ERROR
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import groupings
+from fairlab.data.labels import Words, capital
 from fairlab.data.proxies import proxy_ranking
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all
-from fairlab.metrics.metric import Metric
-from fairlab.metrics.registry import as_metric, metric_title
-from fairlab.models.adapter import Adapter
-from fairlab.models.candidates import constant_caution
-from fairlab.models.evaluation import Evaluation
-from fairlab.models.flips import Swap, count_flips, named_swaps
-from fairlab.models.repair_results import LEAST_PROXY
-from fairlab.models.split import HeldOut, Sides
-from fairlab.models.worst_cases import POOL, Found, find_worst_cases
-from fairlab.stats.estimates import NOT_ENOUGH
+from fairlab.io.writing import write_atomically
+from fairlab.metrics.metric import Metric, as_metric
+from fairlab.metrics.registry import metric_title
+from fairlab.models.adapter import Adapter, Encode, Scores
+from fairlab.models.counterfactuals import POOL, Flip, Swap, WorstCases, count_flips, find_worst_cases, named_swaps
+from fairlab.models.evaluation import Evaluation, Sides, model_bins
+from fairlab.report import document
+from fairlab.results import Caution
+from fairlab.rules.scores import nearly_constant
+from fairlab.stats.estimates import LEVEL, NOT_ENOUGH, Floats, group_means
+
+# By default a twin may differ in a column only if it goes this strongly with an attribute, by Cramér's V.
+STAND_IN = 0.5
+_PLAIN = "protected_euclidean"
+# Mean errors that surely differ by less than this many standard deviations of the amount are "no gap".
+_NARROW = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,10 +47,18 @@ class ModelAudit:
     Attributes
     ----------
     summary : str
-        The flips, the search and the leading findings in words, one to a line.
+        The leading findings, the swaps and the search for twins in words.
+    findings : Findings
+        What `findings` gives for the model's answers, with the real outcome as the truth. For an amount they are on
+        the predictions, and those of the kind "errors" say who is under- or over-predicted.
     flips : DataFrame
-        For each protected `attribute` and each swap asked for: the `share` of people whose answer changes, with its
-        95% interval `low` to `high`, and how many `changed` of how many `rows`.
+        For each protected `attribute` and each swap asked for: the `share` of people whose answer or prediction
+        changes, with its 95% interval `low` to `high`; how many `changed` of how many `rows`; and the mean `size` of
+        the change. The same people fare worst as `group` and best as `reference`, by `gap` (`gap_low` to `gap_high`).
+        `columns` were swapped, and `codings` went along because they hold the attribute again.
+    errors : DataFrame or None
+        For an amount, by `attribute` and `group`: its `rows`, and the mean `error` (prediction less truth) and
+        `absolute_error`, each with its `_low` and `_high`.
     worst_cases : DataFrame
         The 20 people whom the model scores farthest from an alike twin: `id`, `score`, `twin_score`, `difference`,
         whether the answer `flips`, the `distance` under the metric, the column that is the main `driver`, and the
@@ -48,11 +67,11 @@ class ModelAudit:
         Those people and their twins in the original columns, in the same order.
     drivers : DataFrame
         Over all twins found: each `column`, its `share` of the differences, and the `cases` that it drives most.
-    findings : Findings
-        What `findings` gives for the model's answers, with the real outcome as the truth.
     metric : Metric
         The metric under which twins are alike.
-    cautions : list of str
+    randomness : float
+        The share of people whose answer or score changes when the model is simply asked again.
+    cautions : list of Caution
         What could mislead.
 
     Examples
@@ -64,65 +83,93 @@ class ModelAudit:
     ['age']
     """
 
-    flips: pd.DataFrame
     findings: Findings
+    flips: pd.DataFrame
+    errors: pd.DataFrame | None
     metric: Metric
-    cautions: list[str]
-    _found: Found
+    randomness: float
+    cautions: list[Caution]
+    search: WorstCases
+    dataset: Dataset
+    columns: list[str]
 
     @property
     def worst_cases(self) -> pd.DataFrame:
-        return self._found.cases
+        return self.search.cases
 
     @property
     def people(self) -> pd.DataFrame:
-        return self._found.people
+        return self.search.people
 
     @property
     def twins(self) -> pd.DataFrame:
-        return self._found.twins
+        return self.search.twins
 
     @property
     def drivers(self) -> pd.DataFrame:
-        return self._found.drivers
+        return self.search.drivers
 
     @property
     def summary(self) -> str:
-        return "\n".join([*self._flip_sentences, " ".join(self._search_sentences), self.findings.summary])
+        return "\n".join([self.findings.summary, *error_lines(self), *swap_lines(self), " ".join(search_lines(self))])
 
-    @property
-    def _flip_sentences(self) -> list[str]:
-        sentences = []
-        for line in self.flips.itertuples():
-            if np.isnan(line.share):
-                sentences.append(f"There is {NOT_ENOUGH} to swap {line.attribute}.")
-            elif not line.changed:
-                sentences.append(f"Swapping only {line.attribute} changes none of {line.rows:,} answers.")
-            else:
-                interval = f"95% interval {100 * line.low:.1f} to {100 * line.high:.1f}"
-                share = f"{line.share:.1%}" if line.share >= 0.0005 else "under 0.1%"
-                sentences.append(
-                    f"Swapping only {line.attribute} changes {share} of {line.rows:,} answers ({interval})."
-                )
-        return sentences
+    def html(self, *, note: str = "") -> str:
+        """The text of the page that `report` writes.
 
-    @property
-    def _search_sentences(self) -> tuple[str, str]:
-        """What the search found, and what qualifies it."""
-        share, drivers = self._found.flipping.value[0], self.drivers[self.drivers["share"] >= 0.05][:3]
-        people = f"{self._found.flipping.rows[0]:,.0f} people searched"
-        under = f"A twin is a changed copy, alike under the metric {metric_title(self.metric.name)}."
-        doubt = "A search can miss cases, and another metric may show some."
-        if self.worst_cases.empty:
-            found = f"For the {people}, no twin with another score was found, which does not clear the model."
-            return found, f"{under} {doubt}"
-        named = name_some(f"{line.column} ({line.share:.0%})" for line in drivers.itertuples())
-        if not share:
-            most = self.worst_cases["difference"].max()
-            found = f"Twins of the {people} are scored up to {most:.2g} apart, which flips none of their answers."
-            return found, f"That does not clear the model. The differences come from {named}. {under} {doubt}"
-        found = f"At least {share:.1%} of the {people} have a twin who gets the other answer."
-        return found, f"The differences come from {named}. {under}"
+        Parameters
+        ----------
+        note : str, optional
+            Your own words, for page one.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import fairlab
+        >>> checked = fairlab.audit_model(lambda rows: rows["age"] > 25, *fairlab.load_example("german"))
+        >>> "What a swap changes" in checked.html()
+        True
+        """
+        found, words = replace(self.findings, cautions=self.cautions), self.dataset.words
+        basis = {
+            "The model": f"It was shown {words.columns(self.columns, 12)}.",
+            "Swaps": " ".join(swap_lines(self)),
+        } | document.judgements(replace(found, dataset=self.dataset))
+        drivers = pd.DataFrame(
+            {
+                "Column": self.drivers["column"].map(words.column),
+                "Share of the differences": self.drivers["share"].map("{:.0%}".format),
+            }
+        )
+        sections = [
+            document.Section("What a swap changes", swap_lines(self)),
+            document.Section("Twins", [*search_lines(self), *([drivers] if len(drivers) else [])]),
+        ]
+        if self.errors is not None:
+            sections.insert(0, document.Section("Errors", [*error_lines(self), _errors_table(self.errors, words)]))
+        title = f"Audit of a model of {words.column(words.spec.outcome)}"
+        methods = [document.Section("How the model was asked", [_METHOD])]
+        return document.render(found, title, note=note, basis=basis, sections=sections, methods=methods)
+
+    def report(self, path: str | PathLike[str], *, note: str = "") -> None:
+        """Write the audit as one HTML file that needs no network. It shows no person's row.
+
+        Parameters
+        ----------
+        path : str or path
+        note : str, optional
+            Your own words, for page one.
+
+        Examples
+        --------
+        >>> import fairlab, pathlib, tempfile
+        >>> checked = fairlab.audit_model(lambda rows: rows["age"] > 25, *fairlab.load_example("german"))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     checked.report(pathlib.Path(folder, "model.html"), note="Before the spring release.")
+        """
+        write_atomically(path, self.html(note=note))
 
     def __repr__(self) -> str:
         return "\n".join([self.summary, *(f"Caution: {caution}" for caution in self.cautions)])
@@ -130,8 +177,8 @@ class ModelAudit:
     def _repr_html_(self) -> str:
         cases = self.worst_cases[["id", "score", "twin_score", "changes"]].head(5)
         own = [caution for caution in self.cautions if caution not in self.findings.cautions]
-        sentences = " ".join([*self._flip_sentences, *self._search_sentences])
-        return as_html(sentences, cases, cautions=own) + self.findings._repr_html_()
+        sentences = " ".join([*error_lines(self), *swap_lines(self), *search_lines(self)])
+        return self.findings._repr_html_() + as_html(sentences, cases, cautions=own)
 
 
 def audit_model(
@@ -140,11 +187,11 @@ def audit_model(
     spec: Spec,
     metric: Metric | str | None = None,
     *,
-    swap: Swap | Sequence[Swap] | None = None,
-    cutoff: float | None = None,
     columns: Sequence[Any] | None = None,
     classes: Sequence[Any] | None = None,
-    encode: Any = None,
+    encode: Encode | None = None,
+    cutoff: float | None = None,
+    swap: Swap | Sequence[Swap] | None = None,
     device: Device = None,
 ) -> ModelAudit:
     """Find where a model treats groups, and alike people, differently. It needs no gradients, and never clears a model.
@@ -152,26 +199,27 @@ def audit_model(
     Parameters
     ----------
     model : estimator, function or torch.nn.Module
-        A fitted estimator or pipeline, or a function of a DataFrame. It may answer in the outcome's values, or with
-        a probability: of 1 if the outcome is coded 0 and 1, and otherwise of the favourable outcome. A module is
-        given ``metric.encode(rows)``, and may answer with one or two logits.
+        A fitted classifier, regressor or pipeline, or a function of a DataFrame. It may answer in the outcome's
+        values, or with a probability: of 1 if the outcome is coded 0 and 1, and for a function or a module otherwise
+        of the favourable outcome. A module may also answer with one or two logits.
     table : DataFrame
         People whom the model has not seen.
     spec : Spec
-        Its outcome is what really happened, and is kept from the model.
+        Its outcome is what really happened, and is kept from the model. For a regressor, set ``amount=True``.
     metric : Metric or str, optional
-        Who is alike. By default the logistic metric, and the search then changes only protected columns and proxies.
+        Who is alike. By default twins differ only in protected columns and in strong stand-ins for them.
+    columns : list, optional
+        The columns that a model without names was fitted on, in order. By default `spec.features`.
+    classes : list, optional
+        The values of the outcome that the model's 0 and 1 stand for, such as a label encoder's ``classes_``.
+    encode : function, optional
+        Turns a DataFrame into the model's input. A torch module needs it.
+    cutoff : float, optional
+        The least probability of the favourable outcome that gets it, if not the model's own cut-off or one half. For
+        a score that is no probability, the score at which the answer changes.
     swap : list of str, dict, or a list of those, optional
         Further columns to swap together. With ``["sex", "relationship"]`` the later ones take the values usual among
         alike people of the other group. ``{"relationship": {"Husband": "Wife"}}`` names the values.
-    cutoff : float, optional
-        Where the model's score becomes an answer, if not at its own cut-off or at a probability of one half.
-    columns : list, optional
-        The columns that a model without names was fitted on, in order.
-    classes : list, optional
-        The values of the outcome that the model's 0 and 1 stand for.
-    encode : function, optional
-        Turns rows into the model's input. A torch module needs it.
     device : str, optional
         "cpu" or "cuda".
 
@@ -179,22 +227,26 @@ def audit_model(
     -------
     ModelAudit
 
+    Raises
+    ------
+    Question
+        If the model and the Spec leave `columns`, `classes`, `encode` or `cutoff` open.
+
     Examples
     --------
+    A rule that approves everyone over 25 changes every answer when age is swapped:
+
     >>> import fairlab
     >>> table, spec = fairlab.load_example("german")
     >>> checked = fairlab.audit_model(lambda rows: rows["age"] > 25, table, spec)
-    >>> checked.flips[["attribute", "share"]].values.tolist()
-    [['age', 1.0]]
+    >>> checked.flips[["attribute", "share", "group"]].values.tolist()
+    [['age', 1.0, '≤ 25']]
     """
     dataset = prepare(table, spec)
-    dataset.refuse_amount("A model's audit")
     given = None if metric is None else as_metric(dataset, metric, device)
-    checked = audit_of(
-        model, dataset, given, named_swaps(swap), cutoff, device, columns=columns, classes=classes, encode=encode
-    )
-    others = checked.findings.cautions
-    warn_all(caution for caution in checked.cautions if caution not in others or getattr(caution, "spoils", False))
+    settings = {"columns": columns, "classes": classes, "encode": encode, "cutoff": cutoff}
+    checked = audit_of(model, dataset, given, named_swaps(swap), device=device, **settings)
+    warn_all(caution for caution in checked.cautions if caution.spoils or caution not in checked.findings.cautions)
     return checked
 
 
@@ -203,37 +255,213 @@ def audit_of(
     dataset: Dataset,
     metric: Metric | None = None,
     swaps: Sequence[Swap] = (),
-    cutoff: float | None = None,
+    *,
     device: Device = None,
-    cleaned: bool = False,
     **settings: Any,
 ) -> ModelAudit:
-    """`audit_model` on a prepared dataset. A `cleaned` model was fitted on a dataset's frame, not on its table."""
+    """`audit_model` on a prepared dataset. The `settings` are the Adapter's."""
     groupings(dataset, False)  # refuses what cannot be audited before the model is asked
-    alike, columns = _by_proxies(dataset, device) if metric is None else (metric, dataset.features)
-    scorer = Adapter(model, dataset, cutoff=cutoff, cleaned=cleaned, **settings)
-    flips = count_flips(scorer, dataset, swaps)
-    found = find_worst_cases(scorer, dataset, alike, columns)
-    answers = Evaluation(HeldOut(dataset, Sides.of(dataset)), "", scorer.answers.granted)
-    findings = findings_on(answers, metric, device)
-    cautions = [*scorer.cautions, *constant_caution(answers), *alike.cautions, *findings.cautions]
-    return ModelAudit(flips, findings, alike, list(dict.fromkeys(cautions)), found)
+    adapter = Adapter(model, dataset, **settings)
+    flips = count_flips(adapter, swaps)
+    alike, columns = _by_stand_ins(dataset, device) if metric is None else (metric, dataset.features)
+    search = find_worst_cases(adapter, alike, columns)
+    findings, errors = _findings(dataset, adapter.answers, metric, device), None
+    if dataset.spec.amount:
+        errors, found = mean_errors(dataset, adapter.answers.score)
+        findings = replace(findings, found=[*findings.found, *found])
+    cautions = list(dict.fromkeys([*adapter.cautions, *_answer_cautions(adapter, findings), *findings.cautions]))
+    return ModelAudit(findings, flips, errors, alike, adapter.randomness, cautions, search, dataset, adapter.columns)
 
 
 def findings_on(answers: Evaluation, metric: Metric | None = None, device: Device = None) -> Findings:
     """The findings on a model's answers, with the real outcome as the truth."""
-    (table, spec), rows = answers.decisions(), answers.rows.dataset
-    if rows.design.counts is not None:
-        table[rows.spec.count], spec = rows.design.counts, replace(spec, count=rows.spec.count)
-    return findings_of(prepare(table, spec), device=device, metric=metric)
+    return _findings(answers.rows.dataset, Scores(answers.granted, answers.granted.astype(float)), metric, device)
 
 
-def _by_proxies(dataset: Dataset, device: Device) -> tuple[Metric, list[str]]:
-    """The logistic metric, and the proxies. Where an attribute has none, what the metric sets aside for it is noise."""
+def _findings(dataset: Dataset, answers: Scores, metric: Metric | None, device: Device) -> Findings:
+    """Audit the same rows, on the same grounds, with the model's answer in the outcome's place."""
+    spec, words, table = dataset.spec, dataset.words, dataset.frame.copy(deep=False)
+    answer = distinct_names([*table.columns, f"predicted {spec.outcome}"])[-1]
+    references = {name: dataset.reference(name) for name in spec.protected}
+    roles: dict[str, Any] = {
+        "outcome": answer,
+        "features": [*dataset.grounds, *dataset.vectors],
+        "reference": {name: group for name, group in references.items() if (dataset.groups(name) == group).any()},
+        "bins": model_bins(dataset),
+        "count": None if dataset.design.counts is None else spec.count,
+        "labels": {**spec.labels, answer: f"predicted {words.column(spec.outcome)}"},
+        "as_is": [*spec.as_is, spec.outcome, answer],
+        # These have done their work on the rows.
+        **dict.fromkeys(["id", "cutoff", "blank", "truth", "truth_favourable"]),
+        **{"leave_out": (), "types": {}, "missing": {}, "only": {}},
+    }
+    if spec.amount:
+        table[answer] = answers.score
+    else:
+        sides = Sides.of(dataset)
+        table[spec.outcome], table[answer] = sides.named(dataset.favourable), sides.named(answers.granted)
+        said = {label(value): words.outcome(bool(side)) for side, value in enumerate(sides.answers)}
+        by_model = {value: f"{text} by the model" for value, text in said.items()}
+        roles |= dict.fromkeys(["favourable", "truth_favourable"], sides.answers[1])
+        roles |= {"truth": spec.outcome, "value_labels": {**spec.value_labels, spec.outcome: said, answer: by_model}}
+    return findings_of(prepare(table, replace(spec, **roles)), device=device, metric=metric)
+
+
+def mean_errors(dataset: Dataset, predicted: Floats) -> tuple[pd.DataFrame, list[Finding]]:
+    """Each group's errors, and the findings on who is under- or over-predicted against the reference group.
+
+    An attribute without a gap has one finding, for the group that comes nearest to it.
+    """
+    errors, splits = predicted - dataset.values, groupings(dataset, False)
+    tests = max(sum(np.count_nonzero(split.sizes) - 1 for split in splits), 1)
+    tables, found = [], []
+    for split in splits:
+        means, absolute = (
+            group_means(values, split.codes, len(split.groups), dataset.design).reportable()
+            for values in (errors, np.abs(errors))
+        )
+        about = {"attribute": split.attribute, "group": split.groups, "rows": split.sizes}
+        tables.append(
+            pd.DataFrame(about | means.columns("error") | absolute.columns("absolute_error"))[split.sizes > 0]
+        )
+        base, pairs = split.reference, []
+        gaps = means.gaps(base) if dataset.sign > 0 else -means.gaps(base)
+        for code in np.flatnonzero(np.isfinite(gaps.low) & ~split.unknown):
+            p_value = min(gaps.p_value[code] * tests, 1)
+            narrow = max(gaps.high[code], -gaps.low[code]) <= _NARROW * dataset.values.std()
+            verdict = facts.GAP if p_value < LEVEL else facts.NO_GAP if narrow else facts.INCONCLUSIVE
+            one = Finding(
+                facts.ERRORS,
+                split.attribute,
+                split.groups[code],
+                split.groups[base],
+                *map(float, (gaps.value[code], gaps.low[code], gaps.high[code], p_value)),
+                verdict=verdict,
+                reason=facts.WIDE if verdict == facts.INCONCLUSIVE else "",
+                measure=MEAN_ERROR,
+                rows=int(split.sizes[code]),
+                reference_rows=int(split.sizes[base]),
+                value=float(means.value[code]),
+                reference_value=float(means.value[base]),
+                amount=True,
+            )
+            pairs.append(one.facing(one.behind))
+        found += [one for one in pairs if one.verdict == facts.GAP] or sorted(pairs, key=lambda one: -one.high)[:1]
+    return pd.concat(tables, ignore_index=True), found
+
+
+def _by_stand_ins(dataset: Dataset, device: Device) -> tuple[Metric, list[str]]:
+    """The default metric for twins, and the unprotected columns in which they may differ."""
     ranked = proxy_ranking(dataset.sample(POOL))
-    least = max(LEAST_PROXY, 3 / dataset.people**0.5)  # among few people, chance alone ties columns more strongly
-    proxies = ranked.loc[(ranked["strength"] >= least) & ~ranked["column"].isin(dataset.spec.protected), "column"]
-    try:
-        return as_metric(dataset, "logistic", device), list(dict.fromkeys(proxies))
-    except InputError:  # It leaves nothing to compare on in a table of very few columns.
-        return as_metric(dataset, "protected_euclidean", device), []
+    stand_ins = [
+        name for name in ranked.loc[ranked["strength"] >= STAND_IN, "column"].unique() if name in dataset.grounds
+    ]
+    if stand_ins:
+        with suppress(InputError):  # it leaves nothing to compare on in a table of very few columns
+            return as_metric(dataset, "logistic", device), stand_ins
+    return as_metric(dataset, _PLAIN, device), []
+
+
+def _answer_cautions(adapter: Adapter, findings: Findings) -> list[Caution]:
+    dataset, cautions = adapter.dataset, []
+    if share := adapter.randomness:
+        text = (
+            f"The model answers partly at random: asked again, it scores {_share(share)} of people differently. "
+            "The swaps allow for that, and the findings are on one draw of its answers."
+        )
+        cautions.append(Caution(text, "random", share=share))
+    if not dataset.spec.amount and not any(one.verdict == facts.GAP for one in findings.found):
+        sides = (adapter.answers.granted, dataset.favourable.to_numpy(dtype=bool))
+        if constant := nearly_constant(*(np.bincount(side, dataset.design.mass(len(side)), 2) for side in sides)):
+            answer, share = dataset.words.outcome(bool(constant[0])), float(constant[1])
+            text = f"The model gives nearly everyone one answer ({answer}: {share:.0%}), so a small gap shows little."
+            cautions.append(Caution(text, "constant", share=share))
+    return cautions
+
+
+# In words
+
+_METHOD = (
+    "The findings are those of any decisions, with the model's answer as the outcome. For a swap, everyone was given "
+    "each other group's value in turn, with all else unchanged, and the model was asked again. A twin is a copy of a "
+    "real person that differs in protected columns and in at most three others which the metric discounts, with no "
+    "quantity moved by more than a quarter of its standard deviation. The search for twins gives a lower bound."
+)
+
+
+def error_lines(checked: ModelAudit) -> list[str]:
+    """What the leading findings leave unsaid about a regressor's errors."""
+    found = checked.findings
+    quiet = [one for one in found.found if one.measure == MEAN_ERROR and one.verdict != facts.GAP]
+    return [str(found.statement(one)) for one in quiet if one not in found.leading]
+
+
+def swap_lines(checked: ModelAudit) -> list[str]:
+    """A sentence or two for each line of `flips`."""
+    return [_swap_line(Flip(*line), checked) for line in checked.flips.itertuples(index=False)]
+
+
+def _swap_line(line: Flip, checked: ModelAudit) -> str:
+    words, amount = checked.dataset.words, checked.dataset.spec.amount
+    along = f", with {words.columns(line.codings)}," if line.codings else ""
+    start, noun = f"Swapping only {words.columns(line.columns)}{along}", "predictions" if amount else "answers"
+    if np.isnan(line.size):
+        return f"There is {NOT_ENOUGH} to swap {words.columns(line.columns)}."
+    if not line.size and not checked.randomness:
+        return f"{start} changes none of {line.rows:,} {noun}."
+    beyond = ", beyond the model's own randomness" if checked.randomness else ""
+    if amount:
+        changes = f"{start} moves {line.rows:,} {noun} by {words.amount(line.size)} on average{beyond}."
+        gap = words.amount(line.gap, line.gap_low, line.gap_high)
+        gap = f"are predicted {gap} {'less' if checked.dataset.sign > 0 else 'more'}"
+    else:
+        interval = f"95% interval {100 * line.low:.1f} to {100 * line.high:.1f}"
+        changes = f"{start} changes {_share(line.share)} of {line.rows:,} {noun}{beyond} ({interval})."
+        gap = f"get the favourable answer {100 * line.gap:.1f} points less often"
+    if not (line.group and line.gap_low > 0):
+        return changes
+    worse, better = (words.group(line.columns[0], group) for group in (line.group, line.reference))
+    return f"{changes} Counted among {worse}, the same people {gap} than among {better}."
+
+
+def search_lines(checked: ModelAudit) -> tuple[str, str]:
+    """What the search for twins found, and what qualifies it."""
+    if checked.randomness:
+        return "No twins were sought.", "A model that answers at random scores even exact copies apart."
+    words, flipping = checked.dataset.words, checked.search.flipping
+    people = f"{flipping.rows[0]:,.0f} people searched"
+    under = f"A twin is a changed copy, alike under the metric {metric_title(checked.metric.name)}."
+    if checked.metric.name == _PLAIN:
+        under = "A twin is a copy that differs only in protected columns."
+    doubt = "A search can miss cases, and another metric may show some."
+    if checked.worst_cases.empty:
+        found = f"For the {people}, no twin with another score was found, which does not clear the model."
+        return found, f"{under} {doubt}"
+    drivers = checked.drivers[checked.drivers["share"] >= 0.05][:3]
+    named = name_some(f"{words.column(line.column)} ({line.share:.0%})" for line in drivers.itertuples())
+    source, most = f"The differences come from {named}. {under}", checked.worst_cases["difference"].max()
+    if words.spec.amount:
+        return f"Twins of the {people} are predicted up to {words.amount(most)} apart.", source
+    if not flipping.value[0]:
+        found = f"Twins of the {people} are scored up to {most:.2g} apart, which flips none of their answers."
+        return found, f"That does not clear the model. {source} {doubt}"
+    return f"At least {_share(flipping.value[0])} of the {people} have a twin who gets the other answer.", source
+
+
+def _share(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def _errors_table(errors: pd.DataFrame, words: Words) -> pd.DataFrame:
+    def figure(value: float, low: float, high: float) -> str:
+        return (
+            NOT_ENOUGH
+            if np.isnan(value)
+            else "{} ({} to {})".format(*(words.amount(end, low, high) for end in (value, low, high)))
+        )
+
+    lines = [
+        (capital(words.group(attribute, group)), f"{rows:,}", figure(*figures[:3]), figure(*figures[3:]))
+        for attribute, group, rows, *figures in errors.itertuples(index=False)
+    ]
+    return pd.DataFrame(lines, columns=["Group", "People", "Prediction less truth", "Absolute error"])

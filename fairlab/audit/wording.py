@@ -13,7 +13,7 @@ import pandas as pd
 
 from fairlab.audit import facts
 from fairlab.audit.facts import EXPLAINED, GAP, INCONCLUSIVE, NO_GAP, Finding, Part
-from fairlab.audit.measures import CALIBRATION, FALSE_NEGATIVES, FALSE_POSITIVES, FOUR_FIFTHS, MEDIAN, RATE
+from fairlab.audit.measures import CALIBRATION, FALSE_NEGATIVES, FALSE_POSITIVES, FOUR_FIFTHS, MEAN_ERROR, MEDIAN, RATE
 from fairlab.data.groups import of_group
 from fairlab.data.labels import CROSS, Words, capital, is_plural, joined, number, places_for
 from fairlab.stats.estimates import LEVEL, MIN_ROWS
@@ -421,6 +421,8 @@ def _error_heading(measure: str) -> str:
 def _errors(said: Phrases) -> Statement:
     one, words = said.one, said.words
     within = f" within {words.columns(one.within)}" if one.within else ""
+    if one.measure == MEAN_ERROR:
+        return _mean_errors(said)
     if one.measure == CALIBRATION:
         answer = _two_rates(said, f"at equal scores{within}, {words.truth()}", one.value, one.reference_value)
         return Statement(answer, f"So the score underrates {said.who}.", basis=_basis(said))
@@ -428,6 +430,20 @@ def _errors(said: Phrases) -> Statement:
     answer = _two_rates(said, _error_heading(one.measure) + within, one.value, one.reference_value)
     meaning = f"That is the share {words.outcome(not truly)} among those who were in truth {words.truth(truly)}."
     return Statement(answer, meaning, basis=_basis(said))
+
+
+def _mean_errors(said: Phrases) -> Statement:
+    """Who is under- or over-predicted by a model of an amount."""
+    one, name = said.one, said.words.column(said.words.spec.outcome)
+    own, theirs = (
+        f"{said.bare(error)} too {'low' if error < 0 else 'high'}" for error in (one.value, one.reference_value)
+    )
+    answer = f"{name} is on average {own} for {said.who} and {theirs} for {said.second}"
+    if one.verdict != GAP:
+        return Statement(_sentence(answer, _unsure(said)), basis=_basis(said, "the gap in errors"))
+    verb = "under" if one.value < one.reference_value else "over"
+    meaning = f"So, against what really happened, the model {verb}-predicts {said.who} relative to {said.second}."
+    return Statement(_sentence(answer), meaning, basis=_basis(said, "the gap in errors"))
 
 
 def _subgroup(said: Phrases) -> Statement:

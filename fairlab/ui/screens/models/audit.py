@@ -6,7 +6,7 @@ import pandas as pd
 import panel as pn
 
 from fairlab.analysis.findings import Findings
-from fairlab.analysis.model_audit import ModelAudit
+from fairlab.analysis.model_audit import ModelAudit, search_lines
 from fairlab.plots.lines import plot_height
 from fairlab.plots.models import drivers_plot
 from fairlab.report.html import cautions_html, headline_html, table_html, tiles_html
@@ -68,7 +68,7 @@ class ModelAuditView(View):
             self._tiles.say("")
             self._cautions.say("")
             return
-        self._lead.say(headline_html(*found._search_sentences))
+        self._lead.say(headline_html(*search_lines(found)))
         swaps = found.flips[["attribute", "share", "low", "high"]].itertuples(index=False)
         self._tiles.say(tiles_html([figure_tile(f"Answers that flip with {name}", ends, "%") for name, *ends in swaps]))
         own = [caution for caution in found.cautions if caution not in found.findings.cautions]

@@ -8,7 +8,7 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
-from fairlab.analysis.model_audit import ModelAudit
+from fairlab.analysis.model_audit import ModelAudit, search_lines
 from fairlab.analysis.model_comparison import RECORDED
 from fairlab.analysis.saved import opening_lines
 from fairlab.models.candidates import OWN, RULES, TREES
@@ -94,7 +94,7 @@ class PickedView(View):
 
     def _show_audit(self, found: Any) -> None:
         if isinstance(found, ModelAudit):
-            self._gist.say(found._search_sentences[0])
+            self._gist.say(search_lines(found)[0])
         else:
             self._gist.say(found.table["text"].iloc[0] if len(found.table) else "")
 

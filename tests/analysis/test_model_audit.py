@@ -3,20 +3,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from scipy import stats
 from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import fairlab
-from fairlab import InputError, Spec
+from fairlab import FairlabWarning, InputError, Spec
 from fairlab.analysis.model_audit import audit_model
 from fairlab.data.dataset import prepare
 from fairlab.models.adapter import Adapter
-from fairlab.models.flips import count_flips
-from fairlab.models.worst_cases import find_worst_cases
+from fairlab.models.counterfactuals import count_flips, find_worst_cases
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 SPEC = Spec("hired", "yes", ["sex"])
 
 
@@ -54,8 +55,7 @@ BY_SEX, BY_CLUB = tree(TABLE["sex"] == "M"), tree(TABLE["club"] == "rugby")
 
 
 def flips(model, table=TABLE, spec=SPEC, swaps=(), **settings):
-    dataset = prepare(table, spec)
-    return count_flips(Adapter(model, dataset, **settings), dataset, swaps).set_index("attribute")
+    return count_flips(Adapter(model, prepare(table, spec), **settings), swaps).set_index("attribute")
 
 
 @pytest.fixture(scope="module")
@@ -117,17 +117,128 @@ def test_finding_nothing_clears_no_model():
 def test_the_search_follows_the_metric(metric, options, drivers):
     dataset = prepare(TABLE, SPEC)
     metric = fairlab.fit_metric(TABLE, SPEC, metric, **options)
-    found = find_worst_cases(Adapter(BY_CLUB, dataset), dataset, metric, dataset.features)
+    found = find_worst_cases(Adapter(BY_CLUB, dataset), metric, dataset.features)
     assert found.drivers.query("share > 0.2")["column"].tolist() == drivers
 
 
 def test_a_twin_has_no_combination_that_nobody_has():
     table = TABLE.assign(club=np.where(TABLE["sex"] == "F", "netball", "rugby"))
-    dataset = prepare(table, SPEC)
-    found = find_worst_cases(Adapter(BY_SEX, dataset), dataset, fairlab.fit_metric(table, SPEC, "logistic"), ["club"])
+    found = find_worst_cases(Adapter(BY_SEX, prepare(table, SPEC)), fairlab.fit_metric(table, SPEC), ["club"])
     assert len(found.twins) == 20
     assert ((found.twins["sex"] == "F") == (found.twins["club"] == "netball")).all()
     assert found.drivers["column"].tolist() == ["sex"]
+
+
+def test_a_twin_has_nearly_the_same_count_however_little_the_metric_charges_for_it():
+    random = np.random.default_rng(1)
+    table = TABLE.assign(priors=random.poisson(np.where(TABLE["sex"] == "M", 14, 3)))
+    dataset = prepare(table, SPEC)
+    metric = fairlab.fit_metric(table, SPEC, "subspace", stand_ins="priors")
+    adapter = Adapter(lambda rows: rows["test"] / 100 / (1 + rows["priors"] / 10), dataset)
+    found = find_worst_cases(adapter, metric, dataset.features)
+    assert set((found.twins["priors"] - found.people["priors"]).abs()) == {1}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_model_in_four_forms_gets_one_audit(seed):
+    random = np.random.default_rng(seed)
+    table = TABLE[:400].assign(man=(TABLE["sex"] == "M").astype(int)).drop(columns=["sex", "club", "town"])
+    labels = random.permutation(["accepted", "declined"])
+    merit = table["test"] - 50 + random.choice([-20, 20]) * (table["man"] - 0.5) + random.normal(0, 15, len(table))
+    table["hired"], spec = np.where(merit > 0, *labels), Spec("hired", labels[0], ["man"])
+    columns, cutoff = list(random.permutation(["test", "years", "man"])), random.uniform(0.4, 0.6)
+    pipeline = make_pipeline(LogisticRegression()).fit(table[columns], table["hired"])
+    classes = list(pipeline.classes_)
+    on_array = LogisticRegression().fit(table[columns].to_numpy(), table["hired"] == classes[1])
+    network = torch.nn.Linear(3, 1).double()
+    with torch.no_grad():
+        network.weight[:], network.bias[:] = torch.tensor(on_array.coef_), torch.tensor(on_array.intercept_)
+    forms = [
+        (pipeline, {}),
+        (lambda rows: pipeline.predict_proba(rows[columns])[:, classes.index(labels[0])], {}),
+        (on_array, {"columns": columns, "classes": classes}),
+        (network, {"encode": lambda rows: torch.tensor(rows[columns].to_numpy(float)), "classes": classes}),
+    ]
+    first, *others = (audit_model(model, table, spec, cutoff=cutoff, **settings) for model, settings in forms)
+    assert first.flips["share"].item() > 0.05
+    for other in others:
+        assert other.summary == first.summary
+        pd.testing.assert_frame_equal(other.flips, first.flips)
+        pd.testing.assert_frame_equal(other.findings.table, first.findings.table)
+        assert other.worst_cases["difference"].tolist() == pytest.approx(first.worst_cases["difference"].tolist())
+
+
+@pytest.mark.parametrize(("protected", "prefix"), [("town", "town_"), ("town_a", "town_"), ("a", "")])
+def test_a_swap_moves_all_the_dummies_of_an_attribute_together(protected, prefix):
+    dummies = pd.get_dummies(TABLE["town"], dtype=int).add_prefix(prefix)
+    table = TABLE.join(dummies).drop(columns=[] if protected == "town" else "town")
+
+    def model(rows):
+        assert (rows[list(dummies)].sum(axis=1) == 1).all()
+        return rows["test"] >= 40 + 20 * (rows[f"{prefix}b"] + rows[f"{prefix}c"])
+
+    spec = Spec("hired", "yes", [protected])
+    (line,) = flips(model, table, spec).itertuples()
+    assert line.changed == BETWEEN.sum()
+    assert set(line.codings) == set(dummies) - {protected}
+    adapter = Adapter(model, prepare(table, spec))
+    assert find_worst_cases(adapter, fairlab.fit_metric(table, spec), []).cases["flips"].all()
+
+
+def test_a_models_own_randomness_is_measured_and_not_blamed_on_the_swap():
+    random = np.random.default_rng(0)
+
+    def coin(bonus):
+        return lambda rows: rows["test"] + bonus * (rows["sex"] == "M") > random.choice([40, 60], len(rows))
+
+    with pytest.warns(FairlabWarning, match="partly at random"):
+        checked = audit_model(coin(0), TABLE, SPEC)
+    assert checked.randomness == pytest.approx(TABLE["test"].between(41, 60).mean() / 2, abs=0.02)
+    assert checked.flips["low"].item() == 0
+    assert checked.worst_cases.empty
+    # Twenty points move the chance of two fifths of the people by one half.
+    assert flips(coin(20))["share"].item() == pytest.approx(TABLE["test"].between(21, 60).mean() / 2, abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def paid():
+    noise = np.random.default_rng(2).normal(0, 3_000, len(TABLE))
+    table = TABLE[["test", "years"]].assign(man=(TABLE["sex"] == "M").astype(int))
+    table["pay"] = 30_000 + 500 * table["years"] + 2_000 * table["man"] + noise
+    return table, Spec("pay", amount=True, protected=["man"], unit="$")
+
+
+def test_a_regressor_is_audited_in_its_own_unit(paid, tmp_path):
+    table, spec = paid
+    model = LinearRegression().fit(table[["years", "man"]], table["pay"])
+    checked = audit_model(model, table, spec)
+    (line,) = checked.flips.itertuples()
+    assert (line.share, line.group, line.reference) == (1, "0", "1")
+    assert [line.size, line.gap, checked.worst_cases["difference"][0]] == pytest.approx([model.coef_[1]] * 3)
+    first = checked.findings.leading[0]
+    means = pd.Series(model.predict(table[["years", "man"]]), table.index).groupby(table["man"]).mean()
+    assert (first.kind, first.group, first.estimate) == ("impact", "0", pytest.approx(means[1] - means[0]))
+    assert first.adjusted.estimate == pytest.approx(model.coef_[1], rel=0.05)
+    assert "errors" not in set(checked.findings.table["kind"])
+    checked.report(tmp_path / "model.html", note="<b>ours</b>")
+    page = (tmp_path / "model.html").read_text(encoding="utf-8")
+    assert "Prediction less truth" in page
+    assert "&lt;b&gt;ours" in page
+
+
+@pytest.mark.parametrize(("side", "behind"), [("above", "1"), ("below", "0")])
+def test_who_is_under_predicted_is_a_finding_on_errors(paid, side, behind):
+    table, spec = paid
+    model = LinearRegression().fit(table[["years"]], table["pay"])
+    checked = audit_model(model, table, replace(spec, favourable_side=side))
+    women, men = (part for _, part in (model.predict(table[["years"]]) - table["pay"]).groupby(table["man"]))
+    (line,) = checked.findings.table.query("kind == 'errors'").itertuples()
+    assert line.group == behind
+    assert (line.low, line.high) == pytest.approx(
+        stats.ttest_ind(women, men, equal_var=False).confidence_interval(), rel=1e-3
+    )
+    assert checked.errors["error"].tolist() == pytest.approx([women.mean(), men.mean()])
+    assert checked.flips["changed"].item() == 0
 
 
 def test_with_many_groups_any_other_counts_and_a_number_moves_to_each_range():
@@ -136,7 +247,7 @@ def test_with_many_groups_any_other_counts_and_a_number_moves_to_each_range():
     assert found["changed"].tolist() == [(TABLE["years"] > 9).sum(), (TABLE["town"] == "c").sum()]
 
 
-def test_counts_weights_and_clusters_are_honoured_and_an_amount_is_refused():
+def test_counts_weights_and_clusters_are_honoured():
     table = TABLE[:300].assign(n=np.where(BETWEEN[:300], 3, 1), band=TABLE["test"] // 5)
     repeated = table.loc[table.index.repeat(table["n"])].reset_index(drop=True)
     plain = replace(SPEC, ignore=["n", "band"])
@@ -148,8 +259,6 @@ def test_counts_weights_and_clusters_are_honoured_and_an_amount_is_refused():
     assert weighted["share"].item() == pytest.approx(expected["share"].item())
     alone, together = (flips(BY_SEX, table, spec) for spec in (plain, replace(SPEC, cluster="band", ignore=["n"])))
     assert np.ptp(together[["low", "high"]].to_numpy()) > 2 * np.ptp(alone[["low", "high"]].to_numpy())
-    with pytest.raises(InputError, match="cannot allow for an amount"):
-        audit_model(BY_SEX, TABLE, Spec("test", amount=True, protected=["sex"]))
 
 
 @pytest.mark.parametrize(
