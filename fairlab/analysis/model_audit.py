@@ -265,20 +265,22 @@ def audit_of(
     flips = count_flips(adapter, swaps)
     alike, columns = _by_stand_ins(dataset, device) if metric is None else (metric, dataset.features)
     search = find_worst_cases(adapter, alike, columns)
-    findings, errors = _findings(dataset, adapter.answers, metric, device), None
-    if dataset.spec.amount:
-        errors, found = mean_errors(dataset, adapter.answers.score)
-        findings = replace(findings, found=[*findings.found, *found])
+    findings = findings_of_answers(dataset, adapter.answers, metric, device)
+    errors = mean_errors(dataset, adapter.answers.score)[0] if dataset.spec.amount else None
     cautions = list(dict.fromkeys([*adapter.cautions, *_answer_cautions(adapter, findings), *findings.cautions]))
     return ModelAudit(findings, flips, errors, alike, adapter.randomness, cautions, search, dataset, adapter.columns)
 
 
 def findings_on(answers: Evaluation, metric: Metric | None = None, device: Device = None) -> Findings:
     """The findings on a model's answers, with the real outcome as the truth."""
-    return _findings(answers.rows.dataset, Scores(answers.granted, answers.granted.astype(float)), metric, device)
+    return findings_of_answers(
+        answers.rows.dataset, Scores(answers.granted, answers.granted.astype(float)), metric, device
+    )
 
 
-def _findings(dataset: Dataset, answers: Scores, metric: Metric | None, device: Device) -> Findings:
+def findings_of_answers(
+    dataset: Dataset, answers: Scores, metric: Metric | None = None, device: Device = None
+) -> Findings:
     """Audit the same rows, on the same grounds, with the model's answer in the outcome's place."""
     spec, words, table = dataset.spec, dataset.words, dataset.frame.copy(deep=False)
     answer = distinct_names([*table.columns, f"predicted {spec.outcome}"])[-1]
@@ -304,7 +306,8 @@ def _findings(dataset: Dataset, answers: Scores, metric: Metric | None, device: 
         by_model = {value: f"{text} by the model" for value, text in said.items()}
         roles |= dict.fromkeys(["favourable", "truth_favourable"], sides.answers[1])
         roles |= {"truth": spec.outcome, "value_labels": {**spec.value_labels, spec.outcome: said, answer: by_model}}
-    return findings_of(prepare(table, replace(spec, **roles)), device=device, metric=metric)
+    found = findings_of(prepare(table, replace(spec, **roles)), device=device, metric=metric)
+    return replace(found, found=found.found + mean_errors(dataset, answers.score)[1]) if spec.amount else found
 
 
 def mean_errors(dataset: Dataset, predicted: Floats) -> tuple[pd.DataFrame, list[Finding]]:
