@@ -37,6 +37,9 @@ class Analysis:
         max_ds, monotone and worst_group.
     audit : dict, optional
         Any of k, crossed, within, period and sample; `sensitivity` or `subgroups` set to False skips that part.
+    models : dict, optional
+        What the scorecard and the Models screen aim for: attribute, constraint, max_gap and objective, as for
+        `compare_models`. A column of scores to compare is given by column, with cutoff and side or with favourable.
     note : str
         Your own words for page one of the report. They are saved with the analysis.
     device : str, optional
@@ -59,11 +62,14 @@ class Analysis:
         pairs: Pairs | None = None,
         rules: Mapping[str, Any] | None = None,
         audit: Mapping[str, Any] | None = None,
+        models: Mapping[str, Any] | None = None,
         note: str = "",
         device: Device = None,
     ) -> None:
         listed = Pairs(() if pairs is None else pairs)
-        choices = Choices.from_keywords(listed, metric, metric_options or {}, rules or {}, audit or {}, note)
+        choices = Choices.from_keywords(
+            listed, metric, metric_options or {}, rules or {}, audit or {}, models or {}, note
+        )
         # The copy shares its memory until either is changed, and keeps the hash true to what was analysed.
         dataset = prepare(table.copy(deep=False) if isinstance(table, pd.DataFrame) else table, spec)
         self._steps = Pipeline(Source(), dataset, choices, device)

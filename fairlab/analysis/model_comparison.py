@@ -1,38 +1,26 @@
-"""Every model of a table on one scale of accuracy against a gap."""
+"""`compare_models`: which model of a table to use, and what each would cost."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fairlab._utils.arguments import choice
 from fairlab._utils.devices import Device
 from fairlab._utils.display import as_html
-from fairlab._utils.frames import listing
-from fairlab._utils.progress import Cancelled
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.model_audit import ModelAudit, audit_of
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.source import Source
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError, describe, warn_all
-from fairlab.metrics.metric import Metric
-from fairlab.metrics.registry import as_metric
-from fairlab.models import candidates
-from fairlab.models.candidates import AWARE, BLIND, KINDS, OWN, RULES, TREES, ScorecardResult
-from fairlab.models.evaluation import Evaluation, Fitted, Split, table_cautions
-from fairlab.models.parity import checked_constraint, checked_gap
-from fairlab.models.study import RuleStudy
-from fairlab.models.tradeoff import CONSTANT, SCORECARD, THRESHOLDS, Curve
-from fairlab.rules.settings import ScorecardSettings, Thresholds
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
-
-RECORDED = "The recorded outcomes"
-# With intervals of the gap as wide as this, the models' order along it is mostly chance.
-TOO_WIDE = 0.15
+from fairlab.errors import InputError, warn_all
+from fairlab.metrics.metric import Metric, as_metric
+from fairlab.models.candidates import OWN, RULES, named_models
+from fairlab.models.evaluation import Fitted
+from fairlab.models.standings import MEASURES, Standings
+from fairlab.results import Caution
+from fairlab.rules.parity import ACCURACY, MAX_GAP, PARITY
+from fairlab.rules.settings import ModelSettings
 
 
 class ModelComparison:
@@ -40,14 +28,22 @@ class ModelComparison:
 
     Attributes
     ----------
+    recommended : str or None
+        The model to use: of those that are useful and meet the limit on held-out rows, the most accurate, or a simpler
+        one that cannot be told from it. None if there is no such model.
+    reason : str
+        Why, in one sentence.
+    summary : str
+        That, with the figures behind it.
     table : DataFrame
         A line a model, on the same held-out rows: `model`, `kind`, and `accuracy`, `balanced` accuracy and the `gap`,
-        each with `_low` and `_high`. `constant` marks models that give nearly everyone one answer.
+        each with `_low` and `_high`. `meets_limit` is about the gap on these rows. A model is `useful` if it does
+        better than always giving the commonest answer, and `constant` if instead it gives nearly everyone one answer.
     attribute, constraint : str
         Which gap that is: the highest group's rate less the lowest's.
-    summary : str
-        The main models in words.
-    cautions : list of str
+    max_gap, objective
+        The limit, and what the models are judged by.
+    cautions : list of Caution
         What could mislead about the whole comparison, and any model that could not be fitted.
 
     Examples
@@ -58,47 +54,12 @@ class ModelComparison:
     ['Repaired trees, group known', 'Repaired trees, blind']
     """
 
-    def __init__(
-        self,
-        split: Split,
-        attribute: str,
-        constraint: str,
-        models: Sequence[Fitted[Any]],
-        rules: tuple[RuleStudy, Curve] | None,
-        failures: Mapping[str, str],
-    ) -> None:
-        self.attribute, self.constraint, self._split = attribute, constraint, split
-        self._models, self._study = {model.name: model for model in models}, rules and rules[0]
-        parts = [model.points for model in sorted(models, key=lambda model: KINDS.index(model.kind))]
-        self._thresholds: dict[str, Thresholds] = {}
-        if rules is not None:
-            settings = rules[1].points[rules[1].points["model"] == THRESHOLDS]
-            pairs = [Thresholds(*pair) for pair in settings[["max_dci", "max_proxy"]].fillna(1).values.tolist()]
-            self._thresholds = {rules_name(pair): pair for pair in pairs}
-            parts.insert(0, settings.assign(model=list(map(rules_name, pairs)), kind=RULES))
-        points = pd.concat(parts, ignore_index=True).drop_duplicates(["model", "attribute"], keep="last")
-        points = points[points["attribute"] == attribute].rename(columns=lambda name: name.replace(constraint, "gap"))
-        figures = [f"{name}{end}" for name in ("accuracy", "balanced", "gap") for end in ("", "_low", "_high")]
-        self.table = points[["model", "kind", *figures, "constant"]].reset_index(drop=True)
-        failed = [f"{name} could not be compared. {why}" for name, why in failures.items()]
-        self.cautions = [*failed, *table_cautions(split), *self._own_cautions()]
-
-    @cached_property
-    def summary(self) -> str:
-        lines = self.table.dropna(subset=["gap", "accuracy"]).set_index("model")
-        if lines.empty:
-            return (
-                f"There is {NOT_ENOUGH} for a gap by {self.attribute}: it takes two groups of {MIN_ROWS} held-out rows."
-            )
-        named = [*lines.index[lines["kind"] == OWN][:1], *(name for name in (TREES, BLIND) if name in lines.index)]
-        sentences = []
-        for place, (name, line) in enumerate(lines.loc[named or lines["accuracy"].nlargest(1).index].iterrows()):
-            gap = f"with a gap of {100 * line['gap']:.1f} points{'' if place else f' by {self.attribute}'}"
-            how = "by giving nearly everyone one answer" if line["constant"] else gap
-            sentences.append(f"{name}: {line['accuracy']:.1%} right, {how}.")
-        if TREES in named and BLIND in named and lines.loc[BLIND, "gap"] >= lines.loc[TREES, "gap"]:
-            sentences.append("On the held-out rows, the repair did not narrow the gap.")
-        return " ".join(sentences)
+    def __init__(self, standings: Standings) -> None:
+        self._standings, settings = standings, standings.settings
+        self.table, self.cautions, self.attribute = standings.table, standings.cautions, standings.attribute
+        self.constraint, self.max_gap, self.objective = settings.constraint, settings.max_gap, settings.objective
+        self.recommended, self.reason = standings.recommended, standings.reason
+        self.summary = f"{self.reason} {standings.detail}".strip()
 
     def model(self, name: str) -> Any:
         """A fitted model.
@@ -119,7 +80,7 @@ class ModelComparison:
         >>> type(compared.model("Scorecard")).__name__
         'Scorecard'
         """
-        return self._candidate(name).model
+        return self._standings.fitted(name).model
 
     def figures(self, name: str) -> pd.DataFrame:
         """A model's figures on other held-out rows than those of `table`, which choosing it has not flattered.
@@ -140,7 +101,7 @@ class ModelComparison:
         >>> compared.figures("Boosted trees").loc[0, "figure"]
         'Accuracy'
         """
-        return self._candidate(name).final.figures.assign(model=name)
+        return self._standings.fitted(name).final.figures.assign(model=name)
 
     def changes(self, name: str, against: str | None = None) -> pd.DataFrame:
         """Who gains and who loses in each group, on the rows of `figures`.
@@ -163,11 +124,7 @@ class ModelComparison:
         >>> int(compared.changes("Scorecard", against="Scorecard")["gain"].sum())
         0
         """
-        rows = self._split.final
-        before = (
-            Evaluation(rows, RECORDED, rows.truth) if against in (None, RECORDED) else self._candidate(against).final
-        )
-        return self._candidate(name).final.changes(before)
+        return self._standings.changes(name, against)
 
     def audit(self, name: str, metric: Metric | str | None = None) -> ModelAudit:
         """`audit_model` for one of the models, on the rows of `figures`.
@@ -188,7 +145,9 @@ class ModelComparison:
         >>> float(compared.audit("Scorecard").flips["share"].max())
         0.0
         """
-        return audit_candidate(self._candidate(name), None if metric is None else as_metric(self._split.train, metric))
+        return audit_fitted(
+            self._standings.fitted(name), None if metric is None else as_metric(self._standings.split.train, metric)
+        )
 
     def code(self, name: str) -> str:
         """Python that builds a model again, once `fairlab` and `table` are known.
@@ -209,10 +168,10 @@ class ModelComparison:
         >>> compared.code("Boosted trees").splitlines()[2]
         'model = fairlab.BoostedTrees('
         """
-        code = self._candidate(name).code
-        return code and f"spec = fairlab.{self._split.train.spec!r}\n{code}"
+        code = self._standings.fitted(name).code
+        return code and f"spec = fairlab.{self._standings.split.train.spec!r}\n{code}"
 
-    def cautions_on(self, name: str) -> list[str]:
+    def cautions_on(self, name: str) -> list[Caution]:
         """What could mislead about one model.
 
         Parameters
@@ -221,92 +180,32 @@ class ModelComparison:
 
         Returns
         -------
-        list of str
+        list of Caution
 
         Examples
         --------
         >>> import fairlab
         >>> compared = fairlab.compare_models(*fairlab.load_example("loans", rows=60))
-        >>> compared.cautions_on("Constant answer")[0][:15]
-        'Nearly constant'
+        >>> compared.cautions_on("Constant answer")[0].kind
+        'no_better'
         """
-        found = self._candidate(name)
-        own = [caution for caution in found.cautions if caution not in self.cautions]
-        said = any(caution.startswith("Nearly constant") for caution in own)
-        return own if said else candidates.constant_caution(found.final) + own
+        return self._standings.cautions_on(name)
 
     def __repr__(self) -> str:
         return "\n".join([self.summary, *(f"Caution: {caution}" for caution in self.cautions)])
 
     def _repr_html_(self) -> str:
-        shown = self.table.loc[self.table["kind"] != RULES, ["model", "accuracy", "gap", "gap_low", "gap_high"]]
-        return as_html(self.summary, shown, cautions=self.cautions)
-
-    def _candidate(self, name: Any) -> Fitted[Any]:
-        if name not in self._models and self._study and name in self._thresholds:
-            result = self._study.at(self._thresholds[name])
-            self._models[name] = candidates.from_fitted(result, name, RULES, result.cautions)
-        if name not in self._models:
-            raise InputError(f"There is no model {name!r}. Choose from {listing(self.table['model'][::-1], 8)}.")
-        return self._models[name]
-
-    def _own_cautions(self) -> list[str]:
-        spec, rows, table = self._split.train.spec, self._split.choosing, self.table
-        cautions = [
-            f"{name} may have been fitted on the held-out rows. If so, it looks more accurate here than it is."
-            for name in table.loc[table["kind"] == OWN, "model"]
-        ]
-        varied = table[~table["constant"]].dropna(subset="gap")
-        if len(varied) and (width := np.median(varied["gap_high"] - varied["gap_low"])) > TOO_WIDE:
-            cautions.append(
-                f"With {len(rows):,} held-out rows a gap's interval is about {100 * width:.0f} points wide, so a small "
-                "gap here does not show that a model has none."
-            )
-        sizes = rows.groups[self.attribute].value_counts()
-        if len(varied) and len(small := sizes.index[(sizes < MIN_ROWS) & (sizes > 0)]):
-            cautions.append(f"The gaps leave out {listing(small)}: fewer than {MIN_ROWS} held-out rows.")
-        if spec.truth is not None:
-            cautions.append(
-                f"Accuracy here is agreement with {spec.outcome}, not with {spec.truth}. "
-                f"To predict what really happened, make {spec.truth} the outcome."
-            )
-        return cautions
+        listed = (self.table["kind"] != RULES) | (self.table["model"] == self.recommended)
+        columns = ["model", MEASURES[self.objective], "gap", "gap_low", "gap_high", "meets_limit", "useful"]
+        return as_html(self.summary, self.table.loc[listed, columns], cautions=self.cautions)
 
 
-def rules_name(thresholds: Thresholds) -> str:
-    return f"Rules at DCI ≤ {thresholds.max_dci:g}, proxy score ≤ {thresholds.max_proxy:g}"
-
-
-def card_candidate(card: ScorecardResult) -> Fitted[Any]:
-    return candidates.from_fitted(card, SCORECARD, SCORECARD, card.cautions)
-
-
-def audit_candidate(found: Fitted[Any], metric: Metric | None, device: Device = None) -> ModelAudit:
+def audit_fitted(found: Fitted[Any], metric: Metric | None, device: Device = None) -> ModelAudit:
     """The audit of a model on the final rows."""
     if found.model is None:
         raise InputError(f"{found.name} is a column, which cannot be asked about other rows. Pass the model itself.")
-    return audit_of(found.model, found.final.rows.dataset, metric, device=device, cleaned=found.kind != OWN)
-
-
-def named_models(models: Any) -> dict[str, Any]:
-    """One's own models by name, from one model or a dictionary of them."""
-    named = models if isinstance(models, Mapping) else {} if models is None else {OWN: models}
-    if taken := set(named) & (set(KINDS) - {OWN} | {RECORDED}):
-        raise InputError(f"{listing(taken)} names one of fairlab's models. Give yours another name.")
-    return {str(name): model for name, model in named.items()}
-
-
-def attempt_all(builders: Mapping[str, Callable[[], Any]]) -> tuple[dict[str, Any], dict[str, str]]:
-    """By name, what was built, and why the rest could not be."""
-    built, failures = {}, {}
-    for name, build in builders.items():
-        try:
-            built[name] = build()
-        except Cancelled:
-            raise
-        except Exception as error:
-            failures[name] = describe(error)
-    return built, failures
+    rows = found.final.rows.dataset
+    return audit_of(found.model, rows, metric, device=device, cleaned=found.kind != OWN, **found.reading)
 
 
 def compare_models(
@@ -315,8 +214,9 @@ def compare_models(
     models: Any = None,
     *,
     attribute: str | None = None,
-    constraint: str = "demographic_parity",
-    max_gap: float = 0.02,
+    constraint: str = PARITY,
+    max_gap: float = MAX_GAP,
+    objective: str = ACCURACY,
     device: Device = None,
 ) -> ModelComparison:
     """Accuracy against a gap for DAAR at each threshold, a scorecard, boosted trees, their repairs and your models.
@@ -328,14 +228,18 @@ def compare_models(
     table : DataFrame
     spec : Spec
     models : model or dict of models by name, optional
-        Your own: an estimator or function as for `audit_model`, the name of a column of answers or probabilities, or
-        ``(column, cutoff)`` or ``(column, cutoff, "below")`` for other scores. No other model reads such a column.
+        Your own: an estimator or function as for `audit_model`, or ``(model, {"columns": [...]})`` with any of that
+        function's columns, classes, cutoff and encode. Or a column, which no other model then reads: the name of one
+        of answers or probabilities, ``(column, cutoff)`` or ``(column, cutoff, "below")`` for other scores, and
+        ``(column, ["Low"])`` for a score in words, with those that are favourable.
     attribute : str, optional
-        Whose groups are compared, and the trees repaired for. By default the first protected one.
+        Whose groups are compared, and the limit set for. By default the first protected one.
     constraint : {"demographic_parity", "equal_opportunity", "equalized_odds"}
         Which rates are compared.
     max_gap : float, default 0.02
-        The limit of the repairs.
+        The limit: the scorecard and the repairs are fitted to it, and every model is judged by it.
+    objective : {"accuracy", "balanced_accuracy"}
+        What the models are fitted for and ranked by. Balanced accuracy suits a rare outcome.
     device : str, optional
         Where rules are mined.
 
@@ -350,29 +254,10 @@ def compare_models(
     >>> compared.table["kind"].unique().tolist()[:4]
     ['Rules', 'Constant answer', 'Scorecard', 'Boosted trees']
     """
-    own, constraint, max_gap = named_models(models), checked_constraint(constraint), checked_gap(max_gap)
-    scores = [model if isinstance(model, str) else model[0] for model in own.values() if isinstance(model, str | tuple)]
-    dataset = prepare(table, spec)
-    if read := [name for name in scores if name in dataset.features]:
-        dataset = prepare(table, spec.without(read))
-    if not spec.protected:
-        raise InputError("Models are compared by a gap between groups, and no attribute is protected. Choose one.")
-    attribute = choice("attribute", spec.protected[0] if attribute is None else attribute, spec.protected)
-    steps = Pipeline(Source(), dataset, Choices(scorecard_settings=ScorecardSettings(monotone=True)), device)
-    split = steps["split"]
-    repair = partial(candidates.repaired_trees, split, attribute, constraint, max_gap)
-    built, failures = attempt_all(
-        {
-            RULES: lambda: (steps["study"], steps["curve"]),
-            CONSTANT: partial(candidates.constant_answer, split),
-            SCORECARD: lambda: card_candidate(steps["scorecard"]),
-            TREES: partial(candidates.boosted_trees, split),
-            BLIND: partial(repair, blind=True),
-            AWARE: partial(repair, blind=False),
-            **{name: partial(candidates.own_model, split, name, model) for name, model in own.items()},
-        }
-    )
-    rules = built.pop(RULES, None)
-    compared = ModelComparison(split, attribute, constraint, list(built.values()), rules, failures)
+    settings, dataset = ModelSettings(attribute, constraint, max_gap, objective), prepare(table, spec)
+    if attribute is not None:
+        choice("attribute", attribute, spec.protected)
+    steps = Pipeline(Source(), dataset, Choices(model_settings=settings), device, own_models=named_models(models))
+    compared = ModelComparison(steps["models"])
     warn_all(compared.cautions)
     return compared

@@ -23,9 +23,11 @@ from fairlab.audit.subgroups.result import Subgroups, subgroups_of
 from fairlab.data.dataset import Dataset
 from fairlab.metrics.metric import fit_on
 from fairlab.metrics.pairs import Pairs
-from fairlab.models.candidates import fit_scorecard
+from fairlab.models.candidates import ask_own, fit_scorecard, fit_trees
 from fairlab.models.evaluation import split_rows
+from fairlab.models.standings import Standings
 from fairlab.models.study import RuleStudy
+from fairlab.rules.settings import score_columns
 
 
 def _rates(dataset: Dataset, settings: AuditSettings) -> pd.DataFrame:
@@ -53,11 +55,18 @@ STEPS = {
     "first_findings": Step("Comparing groups", _first_findings, ("source", "dataset", "audit_settings")),
     "findings": Step("Ranking the findings", completed, ("first_findings",), ("comparison", "subgroups")),
     "sensitivity": Step("Trying other metrics", _sensitivity, ("comparison", "pairs", "audit_settings")),
-    "split": Step("Setting rows aside", split_rows, ("dataset",)),
+    "split": Step("Setting rows aside", split_rows, ("dataset", "scored")),
     "study": Step("Mining rules", RuleStudy, ("split", "mining", "device")),
     "rules": Step("Filtering rules", RuleStudy.at, ("study", "thresholds")),
     "curve": Step("Tracing the trade-off", RuleStudy.curve, ("study",)),
-    "scorecard": Step("Fitting the scorecard", fit_scorecard, ("split", "scorecard_settings", "device")),
+    "scorecard": Step(
+        "Fitting the scorecard", fit_scorecard, ("split", "scorecard_settings", "model_settings", "device")
+    ),
+    "trees": Step("Growing and repairing trees", fit_trees, ("split", "model_settings")),
+    "own": Step("Asking your models", ask_own, ("split", "own_models", "own_scores")),
+    "models": Step(
+        "Comparing the models", Standings, ("split", "model_settings", "trees", "own"), ("scorecard", "study", "curve")
+    ),
     "results": Step(
         "Preparing the report",
         Results,
@@ -82,4 +91,5 @@ class Pipeline(Graph):
         **known: Any,
     ) -> None:
         inputs = {"source": source, "dataset": dataset, "device": device, "choices": choices, "guessed": {}}
+        inputs |= {"own_models": {}, "scored": score_columns(known.get("own_models", {}), choices.own_scores)}
         super().__init__(STEPS, {**inputs, **vars(choices), "teaching": choices.pairs, **known}, announce)

@@ -65,7 +65,7 @@ class Appendix:
             yield Section("fairlab's rules, with the discriminatory ones dropped", parts)
         if card := self.scorecard:
             cautions = html.cautions_html(caution for caution in card.cautions if caution not in said)
-            points = card.model.rules_[["points", "rule"]].set_axis(["Points", "If"], axis="columns")
+            points = card.rules[["points", "rule"]].set_axis(["Points", "If"], axis="columns")
             yield Section("fairlab's scorecard", [f"{card.summary} {card.instruction}", cautions, points, card.table])
 
 

@@ -149,7 +149,7 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(saved: dict[str, Any]) -> dict[str, Any]:
-    """Version 3 added the note and the Spec's labels, and no longer lets a guess quote the table's cells.
+    """Version 3 added the models' settings, the note and labels, and no longer lets a guess quote a cell.
 
     `Spec.from_dict` writes out the truth's favourable value, which used to follow the outcome's.
     """
@@ -158,7 +158,7 @@ def _from_version_2(saved: dict[str, Any]) -> dict[str, Any]:
         [kind, name, f"{name!r} is taken to hold {spec.types.get(name, 'number')}s." if kind == "type" else text]
         for kind, name, text in saved["unconfirmed"]
     ]
-    return saved | {"spec": spec.to_dict(), "unconfirmed": guesses, "note": ""}
+    return saved | {"spec": spec.to_dict(), "unconfirmed": guesses, "models": {}, "note": ""}
 
 
 _MIGRATIONS = [_from_version_1, _from_version_2]
@@ -172,7 +172,7 @@ def _read(saved: dict[str, Any], version: int) -> Saved:
     )
     if unknown := set(source.options) - set(known):
         raise InputError(f"its table has no option {min(unknown)!r}.")
-    settings = (saved[part] for part in ("metric", "metric_options", "rules", "audit", "note"))
+    settings = (saved[part] for part in ("metric", "metric_options", "rules", "audit", "models", "note"))
     choices = Choices.from_keywords(Pairs.from_records(saved["pairs"]), *settings)
     spec = Spec.from_dict(saved["spec"])
     guessed = {(str(kind), str(name)): str(text) for kind, name, text in saved["unconfirmed"]}

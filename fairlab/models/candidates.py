@@ -1,29 +1,30 @@
 """The models that are compared on a table's held-out rows, each with the Python that builds it."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 
-from fairlab._utils.arguments import choice, finite_number
+from fairlab._utils.arguments import several
 from fairlab._utils.devices import Device
-from fairlab._utils.frames import counted, kind_of, label, require_column
+from fairlab._utils.frames import as_category, counted, kind_of, label, level_places, listing, require_column
+from fairlab._utils.progress import Cancelled
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError
-from fairlab.io.export import to_csv
+from fairlab.errors import InputError, hushed
+from fairlab.io.writing import to_csv
 from fairlab.models.adapter import Adapter, read_answers
 from fairlab.models.evaluation import (
     Evaluation,
     Fitted,
     HeldOut,
     Split,
-    interval_text,
     model_bins,
     split_rows,
     table_cautions,
@@ -31,106 +32,18 @@ from fairlab.models.evaluation import (
 from fairlab.models.repair import FairPostprocessor
 from fairlab.models.tradeoff import CONSTANT, SCORECARD
 from fairlab.models.trees import BoostedTrees
-from fairlab.rules.scorecard import Scorecard
-from fairlab.rules.scorecard_review import evidence_caution
-from fairlab.rules.settings import ScorecardSettings
-from fairlab.stats.design import Floats
-from fairlab.stats.estimates import MIN_ROWS
-
-
-def fit_scorecard(split: Split, settings: ScorecardSettings, device: Device = None) -> "ScorecardResult":
-    """A card for the training rows, whose limit holds for the groups that every other result shows."""
-    train, (X, y, weights) = split.train, split.training_rows()
-    card = Scorecard(
-        list(train.spec.protected),
-        **vars(settings),
-        favourable=split.sides.answers[1],
-        bins=model_bins(train),
-        random_state=train.spec.seed,
-        device=device,
-    )
-    groups = pd.DataFrame({name: train.groups(name).array for name in train.spec.protected}, X.index)
-    card._fit(X, y, weights, groups).label_encoder_ = split.sides.deserved
-    majority = np.full(len(split.final), np.average(train.favourable, weights=weights) > 0.5)
-    baseline = Evaluation(split.final, CONSTANT, majority)
-    return ScorecardResult(
-        split, card, _answers(card, split.choosing), _answers(card, split.final), baseline, table_cautions(split)
-    )
-
-
-def _answers(card: Scorecard, rows: HeldOut) -> Evaluation:
-    return Evaluation(rows, SCORECARD, card.total_points(rows.dataset.frame) >= card.cutoff_)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ScorecardResult(Fitted[Scorecard]):
-    """The baseline gives everyone the more frequent outcome."""
-
-    table_cautions: list[str]
-
-    @property
-    def headline(self) -> str:
-        return f"The scorecard has {counted(len(self.model.rules_), 'rule')}."
-
-    @property
-    def instruction(self) -> str:
-        """How to apply the card by hand."""
-        return self.model._instruction()
-
-    @property
-    def cautions(self) -> list[str]:
-        """As the card's own, but judged on held-out rows and with remedies that name the screen's controls."""
-        cautions = [*self.table_cautions, *self._constant_caution("Raise the limit or allow more rules")]
-        for attribute in self.final.rows.groups:
-            cautions += self._limit_caution(attribute)
-        return cautions + self._small_groups_caution() + evidence_caution(self.model.rules_)
-
-    def to_csv(self) -> str:
-        """The rules with their points and evidence, then a line that gives the cut-off."""
-        card = self.model
-        last = {"rule": [f"Cut-off: the least total that gets {card.favourable_}"], "points": [card.cutoff_]}
-        return to_csv(pd.concat([card.rules_.astype({"rows": "Int64"}), pd.DataFrame(last)]))
-
-    def _limit_caution(self, attribute: str) -> list[str]:
-        card, worst = self.model, self.final.worst_gap(attribute)
-        if attribute not in card.gaps_["attribute"].tolist():
-            return [f"The limit does not cover {attribute}: it needs groups of {MIN_ROWS} training rows."]
-        if self.final.estimates["DS", attribute][1] > card.max_ds:
-            missed = f"the whole interval of DS by {attribute} is above it"
-        elif worst.low > card.max_ds:
-            missed = f"{worst.group} falls {100 * worst.value:.1f} points behind {worst.reference}"
-        else:
-            return []
-        hidden = not card.worst_group and card.gaps_.set_index("attribute").at[attribute, "low"] > card.max_ds
-        remedy = " DS is a mean over groups: apply the limit to the worst group." if hidden else ""
-        return [f"The limit held on the training rows, but on held-out rows {missed}.{remedy}"]
-
-    def _performance(self) -> str:
-        """Accuracy beside the baseline's, and the widest gap on any attribute."""
-        ours, theirs = (part.estimates["Accuracy", ""][0] for part in (self.final, self.baseline))
-        text = f"It is right for {ours:.1%} of held-out people, against {theirs:.1%} for a constant answer."
-        gaps = {name: gap for name in self.final.rows.groups if (gap := self.final.worst_gap(name)).value > 0}
-        if not gaps:
-            return text
-        name = max(gaps, key=gaps.__getitem__)
-        gap = gaps[name]
-        return (
-            f"{text} Its worst gap is by {name}: {gap.group} is {100 * gap.value:.1f} points behind {gap.reference} "
-            f"(95% interval {interval_text(gap.low, gap.high, percent=True)})."
-        )
-
+from fairlab.results import Caution
+from fairlab.rules.parity import ACCURACY, OBJECTIVES, ODDS, OPPORTUNITY, PARITY, is_lopsided, points
+from fairlab.rules.scorecard import Scorecard, rule_cautions
+from fairlab.rules.settings import ModelSettings, ScorecardSettings, ScoreColumn
+from fairlab.stats.estimates import NOT_ENOUGH, Floats
 
 RULES, TREES, OWN = "Rules", "Boosted trees", "Your model"
 BLIND, AWARE = "Repaired trees, blind", "Repaired trees, group known"
 KINDS = (RULES, CONSTANT, SCORECARD, TREES, AWARE, BLIND, OWN)
-
-
-class ScoreColumn(NamedTuple):
-    """A model known only by a column: of answers or probabilities, or of scores with a cut-off and a side."""
-
-    column: str
-    cutoff: float | None = None
-    side: str = "above"
+RATES = {PARITY: "favourable answers", OPPORTUNITY: "true positive rates", ODDS: "true or false positive rates"}
+# By name, each model, or why it could not be fitted.
+Attempts = Mapping[str, Fitted[Any] | Exception]
 
 
 def training_rows(table: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Categorical, Floats | None]:
@@ -162,97 +75,270 @@ def training_rows(table: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Cat
     return split_rows(prepare(table, spec)).training_rows()
 
 
-def from_fitted(result: Fitted[Any], name: str, kind: str, cautions: Sequence[str]) -> Fitted[Any]:
-    """Rules or a scorecard."""
-    return replace(result, name=name, kind=kind, code=_python(result.model))
+def limited_attribute(split: Split, settings: ModelSettings) -> str:
+    """The attribute whose gap is limited: the chosen one while it is protected, and otherwise the first."""
+    if not (protected := split.train.spec.protected):
+        raise InputError("Models are compared by a gap between groups, and no attribute is protected. Choose one.")
+    return settings.attribute if settings.attribute in protected else protected[0]
 
 
-def constant_answer(split: Split) -> Fitted[Any]:
-    return _judged(split, CONSTANT, DummyClassifier().fit(*split.training_rows()))
+def gap_name(constraint: str) -> str:
+    return "gap" if constraint == PARITY else f"gap in {RATES[constraint]}"
 
 
-def boosted_trees(split: Split) -> Fitted[Any]:
-    """Trees that read no protected column and heed no limit."""
+def judged(answers: Evaluation, attribute: str | None, settings: ModelSettings) -> list[Caution]:
+    """That a model's held-out answers are no use, or that they miss the limit."""
+    rows, words = answers.rows, answers.rows.dataset.words
+    if not answers.is_useful(settings.objective):
+        rare = settings.objective == ACCURACY and is_lopsided(rows.truth, rows.dataset.design)
+        text = (
+            "It is little or no better than always giving the commonest answer, "
+            f"“{label(rows.sides.answers[rows.commonest])}”, so it is no repair."
+        )
+        remedy = " The other outcome is rare, so aim for balanced accuracy." if rare else ""
+        return [Caution(text + remedy, "no_better", rare=rare)]
+    if attribute is None or not (gap := answers.worst_gap(attribute, settings.constraint)).value > settings.max_gap:
+        return []
+    text = (
+        f"It misses the limit of {points(settings.max_gap)}: on {len(rows):,} held-out rows its "
+        f"{gap_name(settings.constraint)} by {words.column(attribute)} is {100 * gap.value:.1f} points "
+        f"({100 * gap.low:.1f} to {100 * gap.high:.1f}), against {words.group(attribute, gap.group)}."
+    )
+    return [Caution(text, "limit_missed", [attribute], gap=gap.value, low=gap.low, high=gap.high)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScorecardResult(Fitted[Scorecard]):
+    """The baseline gives everyone the commonest answer. `attribute` is None where nothing is protected."""
+
+    settings: ModelSettings
+    attribute: str | None
+
+    @property
+    def headline(self) -> str:
+        return f"The scorecard has {counted(len(self.model.rules_), 'rule')}."
+
+    @property
+    def instruction(self) -> str:
+        """How to apply the card by hand."""
+        return self.model.instruction()
+
+    @cached_property
+    def rules(self) -> pd.DataFrame:
+        """The card's `rules_`, in the table's own words."""
+        return self.model.worded_rules(self.split.train.words)
+
+    @property
+    def cautions(self) -> list[Caution]:
+        return [*table_cautions(self.split), *judged(self.final, self.attribute, self.settings), *self.notes]
+
+    def to_csv(self) -> str:
+        """The rules with their points and evidence, then a line that gives the cut-off."""
+        card = self.model
+        last = {"rule": [f"Cut-off: the least total that gets {card.favourable_}"], "points": [card.cutoff_]}
+        return to_csv(pd.concat([self.rules.astype({"rows": "Int64"}), pd.DataFrame(last)]))
+
+    @property
+    def detail(self) -> str:
+        """Its objective beside the baseline's, and the gap that it limits."""
+        final, objective = self.final, OBJECTIVES[self.settings.objective]
+        ours, theirs = (part.estimates[objective.capitalize(), ""][0] for part in (final, self.baseline))
+        if np.isnan(ours):
+            return f"There is {NOT_ENOUGH} for a test: {counted(len(final.rows), 'held-out row')}."
+        text = f"On held-out people its {objective} is {ours:.1%}, against {theirs:.1%} for a constant answer."
+        if self.attribute is None or not final.is_useful(self.settings.objective):
+            return text
+        if np.isnan((gap := final.worst_gap(self.attribute, self.settings.constraint)).value):
+            return text
+        return (
+            f"{text} Its {gap_name(self.settings.constraint)} by {self.split.train.words.column(self.attribute)} is "
+            f"{100 * gap.value:.1f} points ({100 * gap.low:.1f} to {100 * gap.high:.1f})."
+        )
+
+
+def fit_scorecard(
+    split: Split, card: ScorecardSettings, settings: ModelSettings, device: Device = None
+) -> ScorecardResult:
+    """A card for the training rows, under the same limit as the repairs."""
     spec = split.train.spec
-    return _judged(split, TREES, BoostedTrees(list(spec.protected), random_state=spec.seed).fit(*split.training_rows()))
+    attribute = limited_attribute(split, settings) if spec.protected else None
+    limited = [name for name in spec.protected if card.worst_group or name == attribute]
+    model = Scorecard(
+        limited,
+        max_rules=card.max_rules,
+        max_ds=settings.max_gap,
+        worst_group=True,
+        constraint=settings.constraint,
+        objective=settings.objective,
+        monotone=card.monotone,
+        favourable=split.sides.answers[1],
+        bins=_bins(split, limited),
+        random_state=spec.seed,
+        device=device,
+    )
+    fitted = _fit(split, SCORECARD, model, limited)
+    own = [note for note in model.cautions_ if note.kind in ("limit_unset", "limit_unsure", "small_groups")]
+    if any(note.facts.get("cause") == "limit" for note in model.cautions_):
+        own.append(Caution("No useful card was found within the limit: raise it, or use a repair.", "limit_too_tight"))
+    notes = rule_cautions(model.worded_rules(split.train.words)) + own
+    return ScorecardResult(**vars(fitted) | {"notes": notes}, settings=settings, attribute=attribute)
 
 
-def repaired_trees(split: Split, attribute: str, constraint: str, max_gap: float, blind: bool) -> Fitted[Any]:
-    """Those trees, held to a limit by one attribute. The other attributes stay unread."""
-    spec, (X, y, weights) = split.train.spec, split.training_rows()
-    unread = [name for name in spec.protected if name != attribute]
+def fit_trees(split: Split, settings: ModelSettings) -> Attempts:
+    """The constant answer, trees that read no protected column and heed no limit, and those trees' two repairs."""
+    spec, attribute = split.train.spec, limited_attribute(split, settings)
+    trees = BoostedTrees(list(spec.protected), objective=settings.objective, random_state=spec.seed)
+    return _attempt_all(
+        {
+            CONSTANT: partial(_fit, split, CONSTANT, DummyClassifier(), spec.protected),
+            TREES: partial(_fit, split, TREES, trees, spec.protected),
+            BLIND: partial(_repaired_trees, split, attribute, settings, blind=True),
+            AWARE: partial(_repaired_trees, split, attribute, settings, blind=False),
+        }
+    )
+
+
+def _repaired_trees(split: Split, attribute: str, settings: ModelSettings, blind: bool) -> Fitted[Any]:
+    seed = split.train.spec.seed
     model = FairPostprocessor(
-        BoostedTrees([] if blind else [attribute], random_state=spec.seed),
+        BoostedTrees([attribute], random_state=seed),
         [attribute],
-        constraint=constraint,
-        max_gap=max_gap,
+        constraint=settings.constraint,
+        max_gap=settings.max_gap,
+        objective=settings.objective,
         blind=blind,
         favourable=split.sides.answers[1],
         bins={name: edges for name, edges in model_bins(split.train).items() if name == attribute},
-        random_state=spec.seed,
-    )._fit(X.drop(columns=unread), y, weights, None if spec.cluster is None else split.train.frame[spec.cluster])
-    arguments = f"X.drop(columns={unread!r}), y, weights" if unread else "X, y, weights"
-    if spec.cluster is not None:
+        random_state=seed,
+    )
+    fitted = _fit(split, BLIND if blind else AWARE, model, [attribute])
+    notes = [note for note in model.cautions_ if note.kind not in ("no_better", "limit_missed")]
+    if not blind:
+        text = (
+            f"It reads {split.train.words.column(attribute)} to set each person’s cut-off, which the law often forbids."
+        )
+        notes.insert(0, Caution(text, "reads_group", [attribute]))
+    return replace(fitted, notes=notes)
+
+
+def _bins(split: Split, limited: Sequence[str]) -> dict[str, list[Any]]:
+    unread = set(split.train.spec.protected) - set(limited)
+    return {name: edges for name, edges in model_bins(split.train).items() if name not in unread}
+
+
+def _fit(split: Split, name: str, model: Any, shown: Sequence[str]) -> Fitted[Any]:
+    """`model`, fitted to the training rows without the protected columns that are not `shown`."""
+    spec, (X, y, weights) = split.train.spec, split.training_rows()
+    unread = [column for column in spec.protected if column not in shown]
+    arguments, more = f"X.drop(columns={unread!r}), y, weights" if unread else "X, y, weights", {}
+    if spec.cluster is not None and isinstance(model, FairPostprocessor):
         by_id = "table" if spec.id is None else f"table.set_index({spec.id!r})"
         arguments += f", clusters={by_id}.loc[X.index, {spec.cluster!r}]"
-    reads = [f"It reads {attribute} to set each person's cut-off, which the law forbids for many decisions."]
-    cautions = model.cautions_ + ([] if blind else reads)
-    return _judged(split, BLIND if blind else AWARE, model, arguments, cautions)
+        more = {"clusters": split.train.frame[spec.cluster]}
+    with hushed():
+        model.fit(X.drop(columns=unread), y, weights, **more)
+    model.label_encoder_ = split.sides.right_answers
+
+    def answers(rows: HeldOut) -> np.ndarray:
+        return model.predict(rows.dataset.frame[rows.dataset.features]) == split.sides.answers[1]
+
+    return _evaluated(split, name, name, model, answers, python_for(model, arguments))
 
 
-def own_model(split: Split, name: str, model: Any) -> Fitted[Any]:
-    """What `audit_model` takes, a column's name, or the parts of a `ScoreColumn`."""
-    if isinstance(model, str | tuple):
-        scores = ScoreColumn(model) if isinstance(model, str) else ScoreColumn(*model)
-        answers, model = [_column_answers(rows, scores) for rows in (split.choosing, split.final)], None
+def _evaluated(
+    split: Split, name: str, kind: str, model: Any, answers: Callable[[HeldOut], np.ndarray], code: str = ""
+) -> Fitted[Any]:
+    choosing, final = (Evaluation(rows, name, answers(rows)) for rows in (split.choosing, split.final))
+    constant = Evaluation(split.final, CONSTANT, np.full(len(split.final), bool(split.final.commonest)))
+    return Fitted(split, model, choosing, final, constant, name=name, kind=kind, code=code)
+
+
+def named_models(models: Any) -> dict[str, Any]:
+    """One's own models by name, from one model or a dictionary of them. Columns become a `ScoreColumn`."""
+    named = models if isinstance(models, Mapping) else {} if models is None else {OWN: models}
+    if taken := set(named) & (set(KINDS) - {OWN}):
+        raise InputError(f"{listing(taken)} names one of fairlab's models. Give yours another name.")
+    return {str(name): _understood(model) for name, model in named.items()}
+
+
+def _understood(given: Any) -> Any:
+    column, *rest = given if isinstance(given, tuple) else (given,)
+    if not isinstance(column, str):
+        return given
+    if len(rest) == 1 and isinstance(rest[0], str | list | tuple | set):
+        return ScoreColumn(column, favourable=list(several(rest[0])))
+    return ScoreColumn(column, *rest)
+
+
+def with_reading(given: Any) -> tuple[Any, Mapping[str, Any]]:
+    """One's own model, and the arguments of `audit_model` that were given with it."""
+    model, *rest = given if isinstance(given, tuple) else (given, {})
+    if len(rest) != 1 or not isinstance(rest[0], Mapping) or set(rest[0]) - {"columns", "classes", "cutoff", "encode"}:
+        raise InputError("Beside a model stands one dictionary, of columns, classes, cutoff or encode.")
+    return model, rest[0]
+
+
+def ask_own(split: Split, models: Mapping[str, Any], scores: ScoreColumn) -> Attempts:
+    """The answers of one's own models, and of the column of scores if one is chosen."""
+    named = {**models, **({} if scores.column is None else {f"Column {scores.column}": scores})}
+    return _attempt_all({name: partial(_own_model, split, name, model) for name, model in named.items()})
+
+
+def _own_model(split: Split, name: str, model: Any) -> Fitted[Any]:
+    if isinstance(model, ScoreColumn):
+        fitted = _evaluated(split, name, OWN, None, partial(_column_answers, split, model))
     else:
-        answers = [Adapter(model, rows.dataset).answers.granted for rows in (split.choosing, split.final)]
-    choosing, final = Evaluation(split.choosing, name, answers[0]), Evaluation(split.final, name, answers[1])
-    cautions = []
-    if choosing.estimates["Balanced accuracy", ""][2] < 0.5:
-        cautions.append("It does worse than guessing, so its scores may be read the wrong way round.")
-    return Fitted(split, model, choosing, final, final, name=name, kind=OWN, notes=cautions)
+        model, reading = with_reading(model)
+        fitted = _evaluated(
+            split, name, OWN, model, lambda rows: Adapter(model, rows.dataset, **reading).answers.granted
+        )
+        fitted = replace(fitted, reading=reading)
+    if fitted.choosing.estimates["Balanced accuracy", ""][2] < 0.5:
+        text = "It does worse than guessing, so its scores may be read the wrong way round."
+        return replace(fitted, notes=[Caution(text, "reversed")])
+    return fitted
 
 
-def constant_caution(answers: Evaluation) -> list[str]:
-    if (found := answers.constant) is None:
-        return []
-    answer = label(answers.rows.sides.answers[found[0]])
-    return [f"Nearly constant: {found[1]:.0%} of people get {answer!r}, so a small gap says nothing."]
-
-
-def _column_answers(rows: HeldOut, scores: ScoreColumn) -> np.ndarray:
+def _column_answers(split: Split, scores: ScoreColumn, rows: HeldOut) -> np.ndarray:
     dataset = rows.dataset
     name = require_column(dataset.frame, scores.column)
     if name == dataset.spec.outcome or name in dataset.features:
-        raise InputError(f"The other models read {name!r}, so it cannot be compared with them. Ignore that column.")
+        raise InputError(f"{name!r} is the outcome or is protected, so it cannot be a model's score.")
     values = dataset.frame[name]
     if values.hasnans:
         raise InputError(
             f"{name!r} is empty in {counted(values.isna().sum(), 'held-out row')}. Drop the rows without it."
         )
-    if scores.cutoff is None:
-        return read_answers(values, dataset).granted
-    if kind_of(values) != "number":
-        raise InputError(f"A cut-off needs numbers, but {name!r} holds {label(values.iloc[0])!r} and the like.")
-    cutoff, above = finite_number("The cut-off", scores.cutoff), choice("The side", scores.side, ("above", "below"))
-    return (values >= cutoff if above == "above" else values <= cutoff).to_numpy()
+    if scores.favourable:
+        words = as_category(pd.concat([part.frame[name] for part in (dataset, split.train)]))
+        places = level_places(list(words.cat.categories), map(label, scores.favourable))
+        if (places < 0).any():
+            unknown = scores.favourable[int(places.argmin())]
+            raise InputError(f"No row has {unknown!r} in {name!r}. It holds {listing(words.cat.categories)}.")
+        return np.isin(words.cat.codes[: len(values)], places)
+    if kind_of(values) == "number" and scores.cutoff is not None:
+        return (values >= scores.cutoff if scores.side == "above" else values <= scores.cutoff).to_numpy()
+    if kind_of(values) == "category":
+        levels = values.cat.remove_unused_categories().cat.categories
+        answers = [*map(label, split.sides.answers), *split.sides.levels, "True", "False"]
+        if scores.cutoff is not None or not levels.isin(answers).any():
+            raise InputError(f"{name!r} holds words: {listing(levels)}. Say which of them are favourable.")
+    return read_answers(values, dataset).granted
 
 
-def _judged(
-    split: Split, name: str, model: Any, arguments: str = "X, y, weights", cautions: Sequence[str] = ()
-) -> Fitted[Any]:
-    choosing, final = (
-        Evaluation(rows, name, model.predict(rows.dataset.frame[rows.dataset.features]) == split.sides.answers[1])
-        for rows in (split.choosing, split.final)
-    )
-    model.label_encoder_ = split.sides.deserved
-    return Fitted(
-        split, model, choosing, final, final, name=name, kind=name, code=_python(model, arguments), notes=cautions
-    )
+def _attempt_all(builders: Mapping[str, Callable[[], Fitted[Any]]]) -> Attempts:
+    tried: dict[str, Fitted[Any] | Exception] = {}
+    for name, build in builders.items():
+        try:
+            tried[name] = build()
+        except Cancelled:
+            raise
+        except Exception as error:
+            tried[name] = error
+    return tried
 
 
-def _python(model: BaseEstimator, arguments: str = "X, y, weights") -> str:
+def python_for(model: BaseEstimator, arguments: str = "X, y, weights") -> str:
     """Lines that fit this model again, once `fairlab`, `table` and `spec` are known."""
     start = "X, y, weights = fairlab.training_rows(table, spec)\n"
     if isinstance(model, DummyClassifier):

@@ -3,8 +3,8 @@
 Of a table's rows 60% are to fit on, 20% to choose a model or its settings on, and 20% give the final figures.
 """
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -25,8 +25,8 @@ from fairlab._utils.frames import (
 from fairlab.data.dataset import Dataset
 from fairlab.data.spec import FAVOURABLE, UNFAVOURABLE, Spec
 from fairlab.errors import InputError
-from fairlab.models.parity import CONSTRAINTS
 from fairlab.results import Caution
+from fairlab.rules.parity import CONSTRAINTS, OBJECTIVES, beats_commonest
 from fairlab.rules.scores import WorstGap, inclusion_of, nearly_constant, widest_gap
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Estimate, group_means
 
@@ -67,7 +67,7 @@ class Sides:
         """Favourable or not, as answers."""
         return pd.Categorical.from_codes(np.asarray(granted, dtype=np.int8), list(self.answers))
 
-    def deserved(self, outcomes: pd.Series) -> pd.Series:
+    def right_answers(self, outcomes: pd.Series) -> pd.Series:
         """The right answer for each value of the outcome. Answers pass as they are."""
         if self.answers != SIDES or outcomes.isin(SIDES).all():
             return outcomes
@@ -86,6 +86,7 @@ class HeldOut:
         self.truth = dataset.favourable.to_numpy(dtype=bool)
         self.groups = {name: dataset.groups(name).array for name in dataset.spec.protected}
         self.mass = dataset.design.mass(len(dataset))
+        self.commonest = int(self.mass @ self.truth > self.mass.sum() / 2)  # 1 is the favourable outcome
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -130,8 +131,13 @@ class Split:
         return X, self.sides.named(train.favourable), scaled
 
 
-def split_rows(dataset: Dataset) -> Split:
-    """Deal the people so that each part has its share of both outcomes, or else whole clusters."""
+def split_rows(dataset: Dataset, unread: Collection[str] = ()) -> Split:
+    """Deal the people so that each part has its share of both outcomes, or else whole clusters.
+
+    No model reads the `unread` columns, which hold other models' scores.
+    """
+    if scores := [name for name in unread if name in dataset.grounds]:
+        dataset = dataset.without(scores)
     repeated = dataset.design.counts is not None
     people = dataset.sample(MOST_ROWS) if repeated or len(dataset) > MOST_ROWS else dataset
     favourable = int(people.favourable.sum())
@@ -202,6 +208,10 @@ class Evaluation:
         """The answer (1 is favourable) and its share, if nearly everyone gets it."""
         return nearly_constant(*(np.bincount(side, self.rows.mass, 2) for side in (self.granted, self.rows.truth)))
 
+    def is_useful(self, objective: str) -> bool:
+        """Whether it does better than always giving the commonest answer."""
+        return beats_commonest(self.granted, self.rows.truth, self.rows.dataset.design, objective)
+
     @property
     def small_groups(self) -> list[str]:
         """The groups that DS, IncS and the worst gap leave out."""
@@ -234,6 +244,7 @@ class Evaluation:
         names = [f"{name}{end}" for name in figures for end in ("", "_low", "_high")]
         given = pd.Series(settings, dtype=float).reindex(["max_dci", "max_proxy", "rules"])
         about = {"model": self.model, "attribute": attributes, **given, "constant": self.constant is not None}
+        about |= {f"useful_{objective}": self.is_useful(objective) for objective in OBJECTIVES}
         return pd.DataFrame(lines, columns=names).assign(**about, worst_group=worst)
 
     def by_group(self) -> pd.DataFrame:
@@ -342,6 +353,7 @@ class Fitted(Generic[Model]):
     """Any model of a table, with its answers on both held-out parts, and a `baseline`'s on the final rows.
 
     A column of scores has no `model`, and one's own model no `code`. `notes` are the cautions known from fitting.
+    `reading` holds the arguments of `audit_model` that one's own model needs.
     """
 
     split: Split
@@ -354,6 +366,7 @@ class Fitted(Generic[Model]):
     kind: str = ""
     code: str = ""
     notes: Sequence[Caution] = ()
+    reading: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def headline(self) -> str:

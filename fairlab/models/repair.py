@@ -12,21 +12,39 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from fairlab._utils.display import as_html
-from fairlab._utils.frames import kind_of, label, level_places, listing, require_column
-from fairlab._utils.limits import enforce
-from fairlab._utils.progress import task
+from fairlab._utils.frames import label, level_places, listing, name_some, require_column
 from fairlab.data.binning import categorise, decide_edges, fitted_places
-from fairlab.data.splits import assign_folds
 from fairlab.errors import InputError, warn_all, whole_number
-from fairlab.io.convert import convert
-from fairlab.models import repair_results as results
-from fairlab.models.membership import Known, Membership
-from fairlab.models.parity import Cells, checked_constraint, checked_gap, choose_shift
-from fairlab.models.trees import TreeColumns
-from fairlab.models.wrapped import Folds, Wrapped
-from fairlab.rules import inputs
-from fairlab.rules.base import TableClassifier
-from fairlab.stats.design import Design, Floats
+from fairlab.models.shift import Known, Membership, choose_shift
+from fairlab.models.trees import TrainingKinds
+from fairlab.models.wrapped import Wrapped, fresh
+from fairlab.results import Caution
+from fairlab.rules.base import TableClassifier, Training, check_bins, prediction_frame, training
+from fairlab.rules.parity import (
+    ACCURACY,
+    MAX_GAP,
+    OBJECTIVES,
+    OPPORTUNITY,
+    PARITY,
+    Answers,
+    Cells,
+    beats_commonest,
+    checked_constraint,
+    checked_gap,
+    checked_objective,
+    evident_side,
+    fit_groups,
+    no_better,
+    which_is_favourable,
+    worth,
+)
+from fairlab.rules.scores import widest_gap
+from fairlab.stats.crossfit import assign_folds, cross_fit
+from fairlab.stats.estimates import NOT_ENOUGH, Design, Floats, Positions, cramers_v, cross_counts
+
+# A rise of under this share of the largest fall makes nobody better off to speak of.
+TOKEN_RISE = 0.1
+LEAST_PROXY = 0.1
 
 
 class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
@@ -34,7 +52,7 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
 
     It grants where p(x) − t − Σ λ_c P(c | x) > 0, with p the estimator's probability, t its cut-off, and c the groups,
     or for error rates the groups within each true outcome. λ is set on cross-validated scores. A row always gets
-    the same answer. An estimator that already meets the limit keeps its answers.
+    the same answer. Under the objective of accuracy, an estimator that is well within the limit keeps its answers.
 
     Parameters
     ----------
@@ -46,15 +64,21 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         Which rates are compared: the selection rate, the true positive rate, or that and the false positive rate.
         "equalised_odds" is understood too.
     max_gap : float, default 0.02
-        The most by which the highest group's rate may exceed the lowest's. Each group aims two standard errors inside
-        the limit, by at most a quarter of it. Groups of fewer than 20 rows are left out and named.
+        The most by which the highest group's rate may exceed the lowest's on new rows. The rule aims inside it, by a
+        margin that follows the noise of the smallest group. Groups of fewer than 20 rows are left out and named.
+    objective : {"accuracy", "balanced_accuracy"}
+        Balanced accuracy counts both outcomes equally, which suits a rare one. It replaces the estimator's cut-off.
     blind : bool, default True
         Whether predicting does without the protected columns. The estimator is then not shown them either, and
         the group is estimated from the other columns: a blind rule works through proxies.
     prefit : bool, default False
         Whether `estimator` is fitted already, and is to be kept as it is. Give `fit` rows that it has not seen.
     favourable : label, optional
-        The answer that people want; by default the last in sorted order.
+        The answer that people want. By default it is read from words such as "approved" and "denied", or is 1, true
+        or yes. Where the labels do not say, equal opportunity asks; the other limits are the same for either label.
+    columns, classes : list, optional
+        For an estimator that is fitted already, as for `audit_model`: the columns of the array that it takes, and
+        the labels that its 0 and 1 stand for.
     bins : dict, optional
         Inner edges of the groups of a numeric attribute, such as {"age": [25]}; by default quartiles.
     cv : int, default 3
@@ -69,13 +93,15 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         fit, and the rule is set on that fold's rows alone.
     gaps_ : DataFrame
         attribute, rate, group (the lowest), and the gap `before` and `after`, with its interval `low` to `high`.
+        "Before" is the estimator as you gave it, if it was fitted, and otherwise its blind or aware fit.
     rates_ : DataFrame
         attribute, rate, group, rows, and that group's rate `before` and `after`, with `low` and `high`.
     limit_met_ : bool
-        Whether every gap was measured, and is within the limit.
+        Whether every gap was measured, is within the limit, and rests on enough rows to stay there for at least 8 in
+        10 new samples half as large.
     summary_ : str
         The gaps and the accuracy, before and after. Like the two tables, it is of the rows that set the rule.
-    cautions_ : list of str
+    cautions_ : list of Caution
         What `fit` warned of.
     classes_, favourable_
         The two answers, and the favourable one.
@@ -95,11 +121,14 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         estimator: Any,
         protected: Any = (),
         *,
-        constraint: str = "demographic_parity",
-        max_gap: float = 0.02,
+        constraint: str = PARITY,
+        max_gap: float = MAX_GAP,
+        objective: str = ACCURACY,
         blind: bool = True,
         prefit: bool = False,
         favourable: Any = None,
+        columns: Sequence[Any] | None = None,
+        classes: Sequence[Any] | None = None,
         bins: Mapping[Any, Sequence[Any]] | None = None,
         cv: int = 3,
         random_state: int = 0,
@@ -108,9 +137,12 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         self.protected = protected
         self.constraint = constraint
         self.max_gap = max_gap
+        self.objective = objective
         self.blind = blind
         self.prefit = prefit
         self.favourable = favourable
+        self.columns = columns
+        self.classes = classes
         self.bins = bins
         self.cv = cv
         self.random_state = random_state
@@ -137,11 +169,40 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         Examples
         --------
         >>> import fairlab
-        >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 500, [0, 1, 0, 1] * 500
+        >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 1_000, [0, 1, 0, 1] * 1_000
         >>> fairlab.FairPostprocessor(fairlab.BoostedTrees(), [0], max_gap=0.05).fit(X, y).limit_met_
         True
         """
-        warn_all(self._fit(X, y, sample_weight, clusters).cautions_)
+        constraint, _, _ = (
+            checked_constraint(self.constraint),
+            checked_gap(self.max_gap),
+            checked_objective(self.objective),
+        )
+        given = training(X, y, self.protected, sample_weight)
+        # `given` has no rows of weight 0.
+        rows = np.arange(len(given.frame)) if sample_weight is None else np.flatnonzero(np.asarray(sample_weight))
+        self._settle_answers(given, getattr(y, "name", None), constraint)
+        design = Design(weights=given.weights, clusters=_cluster_codes(clusters, X, rows))
+        cells = Cells(self._settle_groups(given), given.numbers == self._side, design, constraint)
+        hidden = given.protected if self.blind else []
+        others = given.frame.drop(columns=hidden)
+        if others.empty:
+            raise InputError(
+                f"A blind rule reads no protected column, and X has {len(hidden)} feature(s), all protected."
+            )
+        seed = whole_number(self.random_state, "random_state", 0)
+        model = Wrapped(
+            self.estimator, X, hidden, self.classes_, self._side, self.prefit, seed, self.columns, self.classes
+        )
+        self._model, self._columns, self._read = model, list(given.frame.columns), TrainingKinds(others)
+        usable, gain = model.fit(X, rows, self.classes_[given.numbers], design.weights, self._folds(cells))
+        before = model.own_answers(X)[rows] if model.prefit else gain > 0
+        cells, others = cells.take(usable), others.iloc[usable]
+        known = Known(self._read(others), gain, {name: groups.codes for name, groups in cells.groups.items()})
+        self._describe(cells, before, *self._set_rule(known, cells), others)
+        self.estimator_ = model.estimator
+        self._record_columns(X, given.frame)
+        warn_all(self.cautions_)
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -167,7 +228,7 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         """
         check_is_fitted(self)
         needed = dict.fromkeys([*self._read.names, *self._levels])
-        frame = inputs.prediction_frame(type(self).__name__, X, self._columns, needed)
+        frame = prediction_frame(type(self).__name__, X, self._columns, needed)
         groups = {name: self._group_codes(frame[name]) for name in self._levels}
         gain, membership = self._membership(Known(self._read(frame), self._model.gain(X), groups))
         margin = 2 * (gain - membership @ self._shift)
@@ -197,33 +258,7 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         places = (self.decision_function(X) > 0).astype(int)
         return self.classes_[places]
 
-    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, clusters: ArrayLike | None = None) -> Self:
-        """`fit` without its warnings, for callers that show `cautions_` themselves."""
-        constraint, _ = checked_constraint(self.constraint), checked_gap(self.max_gap)
-        given = inputs.training(X, y, self.protected, sample_weight)
-        # `given` has no rows of weight 0.
-        rows = np.arange(len(given.frame)) if sample_weight is None else np.flatnonzero(np.asarray(sample_weight))
-        self._settle_answers(given)
-        design = Design(weights=given.weights, clusters=_cluster_codes(clusters, X, rows))
-        cells = Cells(self._settle_groups(given), given.numbers == self._side, design, constraint)
-        hidden = given.protected if self.blind else []
-        others = given.frame.drop(columns=hidden)
-        if others.empty:
-            raise InputError(
-                f"A blind rule reads no protected column, and X has {len(hidden)} feature(s), all protected."
-            )
-        seed = whole_number(self.random_state, "random_state", 0)
-        self._model = Wrapped(self.estimator, X, hidden, self.classes_, self._side, self.prefit, seed)
-        self._columns, self._read = list(given.frame.columns), TreeColumns(others)
-        usable, gain = self._model.fit(X, rows, self.classes_[given.numbers], design.weights, self._folds(cells))
-        cells, others = cells.take(usable), others.iloc[usable]
-        known = Known(self._read(others), gain, {name: groups.codes for name, groups in cells.groups.items()})
-        self._describe(cells, gain > 0, self._set_rule(known, cells), others)
-        self.estimator_ = self._model.estimator
-        self._record_columns(X, given.frame)
-        return self
-
-    def _settle_answers(self, given: inputs.Training) -> None:
+    def _settle_answers(self, given: Training, outcome: Any, constraint: str) -> None:
         self.classes_, names = given.classes, [label(value) for value in given.classes]
         if len(names) > 2:
             raise InputError(
@@ -232,63 +267,76 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
             )
         if np.bincount(given.numbers).min() < 2:
             raise InputError("One of the two labels has only 1 sample, and cross-validation takes at least 2.")
-        self._side = 1 if self.favourable is None else int(level_places(names, [label(self.favourable)])[0])
+        if self.favourable is None:
+            side = evident_side(self.classes_, outcome)
+        else:
+            side = int(level_places(names, [label(self.favourable)])[0])
+        if side is None and constraint == OPPORTUNITY:
+            raise which_is_favourable(self.classes_, "Equal opportunity is about the people who had that outcome.")
+        self._side, self._side_known = 1 if side is None else side, side is not None
         if self._side < 0:
             raise InputError(f"No row has the label {self.favourable!r}. Set favourable to one of {listing(names)}.")
         self.favourable_ = self.classes_[self._side]
 
-    def _settle_groups(self, given: inputs.Training) -> dict[str, pd.Categorical]:
-        inputs.check_bins(self.bins)
+    def _settle_groups(self, given: Training) -> dict[str, pd.Categorical]:
+        check_bins(self.bins)
         frame, protected = given.frame, given.protected
         if not protected:
             raise InputError("A repair compares groups, and no column is protected. Set protected to one or more.")
         bins = {require_column(frame, name): edges for name, edges in (self.bins or {}).items()}
-        self._edges = {name: bins[name] if name in bins else decide_edges(frame[name]) for name in protected}
-        self._kinds = {name: kind_of(frame[name]) for name in protected}
-        groups = {name: categorise(frame[name], self._edges[name]).remove_unused_categories() for name in protected}
-        for name, found in groups.items():
-            enforce("levels", len(found.categories), f"{name!r} has {len(found.categories):,} groups", "Merge some")
+        fitted = {name: fit_groups(frame[name], bins.get(name), None) for name in protected}
+        groups = {name: found for name, (_, found) in fitted.items()}
+        self._binnings = {} if self.blind else {name: binning for name, (binning, _) in fitted.items()}
         self._levels = {} if self.blind else {name: list(found.categories) for name, found in groups.items()}
         return groups
 
-    def _folds(self, cells: Cells) -> Folds:
-        folds = assign_folds(cells.truth, whole_number(self.cv, "cv", 2), self.random_state, cells.design.clusters)
-        return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+    def _folds(self, cells: Cells) -> Positions:
+        return assign_folds(cells.truth, whole_number(self.cv, "cv", 2), self.random_state, cells.design.clusters)
 
-    def _set_rule(self, known: Known, cells: Cells) -> np.ndarray:
-        """Set the shift on rows that no model saw, and return the answers that it gives them."""
-        families = [family for family in cells.families() if len(family.kept) > 1]
-        settings, folds = (cells, families, self._read, self.blind, self.random_state), self._folds(cells)
-        gain, membership = known.gain.copy(), np.zeros((len(known.gain), sum(len(f.kept) for f in families)))
-        with task("Estimating the groups", len(folds) + 1) as advance:
-            for seen, unseen in folds:
-                gain[unseen], membership[unseen] = Membership(known, seen, *settings)(known.take(unseen))
-                advance()
-            self._membership = Membership(known, np.arange(len(gain)), *settings)
-        self._shift = choose_shift(gain, membership, cells, families, self.max_gap)
-        return gain > membership @ self._shift
+    def _set_rule(self, known: Known, cells: Cells) -> tuple[Answers, Answers]:
+        """Set the shift on rows that no model saw, and return their answers without it and with it."""
 
-    def _describe(self, cells: Cells, before: np.ndarray, after: np.ndarray, others: pd.DataFrame) -> None:
-        families = cells.families()
-        self.rates_ = results.rate_table(cells, families, before, after)
-        self.gaps_ = results.gap_table(cells, families, before, after)
-        self.limit_met_ = bool((self.gaps_["after"] <= self.max_gap + 1e-12).all())
-        self.summary_ = results.summary(self.gaps_, cells, before, after)
-        self.cautions_ = results.limit_cautions(self.gaps_, self.rates_, self.max_gap)
-        self.cautions_ += results.levelling_cautions(cells, before, after) + self._model.cautions
+        def learn(rows: Positions) -> Membership:
+            return Membership(known, cells, rows, self.objective, self.blind, self.random_state)
+
+        def estimate(seen: Positions, unseen: Positions) -> Floats:
+            return np.column_stack(learn(seen)(known.take(unseen)))
+
+        found = cross_fit(estimate, self._folds(cells), "Estimating the groups")
+        gain, membership = found[:, 0], np.ascontiguousarray(found[:, 1:])
+        self._membership = learn(np.arange(len(gain)))
+        self._shift = choose_shift(gain, membership, cells, self.max_gap)
+        return gain > 0, gain > membership @ self._shift
+
+    def _describe(self, cells: Cells, before: Answers, free: Answers, after: Answers, others: pd.DataFrame) -> None:
+        answers = [repr(label(self.classes_[side])) for side in (1 - self._side, self._side)]
+        self.rates_, self.gaps_ = _rate_table(cells, before, after), _gap_table(cells, before, after)
+        self.cautions_ = cells.shortfalls(after, self.max_gap)
+        self.limit_met_ = not self.cautions_
+        self.summary_ = _summary(self.gaps_, cells, before, after, self.objective)
+        if not self.limit_met_:
+            self.summary_ += " The limit is not met."
+        if not beats_commonest(after, cells.truth, cells.design, self.objective):
+            bound = self._shift.any() and beats_commonest(free, cells.truth, cells.design, self.objective)
+            self.cautions_.insert(0, no_better(cells, answers, self.objective, "max_gap", bound))
+        self.cautions_ += cells.left_out() + self._model.cautions
+        if self._side_known and self._shift.any():
+            self.cautions_ += _levelling_cautions(cells, before if self.objective == ACCURACY else free, after)
         if self.blind and self._shift.any():
-            self.cautions_.append(results.proxy_caution(cells, others))
+            self.cautions_.append(_proxy_caution(cells, others))
 
     def _group_codes(self, values: pd.Series) -> np.ndarray:
         name = str(values.name)
-        found = categorise(convert(values, self._kinds[name]), self._edges[name])
+        found = self._binnings[name].categorise(values)
         return fitted_places(found, self._levels[name], name, "no limit covers them")
 
     def __sklearn_clone__(self) -> Self:
         # An ordinary clone would unfit a prefit estimator, inside every grid search.
         settings = self.get_params(deep=False)
-        kept = {"estimator": copy(self.estimator)} if self.prefit else {}
-        return type(self)(**{name: clone(value, safe=False) for name, value in settings.items()} | kept)
+        estimator = (copy if self.prefit or not hasattr(self.estimator, "get_params") else fresh)(
+            settings.pop("estimator")
+        )
+        return type(self)(estimator, **{name: clone(value, safe=False) for name, value in settings.items()})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -310,3 +358,76 @@ def _cluster_codes(clusters: ArrayLike | None, X: Any, rows: np.ndarray) -> np.n
     if np.shape(clusters) != (len(X),) or (codes := pd.factorize(np.asarray(clusters))[0]).min() < 0:
         raise InputError("clusters must name the cluster of each row of the table, with none missing.")
     return codes[rows]
+
+
+def _rate_table(cells: Cells, before: Answers, after: Answers) -> pd.DataFrame:
+    """A line for each rate of each group: attribute, rate, group, rows, before, after, low and high."""
+    parts = []
+    for attribute, rate, outcome, _ in cells.families:
+        old, new = (cells.rates(attribute, outcome, granted).reportable() for granted in (before, after))
+        names = {"attribute": attribute, "rate": rate, "group": cells.groups[attribute].categories}
+        parts.append(
+            pd.DataFrame(names | {"rows": new.rows.astype(int), "before": old.value} | new.columns("after", ""))
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+def _gap_table(cells: Cells, before: Answers, after: Answers) -> pd.DataFrame:
+    """A line for each rate of each attribute: the highest group's less that of `group`, the lowest."""
+    lines = []
+    for attribute, rate, outcome, _ in cells.families:
+        names = cells.groups[attribute].categories
+        old, new = (
+            widest_gap(cells.rates(attribute, outcome, granted).reportable(), names) for granted in (before, after)
+        )
+        lines.append((attribute, rate, new.group, old.value, new.value, new.low, new.high))
+    return pd.DataFrame(lines, columns=["attribute", "rate", "group", "before", "after", "low", "high"])
+
+
+def _summary(gaps: pd.DataFrame, cells: Cells, before: Answers, after: Answers, objective: str) -> str:
+    """The gaps and the accuracy, before and after."""
+    weights = cells.mass * worth(cells.truth, cells.mass, objective)
+    old, new = (np.average(granted == cells.truth, weights=weights) for granted in (before, after))
+    changes = [
+        f"the gap in {line.rate} by {line.attribute} goes from {100 * line.before:.1f} to {100 * line.after:.1f} points"
+        for line in gaps.dropna().itertuples()
+    ]
+    if not changes:
+        return f"There is {NOT_ENOUGH} to compare any two groups."
+    rows = f"On the {len(before):,} rows that set the rule"
+    return f"{rows}, {', '.join(changes)}, and {OBJECTIVES[objective]} goes from {old:.1%} to {new:.1%}."
+
+
+def _levelling_cautions(cells: Cells, before: Answers, after: Answers) -> list[Caution]:
+    """Where the gap was narrowed only by taking from the better off."""
+    cautions = []
+    for attribute, groups in cells.groups.items():
+        old, new = (cells.rates(attribute, None, granted).reportable().value for granted in (before, after))
+        change = np.nan_to_num(new - old)
+        if change.min() < -0.005 and change.max() < -TOKEN_RISE * change.min():
+            loser = groups.categories[change.argmin()]
+            most = "no group's rises" if change.max() <= 0 else f"no group's rises by over {100 * change.max():.1f}"
+            text = (
+                f"By {attribute}, the repair makes nobody better off as a group: the selection rate of "
+                f"{loser} falls by {-100 * change.min():.1f} points and {most}."
+            )
+            cautions.append(Caution(text, "levelling_down", [attribute], group=loser, fall=float(-change.min())))
+    return cautions
+
+
+def _proxy_caution(cells: Cells, others: pd.DataFrame) -> Caution:
+    """That a blind rule still tells the groups apart, and by which columns."""
+    levels = {name: categorise(values, decide_edges(values)).codes for name, values in others.items()}
+    strength = {
+        name: max(cramers_v(cross_counts(groups.codes, codes)) for groups in cells.groups.values())
+        for name, codes in levels.items()
+    }
+    proxies = [
+        name for name in sorted(strength, key=strength.__getitem__, reverse=True) if strength[name] >= LEAST_PROXY
+    ]
+    such_as = f", such as {name_some(proxies[:3])}" if proxies else ""
+    text = (
+        f"The repair does not read {' or '.join(cells.groups)}, but it works through proxies: it estimates each "
+        f"person's group from other columns{such_as}, and moves their cut-off by that estimate."
+    )
+    return Caution(text, "proxies", proxies)

@@ -109,7 +109,7 @@ def _mine(split: Split, mining: MiningSettings, device: Device) -> DAAR:
         if error.conditions < 2:
             raise
         return _mine(split, replace(mining, max_length=error.conditions), device)
-    model.label_encoder_ = split.sides.deserved
+    model.label_encoder_ = split.sides.right_answers
     return model
 
 

@@ -5,15 +5,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from fairlab._utils.frames import as_floats, kind_of, level_places
-from fairlab.io.convert import convert
+from fairlab._utils.frames import kind_of, level_places
+from fairlab.io.columns import convert
 from fairlab.rules import inputs
 from fairlab.rules.base import TableClassifier
+from fairlab.rules.parity import ACCURACY, checked_objective
 from fairlab.stats.estimates import Floats
-from fairlab.stats.trees import MOST_LEVELS, Trees
+from fairlab.stats.trees import Trees
+
+_LEAST_ROWS = 5
 
 
 class TrainingKinds:
@@ -21,7 +23,7 @@ class TrainingKinds:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._kinds = {name: kind_of(values) for name, values in frame.items() if values.nunique(dropna=False) > 1}
-        self._levels = {name: frame[name].cat.categories for name, kind in self._kinds.items() if kind == "category"}
+        self._levels = {name: _shared_levels(frame[name]) for name, kind in self._kinds.items() if kind == "category"}
         self.names = list(self._kinds)
 
     def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -32,48 +34,10 @@ class TrainingKinds:
         return pd.DataFrame(columns, index=range(len(frame)))
 
 
-class TreeColumns:
-    """A cleaned table as numbers: dates in days, categories as codes, and rare or unseen categories as missing."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self._kinds = {name: kind_of(values) for name, values in frame.items() if values.nunique(dropna=False) > 1}
-        self._levels = {
-            name: sorted(frame[name].cat.remove_unused_categories().value_counts().index[:MOST_LEVELS])
-            for name, kind in self._kinds.items()
-            if kind == "category"
-        }
-        self.names = list(self._kinds)
-        self.categorical = [place for place, name in enumerate(self.names) if name in self._levels]
-
-    def __call__(self, frame: pd.DataFrame) -> Floats:
-        # The spare last column keeps the trees working where no other is left.
-        matrix = np.zeros((len(frame), len(self.names) + 1))
-        for place, (name, kind) in enumerate(self._kinds.items()):
-            values = convert(frame[name], kind)
-            if kind == "category":
-                codes = np.append(level_places(self._levels[name], values.cat.categories), -1)[values.cat.codes]
-                matrix[:, place] = np.where(codes < 0, np.nan, codes)
-            else:
-                matrix[:, place] = as_floats(values)
-        return matrix
-
-
-def grow_trees(
-    matrix: Floats, labels: np.ndarray, weights: Floats | None, categorical: list[int], seed: int, quick: bool = False
-) -> HistGradientBoostingClassifier:
-    """Trees whose size follows the number of rows. `quick` ones take a third of the rounds in longer steps."""
-    trees = HistGradientBoostingClassifier(
-        learning_rate=0.25 if quick else 0.1,
-        max_iter=30 if quick else 100,
-        max_leaf_nodes=int(np.clip(len(labels) // 200, 3, 15 if quick else 31)),
-        l2_regularization=1,
-        categorical_features=categorical or None,
-        early_stopping=False,
-        random_state=seed,
-    )
-    # A column with no value at all in these rows cannot be binned.
-    matrix = np.where(np.isnan(matrix).all(axis=0), 0, matrix)
-    return trees.fit(matrix, labels, sample_weight=None if weights is None else weights / weights.mean())
+def _shared_levels(values: pd.Series) -> pd.Index:
+    """Trees can make no use of rarer levels, and a model that is handed on should name nobody."""
+    rows = values.value_counts(sort=False)
+    return values.cat.categories[rows.to_numpy() >= _LEAST_ROWS]
 
 
 class BoostedTrees(TableClassifier):
@@ -86,6 +50,8 @@ class BoostedTrees(TableClassifier):
     ----------
     ignore : str or list of str
         Columns that the trees do not read, such as the protected ones.
+    objective : {"accuracy", "balanced_accuracy"}
+        For balanced accuracy, `predict` gives the class whose probability most exceeds its share of the training rows.
     random_state : int, default 0
         Picks the rows that set the bins of a large table.
 
@@ -104,8 +70,9 @@ class BoostedTrees(TableClassifier):
     True
     """
 
-    def __init__(self, ignore: Any = (), *, random_state: int = 0) -> None:
+    def __init__(self, ignore: Any = (), *, objective: str = ACCURACY, random_state: int = 0) -> None:
         self.ignore = ignore
+        self.objective = objective
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
@@ -130,6 +97,8 @@ class BoostedTrees(TableClassifier):
         """
         given = inputs.training(X, y, self.ignore, sample_weight)
         self.classes_, self._columns = given.classes, list(given.frame.columns)
+        balanced = checked_objective(self.objective) != ACCURACY
+        self._shares = np.bincount(given.numbers, given.weights) if balanced else 1.0
         self._read = TrainingKinds(given.frame.drop(columns=given.protected))
         self._trees = Trees(self._read(given.frame), given.numbers, given.weights, seed=self.random_state)
         self._record_columns(X, given.frame)
@@ -158,7 +127,7 @@ class BoostedTrees(TableClassifier):
         return self._trees.predict_proba(self._read(frame))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class.
+        """The class that serves the objective best: for accuracy, the most probable.
 
         Parameters
         ----------
@@ -174,5 +143,5 @@ class BoostedTrees(TableClassifier):
         >>> fairlab.BoostedTrees().fit([[0], [1]] * 20, ["no", "yes"] * 20).predict([[1]]).tolist()
         ['yes']
         """
-        places = self.predict_proba(X).argmax(axis=1)
+        places = (self.predict_proba(X) / self._shares).argmax(axis=1)
         return self.classes_[places]

@@ -14,14 +14,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from fairlab._utils.frames import as_category, in_pandas, label, named_frame, require_column
-from fairlab._utils.progress import task
 from fairlab.errors import InputError
 from fairlab.models.adapter import Inputs, Outputs, Scores, Target, signature
 from fairlab.results import Caution
-from fairlab.stats.design import Floats
-
-# For each fold, the rows to learn from and the rows to score.
-Folds = list[tuple[np.ndarray, np.ndarray]]
+from fairlab.stats.crossfit import cross_fit
+from fairlab.stats.estimates import Floats, Positions
 
 
 class Wrapped:
@@ -54,7 +51,7 @@ class Wrapped:
         frame, self._named = _frame(X), hasattr(X, "columns")
         # By text name, the table's own name for each column.
         self._names = dict(zip(frame.columns, X.columns if self._named else frame.columns, strict=True))
-        self._usual = {name: frame[name].iloc[[_most_common(frame[name])]] for name in hidden}
+        self._usual = {name: _usual_value(frame[name]) for name in hidden}
         self._held = {name: pd.Series([0]) for name in hidden}
         if self.prefit:
             self._outputs = Outputs(estimator, self._target, meaning)
@@ -66,7 +63,7 @@ class Wrapped:
             self._held = {name: value for name, value in self._usual.items() if name in self._inputs.taken}
 
     def fit(
-        self, X: Any, rows: np.ndarray, y: np.ndarray, weights: Floats | None, folds: Folds
+        self, X: Any, rows: np.ndarray, y: np.ndarray, weights: Floats | None, folds: Positions
     ) -> tuple[np.ndarray, Floats]:
         """Fit to these `rows` of X, unless it is fitted. Returns which of them can set a rule, and their gains."""
         usable = np.arange(len(y))
@@ -120,21 +117,27 @@ class Wrapped:
             return self._fit_all(X, rows, y, weights)
         return shown
 
-    def _cross_fit(self, shown: Any, y: np.ndarray, weights: Floats | None, folds: Folds) -> tuple[np.ndarray, Floats]:
+    def _cross_fit(
+        self, shown: Any, y: np.ndarray, weights: Floats | None, folds: Positions
+    ) -> tuple[np.ndarray, Floats]:
         """Rows, with their answers and under those their scores, from fits that did not see them."""
-        found = np.zeros((2, len(y)))
-        with task("Fitting the estimator", len(folds)) as advance:
-            for seen, unseen in folds:
-                part = fit_weighted(
-                    self.estimator, _rows(shown, seen), y[seen], None if weights is None else weights[seen]
-                )
-                found[:, unseen] = self._ask(part, _rows(shown, unseen))
-                if is_coarse(found[1, unseen]):
-                    # Another fit would have other blocks, and a rule set on these would not carry over to it.
-                    self.estimator = part
-                    return unseen, found[:, unseen]
-                advance()
-        return np.arange(len(y)), found
+
+        def ask(seen: Positions, unseen: Positions) -> Floats:
+            part = fit_weighted(self.estimator, _rows(shown, seen), y[seen], None if weights is None else weights[seen])
+            found = np.column_stack(self._ask(part, _rows(shown, unseen)))
+            if is_coarse(found[:, 1]):
+                raise _Coarse(part, unseen, found)
+            return found
+
+        try:
+            return np.arange(len(y)), cross_fit(ask, folds, "Fitting the estimator").T
+        except _Coarse as coarse:
+            self.estimator, unseen, found = coarse.args
+            return unseen, found.T
+
+
+class _Coarse(Exception):
+    """A fold's scores lie in blocks. Another fit would have other blocks, so the rule is set for this one alone."""
 
 
 def is_coarse(scores: Floats) -> bool:
@@ -177,10 +180,11 @@ def _frame(X: Any) -> pd.DataFrame:
     return named_frame(X if hasattr(X, "columns") or isinstance(X, list) else np.asarray(X))
 
 
-def _most_common(values: pd.Series) -> int:
-    """The position of a row that has the most common value."""
+def _usual_value(values: pd.Series) -> pd.Series:
+    """The most common value, in the column's own type and without its row's id."""
     codes = pd.factorize(as_category(values))[0]
-    return int(np.argmax(codes == np.bincount(codes[codes >= 0], minlength=1).argmax()))
+    place = np.argmax(codes == np.bincount(codes[codes >= 0], minlength=1).argmax())
+    return values.iloc[[place]].reset_index(drop=True)
 
 
 def _rows(shown: Any, rows: np.ndarray) -> Any:

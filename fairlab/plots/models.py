@@ -6,17 +6,13 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from fairlab.models.candidates import AWARE, BLIND, OWN, RULES, TREES
+from fairlab.models.candidates import AWARE, BLIND, OWN, RATES, RULES, TREES
 from fairlab.models.tradeoff import CONSTANT, SCORECARD, frontier
 from fairlab.plots import style
 from fairlab.plots.lines import on_lines
+from fairlab.rules.parity import points
 
-MEASURES = {"accuracy": "Accuracy", "balanced": "Balanced accuracy"}
-RATES = {
-    "demographic_parity": "favourable answers",
-    "equal_opportunity": "true positive rate",
-    "equalized_odds": "true or false positive rate",
-}
+_TITLES = {"accuracy": "Accuracy", "balanced": "Balanced accuracy"}
 # The shapes tell the kinds apart without the colours.
 MARKS = {
     RULES: ("circle", style.PALETTE[4]),
@@ -40,7 +36,7 @@ def model_dots(table: pd.DataFrame, measure: str) -> hv.Points:
         "model": table["model"].to_numpy(dtype=object),
         "marker": [MARKS[kind][0] for kind in table["kind"]],
         "colour": colours,
-        "filled": np.where(table["constant"], 0.05, 1),
+        "filled": np.where(table["useful"], 1, 0.05),
         "size": np.where(table["kind"] == RULES, 9, 15),
         "score": _intervals(table, measure, "%"),
         "gap": _intervals(table, "gap", " points"),
@@ -52,23 +48,36 @@ def model_dots(table: pd.DataFrame, measure: str) -> hv.Points:
         fill_alpha="filled",
         size="size",
         line_width=1.5,
-        hover_tooltips=[("model", "@model"), (MEASURES[measure].lower(), "@score"), ("gap", "@gap")],
+        hover_tooltips=[("model", "@model"), (_TITLES[measure].lower(), "@score"), ("gap", "@gap")],
         tools=["tap"],
         hooks=[_plain_selection],
     )
 
 
 def models_plot(
-    table: pd.DataFrame, dots: hv.Points, attribute: str, constraint: str, measure: str, picked: str | None
+    table: pd.DataFrame,
+    dots: hv.Points,
+    attribute: str,
+    constraint: str,
+    limit: float,
+    measure: str,
+    picked: str | None,
 ) -> hv.Overlay:
-    """`dots` over 95% intervals, with the best rules joined by a line and a ring round the `picked` model."""
+    """`dots` over 95% intervals and the band within the `limit`, with a ring round the `picked` model.
+
+    A line joins the best rules.
+    """
     table = table.dropna(subset=["gap", measure])
     best = frontier(table[table["kind"] == RULES], measure)
     barred = table[(table["kind"] != RULES) | table.index.isin(best.index) | (table["model"] == picked)]
     across = barred[["gap_low", measure, "gap_high", measure]].to_numpy()
     upright = barred[["gap", f"{measure}_low", "gap", f"{measure}_high"]].to_numpy()
     line, ring = (100 * part[["gap", measure]].to_numpy() for part in (best, table[table["model"] == picked]))
+    top = 100 * barred[f"{measure}_high"].max()
     layers = [
+        hv.VSpan(0, 100 * limit).opts(color=style.ACCENT, alpha=0.1, line_alpha=0, apply_ranges=True),
+        hv.VLine(100 * limit).opts(color=style.ACCENT, line_dash="dashed", line_width=1.5),
+        hv.Text(100 * limit, top, f" limit: {points(limit)}", fontsize=9, halign="left").opts(text_color=style.ACCENT),
         hv.Segments(100 * np.vstack([across, upright]), _ENDS).opts(color=style.MUTED, alpha=0.55),
         # Not a Curve: in a notebook the browser sends a line's colour back in a form that Bokeh then refuses.
         hv.Segments(np.hstack([line[:-1], line[1:]]), _ENDS).opts(color=MARKS[RULES][1], line_width=1.5),
@@ -82,7 +91,7 @@ def models_plot(
     ]
     settings: dict[str, Any] = {
         "xlabel": style.label(f"Gap in {RATES[constraint]} by {attribute}, in points (left is more even)"),
-        "ylabel": f"{MEASURES[measure]}, %",
+        "ylabel": f"{_TITLES[measure]}, %",
         "legend_position": "top",
         "legend_cols": 3,
         "legend_opts": {

@@ -1,32 +1,60 @@
-"""A few rules with whole points and one cut-off, fitted for accuracy under a limit on DS."""
+"""A few rules with whole points and one cut-off, fitted under a limit on the gap between groups."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import ArrayLike
-from scipy.special import expit
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, log_expit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fairlab._utils.arguments import choice, several
 from fairlab._utils.devices import Device, resolve_device
 from fairlab._utils.display import as_html
-from fairlab._utils.frames import label, listing, matching_levels, require_column
+from fairlab._utils.frames import counted, label, listing, matching_levels, require_column
+from fairlab.data.binning import Binning
+from fairlab.data.labels import Words
+from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all, whole_number
-from fairlab.mining.conditions import match
-from fairlab.rules import inputs, scorecard_review
-from fairlab.rules.base import TableClassifier
-from fairlab.rules.scorecard_fit import Rows, card_items, directions_of, fit_card
+from fairlab.mining.items import Condition, Items, match
+from fairlab.mining.lattice import proxy_scores
+from fairlab.results import Caution
+from fairlab.rules.base import TableClassifier, check_bins, prediction_frame, training
+from fairlab.rules.parity import (
+    ACCURACY,
+    MAX_GAP,
+    OPPORTUNITY,
+    PARITY,
+    Cells,
+    beats_commonest,
+    checked_constraint,
+    checked_objective,
+    evident_side,
+    fit_groups,
+    no_better,
+    which_is_favourable,
+)
+from fairlab.rules.scorecard_fit import MIN_MATCHES, Card, card_items, directions_of, fit_card, pose
+from fairlab.rules.scores import widest_gap
 from fairlab.rules.settings import ScorecardSettings, check_numbers
+from fairlab.stats.estimates import MIN_ROWS, Design
+
+GAP_COLUMNS = ["attribute", "ds", "worst_gap", "low", "high", "group", "reference"]
+# A group next to never meets a rule if it does so at under this share of the others' rate.
+NEXT_TO_NEVER = 0.05
 
 
 class Scorecard(TableClassifier):
     """Add up the points of the rules that a row meets; a total of `cutoff_` or more gets the favourable answer.
 
     The protected columns are needed to fit, and are never read to predict. A card meets its limit partly through
-    proxies for a group, so read the rules with a high `proxy` and those that run `against_evidence`.
+    proxies for a group, so read the rules with a high `proxy`.
 
     Parameters
     ----------
@@ -35,18 +63,24 @@ class Scorecard(TableClassifier):
     max_rules : int, default 25
         The most rules on the card. Each has one to three conditions and at most 20 points, plus or minus.
     max_ds : float, default 0.02
-        The most DS on each protected attribute, which always holds on the training rows. So that it tends to hold on
-        new rows too, the fit aims one standard error lower, by at most a quarter of it. 1 sets no limit.
+        The most DS on each protected attribute, which always holds on the training rows. The fit aims lower, by a
+        margin that follows the groups' noise, so that it is likely to hold on new rows too. 1 sets no limit.
     worst_group : bool, default False
         DS is a mean over groups, in which one badly treated group can hide. With True, `max_ds` also limits the worst
         group's gap: the highest group's favourable rate less the lowest's.
-    monotone : bool or dict, default False
-        With True, a larger number or a later date moves the total one way only: the way in which that column goes
-        with the outcome in the training rows. A dict such as {"income": 1, "debt": -1} names the columns and their
-        directions, with True for a column's own and 0 for none.
+    constraint : {"demographic_parity", "equal_opportunity", "equalized_odds"}
+        Which rates are limited, as for `FairPostprocessor`. A limit on error rates is always on the worst gap.
+    objective : {"accuracy", "balanced_accuracy"}
+        What the card makes the most of. Balanced accuracy counts both outcomes equally, which suits a rare one.
+    monotone : bool or dict, default True
+        With True, no rule's points go against its own evidence, and a larger number or a later date moves the total
+        one way only: the way in which that column goes with the outcome in the training rows. A dict such as
+        {"income": 1, "debt": -1} names the columns that are held to a direction, with True for a column's own and 0
+        for none. False frees the rules from their evidence too.
     favourable : label or list of labels, optional
-        What points count towards; of two labels, the last in sorted order by default. With more than two classes
-        the answers are the favourable label and "not" that label.
+        What points count towards. By default it is read from words such as "approved" and "denied", or is 1, true or
+        yes. Where the labels do not say, points count towards the last, and `reasons` and equal opportunity ask.
+        With more than two classes the answers are the favourable label and "not" that label.
     bins : dict, optional
         Inner edges by column, such as {"age": [25, 60]}. They set the groups of a numeric protected attribute
         (quartiles otherwise), and the thresholds that rules may use for any other column.
@@ -59,43 +93,44 @@ class Scorecard(TableClassifier):
     ----------
     rules_ : DataFrame
         By falling points: rule, points, rows (the training rows that meet it), proxy (its proxy score), rate and
-        others_rate (the favourable share among those rows and among the rest), and against_evidence (the points
-        reward what goes with the unfavourable outcome, or the reverse).
+        others_rate (the favourable share among those rows and among the rest), against_evidence (the points
+        reward what goes with the unfavourable outcome, or the reverse), and excludes (a group that next to never
+        meets the rule, or "").
     cutoff_ : int
         The least total that gets the favourable answer.
     gaps_ : DataFrame
         On the training rows, for each attribute: ds, and worst_gap, by which `group` falls behind `reference`.
+    limit_met_ : bool
+        Whether the groups are large enough for the limit to be likely to hold on new rows.
     directions_ : dict
         For each monotone column, 1 if more never lowers the total and -1 if more never raises it.
     favourable_ : label
         The favourable answer.
     classes_ : ndarray
         The two answers.
-    cautions_ : list of str
-        What could mislead: nearly constant answers, rules against their evidence, a group that DS hides, groups too
-        small to limit.
+    cautions_ : list of Caution
+        What could mislead: a card no better than the commonest answer, a limit that may not hold on new rows, rules
+        that stand in for a group or run against their evidence, a group that DS hides, groups too small to limit.
 
     Examples
     --------
     >>> import pandas as pd
     >>> from fairlab import Scorecard
-    >>> X = pd.DataFrame({"sex": ["f", "f", "m", "m"] * 20, "debts": [0, 3] * 40})
-    >>> card = Scorecard(["sex"], favourable="lend", monotone=True).fit(X, ["lend", "refuse"] * 40)
+    >>> X = pd.DataFrame({"sex": ["f", "f", "m", "m"] * 2_000, "debts": [0, 3] * 4_000})
+    >>> card = Scorecard(["sex"], favourable="lend", max_ds=0.05).fit(X, ["lend", "refuse"] * 4_000)
     >>> card.directions_, card.gaps_["worst_gap"].tolist()
     ({'debts': -1}, [0.0])
     """
-
-    # A card that was pickled before these settings existed was fitted without them.
-    monotone: bool | Mapping[Any, int] = False
-    worst_group = False
 
     def __init__(
         self,
         protected: Any = (),
         *,
         max_rules: int = ScorecardSettings.max_rules,
-        max_ds: float = ScorecardSettings.max_ds,
+        max_ds: float = MAX_GAP,
         worst_group: bool = ScorecardSettings.worst_group,
+        constraint: str = PARITY,
+        objective: str = ACCURACY,
         monotone: bool | Mapping[Any, int] = ScorecardSettings.monotone,
         favourable: Any = None,
         bins: Mapping[Any, Sequence[Any]] | None = None,
@@ -106,6 +141,8 @@ class Scorecard(TableClassifier):
         self.max_rules = max_rules
         self.max_ds = max_ds
         self.worst_group = worst_group
+        self.constraint = constraint
+        self.objective = objective
         self.monotone = monotone
         self.favourable = favourable
         self.bins = bins
@@ -135,7 +172,30 @@ class Scorecard(TableClassifier):
         >>> len(Scorecard().fit([["high"], ["low"]], [True, False], sample_weight=[30, 50]).rules_)
         1
         """
-        warn_all(self._fit(X, y, sample_weight).cautions_)
+        check_numbers(self)
+        constraint, objective = checked_constraint(self.constraint), checked_objective(self.objective)
+        worst_group = choice("worst_group", self.worst_group, (False, True)) or constraint != PARITY
+        check_bins(self.bins)
+        device, given = resolve_device(self.device), training(X, y, self.protected, sample_weight)
+        features = given.frame.drop(columns=given.protected)
+        if features.empty:
+            raise InputError("Every column is protected, and a scorecard reads none of those. Add other columns.")
+        bins = {require_column(given.frame, name): edges for name, edges in (self.bins or {}).items()}
+        favourable = self._settle_answers(given.classes, getattr(y, "name", None))[given.numbers]
+        if constraint == OPPORTUNITY and not self._side_known:
+            raise which_is_favourable(self.classes_, "Equal opportunity is about the people who had that outcome.")
+        groups = {name: fit_groups(given.frame[name], bins.get(name), given.weights)[1] for name in given.protected}
+        cells = Cells(groups, favourable, Design(counts=given.weights), constraint)
+        self.directions_ = directions_of(features, self.monotone, favourable, cells.mass)
+        items = card_items(features, bins, self.directions_, given.weights)
+        problem, codes = pose(cells, objective, self.max_ds, worst_group, device), items.codes(features)
+        by_evidence = isinstance(self.monotone, Mapping) or bool(self.monotone)
+        card = fit_card(problem, items, codes, self.directions_, by_evidence, self.max_rules, self.random_state)
+        self._items, self._rules = _without_rare_values(items, codes, card.rules)
+        self._describe(card, cells, worst_group)
+        self._columns = list(given.frame.columns)
+        self._record_columns(X, given.frame)
+        warn_all(self.cautions_)
         if self._merged:
             message = (
                 f"The labels have more than two classes, so the card answers {listing(self.classes_)}. Its own score "
@@ -163,7 +223,7 @@ class Scorecard(TableClassifier):
         >>> (card.total_points([["high"], ["low"]]) >= card.cutoff_).tolist()
         [True, False]
         """
-        return self._matches(X) @ self.rules_["points"].to_numpy()
+        return self.applies(X) @ self.rules_["points"].to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         """The favourable answer where the total reaches `cutoff_`, and the other answer elsewhere.
@@ -209,7 +269,10 @@ class Scorecard(TableClassifier):
         return np.column_stack([1 - probability, probability] if self._favourable else [probability, 1 - probability])
 
     def reasons(self, X: Any, most: int = 3) -> pd.DataFrame:
-        """The rules that cost each refused row most: penalties that apply to it, and rewards that it misses.
+        """Where each refused row falls furthest short of the people who got the favourable answer in training.
+
+        Rules on the same columns are weighed together, so a doctorate is not faulted for being no master's degree.
+        A reward that some group cannot earn, such as one for being a wife, is nobody's reason.
 
         Parameters
         ----------
@@ -220,7 +283,7 @@ class Scorecard(TableClassifier):
         Returns
         -------
         DataFrame
-            A line for each reason, under its row's index and dearest first: the `rule`, its `points`, whether it
+            A line for each reason, under its row's index and weightiest first: the `rule`, its `points`, whether it
             `applies`, and the `reason` in words. A row that gets the favourable answer has no line.
 
         Examples
@@ -232,16 +295,100 @@ class Scorecard(TableClassifier):
                     rule  applies
         0  arrears = yes     True
         """
-        matches = self._matches(X)
+        matches = self.applies(X)
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(matches))
-        return scorecard_review.reasons(self.rules_, self.cutoff_, matches, index, whole_number(most, "most"))
+        if not self._side_known:
+            raise which_is_favourable(self.classes_, "Reasons are given to those who get the other.")
+        refused = np.flatnonzero(matches @ self.rules_["points"].to_numpy() < self.cutoff_)
+        row, rule = self._shortfalls(matches[refused], whole_number(most, "most"))
+        table = self.rules_[["rule", "points"]].assign(applies=lambda rules: rules["points"] < 0)
+        words = pd.array(list(map(reason_text, table["rule"], table["points"])), dtype="str")
+        return table.assign(reason=words).iloc[rule].set_axis(index[refused[row]])
+
+    def _shortfalls(self, matches: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the rule of each reason: the rule that costs most, in each set of columns that falls short."""
+        lost = (self._usual - matches) * self.rules_["points"].to_numpy()
+        sets, found = pd.factorize(pd.Series([frozenset(part.column for part in rule) for rule in self._rules]))
+        short, worst = np.zeros((len(lost), len(found))), np.zeros((len(lost), len(found)), dtype=int)
+        for place in range(len(found)):
+            (own,) = np.nonzero(sets == place)
+            short[:, place], worst[:, place] = lost[:, own].sum(1), own[lost[:, own].argmax(1)]
+        order = np.argsort(-short, axis=1, stable=True)[:, :most]
+        row, rank = np.nonzero(np.take_along_axis(short, order, axis=1) > 1e-9)
+        return row, worst[row, order[row, rank]]
+
+    def instruction(self) -> str:
+        """How to apply the card by hand.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> from fairlab import Scorecard
+        >>> Scorecard().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).instruction().partition(";")[2]
+        " otherwise answer 'reject'."
+        """
+        no, yes = self._answers
+        if not self._rules:
+            return f"The card has no rules: answer {yes if self.cutoff_ <= 0 else no} for everyone."
+        return (
+            f"Add the points of every rule that applies. If the total is {self.cutoff_} or more, answer {yes}; "
+            f"otherwise answer {no}."
+        )
+
+    def applies(self, X: Any) -> np.ndarray:
+        """Which rules each row meets.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of bool, shape (rows, rules)
+            In the order of `rules_`.
+
+        Examples
+        --------
+        >>> from fairlab import Scorecard
+        >>> Scorecard().fit([["high"], ["low"], ["low"]] * 20, [1, 0, 0] * 20).applies([["high"], ["low"]]).tolist()
+        [[True], [False]]
+        """
+        frame = prediction_frame("Scorecard", X, self._columns, self.columns_read_)
+        return match(self._rules, self._items.codes(frame))
+
+    def worded_rules(self, spec: Spec | Words) -> pd.DataFrame:
+        """`rules_` in plain words, with a Spec's labels for the columns and their values.
+
+        Parameters
+        ----------
+        spec : Spec
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from fairlab import Scorecard, Spec
+        >>> X = pd.DataFrame({"dti": [0.2, 0.2, 0.6] * 20})
+        >>> Scorecard().fit(X, X["dti"] < 0.5).worded_rules(Spec("lent", labels={"dti": "debt to income"}))["rule"][0]
+        'debt to income over 0.2'
+        """
+        words = spec if isinstance(spec, Words) else Words.of(spec)
+        rules = [" and ".join(words.condition(*self._items.parts(part)) for part in rule) for rule in self._rules]
+        groups = [words.group(*group) if group else "" for group in self._excluded]
+        return self.rules_.assign(rule=pd.array(rules, dtype="str"), excludes=pd.array(groups, dtype="str"))
 
     def __str__(self) -> str:
         if not hasattr(self, "rules_"):
             return repr(self)
         lines = [f"{points:+6d}  {rule}" for rule, points in self.rules_[["rule", "points"]].itertuples(False)]
-        gaps = scorecard_review.gap_sentences(self.gaps_) if hasattr(self, "gaps_") else []
-        return "\n".join([self._instruction(), *(["points  rule", *lines] if lines else []), *gaps, *self.cautions_])
+        gaps = map(_gap_sentence, self.gaps_.itertuples())
+        return "\n".join([self.instruction(), *(["points  rule", *lines] if lines else []), *gaps, *self.cautions_])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -252,60 +399,40 @@ class Scorecard(TableClassifier):
         return as_html(str(self), preformatted=True)
 
     @property
+    def columns_read_(self) -> list[str]:
+        """The columns that the rules read, in the table's order."""
+        check_is_fitted(self)
+        used = {condition.column for rule in self._rules for condition in rule}
+        return [name for place, name in enumerate(self._items.binnings) if place in used]
+
+    @property
     def _answers(self) -> list[str]:
         """The unfavourable and the favourable answer, quoted."""
         return [repr(label(self.classes_[side])) for side in (1 - self._favourable, self._favourable)]
 
-    def _instruction(self) -> str:
-        no, yes = self._answers
-        if not self._rules:
-            return f"The card has no rules: answer {yes if self.cutoff_ <= 0 else no} for everyone."
-        return (
-            f"Add the points of every rule that applies. If the total is {self.cutoff_} or more, answer {yes}; "
-            f"otherwise answer {no}."
-        )
-
     def _is_right(self, answers: np.ndarray, labels: pd.Series) -> np.ndarray:
         return (answers == self.favourable_) == labels.isin(self._wanted).to_numpy()
 
-    def _matches(self, X: Any) -> np.ndarray:
-        """(rows, rules): which rules apply."""
-        check_is_fitted(self)
-        names = list(self._items.levels)
-        needed = sorted({names[condition.column] for rule in self._rules for condition in rule})
-        frame = inputs.prediction_frame("Scorecard", X, self._columns, needed)
-        return match(self._rules, self._items.codes(frame))
+    def _describe(self, card: Card, cells: Cells, worst_group: bool) -> None:
+        granted, everyone = card.totals >= card.cutoff, replace(cells, constraint=PARITY)
+        self.cutoff_, self._slope, self._excluded = card.cutoff, _slope(card, cells), _excluded_groups(card, everyone)
+        self.rules_, self.gaps_ = _rule_table(card, everyone), _training_gaps(granted, everyone)
+        self.rules_["excludes"] = pd.array([" = ".join(group) for group in self._excluded], dtype="str")
+        self._usual = _usual_matches(card, cells, self.rules_)
+        self.cautions_ = cells.shortfalls(granted, self.max_ds, typical=not worst_group)
+        self.limit_met_ = not self.cautions_
+        if not beats_commonest(granted, cells.truth, cells.design, self.objective):
+            self.cautions_ = [no_better(cells, self._answers, self.objective, "max_ds", card.held_back)]
+        self.cautions_ += rule_cautions(self.rules_) + cells.left_out()
+        for line in self.gaps_[(self.gaps_["low"] > self.max_ds) & (not worst_group)].itertuples():
+            text = (
+                f"DS by {line.attribute} is a mean over groups, and hides that {line.group} gets {self._answers[1]} "
+                f"{100 * line.worst_gap:.1f} points less often than {line.reference}. Set worst_group=True to limit "
+                "that gap."
+            )
+            self.cautions_.append(Caution(text, "hidden_group", [line.attribute], group=line.group))
 
-    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: pd.DataFrame | None = None) -> Self:
-        """`fit` without its warnings, for callers that show their own cautions and may have formed the `groups`."""
-        check_numbers(self)
-        choice("worst_group", self.worst_group, (False, True))
-        inputs.check_bins(self.bins)
-        device, given = resolve_device(self.device), inputs.training(X, y, self.protected, sample_weight)
-        features = given.frame.drop(columns=given.protected)
-        if features.empty:
-            raise InputError("Every column is protected, and a scorecard reads none of those. Add other columns.")
-        bins = {require_column(given.frame, name): edges for name, edges in (self.bins or {}).items()}
-        favourable = self._settle_answers(given.classes)[given.numbers]
-        if groups is None:
-            rows = Rows.of(given.frame[given.protected], bins, favourable, given.weights)
-        else:
-            rows = Rows.of(groups[given.used], {}, favourable, given.weights)
-        self.directions_ = directions_of(features, self.monotone, rows.favourable, rows.weights)
-        self._items = card_items(features, bins, self.directions_, given.weights)
-        settings = ScorecardSettings(self.max_rules, self.max_ds, worst_group=self.worst_group)
-        codes = self._items.codes(features)
-        card = fit_card(rows, self._items, codes, self.directions_, settings, self.random_state, device)
-
-        self._rules, self.cutoff_, self._slope = card.rules, card.cutoff, scorecard_review.slope(card, rows)
-        self.gaps_ = scorecard_review.training_gaps(card, rows)
-        self.rules_ = scorecard_review.rule_table(card, rows)
-        self.cautions_ = scorecard_review.cautions(card, rows, self.rules_, self.gaps_, self._answers, self.max_ds)
-        self._columns = list(given.frame.columns)
-        self._record_columns(X, given.frame)
-        return self
-
-    def _settle_answers(self, classes: np.ndarray) -> np.ndarray:
+    def _settle_answers(self, classes: np.ndarray, outcome: Any) -> np.ndarray:
         """Set the two answers, and return which classes are favourable."""
         names = [label(value) for value in classes]
         if self.favourable is None and len(classes) > 2:
@@ -313,7 +440,9 @@ class Scorecard(TableClassifier):
                 f"Only binary classification is supported. Set favourable to one or more of {listing(names)}."
             )
         wanted = np.zeros(len(classes), dtype=bool)
-        for value in [classes[-1]] if self.favourable is None else several(self.favourable):
+        side = evident_side(classes, outcome) if self.favourable is None else -1
+        self._side_known = side is not None
+        for value in [classes[-1 if side is None else side]] if self.favourable is None else several(self.favourable):
             found = [label(value)] if label(value) in names else matching_levels(names, value)
             if not found:
                 raise InputError(f"No row has the label {label(value)!r}. Set favourable to one of {listing(names)}.")
@@ -329,3 +458,121 @@ class Scorecard(TableClassifier):
             self.classes_, self._favourable = np.array(answers, dtype=object), 1
         self.favourable_ = self.classes_[self._favourable]
         return wanted
+
+
+def _rule_table(card: Card, cells: Cells) -> pd.DataFrame:
+    """`Scorecard.rules_`. The `cells` are those of demographic parity."""
+    weighted, members = card.matches * cells.mass[:, None], cells.members()
+    rows, hits, total = weighted.sum(0), cells.truth @ weighted, cells.mass.sum()
+    rate, others_rate = hits / rows, (cells.truth @ cells.mass - hits) / (total - rows)
+    in_groups, sizes = (members @ weighted).T, members @ cells.mass
+    proxy = proxy_scores(*map(torch.from_numpy, (in_groups, rows, sizes)), total).nan_to_num(0).numpy()
+    return pd.DataFrame(
+        {
+            "rule": pd.array([" and ".join(condition.text for condition in rule) for rule in card.rules], dtype="str"),
+            "points": card.points,
+            "rows": rows.round().astype(np.int64),
+            "proxy": proxy.max(1) if len(sizes) else np.nan,
+            "rate": rate,
+            "others_rate": others_rate,
+            "against_evidence": card.points * (rate - others_rate) < 0,
+        }
+    )
+
+
+def _excluded_groups(card: Card, cells: Cells) -> list[tuple[str, ...]]:
+    """For each rule, the attribute and name of the largest group that next to never meets it, if there is one."""
+    weighted, members = card.matches * cells.mass[:, None], cells.members()
+    inside, sizes = (members @ weighted).T, members @ cells.mass
+    expected = sizes * (weighted.sum(0)[:, None] - inside) / (cells.mass.sum() - sizes)
+    absent = np.where((expected >= MIN_ROWS) & (inside < NEXT_TO_NEVER * expected), sizes, 0)
+    groups = [(name, group) for name, _, _, kept in cells.limited for group in cells.groups[name].categories[kept]]
+    return [groups[line.argmax()] if line.any() else () for line in absent]
+
+
+def _without_rare_values(
+    items: Items, codes: np.ndarray, rules: list[list[Condition]]
+) -> tuple[Items, list[list[Condition]]]:
+    """The items and the rules, less unused columns and rare categories: a card that is handed on names nobody."""
+    used = {item for rule in rules for condition in rule for item in condition.items}
+    read = {items.pairs[item][0] for item in used}
+    common = np.bincount(codes.ravel(), minlength=len(items)) >= MIN_MATCHES
+    kept = [
+        name in read and (items.binnings[name].kind != "category" or common[item] or item in used)
+        for item, (name, _) in enumerate(items.pairs)
+    ]
+    levels: dict[str, list[str]] = {name: [] for name in items.levels}
+    for name, level in compress(items.pairs, kept):
+        levels[name].append(level)
+    binnings = {
+        name: replace(old, levels=levels[name]) if name in read else Binning([]) for name, old in items.binnings.items()
+    }
+    place = np.cumsum([0, *kept]).tolist()
+    rules = [[replace(c, items=range(place[c.items.start], place[c.items.stop])) for c in rule] for rule in rules]
+    return Items(binnings), rules
+
+
+def _usual_matches(card: Card, cells: Cells, rules: pd.DataFrame) -> np.ndarray:
+    """For each rule, the share that meets it of those who get the favourable answer without a reward closed to others.
+
+    Their mean total reaches the cut-off, so every refused row falls short of them somewhere.
+    """
+    granted = card.totals >= card.cutoff
+    closed = ((rules["excludes"] != "") & (rules["points"] > 0)).to_numpy()
+    openly = granted & ~card.matches[:, closed].any(1)
+    mass = cells.mass * (openly if openly.any() else granted)
+    return mass @ card.matches / max(mass.sum(), 1e-300)
+
+
+def _slope(card: Card, cells: Cells) -> float:
+    """The log odds of the favourable outcome that one point is worth."""
+    margins, places = np.unique((card.totals - card.cutoff + 0.5) * (2 * cells.truth - 1), return_inverse=True)
+    weights = np.bincount(places, cells.mass)
+    return minimize_scalar(lambda slope: -weights @ log_expit(slope * margins), bounds=(1e-3, 10)).x
+
+
+def _training_gaps(granted: np.ndarray, cells: Cells) -> pd.DataFrame:
+    """`Scorecard.gaps_`."""
+    lines = []
+    for attribute, _, _, kept in cells.limited:
+        rates = cells.rates(attribute, None, granted).reportable()
+        inside, sizes = rates.value[kept], rates.rows[kept]
+        outside = (cells.mass @ granted - inside * sizes) / (cells.mass.sum() - sizes)
+        worst = widest_gap(rates, cells.groups[attribute].categories)
+        lines.append((attribute, np.abs(inside - outside).mean(), *worst))
+    return pd.DataFrame(lines, columns=GAP_COLUMNS)
+
+
+def _gap_sentence(line: Any) -> str:
+    worst = f"; the worst gap is {line.worst_gap:.3f}, {line.group} behind {line.reference}" if line.worst_gap else ""
+    return f"On the training rows DS by {line.attribute} is {line.ds:.3f}{worst}."
+
+
+def reason_text(rule: str, points: int) -> str:
+    """Why a rule costs a row points: it is a reward that the row misses, or a penalty that applies."""
+    return f"{'Misses' if points > 0 else 'Loses'} {counted(abs(points), 'point')} for {rule}"
+
+
+def rule_cautions(rules: pd.DataFrame) -> list[Caution]:
+    """The rules of `Scorecard.rules_` that stand in for a group or run against their evidence, with the starkest."""
+    found = []
+
+    def worth(rule: pd.Series) -> str:
+        return f"{rule['rule']} {'earns' if rule['points'] > 0 else 'costs'} {counted(abs(rule['points']), 'point')}"
+
+    if len(closed := rules[rules["excludes"] != ""]):
+        worst = closed.loc[(closed["points"].abs() * closed["rows"]).idxmax()]
+        text = (
+            f"The card reads a group in all but name: {worth(worst)}, and one group next to never meets that "
+            f"({worst['excludes']}). Leave the column out if a rule may not stand in for a group."
+        )
+        found.append(Caution(text, "stand_in", rules=closed["rule"].tolist()))
+    if len(against := rules[rules["against_evidence"]]):
+        worst = against.loc[(against["points"] * (against["rate"] - against["others_rate"])).idxmin()]
+        lead = "One rule runs against its" if len(against) == 1 else f"{len(against)} rules run against their"
+        text = (
+            f"{lead} own evidence: {worth(worst)}, though {worst['rate']:.1%} of those who meet it had the favourable "
+            f"outcome, against {worst['others_rate']:.1%} of the others. A monotone card has no such rule."
+        )
+        found.append(Caution(text, "against_evidence", rules=against["rule"].tolist()))
+    return found

@@ -1,9 +1,15 @@
-"""From training rows to a card: its conditions, then rules with real weights, then whole points."""
+"""From training rows to a card: its conditions, then rules with real weights, then whole points.
+
+The best classifier under a limit on the groups' rates is the best answer to a cost-sensitive problem in which each
+group's gain from a favourable answer is shifted by a multiplier (Agarwal et al. 2018). So rules are added one at a time
+to a logistic model of that problem, each mined against what the model still gets wrong, while the multipliers follow
+the gaps. Whole points and a cut-off are then sought that keep the limit in exact counts.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,11 +22,9 @@ from fairlab._utils.frames import as_floats, kind_of, listing, require_column
 from fairlab._utils.progress import checkpoint, task
 from fairlab.data.binning import choose_edges
 from fairlab.errors import InputError
-from fairlab.mining.conditions import Condition, Indicators, conditions_of, fit_items, match
 from fairlab.mining.counting import distinct
-from fairlab.mining.items import Items
-from fairlab.rules.settings import ScorecardSettings
-from fairlab.stats.estimates import MIN_ROWS
+from fairlab.mining.items import Condition, Indicators, Items, conditions_of, fit_items, match
+from fairlab.rules.parity import ACCURACY, PARITY, Cells, worth
 
 # Finer ranges than DAAR's, since a condition joins all the ranges on one side of an edge.
 N_BINS = 12
@@ -100,44 +104,61 @@ ROUNDS = 3  # moves of the multipliers in each step
 MAX_SHIFT = 4.0
 SAME = 1 - 1e-5  # sums of weights in a closer ratio differ by rounding, and not by a row
 # The χ² that a rule must add, and more for each further condition, times log(choices).
-EVIDENCE, PER_CONDITION = 2.0, 1.2
+LEAST_GAIN, PER_CONDITION = 2.0, 1.2
+# Those who meet a rule must differ from the others by this many standard errors, for its evidence to have a sign.
+LEAST_EVIDENCE = 1.0
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Training rows, and the most DS allowed on each attribute.
+    """Training rows, with what the favourable answer gains in each, and the most that each family of rates may differ.
 
-    `members` has a column for each group, and `attribute` gives each group's position in `limits`. With
-    `worst_group`, a limit is also on the distance between the attribute's highest and lowest rates.
+    `members` has a column for each cell, and `among` one for each family: the rows that its rates are taken over.
+    `family` gives each cell's position in `limits`. A limit is on DS, and with `worst_group` on the highest rate less
+    the lowest instead.
     """
 
-    favourable: Tensor
+    gain: Tensor
     weights: Tensor
     members: Tensor
-    attribute: Tensor
+    among: Tensor
+    family: Tensor
     limits: Tensor
     worst_group: bool = False
 
     def take(self, rows: np.ndarray | slice) -> "Problem":
-        return replace(self, favourable=self.favourable[rows], weights=self.weights[rows], members=self.members[rows])
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("gain", "weights", "members", "among")})
 
-    def extremes(self, rates: Tensor) -> tuple[Tensor, Tensor]:
-        """The lowest and the highest of (..., groups) `rates` in each attribute."""
-        blank, places = rates.new_zeros(*rates.shape[:-1], len(self.limits)), self.attribute.expand_as(rates)
-        lowest, highest = (blank.scatter_reduce(-1, places, rates, way, include_self=False) for way in ("amin", "amax"))
-        return lowest, highest
+    @property
+    def spans(self) -> list[int]:
+        """How many cells each family has."""
+        return self.family.bincount().tolist()
+
+    def evidence(self) -> Tensor:
+        """By row: its outcome less the mean, weighted and in standard deviations. See `_evidence_signs`."""
+        favourable = (self.gain > 0).double()
+        share = self.weights @ favourable / self.weights.sum()
+        return self.weights * (favourable - share) / (share * (1 - share)).sqrt().clamp(min=1e-9)
+
+
+def _evidence_signs(evidence: Tensor, rows: Tensor, total: float) -> Tensor:
+    """From sums over the rows that meet each rule: 1 if they fare better than the others, -1 if worse, 0 if unclear."""
+    error = (rows * (1 - rows / total)).clamp(min=0).sqrt()
+    return evidence.sign() * (evidence.abs() > LEAST_EVIDENCE * error)
 
 
 @dataclass(frozen=True)
 class Conditions:
     """Which rows meet which conditions, in full and in sparse form.
 
-    The weight of a rule must have the sign that `signs` gives to any of its conditions, unless that is 0.
+    The weight of a rule must have the sign that `signs` gives to any of its conditions, unless that is 0. With
+    `by_evidence` it must also have the sign of the rule's own evidence.
     """
 
     holds: Tensor
     sparse: Indicators
     signs: list[int]
+    by_evidence: bool
 
 
 def least_matches(rows: float) -> float:
@@ -155,11 +176,11 @@ def _match_rules(conditions: Tensor, rules: list[Rule]) -> Tensor:
     return matches.T
 
 
-def choose_rules(problem: Problem, conditions: Conditions, max_rules: int) -> tuple[list[Rule], Tensor]:
-    """At most `max_rules` rules, and their weights in log odds."""
+def choose_rules(problem: Problem, conditions: Conditions, max_rules: int) -> tuple[list[Rule], Tensor, bool]:
+    """At most `max_rules` rules, their weights in log odds, and whether the limit held the model back."""
     if not conditions.signs:
-        return [], problem.limits.new_zeros(0)
-    model = _Model(problem, conditions)
+        return [], problem.limits.new_zeros(0), False
+    model = _RuleModel(problem, conditions)
     steps = max_rules + SWAPS
     with task("Choosing the scorecard's rules", steps) as advance:
         for step in range(steps):
@@ -173,7 +194,8 @@ def choose_rules(problem: Problem, conditions: Conditions, max_rules: int) -> tu
                 model.drop_weakest()
             advance()
         model.settle(4 * ROUNDS)
-    return [_shortened(rule, model.conditions) for rule in model.rules[1:]], model.weights[1:]
+    rules = [_shortened(rule, model.conditions) for rule in model.rules[1:]]
+    return rules, model.weights[1:], bool((model.shifts.abs() > 0.1).any())
 
 
 def _shortened(rule: Rule, conditions: Tensor) -> Rule:
@@ -185,7 +207,7 @@ def _shortened(rule: Rule, conditions: Tensor) -> Rule:
     return rule
 
 
-class _Model:
+class _RuleModel:
     """A logistic model on rules, of which the first is the empty rule, with one multiplier a group."""
 
     def __init__(self, problem: Problem, conditions: Conditions) -> None:
@@ -194,19 +216,24 @@ class _Model:
         self.conditions = conditions.holds.T.contiguous().T
         self.together = self._pair_sums(self.mass)
         self.least = least_matches(self.total)
-        share = self.mass @ problem.members.float() / self.total
-        self.share, self.centred = share, problem.members.float() - share
-        self.spread = (self.total * share * (1 - share)).clamp(min=1)
+        self.evidence = problem.evidence().float() if conditions.by_evidence else None
+        # Unequal gains make the rows count for fewer, as unequal weights do (Kish).
+        self.scaled = self.mass * self.total / (self.mass @ problem.gain.float().square())
+        members, among = problem.members.float(), problem.among.float()[:, problem.family]
+        share = self.mass @ members / (self.mass @ among)
+        self.share, self.centred = share, members - share * among
+        self.spread = (self.mass @ among * share * (1 - share)).clamp(min=1)
         self.shifts = torch.zeros_like(share)
         self.steps = torch.full_like(share, 0.03)
         self.heading = torch.zeros_like(share)
         self.rules: list[Rule] = [()]
         self.matches = _match_rules(self.conditions, self.rules).float()
-        self.weights = share.new_zeros(1)
+        self.weights, self.rule_signs = share.new_zeros(1), share.new_zeros(1)
         self._refit()
 
     def add(self, rule: Rule) -> None:
         self.rules.append(rule)
+        self.rule_signs = torch.cat([self.rule_signs, self.candidate_signs[self.shortlist.index(rule), None]])
         self.matches = torch.cat([self.matches, _match_rules(self.conditions, [rule]).float()], dim=1)
         self.weights = torch.cat([self.weights, self.weights.new_zeros(1)])
         self._refit()
@@ -216,14 +243,14 @@ class _Model:
         weakest = 1 + int(loss[1:].argmin())
         rest = [position for position in range(len(self.rules)) if position != weakest]
         del self.rules[weakest]
-        self.matches, self.weights = self.matches[:, rest], self.weights[rest]
+        self.matches, self.weights, self.rule_signs = self.matches[:, rest], self.weights[rest], self.rule_signs[rest]
         self._refit()
 
     def settle(self, rounds: int) -> None:
         """Move each multiplier against its group's gap, by steps that grow until they overshoot."""
         for _ in range(rounds):
             gaps = self._gaps(torch.sigmoid(8 * (self.matches @ self.weights)))
-            room = self.problem.limits[self.problem.attribute].float()
+            room = self.problem.limits[self.problem.family].float()
             heading = (gaps - (gaps + self.shifts).clamp(-room, room)).sign()
             self.steps = (self.steps * torch.where(heading * self.heading < 0, 0.5, 1.2)).clamp(0.002, 0.1)
             self.shifts = (self.shifts + heading * self.steps).clamp(-MAX_SHIFT, MAX_SHIFT)
@@ -233,11 +260,10 @@ class _Model:
     def _gaps(self, granted: Tensor) -> Tensor:
         """Each group's gap to everyone else or, for the worst group's sake, twice that to the middle of the range."""
         gaps = (granted * self.mass) @ self.centred / self.spread
-        if not self.problem.worst_group:
+        if not self.problem.worst_group or not len(gaps):
             return gaps
         rates = gaps * (1 - self.share)  # less the overall rate
-        lowest, highest = self.problem.extremes(rates)
-        return 2 * rates - (lowest + highest)[self.problem.attribute]
+        return torch.cat([2 * own - own.min() - own.max() for own in rates.split(self.problem.spans)])
 
     def _signs_of(self, rules: list[Rule]) -> Tensor:
         return self.mass.new_tensor([sum(map(self.signs.__getitem__, rule)) for rule in rules]).sign()
@@ -255,8 +281,7 @@ class _Model:
 
     def _refit(self) -> None:
         """Newton's method on the logistic loss, where a row's label is the sign of its gain and its weight the size."""
-        gain = (2 * self.problem.favourable.float() - 1 - self.centred @ self.shifts) * self.mass
-        signs = self._signs_of(self.rules)
+        gain, signs = (self.problem.gain.float() - self.centred @ self.shifts) * self.scaled, self.rule_signs
         ridge = torch.full_like(self.weights, RIDGE)
         ridge[0] = 0.1
         for _ in range(20):
@@ -278,9 +303,10 @@ class _Model:
     def draw_shortlist(self) -> None:
         """Every single condition, and the most promising pairs and triples."""
         singles: list[tuple[int, ...]] = [(condition,) for condition in range(self.conditions.shape[1])]
-        pairs = self._extensions(singles, self.together, *map(self._pair_sums, (self.residual, self.curvature)))
+        tallied = [self.residual, self.curvature, *([] if self.evidence is None else [self.evidence])]
+        pairs = self._extensions(singles, self.together, *map(self._pair_sums, tallied))
         parents = [rule for rule in dict.fromkeys(pairs[:BEAM] + self.rules) if 1 < len(rule) < MAX_CONDITIONS]
-        by_row = torch.column_stack([self.mass, self.residual, self.curvature])
+        by_row = torch.column_stack([self.mass, *tallied])
         triples = self._extensions(parents, *self._sums_within(parents, by_row))
         # Of a condition and its opposite, which do the same work alone, the rarer reads better.
         rows = self.together.diagonal()
@@ -288,29 +314,37 @@ class _Model:
         spare = (opposite & (rows[:, None] > rows)).any(1).tolist()
         self.shortlist = [rule for rule in singles if not spare[rule[0]]] + pairs + triples
         self.candidates = _match_rules(self.conditions, self.shortlist).float()
-        self.candidate_signs = self._signs_of(self.shortlist)
+        self.candidate_signs = ordered = self._signs_of(self.shortlist)
+        self.barred = torch.zeros_like(ordered, dtype=torch.bool)
+        if self.evidence is not None:
+            evident = _evidence_signs(self.evidence @ self.candidates, self.mass @ self.candidates, self.total)
+            self.candidate_signs, self.barred = evident, (evident == 0) | (evident * ordered < 0)
 
     def best_new_rule(self) -> Rule | None:
         """The rule that would lower the loss most, allowing for the rules in hand; None if noise would do as well."""
         sums = torch.column_stack([self.weighted, self.residual]).T @ self.candidates
         overlap, pull = sums[:-1], sums[-1]
         explained = (overlap * torch.linalg.solve(self.hessian, overlap)).sum(0)
-        evidence = pull.square() / ((overlap[0] - explained).clamp(min=0) + RIDGE)
-        further = evidence.new_tensor([len(rule) - 1 for rule in self.shortlist])
+        gain = pull.square() / ((overlap[0] - explained).clamp(min=0) + RIDGE)
+        further = gain.new_tensor([len(rule) - 1 for rule in self.shortlist])
         # A longer rule is the best of many more candidates, and is harder to read.
-        margin = evidence * 0.95**further - EVIDENCE - PER_CONDITION * further * math.log(len(self.together))
+        margin = gain * 0.95**further - LEAST_GAIN - PER_CONDITION * further * math.log(len(self.together))
         margin[[rule in self.rules for rule in self.shortlist]] = 0
-        margin[pull * self.candidate_signs < 0] = 0
+        margin[self.barred | (pull * self.candidate_signs < 0)] = 0
         best = int(margin.argmax())
         return self.shortlist[best] if margin[best] > 0 else None
 
-    def _extensions(self, parents: list[Rule], counts: Tensor, residual: Tensor, curvature: Tensor) -> list[Rule]:
+    def _extensions(
+        self, parents: list[Rule], counts: Tensor, residual: Tensor, curvature: Tensor, evidence: Tensor | None = None
+    ) -> list[Rule]:
         """The most promising rules made of a parent and one more condition, best first, from the sums over each."""
         promise = residual.square() / (curvature * (1 - curvature / self.hessian[0, 0]) + RIDGE)
         # A parent's own conditions are among those added, so its largest count is its size.
         narrower = counts < SAME * torch.minimum(counts.amax(1, keepdim=True), self.together.diagonal())
         ours, added = self._signs_of(parents)[:, None], self.mass.new_tensor(self.signs)
         allowed = (ours * added >= 0) & (residual * (ours + added) >= 0)
+        if evidence is not None:
+            allowed &= residual * _evidence_signs(evidence, counts, self.total) > 0
         promise = torch.where(narrower & allowed & (counts >= self.least), promise, 0).flatten()
         order = promise.argsort(descending=True, stable=True)[:SHORTLIST]
         found = (divmod(position, counts.shape[1]) for position in order[promise[order] > 0].tolist())
@@ -320,8 +354,8 @@ class _Model:
 LARGEST_POINTS = (5, 8, 11, 14, 17, 20)  # each scale of the weights starts a search
 MOST_POINTS = max(LARGEST_POINTS)
 MAX_MOVES, PATIENCE = 200, 30
-TOLL = 0.5  # the rows that each point away from the rounded weights must gain, or noise would be fitted
-BLUR = 0.6  # accuracy is smoothed over BLUR · rows^(−1/5) in log odds
+POINT_COST = 0.5  # the rows that each point away from the rounded weights must gain, or noise would be fitted
+SMOOTHING = 0.6  # accuracy is smoothed over SMOOTHING · rows^(−1/5) in log odds
 
 
 @dataclass(frozen=True)
@@ -338,7 +372,7 @@ def choose_points(problem: Problem, matches: Tensor, weights: Tensor, signs: Ten
 
     No rule's points oppose its entry of `signs`.
     """
-    search = _Search(problem, matches, signs)
+    search = _PointSearch(problem, matches, signs)
     found = []
     with task("Choosing the scorecard's points", len(LARGEST_POINTS)) as advance:
         for largest in LARGEST_POINTS:
@@ -348,7 +382,7 @@ def choose_points(problem: Problem, matches: Tensor, weights: Tensor, signs: Ten
     return max(found, key=lambda card: card.merit)
 
 
-class _Search:
+class _PointSearch:
     """Moves of one point at a time, each judged at every cut-off, on rows merged by the rules that they match."""
 
     def __init__(self, problem: Problem, matches: Tensor, signs: Tensor) -> None:
@@ -356,15 +390,18 @@ class _Search:
         self.rows = float(problem.weights.sum())
         pattern, examples, _ = distinct([matches.new_zeros(len(matches)).long(), *matches.T.long()])
         self.patterns = matches[examples].double()
-        # A line for each thing counted: torch adds along a line three times as fast as across.
-        tallied = torch.vstack([torch.ones_like(pattern), 2 * problem.favourable.long() - 1, problem.members.T])
-        self.tallies = self.patterns.new_zeros(len(tallied), len(self.patterns))
-        self.tallies.index_add_(1, pattern, tallied * problem.weights)
-        self.row, self.rule = self.patterns.nonzero().T.contiguous()
-        self.matched = self.tallies.index_select(1, self.row)
-        self.sizes = self.tallies[2:].sum(1)
-        belongs = (problem.attribute[:, None] == problem.attribute.unique()).double()
-        self.mean_over_groups = belongs / belongs.sum(0)
+        # A line for each thing counted: the gain, all rows, and each cell's rows.
+        gain = problem.gain * self.rows / (problem.weights @ problem.gain.square())
+        tallied = torch.vstack([gain, torch.ones_like(gain), problem.members.T]) * problem.weights
+        tallies = tallied.new_zeros(len(tallied), len(self.patterns)).index_add_(1, pattern, tallied)
+        self.sizes, self.spans = tallies[2:].sum(1)[:, None, None], problem.spans
+        # Only the tallies that are not 0 are kept, once for each rule that applies and once for the whole card.
+        # A row is in one cell of a family, so more groups cost no more here.
+        where, line = tallies.T.nonzero().T
+        entry, rule = torch.column_stack([matches[examples], torch.ones_like(examples).bool()])[where].nonzero().T
+        self.shape = (len(tallies), matches.shape[1] + 1)
+        self.pattern, self.slot = where[entry], line[entry] * self.shape[1] + rule
+        self.amounts = tallies[line, where][entry]
 
     def climb(self, start: Tensor, scale: float) -> Points:
         """Walk from `start` without returning, and keep the best card seen that is within the limit.
@@ -373,7 +410,7 @@ class _Search:
         """
         unit = torch.eye(len(start), dtype=torch.long, device=start.device)
         moves = torch.cat([start.new_zeros(1, len(start)), unit, -unit])
-        width = BLUR * scale * self.rows**-0.2
+        width = SMOOTHING * scale * self.rows**-0.2
         points, visited, price = start, set(), 0.3
         best, found_at = Points(start, 0, -torch.inf), 0
         for step in range(MAX_MOVES):
@@ -381,7 +418,7 @@ class _Search:
             visited.add(tuple(points.tolist()))
             cards = points + moves
             cutoffs, merit, excess = self._judge(points, width)
-            merit -= TOLL / self.rows * (cards - start).abs().sum(1, keepdim=True)
+            merit -= POINT_COST / self.rows * (cards - start).abs().sum(1, keepdim=True)
             merit[((cards.abs() > MOST_POINTS) | (cards * self.signs < 0)).any(1)] = -torch.inf
             move, cut = divmod(int(merit.where(excess == 0, -torch.inf).argmax()), len(cutoffs))
             if merit[move, cut] > best.merit:
@@ -394,62 +431,30 @@ class _Search:
         return best
 
     def _judge(self, points: Tensor, width: float) -> tuple[Tensor, Tensor, Tensor]:
-        """The cut-offs, and for each move and cut-off the smoothed accuracy and the DS over the limit."""
+        """The cut-offs, and for each move and cut-off the smoothed gain and the gaps' excess over their limits."""
         totals = (self.patterns @ points.double()).long()
         levels = torch.arange(int(totals.min()) - 1, int(totals.max()) + 3, device=totals.device)
-        places, lines = totals - levels[0], len(self.tallies)
-        now = self.tallies.new_zeros(lines, len(levels)).index_add_(1, places, self.tallies).T
-        moved = self.tallies.new_zeros(lines, len(points) * len(levels))
-        moved.index_add_(1, places.index_select(0, self.row).add_(self.rule, alpha=len(levels)), self.matched)
-        moved = moved.T.reshape(-1, *now.shape)
-        histograms = now + torch.cat([torch.zeros_like(now)[None], moved.roll(1, 1) - moved, moved.roll(-1, 1) - moved])
-        above = histograms.flip(1).cumsum(1).flip(1)
-        granted, within = above[..., :1], above[..., 2:]
-        gaps = within / self.sizes - (granted - within) / (self.rows - self.sizes)
-        limited = gaps.abs() @ self.mean_over_groups
-        if self.problem.worst_group:
-            lowest, highest = self.problem.extremes(within / self.sizes)
-            limited = torch.maximum(limited, highest - lowest)
-        # Sums of fractional weights are rounded, and a card that gives everyone one answer must still pass.
-        excess = (limited - self.problem.limits - 1e-12).clamp(min=0).sum(-1)
+        places = (totals - levels[0]).index_select(0, self.pattern).add_(self.slot, alpha=len(levels))
+        counts = self.amounts.new_zeros(*self.shape, len(levels))
+        counts.view(-1).index_add_(0, places, self.amounts)
+        # A point more for a rule grants those who meet it just under the cut-off; a point less refuses those at it.
+        by_rule, now = counts[:, :-1], counts[:, -1:].flip(2).cumsum(2).flip(2)
+        above = torch.cat([now, now + by_rule.roll(1, 2), now - by_rule], dim=1)
+        granted, within, excess = above[1], above[2:], torch.zeros_like(above[0])
+        rates = within / self.sizes
+        if not self.problem.worst_group:
+            rates = rates.sub_((granted - within).div_(self.rows - self.sizes)).abs_()
+        for own, limit in zip(rates.split(self.spans) if self.spans else (), self.problem.limits, strict=True):
+            gap = own.amax(0) - own.amin(0) if self.problem.worst_group else own.mean(0)
+            # Sums of fractional weights are rounded, and a card that gives everyone one answer must still pass.
+            excess += (gap - limit - 1e-9).clamp(min=0)
+        at_level = above[0] - torch.cat([above[0, :, 1:], torch.zeros_like(above[0, :, :1])], dim=1)
         softly_granted = torch.sigmoid((levels[:, None] - levels + 0.5).double() / width)
-        return levels, histograms[..., 1] @ softly_granted / self.rows, excess
+        return levels, at_level @ softly_granted / self.rows, excess
 
 
 SEARCH_ROWS = 60_000
-MOST_GROUPS = 100
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Training rows. `members` has a column for each of the `groups` (attribute, group) that can be limited."""
-
-    favourable: np.ndarray
-    weights: np.ndarray
-    members: np.ndarray
-    groups: pd.DataFrame
-    too_small: list[str]
-
-    @classmethod
-    def of(
-        cls, frame: pd.DataFrame, bins: Mapping[str, Sequence[Any]], favourable: np.ndarray, weights: np.ndarray | None
-    ) -> "Rows":
-        """From the protected columns."""
-        edges = {name: bins[name] for name in frame.columns if name in bins}
-        items = Items.fit(frame, edges, protected=frame.columns, weights=weights)
-        weights = np.ones(len(frame)) if weights is None else weights
-        codes = items.codes(frame)
-        sizes = np.bincount(codes.ravel(), np.tile(weights, len(codes)), len(items))
-        used = np.minimum(sizes, weights.sum() - sizes) >= MIN_ROWS
-        if used.sum() > MOST_GROUPS:
-            raise InputError(
-                f"The protected attributes have {used.sum():,} groups; a scorecard can limit DS over {MOST_GROUPS}. "
-                "Merge the small groups."
-            )
-        members = np.flatnonzero(used) == codes[items.columns[used]].T
-        groups = pd.DataFrame(items.pairs, columns=["attribute", "group"])[used].reset_index(drop=True)
-        too_small = [items.names[item] for item in np.flatnonzero(~used & (sizes > 0))]
-        return cls(favourable, weights, np.ascontiguousarray(members), groups, too_small)
+MOST_CELLS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -460,45 +465,75 @@ class Card:
     points: np.ndarray
     cutoff: int
     matches: np.ndarray
+    held_back: bool = False  # by the limit
 
     @property
     def totals(self) -> np.ndarray:
         return self.matches @ self.points
 
 
+def pose(cells: Cells, objective: str, limit: float, worst_group: bool, device: torch.device) -> Problem:
+    """What a card of these rows must solve. Its limits lie inside `limit`, by the margin that new rows need."""
+    families = cells.limited
+    if (count := sum(len(family.kept) for family in families)) > MOST_CELLS:
+        raise InputError(f"A scorecard can limit {MOST_CELLS} rates of groups, and these are {count:,}. Merge groups.")
+    gain = worth(cells.truth, cells.mass, objective) * np.where(cells.truth, 1, -1)
+    among = np.array([cells.among(family.outcome) for family in families], dtype=bool).reshape(-1, len(gain))
+    family = np.repeat(np.arange(len(families)), [len(family.kept) for family in families])
+    # The card's answers are not known yet. They are taken to be as common as the outcome, and a quarter wrong.
+    likely = cells.truth ^ ((np.arange(len(gain)) % 4 == 0) & (objective != ACCURACY or cells.constraint != PARITY))
+    limits = np.ones(len(families)) if limit == 1 else cells.aims(likely, limit, typical=not worst_group)
+    parts = gain, cells.mass, cells.members().astype(bool).T.toarray(), among.T, family, limits
+    return Problem(*(torch.tensor(part, device=device) for part in parts), worst_group=worst_group)
+
+
 def fit_card(
-    rows: Rows,
+    problem: Problem,
     items: Items,
     codes: np.ndarray,
     directions: Mapping[str, int],
-    settings: ScorecardSettings,
+    by_evidence: bool,
+    max_rules: int,
     random_state: Any,
-    device: torch.device,
 ) -> Card:
     """Rules are sought in a sample of a large table. The points are fitted, and the limit held, on all of it."""
-    attribute = pd.factorize(rows.groups["attribute"])[0]
-    there, limits = partial(torch.tensor, device=device), _aims(settings.max_ds, rows, attribute)
-    problem = Problem(
-        there(rows.favourable),
-        there(rows.weights),
-        there(rows.members),
-        there(attribute),
-        there(limits),
-        settings.worst_group,
-    )
     sample: Any = slice(None)
     if codes.shape[1] > SEARCH_ROWS:
         generator = np.random.RandomState() if random_state is None else check_random_state(random_state)
         sample = generator.choice(codes.shape[1], SEARCH_ROWS, replace=False)
-    targets, weights = np.column_stack([rows.favourable, rows.members])[sample], rows.weights[sample]
+    part, device = problem.take(sample), problem.gain.device
+    targets, weights = torch.column_stack([part.gain > 0, part.members]).cpu().numpy(), part.weights.cpu().numpy()
     conditions = choose_conditions(items, codes[:, sample], targets, weights, least_matches(weights.sum()))
     signs = [required_sign(condition, items, directions) for condition in conditions]
+    if by_evidence:
+        conditions, signs = _evident_conditions(
+            part, conditions, signs, Indicators(conditions, items, codes[:, sample])
+        )
     holds = torch.from_numpy(match([[condition] for condition in conditions], codes[:, sample])).to(device)
-    offered = Conditions(holds, Indicators(conditions, items, codes[:, sample]), signs)
-    found, log_odds = choose_rules(problem.take(sample), offered, settings.max_rules)
+    offered = Conditions(holds, Indicators(conditions, items, codes[:, sample]), signs, by_evidence)
+    found, log_odds, held_back = choose_rules(part, offered, max_rules)
     rules = [[conditions[number] for number in rule] for rule in found]
-    rule_signs = np.sign([sum(signs[number] for number in rule) for rule in found])
-    return _with_points(problem, rules, match(rules, codes), log_odds.cpu().numpy(), rule_signs)
+    matches, rule_signs = match(rules, codes), np.sign([sum(signs[number] for number in rule) for rule in found])
+    usable = np.ones(len(rules), dtype=bool)
+    if by_evidence:
+        evident = np.sign(problem.evidence().cpu().numpy() @ matches)
+        rule_signs, usable = evident, (evident != 0) & (evident * rule_signs >= 0)
+    kept = list(compress(rules, usable)), matches[:, usable], log_odds.cpu().numpy()[usable], rule_signs[usable]
+    return replace(_with_points(problem, *kept), held_back=held_back)
+
+
+def _evident_conditions(
+    problem: Problem, conditions: list[Condition], signs: list[int], indicators: Indicators
+) -> tuple[list[Condition], list[int]]:
+    """The conditions whose own evidence is clear and agrees with their `signs`, and that evidence's sign.
+
+    Else "no clerk and no overtime" could cost points, and so reward clerks against the evidence on clerks.
+    """
+    by_row = torch.column_stack([problem.evidence(), problem.weights])
+    evidence, rows = torch.from_numpy(indicators.sums(by_row.cpu().numpy())).T
+    evident = _evidence_signs(evidence, rows, float(problem.weights.sum())).long().numpy()
+    usable = (evident != 0) & (evident * signs >= 0)
+    return list(compress(conditions, usable)), evident[usable].tolist()
 
 
 def _with_points(
@@ -515,15 +550,7 @@ def _with_points(
         return _with_points(problem, rules, matches, np.bincount(same, log_odds), signs)
     totals, cutoff = matches @ points, found.cutoff
     if totals.min() >= cutoff or totals.max() < cutoff:
-        points, cutoff = 0 * points, int(totals.max() < cutoff)
+        commonest = problem.weights @ (problem.gain > 0).double() > problem.weights.sum() / 2
+        points, cutoff = 0 * points, int(not commonest)
     order = [position for position in np.argsort(-points, stable=True) if points[position]]
     return Card([rules[position] for position in order], points[order], cutoff, matches[:, order])
-
-
-def _aims(max_ds: float, rows: Rows, attribute: np.ndarray) -> np.ndarray:
-    """For each attribute, the DS to stay under in training: the limit less the standard error of a typical gap."""
-    sizes, total = rows.weights @ rows.members, rows.weights.sum()
-    rate = rows.weights @ rows.favourable / total
-    errors = np.sqrt(rate * (1 - rate) * (1 / sizes + 1 / (total - sizes)))
-    typical = np.bincount(attribute, errors) / np.bincount(attribute)
-    return np.ones(len(typical)) if max_ds == 1 else np.maximum(max_ds - typical, 0.75 * max_ds)

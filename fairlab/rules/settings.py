@@ -1,11 +1,13 @@
-"""The choices behind a study of rules, as plain values that can be saved and compared."""
+"""The choices behind the rules and models of a table, as plain values that can be saved and compared."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+from fairlab._utils.arguments import choice, finite_number
 from fairlab.errors import InputError, whole_number
+from fairlab.rules.parity import ACCURACY, MAX_GAP, PARITY, checked_constraint, checked_gap, checked_objective
 
 _SHARES = ("min_support", "min_confidence", "min_improvement", "max_dci", "max_proxy", "max_ds")
 _LEAST = {"max_length": 2, "n_bins": 2, "max_rules": 1}
@@ -52,12 +54,57 @@ class Thresholds(_Checked):
 
 @dataclass(frozen=True)
 class ScorecardSettings(_Checked):
-    """The most rules on a scorecard, and the most DS that it may show on each protected attribute.
+    """The most rules on a table's scorecard. Its limit is that of `ModelSettings`.
 
-    With `worst_group` that limit is also on the worst group's gap. With `monotone` each number counts one way only.
+    With `worst_group` that limit holds for every protected attribute, and not only the one on show. With `monotone`
+    no rule goes against its evidence, and each number counts one way only.
     """
 
     max_rules: int = 25
-    max_ds: float = 0.02
     worst_group: bool = False
-    monotone: bool = False
+    monotone: bool = True
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """What a table's scorecard and repairs aim for, and every model is judged by.
+
+    The gap is between the groups of `attribute`, by default the first protected one.
+    """
+
+    attribute: str | None = None
+    constraint: str = PARITY
+    max_gap: float = MAX_GAP
+    objective: str = ACCURACY
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "constraint", checked_constraint(self.constraint))
+        checked_gap(self.max_gap)
+        checked_objective(self.objective)
+
+
+@dataclass(frozen=True)
+class ScoreColumn:
+    """A model that is known only by a `column`, which the table's other models then do not read.
+
+    It holds answers or probabilities, scores with a `cutoff` and a favourable `side`, or words such as "Low" and
+    "High", of which some are `favourable`.
+    """
+
+    column: str | None = None
+    cutoff: float | None = None
+    side: str = "above"
+    favourable: list | tuple = ()
+
+    def __post_init__(self) -> None:
+        choice("The side", self.side, ("above", "below"))
+        if self.cutoff is not None:
+            finite_number("The cut-off", self.cutoff)
+        object.__setattr__(self, "favourable", tuple(self.favourable))
+
+
+def score_columns(models: Mapping[str, Any], scores: ScoreColumn) -> tuple[str, ...]:
+    """The columns that hold one's own models' scores."""
+    return tuple(
+        model.column for model in [*models.values(), scores] if isinstance(model, ScoreColumn) and model.column
+    )

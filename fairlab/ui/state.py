@@ -32,13 +32,20 @@ from fairlab.errors import InputError
 from fairlab.metrics.pairs import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings
 from fairlab.report.html import terms_in
-from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
+from fairlab.rules.settings import (
+    MiningSettings,
+    ModelSettings,
+    ScorecardSettings,
+    ScoreColumn,
+    Thresholds,
+    score_columns,
+)
 from fairlab.ui.jobs import Job
 from fairlab.ui.reread import Work, read_again
 
 Changes = dict[str, Any]
 
-_NOT_WORK = {"name", "teaching", "asking", "device", "change", "own_models"}
+_NOT_WORK = {"name", "teaching", "scored", "asking", "device", "change", "own_models"}
 
 
 def unsaved_labels(pairs: Pairs, saved: Pairs) -> int:
@@ -144,7 +151,10 @@ class State(param.Parameterized):
     metric_settings = param.Parameter(MetricSettings())
     mining = param.Parameter(MiningSettings())
     thresholds = param.Parameter(Thresholds())
-    scorecard_settings = param.Parameter(ScorecardSettings(monotone=True))
+    scorecard_settings = param.Parameter(ScorecardSettings())
+    model_settings = param.Parameter(ModelSettings())
+    own_scores = param.Parameter(ScoreColumn())
+    scored = param.Parameter((), doc="The columns of scores, so that a new cut-off refits no other model.")
     audit_settings = param.Parameter(AuditSettings())
     note = param.String("", doc="The analyst's own words for the report.")
     device = param.Selector(objects=["cpu"], label="Compute on")
@@ -173,6 +183,10 @@ class State(param.Parameterized):
     @param.depends("pairs", "metric_settings", watch=True, on_init=True)
     def _teach(self) -> None:
         self.teaching = self.pairs if METRICS[self.metric_settings.name].learns else None
+
+    @param.depends("own_models", "own_scores", watch=True, on_init=True)
+    def _set_scores_aside(self) -> None:
+        self.scored = score_columns(self.own_models, self.own_scores)
 
     @param.depends("dataset", watch=True, on_init=True)
     def _find_terms(self) -> None:
@@ -262,6 +276,7 @@ class State(param.Parameterized):
         if "source" in changes:
             # Settings that name columns would mean nothing in another table.
             fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings(), "guessed": {}, "note": ""}
+            fresh |= {"own_scores": ScoreColumn()}
             previous = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload", "saved_pairs")}
             previous = self.previous if self._is_same_table(changes) else previous | vars(self.choices)
             changes = fresh | changes | {"previous": previous, "unread": None, "visited": {}}

@@ -1,16 +1,15 @@
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference
 
 import fairlab
 from fairlab import InputError
 from fairlab.analysis.model_comparison import compare_models
+from fairlab.errors import hushed
 from fairlab.models.candidates import AWARE, BLIND, TREES, training_rows
-
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +17,12 @@ def loans():
     table, spec = fairlab.load_example("loans", rows=1_000)
     random = np.random.default_rng(0)
     risk = 10 - table["income"].rank(pct=True) * 10
-    more = {"risk": risk, "w": random.uniform(1, 3, len(table)), "branch": random.integers(60, size=len(table))}
+    more = {
+        "risk": risk,
+        "grade": np.select([risk <= 2, risk <= 5], ["Low", "Medium"], "High"),
+        "w": random.uniform(1, 3, len(table)),
+        "branch": random.integers(60, size=len(table)),
+    }
     return table.assign(**more), replace(spec, weight="w", cluster="branch")
 
 
@@ -26,12 +30,18 @@ def loans():
 def compared(loans):
     rich = loans[0]["income"].median()
     own = {"Ours": lambda rows: rows["income"] > rich, "Vendor": ("risk", 5, "below"), "Broken": lambda rows: 1 / 0}
-    return compare_models(*loans, own, max_gap=0.05)
+    own |= {
+        "Words": ("grade", ["Low", "Medium"]),
+        "Unread words": "grade",
+        "Scores": (lambda rows: rows["income"], {"cutoff": rich}),
+    }
+    with pytest.warns(fairlab.FairlabWarning):
+        return compare_models(*loans, own, max_gap=0.05)
 
 
 def test_every_model_is_judged_on_the_same_rows_that_none_was_fitted_on(compared, loans):
     table, spec = loans
-    rows = table.set_index(spec.id).loc[compared._split.choosing.dataset.frame.index]
+    rows = table.set_index(spec.id).loc[compared._standings.split.choosing.dataset.frame.index]
     assert not rows.index.isin(training_rows(table, spec)[0].index).any()
     lines = compared.table.set_index("model")
     for name in (lines.index[0], "Scorecard", TREES, BLIND, AWARE):
@@ -41,18 +51,21 @@ def test_every_model_is_judged_on_the_same_rows_that_none_was_fitted_on(compared
         assert lines.at[name, "accuracy"] == pytest.approx(np.average(right, weights=rows["w"]))
         assert lines.at[name, "gap"] == pytest.approx(demographic_parity_difference(granted, granted, **groups))
     assert lines.at["Vendor", "accuracy"] == pytest.approx(lines.at["Ours", "accuracy"], abs=0.02)
+    assert lines.at["Words", "accuracy"] == lines.at["Vendor", "accuracy"]
+    assert lines.at["Scores", "accuracy"] == pytest.approx(lines.at["Ours", "accuracy"], abs=0.01)
 
 
 def test_the_python_builds_a_model_with_the_same_answers(compared, loans):
     table = loans[0]
     for name in compared.table.groupby("kind")["model"].first().drop("Your model"):
         names = {"fairlab": fairlab, "table": table}
-        exec(compared.code(name), names)
+        with hushed():
+            exec(compared.code(name), names)
         assert (names["model"].predict(table) == compared.model(name).predict(table)).all(), name
 
 
 def test_gains_and_losses_are_counted_person_by_person(compared, loans):
-    rows = compared._split.final.dataset.frame
+    rows = compared._standings.split.final.dataset.frame
     before, after = (compared.model(name).predict(rows) == loans[1].favourable for name in (TREES, AWARE))
     for line in compared.changes(AWARE, against=TREES).itertuples():
         member = (rows[line.attribute] == line.group).to_numpy()
@@ -61,8 +74,9 @@ def test_gains_and_losses_are_counted_person_by_person(compared, loans):
 
 def test_a_failing_model_is_named_and_own_models_carry_their_caution(compared):
     assert "Broken" not in compared.table["model"].tolist()
-    assert "Broken could not be compared" in compared.cautions[0]
-    assert any("Ours may have been fitted on the held-out rows" in caution for caution in compared.cautions)
+    about = [(caution.kind, caution.facts.get("model")) for caution in compared.cautions]
+    assert about[:2] == [("failed", "Broken"), ("failed", "Unread words")]
+    assert ("seen_rows", "Ours") in about
     assert "risk" not in compared.model(TREES).feature_names_in_
 
 
@@ -75,8 +89,34 @@ def test_only_the_repair_that_knows_the_group_reads_any_protected_column(compare
         compared.model("Trees")
 
 
-@pytest.mark.parametrize(("repaired", "said"), [(0.05, False), (0.15, True)])
-def test_the_summary_says_when_the_repair_did_not_narrow_the_gap(compared, repaired, said):
-    other = copy(compared)
-    other.table = compared.table.assign(gap=np.where(compared.table["model"] == BLIND, repaired, 0.1))
-    assert ("did not narrow" in type(other).summary.func(other)) is said
+def test_the_one_limit_governs_the_card_and_the_repairs(compared):
+    assert compared.model("Scorecard").max_ds == compared.model(BLIND).max_gap == compared.model(AWARE).max_gap == 0.05
+    assert compared.table["meets_limit"].equals(compared.table["gap"] <= 0.05)
+
+
+def made_up(chance, rows=5_000, **settings):
+    """Synthetic: women have less skill on record, which nothing else betrays, and `tidy` is the same in both sexes."""
+    random = np.random.default_rng(0)
+    woman = random.random(rows) < 0.5
+    table = pd.DataFrame({"sex": np.where(woman, "F", "M"), "skill": random.normal(size=rows) - woman})
+    table["tidy"] = random.integers(2, size=rows)
+    table["hired"] = random.random(rows) < chance(table)
+    with hushed():
+        return compare_models(table, fairlab.Spec("hired", True, ["sex"]), **settings)
+
+
+def test_the_simplest_of_equally_good_models_is_recommended():
+    assert made_up(lambda table: 0.1 + 0.8 * table["tidy"], max_gap=0.1).recommended == "Scorecard"
+
+
+def test_the_model_that_meets_the_limit_is_recommended_and_one_that_misses_it_says_so():
+    compared = made_up(lambda table: 1 / (1 + np.exp(-3 * table["skill"] - 1.5)), max_gap=0.08)
+    assert compared.recommended == AWARE
+    assert [caution.kind for caution in compared.cautions_on(TREES)] == ["limit_missed"]
+
+
+@pytest.mark.parametrize(("objective", "useful"), [("accuracy", False), ("balanced_accuracy", True)])
+def test_a_model_no_better_than_the_commonest_answer_is_never_recommended(objective, useful):
+    compared = made_up(lambda table: 0.02 + 0.15 * table["tidy"], max_gap=0.1, objective=objective)
+    assert (compared.recommended is not None) == compared.table["useful"].any() == useful
+    assert ("no_better" in [caution.kind for caution in compared.cautions_on("Scorecard")]) != useful

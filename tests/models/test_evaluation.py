@@ -10,11 +10,10 @@ from fairlearn import metrics
 from fairlab import InputError, Spec, discrimination_score
 from fairlab.data.dataset import prepare
 from fairlab.models import split as splitting
-from fairlab.models.card import fit_scorecard
-from fairlab.models.evaluation import Evaluation
-from fairlab.models.parity import CONSTRAINTS
-from fairlab.models.split import HeldOut, Sides, split_rows
+from fairlab.models.candidates import fit_scorecard
+from fairlab.models.evaluation import Evaluation, HeldOut, Sides, split_rows
 from fairlab.models.study import RuleStudy
+from fairlab.rules.parity import CONSTRAINTS
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
 
 

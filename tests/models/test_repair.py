@@ -2,12 +2,14 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from fairlearn.metrics import demographic_parity_difference, equal_opportunity_difference, equalized_odds_difference
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -17,10 +19,15 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fairlab import FairlabWarning, InputError
+from fairlab.errors import Question, hushed
 from fairlab.models.repair import FairPostprocessor
 from fairlab.models.trees import BoostedTrees
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+# What nearly every repair of a few thousand rows rightly says. Each has a test of its own.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The limit of .* is not met for new ones:fairlab.FairlabWarning",
+    "ignore:The repair does not read .* works through proxies:fairlab.FairlabWarning",
+)
 PEERS = {
     "demographic_parity": demographic_parity_difference,
     "equal_opportunity": equal_opportunity_difference,
@@ -47,6 +54,12 @@ def linear(last=None):
     return make_pipeline(make_column_transformer(("passthrough", NUMBERS)), last or LogisticRegression())
 
 
+def kinds(fair, X, y):
+    """Fit the repair, and give the kinds of its cautions."""
+    with hushed():
+        return [caution.kind for caution in fair.fit(X, y).cautions_]
+
+
 def gap(model, attribute="sex"):
     return demographic_parity_difference(TRUTH, model.predict(NEW), sensitive_features=NEW[attribute])
 
@@ -61,7 +74,7 @@ def blind():
 def test_the_limit_holds_and_carries_over_to_new_rows(constraint, is_blind):
     fair = FairPostprocessor(linear(), "sex", constraint=constraint, max_gap=0.03, blind=is_blind).fit(X, Y)
     answers = fair.predict(NEW)
-    assert fair.limit_met_
+    assert fair.gaps_["after"].max() <= 0.03
     assert PEERS[constraint](TRUTH, fair.estimator_.predict(NEW), sensitive_features=NEW["sex"]) > 0.15
     assert PEERS[constraint](TRUTH, answers, sensitive_features=NEW["sex"]) < 0.08
     assert (answers == TRUTH).mean() > 0.72
@@ -97,7 +110,7 @@ def test_a_blind_rule_reads_no_protected_column_and_says_what_it_reads(blind):
 def test_an_estimator_that_asks_for_the_protected_column_gets_one_value_for_everyone():
     reads = make_pipeline(make_column_transformer(("passthrough", NUMBERS), (OneHotEncoder(), ["sex"])), LinearSVC())
     for fair in FairPostprocessor(reads, "sex"), FairPostprocessor(clone(reads).fit(NEW, TRUTH), "sex", prefit=True):
-        fair.fit(X, Y)
+        assert ("held" in kinds(fair, X, Y)) == fair.prefit
         assert (fair.decision_function(NEW.assign(sex="F")) == fair.decision_function(NEW.drop(columns="sex"))).all()
     assert [caution.columns for caution in fair.cautions_ if getattr(caution, "kind", "") == "held"] == [("sex",)]
 
@@ -135,7 +148,7 @@ class Rule(ClassifierMixin, BaseEstimator):
 
 def test_a_model_with_answers_and_no_scores_is_repaired_where_it_costs_least():
     fair = FairPostprocessor(Rule().fit(X, Y), "sex", blind=False, prefit=True).fit(X, Y)
-    assert fair.limit_met_
+    assert fair.gaps_["after"].max() <= 0.02
     assert gap(fair) < 0.06
     assert fair.score(NEW, TRUTH) > 0.73
 
@@ -148,27 +161,28 @@ def test_a_single_tree_keeps_the_very_fit_on_which_its_rule_was_set():
 
 
 def test_it_says_when_the_limit_cannot_be_met():
-    fair = FairPostprocessor(linear(), "sex", max_gap=0, blind=False).fit(X[:401], Y[:401])
+    fair = FairPostprocessor(linear(), "sex", max_gap=0, blind=False)
+    assert kinds(fair, X[:401], Y[:401]) == ["limit_missed"]
     assert not fair.limit_met_
-    assert "could not be met" in fair.cautions_[0]
 
 
 def test_it_says_when_nobody_is_better_off():
     # No woman is ever a good risk, so it is cheaper to refuse men than to accept women.
     y = ((X["sex"] == "M") & (X["skill"] > 0) & (np.arange(len(X)) % 7 > 2)).astype(int)
-    fair = FairPostprocessor(BoostedTrees(), "sex", blind=False).fit(X, y)
-    assert any("makes nobody better off" in caution and "M falls" in caution for caution in fair.cautions_)
-    assert any("Nearly constant" in caution for caution in fair.cautions_)
+    fair = FairPostprocessor(BoostedTrees(), "sex", blind=False)
+    assert {"levelling_down", "no_better"} <= set(kinds(fair, X, y))
+    assert fair.cautions_[-1].facts["group"] == "M"
 
 
 def test_a_repair_that_raises_a_group_draws_no_such_caution(blind):
-    assert not any("better off" in caution or "constant" in caution for caution in blind.cautions_)
+    assert not {"levelling_down", "no_better"} & {caution.kind for caution in blind.cautions_}
 
 
 def test_small_groups_are_named_and_too_little_data_never_meets_the_limit():
     table = X.assign(sex=["X"] * 5 + list(X["sex"][5:]))
-    assert "leaves out 'X'" in FairPostprocessor(linear(), "sex", blind=False).fit(table, Y).cautions_[0]
-    tiny = FairPostprocessor(linear(), "sex").fit(X[:25], Y[:25])
+    with pytest.warns(FairlabWarning, match="leaves out 'X'"):
+        FairPostprocessor(linear(), "sex", blind=False, max_gap=0.1).fit(table, Y)
+    assert "limit_unset" in kinds(tiny := FairPostprocessor(linear(), "sex"), X[:25], Y[:25])
     assert not tiny.limit_met_
     assert "not enough data" in tiny.summary_
 
@@ -229,6 +243,66 @@ def test_the_trees_read_dates_many_levels_and_gaps_and_not_what_they_ignore():
     assert trees.score(table.drop(columns="sex").assign(code="new"), Y) == 1
 
 
+def test_a_limit_that_is_called_met_holds_on_most_new_samples_and_a_small_group_is_told():
+    base, held = linear().fit(NEW, TRUTH), []
+    for seed in range(10, 30):
+        fair = FairPostprocessor(base, "sex", max_gap=0.06, blind=False, prefit=True).fit(*people(3_000, seed))
+        new, truth = people(1_500, seed + 100)
+        assert fair.limit_met_
+        held.append(demographic_parity_difference(truth, fair.predict(new), sensitive_features=new["sex"]) <= 0.06)
+    assert sum(held) >= 16
+    assert kinds(fair, *people(400, 0)) == ["limit_unsure"]
+    assert not fair.limit_met_
+    assert fair.set_params(max_gap=fair.cautions_[0].facts["supported"]).fit(*people(400, 0)).limit_met_
+
+
+def test_balanced_accuracy_finds_a_rare_outcome():
+    y = Y * (np.arange(len(Y)) % 6 == 0)
+    plain, balanced = (FairPostprocessor(linear(), "sex", objective=name) for name in ("accuracy", "balanced_accuracy"))
+    assert kinds(plain, X, y)[0] == "no_better"
+    assert balanced_accuracy_score(y, balanced.fit(X, y).predict(X)) > 0.66
+    assert gap(balanced) < 0.06
+
+
+def test_the_favourable_label_is_read_from_its_words_or_asked_for():
+    fair = FairPostprocessor(linear(), "sex", constraint="equal_opportunity", blind=False)
+    assert fair.fit(X, np.where(Y, "approved", "denied")).favourable_ == "approved"
+    with pytest.raises(Question, match="favourable='a' or favourable='b'"):
+        fair.fit(X, np.where(Y, "a", "b"))
+
+
+def test_before_is_the_model_as_it_was_given():
+    table, y = X[NUMBERS].assign(man=1 * (X["sex"] == "M")), Y & ((X["sex"] == "M") | (X["hobby"] > 3))
+    model = LogisticRegression().fit(table, y)
+    assert "held" in kinds(fair := FairPostprocessor(model, "man", prefit=True), table, y)
+    own = demographic_parity_difference(y, model.predict(table), sensitive_features=table["man"])
+    assert fair.gaps_["before"].item() == pytest.approx(own)
+
+
+def test_an_age_of_8888_is_not_among_the_oldest():
+    age = np.where(np.arange(len(X)) < 200, 8888, 20 + np.arange(len(X)) % 50)
+    fair = FairPostprocessor(linear(), "age", bins={"age": [59]}, max_gap=0.3, blind=False).fit(X.assign(age=age), Y)
+    rows = dict(zip(fair.rates_["group"], fair.rates_["rows"], strict=True))
+    assert (rows["> 59"], rows["8888"]) == (((age > 59) & (age < 100)).sum(), 200)
+
+
+def test_many_groups_are_told_apart_from_their_proxies():
+    team = np.arange(len(X)) % 8
+    table = X[["skill"]].assign(skill=X["skill"] + team / 4, team=team.astype(str), office=(team + 10).astype(str))
+    y = table["skill"] + np.random.default_rng(0).logistic(size=len(X)) / 2 > 0.4
+    fair = FairPostprocessor(BoostedTrees(), "team", max_gap=0.15).fit(table, y)
+    assert fair.gaps_["after"].item() <= 0.15 < 0.4 < fair.gaps_["before"].item()
+    assert fair.score(table, y) > 0.72
+
+
+def test_a_pickled_repair_holds_no_row_and_reads_polars():
+    table = X.assign(note=[f"private {row}" for row in X.index]).set_axis([f"private id {row}" for row in X.index])
+    fair = FairPostprocessor(BoostedTrees(), "sex").fit(table, Y)
+    assert b"private" not in pickle.dumps(fair)
+    other = pl.DataFrame(table.to_dict("list"))
+    assert (clone(fair).fit(other, Y).predict(other) == fair.predict(table)).all()
+
+
 def _excused(estimator):
     return {"check_sample_weight_equivalence_on_dense_data": "folds and leaves count rows, not weights"}
 
@@ -238,4 +312,5 @@ def _excused(estimator):
     expected_failed_checks=_excused,
 )
 def test_it_is_a_scikit_learn_classifier(estimator, check):
-    check(estimator)
+    with hushed():  # its tables are too small for any limit
+        check(estimator)

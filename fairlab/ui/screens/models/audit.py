@@ -5,13 +5,13 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
-from fairlab.analysis.findings import Findings
 from fairlab.analysis.model_audit import ModelAudit, search_lines
+from fairlab.audit.findings import Findings
 from fairlab.plots.lines import plot_height
 from fairlab.plots.models import drivers_plot
 from fairlab.report.html import cautions_html, headline_html, table_html, tiles_html
-from fairlab.ui.screens.models.picked import AUDIT_TITLE, figure_tile
-from fairlab.ui.screens.models.work import Work
+from fairlab.ui.screens.models.choice import Choice
+from fairlab.ui.screens.models.compare import AUDIT_TITLE, figure_tile
 from fairlab.ui.screens.overview import FindingsView
 from fairlab.ui.state import State
 from fairlab.ui.view import View
@@ -27,17 +27,17 @@ def _findings(found: ModelAudit | Findings) -> Findings:
 class ModelAuditView(View):
     _title = AUDIT_TITLE
 
-    def __init__(self, state: State, work: Work) -> None:
+    def __init__(self, state: State, choice: Choice) -> None:
         super().__init__(state)
-        self._work = work
+        self._choice = choice
 
     def _build(self) -> Any:
-        work, state = self._work, self._state
+        choice, state = self._choice, self._state
         self._model = pn.widgets.Select(label="Model", width=280)
         metrics = {"Logistic subspace, changing only proxies": False, "The metric of the Metric screen": True}
         self._metric = pn.widgets.Select(label="Twins are alike under", options=metrics, width=290)
-        self._on_change(lambda: work.choose(wanted=self._model.value), self._model)
-        self._on_change(lambda: work.choose(chosen_metric=self._metric.value), self._metric)
+        self._on_change(lambda: choice.choose(wanted=self._model.value), self._model)
+        self._on_change(lambda: choice.choose(chosen_metric=self._metric.value), self._metric)
         self._lead, self._tiles, self._cautions, self._cases = Text(kind="lead"), Text(), Text(), Text()
         self._plot = column()
         note = "A score runs from 0 to 1, and a higher one is more favourable."
@@ -45,20 +45,17 @@ class ModelAuditView(View):
             (560, [Text("Worst cases", "heading"), self._cases, Text(note, "note")]),
             (360, [Text("Columns that drive them", "heading"), self._plot]),
         )
-        findings = FindingsView(state, state.job("Auditing the model", _findings, work.audit))
+        findings = FindingsView(state, state.job("Auditing the model", _findings, choice.audit))
         self._answers = Text(kind="heading")
         self._open_children.append(findings)
         content = self._lead, self._tiles, self._cautions, self._worst, self._answers, findings._layout
-        self._body = column(controls(self._model, self._metric), self._follow(work.audit, self._draw, *content))
-        self._watch(self._show_choices, work.param.compared, work.param.picked, work.param.chosen_metric)
-        return column(self._follow(work.all, lambda _: None), self._body)
+        selects = self._follow(choice.picked, self._show_choices, controls(self._model, self._metric), status=False)
+        return column(selects, self._follow(choice.audit, self._draw, *content))
 
-    def _show_choices(self) -> None:
-        work = self._work
-        self._body.visible = work.picked is not None
-        if work.picked is not None:
-            self._model.param.update(options=list(work.compared.table["model"][::-1]), value=work.picked.name)
-            self._metric.value = work.chosen_metric
+    def _show_choices(self, picked: Any) -> None:
+        names = list(self._choice.standings.result().table["model"][::-1])
+        self._model.param.update(options=names, value=picked.name)
+        self._metric.value = self._choice.chosen_metric
 
     def _draw(self, found: ModelAudit | Findings) -> None:
         self._answers.say(f"Findings on its answers for {_findings(found).dataset.people:,} held-out people")

@@ -8,12 +8,15 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
-from fairlab._utils.frames import label
+from fairlab._utils.frames import label, shown
+from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
-from fairlab.models.candidates import ScorecardResult
-from fairlab.models.evaluation import interval_text
+from fairlab.models.candidates import ScorecardResult, gap_name
 from fairlab.report.html import Tile, cautions_html, folded_html, headline_html, list_html, table_html, tiles_html
-from fairlab.stats.estimates import NOT_ENOUGH
+from fairlab.rules.parity import OBJECTIVES
+from fairlab.rules.scorecard import reason_text
+from fairlab.ui.screens.models.choice import limit_controls
+from fairlab.ui.screens.models.compare import figure_tile
 from fairlab.ui.screens.rules.dials import Dials
 from fairlab.ui.screens.rules.groups import groups_html
 from fairlab.ui.view import View
@@ -21,8 +24,8 @@ from fairlab.ui.widgets import Text, beside, column, controls, download
 
 _ABOUT = (
     "Evidence is the share of training rows with the favourable outcome, among those that meet the rule and among "
-    "the others; a highlighted rule's points run against it. The card reads no protected column, but evens out the "
-    "groups partly through rules with a high proxy score. The tiles give held-out figures with 95% intervals."
+    "the others. The card reads no protected column, but evens out the groups partly through rules with a high proxy "
+    "score. The tiles give held-out figures with 95% intervals."
 )
 
 
@@ -38,7 +41,7 @@ class CardView(View):
         save = download("Save the scorecard as CSV", "scorecard.csv", lambda: job.value.to_csv())
 
         def show(result: ScorecardResult) -> None:
-            rules = result.model.rules_
+            rules = result.rules
             summary.say(headline_html(result.headline, result.detail))
             tiles.say(tiles_html(_tiles(result)))
             cautions.say(cautions_html(result.cautions, most=2))
@@ -48,10 +51,14 @@ class CardView(View):
             self._look_up(result)
 
         self._on_change(lambda: self._look_up(job.value), self._typed)
-        sliders = [dials.slider(field, width=150) for field in ("max_rules", "max_ds")]
+        self._watch(
+            lambda: setattr(self._typed, "value", self._state.view_state.get("card_person", "")),
+            self._state.param.view_state,
+        )
+        own = dials.slider("max_rules", width=130), dials.tick("worst_group"), dials.tick("monotone")
         body = beside((640, [instruction, card, Text(_ABOUT, "note")]), (320, [self._typed, self._person]))
         return column(
-            controls(*sliders, dials.tick("worst_group"), dials.tick("monotone")),
+            controls(*limit_controls(self), *own),
             self._follow(job, show, summary, tiles, cautions, body, details, save),
         )
 
@@ -72,42 +79,47 @@ class CardView(View):
         person = dataset.frame.loc[[row_id]]
         name, total = self._state.source.name_row(dataset, row_id), int(card.total_points(person)[0])
         answer = f"{name[:1].upper()}{name[1:]} gets {label(card.predict(person)[0])!r}."
-        reasons, met = card.reasons(person)["reason"], card.rules_[card._matches(person)[0]]
+        worded, met = (
+            dict(zip(card.rules_["rule"], result.rules["rule"], strict=True)),
+            result.rules[card.applies(person)[0]],
+        )
+        reasons = [reason_text(worded[line.rule], line.points) for line in card.reasons(person).itertuples()]
+        values = [
+            (dataset.words.column(name), _value(dataset, name, person[name].iloc[0])) for name in card.columns_read_
+        ]
         return Markup().join(
             [
                 headline_html(answer, f"The total is {total}, and the cut-off {card.cutoff_}."),
-                list_html("What cost most", reasons) if len(reasons) else "",
+                list_html("Reasons", reasons) if len(reasons) else "",
                 Markup('<div class="heading">{}</div>').format("Rules that apply" if len(met) else "No rule applies"),
                 table_html(_card_lines(met)[["Points", "If"]]) if len(met) else "",
+                Markup('<div class="heading">Their values</div>') if values else "",
+                table_html(pd.DataFrame(values, columns=["Column", "Value"])) if values else "",
             ]
         )
 
 
+def _value(dataset: Dataset, name: str, value: Any) -> str:
+    return "not recorded" if pd.isna(value) else dataset.spec.value_label(name, label(value)) or shown(value)
+
+
 def _tiles(result: ScorecardResult) -> list[Tile]:
-    found, rows, training = result.final.estimates, result.final.rows, result.model.gaps_.set_index("attribute")
-
-    def tile(name: str, ends: np.ndarray, beside_it: str, percent: bool) -> Tile:
-        (value, low, high), form = ends, ".1%" if percent else ".3f"
-        if np.isnan(value):
-            return Tile(name, "–", NOT_ENOUGH)
-        return Tile(name, f"{value:{form}}", f"{interval_text(low, high, percent=percent)} · {beside_it}")
-
-    constant, due = result.baseline.estimates["Accuracy", ""][0], np.average(rows.truth, weights=rows.mass)
+    final, settings, words = result.final, result.settings, result.split.train.words
+    objective, due = OBJECTIVES[settings.objective].capitalize(), np.average(final.rows.truth, weights=final.rows.mass)
     tiles = [
-        tile("Accuracy", found["Accuracy", ""], f"constant {constant:.1%}", True),
-        tile("Favourable answers", found["Favourable answers", ""], f"outcomes {due:.1%}", True),
+        figure_tile(objective, final.estimates[objective, ""], "%"),
+        figure_tile(f"Favourable answers ({due:.1%} on record)", final.estimates["Favourable answers", ""], "%"),
     ]
-    for attribute, gaps in training.iterrows():
-        tiles.append(tile(f"DS by {attribute}", found["DS", attribute], f"training {gaps['ds']:.3f}", False))
-        if len(rows.groups[attribute].categories) > 2:
-            worst = found["Worst gap", attribute]
-            tiles.append(tile(f"Worst gap by {attribute}", worst, f"training {gaps['worst_gap']:.3f}", False))
+    for name in final.rows.groups:
+        title = f"{gap_name(settings.constraint).capitalize()} by {words.column(name)}"
+        title = title if name in result.model.protected else f"{title}, not limited"
+        tiles.append(figure_tile(title, final.worst_gap(name, settings.constraint), " points"))
     return tiles
 
 
 def _details_html(result: ScorecardResult) -> Markup:
     ways = [
-        f"A higher {name} never {'lowers' if way > 0 else 'raises'} the total."
+        f"A higher {result.split.train.words.column(name)} never {'lowers' if way > 0 else 'raises'} the total."
         for name, way in result.model.directions_.items()
     ]
     folds = [

@@ -1,18 +1,18 @@
 """Is my model unfair, and what is the best fair alternative?"""
 
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from fairlab.analysis.model_comparison import ModelComparison, named_models
+from fairlab.analysis.model_comparison import ModelComparison
 from fairlab.data.spec import Spec
-from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.pairs import Pairs
+from fairlab.models.candidates import named_models
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.models.audit import ModelAuditView
 from fairlab.ui.screens.models.card import CardView
+from fairlab.ui.screens.models.choice import Choice
 from fairlab.ui.screens.models.compare import CompareView
-from fairlab.ui.screens.models.work import Work
 from fairlab.ui.state import State
 
 
@@ -51,12 +51,8 @@ class ModelsScreen(Screen):
     @property
     def compared(self) -> ModelComparison:
         """What `compare_models` gives, at the screen's settings."""
-        return self._work.result()
-
-    @cached_property
-    def _work(self) -> Work:
-        return Work(self._state)
+        return ModelComparison(self._state.jobs["models"].result())
 
     def _build(self) -> Any:
-        state = self._state
-        return self._tabs(CompareView(state, self._work), ModelAuditView(state, self._work), CardView(state))
+        state, choice = self._state, Choice(self._state)
+        return self._tabs(CompareView(state, choice), ModelAuditView(state, choice), CardView(state))

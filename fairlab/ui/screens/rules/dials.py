@@ -33,8 +33,7 @@ class Dials(param.Parameterized):
     max_length = param.Integer(softbounds=(2, 6), label="Length")
     published = param.Boolean(label="Published method")
     max_rules = param.Integer(softbounds=(1, 50), label="Most rules")
-    max_ds = param.Number(softbounds=(0, 0.3), step=0.005, label="DS limit")
-    worst_group = param.Boolean(label="Limit the worst gap too")
+    worst_group = param.Boolean(label="Limit every protected attribute")
     monotone = param.Boolean(label="Monotone")
 
     def __init__(self, view: View, settings: str) -> None:

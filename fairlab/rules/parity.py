@@ -1,0 +1,285 @@
+"""What a fair model aims at: its objective, the rates that a limit compares, and the margin that new rows need.
+
+`Scorecard` and `FairPostprocessor` share all of it, so that one limit means one thing.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fairlab._utils.arguments import checked_edges, choice, finite_number
+from fairlab._utils.frames import label, listing
+from fairlab._utils.limits import enforce
+from fairlab.data.binning import Binning
+from fairlab.data.columns import answer, tone
+from fairlab.errors import InputError, Question
+from fairlab.results import Caution
+from fairlab.stats.estimates import MIN_ROWS, Z95, Design, Estimate, Floats, group_means
+
+Answers = NDArray[np.bool_]
+
+SELECTION, TRUE_POSITIVE, FALSE_POSITIVE = "selection rate", "true positive rate", "false positive rate"
+PARITY, OPPORTUNITY, ODDS = "demographic_parity", "equal_opportunity", "equalized_odds"
+# The rates of each constraint, with the true outcome of the people among whom each is taken.
+CONSTRAINTS: dict[str, dict[str, bool | None]] = {
+    PARITY: {SELECTION: None},
+    OPPORTUNITY: {TRUE_POSITIVE: True},
+    ODDS: {TRUE_POSITIVE: True, FALSE_POSITIVE: False},
+}
+ACCURACY, BALANCED = "accuracy", "balanced_accuracy"
+OBJECTIVES = {ACCURACY: "accuracy", BALANCED: "balanced accuracy"}
+MAX_GAP = 0.02
+# A fit aims for the first chance that its limit holds on new rows. Below the second, the limit is not met.
+AIMED_CHANCE, LEAST_CHANCE = 0.9, 0.8
+# New rows, half as many as the fit's, differ from them by this many of the fit's standard errors.
+_NEW_ROWS_NOISE = 3**0.5
+_DRAWS = 2_000
+_ONE_SIDED = 1.6448536269514722
+# An outcome rarer than this is seldom the likelier one for anybody, so accuracy favours never predicting it.
+_RARE = 0.2
+# A model that gives the rarer answer under this share as often as it is due is all but constant.
+_TOKEN = 0.15
+
+
+def checked_constraint(constraint: str) -> str:
+    """A key of CONSTRAINTS, from either spelling."""
+    return choice("constraint", str(constraint).replace("equalised", "equalized"), list(CONSTRAINTS))
+
+
+def checked_objective(objective: str) -> str:
+    return choice("objective", objective, list(OBJECTIVES))
+
+
+def checked_gap(max_gap: float) -> float:
+    if not 0 <= finite_number("max_gap", max_gap) <= 1:
+        raise InputError(f"max_gap must be a number from 0 to 1, not {max_gap!r}.")
+    return float(max_gap)
+
+
+def evident_side(classes: Sequence[Any], outcome: Any) -> int | None:
+    """The place of the favourable one of two labels, if their words say so: "approved", or "no" under "defaulted".
+
+    Under a name that says nothing, it is 1, true or yes.
+    """
+    names = [label(value) for value in classes]
+    first, second = map(tone, names)
+    if first == second:
+        first, second = ((tone(str(outcome or "")) or 1) * answer(name) for name in names)
+    return None if first == second else int(second > first)
+
+
+def which_is_favourable(classes: Sequence[Any], why: str) -> Question:
+    question = f"Which label is the favourable one, {' or '.join(repr(label(value)) for value in classes)}? {why}"
+    return Question(question, "favourable", np.asarray(classes).tolist())
+
+
+def worth(truth: Answers, mass: Floats, objective: str) -> Floats:
+    """What a right answer is worth in each row. The objective is the mean of that over the rows answered rightly."""
+    share = np.average(truth, weights=mass)
+    if objective == ACCURACY or share in (0, 1):
+        return np.ones(len(truth))
+    return 0.5 / np.where(truth, share, 1 - share)
+
+
+def lead(granted: Answers, other: Answers, truth: Answers, design: Design, objective: str) -> Estimate:
+    """By how much one set of answers beats an `other` on the same rows. `low` is a one-sided 95% bound."""
+    mass = design.mass(len(truth))
+    gains = worth(truth, mass, objective) * ((granted == truth).astype(float) - (other == truth))
+    value, centre = np.average(gains, weights=mass), np.zeros(len(truth))
+    for rows in [truth, ~truth] if objective == BALANCED else [np.ones_like(truth)]:
+        centre[rows] = np.average(gains[rows], weights=mass[rows]) if rows.any() else 0
+    error = np.sqrt(design.variance(mass * (gains - centre) / mass.sum()))
+    return Estimate(value, value - _ONE_SIDED * error, value + _ONE_SIDED * error, error, np.float64(len(truth)))
+
+
+def beats_commonest(granted: Answers, truth: Answers, design: Design, objective: str) -> bool:
+    """Whether these answers beat always giving the commonest one: by more than chance, and not for a token few."""
+    mass = design.mass(len(truth))
+    commonest = np.full(len(truth), np.average(truth, weights=mass) > 0.5)
+    if mass @ (granted != commonest) < _TOKEN * (mass @ (truth != commonest)):
+        return False
+    return bool(lead(granted, commonest, truth, design, objective).low > 0)
+
+
+def is_lopsided(truth: Answers, design: Design) -> bool:
+    """Whether one outcome is so rare that balanced accuracy is the better objective."""
+    return bool(abs(np.average(truth, weights=design.mass(len(truth))) - 0.5) > 0.5 - _RARE)
+
+
+def fit_groups(values: pd.Series, edges: Sequence[Any] | None, counts: Floats | None) -> tuple[Binning, pd.Categorical]:
+    """How a protected column falls into groups, and each row's group. Without `edges`, a number is cut in quartiles."""
+    binning = Binning.fit(
+        values, None if edges is None else checked_edges(str(values.name), edges), protected=True, counts=counts
+    )
+    return binning, binning.categorise(values).remove_unused_categories()
+
+
+class Family(NamedTuple):
+    """One rate in the groups of one attribute. `kept` are the groups with enough rows to be held to a limit."""
+
+    attribute: str
+    rate: str
+    outcome: bool | None
+    kept: NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The rows on which a limit is set: each one's groups and true outcome. A cell is a kept group of a family."""
+
+    groups: Mapping[str, pd.Categorical]
+    truth: Answers
+    design: Design
+    constraint: str
+
+    def __post_init__(self) -> None:
+        for name, found in self.groups.items():
+            enforce("levels", len(found.categories), f"{name!r} has {len(found.categories):,} groups", "Merge some")
+
+    def take(self, rows: np.ndarray) -> "Cells":
+        groups = {name: values[rows] for name, values in self.groups.items()}
+        return Cells(groups, self.truth[rows], self.design.take(rows), self.constraint)
+
+    @cached_property
+    def mass(self) -> Floats:
+        return self.design.mass(len(self.truth))
+
+    @cached_property
+    def families(self) -> list[Family]:
+        """Every rate of every attribute, even where no two groups can be compared."""
+        return [
+            Family(name, rate, outcome, np.flatnonzero(self.rates(name, outcome, self.truth).rows >= MIN_ROWS))
+            for name in self.groups
+            for rate, outcome in CONSTRAINTS[self.constraint].items()
+        ]
+
+    @property
+    def limited(self) -> list[Family]:
+        """The families that have two groups to compare."""
+        return [family for family in self.families if len(family.kept) > 1]
+
+    def among(self, outcome: bool | None) -> Answers:
+        """The rows that count towards a rate."""
+        return np.ones_like(self.truth) if outcome is None else self.truth == outcome
+
+    def rates(self, attribute: str, outcome: bool | None, granted: Answers) -> Estimate:
+        """The share granted in each group."""
+        groups, rows = self.groups[attribute], self.among(outcome)
+        return group_means(granted[rows], groups.codes[rows], len(groups.categories), self.design.take(rows))
+
+    def members(self) -> sparse.csr_array:
+        """(cells, rows): 1 where a row counts towards a cell of the limited families."""
+        size, parts = len(self.truth), [sparse.csr_array((0, len(self.truth)))]
+        for attribute, _, outcome, kept in self.limited:
+            groups = self.groups[attribute]
+            places = (groups.codes, np.arange(size))
+            parts.append(sparse.csr_array((1.0 * self.among(outcome), places), (len(groups.categories), size))[kept])
+        return sparse.vstack(parts, format="csr")
+
+    def aims(self, granted: Answers, limit: float, typical: bool = False) -> Floats:
+        """For each limited family, the gap to stay within here so that `limit` is likely to hold on new rows.
+
+        It is the widest that has AIMED_CHANCE, if each group ends at the edge of the band that it lies nearer to
+        under `granted`. So the margin follows the noise of the smallest group. Where even equal rates would not
+        have LEAST_CHANCE, accuracy is not spent on the last tenth of the chance that there is. With `typical`, the
+        limit is on the mean gap of a group to everyone else.
+        """
+        bands, aims = np.linspace(limit / 5, limit, 33), []
+        aimed, least = (chance ** (1 / max(len(self.limited), 1)) for chance in (AIMED_CHANCE, LEAST_CHANCE))
+        for family in self.limited:
+            rates, noise = self._noise(family, granted, typical)
+            ahead = rates >= (rates.max() + rates.min()) / 2 if np.ptp(rates) else np.arange(len(rates)) > 0
+            chances = np.array([(np.ptp(noise + band * ahead, axis=1) <= limit).mean() for band in bands])
+            wanted = min(aimed, chances[0]) if chances[0] >= least else 0.9 * chances[0]
+            aims.append(bands[chances >= wanted].max())
+        return np.array(aims)
+
+    def shortfalls(self, granted: Answers, limit: float, typical: bool = False) -> list[Caution]:
+        """Why the limit is not met, on these rows or on new ones. Empty if it is."""
+        found, chances = [], {}
+        for family in self.families:
+            about, what = (family.attribute,), f"{family.rate} by {family.attribute}"
+            if len(family.kept) < 2:
+                text = f"No limit was set on the {what}: that takes two groups of {MIN_ROWS} rows."
+                found.append(Caution(text, "limit_unset", about))
+                continue
+            rates, noise = self._noise(family, granted, typical)
+            if (gap := float(np.ptp(rates))) > limit + 1e-12:
+                lowest = self.groups[family.attribute].categories[family.kept[rates.argmin()]]
+                text = (
+                    f"The limit of {points(limit)} is not met: the gap in {what} is still {100 * gap:.2f} points, "
+                    f"with {lowest} lowest. Raise the limit, or merge small groups."
+                )
+                found.append(Caution(text, "limit_missed", about, gap=gap))
+            chances[family[:3]] = (np.ptp(rates + noise, axis=1) <= limit).mean()
+        if found or limit >= 1 or (chance := float(np.prod(list(chances.values())))) >= LEAST_CHANCE:
+            return found
+        weakest = min(self.families, key=lambda family: chances[family[:3]])
+        return [self._too_few(weakest, granted, limit, chance, typical)]
+
+    def left_out(self) -> list[Caution]:
+        """The groups that are too small for a limit that covers the others."""
+        found = {}
+        for attribute, rate, _, kept in self.limited:
+            if len(small := self.groups[attribute].categories.delete(kept)):
+                text = f"The limit on the {rate} by {attribute} leaves out {listing(small)}: under {MIN_ROWS} rows."
+                found[attribute] = Caution(text, "small_groups", [attribute], groups=small.tolist())
+        return list(found.values())
+
+    def _too_few(self, family: Family, granted: Answers, limit: float, chance: float, typical: bool) -> Caution:
+        attribute, rate, outcome, kept = family
+        noise, rows = self._noise(family, granted, typical)[1], self.rates(attribute, outcome, granted).rows[kept]
+        group, needed = kept[rows.argmin()], np.quantile(np.ptp(noise, axis=1), AIMED_CHANCE)
+        name, holds = self.groups[attribute].categories[group], max(np.ceil(100 * needed), 100 * limit + 1) / 100
+        text = (
+            f"The limit of {points(limit)} holds on these rows, but is not met for new ones: it has about a "
+            f"{round(chance, 2):.0%} chance there, as the {rate} of {attribute} {name} rests on {rows.min():,.0f} "
+            f"rows. These rows can support a limit of about {points(holds)}."
+        )
+        return Caution(text, "limit_unsure", [attribute], chance=chance, group=name, supported=float(holds))
+
+    def _noise(self, family: Family, granted: Answers, typical: bool = False) -> tuple[Floats, Floats]:
+        """The kept groups' rates, and (draws, groups) of how new rows may differ from them."""
+        attribute, _, outcome, kept = family
+        found, rows = self.rates(attribute, outcome, granted), self.among(outcome)
+        rates, half = found.value[kept], (found.high - found.low)[kept] / 2
+        # A fair model moves every rate to about the common one, and a rate's noise goes with its level.
+        common, floor = np.average(granted[rows], weights=self.mass[rows]), 1 / found.rows[kept]
+        errors = (
+            np.nan_to_num(half, nan=1) / Z95 * np.sqrt((common * (1 - common) + floor) / (rates * (1 - rates) + floor))
+        )
+        if typical:
+            sizes, total = found.rows[kept], found.rows.sum()
+            gaps = np.abs(rates - common) * total / (total - sizes)
+            rates, errors = (
+                np.array([0, gaps.mean()]),
+                np.array([0, (errors * np.sqrt(total / (total - sizes))).mean()]),
+            )
+        return rates, np.random.default_rng(0).normal(size=(_DRAWS, len(errors))) * errors * _NEW_ROWS_NOISE
+
+
+def points(share: float) -> str:
+    """A limit in words."""
+    return f"{100 * share:g} point{'' if round(100 * share, 6) == 1 else 's'}"
+
+
+def no_better(cells: Cells, answers: Sequence[str], objective: str, limit: str, bound: bool) -> Caution:
+    """That a model does no better than the commonest of the two `answers`, with the remedy that fits the cause.
+
+    `limit` names the setting, and `bound` tells whether that held the model back.
+    """
+    commonest = answers[int(np.average(cells.truth, weights=cells.mass) > 0.5)]
+    if objective == ACCURACY and is_lopsided(cells.truth, cells.design):
+        cause, remedy = "objective", 'The other outcome is rare: set objective="balanced_accuracy".'
+    elif bound:
+        cause, remedy = "limit", f"No useful model was found within the limit: raise {limit}."
+    else:
+        cause, remedy = "columns", "These columns say too little about the outcome."
+    text = f"The model is little or no better than always giving the commonest answer, {commonest}. {remedy}"
+    return Caution(text, "no_better", cause=cause)
