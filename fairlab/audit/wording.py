@@ -292,7 +292,8 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
         # The named columns may be only the largest of many small parts.
         if adjusted.parts and abs(sum(part.gap for part in adjusted.parts)) < 0.9 * abs(raw.estimate - gap):
             subject, names = f"the other columns, chiefly {subject},", []
-        start = f"{subject} account{'' if len(names) != 1 or is_plural(subject) else 's'} for {share} gap of {said.size(raw.estimate)}"
+        verb = "accounts" if len(names) == 1 and not is_plural(subject) else "account"
+        start = f"{subject} {verb} for {share} gap of {said.size(raw.estimate)}"
         return _sentence(f"{start}: {among} it is {said.against(gap)} {said.interval(adjusted)}")
     if adjusted.verdict == NO_GAP:
         return _sentence(f"{among} no gap shows: the estimate is {said.against(gap)} {said.interval(adjusted)}")
@@ -347,8 +348,9 @@ def _robust(said: Phrases, adjusted: Finding) -> str:
     words = said.words
     for part in adjusted.without:
         if math.isfinite(part.gap) and said.bare(part.gap - adjusted.estimate) != said.bare(0):
-            start = f"That takes {words.columns(part.columns)} as fair ground"
-            return f"{start}: without {'them' if part.columns[1:] else 'it'}, the gap is {said.against(part.gap)} {said.interval(part)}."
+            grounds = "fair grounds. Without them" if part.columns[1:] else "a fair ground. Without it"
+            gap = f"the gap is {said.against(part.gap)} {said.interval(part)}"
+            return f"That takes {words.columns(part.columns)} as {grounds}, {gap}."
     if adjusted.verdict == EXPLAINED:
         one = len(adjusted.parts or adjusted.within) == 1
         return f"If {'it is not a fair ground' if one else 'those are not fair grounds'}, the gap stands."
@@ -386,9 +388,8 @@ def _accounts(said: Phrases, adjusted: Finding) -> str:
     if not (raw.kind == facts.IMPACT and raw.verdict == GAP and parts[0].gap > 0):
         return f"The two figures differ mainly because of {words.columns(part.columns[0] for part in parts)}."
     first, *others = parts
-    shares = [
-        f"{said.size(first.gap)} {'go' if said.size(first.gap).endswith('points') else 'goes'} with {words.columns(first.columns)}"
-    ]
+    size = said.size(first.gap)
+    shares = [f"{size} {'go' if size.endswith('points') else 'goes'} with {words.columns(first.columns)}"]
     shares += [f"{said.bare(part.gap)} with {words.columns(part.columns)}" for part in others]
     return f"Of the raw gap, {joined(shares)}."
 
@@ -461,7 +462,7 @@ def _no_figure(said: Phrases) -> str:
     one = said.one
     start = f"No conclusion is possible by {said.words.column(one.attribute)}"
     if one.reason == facts.ONE_GROUP:
-        return f"{start}: only one of its groups is known."
+        return f"{start}: there is not enough data, with only one known group."
     if one.reason == facts.ONE_OUTCOME:
         return f"{start}: everyone has the same outcome. Check what counts as favourable."
     if one.reason == facts.FEW_CLUSTERS:

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 from statsmodels.stats.contingency_tables import StratifiedTable
 
-from fairlab import InputError, Spec, error_rates, group_rates, impact_ratios
+from fairlab import FairlabWarning, InputError, Spec, error_rates, group_rates, impact_ratios
 
 SPEC = Spec("hired", True, ["group"])
 
@@ -160,7 +160,8 @@ def test_errors_need_a_truth():
 def test_amounts_by_hand(side, sign):
     pay = np.r_[np.arange(1, 61), np.arange(21, 60), 439] * 100.0
     table = pd.DataFrame({"group": ["a"] * 60 + ["b"] * 40, "pay": pay})
-    line = group_rates(table, Spec("pay", amount=True, protected=["group"], favourable_side=side)).iloc[1]
+    with pytest.warns(FairlabWarning, match="43900|43,900"):
+        line = group_rates(table, Spec("pay", amount=True, protected=["group"], favourable_side=side)).iloc[1]
     assert (line["mean"], line["median"]) == pytest.approx((4997.5, 4050))
     assert (line["gap"], line["median_gap"]) == pytest.approx((sign * -1947.5, sign * -1000))
     assert line["median_gap_percent"] == pytest.approx(sign * -1000 / 30.5)
