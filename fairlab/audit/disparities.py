@@ -185,13 +185,13 @@ class Disparities:
             bound = np.max([np.delete(measured.gaps(code).high[known], place) for place, code in enumerate(known)])
         one = max((one.facing(one.behind) for one in pairs), key=lambda one: np.nan_to_num(one.low, nan=-np.inf))
         one = replace(one, bound=float(bound), verdict=INCONCLUSIVE, reason=facts.WIDE)
+        if dataset.design.clusters is not None and len(np.unique(dataset.design.clusters)) < _FEW_CLUSTERS:
+            return replace(one, reason=facts.FEW_CLUSTERS)
         if spoiling := [caution for caution in dataset.rate_cautions if caution.spoils]:
             return replace(one, reason=facts.SPOILED, columns=spoiling[0].columns)
         if bound <= _NARROW * (max(abs(one.value), abs(one.reference_value)) if one.amount else 1):
             return replace(one, verdict=NO_GAP, reason="")
-        clusters = dataset.design.clusters
-        few = clusters is not None and len(np.unique(clusters)) < _FEW_CLUSTERS
-        return replace(one, reason=facts.FEW_CLUSTERS) if few else one
+        return one
 
 
 def _pairs(splits: list[Grouping]) -> list[tuple[Grouping, list[int]]]:

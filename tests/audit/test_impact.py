@@ -160,7 +160,7 @@ def test_errors_need_a_truth():
 def test_amounts_by_hand(side, sign):
     pay = np.r_[np.arange(1, 61), np.arange(21, 60), 439] * 100.0
     table = pd.DataFrame({"group": ["a"] * 60 + ["b"] * 40, "pay": pay})
-    with pytest.warns(FairlabWarning, match="43900|43,900"):
+    with pytest.warns(FairlabWarning, match="far from all others"):
         line = group_rates(table, Spec("pay", amount=True, protected=["group"], favourable_side=side)).iloc[1]
     assert (line["mean"], line["median"]) == pytest.approx((4997.5, 4050))
     assert (line["gap"], line["median_gap"]) == pytest.approx((sign * -1947.5, sign * -1000))

@@ -114,7 +114,7 @@ def test_no_protected_attribute_is_refused():
 def test_the_note_names_each_figure_that_lacks_data():
     table = counted(a=(30, 60), b=(5, 10))
     table["able"] = np.where(table.index < 50, "yes", "no")
-    assert group_rates(table, replace(SPEC, truth="able"))["note"].tolist() == [
+    assert group_rates(table, replace(SPEC, truth="able", truth_favourable="yes"))["note"].tolist() == [
         "not enough data for wrongly_granted",
         "not enough data",
     ]
@@ -125,6 +125,6 @@ def test_the_note_names_each_figure_that_lacks_data():
 @pytest.mark.parametrize("dtype", ["float16", "float32", "Float32", "float32[pyarrow]"])
 def test_a_short_float_ties_with_the_cut_off_that_it_shows(dtype):
     table = pd.DataFrame({"group": ["a", "b"] * 30, "score": pd.Series([0.7, 0.1, None] * 20, dtype=dtype)})
-    above = Spec("score", protected=["group"], cutoff=0.7)
+    above = Spec("score", protected=["group"], cutoff=0.7, blank="left out")
     for spec in (above, replace(above, cutoff=0.1, favourable_side="below")):
         assert group_rates(table, spec).loc[0, ["rows", "rate"]].tolist() == [20, 0.5]
