@@ -83,6 +83,39 @@ def extreme_cell(random: np.random.Generator, in_group: np.ndarray) -> Draw:
     return table, probability, reachable
 
 
+def poor_overlap(random: np.random.Generator, in_group: np.ndarray) -> Draw:
+    """The young against the old, where years of service matter and few of the young have many."""
+    rows = len(in_group)
+    years = random.gamma(np.where(in_group, 2, 7), 2.5)
+    table = pd.DataFrame({"years": years, "income": np.exp(0.04 * years + 0.4 * random.normal(size=rows))})
+    merit = 2 * np.tanh((years - 8) / 8) + np.log(table["income"].to_numpy())
+    return table.assign(noise=random.random(rows)), expit(merit), random.random(rows) < 0.5
+
+
+def bands(random: np.random.Generator, in_group: np.ndarray) -> Draw:
+    """The outcome goes up and down in bands of a score, and the group is mostly found in the bad ones."""
+    rows = len(in_group)
+    good = random.random(rows) < np.where(in_group, 0.3, 0.7)
+    score = 2 * random.integers(0, 4, rows) + good + random.random(rows)
+    x = random.normal(size=(5, rows))
+    table = pd.DataFrame(x.T, columns=list("abcde")).assign(score=score)
+    return table, expit(3 * good - 1.2 + 0.5 * x[0]), x[1] > 0
+
+
+def interactions(random: np.random.Generator, in_group: np.ndarray) -> Draw:
+    """The outcome turns on a product of two features, whose correlation has another sign in each group."""
+    x = random.normal(size=(5, len(in_group)))
+    x[1] = np.where(in_group, -0.3, 0.3) * x[0] + 0.95 * x[1]
+    return pd.DataFrame(x.T, columns=list("abcde")), expit(1.5 * x[0] * x[1] + 0.7 * x[2] + 0.5), x[3] > 0
+
+
+def coded(random: np.random.Generator, in_group: np.ndarray) -> Draw:
+    """`branches`, with fewer of them, each written as a number that says nothing."""
+    table, probability, reachable = branches(random, in_group)
+    codes = np.random.default_rng(0).permutation(9_000)[:50] + 1_000
+    return table.assign(branch=codes[table["branch"].to_numpy(dtype=int) // 2]), probability, reachable
+
+
 @cache
 def _adult() -> Draw:
     from sklearn.ensemble import HistGradientBoostingClassifier
@@ -104,7 +137,10 @@ def adult_columns(random: np.random.Generator, in_group: np.ndarray) -> Draw:
 
 SIMULATIONS: dict[str, Callable[[np.random.Generator, np.ndarray], Draw]] = {
     simulation.__name__: simulation
-    for simulation in (normal, skewed, categorical, rule, branches, heavy_tails, extreme_cell, adult_columns)
+    for simulation in (
+        *(normal, skewed, categorical, rule, branches, heavy_tails, extreme_cell),
+        *(poor_overlap, bands, interactions, coded, adult_columns),
+    )
 }
 
 
@@ -117,11 +153,23 @@ def simulate(name: str, share: float, seed: int, rows: int = 5_000) -> pd.DataFr
     return table.assign(group=np.where(in_group, "G", "R"), granted=granted).sort_values("granted")
 
 
+def _overlap_mean(columns: pd.DataFrame, in_group: np.ndarray, harm: np.ndarray, mass: np.ndarray | float = 1) -> float:
+    """The mean of the group's `harm`, each member weighing the chance that someone like them is not one."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    columns = columns.astype(dict.fromkeys(columns.select_dtypes(exclude="number"), "category"))
+    mass = np.broadcast_to(mass, len(columns))
+    trees = HistGradientBoostingClassifier(random_state=0).fit(columns, in_group, mass if np.ptp(mass) else None)
+    return float(np.average(harm, weights=mass * in_group * trees.predict_proba(columns)[:, 0]))
+
+
 @cache
 def true_gap(name: str, share: float) -> float:
-    """The share of group G that the planted bias refuses, from half a million draws."""
-    _, probability, reachable = SIMULATIONS[name](np.random.default_rng(0), np.ones(500_000, dtype=bool))
-    return share * float(np.mean(probability * reachable))
+    """The overlap-weighted share of group G that the planted bias refuses, from 100,000 draws."""
+    random = np.random.default_rng(0)
+    in_group = random.random(100_000) < 0.4
+    table, probability, reachable = SIMULATIONS[name](random, in_group)
+    return share and share * _overlap_mean(table, in_group, np.asarray(probability * reachable))
 
 
 # Each gives a table for `share`, with the column `unbiased`, and its Spec. `shift` makes group G less qualified.
@@ -184,10 +232,11 @@ DESIGNS = {design.__name__: design for design in (amounts, weights, repeated_peo
 
 @cache
 def true_gaps(name: str, share: float, shift: float) -> tuple[float, float]:
-    """The population's raw gap, and what the bias costs group G, from 500 tables."""
+    """The population's raw gap, and the overlap-weighted cost of the bias to group G, from 200 tables."""
     random = np.random.default_rng(0)
-    table = pd.concat(DESIGNS[name](random, 1_000, share, shift)[0] for _ in range(500))
-    mass = table.get("weight", pd.Series(1.0, table.index))
-    sums = table[["granted", "unbiased"]].mul(mass, axis=0).assign(mass=mass).groupby(table["group"]).sum()
-    means = sums.div(sums["mass"], axis=0)
-    return means.loc["R", "granted"] - means.loc["G", "granted"], means.loc["G", "unbiased"] - means.loc["G", "granted"]
+    table = pd.concat((DESIGNS[name](random, 1_000, share, shift)[0] for _ in range(200)), ignore_index=True)
+    mass, in_group = table.get("weight", pd.Series(1.0, table.index)).to_numpy(), (table["group"] == "G").to_numpy()
+    granted, unbiased = table[["granted", "unbiased"]].to_numpy(dtype=float).T
+    raw = np.average(granted, weights=mass * ~in_group) - np.average(granted, weights=mass * in_group)
+    columns = table.drop(columns=["group", "granted", "unbiased", "weight", "cluster"], errors="ignore")
+    return raw, share and _overlap_mean(columns, in_group, unbiased - granted, mass)

@@ -14,12 +14,11 @@ from fairlab._utils.runner import Graph, Step
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.results import Appendix, Results
 from fairlab.analysis.source import Source
-from fairlab.audit.comparable.cases import compare
-from fairlab.audit.comparable.comparison import Comparison
+from fairlab.audit.comparison import Comparison, compare
 from fairlab.audit.findings import Findings, completed, first_findings
 from fairlab.audit.rates import rates_of
 from fairlab.audit.settings import AuditSettings
-from fairlab.audit.subgroups.result import Subgroups, subgroups_of
+from fairlab.audit.subgroups import Subgroups, subgroups_of
 from fairlab.data.dataset import Dataset
 from fairlab.metrics.metric import fit_on
 from fairlab.metrics.pairs import Pairs
@@ -38,8 +37,8 @@ def _first_findings(source: Source, dataset: Dataset, settings: AuditSettings) -
     return first_findings(dataset, settings, source.cautions)
 
 
-def _subgroups(dataset: Dataset, settings: AuditSettings) -> Subgroups | None:
-    return subgroups_of(dataset) if settings.subgroups else None
+def _subgroups(dataset: Dataset, settings: AuditSettings, comparison: Comparison | BaseException) -> Subgroups | None:
+    return subgroups_of(dataset, settings, comparison) if settings.subgroups else None
 
 
 def _sensitivity(comparison: Comparison, pairs: Pairs, settings: AuditSettings) -> pd.DataFrame | None:
@@ -51,7 +50,7 @@ STEPS = {
     "metric": Step("Fitting the metric", fit_on, ("dataset", "metric_settings", "teaching", "device")),
     "rates": Step("Counting", _rates, ("dataset", "audit_settings")),
     "comparison": Step("Comparing cases", compare, ("dataset", "metric", "audit_settings", "device")),
-    "subgroups": Step("Searching subgroups", _subgroups, ("dataset", "audit_settings")),
+    "subgroups": Step("Searching subgroups", _subgroups, ("dataset", "audit_settings"), ("comparison",)),
     "first_findings": Step("Comparing groups", _first_findings, ("source", "dataset", "audit_settings")),
     "findings": Step("Ranking the findings", completed, ("first_findings",), ("comparison", "subgroups")),
     "sensitivity": Step("Trying other metrics", _sensitivity, ("comparison", "pairs", "audit_settings")),

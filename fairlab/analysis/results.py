@@ -167,7 +167,7 @@ class Results:
             ]
             cautions = html.cautions_html(varied.attrs["cautions"])
             yield Section(
-                heading, [*said, html.note_html(notes.SENSITIVITY), cautions, tables.sensitivity_table(varied)]
+                heading, [*said, html.note_html(notes.SENSITIVITY), cautions, tables.sensitivity_table(varied, self.dataset.words)]
             )
 
     def _cases(self) -> Iterator[Section]:

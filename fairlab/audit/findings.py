@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fairlab._utils.arguments import several
-from fairlab._utils.devices import Device, resolve_device
+from fairlab._utils.devices import Device
 from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted, name_some
 from fairlab._utils.progress import Cancelled
 from fairlab.audit import facts, rates, wording
-from fairlab.audit.comparable.cases import compare
-from fairlab.audit.comparable.comparison import Comparison
+from fairlab.audit.comparison import Comparison, compare, given_metric
 from fairlab.audit.disparities import Disparities, crosses, within_of
 from fairlab.audit.facts import COMPARABLE, ERRORS, GAP, IMPACT, NO_GAP, SUBGROUP, Finding
 from fairlab.audit.measures import Within
 from fairlab.audit.settings import AuditSettings
-from fairlab.audit.subgroups.result import Subgroups, subgroups_of
+from fairlab.audit.subgroups import Subgroups, subgroups_of
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.labels import CROSS, Words
 from fairlab.data.spec import Spec
@@ -276,14 +275,10 @@ def findings_of(
     dataset: Dataset, settings: AuditSettings | None = None, device: Device = None, metric: "Metric | str | None" = None
 ) -> Findings:
     """`findings` of a prepared dataset."""
-    from fairlab.metrics.metric import as_metric
-
     settings = settings or AuditSettings()
-    resolve_device(device)
     first = first_findings(dataset, settings)
-    fitted = _attempt(as_metric, dataset, None, device) if metric is None else as_metric(dataset, metric, device)
-    comparison = fitted if isinstance(fitted, Exception) else _attempt(compare, dataset, fitted, settings, device)
-    return completed(first, comparison, _attempt(subgroups_of, dataset))
+    comparison = _attempt(compare, dataset, given_metric(dataset, metric, device), settings, device)
+    return completed(first, comparison, _attempt(subgroups_of, dataset, settings, comparison))
 
 
 def _attempt(part: Callable[..., Any], *arguments: Any) -> Any:

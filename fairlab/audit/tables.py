@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab.audit.facts import NO_OVERLAP
 from fairlab.audit.measures import AUC, FALSE_NEGATIVES, FALSE_POSITIVES, PRECISION
 from fairlab.audit.rates import POOLED, QUARTILES
 from fairlab.audit.wording import figure
@@ -124,28 +125,29 @@ def calibration_table(calibration: pd.DataFrame, words: Words) -> pd.DataFrame:
     return pd.DataFrame({**_groups(calibration, words), "Mean score": scores, **shares})
 
 
-def gaps_table(gaps: pd.DataFrame) -> pd.DataFrame:
+def gaps_table(gaps: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
     """`Comparison.gaps`, behind the reference."""
-    amount = "mean" in gaps
+    amount, words = "mean" in gaps, words or Words.of()
     return pd.DataFrame(
         {
-            **_groups(gaps),
-            "Reference": gaps["reference"],
+            **_groups(gaps, words),
+            "Reference": [words.value(*names) for names in zip(gaps["attribute"], gaps["reference"], strict=True)],
             "People": _counts(gaps["rows"]),
-            "No close match": _counts(gaps["unmatched"]).where(gaps["raw_gap"].notna(), ""),
+            "With nobody alike": _counts(gaps["unmatched"]).where(gaps["raw_gap"].notna(), ""),
             "Raw gap": _gaps(gaps, "raw_gap", "raw_", amount),
-            "Comparable gap": _gaps(gaps, "gap", "", amount),
+            "Among alike people": _gaps(gaps, "gap", "", amount).mask(gaps["reason"] == NO_OVERLAP, NO_OVERLAP),
             "p-value": _p_values(gaps),
             "Reading": gaps["verdict"].replace({"no gap": "no gap shows", "inconclusive": "no conclusion"}),
         }
     )
 
 
-def subgroups_table(subgroups: pd.DataFrame, amount: bool) -> pd.DataFrame:
+def subgroups_table(subgroups: pd.DataFrame, words: Words) -> pd.DataFrame:
     """`Subgroups.table`."""
+    amount = words.spec.amount
     return pd.DataFrame(
         {
-            **_groups(subgroups),
+            **_groups(subgroups, words),
             "Where": subgroups["subgroup"],
             "Measure": subgroups["measure"],
             "People": _counts(subgroups["rows"]),
@@ -156,14 +158,12 @@ def subgroups_table(subgroups: pd.DataFrame, amount: bool) -> pd.DataFrame:
     )
 
 
-def sensitivity_table(table: pd.DataFrame) -> pd.DataFrame:
-    """A `sensitivity` table with a line for each group and metric, and a column for each k."""
-    keys = {
-        **_groups(table),
+def sensitivity_table(table: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+    """A `sensitivity` table, group by group."""
+    table = table.iloc[table.groupby(["attribute", "group"], sort=False).ngroup().argsort(kind="stable")]
+    figures = {
         "Metric": table["metric"].map(metric_title),
-        "No close match": _counts(table["unmatched"]),
+        "With nobody alike": _counts(table["unmatched"]),
+        "Gap": _gaps(table, "gap", "", "relative" in table),
     }
-    long = pd.DataFrame({**keys, "k": table["k"], "gap": _gaps(table, "gap", "", "relative" in table)})
-    long = long.iloc[long.groupby(["Attribute", "Group"], sort=False).ngroup().argsort(kind="stable")]
-    wide = long.pivot_table(index=list(keys), columns="k", values="gap", aggfunc="first", sort=False)
-    return wide.rename(columns="k = {}".format).rename_axis(columns=None).reset_index()
+    return pd.DataFrame({**_groups(table, words), **figures}).reset_index(drop=True)

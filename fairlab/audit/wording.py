@@ -523,8 +523,45 @@ def leading(gaps: pd.DataFrame) -> pd.Series:
     return gaps.iloc[np.lexsort([-np.arange(len(gaps)), *keys])[-1]]
 
 
+def comparison_summary(lead: Finding | None, found: list[Finding], words: Words) -> str:
+    """The leading group's statement, and what became of the others among alike people."""
+    if lead is None:
+        return "Everyone is in the same group, so there is not enough data for a comparison."
+    said, others = [str(statement(lead, words))], [one.adjusted or one for one in found]
+    others = [
+        one
+        for one in others
+        if (one.attribute, {one.group, one.reference}) != (lead.attribute, {lead.group, lead.reference})
+    ]
+    if worse := dict.fromkeys(words.group(one.attribute, one.behind) for one in others if one.verdict == GAP):
+        also = "also " if (lead.adjusted or lead).verdict == GAP else ""
+        said.append(f"A gap {also}remains against {joined(list(worse))}.")
+    if undecided := sum(one.verdict == INCONCLUSIVE for one in others):
+        said.append(f"No conclusion is possible for {undecided} other group{'s' if undecided > 1 else ''}.")
+    return " ".join(said)
+
+
+def subgroups_summary(found: list[Finding], tested: int, detectable: pd.DataFrame, words: Words) -> str:
+    """The best subgroup, or else how large a gap could have been found."""
+    if found:
+        return statement(found[0], words).raw + (f" {len(found) - 1} more confirmed." if found[1:] else "")
+    if not tested:
+        return (
+            "There is not enough data to search for subgroups: it takes 100 people in a group and as many in its "
+            "reference, with varied outcomes, who are alike in the other columns."
+        )
+    start = f"No subgroup stands out among {tested:,} tested, which does not rule one out. In one of 5% of the people,"
+    attribute, group, least = detectable.loc[detectable["gap"].idxmin()]
+    if not words.spec.amount and least > 1:
+        return f"{start} even the largest gap could have been missed."
+    size = words.amount(least) if words.spec.amount else f"{100 * least:.0f} points"
+    return (
+        f"{start} a gap of {size} beyond the usual would probably have been found for {words.group(attribute, group)}."
+    )
+
+
 def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str) -> str:
-    """Whether one group's result holds under every metric and k of a `sensitivity` table."""
+    """Whether one group's result holds under every metric of a `sensitivity` table."""
     rows = of_group(table, attribute, group)
     known = rows.dropna(subset="gap")
     if known.empty:
@@ -541,7 +578,7 @@ def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str) -> str:
     amount = "relative" in table
     return (
         f"For {named(attribute, group)} the gap runs from {figure(known['gap'].min(), amount)} to "
-        f"{with_unit(known['gap'].max(), amount)} over {len(rows)} choices of metric and k; {verdict}."
+        f"{with_unit(known['gap'].max(), amount)} over {len(rows)} metrics; {verdict}."
     )
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from bokeh.models import HoverTool
 
-from fairlab.audit.comparable.balance import UNEVEN
+from fairlab.audit.counterparts import UNEVEN
 from fairlab.audit.wording import figure
 from fairlab.data.groups import of_group
 from fairlab.metrics.registry import metric_title
@@ -42,7 +42,7 @@ def waterfall_steps(gaps: pd.DataFrame, explained: pd.DataFrame, attribute: str,
     for name, size in sizes:
         steps.append((name, level, level - size, np.nan, np.nan, ACCENT if size > 0 else PALETTE[1]))
         level -= size
-    steps.append(("Remains, by regression", 0, line["remainder"], line["remainder_low"], line["remainder_high"], MUTED))
+    steps.append(("Among alike people", 0, line["gap"], line["low"], line["high"], MUTED))
     return pd.DataFrame(steps, columns=["name", "start", "end", "low", "high", "colour"])
 
 

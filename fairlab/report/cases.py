@@ -3,7 +3,7 @@
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab.audit.comparable.review import leading_columns
+from fairlab.audit.counterparts import leading_columns
 from fairlab.audit.wording import case_reason
 from fairlab.report.html import people_html
 

@@ -199,7 +199,7 @@ def _counted(found: Findings) -> Iterable[Section]:
 def _compared(found: Findings) -> Iterable[Section]:
     comparison, words = found.comparison, found.words
     if comparison is not None and len(comparison.gaps):
-        yield Section("Among alike people", [html.note_html(notes.GAPS), tables.gaps_table(comparison.gaps)])
+        yield Section("Among alike people", [html.note_html(notes.GAPS), tables.gaps_table(comparison.gaps, words)])
         for line in found.compared:
             raw = facts.raw_finding(line, comparison.explained)
             explained = of_group(comparison.explained, raw.attribute, raw.group)
@@ -209,7 +209,7 @@ def _compared(found: Findings) -> Iterable[Section]:
                 heading = f"What accounts for the gap of {words.group(raw.attribute, raw.group)}"
                 yield Section(heading, [chart, html.note_html(notes.WATERFALL)])
     if (subgroups := found.subgroups) is not None:
-        table = tables.subgroups_table(subgroups.table, words.spec.amount)
+        table = tables.subgroups_table(subgroups.table, words)
         yield Section(
             "Subgroups", [subgroups.summary, *([html.note_html(notes.SUBGROUPS), table] if len(table) else [])]
         )

@@ -65,13 +65,19 @@ class Trees:
         }
         model = HistGradientBoostingRegressor if quantity else HistGradientBoostingClassifier
         weights = weights / weights.mean() if weights is not None and np.ptp(weights) else None
+        # Under weights scikit-learn takes longer to find a number's bins than to grow the trees, unless it has few values.
+        numbers = [name for name, levels in self._levels.items() if levels is None and weights is not None]
+        self._edges = {name: _edges(as_floats(frame[name])) for name in numbers}
         self._model = model(categorical_features="from_dtype", **usual | settings).fit(self._read(frame), y, weights)
 
     def _read(self, X: pd.DataFrame | np.ndarray) -> pd.DataFrame:
         frame, columns = pd.DataFrame(X), []
         for name, levels in self._levels.items():
             if levels is None:
-                columns.append(as_floats(frame[name]))
+                numbers = as_floats(frame[name])
+                if name in self._edges:
+                    numbers = np.where(np.isnan(numbers), np.nan, np.searchsorted(self._edges[name], numbers))
+                columns.append(numbers)
             else:  # Levels named by numbers are looked up several times as fast as texts.
                 columns.append(
                     frame[name].array.set_categories(levels).rename_categories(np.arange(float(len(levels))))
@@ -87,6 +93,14 @@ class Trees:
         if self.classes_ is not None and len(self.classes_) == 1:
             return np.ones((len(X), 1))
         return self._model.predict_proba(self._read(X))
+
+
+def _edges(numbers: Floats) -> Floats:
+    """Between the values, or between as many quantiles as the trees have bins."""
+    known = numbers[~np.isnan(numbers)]
+    if len(values := np.unique(known)) > MOST_LEVELS:
+        return np.unique(np.quantile(known, np.arange(1, MOST_LEVELS) / MOST_LEVELS, method="midpoint"))
+    return (values[1:] + values[:-1]) / 2
 
 
 def _varies(values: pd.Series) -> bool:

@@ -8,7 +8,7 @@ import panel as pn
 from fairlab.analysis.analysis import Analysis
 from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import Pipeline
-from fairlab.audit.comparable.comparison import Comparison
+from fairlab.audit.comparison import Comparison
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
-from fairlab.audit.comparable.comparison import Comparison
+from fairlab.audit.comparison import Comparison
 from fairlab.audit.wording import figure
 from fairlab.io.export import to_csv
 from fairlab.report import notes

@@ -9,7 +9,7 @@ import panel as pn
 
 from fairlab._utils.frames import name_some
 from fairlab.audit import tables, wording
-from fairlab.audit.comparable.comparison import Comparison
+from fairlab.audit.comparison import Comparison
 from fairlab.data.groups import of_group
 from fairlab.io.export import to_csv
 from fairlab.metrics.registry import metric_title

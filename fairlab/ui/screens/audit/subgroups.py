@@ -5,10 +5,11 @@ from typing import Any
 import pandas as pd
 import param
 
-from fairlab.audit.comparable.comparison import Comparison
-from fairlab.audit.subgroups.result import Subgroups, sentence
+from fairlab.audit.comparison import Comparison
+from fairlab.audit.subgroups import Subgroups
 from fairlab.audit.tables import subgroups_table
-from fairlab.audit.wording import figure, level, with_unit
+from fairlab.audit.wording import figure, level, statement, with_unit
+from fairlab.audit.facts import subgroup_finding
 from fairlab.data.groups import of_group
 from fairlab.errors import InputError
 from fairlab.io.export import to_csv
@@ -44,13 +45,13 @@ class SubgroupsView(View):
         self._found.visible = self._opened.visible = len(found.table) > 0
         self._summary.say(found.summary, "lead")
         if len(found.table):
-            self._list.show(subgroups_table(found.table, self._state.dataset.spec.amount))
+            self._list.show(subgroups_table(found.table, found.dataset.words))
             self._open(0)
 
     def _open(self, place: Any) -> None:
         line, amount = self._state.jobs["subgroups"].value.table.iloc[place], self._state.dataset.spec.amount
         self._chosen = int(place)
-        self._summary.say(sentence(line, amount), "heading")
+        self._summary.say(statement(subgroup_finding(line), self._state.dataset.words).raw, "heading")
         ends = " to ".join(figure(line[end], amount) for end in ("low", "high"))
         tiles = [
             Tile(line["group"], level(line["value"], amount), f"{line['measure']}, {line['rows']:,} people"),

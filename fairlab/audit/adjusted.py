@@ -1,0 +1,579 @@
+"""The adjusted gap: the one estimate behind the headline, the waterfall, the subgroups and the choice of metric.
+
+For a group and its reference, let g mark the group, p(x) = P(g = 1 | x), and h(x) be the outcome that the reference
+gets at x. Each row's p and h come from models that were fitted to other rows. With v = g − p,
+
+    θ = Σ v (y − h) / Σ v g,    Var θ = Σ (v e)² / (Σ v g)²,    e = y − h − θ g,
+
+and the gap is −θ. This is double machine learning for the partially linear model (Chernozhukov and others 2018), whose
+bias is the product of the two models' errors. Where the gap varies, θ is its mean under the overlap weights p (1 − p).
+The denominator is Σ v g and not Σ v², which noise in p would swell. Strata are taken out of v and e exactly.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, sparse
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
+
+from fairlab._utils.frames import as_vectors, kind_of
+from fairlab._utils.progress import checkpoint
+from fairlab.audit.disparities import within_of
+from fairlab.audit.facts import TOGETHER
+from fairlab.audit.measures import competing, strata_of
+from fairlab.audit.settings import AuditSettings
+from fairlab.data.dataset import Dataset
+from fairlab.data.groups import CROSS, Grouping
+from fairlab.stats.additive import (
+    LEVELS,
+    LINE,
+    Block,
+    Centring,
+    Regression,
+    Terms,
+    blocks_of,
+    indicators,
+    jumps,
+    products_of,
+)
+from fairlab.stats.crossfit import assign_folds, cross_fit
+from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions
+from fairlab.stats.trees import MOST_LEVELS, Trees
+
+if TYPE_CHECKING:
+    from fairlab.metrics.metric import Metric
+
+REFERENCE_FACTOR = 5
+# A direction counts as discounted if the metric gives it under this share of its typical weight.
+_DISCOUNTED = 0.05
+_COMPONENTS = 32
+# An amount is extreme beyond Tukey's far fence on a log scale, if that is several medians and few lie beyond it.
+_FENCE, _LEAST_EXTREME, _MOST_EXTREME = 3.0, 5.0, 0.01
+_FEW_ROWS, _MANY_ROWS, _MOST_TAUGHT, _ROWS_FOR_A_LINK = 600, 10_000, 20_000, 5_000
+# In smaller strata the mean holds so much of each row's own value that only a linear model may see it.
+_LARGE_STRATUM, _SMALL_LEVEL = 50, 5
+# A smaller group's outcome is predicted from so many more people than it has that its p needs no trees.
+_SHARE_FOR_TREES = 0.05
+# A member is unmatched with about thirty fellows for each alike person in the reference group.
+_ALONE = 0.97
+# Σ v g, in people and as a share of what a random group would give. Less is what the models miss of a sharp divide.
+_LEAST_OVERLAP, _LEAST_OVERLAP_SHARE = 4.0, 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Grounds:
+    """What a metric makes of "alike": the `columns` that count, and the `discounted` mixes of their coordinates.
+
+    Without a metric every ground counts. A protected column never does.
+    """
+
+    columns: list[str]
+    metric: "Metric | None" = None
+    discounted: Floats | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset, metric: "Metric | None") -> Self:
+        if metric is None:
+            return cls([*dataset.grounds, *dataset.vectors])
+        form, encoding = metric.form, metric.encoding
+        # Mahalanobis gives a wide direction little weight only so that it counts as much as the others.
+        least = 0 if metric.name == "mahalanobis" else _DISCOUNTED * form.typical_weight
+        weights = form.root.square().sum(dim=0).cpu().numpy()
+        columns = [name for name in metric.columns if name not in dataset.spec.protected]
+        if form.is_diagonal:
+            return cls([name for name in columns if weights[encoding.coordinates(name)].max() > least], metric)
+        spectrum, directions = (part.cpu().numpy() for part in form.spectrum)
+        counted = np.isin(np.arange(len(weights)), encoding.coordinates(columns))
+        basis, lengths, _ = np.linalg.svd(directions[:, spectrum <= least] * counted[:, None], full_matrices=False)
+        return cls(columns, metric, basis[:, lengths > 0.3] if (lengths > 0.3).any() else None)
+
+    def without(self, columns: Sequence[str]) -> Self:
+        return replace(self, columns=[name for name in self.columns if name not in columns])
+
+    def same_as(self, other: "Grounds") -> bool:
+        """Whether the two give the same estimate."""
+        return self.plain and other.plain and self.columns == other.columns
+
+    @property
+    def plain(self) -> bool:
+        """Whether it accepts each of its columns as it is."""
+        return self.discounted is None and (self.metric is None or self.metric.is_linear)
+
+    def read(self, dataset: Dataset, rows: Positions, targets: Sequence[Floats]) -> tuple[Terms, pd.DataFrame | None]:
+        """The rows for the regression and for the trees. Curves and trees would rebuild a discounted direction."""
+        frame = dataset.frame.iloc[rows]
+        frame = frame if self.metric is None else self.metric.moved(frame)
+        vectors = {name: self._components(name, frame[name]) for name in self.columns if name in dataset.vectors}
+        blocks = [Block(name, LEVELS, sparse.csr_array(scores)) for name, scores in vectors.items()]
+        names = [name for name in self.columns if name not in vectors]
+        if self.metric is None or self.discounted is None:
+            tamed = pd.DataFrame({name: _tamed(dataset, frame[name]).array for name in names}, range(len(rows)))
+            blocks = blocks_of(tamed, targets) + blocks
+            terms = Terms.of(blocks + products_of(blocks, targets, TOGETHER), len(rows))
+            return terms, pd.concat([tamed, *map(pd.DataFrame, vectors.values())], axis=1, ignore_index=True)
+        encoding = self.metric.encoding
+        encoded = encoding.sparse(frame)
+        lines = [Block(name, LINE, encoded[:, encoding.coordinates(name)]) for name in names]
+        components = sum(scores.shape[1] for scores in vectors.values())
+        barred = np.pad(self.discounted[encoding.coordinates(names)], [(0, components), (0, 0)])
+        return Terms.of(lines + blocks, len(rows), barred), None
+
+    def _components(self, name: str, values: pd.Series) -> Floats:
+        """A column of vectors as its leading principal components, less the discounted directions."""
+        vectors = as_vectors(values).astype(np.float32)
+        vectors = np.nan_to_num(vectors - np.nanmean(vectors, axis=0), copy=False)
+        if self.metric is not None and self.discounted is not None:
+            basis = linalg.orth(self.discounted[self.metric.encoding.coordinates(name)]).astype(np.float32)
+            vectors -= vectors @ basis @ basis.T
+        some = vectors[:: len(vectors) // _MOST_TAUGHT + 1]
+        spreads, axes = np.linalg.eigh(some.T @ some / len(some))
+        kept = np.flatnonzero(spreads > 1e-5 * spreads[-1])[-_COMPONENTS:]
+        return (vectors @ axes[:, kept] / np.sqrt(spreads[-1] or 1)).astype(float)
+
+
+def _tamed(dataset: Dataset, values: pd.Series) -> pd.Series:
+    """A slip of the pen counts as the nearest ordinary value, or it would own its column's line."""
+    extremes = dataset.extremes(str(values.name)) if kind_of(values) == "number" else None
+    return values.astype(float).clip(extremes.low, extremes.high) if extremes else values
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows through which one attribute's groups are compared, in an order that their content sets.
+
+    `rows` are positions in the dataset. A row with a count stands there several times, each for a part of its people.
+    `outcome` is better where it is higher. `groups` and `strata` are codes.
+    """
+
+    grouping: Grouping
+    rows: Positions
+    groups: Positions
+    strata: Positions
+    outcome: Floats
+    design: Design
+    complete: bool
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, places: Positions) -> Self:
+        arrays = (part[places] for part in (self.rows, self.groups, self.strata, self.outcome))
+        return type(self)(self.grouping, *arrays, self.design.take(places), self.complete)
+
+    @cached_property
+    def people(self) -> Floats:
+        return self.design.people(len(self))
+
+    @cached_property
+    def mass(self) -> Floats:
+        """Each row's weight. They sum to the number of equal people whom the rows are worth (Kish)."""
+        mass = self.design.mass(len(self))
+        return mass * mass.sum() / (mass**2 / self.people).sum() if len(self) else mass
+
+    @cached_property
+    def centring(self) -> Centring:
+        return Centring(self.strata, self.mass)
+
+
+class Strength(NamedTuple):
+    """How much of what the other columns leave of the outcome and of the group one column explains."""
+
+    column: str
+    outcome_share: float
+    group_share: float
+    times: float
+    gap_left: float
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted:
+    """One group against its reference, in the strata that hold both.
+
+    `people` is the group's number in all strata. By row of `sample`: `member` is g, `lean` is v, and `surplus` is y − h less its stratum's mean. `parts` has the part
+    of the raw gap that goes with each column. `columns` has each one's Cohen's f² for the `outcome` and for the
+    `group`, and its part in what `divides` the two groups.
+    """
+
+    sample: Sample
+    member: np.ndarray
+    lean: Floats
+    surplus: Floats
+    binary: bool
+    people: float
+    parts: dict[str, Estimate]
+    columns: pd.DataFrame
+
+    @cached_property
+    def overlap(self) -> float:
+        """Σ v g: about the number of people in the smaller group, if both are alike in everything."""
+        return float(self.sample.mass @ (self.lean * self.member))
+
+    @cached_property
+    def theta(self) -> float:
+        return float(self.sample.mass @ (self.lean * self.surplus)) / self.overlap if self.overlap > 0 else 0.0
+
+    @cached_property
+    def error(self) -> Floats:
+        """By row, e."""
+        return self.surplus - self.theta * self.sample.centring(self.member.astype(float))
+
+    @property
+    def residual(self) -> Floats:
+        """By row, the outcome less what its columns predict, whatever the group."""
+        return self.error + self.theta * self.lean
+
+    @property
+    def close(self) -> np.ndarray:
+        """By row, whether this is a member for whom the reference group has alike people."""
+        share = np.average(self.member, weights=self.sample.mass)
+        return self.member & (self.lean > (1 - _ALONE) * min(2 * (1 - share), 1))
+
+    @property
+    def matched_share(self) -> float:
+        return float(self.sample.people @ self.close) / self.people
+
+    @property
+    def reference_level(self) -> float:
+        """The reference group's mean outcome under the overlap weights."""
+        weights = self.weights * ~self.member
+        return float(weights @ self.sample.outcome / (weights.sum() or np.nan))
+
+    @property
+    def weights(self) -> Floats:
+        """By row, the overlap weight: 1 − p for a member and p for anyone else."""
+        return self.sample.mass * np.where(self.member, self.lean, -self.lean).clip(0, 1)
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether enough people could have been of either group for a figure."""
+        mass = self.sample.mass
+        by_chance = mass @ self.member * (mass @ ~self.member) / mass.sum()
+        enough = self.sample.people @ self.close >= MIN_ROWS / 2
+        return bool(enough and self.overlap >= max(_LEAST_OVERLAP, _LEAST_OVERLAP_SHARE * by_chance))
+
+    @cached_property
+    def freedom(self) -> float:
+        """One less than the number of equal, independent units that the smaller side is worth."""
+        sample, units = self.sample, []
+        for side in (self.member, ~self.member):
+            pull, clusters = (sample.mass * np.abs(self.lean))[side], sample.design.take(side).clusters
+            squares = pull**2 / sample.people[side] if clusters is None else np.bincount(clusters, pull) ** 2
+            alone = clusters is not None and np.count_nonzero(squares) < 2
+            units.append(0 if alone else max(pull.sum() ** 2 / (squares.sum() or 1) - 1, 1))
+        return float(min(units))
+
+    @cached_property
+    def gap(self) -> Estimate:
+        """−θ, uncorrected for the number of groups. It is NaN without overlap, or with a group in one cluster."""
+        sample = self.sample
+        if not (self.overlaps and self.freedom):
+            return Estimate.normal(np.nan, np.nan, sample.people.sum())
+        pull, alone = sample.mass * self.lean / self.overlap, Design(sample.design.counts)
+        sizes = np.bincount(sample.centring.strata, sample.people)[sample.centring.strata]
+        pull_of_each = pull * np.sqrt(sizes / (sizes - 1))  # a stratum's mean takes up part of its people's errors
+        variance = float(np.fmax(sample.design.variance(pull * self.error), alone.variance(pull_of_each * self.error)))
+        if self.binary:
+            # A few people who all fared alike show no variance: take what their chances give, and one person's doubt.
+            chance = (sample.outcome - self.residual).clip(0, 1)
+            expected = alone.variance(pull * np.sqrt(chance * (1 - chance)))
+            variance = max(variance, float(expected)) + float(alone.variance(pull)) ** 2
+        return Estimate.normal(-self.theta, np.sqrt(variance), sample.people.sum(), self.freedom)
+
+    @cached_property
+    def _scale(self) -> float:
+        """sd(e) / sd(v)."""
+        return float(np.sqrt(self.sample.mass @ self.error**2 / self.overlap))
+
+    @property
+    def robustness(self) -> float:
+        """Cinelli and Hazlett's value: the share of both e and v that a missing column must explain to erase θ."""
+        f = abs(self.theta) / max(self._scale, 1e-300)
+        return 2 / (1 + np.sqrt(1 + 4 / f**2)) if f > 1e-100 else 0.0
+
+    def benchmarks(self) -> list[Strength]:
+        """Each column as a yardstick for a missing one, the strongest first.
+
+        A missing column k times as strong as one with f² of a for the outcome and b for the group moves θ by at most
+        k √(a b / (1 − k b)) sd(e) / sd(v). `times` is the k that erases θ, and `gap_left` is what k = 1 leaves.
+        """
+        found, size = [], abs(self.theta)
+        for column, a, b in self.columns[["outcome", "group"]].itertuples():
+            times = 2 * size / (b * size + np.sqrt((b * size) ** 2 + 4 * a * b * self._scale**2) or np.inf)
+            left = max(size - self._scale * np.sqrt(a * b / (1 - b)), 0) if b < 1 else 0
+            found.append(Strength(column, a / (1 + a), b / (1 + b), times, -np.sign(self.theta) * left + 0.0))
+        return sorted(found, key=lambda one: one.times)
+
+
+class Adjuster:
+    """Estimates the gaps of one dataset. It holds what they share: the strata, the order of the rows and the cap."""
+
+    def __init__(self, dataset: Dataset, settings: AuditSettings) -> None:
+        self.dataset, self._most = dataset, settings.sample
+        self.strata = competing(dataset, strata_of(dataset, settings.within, settings.period))
+        self.within = within_of(dataset, settings)
+        self.cap = _cap(np.abs(dataset.values), dataset.design.people(len(dataset))) if dataset.spec.amount else np.inf
+        self._order = _content_order(dataset, self.strata)
+
+    def sample(self, grouping: Grouping, among: np.ndarray | None = None) -> Sample:
+        """At most `settings.sample` rows of each group, and `REFERENCE_FACTOR` times as many of the reference."""
+        dataset, random = self.dataset, np.random.default_rng(self.dataset.spec.seed)
+        order = self._order if among is None else self._order[among[self._order]]
+        codes, drawn, repeats = grouping.codes[order], [], []
+        for code in range(len(grouping.groups)):
+            checkpoint()
+            rows = order[codes == code]
+            most = (self._most or max(len(rows), _MOST_TAUGHT)) * (
+                REFERENCE_FACTOR if code == grouping.reference else 1
+            )
+            drawn.append(rows if len(rows) <= most else random.choice(rows, most, replace=False))
+            # A row's people must be spread over the folds, or its outcome would be predicted from the other one alone.
+            people = dataset.design.take(drawn[-1]).people(len(drawn[-1]))
+            repeats.append(np.minimum(people, most if people.sum() <= most else most // len(people)).astype(np.intp))
+        chosen, times = np.concatenate(drawn), np.concatenate(repeats)
+        rows, design = chosen.repeat(times), dataset.design.take(chosen.repeat(times))
+        if design.counts is not None:
+            design = replace(design, counts=design.counts / times.repeat(times))
+        if design.clusters is not None:
+            design = replace(design, clusters=pd.factorize(design.clusters)[0])
+        outcome = dataset.sign * dataset.values[rows].astype(float).clip(-self.cap, self.cap)
+        complete = len(chosen) == len(order)
+        return Sample(grouping, rows, grouping.codes[rows], self.strata[rows], outcome, design, complete)
+
+    def fit(
+        self, sample: Sample, grounds: Grounds, codes: Sequence[int] | None = None
+    ) -> Iterator[tuple[int, Adjusted | None]]:
+        """The groups with these `codes`, or all, each with its result. That is None with too few people to compare."""
+        home, size, within = sample.grouping.reference, len(sample.grouping.groups), self.within
+        categories = [name for name in grounds.columns if kind_of(self.dataset.frame[name]) == "category"]
+        for name in categories if grounds.plain else []:
+            if (levels := self._small_levels(sample, name)) is not None and name not in within:
+                sample, within = replace(sample, strata=sample.strata * (levels.max() + 1) + levels), (*within, name)
+                break
+        # A number or a date still varies inside its ranges, and so stays among the columns.
+        grounds = grounds.without([name for name in within if name in categories])
+        shared = np.isin(sample.strata, sample.strata[sample.groups == home])
+        people = np.bincount(sample.groups[shared], sample.people[shared], size)
+        models = None
+        for code in [code for code in range(size) if code != home] if codes is None else codes:
+            if min(people[code], people[home]) < MIN_ROWS:
+                yield code, None
+                continue
+            models = models or _Models(self.dataset, sample, grounds, within)
+            yield code, models.against_reference(code)
+
+    def _small_levels(self, sample: Sample, name: str) -> Positions | None:
+        """The codes of a category whose levels matter but are too small to learn from other folds. They become strata."""
+        codes = pd.factorize(self.dataset.frame[name].array.codes[sample.rows])[0]
+        sizes = np.bincount(codes, sample.people)
+        small = sizes[sizes < _SMALL_LEVEL].sum() > sizes.sum() / 4
+        targets = sample.outcome, 1.0 * (sample.groups == sample.grouping.reference)
+        return codes if small and all(jumps(codes, target) for target in targets) else None
+
+
+def _cap(sizes: Floats, people: Floats) -> float:
+    """One mistyped salary would outweigh everyone else. Many far amounts are a population, and count in full."""
+    known = sizes > 0
+    if not known.any():
+        return np.inf
+    low, median, high = np.quantile(sizes[known], [0.25, 0.5, 0.75], weights=people[known], method="inverted_cdf")
+    cap = float(max(high * (high / low) ** _FENCE, _LEAST_EXTREME * median))
+    return cap if people @ (sizes > cap) <= max(_MOST_EXTREME * people.sum(), 1) else np.inf
+
+
+def _content_order(dataset: Dataset, strata: Positions) -> Positions:
+    """The rows in an order set by what they hold, so that no sample or fold depends on how the file was sorted."""
+    features, contents = dataset.frame[dataset.features], np.empty(len(dataset), dtype=np.uint64)
+    step = 2**21 // max(features.shape[1], 1)
+    for start in range(0, len(dataset), step):
+        checkpoint()
+        contents[start : start + step] = pd.util.hash_pandas_object(features.iloc[start : start + step], index=False)
+    order = np.argsort(contents)
+    checkpoint()
+    # Sorting on several keys takes many times as long as on one, and only equal rows need the others.
+    repeats = np.diff(contents[order]) == 0
+    tied = np.append(repeats, False) | np.append(False, repeats)
+    rows = order[tied]
+    ids = pd.util.hash_pandas_object(dataset.frame.index[rows]).to_numpy()
+    weights = dataset.design.take(rows).weights
+    keys = [ids] if weights is None else [ids, weights]
+    order[tied] = rows[np.lexsort([*keys, strata[rows], dataset.values[rows], contents[rows]])]
+    return order
+
+
+class _Models:
+    """The models of one attribute: h, which all its groups share, and a p for each group."""
+
+    def __init__(self, dataset: Dataset, sample: Sample, grounds: Grounds, within: tuple[str, ...]) -> None:
+        home, size = sample.grouping.reference, len(sample.grouping.groups)
+        self._sample, self._seed, self._within = sample, dataset.spec.seed, CROSS.join(within)
+        self._binary, outcome = not dataset.spec.amount, sample.outcome
+        # Amounts that are all of one sign may multiply, as pay does. That reading competes with the additive one.
+        logs = [np.log(np.abs(outcome))] if not self._binary and outcome.min() * outcome.max() > 0 else []
+        screened = [sample.centring(target) for target in (*(logs or [outcome]), 1.0 * (sample.groups == home))]
+        self._terms, self._frame = grounds.read(dataset, sample.rows, screened)
+        self._folds = self._assign_folds()
+        self._others = np.delete(np.arange(size), home)
+        offsets = indicators(sample.groups, size)[:, self._others]
+        targets = np.column_stack([outcome, *logs])
+        self._outcome, self._baseline = self._predict(np.arange(len(sample)), sample, offsets, targets, self._binary)
+
+    def _assign_folds(self) -> Positions:
+        """Shape (repeats, rows). Clusters stay whole, unless they are few or a column's levels lie inside them."""
+        sample, terms = self._sample, self._terms
+        folds, clusters = 5 if len(sample) <= _MANY_ROWS else 2, sample.design.clusters
+        if clusters is not None:
+            levels = np.flatnonzero(terms.kinds[terms.block] == LEVELS)
+            held = indicators(clusters, clusters.max() + 1).T @ (terms.matrix[:, levels] != 0)
+            inside = held.sum(axis=0) * ((held > 0).sum(axis=0) == 1)
+            nested = np.bincount(terms.column[levels], inside, 1).max() > len(sample) / 2
+            clusters = None if nested or clusters.max() < 2 * folds else clusters
+        repeats = 3 if len(sample) <= _FEW_ROWS else 1
+        return np.array([assign_folds(sample.groups, folds, self._seed + turn, clusters) for turn in range(repeats)])
+
+    def against_reference(self, code: int) -> Adjusted:
+        whole = self._sample
+        theirs, own = whole.groups == whole.grouping.reference, whole.groups == code
+        shared = np.intersect1d(whole.strata[theirs], whole.strata[own])
+        places = np.flatnonzero((theirs | own) & np.isin(whole.strata, shared))
+        sample, member = whole.take(places), own[places]
+        trees = whole.people @ own >= _SHARE_FOR_TREES * whole.people.sum()
+        nothing = sparse.csr_array((len(places), 0))
+        group, chance = self._predict(places, sample, nothing, member[:, None].astype(float), True, trees)
+        apart = self._shares(theirs) - self._shares(own)
+        figures = {
+            "outcome": self._outcome.strengths,
+            "group": group.strengths,
+            "divides": -(apart @ self._terms.matrix) @ self._terms.by_column(group.whole[0][: len(self._terms.block)]),
+        }
+        return Adjusted(
+            sample,
+            member,
+            sample.centring(member - chance),
+            sample.centring(sample.outcome - self._baseline[places]),
+            self._binary,
+            float(whole.people @ own),
+            self._parts(code, apart),
+            pd.DataFrame(figures, pd.Index(self._terms.columns, dtype="str")).drop(TOGETHER, errors="ignore"),
+        )
+
+    def _shares(self, side: np.ndarray) -> Floats:
+        return self._sample.mass * side / (self._sample.mass @ side)
+
+    def _parts(self, code: int, apart: Floats) -> dict[str, Estimate]:
+        """Gelbach's decomposition: a column's coefficients times the difference between the groups in its terms.
+
+        `apart` are the weights that give the reference's mean less the group's. A part errs through both factors.
+        """
+        sample, terms, (beta, covariance) = self._sample, self._terms, self._outcome.whole
+        width, rows = len(terms.block), np.flatnonzero(apart)
+        names = list(dict.fromkeys([*terms.columns, self._within] if self._within else terms.columns))
+        effects = (terms.matrix[rows] @ terms.by_column(beta[:width])).toarray()
+        contrasts = terms.by_column(apart @ terms.matrix).toarray()
+        if self._within:
+            offsets = np.insert(beta[width:], sample.grouping.reference, 0)[sample.groups]
+            levels = sample.centring.means(sample.outcome - terms.matrix @ beta[:width] - offsets)
+            effects, contrasts = (
+                np.pad(part, [(0, 0), (0, len(names) - len(terms.columns))]) for part in (effects, contrasts)
+            )
+            effects[:, names.index(self._within)] += levels[sample.centring.strata[rows]]
+        sides = Centring(sample.groups[rows], sample.mass[rows])
+        design = sample.design.take(rows)
+        variance = design.variance(apart[rows, None] * sides(effects))
+        variance += (contrasts * (covariance[:width, :width] @ contrasts)).sum(axis=0)
+        values, errors = apart[rows] @ effects, np.sqrt(np.maximum(variance, 0))
+        people, freedom = sample.people[rows].sum(), design.freedom() or np.nan
+        return {
+            name: Estimate.normal(values[at], errors[at], people, freedom)
+            for at, name in enumerate(names)
+            if name != TOGETHER
+        }
+
+    def _predict(
+        self,
+        places: Positions,
+        sample: Sample,
+        offsets: sparse.csr_array,
+        targets: Floats,
+        binary: bool,
+        trees: bool = True,
+    ) -> tuple[Regression, Floats]:
+        """The regression of the first target, and each row's held-out prediction of it with its offset taken away.
+
+        The regression's prediction is blended with one through a link, and trees then learn what is left.
+        """
+        mass, centring, target = sample.mass, sample.centring, targets[:, 0]
+        folds, large = self._folds[:, places], len(sample) >= _LARGE_STRATUM * centring.count or centring.count == 1
+        regression = Regression(self._terms, places, offsets, targets, mass, centring, folds)
+        level = centring.means(targets)[centring.strata] if large else np.average(targets, axis=0, weights=mass)
+        rows, flexible, found = np.arange(len(sample)), self._frame is not None, []
+        for repeat, fold in enumerate(folds):
+            # Shape (folds, 2, rows, targets): in each row's own group, and in the reference group.
+            index = np.array([[own, own - offset] for own, offset in regression.held_out(repeat)]) + level
+            fitted = index[..., 0]
+            if flexible and large and (binary or targets.shape[1] > 1):
+                linked = np.array(
+                    [_link(own[..., -1], target, mass * (fold != at), binary) for at, own in enumerate(index)]
+                )
+                fitted = fitted.clip(target.min(), target.max())
+                share = _share(target - fitted[fold, 0, rows], (linked - fitted)[fold, 0, rows], sample)
+                fitted = fitted + share * (linked - fitted)
+            predicted = fitted[fold, 1, rows]
+            if flexible and trees and self._terms.columns:
+                predicted = predicted + self._learn_the_rest(places, sample, target, fitted, fold, large)
+            found.append(predicted.clip(target.min(), target.max()) if flexible and large else predicted)
+        return regression, np.mean(found, axis=0)
+
+    def _learn_the_rest(
+        self, places: Positions, sample: Sample, target: Floats, fitted: Floats, fold: Positions, large: bool
+    ) -> Floats:
+        """What trees add to the held-out predictions, as far as it helps there. They also see those predictions."""
+        assert self._frame is not None
+        frame, random = self._frame.iloc[places], np.random.default_rng(self._seed)
+        if large and 1 < sample.centring.count <= MOST_LEVELS:
+            frame = frame.assign(stratum=pd.Categorical(sample.centring.strata))
+        left = np.array([sample.centring(target - own) for own in fitted[:, 0]])
+        gains: list[Floats] = []
+
+        def predict(seen: Positions, unseen: Positions) -> Floats:
+            at, so_far = fold[unseen[0]], np.concatenate([[], *gains])
+            if len(so_far) >= len(fold) / 3 and so_far.sum() <= np.linalg.norm(so_far):
+                return np.full(len(unseen), np.nan)  # no sign of a gain on a third of the rows
+            seen = seen if len(seen) <= _MOST_TAUGHT else random.choice(seen, _MOST_TAUGHT, replace=False)
+            known = frame.assign(fitted=fitted[at, 1])
+            trees = Trees(known.iloc[seen], left[at, seen], sample.mass[seen], quick=True, seed=self._seed)
+            added = trees.predict(known.iloc[unseen])
+            gains.append(sample.mass[unseen] * added * left[at, unseen])
+            return added
+
+        if len(np.unique(fold)) < 2:
+            return np.zeros(len(fold))
+        with threadpool_limits(1, "openmp"):  # trees this small take longer to share out than to grow
+            added = cross_fit(predict, fold, "Predicting the group and the outcome")
+        if np.isnan(added).any():
+            return np.zeros(len(fold))
+        return added * _share(left[fold, np.arange(len(fold))], added, sample)
+
+
+def _share(error: Floats, change: Floats, sample: Sample) -> float:
+    """How much of a change to some predictions lowers their squared error most, from none to all of it."""
+    change = sample.centring(change)
+    return float(np.clip(sample.mass @ (error * change) / (sample.mass @ change**2 or 1), 0, 1))
+
+
+def _link(index: Floats, target: Floats, mass: Floats, binary: bool) -> Floats:
+    """An index of shape (2, rows) on the target's scale: by a logistic curve, or as a log. Its first line sets that."""
+    if not binary:
+        amounts = np.exp(index.clip(*np.log(np.sort(np.abs([target.min(), target.max()])))))
+        return amounts * (mass @ target) / (mass @ amounts[0] or 1)
+    rows = np.flatnonzero(mass)[:: len(mass) // _ROWS_FOR_A_LINK + 1]
+    terms, weights, beta = np.column_stack([np.ones(len(rows)), index[0, rows]]), mass[rows], np.zeros(2)
+    for _ in range(10):  # Newton's method, with a ridge for groups that the index divides exactly
+        chance = expit(terms @ beta)
+        curvature = (terms.T * (weights * chance * (1 - chance))) @ terms + 0.01 * np.eye(2)
+        beta += np.linalg.solve(curvature, terms.T @ (weights * (target[rows] - chance)) - 0.01 * beta)
+    return expit(beta[0] + beta[1] * index)

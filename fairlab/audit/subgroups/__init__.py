@@ -1,1 +1,0 @@
-"""Where a group fares worse than it does overall."""
