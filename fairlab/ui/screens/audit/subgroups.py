@@ -6,10 +6,10 @@ import pandas as pd
 import param
 
 from fairlab.audit.comparison import Comparison
+from fairlab.audit.facts import subgroup_finding
 from fairlab.audit.subgroups import Subgroups
 from fairlab.audit.tables import subgroups_table
 from fairlab.audit.wording import figure, level, statement, with_unit
-from fairlab.audit.facts import subgroup_finding
 from fairlab.data.groups import of_group
 from fairlab.errors import InputError
 from fairlab.io.export import to_csv
