@@ -64,11 +64,14 @@ def column_positions(positions: Iterable[int], width: int, name: str) -> list[in
 _CANCELLED = {torch.float32: 2.0**-7, torch.float64: 2.0**-14}
 _BLOCK_ENTRIES = 2**22
 _GATHERED_VALUES = 2**17
-GROUP = 16
+_GROUP = 16
 
 
 def coordinates(rows: Tensor, root: Tensor | None) -> Tensor:
-    """rows · R in float64."""
+    """rows · R, where R is None for the identity, a vector for a diagonal matrix, or a matrix.
+
+    It is done in float64, so that a large value in a direction that R ignores leaves no rounding error in the others.
+    """
     if root is None:
         return rows.double()
     return rows.double() * root if root.ndim == 1 else rows.double() @ root
@@ -83,11 +86,11 @@ def all_pairs(x: Tensor, y: Tensor, root: Tensor | None, dtype: torch.dtype) -> 
     """(B, n, d) and (B, m, d) give (B, n, m), in float32 or float64. Equal rows are at exactly 0."""
     if not (len(x) and x.shape[1] and y.shape[1]):
         return (x @ y.to(x.dtype).mT).to(dtype)
-    centre = typical_row(y.detach()).double()
+    centre = _typical_row(y.detach()).double()
     a = coordinates(x - centre, root)
     b = a if y is x else coordinates(y - centre, root)
     working = torch.promote_types(dtype, product_type())
-    squares = _exact_squares(x.detach(), y.detach(), a.detach(), b.detach(), working).to(dtype)
+    squares = _exact_squares(x.detach(), y.detach(), a.detach(), b.detach(), root, working).to(dtype)
     if not (a.requires_grad or b.requires_grad):
         return squares
     # The plain formula has the right derivatives of every order; it adds exactly 0 to the value.
@@ -95,47 +98,41 @@ def all_pairs(x: Tensor, y: Tensor, root: Tensor | None, dtype: torch.dtype) -> 
     return squares + (plain - plain.detach()).to(dtype)
 
 
-def typical_row(rows: Tensor) -> Tensor:
+def _typical_row(rows: Tensor) -> Tensor:
     """A centre (..., 1, d) that keeps most rows short whatever the outliers: the median of a few of them."""
     few = rows[..., :: max(1, rows.shape[-2] // 15), :].double()
     return few.nanmedian(dim=-2, keepdim=True).values.nan_to_num(0, 0, 0)
 
 
-def product_factors(a: Tensor, b: Tensor, dtype: torch.dtype, discount: float = 0.0) -> tuple[Tensor, Tensor]:
-    """Rows `left` and `right` with left · right = (1 − discount)(‖a‖² + ‖b‖²) − 2a·b. left[..., -2] is a's term."""
+def _product_factors(a: Tensor, b: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Rows `left` and `right` with left · right = ‖a‖² + ‖b‖² − 2a·b. left[..., -2] is a's term."""
     left, right = (rows.new_ones((*rows.shape[:-1], rows.shape[-1] + 2), dtype=dtype) for rows in (a, b))
     left[..., :-2], right[..., :-2] = a, b
     left[..., :-2] *= -2
-    left[..., -2] = torch.linalg.vector_norm(a, dim=-1).square() * (1 - discount)
-    right[..., -1] = torch.linalg.vector_norm(b, dim=-1).square() * (1 - discount)
+    left[..., -2] = torch.linalg.vector_norm(a, dim=-1).square()
+    right[..., -1] = torch.linalg.vector_norm(b, dim=-1).square()
     return left, right
 
 
-def group_minima(matrix: Tensor) -> Tensor:
-    """For a matrix of GROUP · w columns, the (rows, w) minima over the columns that are equal modulo w."""
-    return matrix.unflatten(1, (GROUP, -1)).amin(1)
+def _squares_between(a: Tensor, b: Tensor, rows: Tensor, columns: Tensor, root: Tensor | None = None) -> Tensor:
+    """‖(a[rows] − b[columns]) R‖² from the differences themselves, a cache-sized piece at a time."""
+    step, parts = max(1, _GATHERED_VALUES // max(1, a.shape[1])), []
+    for i, j in zip(rows.split(step), columns.split(step), strict=True):
+        apart = a.index_select(0, i).double().sub_(b.index_select(0, j))
+        if root is not None:
+            differing = apart.any(1)
+            apart[differing] = coordinates(apart[differing], root)
+        parts.append(apart.square_().sum(1))
+    return torch.cat(parts)
 
 
-def entries_within(matrix: Tensor, minima: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
-    """Rows and columns of the entries that are not over their row's bound. Only groups that hold one are read."""
-    rows, groups = (minima > bounds[:, None]).logical_not_().nonzero(as_tuple=True)
-    members = matrix.unflatten(1, (GROUP, -1))[rows, :, groups]
-    found, member = (members > bounds[rows, None]).logical_not_().nonzero(as_tuple=True)
-    return rows[found], member * minima.shape[1] + groups[found]
-
-
-def squares_between(a: Tensor, b: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """‖a[rows] − b[columns]‖² from the differences themselves, a cache-sized piece at a time."""
-    step = max(1, _GATHERED_VALUES // max(1, a.shape[1]))
-    pieces = zip(rows.split(step), columns.split(step), strict=True)
-    return torch.cat([a.index_select(0, i).sub_(b.index_select(0, j)).square_().sum(1) for i, j in pieces])
-
-
-def _exact_squares(x: Tensor, y: Tensor, a: Tensor, b: Tensor, dtype: torch.dtype) -> Tensor:
+def _exact_squares(x: Tensor, y: Tensor, a: Tensor, b: Tensor, root: Tensor | None, dtype: torch.dtype) -> Tensor:
     batches, n, m = len(a), a.shape[1], b.shape[1]
-    left, right = product_factors(a, b, dtype)
+    left, right = _product_factors(a, b, dtype)
     squares = left.new_empty(batches, n, m)
     x, y, a, b = (rows.flatten(0, 1) for rows in (x, y, a, b))
+    lengths = left[..., -2].flatten()
+    typical = lengths.nanmedian()
     row_step = max(1, _BLOCK_ENTRIES // m)
     batch_step = max(1, row_step // n)
     with task("Measuring distances", batches * n) as advance:
@@ -146,22 +143,28 @@ def _exact_squares(x: Tensor, y: Tensor, a: Tensor, b: Tensor, dtype: torch.dtyp
                 rows, columns = _cancelled(block, left[part][..., -2].flatten() * _CANCELLED[dtype])
                 i = rows + batch * n + row
                 j = columns + i // n * m
-                exact = squares_between(a, b, i, j)
-                # A matrix product may round equal rows differently, depending on where in the matrix they stand.
-                (tiny,) = ((exact > 0) & (exact < 1e-12 * left.flatten(0, 1)[i, -2] + 1e-12)).nonzero(as_tuple=True)
-                exact[tiny[squares_between(x.double(), y.double(), i[tiny], j[tiny]) == 0]] = 0
+                exact = _squares_between(a, b, i, j)
+                # Closer still, the coordinates' own rounding shows. It can even differ between equal rows.
+                (tiny,) = (exact <= 1e-12 * (lengths[i] + typical)).nonzero(as_tuple=True)
+                exact[tiny] = _squares_between(x, y, i[tiny], j[tiny], root)
                 block[rows, columns] = exact.to(dtype)
                 advance(len(block))
     return squares
 
 
 def _cancelled(block: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
-    whole = block.shape[1] // GROUP * GROUP if block.shape[1] > GROUP**2 else 0
+    """Rows and columns of the entries that are not over their row's bound.
+
+    In a wide block the minimum of each group of columns is taken first, and only groups that hold one are read again.
+    """
+    whole = block.shape[1] // _GROUP * _GROUP if block.shape[1] > _GROUP**2 else 0
     rows, columns = (block[:, whole:] > bounds[:, None]).logical_not_().nonzero(as_tuple=True)
     if not whole:
         return rows, columns
-    more_rows, more_columns = entries_within(block[:, :whole], group_minima(block[:, :whole]), bounds)
-    return torch.cat([rows, more_rows]), torch.cat([columns + whole, more_columns])
+    grouped = block[:, :whole].unflatten(1, (_GROUP, -1))
+    near, groups = (grouped.amin(1) > bounds[:, None]).logical_not_().nonzero(as_tuple=True)
+    found, member = (grouped[near, :, groups] > bounds[near, None]).logical_not_().nonzero(as_tuple=True)
+    return torch.cat([rows, near[found]]), torch.cat([columns + whole, member * grouped.shape[2] + groups[found]])
 
 
 class Distance(torch.nn.Module):

@@ -1,7 +1,4 @@
-"""A metric learned from pairs labelled comparable or not.
-
-Mukherjee, Yurochkin, Banerjee and Sun 2020, "Two simple ways to learn individual fairness metrics from data".
-"""
+"""A metric learned from pairs labelled comparable or not."""
 
 import math
 from dataclasses import dataclass, replace
@@ -25,10 +22,24 @@ _FLOOR = 1e-8
 _WALL = 1e3
 _MOST_STEPS = 2_000
 _TOLERANCE = 1e-6
+# Columns whose spreads under the prior differ by more than this are too uneven for the optimiser, until whitened.
+_UNEVEN = 1e3
 
 
 class EXPLOREDistance(QuadraticDistance):
     """Σ ⪰ 0 by maximum likelihood, with P(comparable) = 2 / (1 + exp d) for the squared distance d.
+
+    For the n pairs' differences zᵢ, each of shape (d,), let dᵢ = zᵢ Σ zᵢᵀ. The fit maximises
+
+        ∑ᵢ yᵢ log(2 / (1 + exp dᵢ)) + (1 − yᵢ) log tanh(dᵢ / 2)
+
+    over Σ = FFᵀ, by L-BFGS on the square factor F, so that Σ is semidefinite at every step. With `shrinkage` s and a
+    prior Σ₀ of rank r, it subtracts s/2 · (r log(tr M / r) − log det M) for M = Σ₀⁺Σ: the LogDet divergence of Σ from
+    the nearest multiple of Σ₀. Directions in which no pair differs get the average weight of the others.
+
+    References
+    ----------
+    Mukherjee, Yurochkin, Banerjee and Sun (2020). Two simple ways to learn individual fairness metrics from data. ICML.
 
     Examples
     --------
@@ -103,14 +114,16 @@ class EXPLOREDistance(QuadraticDistance):
 
         differences = first.double() - second.double()
         allowed = _prior_factor(prior, differences)
+        spreads = differences.norm(dim=0) * allowed.norm(dim=1)
         differences = differences @ allowed
         if not differences[~comparable].any():
             raise InputError(
                 "The pairs marked not comparable do not differ in any column that the metric may use. "
                 "Mark some pairs that differ in what should matter."
             )
-        seen, unseen = _subspaces(differences, whiten=not shrinkage)
-        problem = _Problem(differences @ seen, comparable, shrinkage, unseen.shape[1], batch)
+        whiten = not shrinkage or bool(spreads.max() > _UNEVEN * spreads[spreads > 0].min())
+        seen, unseen = _subspaces(differences, whiten)
+        problem = _Problem(differences @ seen, comparable, shrinkage, seen if whiten else None, batch)
         problem, scale = problem.rescaled()
         if steps is not None and batch < len(first):
             factor = _descend_in_batches(problem, steps, seed)
@@ -130,12 +143,15 @@ class EXPLOREDistance(QuadraticDistance):
 
 @dataclass(frozen=True)
 class _Problem:
-    """The mean negative log posterior of a square factor F, under which a pair's squared distance is ‖z F‖²."""
+    """The mean negative log posterior of a square factor F, under which a pair's squared distance is ‖z F‖².
+
+    If the differences were whitened, `whitening` takes F back to the coordinates in which the prior is the identity.
+    """
 
     differences: Tensor
     comparable: Tensor
     shrinkage: float
-    unseen: int
+    whitening: Tensor | None
     batch: int
 
     def rescaled(self) -> tuple["_Problem", float]:
@@ -163,12 +179,13 @@ class _Problem:
         total, gradient = total / len(differences), gradient / len(differences)
         if self.shrinkage:
             # The LogDet divergence of FFᵀ from the nearest multiple of the identity: a Wishart prior of free scale.
-            weight, rank, trace = self.shrinkage / len(self.differences), len(factor), factor.square().sum()
+            pull = factor if self.whitening is None else self.whitening.T @ (self.whitening @ factor)
+            weight, rank, trace = self.shrinkage / len(self.differences), len(factor), (factor * pull).sum()
             inverse, singular = torch.linalg.inv_ex(factor)
             if singular:  # A line search can land here, as its first step does with one feature. It must turn back.
                 return float(total) + _WALL, gradient
             total += weight * (rank / 2 * (trace / rank).log() - torch.linalg.slogdet(factor).logabsdet)
-            gradient += weight * (rank / trace * factor - inverse.T)
+            gradient += weight * (rank / trace * pull - inverse.T)
         return float(total), gradient
 
     def start(self) -> Tensor:
@@ -233,14 +250,15 @@ def _prior_factor(prior: Tensor | None, differences: Tensor) -> Tensor:
         raise InputError(f"prior must be a positive semidefinite matrix of shape ({width}, {width}).")
     if root.ndim == 1:
         return root.diag()[:, root > 0]
-    _, values, vectors = torch.linalg.svd(root)
+    # Rows of one length, or a column in large units would seem to be ignored.
+    _, values, vectors = torch.linalg.svd(torch.nn.functional.normalize(root, dim=1, eps=1e-300))
     return root @ vectors[values > 1e-12 * values[0]].T
 
 
 def _subspaces(differences: Tensor, whiten: bool) -> tuple[Tensor, Tensor]:
     """Bases for the directions in which the pairs differ, and for the rest. Only the first needs searching.
 
-    Whitening evens out the likelihood's curvature. It would change what the identity means, so not with a prior.
+    Whitening evens out the likelihood's curvature. Without it the search starts from the prior, which suits few pairs.
     """
     moments = differences.T @ differences
     scale = moments.diagonal().sqrt() if whiten else torch.ones_like(moments[0])

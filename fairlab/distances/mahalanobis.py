@@ -12,39 +12,56 @@ from fairlab.errors import FairlabWarning, InputError, whole_number
 
 
 class Roots(NamedTuple):
-    """Σ = positive² − negative², in float64. A vector stands for a diagonal matrix; `negative` is None if Σ ⪰ 0."""
+    """Σ = P Pᵀ − N Nᵀ for P `positive` and N `negative`, in float64. A vector stands for a diagonal matrix.
+
+    `negative` is None if Σ ⪰ 0.
+    """
 
     positive: Tensor
     negative: Tensor | None
 
 
 def square_roots(sigma: Tensor) -> Roots:
-    """The symmetric roots, so that a transformed coordinate keeps its meaning and an ignored one is exactly 0."""
-    noise = torch.finfo(torch.promote_types(sigma.dtype, torch.float32)).eps * (4 + len(sigma) ** 0.5)
+    """The symmetric roots, so that a transformed coordinate keeps its meaning and an ignored one is exactly 0.
+
+    The weight of a column in large units is tiny, and is not rounding noise. So each entry Σᵢⱼ is judged against
+    √(Σᵢᵢ Σⱼⱼ), which no unit changes. Only a matrix that is not semidefinite in those terms is judged as a whole.
+    """
+    if not sigma.isfinite().all():
+        raise InputError(f"sigma has entries that {sigma.dtype} cannot hold. Keep the metric in a wider type.")
+    terms = 4 + len(sigma) ** 0.5
+    noise = terms * torch.finfo(torch.promote_types(sigma.dtype, torch.float32)).eps
+    # The entries show whether the matrix has been through half precision. It has often been through float32.
+    coarse = [kind for kind in (torch.bfloat16, torch.float16) if torch.equal(sigma.to(kind).to(sigma), sigma)]
+    rounding = terms / 4 * torch.finfo(coarse[0]).eps if coarse else max(noise, 1e-6)
     # A quadratic form sees only the symmetric part.
     sigma = (sigma.double() + sigma.double().T) / 2
     diagonal = sigma.diagonal()
     if (diagonal >= 0).all() and torch.equal(sigma, diagonal.diag()):
         return Roots(diagonal.sqrt(), None)
-    # A projection is its own root. Its trace is that of its square, which spares the product for most other matrices.
-    if abs(diagonal.sum() - sigma.square().sum()) < 1e-9 and (sigma @ sigma - sigma).abs().max() < 1e-13:
+    if _is_projection(sigma):
         return Roots(sigma, None)
-    root = _root_by_correlations(sigma, noise)
-    if root is not None:
+    if (root := _root_by_correlations(sigma, noise, rounding)) is not None:
         return Roots(root, None)
     values, vectors = torch.linalg.eigh(sigma)
-    # A float64 matrix has often been through float32 on its way here.
-    indefinite = values[0] < -max(noise, 1e-6) * values.abs().max()
+    # Near zero, float16 is rounded to fixed steps.
+    step = terms * 2.0**-24 if torch.float16 in coarse and values.abs().max() < 2.0**-10 else 0
+    indefinite = values[0] < -rounding * values.abs().max() - step
     values = values * (values.abs() > noise * values.abs().max())
     positive, negative = ((vectors * part.clamp(min=0).sqrt()) @ vectors.T for part in (values, -values))
     return Roots(positive, negative if indefinite else None)
 
 
-def _root_by_correlations(sigma: Tensor, noise: float) -> Tensor | None:
-    """The root of a clearly semidefinite Σ, else None.
+def _is_projection(sigma: Tensor) -> bool:
+    """Whether Σ is its own root. Its trace is then that of its square, which spares most matrices the product."""
+    scale, trace = sigma.diagonal().abs().sqrt(), sigma.trace()
+    if abs(trace - sigma.square().sum()) > 1e-9 * trace:
+        return False
+    return bool(((sigma @ sigma - sigma).abs() <= 1e-13 * scale * scale[:, None]).all())
 
-    Scaling to a unit diagonal first tells rounding noise from the tiny weight of a column with large units.
-    """
+
+def _root_by_correlations(sigma: Tensor, noise: float, rounding: float) -> Tensor | None:
+    """The root of Σ if, scaled to a unit diagonal, it is semidefinite but for `rounding`."""
     live = sigma.diagonal() > 0
     if sigma[~live].any():
         return None
@@ -52,7 +69,7 @@ def _root_by_correlations(sigma: Tensor, noise: float) -> Tensor | None:
     even = bool(scale.max() < 10 * scale.min())
     scale = scale.max().expand_as(scale) if even else scale
     values, vectors = torch.linalg.eigh(sigma[live][:, live] / scale / scale[:, None])
-    if values[0] < -noise * values[-1]:
+    if values[0] < -rounding * values[-1]:
         return None
     kept = values > max(noise, -2 * float(values[0]))
     factor = scale[:, None] * vectors[:, kept] * values[kept].sqrt()
@@ -93,7 +110,7 @@ class SigmaDistance(Distance):
         return held[1]
 
     def _form(self, squares: Callable[[Tensor], Tensor], device: torch.device) -> Tensor:
-        """The quadratic form of Σ, from `squares(root)`, which gives that of root²."""
+        """The quadratic form of Σ, from `squares(root)`, which gives that of root rootᵀ."""
         positive, negative = self._roots()
         value = squares(positive.to(device))
         return value if negative is None else value - squares(negative.to(device))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.linalg import qr, svdvals
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
@@ -22,19 +23,59 @@ from fairlab.errors import FairlabWarning, InputError, whole_number
 Matrix = Tensor | np.ndarray
 
 
-def _rank(singular_values: Tensor, dtype: torch.dtype) -> int:
-    """How many directions stand clear of the rounding in data of this dtype."""
-    noise = max(8 * torch.finfo(torch.promote_types(dtype, torch.float32)).eps, 1e-10)
+def _rank(singular_values: np.ndarray, noise: float) -> int:
     return int((singular_values > noise * singular_values[:1]).sum())
+
+
+def _unit_columns(matrix: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(matrix, axis=0)
+    return matrix / np.where(lengths > 0, lengths, 1)
+
+
+def _ranks(matrix: np.ndarray, evened: np.ndarray, dtype: torch.dtype) -> tuple[int, int]:
+    """How many directions stand clear of the rounding in `dtype`: as given, and with the units `evened` out.
+
+    One column in large units hides all the others from the first count. The second also magnifies what is mere noise,
+    so it takes only the directions that are far above it.
+    """
+    noise = max(8 * torch.finfo(torch.promote_types(dtype, torch.float32)).eps, 1e-10)
+    return _rank(svdvals(matrix), noise), _rank(svdvals(evened), noise**0.5)
+
+
+class _Bases(NamedTuple):
+    """Orthonormal bases `inside` a subspace, (d, rank), and `outside` it. The axes that lie inside it are `gone`."""
+
+    inside: np.ndarray
+    outside: np.ndarray
+    gone: np.ndarray
+
+
+def _bases(directions: Tensor) -> _Bases:
+    """From (d, k) directions, which may be dependent or zero. Even the row of a column in large units has its digits.
+
+    Householder's QR has that accuracy once the rows are sorted by size and the columns pivoted.
+    """
+    basis, axes = directions.double().cpu().numpy(), np.eye(len(directions))
+    # Unit lengths, so that a short direction counts as much as a long one.
+    basis = _unit_columns(basis[:, basis.any(axis=0)])
+    if not basis.size:
+        return _Bases(basis, axes, np.zeros(len(axes), dtype=bool))
+    evened = _unit_columns(_unit_columns(basis.T).T)
+    plain, clear = _ranks(basis, evened, directions.dtype)
+    chosen = qr(evened if clear > plain else basis, mode="r", pivoting=True)[1][: max(plain, clear)]
+    order = np.argsort(-np.abs(basis[:, chosen]).max(axis=1), kind="stable")
+    turn, triangle, _ = qr(basis[order][:, chosen], pivoting=True)
+    inside, outside = np.hsplit(turn[order.argsort()], [len(chosen)])
+    # Whether an axis lies inside does not depend on units. Rounding in the directions as given is no way out.
+    span, lengths = qr(evened[:, chosen], mode="economic")[0], np.linalg.norm(outside, axis=1)
+    gone = lengths < 1e-9
+    gone[gone] = np.linalg.norm(axes[gone] - span[gone] @ span.T, axis=1) < 1e-10
+    return _Bases(inside, outside, gone | (lengths < 1e-13 * abs(triangle.diagonal()[-1])))
 
 
 def orthonormal(basis: Tensor) -> Tensor:
     """An orthonormal basis, in float64, of the span of these columns, which may be dependent or zero."""
-    lengths = torch.linalg.vector_norm(basis.double(), dim=0)
-    # Unit lengths, so that a short direction counts as much as a long one. SVD rather than an inverse, because
-    # directions from one-hot columns are usually dependent.
-    vectors, values, _ = torch.linalg.svd((basis.double() / lengths)[:, lengths > 0], full_matrices=False)
-    return vectors[:, : _rank(values, basis.dtype)]
+    return torch.from_numpy(_bases(basis).inside.copy()).to(basis.device)
 
 
 def _directions(basis_vectors: Tensor) -> Tensor:
@@ -46,7 +87,7 @@ def _directions(basis_vectors: Tensor) -> Tensor:
 
 
 class SubspaceDistance(QuadraticDistance):
-    """Σ = I − A(AᵀA)⁺Aᵀ, however the directions A, the buffer `basis_vectors_`, were found."""
+    """Σ = I − A(AᵀA)⁺Aᵀ, however the (d, k) directions A, the buffer `basis_vectors_`, were found."""
 
     basis_vectors_: Tensor
 
@@ -74,11 +115,14 @@ class SubspaceDistance(QuadraticDistance):
         tensor([0., 1.])
         """
         basis = _directions(basis_vectors)
-        inside = orthonormal(basis)
-        rest = torch.eye(len(basis), dtype=inside.dtype, device=inside.device) - inside @ inside.T
+        inside, outside, gone = _bases(basis)
+        rest = np.eye(len(basis)) - inside @ inside.T
+        # Where an axis lies nearly inside the subspace, that difference has cancelled.
+        near = rest.diagonal() < 0.5
+        rest[near] = outside[near] @ outside.T
+        rest[:, near] = rest[near].T
         # An axis inside the subspace must vanish exactly: a model that rescales its inputs could read the residue.
-        outside = torch.linalg.vector_norm(rest, dim=1) > 1e-10
-        return (rest * outside * outside[:, None]).to(basis.dtype)
+        return torch.from_numpy(rest * ~gone * ~gone[:, None]).to(basis)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         # inFairness saves only Σ, whose null space is the subspace.
@@ -96,6 +140,12 @@ class SubspaceDistance(QuadraticDistance):
 
 class SensitiveSubspaceDistance(SubspaceDistance):
     """The squared Euclidean distance that remains once given directions are projected out.
+
+    With the directions as the columns of A, of shape (d, k), it is (x − y) Σ (x − y)ᵀ for Σ = I − A(AᵀA)⁺Aᵀ.
+
+    References
+    ----------
+    Yurochkin, Bower and Sun (2020). Training individually fair ML models with sensitive subspace robustness. ICLR.
 
     Examples
     --------
@@ -131,6 +181,13 @@ class SensitiveSubspaceDistance(SubspaceDistance):
 
 class SVDSensitiveSubspaceDistance(SubspaceDistance):
     """Projects out the directions in which comparable people differ most.
+
+    Each comparable set is centred on its own mean, and the sets are stacked into H, of shape (n, d). With A the top k
+    right singular vectors of H, the squared distance is (x − y) (I − AAᵀ) (x − y)ᵀ.
+
+    References
+    ----------
+    Yurochkin, Bower and Sun (2020). Training individually fair ML models with sensitive subspace robustness. ICLR.
 
     Examples
     --------
@@ -200,8 +257,9 @@ class SVDSensitiveSubspaceDistance(SubspaceDistance):
         count, width = whole_number(n_components, "n_components"), rows.shape[1]
         if count > width:
             raise InputError(f"n_components is {count}, but the data has only {width} columns. Ask for fewer.")
-        _, values, vectors = torch.linalg.svd(torch.linalg.qr(rows, mode="r").R, full_matrices=False)
-        found = min(count, _rank(values, dtype))
+        triangle = torch.linalg.qr(rows, mode="r").R
+        vectors, moments = torch.linalg.svd(triangle, full_matrices=False).Vh, triangle.cpu().numpy()
+        found = min(count, max(_ranks(moments, _unit_columns(moments), dtype)))
         if found < count:
             warnings.warn(
                 f"The comparable rows differ in only {found} of the {count} directions asked for, "
@@ -311,6 +369,13 @@ class LogisticRegSensitiveSubspace(AttributeSubspace):
     Two groups take a logistic regression, k groups a softmax regression (k − 1 directions), and a continuous attribute
     a ridge regression. `logistic_regression_models` holds the scikit-learn models, one an attribute; `state_dict` does
     not. Other directions may still reveal the attribute: see `MeanDifferenceSubspace`.
+
+    With the coefficients as the columns of A, the squared distance is (x − y) (I − A(AᵀA)⁺Aᵀ) (x − y)ᵀ. The models are
+    fitted on scaled columns, so that no unit changes their penalty, and A is given in the caller's units.
+
+    References
+    ----------
+    Yurochkin, Bower and Sun (2020). Training individually fair ML models with sensitive subspace robustness. ICLR.
 
     Examples
     --------
@@ -425,7 +490,9 @@ def _column_scales(rows: sparse.csc_array, mass: np.ndarray) -> np.ndarray:
         values[rows.indices[start:end]] = rows.data[start:end]
         low, high = values.min(), values.max()
         two_valued = ((values == low) | (values == high)).all()
-        scales.append((high - low if two_valued else np.cov(values, aweights=mass, bias=True) ** 0.5) or np.inf)
+        scale = high - low if two_valued else np.cov(values, aweights=mass, bias=True) ** 0.5
+        # A constant that rounding has split, as 0.3 and 0.1 + 0.2 are, must get no coefficient.
+        scales.append(scale if scale > 1e-14 * max(-low, high) else np.inf)
     return np.array(scales)
 
 

@@ -1,8 +1,6 @@
-"""Optimal transport between sets of rows.
+"""Optimal transport between sets of rows."""
 
-Bower, Eftekhari, Yurochkin and Sun 2021, "Individually fair rankings".
-"""
-
+import math
 from typing import Self
 
 import numpy as np
@@ -27,7 +25,16 @@ _BYTES_A_PAIR = 48
 class WassersteinDistance(SigmaDistance):
     """The least mean of (x − y) Σ (x − y)ᵀ at which one set of rows can be moved onto another.
 
-    Every row of a set has the same weight. The value is exact, and is the **square** of the 2-Wasserstein distance.
+    Every row of a set has the same weight. The value is exact, and is the **square** of the 2-Wasserstein distance:
+
+        min over plans π of ∑ᵢⱼ πᵢⱼ (xᵢ − yⱼ) Σ (xᵢ − yⱼ)ᵀ, where π ≥ 0 has row sums 1/N and column sums 1/M
+
+    for sets x and y of shapes (N, D) and (M, D). Small sets of one size are matched by SciPy's assignment solver, and
+    others by POT's network simplex. The gradient is that of the best plan's cost, with the plan held still.
+
+    References
+    ----------
+    Bower, Eftekhari, Yurochkin and Sun (2021). Individually fair rankings. ICLR.
 
     Examples
     --------
@@ -133,18 +140,34 @@ def _products(x: Tensor, y: Tensor, root: Tensor) -> Tensor:
     """Half the costs, less what a row or a column has in all of its cells, which no matching can avoid."""
     centred = y.to(torch.float64, copy=True)
     centred -= centred.mean(dim=1, keepdim=True)
-    return coordinates(x, -root.square() if root.ndim == 1 else -root @ root) @ centred.mT
+    return coordinates(x, -root) @ coordinates(centred, root).mT
 
 
 def _plans(costs: np.ndarray) -> tuple[np.ndarray, ...]:
     """The moves of the best plan for each (n, m) cost matrix: set, row, column and mass."""
-    _, n, m = costs.shape
-    import ot  # Slow to import, and most uses never get here.
-
     plans = np.zeros_like(costs)
     for plan, cost in zip(plans, costs, strict=True):
-        # The solver's tolerances are absolute, and its default cap on pivots would stop large problems short.
-        unit_cost = (cost - cost.min()) / (np.ptp(cost) or 1)
-        plan[:] = ot.emd(np.full(n, 1 / n), np.full(m, 1 / m), unit_cost, numItermax=2**62)
+        plan[:] = _best_plan(cost - cost.min())
     moves = plans.nonzero()
     return *moves, plans[moves]
+
+
+def _best_plan(costs: np.ndarray) -> np.ndarray:
+    """The best plan for costs that are not negative, however far apart their sizes.
+
+    The solver tells costs apart only to a share of the largest. But mass moves in whole parcels, so the best plan uses
+    no cell in which one parcel costs more than a whole plan that is known. Such cells are capped, and it solves again.
+    """
+    import ot  # Slow to import, and most uses never get here.
+
+    (n, m), parcels = costs.shape, math.lcm(*costs.shape)
+    # Whole numbers of parcels leave no rounding error to be sent through a dear cell.
+    supply, demand = np.full(n, float(parcels // n)), np.full(m, float(parcels // m))
+    while True:
+        largest = costs.max()
+        # The default cap on pivots would stop large problems short.
+        plan = ot.emd(supply, demand, costs / (largest or 1), numItermax=2**62)
+        cap = 2 * np.vdot(plan, costs)
+        if not 0 < 16 * cap < largest:
+            return plan / parcels
+        costs = np.minimum(costs, cap)

@@ -305,4 +305,4 @@ class Conjunctions:
         return [self._items.parts(self.conditions[number]) for number in body]
 
     def _offered(self, people: np.ndarray, in_parts: np.ndarray) -> np.ndarray:
-        return (people >= self._least) & (people < in_parts - 1e-6)
+        return (people >= self._least) & (people < in_parts * (1 - 1e-10))

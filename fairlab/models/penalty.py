@@ -101,7 +101,7 @@ class FairPenalty(torch.nn.Module):
                     raise InputError("The network's output has no gradient. Give its logits, not its decisions.")
                 signs = torch.from_numpy(2 * self._random.integers(2, size=before.shape) - 1).to(before)
                 (slope,) = torch.autograd.grad(before, rows, signs, retain_graph=wanted, materialize_grads=True)
-            step = torch.nn.functional.normalize(slope @ stretch, dim=1) @ stretch
+            step = torch.nn.functional.normalize(slope @ stretch, dim=1, eps=torch.finfo(slope.dtype).tiny) @ stretch
             after = network(batch.detach() + step).reshape(len(rows), -1)
         return self.weight * (after - before).square().sum(dim=1).mean()
 

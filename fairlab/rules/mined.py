@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fairlab._utils.progress import task
+from fairlab.errors import InputError
 from fairlab.mining.counting import ANY, WORD, RowCounter, distinct, intersect, lines_of, pack, tally, unpack
 from fairlab.mining.lattice import (
     Criteria,
@@ -87,6 +88,8 @@ def mine(
     """
     codes, item_columns, y = (torch.as_tensor(array, device=device) for array in (rows, columns, classes))
     parts = PARTS if weights is not None and (weights % 1).any() else 1
+    if weights is not None and weights.sum() * parts >= 2**53:
+        raise InputError("The weights add up to more rows than can be counted. Divide them by their mean.")
     units = None if weights is None else y.new_tensor((weights * parts).round().clip(min=1))
     mass = None if units is None else units.double()
     class_rows = torch.bincount(y, mass).long()

@@ -1,5 +1,7 @@
 """fairlab's modules give inFairness's values, and work inside its trainers, auditors and post-processing."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -11,8 +13,10 @@ from fairlab import distances as ours
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(vmap|functorch)")
 pytest.importorskip("inFairness")
-from inFairness import auditor, fairalgo, postprocessing  # noqa: E402
-from inFairness import distances as theirs  # noqa: E402
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", ".*(vmap|functorch)")  # inFairness uses names that torch has deprecated
+    from inFairness import auditor, fairalgo, postprocessing
+    from inFairness import distances as theirs
 
 X, OTHER = torch.randn(2, 24, 4, generator=torch.Generator().manual_seed(0))
 BASIS, Y = X[:2].T, X[:, :1] + 1

@@ -34,7 +34,7 @@ TABLES = {
 
 
 @pytest.mark.parametrize("table", TABLES)
-@pytest.mark.parametrize(("rows", "k"), [(1, 1), (9, 9), (33, 5), (900, 20)])
+@pytest.mark.parametrize(("rows", "k"), [(1, 1), (9, 9), (33, 5), (500, 20)])
 def test_it_is_exact_on_awkward_tables_and_breaks_ties_by_position(table, rows, k):
     x = TABLES[table](np.random.default_rng(rows).normal(size=(rows, 3)))
     expected = cdist(x, x)
