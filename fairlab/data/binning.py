@@ -11,9 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairlab._utils.frames import as_category, as_floats, clean_column, kind_of, label, level_places, listing
-from fairlab.data.extremes import find_extremes
-from fairlab.data.tally import Tally
-from fairlab.data.words import is_age
+from fairlab.data.columns import Tally, find_extremes, is_age
 from fairlab.errors import InputError, warn_all
 
 MISSING = "(missing)"

@@ -14,7 +14,10 @@ from fairlab._utils.progress import Cancelled, listen
 from fairlab.mining import counting, lattice
 from fairlab.rules import mined
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+# Random tables often draw these, and test_daar.py checks when they should.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:(The predictions are nearly constant|The proxy score leaves out|No value of):fairlab.FairlabWarning"
+)
 
 
 def exact(threshold):

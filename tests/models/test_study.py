@@ -18,8 +18,6 @@ from fairlab.models.study import RuleStudy
 from fairlab.models.tradeoff import THRESHOLDS, frontier
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
-
 
 def mine_study(dataset, mining, device=None):
     return RuleStudy(split_rows(dataset), mining, device)

@@ -13,7 +13,8 @@ from sklearn.preprocessing import FunctionTransformer
 from fairlab import DAAR, FairlabWarning, InputError, discrimination_score
 from fairlab.rules import daar
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+# For tests of something else, on tables where the published method gives nearly everyone one answer.
+may_be_constant = pytest.mark.filterwarnings("ignore:The predictions are nearly constant:fairlab.FairlabWarning")
 
 REFERENCE_COLUMNS = ["workclass", "education", "marital-status", "occupation", "relationship", "race", "sex"]
 
@@ -50,6 +51,7 @@ def rule(model, text):
 
 
 @pytest.mark.parametrize(("max_dci", "kept", "accuracy", "ds"), [(1, 843, 0.8047, 0.1189), (0.1, 548, 0.8157, 0.1244)])
+@may_be_constant
 def test_reference_values_on_adult(adult, device, max_dci, kept, accuracy, ds):
     X, y = adult[0][REFERENCE_COLUMNS], adult[0]["income"]
     model = DAAR(["sex"], max_dci=max_dci, device=device).fit(X, y)
@@ -59,6 +61,7 @@ def test_reference_values_on_adult(adult, device, max_dci, kept, accuracy, ds):
     assert model.rules_["dci"].round(4).unique().tolist() == [0, 0.1226, 0.4710]
 
 
+@may_be_constant
 def test_the_published_example_drops_the_manager_and_keeps_the_location(incidents):
     model = DAAR(["manager"], max_length=2).fit(*incidents)
     manager, bridge = rule(model, "manager = A"), rule(model, "location = bridge")
@@ -68,6 +71,7 @@ def test_the_published_example_drops_the_manager_and_keeps_the_location(incident
     assert (manager["rows"], manager["hits"]) == (100, 76)
 
 
+@may_be_constant
 def test_filter_thresholds_are_inclusive():
     # 11 of 20 against 9 of 20, both for the class given the group and for "b = x" given the group.
     X = pd.DataFrame({"s": ["u"] * 20 + ["v"] * 20, "b": list("x" * 11 + "o" * 9 + "x" * 9 + "o" * 11)})
@@ -120,7 +124,7 @@ def test_with_one_group_the_proxy_score_is_unknown_rather_than_zero(people):
     model = DAAR(["sex"]).fit(X.assign(sex="f"), y)
     assert model.rules_["proxy"].isna().all()
     assert (model.rules_["dci"] == 0).all()
-    assert "not enough data" in model.cautions_[-1]
+    assert model.cautions_[-1].kind == "small_groups"
 
 
 def test_a_collapsed_vote_is_flagged_and_balancing_cures_it(german):
@@ -140,7 +144,9 @@ def test_a_collapsed_vote_is_flagged_and_balancing_cures_it(german):
 def test_a_rare_class_is_flagged_only_if_it_is_missed(n_rare):
     X = pd.DataFrame({"a": ["rare"] * n_rare + ["usual"] * 20_000})
     assert DAAR(min_support=0).fit(X, X["a"]).cautions_ == []
-    assert "'usual' for 100%" in DAAR(min_support=0.1).fit(X, X["a"]).cautions_[0]
+    with pytest.warns(FairlabWarning, match="nearly constant"):
+        (caution,) = DAAR(min_support=0.1).fit(X, X["a"]).cautions_
+    assert (caution.kind, caution.facts) == ("constant", {"answer": "usual", "share": 1})
 
 
 @pytest.mark.parametrize("settings", [{"min_support": 1}, {"min_confidence": 1, "min_support": 0.2}])
@@ -155,6 +161,7 @@ def test_without_rules_everyone_gets_the_most_frequent_class(people, settings):
     assert "No kept rule matches" in model.explain(X.iloc[0]).summary
 
 
+@may_be_constant
 def test_a_row_is_explained_with_the_effect_of_the_filter(incidents):
     model = DAAR(["manager"], max_length=2).fit(*incidents)
     why = model.explain({"manager": "A", "location": "road"})
@@ -166,6 +173,7 @@ def test_a_row_is_explained_with_the_effect_of_the_filter(incidents):
         model.explain(incidents[0])
 
 
+@may_be_constant
 def test_a_rule_is_explained_with_the_rates_behind_it(incidents):
     model = DAAR(["manager"], max_length=2).fit(*incidents)
     bridge, manager = model.explain_rule(0), model.explain_rule(1)
@@ -180,6 +188,7 @@ def test_a_rule_is_explained_with_the_rates_behind_it(incidents):
         model.explain_rule(2)
 
 
+@may_be_constant
 def test_markup_in_an_explanation_stays_text(incidents):
     X, y = incidents
     X = X.replace("A", "<script>")
@@ -204,6 +213,7 @@ def test_numbers_are_cut_into_readable_ranges_on_the_training_rows():
     assert model.predict(pd.DataFrame({"age": [-5, 30, 30.5, 1e9]})).tolist() == [False, False, True, True]
 
 
+@may_be_constant
 def test_a_protected_column_of_number_codes_keeps_each_group():
     X = pd.DataFrame({"ethnicity": np.arange(120) % 6})
     assert DAAR(["ethnicity"]).fit(X, X["ethnicity"] == 4).rules_["rule"].str.contains("ethnicity = ").sum() == 6
@@ -318,6 +328,7 @@ def test_labels_in_another_order_are_refused_with_the_fix(people):
         ({"growth": "fast"}, "'frequent', 'confident'"),
         ({"class_weight": "even"}, "None, 'balanced'"),
         ({"class_weight": {"maybe": 2}}, "positive weights"),
+        ({"unknown": {"age": 8888}}, "numbers by column"),
         ({"bins": 4}, "list of edges by column"),
         ({"bins": {"age": [np.nan]}}, "edge"),
         ({"bins": {"club": [1]}}, "'club'"),
@@ -368,3 +379,31 @@ def test_a_value_is_known_in_another_case_or_as_a_number():
     assert model.score(X.assign(owner=X["owner"].astype(int), job=X["job"].str.upper()), y) == 1
     with pytest.warns(FairlabWarning, match="No value of 'job' was seen in training"):
         model.predict(X.assign(job="Judge"))
+
+
+def test_class_weights_may_name_a_class_that_a_fold_lacks(people):
+    X, y = people
+    expected = DAAR(class_weight={"yes": 2}).fit(X, y).rules_
+    pd.testing.assert_frame_equal(DAAR(class_weight={"no": 1, "yes": 2, "refer": 5}).fit(X, y).rules_, expected)
+
+
+def test_a_list_of_mixed_rows_keeps_its_numbers(people):
+    X, y = people
+    expected = DAAR(["0"]).fit(X.set_axis(range(4), axis="columns"), y).rules_
+    pd.testing.assert_frame_equal(DAAR(["0"]).fit(X.to_numpy().tolist(), y.tolist()).rules_, expected)
+
+
+def test_a_pickle_holds_no_training_row_and_can_still_be_filtered(people):
+    X, y = people
+    model = DAAR(["sex"]).fit(X, y)
+    opened = pickle.loads(pickle.dumps(model))
+    assert model._sample is not None
+    assert opened._sample is None
+    pd.testing.assert_frame_equal(*(each.with_thresholds(max_proxy=0.3).rules_ for each in (opened, model)))
+
+
+def test_a_new_fit_replaces_the_table_of_rules(people):
+    X, y = people
+    model = DAAR().fit(X, y)
+    assert model.rules_["rule"].str.contains("club").any()
+    assert not model.fit(X[["skill"]], y).rules_["rule"].str.contains("club").any()

@@ -10,8 +10,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fairlab import DAAR, InputError, Scorecard, discrimination_score
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning", "ignore:::fairlearn")
+# scikit-learn's checks and fairlearn's reweighted labels are often noise, from which no useful model comes.
+pytestmark = pytest.mark.filterwarnings("ignore:.*nearly constant:fairlab.FairlabWarning")
 
+# Here sex decides most outcomes, so under a limit of 0.05 the card is empty, and two empty cards are equal whatever the
+# weights did. The limit is a setting here and no bound: test_a_card_keeps_its_limit_under_the_weights checks one.
 MODELS = [DAAR(["sex"], max_length=3), Scorecard(["sex"], max_rules=3, max_ds=0.3)]
 
 
