@@ -1,34 +1,101 @@
-"""Where the classes that released pickles name live now."""
+"""The one migration for pickles that earlier releases wrote: where their classes live now, and what these hold now.
+
+A pickle names each class by its module, and `_HOMES` answers to the names that are gone. A class whose attributes have
+changed inherits `Migrated`, and has a function in `_UPGRADES` that turns a released state into today's. Everything is
+looked up by name when a pickle asks for it, so this module imports no other.
+"""
 
 import sys
+from collections.abc import Callable
+from dataclasses import MISSING, fields, is_dataclass
 from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-_HOMES = {
+State = dict[str, Any]
+
+# From a module, or one class in it, to its place today. None is for what no longer exists.
+_HOMES: dict[str, str | None] = {
     "audit.metric": "metrics.metric",
-    "audit.pair_record": "metrics.pairs.record",
-    "audit.pairs": "metrics.pairs.collection",
+    "audit.pair_record": "metrics.pairs",
+    "audit.pairs": "metrics.pairs",
     "data.caution": "results",
+    "distances.euclidean": "distances.mahalanobis",
     "rules.items": "mining.items",
     "rules.mining": "rules.mined",
-    "tables": "data",
-    "tables.dataset": "data.dataset",
+    "tables": None,
+    "tables.dataset": None,
     "tables.encoding": "data.encoding",
     "tables.spec": "data.spec",
 }
+_RENAMED = {"metrics.transport.mapping.Attribute": "metrics.transport.Grouping"}
 
 
-def _fetch(home: str, name: str) -> Any:
+class _Retired:
+    """Stands in for a class that is gone. It holds the attributes, for an upgrade to read."""
+
+    def __new__(cls, *values: Any) -> "_Retired":
+        return super().__new__(cls)
+
+
+def _find(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(f"fairlab.{module}"), name)
+
+
+def _fetch(module: str, name: str) -> Any:
     # Tools that scan every module ask for names such as __file__, which must not load torch.
     if name.startswith("__"):
         raise AttributeError(name)
-    return getattr(import_module(f"fairlab.{home}"), name)
+    if f"{module}.{name}" in _RENAMED:
+        return _find(_RENAMED[f"{module}.{name}"])
+    return _Retired if _HOMES[module] is None else _find(f"{_HOMES[module]}.{name}")
 
 
 def answer_to_old_names() -> None:
     """Let pickle find each old module, without importing the new one before it is asked for."""
-    for old, new in _HOMES.items():
+    for old in _HOMES:
         module = sys.modules[f"fairlab.{old}"] = ModuleType(f"fairlab.{old}")
-        vars(module)["__getattr__"] = partial(_fetch, new)
+        vars(module)["__getattr__"] = partial(_fetch, old)
+
+
+class Migrated:
+    """Brings a pickled state up to date as it is loaded. A dataclass's new fields take their defaults."""
+
+    def __setstate__(self, state: State) -> None:
+        for kind in type(self).__mro__:
+            if kind.__module__.startswith("fairlab.") and kind.__name__ in _UPGRADES:
+                state = _UPGRADES[kind.__name__](state)
+        for field in fields(self) if is_dataclass(self) else ():
+            if field.name not in state:
+                state[field.name] = field.default if field.default_factory is MISSING else field.default_factory()
+        getattr(super(), "__setstate__", vars(self).update)(state)
+
+
+def _encoding(state: State) -> State:
+    return {"scaling": "standard"} | state
+
+
+def _metric(state: State) -> State:
+    if "_own_cautions" in state:
+        return state
+    if "_root" in state:  # 5997b83 kept these privately, beside matrices that `form` now derives.
+        renamed = {name: state[f"_{name}"] for name in ("settings", "encoding", "pairs", "device")}
+        kept = {name: state[name] for name in ("name", "distance", "summary", "cautions", "_dataset")}
+        state = renamed | kept | {"_id_column": state["_dataset"].spec.id}
+    if state["settings"].options.get("matrix") is not None:
+        state["settings"].options["matrix_units"] = "standard"
+    caution, dataset = _find("results.Caution"), state["_dataset"]
+    if dataset is not None:
+        # Released metrics hold their table. It is prepared afresh, and cut to the rows that they were fitted on.
+        then = vars(dataset)
+        dataset = _find("data.dataset.prepare")(then["table"], then["spec"], ask=False)
+        if len(then["frame"]) != len(dataset):
+            dataset = dataset.take(dataset.frame.index.get_indexer(then["frame"].index))
+    cautions = [each if isinstance(each, caution) else caution(each, "stored") for each in state["cautions"]]
+    absent = {"weights": None, "movement": None, "_transport": None, "_own_cautions": []}
+    return absent | state | {"_dataset": dataset, "cautions": cautions}
+
+
+_UPGRADES: dict[str, Callable[[State], State]] = {"Encoding": _encoding, "Metric": _metric}

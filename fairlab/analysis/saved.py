@@ -151,13 +151,16 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
 def _from_version_2(saved: dict[str, Any]) -> dict[str, Any]:
     """Version 3 added the models' settings, the note and labels, and no longer lets a guess quote a cell.
 
-    `Spec.from_dict` writes out the truth's favourable value, which used to follow the outcome's.
+    `Spec.from_dict` writes out the truth's favourable value, which used to follow the outcome's. A metric's given
+    matrix was always in standard units.
     """
     spec = Spec.from_dict(saved["spec"])
     guesses = [
         [kind, name, f"{name!r} is taken to hold {spec.types.get(name, 'number')}s." if kind == "type" else text]
         for kind, name, text in saved["unconfirmed"]
     ]
+    if saved["metric_options"].get("matrix") is not None:
+        saved["metric_options"]["matrix_units"] = "standard"
     return saved | {"spec": spec.to_dict(), "unconfirmed": guesses, "models": {}, "note": ""}
 
 

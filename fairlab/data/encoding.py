@@ -27,7 +27,8 @@ from fairlab.data.dataset import Dataset
 from fairlab.data.extremes import Extremes
 from fairlab.data.tally import Tally
 from fairlab.errors import FairlabWarning, InputError
-from fairlab.io.convert import convert
+from fairlab.io.columns import convert
+from fairlab.moved import Migrated
 
 SCALINGS = ("standard", "rank")
 _KNOTS = 100
@@ -182,7 +183,7 @@ def _knots(tally: Tally) -> np.ndarray:
     return np.union1d(tally.quantiles(np.linspace(0, 1, _KNOTS + 1)), beside)
 
 
-class Encoding:
+class Encoding(Migrated):
     """The order, levels and scales of a dataset's features, and after them its columns of vectors.
 
     `names` has one entry for each coordinate.
@@ -270,6 +271,11 @@ class Encoding:
         features = csr_array((values.ravel(), places.ravel(), starts), shape=shape)
         blocks = [csr_array(block) for _, block in self._blocks(frame)]
         return hstack([features, *blocks], format="csr") if blocks else features
+
+    def only(self, columns: Iterable[str]) -> Self:
+        """The encoding of these columns alone, in this one's order."""
+        wanted = set(columns)
+        return type(self)([part for part in self._parts if part.column in wanted], self.scaling)
 
     def compact(self, rows: pd.DataFrame) -> np.ndarray | csr_array:
         """`dense` or `sparse`, whichever takes less memory."""

@@ -9,6 +9,7 @@ import numpy as np
 from fairlab._utils.arguments import by_column, checked_edges, choice, finite_number, plain_value, several
 from fairlab._utils.frames import KINDS, column_name, label, listing, matching_levels
 from fairlab.errors import InputError
+from fairlab.moved import Migrated
 
 FAVOURABLE, UNFAVOURABLE, LEFT_OUT = "favourable", "unfavourable", "left out"
 MEDIAN = "median"
@@ -29,7 +30,7 @@ _COMPATIBLE = {
 
 
 @dataclass(frozen=True, repr=False)
-class Spec:
+class Spec(Migrated):
     """The roles of a table's columns. It is frozen: change one with `dataclasses.replace`.
 
     Parameters

@@ -13,6 +13,7 @@ import torch
 from scipy.cluster.hierarchy import DisjointSet
 
 from fairlab import distances
+from fairlab._utils.arguments import choice
 from fairlab._utils.frames import as_floats, counted, kind_of, listing, name_some
 from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
@@ -24,7 +25,8 @@ from fairlab.errors import InputError, whole_number
 from fairlab.metrics.pair_rules import feature_list
 from fairlab.metrics.pairs import Pair, pair_rows
 from fairlab.metrics.transport import Grouping, Transport
-from fairlab.metrics.weighted import Belief, ColumnWeights, column_owners, column_squares, learn_weights
+from fairlab.metrics.weighted import ColumnWeights, Posterior, column_owners, column_squares, learn_weights
+from fairlab.results import Caution
 from fairlab.stats.estimates import MIN_ROWS, Floats
 
 # A regression or a covariance gains little from more rows than this.
@@ -36,7 +38,7 @@ class Fit(NamedTuple):
 
     distance: RowDistance
     summary: str
-    cautions: Sequence[str] = ()
+    cautions: Sequence[Caution] = ()
     transport: Transport | None = None
     movement: pd.DataFrame | None = None
     weights: ColumnWeights | None = None
@@ -56,6 +58,15 @@ class Training:
     def protected(self) -> list[str]:
         return list(self.dataset.spec.protected)
 
+    @property
+    def grounds(self) -> list[str]:
+        """The encoded columns that are not protected."""
+        return [name for name in self.encoding.columns if name not in self.protected]
+
+    @property
+    def vector_width(self) -> int:
+        return len(self.encoding.coordinates(self.encoding.vectors))
+
     def require_groups(self) -> None:
         """Refuse a table in which no protected attribute parts anyone from anyone."""
         if not self.protected:
@@ -64,7 +75,7 @@ class Training:
             raise InputError(f"Everyone has the same {name_some(self.protected)}. Protect a column with two groups.")
 
     def encode(self, frame: pd.DataFrame) -> torch.Tensor:
-        return self.encoding.transform(frame, device=self.device)
+        return torch.from_numpy(self.encoding.dense(frame)).to(self.device)
 
     def sample(self, most: int = SAMPLE) -> Dataset:
         return self.rows if len(self.rows) <= most else self.rows.sample(most)
@@ -75,15 +86,15 @@ class Training:
         return identity[:, self.encoding.coordinates(columns)]
 
     def unprotected_axes(self) -> torch.Tensor:
-        return self.axes([name for name in self.encoding.columns if name not in self.protected])
+        return self.axes(self.grounds)
 
     @cached_property
     def covariance(self) -> torch.Tensor:
         """Of the sample's coordinates."""
         sample = self.sample()
-        rows, mass = self.encoding.sparse(sample.frame), mass_of(sample)
+        rows, mass = self.encoding.compact(sample.frame), mass_of(sample)
         totals = mass @ rows
-        moments = (rows.T @ (rows * mass[:, None])).toarray() - np.outer(totals, totals) / mass.sum()
+        moments = rows.T @ (rows * mass[:, None]) - np.outer(totals, totals) / mass.sum()
         return torch.from_numpy(moments / max(mass.sum() - 1, 1)).to(self.device)
 
 
@@ -108,12 +119,15 @@ def split_by_size(rows: Dataset, attribute: str) -> tuple[list[str], list[str]]:
     return list(sizes.index[sizes >= MIN_ROWS]), list(sizes.index[sizes < MIN_ROWS])
 
 
-def unlearned(attribute: str, large: list[str], small: list[str]) -> list[str]:
+def unlearned(attribute: str, large: list[str], small: list[str]) -> list[Caution]:
     """A caution for the groups of which a fit learns nothing."""
     if small:
         rest = "" if len(large) > 1 else " That leaves no two groups, so the column is merely dropped."
-        return [f"In {attribute}, nothing is learned of groups of under {MIN_ROWS} people: {name_some(small)}.{rest}"]
-    return [] if len(large) > 1 else [f"Everyone has the same {attribute}, so nothing is learned of it."]
+        text = f"In {attribute}, nothing is learned of groups of under {MIN_ROWS} people: {name_some(small)}.{rest}"
+        return [Caution(text, "unlearned", [attribute], groups=small)]
+    if len(large) > 1:
+        return []
+    return [Caution(f"Everyone has the same {attribute}, so nothing is learned of it.", "unlearned", [attribute])]
 
 
 def counts_but(columns: Sequence[str]) -> str:
@@ -121,7 +135,7 @@ def counts_but(columns: Sequence[str]) -> str:
 
 
 # Means are cheap, and the groups' means coincide exactly only on the rows that were read.
-MEANS_SAMPLE = 500_000
+MEANS_SAMPLE, MEANS_CELLS = 500_000, 50_000_000
 MOST_COMPONENTS = 10
 
 
@@ -135,9 +149,11 @@ def protected_euclidean(training: Training) -> Fit:
     return Fit(distance, counts_but(training.protected))
 
 
-def mahalanobis(training: Training, *, ridge: float, matrix: Any) -> Fit:
+def mahalanobis(training: Training, *, ridge: float, matrix: Any, matrix_units: str | None) -> Fit:
     if matrix is not None:
-        return Fit(distances.MahalanobisDistances().fit(_given_sigma(training, matrix)), "Σ is the matrix given.")
+        sigma = _in_standard_units(training.encoding, _given_sigma(training, matrix), matrix_units)
+        columns = "the columns in their own units" if matrix_units == "raw" else "the standardised columns"
+        return Fit(distances.MahalanobisDistances().fit(sigma), f"Σ is the matrix given, over {columns}.")
     _require_positive(ridge, "ridge")
     free = training.unprotected_axes().any(dim=1)
     covariance, sigma = training.covariance[free][:, free], torch.zeros_like(training.covariance)
@@ -159,7 +175,7 @@ def logistic(training: Training) -> Fit:
 
 
 def mean_difference(training: Training) -> Fit:
-    rows = training.sample(MEANS_SAMPLE)
+    rows = training.sample(min(MEANS_SAMPLE, MEANS_CELLS // (training.vector_width or 1)))
     return _from_attributes(distances.MeanDifferenceSubspace(), training, rows, "in which the means differ by")
 
 
@@ -169,7 +185,8 @@ def svd(training: Training, *, n_components: int | None) -> Fit:
         raise InputError("SVD learns from comparable pairs, and there are none. Mark some, or make them from a rule.")
     sets = comparable_sets(training, alike)
     _, spreads, directions = torch.linalg.svd(torch.cat([rows - rows.mean(0) for rows in sets]), full_matrices=False)
-    rank = int((spreads > 1e-8).sum())
+    # Against the size of the rows, since centring equal rows leaves rounding error of that size.
+    rank = int((spreads > 1e-10 * torch.cat(sets).norm()).sum())
     if not rank:
         raise InputError("The comparable people do not differ in any column. Mark pairs that differ in something.")
     cautions = _few(alike)
@@ -181,7 +198,8 @@ def svd(training: Training, *, n_components: int | None) -> Fit:
         n_components = max(int(free.cumprod(dim=0).sum()), 1)
     whole_number(n_components, "n_components")
     if n_components > rank:
-        cautions.append(f"Comparable people differ in only {counted(rank, 'direction')}, not {n_components:,}.")
+        text = f"Comparable people differ in only {counted(rank, 'direction')}, not {n_components:,}."
+        cautions.append(Caution(text, "few_directions", directions=rank))
     count = min(n_components, rank)
     summary = (
         f"Ignores the {counted(count, 'direction')} in which comparable people differ most, "
@@ -192,7 +210,8 @@ def svd(training: Training, *, n_components: int | None) -> Fit:
         own = training.encoding.coordinates([name])
         spread = covariance[own][:, own]
         if (distance.sigma[own][:, own] * spread).sum() > spread.trace() / 2:
-            cautions.append(f"A difference in {name} still counts. Add pairs that differ in it, or directions.")
+            text = f"A difference in {name} still counts. Add pairs that differ in it, or directions."
+            cautions.append(Caution(text, "still_counts", [name]))
     return Fit(distance, summary, cautions)
 
 
@@ -246,11 +265,11 @@ def comparable_sets(training: Training, pairs: list[Pair]) -> list[torch.Tensor]
 
 def _from_attributes(distance: AttributeSubspace, training: Training, rows: Dataset, directions: str) -> Fit:
     training.require_groups()
-    encoding, encoded, mass = training.encoding, training.encoding.sparse(rows.frame), mass_of(rows)
+    encoding, mass = training.encoding, mass_of(rows)
     attributes, cautions = [], []
     for name in training.protected:
         if is_continuous(rows, name):
-            numbers, *marks = encoded[:, encoding.coordinates([name])].toarray().T
+            numbers, *marks = encoding.only([name]).dense(rows.frame).T
             enough = [missing for missing in marks if missing @ mass >= MIN_ROWS]
             attributes += [Attribute(values, True, mass) for values in (numbers, *enough) if np.ptp(values)]
             continue
@@ -264,7 +283,7 @@ def _from_attributes(distance: AttributeSubspace, training: Training, rows: Data
     others = np.flatnonzero(~axes.any(dim=1).cpu().numpy())
     learned = axes.new_zeros(len(axes), 0)
     if attributes and len(others):
-        found = distance.directions(encoded[:, others], attributes)
+        found = distance.directions(encoding.only(training.grounds).compact(rows.frame), attributes)
         learned = axes.new_zeros(len(axes), found.shape[1])
         learned[others] = torch.from_numpy(found).to(axes)
     distance.span(torch.cat([learned, axes], dim=1), training.device, torch.float64)
@@ -297,9 +316,26 @@ def _given_sigma(training: Training, matrix: Any) -> torch.Tensor:
             f"The matrix has shape {tuple(values.shape)}, but there are {len(names)} coordinates, {free.shape[1]} of "
             f"them unprotected: {name_some(names)}. Give a square matrix of either size, or a DataFrame with names."
         )
-    if not values.isfinite().all() or torch.linalg.eigvalsh(values + values.T)[0] < -1e-9 * values.abs().max():
+    # On a unit diagonal, so that a column in small units cannot hide a negative direction.
+    sizes = torch.where(values.diagonal() != 0, values.diagonal().abs().sqrt(), 1)
+    scaled = values / sizes / sizes[:, None]
+    if not scaled.isfinite().all() or torch.linalg.eigvalsh(scaled + scaled.T)[0] < -1e-9 * scaled.abs().max():
         raise InputError("The matrix must be finite and positive semidefinite, or some distances would not exist.")
     return fitting[0] @ values @ fitting[0].T
+
+
+def _in_standard_units(encoding: Encoding, sigma: torch.Tensor, units: str | None) -> torch.Tensor:
+    if units is None:
+        raise InputError(
+            'Say which units the matrix is in: matrix_units="raw" if it applies to the columns as they stand in the '
+            'table, as the inverse of table.cov() does, or matrix_units="standard" if to standardised columns.'
+        )
+    if choice("matrix_units", units, ("raw", "standard")) == "standard":
+        return sigma
+    if encoding.scaling == "rank":
+        raise InputError('A matrix in raw units does not apply to ranks. Use scaling="standard".')
+    scales = sigma.new_tensor(encoding.scales())
+    return sigma * scales * scales[:, None]
 
 
 def _require_positive(value: float, option: str) -> None:
@@ -307,20 +343,20 @@ def _require_positive(value: float, option: str) -> None:
         raise InputError(f"{option} must be a number above 0, not {value!r}.")
 
 
-def _few(pairs: Sequence[Pair]) -> list[str]:
+def _few(pairs: Sequence[Pair]) -> list[Caution]:
     if len(pairs) >= MIN_ROWS:
         return []
-    return [f"This metric rests on only {counted(len(pairs), 'pair')}. Expect it to change until there are {MIN_ROWS}."]
+    text = f"This metric rests on only {counted(len(pairs), 'pair')}. Expect it to change until there are {MIN_ROWS}."
+    return [Caution(text, "few_pairs", pairs=len(pairs))]
 
 
 def weighted(training: Training, *, weights: Mapping[str, float] | None) -> Fit:
-    encoding, pairs = training.encoding, training.pairs
-    columns = [name for name in encoding.columns if name not in training.protected]
+    encoding, pairs, columns = training.encoding, training.pairs, training.grounds
     held = _held(training, columns, {} if weights is None else weights)
     if not held.any():
         raise InputError("Every weight is 0, so nothing is left to compare people on. Raise one.")
     squares = column_squares(encoding, columns, *pair_rows(training.dataset, pairs))
-    found = learn_weights(columns, Belief.prior(held, training.dataset.spec.seed), pairs, squares)
+    found = learn_weights(columns, Posterior.prior(held, training.dataset.spec.seed), pairs, squares)
     diagonal = torch.from_numpy(column_owners(encoding, columns) @ found.table["weight"].to_numpy())
     summary, cautions = f"{counts_but(training.protected)} No pair has been labelled, so they count alike.", []
     if pairs and np.isnan(held).any():
@@ -329,7 +365,7 @@ def weighted(training: Training, *, weights: Mapping[str, float] | None) -> Fit:
         summary = f"Column weights learned from {source}. {found.sentence}"
         if len({pair.comparable for pair in pairs}) == 1:
             missing = "not comparable" if pairs[0].comparable else "comparable"
-            cautions.append(f"No pair is marked {missing} yet, so the weights say little.")
+            cautions.append(Caution(f"No pair is marked {missing} yet, so the weights say little.", "one_label"))
     elif not np.isnan(held).all():
         summary = f"Column weights as set. {found.sentence}"
     return Fit(MahalanobisDistances().fit(diagonal.diag()), summary, cautions, weights=found)
@@ -357,7 +393,11 @@ MOVEMENT = ["column", "share", "changed", "change"]
 
 def transport(training: Training) -> Fit:
     training.require_groups()
-    rows, attributes, cautions = training.sample(TRANSPORT_SAMPLE), [], []
+    rows, attributes, cautions = (
+        training.sample(min(TRANSPORT_SAMPLE, MEANS_CELLS // (training.vector_width or 1))),
+        [],
+        [],
+    )
     for name in training.protected:
         large, small = split_by_size(rows, name)
         cautions += unlearned(name, large, small)
@@ -370,22 +410,23 @@ def transport(training: Training) -> Fit:
             f"Transport needs two groups of at least {MIN_ROWS} people in {name_some(training.protected)}. "
             "Choose another metric."
         )
-    if set(rows.features) <= set(training.protected):
+    if not training.grounds:
         raise InputError("Transport leaves nothing to compare people on: every column is protected. Protect fewer.")
     mapping = Transport.fit(rows, mass_of(rows), attributes, training.device)
 
     moving = rows.take(np.any([attribute.codes(rows.frame[attribute.name]) > 0 for attribute in attributes], axis=0))
     keys, mass = pd.util.hash_pandas_object(moving.frame[rows.features], index=False).to_numpy(), mass_of(moving)
     blocks = np.bincount(np.unique(keys, return_inverse=True)[1], mass)
-    if (blocks * (blocks - 1)).sum() > TOO_ALIKE * mass.sum() ** 2:
-        cautions.append(
+    if mapping.columns and (blocks * (blocks - 1)).sum() > TOO_ALIKE * mass.sum() ** 2:
+        text = (
             "Many people are equal in every column, and equal people move together, so the groups may still be told "
             "apart. Check what this metric leaks."
         )
+        cautions.append(Caution(text, "coarse"))
     movement = _movement(training, moving.take(np.argsort(keys, kind="stable")[:: len(keys) // DESCRIBED + 1]), mapping)
-    references = " and ".join(f"{attribute.name} = {attribute.groups[0]}" for attribute in attributes)
+    references = " and ".join(rows.words.group(attribute.name, attribute.groups[0]) for attribute in attributes)
     summary = (
-        f"Moves everyone to the same standing among people with {references}, most of all in "
+        f"Moves everyone to the same standing among {references}, most of all in "
         f"{name_some(movement['column'][:3])}. It needs each row's group, and discounts legitimate differences between "
         "the groups too."
     )
@@ -394,7 +435,7 @@ def transport(training: Training) -> Fit:
 
 def _movement(training: Training, people: Dataset, mapping: Transport) -> pd.DataFrame:
     """How far each column had to move for these people, the farthest first."""
-    names, before, after = [column.name for column in mapping.columns], people.frame, mapping.move(people.frame)
+    names, before, after = training.grounds, people.frame, mapping.move(people.frame)
     shares = mass_of(people) / mass_of(people).sum()
     squares = column_squares(training.encoding, names, before, after)
     parts, changed = shares @ squares, shares @ (squares > 1e-18)
@@ -405,6 +446,8 @@ def _movement(training: Training, people: Dataset, mapping: Transport) -> pd.Dat
 
 def _change(before: pd.Series, after: pd.Series, shares: Floats) -> str:
     """The most common change of a category, or the mean change of a number."""
+    if kind_of(before) == "vector":
+        return "shifted by the difference between the groups' means"
     if kind_of(before) == "category":
         old, new = (np.asarray(show_missing(values.array), dtype=object) for values in (before, after))
         moves = pd.Series(shares)[old != new].groupby([old[old != new], new[old != new]]).sum()

@@ -10,7 +10,6 @@ import torch
 from numpy.typing import NDArray
 from scipy.special import logit
 from scipy.stats import rankdata
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
@@ -26,14 +25,17 @@ from fairlab.metrics.fitters import Training, is_continuous, mass_of
 from fairlab.metrics.metric import Metric, fit_with
 from fairlab.metrics.pairs import Pairs, usable_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings, kind_named, metric_title, require_known
+from fairlab.results import Caution
 from fairlab.stats.crossfit import assign_folds
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Design, Floats, group_aucs
+from fairlab.stats.trees import Trees
 
 # Trees are grown for every group, so smaller groups than these are pooled and not scored.
 MOST_GROUPS = 6
 # An AUC needs this many of each kind, whatever the total.
 MIN_OF_A_KIND = 5
-TREES = {"learning_rate": 0.3, "max_iter": 20, "l2_regularization": 1, "early_stopping": False}
+# A probe's trees are few, for speed, but deep enough on a small table to find a group in two columns together.
+ROUNDS, RATE = 20, 0.3
 ROWS_A_LEAF, FEWEST_LEAVES, MOST_LEAVES = 500, 8, 15
 # Of more coordinates than WIDE, trees read only the most promising: so many by each of three measures.
 WIDE, PROMISING = 128, 32
@@ -105,15 +107,17 @@ def predictions(
         return [], []
     labels = target if quantity else np.where(np.isin(target, groups), target, -1)
     rows = np.subtract(coordinates, coordinates[:seen].mean(axis=0), out=np.empty(coordinates.shape, np.float32))
+    weights = None if mass is None or not np.ptp(mass) else mass[:seen]
     if kind == "linear":
         model = Ridge() if quantity else LogisticRegression(max_iter=2_000, tol=1e-3)
+        model.fit(rows[:seen], labels[:seen], weights)
     else:
-        wide, leaves = rows.shape[1] > WIDE, int(np.clip(seen // ROWS_A_LEAF, FEWEST_LEAVES, MOST_LEAVES))
+        wide = rows.shape[1] > WIDE
         if wide:
             rows = rows[:, _promising(rows[:seen], labels[:seen] > target.mean() if quantity else labels[:seen])]
-        trees = HistGradientBoostingRegressor if quantity else HistGradientBoostingClassifier
-        model = trees(**TREES, max_leaf_nodes=leaves, max_bins=32 if wide else 255, random_state=seed)
-    model.fit(rows[:seen], labels[:seen], None if mass is None or not np.ptp(mass) else mass[:seen])
+        leaves = int(np.clip(seen // ROWS_A_LEAF, FEWEST_LEAVES, MOST_LEAVES))
+        settings: dict[str, Any] = {"max_iter": ROUNDS, "max_leaf_nodes": leaves, "max_bins": 32 if wide else 255}
+        model = Trees(rows[:seen], labels[:seen], weights, seed=seed, learning_rate=RATE, **settings)
     if quantity:
         return [target[seen:] > target.mean()], [model.predict(rows[seen:]).round(DECIMALS)]
     predicted = dict(zip(model.classes_, model.predict_proba(rows[seen:]).round(DECIMALS).T, strict=True))
@@ -175,16 +179,17 @@ class Trial:
             return rankdata(sample.values) if sample.spec.amount else sample.values.astype(np.intp)
         if is_continuous(sample, column):
             encoding = self._training("standard").encoding
-            return encoding.sparse(sample.frame)[:, encoding.coordinates([column])[:1]].toarray()[:, 0]
+            return encoding.only([column]).dense(sample.frame)[:, 0]
         return sample.groups(column).cat.codes.to_numpy().astype(np.intp)
 
-    def unscored(self, attribute: str) -> list[str]:
+    def unscored(self, attribute: str) -> list[Caution]:
         """A caution if the probes leave out some of an attribute's groups."""
         if is_continuous(self.sample, attribute):
             return []
         labels, groups = self.target(attribute), self.sample.groups(attribute).cat.categories
         left = groups[np.setdiff1d(labels, np.array(scored_groups(labels, self.seen), dtype=int))]
-        return [f"In {attribute}, these groups are too small or too many to be scored: {name_some(left)}."][: len(left)]
+        text = f"In {attribute}, these groups are too small or too many to be scored: {name_some(left)}."
+        return [Caution(text, "unscored", [attribute], groups=list(left))] if len(left) else []
 
     def predictions(self, kind: str, coordinates: Floats, column: str) -> Predictions:
         """What a "linear" or a "trees" probe makes of the held-out rows."""
@@ -229,7 +234,7 @@ class MetricCheck:
         A row a figure: `metric`, `measure`, `column`, `probe`, `auc`, its 95% interval from `low` to `high`, and the
         held-out `rows` or pairs behind it.
     summary : str
-    cautions : list of str
+    cautions : list of Caution
 
     Examples
     --------
@@ -240,7 +245,7 @@ class MetricCheck:
 
     details: pd.DataFrame
     summary: str
-    cautions: list[str]
+    cautions: list[Caution]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -334,7 +339,7 @@ def check_on(
             try:
                 metric = trial.fit(settings)
             except InputError as error:
-                refusals.append(f"{metric_title(label)} is left out. {error}")
+                refusals.append(Caution(f"{metric_title(label)} is left out. {error}", "unfitted", metric=label))
                 advance(len(questions))
                 continue
             scores = next((scores for earlier, scores in answered if _same(earlier, metric)), [])
@@ -361,17 +366,18 @@ def _same(one: Metric, other: Metric) -> bool:
     return linear and one.encoding is other.encoding and torch.allclose(one.form.root, other.form.root)
 
 
-def _limits(trial: Trial) -> Iterator[str]:
+def _limits(trial: Trial) -> Iterator[Caution]:
     # A column that repeats an attribute is what the check itself measures.
     spoiling = (caution for caution in trial.dataset.cautions if caution.spoils and caution.of_features)
     yield from (caution for caution in spoiling if caution.kind != "repeat")
     for name in trial.dataset.spec.protected:
         yield from trial.unscored(name)
     if generated := sum(pair.generated for pair in trial.pairs):
-        yield (
+        text = (
             f"Of the pairs, {generated:,} are generated: agreeing with those shows only that a metric "
             "follows the rule that made them."
         )
+        yield Caution(text, "generated_pairs", pairs=generated)
 
 
 def _summary(details: pd.DataFrame, spec: Spec, held_out: int) -> str:
@@ -455,7 +461,7 @@ class Separation:
         that is not cut into groups, its high end.
     summary : str
         The answer, by the stronger of the two probes under the metric.
-    cautions : list of str
+    cautions : list of Caution
 
     Examples
     --------
@@ -471,7 +477,7 @@ class Separation:
     weights: pd.Series
     towards: str
     summary: str
-    cautions: list[str]
+    cautions: list[Caution]
 
 
 def group_separation(metric: Metric, attribute: str, sample: int = 20_000) -> Separation:

@@ -26,7 +26,7 @@ from fairlab.metrics.registry import MetricSettings
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Design, Floats
 
 STRANGERS = 2_000
-BLOCK = 20_000
+BLOCK, BLOCK_CELLS = 20_000, 4_000_000
 # Enough that a quick labeller does not reach the end of them while the next are chosen.
 SUGGESTIONS = 40
 MOST_COUNTERPARTS = 5
@@ -51,19 +51,24 @@ def some_people(dataset: Dataset, most: int) -> pd.DataFrame:
     return dataset.frame.iloc[draw_people(dataset, most, np.random.default_rng(dataset.spec.seed))]
 
 
-def in_blocks(dataset: Dataset, label: str, measure: Callable[[pd.DataFrame], torch.Tensor]) -> NDArray[np.float64]:
+def block_size(metric: Metric) -> int:
+    """How many rows to encode at once."""
+    return int(np.clip(BLOCK_CELLS // len(metric.encoding.names), 1_000, BLOCK))
+
+
+def in_blocks(metric: Metric, label: str, measure: Callable[[pd.DataFrame], torch.Tensor]) -> NDArray[np.float64]:
     """`measure` of every row, taken a block at a time, since the encoded table may not fit in memory."""
-    blocks = []
+    dataset, size, blocks = metric.dataset, block_size(metric), []
     with task(label, len(dataset)) as advance:
-        for start in range(0, len(dataset), BLOCK):
-            blocks.append(measure(dataset.frame.iloc[start : start + BLOCK]).cpu().numpy())
+        for start in range(0, len(dataset), size):
+            blocks.append(measure(dataset.frame.iloc[start : start + size]).cpu().numpy())
             advance(len(blocks[-1]))
     return np.concatenate(blocks)
 
 
 def plain_and_fair(metric: Metric, rows: pd.DataFrame) -> list[torch.Tensor]:
     """The rows' coordinates with every column counted, on the metric's scaling, and under the metric."""
-    return [metric.encoding.transform(rows, metric.device), metric.coordinates(rows)]
+    return [metric.plain(rows), metric.coordinates(rows)]
 
 
 def closer_than(metric: Metric, lengths: ArrayLike) -> NDArray[np.float64]:
@@ -105,10 +110,12 @@ class Breakdown:
 
 def break_down(metric: Metric, a: Hashable, b: Hashable) -> Breakdown:
     dataset = metric.dataset
-    people = dataset.frame.iloc[require_positions(dataset, [a, b])][dataset.features]
+    people = dataset.frame.iloc[require_positions(dataset, [a, b])][metric.encoding.columns]
     parts = metric.contributions(a, b)
     distance = max(parts.sum(), 0.0) ** 0.5
-    return Breakdown(people, parts[parts.abs() > 1e-9], distance, closer_than(metric, [distance])[0])
+    return Breakdown(
+        people, parts[parts.abs() > 1e-12 * metric.form.largest**2], distance, closer_than(metric, [distance])[0]
+    )
 
 
 @dataclass(frozen=True)
@@ -135,7 +142,9 @@ def neighbours(metric: Metric, person: Hashable, attribute: str, count: int) -> 
     def apart(rows: pd.DataFrame) -> torch.Tensor:
         return torch.stack([(a - b).norm(dim=1) for a, b in zip(plain_and_fair(metric, rows), own, strict=True)], 1)
 
-    lengths = pd.DataFrame(in_blocks(dataset, "Finding neighbours", apart).round(9), dataset.frame.index)
+    lengths = pd.DataFrame(in_blocks(metric, "Finding neighbours", apart), dataset.frame.index)
+    # Rounding error must not put equal distances in an order.
+    lengths = (lengths / lengths.max().replace(0, 1)).round(10) * lengths.max()
     plain, fair = (lengths[side].drop(row.index).nsmallest(count) for side in lengths)
     outside = groups != groups.iloc[place]
     counterparts = {}
@@ -235,7 +244,7 @@ def sample_distances(metric: Metric, attribute: str, size: int, order: str) -> S
 def _distances(places: torch.Tensor, codes: NDArray[np.integer], design: Design) -> Distances:
     lengths = pdist(places.cpu().numpy())
     # Rounding error must not put equal distances in an order.
-    closeness = squareform(100 * (1 - rankdata(lengths.round(9)) / len(lengths)))
+    closeness = squareform(100 * (1 - rankdata((lengths / (lengths.max() or 1)).round(10)) / len(lengths)))
     np.fill_diagonal(closeness, 100)
     square, across = squareform(lengths), codes[:, None] != codes
     within = ~across & ~np.eye(len(codes), dtype=bool)
@@ -311,8 +320,6 @@ def group_distances(metric: Metric, attribute: str) -> GroupDistances:
 
 # A direction is discounted when a step along it counts for at most half of what a typical one does.
 SHRUNK = 0.5**2
-# Rows from which the axes are found.
-PROJECTED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -370,14 +377,14 @@ def project(metric: Metric) -> Projection:
 
     def set_aside(rows: pd.DataFrame) -> torch.Tensor:
         moved = metric.encode(rows)
-        return metric.encoding.transform(rows, metric.device) - moved + moved @ basis @ basis.T
+        return metric.plain(rows) - moved + moved @ basis @ basis.T
 
-    rows = some_people(dataset, PROJECTED)
+    rows = some_people(dataset, block_size(metric))
     aside = set_aside(rows)
     centre = aside.mean(dim=0)
     covariance = (aside - centre).T @ (aside - centre) / len(rows)
     directions = _main_axes(covariance)
-    places = in_blocks(dataset, "Projecting people", lambda block: (set_aside(block) - centre) @ directions)
+    places = in_blocks(metric, "Projecting people", lambda block: (set_aside(block) - centre) @ directions)
 
     axes = {
         axis: ", ".join(_shares(metric, direction.square(), 0.1).index[:2]) or "Many columns"
@@ -385,7 +392,7 @@ def project(metric: Metric) -> Projection:
         if direction.any()
     }
     weights = _shares(metric, covariance.diagonal(), 0.005)
-    total = metric.encoding.transform(rows, metric.device).var(dim=0, correction=0).sum().clamp_min(1e-300)
+    total = metric.plain(rows).var(dim=0, correction=0).sum().clamp_min(1e-300)
     summary = f"{what} {covariance.trace() / total:.0%} of the variance of the {len(metric.encoding.columns)} columns."
     return Projection(pd.DataFrame(places, dataset.frame.index, ["x", "y"]), axes, weights, summary)
 

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import IO, Any, Self
@@ -15,7 +16,7 @@ from torch import Tensor
 
 from fairlab._utils.devices import Device, resolve_device
 from fairlab._utils.display import as_html
-from fairlab._utils.frames import named_frame
+from fairlab._utils.frames import in_pandas, named_frame
 from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
@@ -33,6 +34,7 @@ from fairlab.metrics.storage import Stored, read_metric, write_metric
 from fairlab.metrics.suggestions import suggest
 from fairlab.metrics.transport import Transport
 from fairlab.metrics.weighted import ColumnWeights
+from fairlab.moved import Migrated
 
 # Relative size below which a weight is rounding error.
 ROUNDING = 1e-10
@@ -97,9 +99,11 @@ class Form:
 
 # Kinds of caution on a table that are for an audit or a check to judge, and hold for some metrics only.
 _NOT_OF_A_FIT = ("leak", "repeat", "constant")
+# People are told apart if they stand this share of the largest weight apart. Less is what rounding leaves.
+_APART = 1e-7
 
 
-class Metric:
+class Metric(Migrated):
     """A distance between people, from `fit_metric` or `Metric.load`.
 
     Every metric takes three steps: it moves the rows (only transport does), encodes them, and applies a linear form.
@@ -109,7 +113,7 @@ class Metric:
     ----------
     name, summary : str
         Which metric it is, and what it does, in words.
-    cautions : list of str
+    cautions : list of Caution
         What to know before relying on it.
     distance : torch.nn.Module
         The module from `fairlab.distances`, which takes the tensors that `encode` makes.
@@ -127,10 +131,6 @@ class Metric:
     <Metric protected_euclidean: Every column counts except age.>
     """
 
-    weights: ColumnWeights | None = None
-    movement: pd.DataFrame | None = None
-    _transport: Transport | None = None
-
     def __init__(
         self, stored: Stored, device: torch.device, dataset: Dataset | None = None, pairs: Sequence[Pair] = ()
     ) -> None:
@@ -140,21 +140,31 @@ class Metric:
         if fit.transport is not None:
             self.distance.last_step_of = self.name
         self.summary = fit.summary
-        self.cautions = list(fit.cautions)
-        self.weights, self.movement, self._transport = fit.weights, fit.movement, fit.transport
+        # `cautions` gains those on the table and the pairs, which can quote cells and ids and so are never shared.
+        self._own_cautions, self.cautions = list(fit.cautions), list(fit.cautions)
+        self.weights: ColumnWeights | None = fit.weights
+        self.movement: pd.DataFrame | None = fit.movement
+        self._transport: Transport | None = fit.transport
         self.device = device
         self.pairs = list(pairs)
         self._dataset = dataset
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "form"}
+        """A pickle goes to other people with a model, so it holds what `save` writes and no more."""
+        shared = copy(self)
+        shared.forget_table()
+        return {name: value for name, value in vars(shared).items() if name != "form"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_root" in state:  # The first release kept these privately, beside matrices that `form` now derives.
-            renamed = {name: state[f"_{name}"] for name in ("settings", "encoding", "pairs", "device")}
-            kept = {name: state[name] for name in ("name", "distance", "summary", "cautions", "_dataset")}
-            state = renamed | kept | {"_id_column": state["_dataset"].spec.id}
-        vars(self).update(state)
+    def __copy__(self) -> Self:
+        """A copy stays in this process, so unlike a pickle it keeps the table."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(deepcopy({name: value for name, value in vars(self).items() if name != "form"}, memo))
+        return twin
 
     def __repr__(self) -> str:
         return f"<Metric {self.name}: {self.summary}>"
@@ -208,7 +218,7 @@ class Metric:
         >>> metric.distance(x[0], x[1]).shape
         torch.Size([1, 1])
         """
-        return self.encoding.transform(self.moved(rows), device=self.device)
+        return self.plain(self.moved(rows))
 
     def transform(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Coordinates in which this metric is Euclidean.
@@ -427,7 +437,7 @@ class Metric:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     fairlab.fit_metric(table, spec).save(f"{folder}/metric.npz")
         """
-        fit = Fit(self.distance, self.summary, self.cautions, self._transport, self.movement, self.weights)
+        fit = Fit(self.distance, self.summary, self._own_cautions, self._transport, self.movement, self.weights)
         write_metric(path, Stored(self.settings, fit, self.encoding, self._id_column))
 
     @classmethod
@@ -455,8 +465,14 @@ class Metric:
         return cls(read_metric(source, resolve_device(device)), resolve_device(device))
 
     def forget_table(self) -> None:
-        """Let go of the rows and the pairs, as a saved metric does."""
-        self._dataset, self.pairs = None, []
+        """Let go of the rows, the pairs and all that names them, as a saved metric does."""
+        self._dataset, self.pairs, self.cautions = None, [], list(self._own_cautions)
+        if self.weights is not None:
+            self.weights = replace(self.weights, track=pd.DataFrame(columns=self.weights.track.columns))
+
+    def plain(self, rows: pd.DataFrame) -> torch.Tensor:
+        """The rows encoded as they are, without being moved."""
+        return torch.from_numpy(self.encoding.dense(rows)).to(self.device)
 
     def moved(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The first step: the rows with the same index and columns, and protected columns as they were."""
@@ -488,7 +504,7 @@ class Metric:
 
     def _ids(self, rows: pd.DataFrame) -> pd.Index:
         name, named = self._id_column, named_frame(rows)
-        return pd.Index(named[name].to_numpy()) if name is not None and name in named else rows.index
+        return pd.Index(named[name].to_numpy()) if name is not None and name in named else named.index
 
     def _labels(self) -> pd.Index:
         """The fitted rows as the caller's table labels them, which differs from their ids if its index is unusable."""
@@ -528,7 +544,8 @@ def fit_metric(
 
         - "euclidean", "protected_euclidean", "logistic", "mean_difference" and "transport" have none.
         - "weighted": `weights`, by column. Those not given are 1, or learned from `pairs`.
-        - "mahalanobis": `ridge`, added to the covariance before inverting; or `matrix`, Σ used as given.
+        - "mahalanobis": `ridge`, added to the covariance before inverting; or your own Σ as `matrix`, with
+          `matrix_units`: "raw" if it applies to the columns as they are, or "standard" if to standardised ones.
         - "subspace": `stand_ins`, proxies to ignore with the protected columns.
         - "svd" needs comparable `pairs`: `n_components`, chosen from the pairs unless given.
         - "explore" needs `pairs` of both kinds: `shrinkage` toward protected Euclidean.
@@ -551,10 +568,16 @@ def fit_metric(
     """
     settings = MetricSettings(name, options)
     require_known(settings)
-    metric = fit_on(prepare(table, spec), settings, Pairs(() if pairs is None else pairs), device)
-    metric.cautions += [
-        caution for caution in metric.dataset.cautions if caution.of_features and caution.kind not in _NOT_OF_A_FIT
-    ]
+    return fit_and_warn(prepare(table, spec), settings, pairs, device)
+
+
+def fit_and_warn(
+    dataset: Dataset, settings: MetricSettings, pairs: Pairs | Iterable[Sequence[Any]] | None, device: Device
+) -> Metric:
+    """`fit_on` for a metric that stands alone, and so must itself say what an audit would say of the table."""
+    metric = fit_on(dataset, settings, Pairs(() if pairs is None else pairs), device)
+    metric.cautions += [each for each in dataset.cautions if each.of_features and each.kind not in _NOT_OF_A_FIT]
+    metric.summary = f"{metric.summary} {dataset.left_out_text}".strip()
     warn_all(metric.cautions)
     return metric
 
@@ -580,9 +603,23 @@ def fit_with(training: Training, settings: MetricSettings) -> Metric:
         fit: Fit = getattr(fitters, settings.name)(training, **options)
     stored = Stored(settings, fit, training.encoding, training.dataset.spec.id)
     metric = Metric(stored, training.device, training.dataset, training.pairs)
-    if not metric.form.counted.any():
-        raise InputError(f"{kind.title} leaves nothing to compare people on. Set fewer columns or directions aside.")
+    if not metric.form.counted.any() or not _tells_apart(metric, training.rows.frame):
+        raise InputError(
+            f"{kind.title} leaves nothing to compare people on: everyone would be 0 apart. "
+            "Set fewer columns or directions aside."
+        )
     return metric
+
+
+def _tells_apart(metric: Metric, rows: pd.DataFrame) -> bool:
+    """Whether anyone stands apart from the first row. Nearly always the first few rows settle it."""
+    first, start, size = metric.form.place(metric.plain(rows.iloc[:1])), 1, 64
+    while start < len(rows):
+        places = metric.form.place(metric.plain(rows.iloc[start : start + size]))
+        if (places - first).abs().max() > _APART * metric.form.largest:
+            return True
+        start, size = start + size, min(4 * size, 16_384)
+    return len(rows) < 2
 
 
 def as_metric(dataset: Dataset, metric: Metric | torch.nn.Module | str | None, device: Device = None) -> Metric:
@@ -600,6 +637,7 @@ def as_metric(dataset: Dataset, metric: Metric | torch.nn.Module | str | None, d
 
 
 def _require_frame(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = in_pandas(rows)
     if not isinstance(rows, pd.DataFrame):
         raise InputError(
             f"Give the people as a DataFrame, not as {type(rows).__name__}. For one person, write table.loc[[row_id]]."

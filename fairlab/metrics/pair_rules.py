@@ -34,11 +34,8 @@ def feature_list(dataset: Dataset, columns: str | Sequence[str]) -> list[str]:
     """As `column_list`, for columns that must count towards a distance."""
     names = column_list(dataset, columns)
     for name in names:
-        if name not in dataset.features:
-            raise InputError(
-                f"No metric reads {name!r}, as it is the outcome, the truth, the id or an ignored column. "
-                "Choose another column."
-            )
+        if name not in (*dataset.features, *dataset.vectors):
+            raise InputError(f"No metric reads {name!r}, as people are not compared on it. Choose another column.")
     return names
 
 

@@ -30,7 +30,9 @@ METRICS = {
         "Weighted", "Gives each column a weight, set by you or learned from pairs.", {"weights": None}, learns=True
     ),
     "mahalanobis": Kind(
-        "Mahalanobis", "Drops the protected columns and counts related columns once.", {"ridge": 0.1, "matrix": None}
+        "Mahalanobis",
+        "Drops the protected columns and counts related columns once.",
+        {"ridge": 0.1, "matrix": None, "matrix_units": None},
     ),
     "subspace": Kind("Chosen subspace", "Drops the protected columns and proxies that you name.", {"stand_ins": ()}),
     "logistic": Kind("Logistic subspace", "Also drops the directions that best predict each attribute.", {}),

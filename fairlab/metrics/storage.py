@@ -2,10 +2,11 @@
 
 import io
 import json
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from typing import IO, Any, NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,9 @@ from fairlab.metrics.fitters import Fit
 from fairlab.metrics.registry import MetricSettings
 from fairlab.metrics.transport import Transport
 from fairlab.metrics.weighted import TRACK, ColumnWeights
+from fairlab.results import Caution
 
-FORMAT, VERSION = "fairlab metric", 1
+FORMAT, VERSION = "fairlab metric", 2
 
 
 class Stored(NamedTuple):
@@ -46,7 +48,7 @@ def write_metric(path: str | PathLike[str], stored: Stored) -> None:
         "options": {name: value for name, value in settings.options.items() if name not in ("matrix", "module")},
         "given": [name for name in ("matrix", "module") if settings.options.get(name) is not None],
         "summary": fit.summary,
-        "cautions": list(fit.cautions),
+        "cautions": [caution.to_dict() for caution in fit.cautions],
         "id": stored.id_column,
         "encoding": stored.encoding.to_dict(),
         "module": module,
@@ -65,39 +67,58 @@ def write_metric(path: str | PathLike[str], stored: Stored) -> None:
 
 
 def read_metric(source: str | PathLike[str] | IO[bytes], device: torch.device) -> Stored:
-    try:
-        with ZipFile(source) as archive:
-            size = sum(member.file_size for member in archive.infolist()) / 1e6
-            limits.enforce("matrix_mb", size, f"The saved metric would take {size:,.0f} MB", "Fit it on fewer levels")
+    with _refusing_damage():
+        archive = ZipFile(source)
+    with archive:
+        size = sum(member.file_size for member in archive.infolist()) / 1e6
+        limits.enforce("matrix_mb", size, f"The saved metric would take {size:,.0f} MB", "Fit it on fewer levels")
+        with _refusing_damage():
             arrays = {name.removesuffix(".npy"): np.load(archive.open(name)) for name in archive.namelist()}
-        described = json.loads(arrays.pop("description").tobytes())
-        if described["format"] == FORMAT and described["version"] > VERSION:
-            raise InputError("This metric was saved by a newer fairlab. Upgrade to load it.")
-        return _rebuilt(described, {name: torch.from_numpy(array).to(device) for name, array in arrays.items()})
-    except InputError:
-        raise
+            described = json.loads(arrays.pop("description").tobytes())
+            if described["format"] == FORMAT and described["version"] <= VERSION:
+                tensors = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+                return _rebuilt(_from_version_1(described) if described["version"] == 1 else described, tensors, device)
+    raise InputError("This metric was saved by a newer fairlab. Upgrade to load it.")
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"The saved metric cannot be read: {error}.") from error
-    except (
-        BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        RuntimeError,
-    ) as error:
+    # Damage can surface in zipfile, zlib, NumPy, json or torch, each with errors of its own.
+    except Exception as error:
         raise InputError("The file is not a saved metric, or it is damaged. Write one with metric.save.") from error
 
 
-def _rebuilt(described: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Stored:
+def _from_version_1(described: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had cautions as text, and no ties or vectors in a transport."""
+    described["cautions"] = [Caution(text, "stored").to_dict() for text in described["cautions"]]
+    if "transport" in described:
+        described["transport"] |= {"ties": {}, "vectors": []}
+    return described
+
+
+def _rebuilt(described: dict[str, Any], tensors: dict[str, torch.Tensor], device: torch.device) -> Stored:
     def under(prefix: str) -> dict[str, torch.Tensor]:
         return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
     distance = {name: getattr(distances, name) for name in distances.__all__}[described["module"]]()
     distance.load_state_dict(under("distance."))
-    fit = Fit(distance, described["summary"], described["cautions"])
+    encoding = Encoding.from_dict(described["encoding"])
+    # A module that is not fitted yet has no tensors, so it loads from a state that lacks them without complaint.
+    origin = torch.zeros(1, len(encoding.names), dtype=torch.float64, device=device)
+    if (
+        any(tensor is None for tensor in distance._buffers.values())
+        or not distance(origin, origin + 1).isfinite().all()
+    ):
+        raise ValueError("The module is not whole.")
+    fit = Fit(
+        distance,
+        described["summary"],
+        [Caution(each["text"], each["kind"], each["columns"], **each["facts"]) for each in described["cautions"]],
+    )
     if "transport" in described:
         transport = Transport.from_parts(described["transport"], under("transport."))
         fit = fit._replace(transport=transport, movement=pd.DataFrame(described["movement"]))
@@ -107,8 +128,10 @@ def _rebuilt(described: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Sto
             weights=ColumnWeights(pd.DataFrame(table), sentence, pd.DataFrame(columns=TRACK), track_sentence)
         )
     given = {name: distance if name == "module" else distance.sigma for name in described["given"]}
+    if "matrix" in given:
+        given["matrix_units"] = "standard"
     settings = MetricSettings(described["name"], described["options"] | given)
-    return Stored(settings, fit, Encoding.from_dict(described["encoding"]), described["id"])
+    return Stored(settings, fit, encoding, described["id"])
 
 
 def _plain(option: Any) -> Any:

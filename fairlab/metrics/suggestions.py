@@ -17,7 +17,7 @@ from fairlab._utils.frames import as_floats, kind_of
 from fairlab.distances.search import nearest
 from fairlab.errors import InputError
 from fairlab.metrics.pairs import Pair, Pairs, pair_rows, positions, usable_pairs
-from fairlab.metrics.weighted import Belief, column_squares, information
+from fairlab.metrics.weighted import Posterior, column_squares, information
 from fairlab.stats.crossfit import sample_positions
 from fairlab.stats.estimates import Positions
 
@@ -36,7 +36,7 @@ CLEAR = 0.15
 GLANCE = 0.5
 # In a table this small, every pair is a candidate.
 FEW_PEOPLE = 80
-# Only the latest labels shape the belief, which keeps a suggestion quick after a large import.
+# Only the latest labels shape the posterior, which keeps a suggestion quick after a large import.
 REMEMBERED = 400
 # Before any label, the line between comparable and not is taken to lie between these quantiles of the candidates.
 FIRST_GUESS = (0.05, 0.5)
@@ -96,8 +96,8 @@ def suggest(metric: "Metric", known: Pairs, skipped: Iterable[Sequence[Hashable]
     # Every label or skip draws new people, so the suggestions never run out.
     seed, anchors = dataset.spec.seed + len(seen), max(ANCHORS, count // 2)
     drawn = sample_positions(len(dataset), max(PEOPLE, anchors), seed)
-    people = dataset.frame.iloc[drawn][dataset.features]
-    differences = Differences(people)
+    people = dataset.frame.iloc[drawn][metric.encoding.columns]
+    differences = Differences(people.drop(columns=metric.encoding.vectors))
     candidates = _candidates(metric, people, differences, anchors, np.random.default_rng(seed))
     seen_rows = np.sort(positions(dataset, [person for pair in seen for person in pair]).reshape(-1, 2))
     key = [len(dataset), 1]
@@ -138,11 +138,11 @@ def _about_weights(
     columns, held = table["column"].tolist(), table["weight"].where(table["held"]).to_numpy()
     taught = column_squares(encoding, columns, *pair_rows(metric.dataset, labelled))
     labels = np.array([pair.comparable for pair in labelled], dtype=bool)
-    belief = Belief.prior(held, metric.dataset.spec.seed).given(taught, labels)
+    posterior = Posterior.prior(held, metric.dataset.spec.seed).given(taught, labels)
     asked = column_squares(encoding, columns, people.iloc[first], people.iloc[second])
-    answers = belief.probabilities(np.concatenate([taught, asked]))
+    answers = posterior.probabilities(np.concatenate([taught, asked]))
     worth = information(answers).clip(0) * WORTH + 1e-9
-    # The belief has taken in the labelled pairs already.
+    # The posterior has taken in the labelled pairs already.
     worth[: len(labelled)] = 1e-9
     return torch.from_numpy((answers - answers.mean(axis=0)).T.copy()), torch.from_numpy(worth)
 

@@ -11,11 +11,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import _check_feature_names_in, check_array, check_is_fitted, validate_data
 
 from fairlab._utils.devices import Device
-from fairlab._utils.frames import distinct_names, named_frame
+from fairlab._utils.frames import distinct_names, in_pandas, named_frame
+from fairlab.data.dataset import prepare
+from fairlab.data.rows import can_name_rows
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.metrics.metric import Metric, fit_metric
+from fairlab.metrics.metric import Metric, fit_and_warn
 from fairlab.metrics.pairs import Pairs
+from fairlab.metrics.registry import MetricSettings
 
 
 class FairTransformer(TransformerMixin, BaseEstimator):
@@ -34,7 +37,8 @@ class FairTransformer(TransformerMixin, BaseEstimator):
     options : mapping, optional
         The metric's own options, such as ``{"weights": {"income": 2}}``.
     pairs : Pairs, optional
-        For a metric that learns from pairs, by the index of the table that is fitted.
+        For a metric that learns from pairs, by the index of the DataFrame that is fitted. In cross-validation each
+        fold learns from the pairs that lie in it. An array has no index, so it cannot be used with pairs.
     random_state : int
     device : str, optional
 
@@ -101,12 +105,17 @@ class FairTransformer(TransformerMixin, BaseEstimator):
         table = self._table(X, reset=True)
         if len(table) < 2:
             raise InputError("A metric cannot be fitted to one sample. Give more rows.")
+        if self.pairs is not None and not (isinstance(X, pd.DataFrame) and can_name_rows(X.index)):
+            raise InputError(
+                "Pairs name people by a DataFrame's index, and these rows have none that tells them apart. In a fold, "
+                "the same positions would be other people. Give a pandas DataFrame with a unique index."
+            )
         # No metric reads the outcome, but a Spec must name one.
         outcome = distinct_names([*table.columns, "outcome"])[-1]
         table[outcome] = True
         spec = Spec(outcome, True, self.protected, seed=self.random_state)
-        options = {"scaling": self.scaling, **(self.options or {})}
-        self.metric_: Metric = fit_metric(table, spec, self.metric, pairs=self.pairs, device=self.device, **options)
+        settings = MetricSettings(self.metric, {"scaling": self.scaling, **(self.options or {})})
+        self.metric_: Metric = fit_and_warn(prepare(table, spec, ask=False), settings, self.pairs, self.device)
         self.metric_.forget_table()
         return self
 
@@ -157,7 +166,10 @@ class FairTransformer(TransformerMixin, BaseEstimator):
         return np.array(self.metric_.coordinate_names(), dtype=object)
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
-        rows = X if hasattr(X, "columns") else check_array(X, dtype=None, ensure_all_finite=False)
+        X = in_pandas(X)
+        # NumPy would turn the numbers in a list of mixed rows into text.
+        dtype = object if isinstance(X, list) else None
+        rows = X if hasattr(X, "columns") else check_array(X, dtype=dtype, ensure_all_finite=False)
         table = named_frame(rows)
         # scikit-learn takes only distinct text for names; an array has none.
         validate_data(self, table if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True)

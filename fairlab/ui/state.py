@@ -306,7 +306,7 @@ class State(param.Parameterized):
         if options.get("weights"):
             options["weights"] = {name: w for name, w in options["weights"].items() if name in grounds}
         if dataset.features != self.dataset.features:
-            options.pop("matrix", None)
+            options = {name: value for name, value in options.items() if name not in ("matrix", "matrix_units")}
         if options != self.metric_settings.options:
             changes["metric_settings"] = replace(self.metric_settings, options=options)
         return changes

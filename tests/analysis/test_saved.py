@@ -78,8 +78,11 @@ def test_a_file_over_the_limit_is_refused_unread(german, tmp_path, monkeypatch):
 def test_a_matrix_option_survives(tmp_path):
     table = pd.DataFrame({"x": [0.0, 1, 3], "g": [0.0, 1, 1], "y": [0, 1, 1]})
     spec = fairlab.Spec("y", 1, ["g"])
-    Analysis(table, spec, metric="mahalanobis", metric_options={"matrix": np.diag([2.0, 0])}).save(tmp_path / "a.json")
-    assert Analysis.load(tmp_path / "a.json", table)._steps["metric_settings"].options == {"matrix": [[2, 0], [0, 0]]}
+    options = {"matrix": np.diag([2.0, 0]), "matrix_units": "raw"}
+    Analysis(table, spec, metric="mahalanobis", metric_options=options).save(tmp_path / "a.json")
+    assert Analysis.load(tmp_path / "a.json", table)._steps["metric_settings"].options == options | {
+        "matrix": [[2, 0], [0, 0]]
+    }
 
 
 @pytest.mark.parametrize(

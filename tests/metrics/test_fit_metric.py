@@ -46,13 +46,33 @@ def test_mahalanobis_inverts_the_regularised_covariance(people, device):
     np.testing.assert_allclose(found, cdist(X[:30], X[:30], "mahalanobis", VI=inverse), atol=1e-9)
 
 
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_a_matrix_in_raw_units_agrees_with_scipy_in_any_unit(people, unit):
+    table = people[0].assign(income=people[0]["income"] * unit)
+    numbers = table[["income", "height"]]
+    spreads = np.outer(numbers.std(), numbers.std())
+    inverse = pd.DataFrame(np.linalg.inv(numbers.corr()) / spreads, numbers.columns, numbers.columns)
+    metric = fit_metric(table, people[1], "mahalanobis", matrix=inverse, matrix_units="raw")
+    np.testing.assert_allclose(metric.pairwise(table[:9]), cdist(numbers[:9], numbers[:9], "mahalanobis", VI=inverse))
+
+
+def test_a_metric_that_puts_everyone_zero_apart_is_refused(people):
+    # The one direction that is left, the sum of a category's marks, is the same for everyone.
+    table, spec = people[0][["sex", "job", "granted"]], Spec("granted", "yes", ["sex"])
+    pairs = [(row, row + 1, True) for row in range(60)]
+    assert fit_metric(table, spec, "svd", pairs=pairs, n_components=2).pairwise(table[:20]).to_numpy().max() > 0.1
+    with pytest.raises(InputError, match="everyone would be 0 apart"):
+        fit_metric(table, spec, "svd", pairs=pairs, n_components=3)
+
+
 def test_a_given_matrix_is_used_as_it_is(people):
     table, spec = people
     named = pd.DataFrame([[4.0, 0], [0, 0]], index=["income", "height"], columns=["income", "height"])
     rows, X = table.head(9), encoded(table, ["income"])[:9]
-    np.testing.assert_allclose(fit_metric(table, spec, "mahalanobis", matrix=named).pairwise(rows), 2 * cdist(X, X))
+    metric = fit_metric(table, spec, "mahalanobis", matrix=named, matrix_units="standard")
+    np.testing.assert_allclose(metric.pairwise(rows), 2 * cdist(X, X))
     for size, same in ((10, "euclidean"), (8, "protected_euclidean")):
-        given = fit_metric(table, spec, "mahalanobis", matrix=np.eye(size).tolist())
+        given = fit_metric(table, spec, "mahalanobis", matrix=np.eye(size).tolist(), matrix_units="standard")
         np.testing.assert_allclose(given.pairwise(rows), fit_metric(table, spec, same).pairwise(rows))
 
 
@@ -200,6 +220,9 @@ def test_pairs_of_unknown_rows_are_named(people, by_income):
         ("subspace", {"stand_ins": ["role", "height", "income", "job"]}, "leaves nothing"),
         ("mahalanobis", {"matrix": np.eye(3)}, "10 coordinates, 8 of them unprotected"),
         ("mahalanobis", {"matrix": -np.eye(10)}, "positive semidefinite"),
+        ("mahalanobis", {"matrix": np.eye(8)}, "Say which units"),
+        ("mahalanobis", {"matrix": np.eye(8), "matrix_units": "raw", "scaling": "rank"}, "does not apply to ranks"),
+        ("mahalanobis", {"matrix": np.diag([1e12, -1e-6, 1, 1, 1, 1, 1, 1])}, "positive semidefinite"),
         ("mahalanobis", {"matrix": "big"}, "table of numbers"),
     ],
 )

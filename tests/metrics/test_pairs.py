@@ -152,7 +152,7 @@ def test_no_pairs_survive_a_file(people, tmp_path):
 
 
 @pytest.mark.parametrize("marked", [False, True])
-def test_pairs_from_another_table_draw_a_caution_and_still_load(people, tmp_path, marked):
+def test_pairs_by_row_number_are_refused_on_a_table_that_is_sorted_differently(people, tmp_path, marked):
     table, path = people[0].drop(columns="ref"), tmp_path / "pairs.csv"
     table = table.assign(left=pd.Series(pd.date_range("2020", periods=600)).mask(table.index % 2 == 1))
     spec = replace(people[1], id=None)
@@ -164,5 +164,24 @@ def test_pairs_from_another_table_draw_a_caution_and_still_load(people, tmp_path
     same = pd.read_csv(io.StringIO(table.iloc[:, ::-1].to_csv(index=False)))
     with warnings.catch_warnings(action="error"):
         assert Pairs.from_csv(path, same, replace(spec, ignore=["job"])) == pairs
-    with pytest.warns(FairlabWarning, match="2 of the 2 pairs were exported from another table"):
-        assert Pairs.from_csv(path, table[::-1].reset_index(drop=True), spec) == pairs
+    assert Pairs.from_csv(path, table[::-1], spec) == pairs
+    with pytest.raises(InputError, match="2 of the file's 2 pairs would be other people"):
+        Pairs.from_csv(path, table[::-1].reset_index(drop=True), spec)
+
+
+def test_row_numbers_are_not_saved_without_their_table(tmp_path):
+    with pytest.raises(InputError, match="Give the table too"):
+        Pairs([(0, 1, True)]).to_csv(tmp_path / "pairs.csv")
+    Pairs([("ann", "bo", True)]).to_csv(tmp_path / "pairs.csv")
+    assert "ann,bo,yes" in (tmp_path / "pairs.csv").read_text()
+
+
+def test_a_changed_row_loses_its_pair_unless_an_id_names_the_person(people, tmp_path):
+    (table, spec), path = people, tmp_path / "pairs.csv"
+    changed, by_number = table.assign(height=table["height"].mask(table.index == 0, 150)), replace(spec, id=None)
+    Pairs([(0, 1, True), (2, 3, False), (4, 5, True)]).to_csv(path, table, by_number)
+    with pytest.warns(FairlabWarning, match=r"no longer the people who were judged: \(0 and 1\)"):
+        assert [pair.a for pair in Pairs.from_csv(path, changed, by_number)] == [2, 4]
+    (pairs := Pairs([(*table["ref"][:2], True)])).to_csv(path, table, spec)
+    with pytest.warns(FairlabWarning, match="values have changed"):
+        assert Pairs.from_csv(path, changed, spec) == pairs

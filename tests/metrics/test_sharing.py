@@ -3,24 +3,26 @@
 import io
 import json
 import pickle
+import re
+from copy import copy, deepcopy
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fairlab import InputError, Spec, distances, fit_metric
+from fairlab import FairlabWarning, InputError, Pairs, Spec, distances, fit_metric
 from fairlab.data.dataset import prepare
-from fairlab.metrics.metric import Metric
+from fairlab.metrics.metric import Metric, as_metric
 from fairlab.metrics.registry import METRICS
-from fairlab.metrics.metric import as_metric
 from fairlab.metrics.transformer import FairTransformer
 
-pytestmark = pytest.mark.filterwarnings("ignore:A difference in sex still counts")
 
-
+# Pairs that were judged on income alone do not teach SVD to ignore sex, and it says so.
+@pytest.mark.filterwarnings("ignore:A difference in sex still counts")
 @pytest.mark.parametrize("name", METRICS)
 def test_a_saved_metric_places_new_rows_and_holds_no_one(people, by_income, name, device, tmp_path):
     table, spec = people
@@ -40,13 +42,42 @@ def test_a_saved_metric_places_new_rows_and_holds_no_one(people, by_income, name
 
 def test_a_given_matrix_and_given_weights_are_saved(people, tmp_path):
     matrix = pd.DataFrame([[4.0]], index=["income"], columns=["income"])
-    for name, options in (("mahalanobis", {"matrix": matrix}), ("weighted", {"weights": pd.Series({"job": 2})})):
+    for name, options in (
+        ("mahalanobis", {"matrix": matrix, "matrix_units": "raw"}),
+        ("weighted", {"weights": pd.Series({"job": 2})}),
+    ):
         metric = fit_metric(*people, name, **options)
         metric.save(tmp_path / name)
         loaded = Metric.load(tmp_path / name)
         again = fit_metric(*people, name, **loaded.settings.options)
         assert again.contributions("p1", "p2").equals(metric.contributions("p1", "p2"))
     pd.testing.assert_frame_equal(loaded.weights.table, metric.weights.table)
+
+
+@pytest.mark.parametrize("name", ["protected_euclidean", "weighted", "transport"])
+def test_nothing_that_is_shared_holds_an_id_a_remark_or_a_stray_cell(people, by_income, name, tmp_path):
+    table = people[0].assign(ref="MARK" + people[0]["ref"], note="MARK remark")
+    table.loc[0, "income"] = 7654321012
+    pairs = [(f"MARK{pair.a}", f"MARK{pair.b}", pair.comparable) for pair in by_income] + [("MARK", "MARKp1", True)]
+    with pytest.warns(FairlabWarning):
+        metric = fit_metric(table, people[1], name, pairs=pairs)
+    metric.save(tmp_path / "metric")
+    with np.load(tmp_path / "metric") as saved:
+        for content in (pickle.dumps(metric), saved["description"].tobytes()):
+            assert b"MARK" not in content
+            # Transport holds each number's quantiles, the extremes among them.
+            assert name == "transport" or not re.search(rb"7,?654,?321", content)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(metric)).transform(table), metric.transform(table))
+    assert all(len(twin.nearest(table[:1], k=2)) == 2 for twin in (metric, copy(metric), deepcopy(metric)))
+
+
+@pytest.mark.parametrize("name", ["protected_euclidean", "mahalanobis", "logistic", "transport"])
+def test_a_file_that_lacks_any_one_array_is_refused(people, name, tmp_path):
+    fit_metric(*people, name).save(tmp_path / "metric")
+    with np.load(tmp_path / "metric") as saved:
+        for lost in saved:
+            with pytest.raises(InputError, match="damaged"):
+                Metric.load(io.BytesIO(archive(**{part: saved[part] for part in saved if part != lost})))
 
 
 def archive(**arrays):
@@ -65,7 +96,7 @@ def described(**fields):
         (pickle.dumps([1]), "not a saved metric"),
         (archive(description=np.array([{}], dtype=object)), "not a saved metric"),
         (described(format="fairlab metric", version=1, module="torch"), "not a saved metric"),
-        (described(format="fairlab metric", version=2), "newer fairlab"),
+        (described(format="fairlab metric", version=3), "newer fairlab"),
     ],
     ids=["empty", "pickle", "pickled array", "other module", "newer"],
 )
@@ -96,6 +127,27 @@ def test_the_transformer_gives_the_metric_s_coordinates_in_a_pipeline(people):
         model[0].metric_.suggest_pairs()
 
 
+def test_pairs_name_the_same_people_in_a_fold_or_are_refused():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 3)), columns=list("abc")).assign(sex=rng.choice(["F", "M"], 400))
+    pairs = Pairs((a, b, abs(X["a"][a] - X["a"][b]) < 0.8) for a, b in rng.permutation(300).reshape(-1, 2))
+    step = FairTransformer(["sex"], "weighted", pairs=pairs)
+    with pytest.warns(FairlabWarning, match="pairs were left out"):
+        weights = step.fit(X.sample(300, random_state=0)).metric_.weights.table["weight"]
+    assert weights[0] > 5 * weights[1:].max()
+    for rows in (X.to_numpy(), X.set_axis([0] * 400), pa.table(X)):
+        with pytest.raises(InputError, match="unique index"):
+            step.fit(rows)
+
+
+def test_the_transformer_reads_lists_and_arrow_as_it_reads_pandas(people):
+    X = people[0][["sex", "height", "job"]]
+    expected = FairTransformer(["sex"], "mean_difference").fit_transform(X)
+    np.testing.assert_allclose(FairTransformer(["0"], "mean_difference").fit_transform(X.to_numpy().tolist()), expected)
+    np.testing.assert_allclose(FairTransformer(["sex"], "mean_difference").fit_transform(pa.table(X)), expected)
+
+
+# The checks' tiny random tables draw every kind of caution.
 @pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 @parametrize_with_checks([FairTransformer((), "mahalanobis")])
 def test_scikit_learn_s_checks(estimator, check):

@@ -210,3 +210,43 @@ def test_a_code_for_an_unknown_age_is_not_moved_as_the_oldest_are(tmp_path):
     for one in (metric, Metric.load(tmp_path / "metric.npz")):
         moved = one.counterparts(table)["x"]
         assert [moved[:300].mean(), moved[table["age"].between(46, 70)].mean()] == pytest.approx([0, 0], abs=0.3)
+
+
+@pytest.fixture(scope="module")
+def tied():
+    """Housing is a part of all costs, a band follows from age, and a sector from the job."""
+    rng, rows = np.random.default_rng(0), 1_500
+    woman, housing = rng.random(rows) < 0.4, rng.gamma(9, 3, rows).round(1)
+    age, job = rng.integers(18, 70, rows), rng.integers(0, 4, rows) + 2 * woman
+    table = pd.DataFrame(
+        {
+            "sex": np.where(woman, "F", "M"),
+            "housing": housing + 5 * woman,
+            "costs": (housing + 5 * woman + rng.exponential(2, rows) * (rng.random(rows) < 0.7)).round(1),
+            "age": np.where(woman, age // 2 + 9, age),
+            "job": [f"job {each}" for each in job],
+            "sector": np.where(job % 2, "odd", "even"),
+            "y": rng.random(rows) < 0.5,
+        }
+    )
+    table["band"] = pd.cut(table["age"], [0, 25, 45, 99], labels=["young", "middle", "old"]).astype(str)
+    return table, fit_metric(table, Spec("y", True, ["sex"]), "transport")
+
+
+@pytest.mark.parametrize("sex", ["F", "M"])
+def test_counterparts_keep_what_holds_between_columns_for_everyone(tied, sex, tmp_path):
+    table, metric = tied
+    moved = metric.counterparts(table, {"sex": sex})
+    assert (moved["housing"] <= moved["costs"]).all()
+    assert (moved["band"].astype(str) == pd.cut(moved["age"], [0, 25, 45, 99], labels=["young", "middle", "old"])).all()
+    assert (moved.groupby("job", observed=True)["sector"].nunique() == 1).all()
+    others = table["sex"] != sex
+    assert moved.loc[others, "housing"].mean() == pytest.approx(table.loc[~others, "housing"].mean(), abs=1)
+    metric.save(tmp_path / "metric")
+    pd.testing.assert_frame_equal(Metric.load(tmp_path / "metric").counterparts(table, {"sex": sex}), moved)
+
+
+def test_a_person_who_breaks_a_tie_is_not_made_to_keep_it(tied):
+    table, metric = tied
+    odd = table[table["sex"] == "F"].assign(housing=50.0, costs=15.0)
+    assert (metric.counterparts(odd).eval("housing > costs")).any()

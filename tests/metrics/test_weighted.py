@@ -3,7 +3,8 @@ import pytest
 from scipy.special import expit
 
 from fairlab import FairlabWarning, InputError, Pairs, fit_metric
-from fairlab.metrics.weighted import SLIPS, Belief
+from fairlab.metrics.pairs import Pair
+from fairlab.metrics.weighted import SLIPS, Posterior, learn_weights
 
 
 def weights_of(metric):
@@ -54,6 +55,16 @@ def test_a_label_plays_no_part_in_its_own_forecast(people, by_income):
     assert yes["right"].iloc[-1] != no["right"].iloc[-1]
 
 
+def test_coin_flips_seldom_make_one_column_outweigh_another():
+    claims = 0
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        pairs = [Pair(2 * turn, 2 * turn + 1, rng.random() < 0.5, "generated") for turn in range(20)]
+        prior, squares = Posterior.prior(np.full(10, np.nan), 0), 2 * rng.chisquare(1, (20, 10))
+        claims += "times as much" in learn_weights(list("abcdefghij"), prior, pairs, squares).sentence
+    assert claims <= 4
+
+
 def test_generated_pairs_teach_but_are_not_tracked(people):
     metric = fit_metric(*people, "weighted", pairs=Pairs.starter(*people))
     assert "80 of them generated" in metric.summary
@@ -69,12 +80,13 @@ def test_the_posterior_agrees_with_importance_sampling():
     rng = np.random.default_rng(0)
     squares = rng.exponential(1.5, (40, 3))
     labels = rng.random(40) < expit(2 - squares @ [1.5, 0.3, 0.1])
-    prior = Belief.prior(np.full(3, np.nan), 0)
+    prior = Posterior.prior(np.full(3, np.nan), 0)
     draws = rng.multivariate_normal(prior.mean, np.linalg.inv(prior.precision), 200_000)
     alike = SLIPS + (1 - 2 * SLIPS) * expit(draws[:, 4:] - np.exp(draws[:, :3] + draws[:, 3:4]) @ squares.T)
     likelihood = np.where(labels, alike, 1 - alike).prod(axis=1)
     mean, covariance = prior.given(squares, labels).log_weights()
     np.testing.assert_allclose(mean, np.average(draws[:, :3], axis=0, weights=likelihood), atol=0.2)
+    # A variational fit is known to run narrow. Here the widest of the three spreads comes out a fifth too small.
     np.testing.assert_allclose(
         covariance.diagonal() ** 0.5, np.cov(draws[:, :3].T, aweights=likelihood).diagonal() ** 0.5, rtol=0.25
     )

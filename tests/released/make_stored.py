@@ -93,7 +93,7 @@ def main(release):
     folder = Path(__file__).with_name(release)
     folder.mkdir(exist_ok=True)
     table, spec = fairlab.load_example("loans", rows=600)
-    table.to_parquet(folder / "table.parquet")
+    table.to_parquet(folder.with_name("5997b83") / "table.parquet")  # both releases make the same table
     pairs = fairlab.Pairs.starter(table, spec)
     pairs.to_csv(folder / "pairs.csv")
     X, y, few = table.drop(columns=[spec.outcome, *filter(None, [spec.truth, spec.id])]), table[spec.outcome], table[:5]

@@ -77,7 +77,7 @@ def test_pairs(tmp_path):
     pairs = fairlab.Pairs([(0, 1, True)]).add(2, 3, False, origin="mine").remove(0, 1)
     pairs += fairlab.Pairs.swapped(table, spec, ["sex"], count=3)
     pairs += fairlab.Pairs.matching(table, spec, ["income"], across="sex", count=4, by_range=True)
-    pairs.to_csv(tmp_path / "pairs.csv")
+    pairs.to_csv(tmp_path / "pairs.csv", table, spec)
     assert len(pairs) == 8
     assert fairlab.Pairs.from_csv(tmp_path / "pairs.csv", table, spec) == pairs
     assert fairlab.Pairs.from_records(pairs.to_records()) == pairs == fairlab.Pairs(pairs.to_frame())

@@ -14,14 +14,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairlab._utils.display import as_html
-from fairlab._utils.frames import label, name_some
+from fairlab._utils.frames import clean_column, in_pandas, label, name_some, named_frame
 from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.rows import row_ids
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all
-from fairlab.io.export import to_csv
 from fairlab.io.reading import read_text
-from fairlab.io.writing import write_atomically
+from fairlab.io.writing import to_csv, write_atomically
 from fairlab.metrics import pair_rules
+from fairlab.results import Caution
 
 RowId = int | float | str
 
@@ -143,6 +144,7 @@ class Pairs:
 
     def __init__(self, pairs: Iterable[Pair | Sequence[Any] | dict[str, Any]] | pd.DataFrame = ()) -> None:
         try:
+            pairs = in_pandas(pairs)
             given = pairs.to_dict("records") if isinstance(pairs, pd.DataFrame) else pairs
             listed = [
                 one if isinstance(one, Pair) else Pair(**one) if isinstance(one, dict) else Pair(*one) for one in given
@@ -249,7 +251,7 @@ class Pairs:
         >>> fairlab.Pairs.swapped(table, spec, "age", count=5)
         <Pairs: 5 comparable, 0 not comparable>
         """
-        dataset = prepare(table, spec)
+        dataset = prepare(table, spec, ask=False)
         return cls(pair_rules.swapped_pairs(dataset, columns, count, spec.seed))._made_on(dataset)
 
     @classmethod
@@ -288,7 +290,7 @@ class Pairs:
         >>> len(fairlab.Pairs.matching(table, spec, ["job", "savings"], count=5))
         5
         """
-        dataset = prepare(table, spec)
+        dataset = prepare(table, spec, ask=False)
         pairs = cls(pair_rules.matching_pairs(dataset, agree_on, across, count, by_range, spec.seed))
         warn_all(circularity(dataset, pairs))
         return pairs._made_on(dataset)
@@ -313,12 +315,14 @@ class Pairs:
         >>> fairlab.Pairs.starter(table, spec)
         <Pairs: 40 comparable, 40 not comparable>
         """
-        dataset = prepare(table, spec)
+        dataset = prepare(table, spec, ask=False)
         return starter_pairs(dataset)._made_on(dataset)
 
     @classmethod
     def from_csv(cls, source: str | PathLike[str] | IO[bytes], table: pd.DataFrame, spec: Spec) -> "Pairs":
-        """Read pairs from a file. A warning names unknown ids, repeats, contradictions and pairs from another table.
+        """Read pairs from a file. A warning names the lines left out: unknown ids, repeats and contradictions.
+
+        A line whose fingerprint shows that its row numbers now name other people is never loaded.
 
         Parameters
         ----------
@@ -339,7 +343,7 @@ class Pairs:
         >>> fairlab.Pairs.from_csv(io.BytesIO(b"a,b,comparable\\n3,11,yes"), table, spec)
         <Pairs: 1 comparable, 0 not comparable>
         """
-        dataset = prepare(table, spec)
+        dataset = prepare(table, spec, ask=False)
         listed, problems = read_pairs(source, dataset)
         pairs = cls(listed)
         warn_all([*problems, *circularity(dataset, pairs)])
@@ -354,7 +358,8 @@ class Pairs:
         table : DataFrame, optional
         spec : Spec, optional
             With these, each line gets a fingerprint of its two people, by which `from_csv` notices another table.
-            Pairs that were made by a rule or read from a file have theirs already.
+            They are needed for pairs that you made by hand from whole numbers, which may be mere row numbers. Pairs
+            that were made by a rule or read from a file have their fingerprints already.
 
         Examples
         --------
@@ -366,8 +371,15 @@ class Pairs:
         """
         if (table is None) != (spec is None):
             raise InputError("Give both the table and its Spec, or neither.")
-        source = self._fingerprints if table is None or spec is None else prepare(table, spec)
-        write_atomically(path, write_pairs(self, source).encode())
+        marks = self._fingerprints
+        if table is not None and spec is not None:
+            marks = fingerprints(prepare(table, spec, ask=False), self)
+        elif any(isinstance(person, int) and str(person) not in marks for pair in self for person in (pair.a, pair.b)):
+            raise InputError(
+                "These pairs name people by number, and in a table that is sorted differently those would be other "
+                "people. Give the table too: pairs.to_csv(path, table, spec)."
+            )
+        write_atomically(path, write_pairs(self, marks).encode())
 
     def to_frame(self) -> pd.DataFrame:
         """The pairs as a table.
@@ -439,7 +451,7 @@ def starter_pairs(dataset: Dataset) -> Pairs:
     return Pairs(pairs + pair_rules.distant_pairs(dataset, STARTER_COUNT, seed + len(attributes)))
 
 
-def usable_pairs(dataset: Dataset, pairs: Pairs) -> tuple[list[Pair], list[str]]:
+def usable_pairs(dataset: Dataset, pairs: Pairs) -> tuple[list[Pair], list[Caution]]:
     """The pairs whose rows are in use, and what to tell the analyst about these and the rest."""
     listed = list(pairs)
     usable = is_usable(dataset, listed)
@@ -447,20 +459,22 @@ def usable_pairs(dataset: Dataset, pairs: Pairs) -> tuple[list[Pair], list[str]]
     cautions = circularity(dataset, kept)
     if len(kept) < len(listed):
         lost = name_some((f"({pair})" for pair, ok in zip(listed, usable, strict=True) if not ok), most=4)
-        cautions.append(
+        text = (
             f"{len(listed) - len(kept):,} of the {len(listed):,} pairs were left out, "
             f"as they name rows or columns that are not in use: {lost}."
         )
+        cautions.append(Caution(text, "pairs_left_out", pairs=len(listed) - len(kept)))
     return kept, cautions
 
 
-def circularity(dataset: Dataset, pairs: Iterable[Pair]) -> list[str]:
+def circularity(dataset: Dataset, pairs: Iterable[Pair]) -> list[Caution]:
     """A caution if pairs were built from the outcome, by their own record or by all appearances."""
     listed = list(pairs)
     consequence = "A metric taught by them is circular: it cannot be used to audit that same outcome."
     for name in (dataset.spec.outcome, dataset.spec.truth):
         if built := sum(name in pair.agree_on for pair in listed):
-            return [f"{built:,} of the pairs were built from the outcome column {name!r}. {consequence}"]
+            text = f"{built:,} of the pairs were built from the outcome column {name!r}. {consequence}"
+            return [Caution(text, "circular", [str(name)], spoils=True)]
     real = [pair for pair in listed if not pair.swapped]
     labels = np.array([pair.comparable for pair in real], dtype=bool)
     if not dataset.has_favourable or len(real) < SUSPICIOUS_COUNT or labels.all() or not labels.any():
@@ -468,13 +482,16 @@ def circularity(dataset: Dataset, pairs: Iterable[Pair]) -> list[str]:
     favourable = dataset.favourable.to_numpy()
     first, second = positions(dataset, [pair.a for pair in real]), positions(dataset, [pair.b for pair in real])
     if ((favourable[first] == favourable[second]) == labels).all():
-        return [
+        text = (
             f"All {len(real):,} pairs of real rows are comparable exactly when their {dataset.spec.outcome!r} is "
             f"the same, as if built from the outcome. {consequence}"
-        ]
+        )
+        return [Caution(text, "circular", [dataset.spec.outcome], spoils=True)]
     return []
 
 
+_CHANGED = "Pairs loaded by id, though their people's values have changed since the file was written"
+_OTHERS = "Lines left out because the rows with these numbers are no longer the people who were judged"
 REQUIRED = ["a", "b", "comparable"]
 LABELS = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0"], False)
 
@@ -488,6 +505,8 @@ def fingerprints(dataset: Dataset, pairs: Iterable[Pair]) -> dict[str, str]:
     people = dataset.as_read.iloc[places[places >= 0]]
 
     def text(cell: Any) -> str:
+        if isinstance(cell, np.ndarray):
+            return " ".join(f"{number:.4g}" for number in cell[:8])
         return "" if pd.isna(cell) else f"{cell:.10g}" if isinstance(cell, Real) else label(cell)
 
     return {
@@ -522,12 +541,11 @@ def _fingerprint(pair: Pair, marks: Mapping[str, str]) -> str:
 
 def read_pairs(
     source: str | PathLike[str] | IO[bytes], dataset: Dataset, known: Iterable[Pair] = ()
-) -> tuple[list[Pair], list[str]]:
+) -> tuple[list[Pair], list[Caution]]:
     """The new pairs in a file, and a sentence on each kind of line left out. `known` pairs keep their labels."""
     lines = _read_lines(source)
     ids = _ids_by_text(dataset, pd.unique(lines[["a", "b"]].to_numpy().ravel()).tolist())
     left_out: dict[str, list[str]] = defaultdict(list)
-    judgements: dict[Hashable, list[Pair]] = defaultdict(list)
     marked: list[tuple[Pair, str]] = []
     for line in lines.to_dict("records"):
         if unknown := [text or "(empty)" for text in (line["a"], line["b"]) if text not in ids]:
@@ -538,8 +556,15 @@ def read_pairs(
         except InputError as error:
             left_out[str(error)].append(f"({line['a']} and {line['b']})")
         else:
-            judgements[pair.people].append(pair)
             marked.append((pair, line.get("fingerprint", "")))
+
+    strangers, problem = _strangers(marked, dataset)
+    judgements: dict[Hashable, list[Pair]] = defaultdict(list)
+    for pair, _ in marked:
+        if pair in strangers:
+            left_out[problem].append(f"({pair})")
+        if pair not in strangers or problem == _CHANGED:
+            judgements[pair.people].append(pair)
 
     earlier = {pair.people: pair.comparable for pair in known}
     pairs = []
@@ -554,19 +579,29 @@ def read_pairs(
                 pairs.append(first)
             if people in earlier or len(same) > 1:
                 left_out["Repeats, counted once"].append(name)
-    problems = [f"{problem}: {name_some(dict.fromkeys(names), most=20)}." for problem, names in left_out.items()]
-    return pairs, [*_strangers(marked, dataset), *problems]
-
-
-def _strangers(marked: list[tuple[Pair, str]], dataset: Dataset) -> list[str]:
-    """A caution if the file's fingerprints are not those of the people who have these ids here."""
-    marks = fingerprints(dataset, (pair for pair, mark in marked if mark))
-    if not (other := [f"({pair})" for pair, mark in marked if mark and mark != _fingerprint(pair, marks)]):
-        return []
-    return [
-        f"{len(other):,} of the {len(marked):,} pairs were exported from another table, or this one has changed since: "
-        f"their ids now name people with other values, so the labels may be about other people: {name_some(other, 3)}."
+    return pairs, [
+        Caution(f"{problem}: {name_some(dict.fromkeys(names), most=20)}.", "pairs_file", lines=len(names))
+        for problem, names in left_out.items()
     ]
+
+
+def _strangers(marked: list[tuple[Pair, str]], dataset: Dataset) -> tuple[set[Pair], str]:
+    """The pairs whose fingerprints are not those of the people who have these ids here, and what that means.
+
+    An id from a column or in words names a person, whose values may change. A row number only names a place.
+    """
+    checked = [(pair, mark) for pair, mark in marked if mark]
+    marks = fingerprints(dataset, (pair for pair, _ in checked))
+    other = {pair for pair, mark in checked if mark != _fingerprint(pair, marks)}
+    if dataset.spec.id is not None or dataset.frame.index.dtype.kind not in "iu":
+        return other, _CHANGED
+    if 2 * len(other) > len(checked):
+        raise InputError(
+            f"In this table, {len(other):,} of the file's {len(checked):,} pairs would be other people: it is sorted "
+            "differently or has changed since they were saved. Use the table as it was. If only its columns have "
+            "changed and every row is still in its place, delete the file's column 'fingerprint'."
+        )
+    return other, _OTHERS
 
 
 def _read_lines(source: str | PathLike[str] | IO[bytes]) -> pd.DataFrame:

@@ -1,7 +1,14 @@
-"""The map from a person to their counterpart in another group."""
+"""The map from a person to their counterpart in another group.
+
+It is a Knothe-Rosenblatt rearrangement: each column in turn is moved from its distribution in the person's own group,
+given their earlier columns, to that in the other group, given the counterpart's earlier columns. Each column is cut
+into a few levels, and `Network` gives both distributions over them, `source` and `target`. A column's `couple` moves
+people as little as it can while turning the first into the second. `Ties` then keeps what holds between columns for
+everyone, and a column of vectors is shifted by the difference between the groups' means.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +20,7 @@ from torch import Tensor
 
 from fairlab._utils.frames import (
     as_floats,
+    as_vectors,
     kind_of,
     level_places,
     listing,
@@ -23,9 +31,11 @@ from fairlab._utils.frames import (
 from fairlab._utils.progress import task
 from fairlab.data.binning import MISSING, categorise, fitted_places, show_missing
 from fairlab.data.dataset import Dataset
+from fairlab.data.encoding import require_vectors
 from fairlab.errors import InputError
-from fairlab.io.convert import convert
-from fairlab.stats.estimates import Floats, cramers_v, cross_counts
+from fairlab.io.columns import convert
+from fairlab.moved import Migrated
+from fairlab.stats.estimates import MIN_ROWS, Floats, cramers_v, cross_counts
 
 Codes = NDArray[np.intp]
 
@@ -59,11 +69,13 @@ class Category:
     def clean(self, values: pd.Series) -> pd.Series:
         return convert(values, "category")
 
-    def span(self, values: pd.Series) -> tuple[Floats, Floats]:
-        """Two numbers that identify each value, whatever its spelling."""
+    def numbers(self, values: pd.Series) -> Floats:
+        """Each value's level, whatever its spelling, or -1."""
         category = show_missing(values.array)
-        codes = level_places(self.levels, category.categories)[category.codes].astype(float)
-        return codes, codes
+        return level_places(self.levels, category.categories)[category.codes].astype(float)
+
+    def span(self, numbers: Floats) -> tuple[Floats, Floats]:
+        return numbers, numbers
 
     def stand(self, position: Floats) -> Standing:
         return Standing(position.astype(np.intp), np.zeros(len(position)))
@@ -74,14 +86,17 @@ class Category:
         stays = (own.level < 0) | (draws[0] * source[rows, own.level] <= target[rows, own.level])
         return Standing(np.where(stays, own.level, _quantile((target - source).clip(0), draws[1]).level), own.within)
 
-    def write(self, values: pd.Series, rows: Codes, own: Standing, moved: Standing) -> pd.Series:
-        """`values`, with those at the positions `rows` moved."""
-        changed = moved.level != own.level
+    def land(self, moved: Standing) -> Floats:
+        return moved.level.astype(float)
+
+    def write(self, values: pd.Series, rows: Codes, landed: Floats) -> pd.Series:
+        """`values`, with those at the positions `rows` moved. A level that the fit never saw stays as it is."""
+        known = landed >= 0
         category = values.array.set_categories(
             [level for level in dict.fromkeys([*values.cat.categories, *self.levels]) if level != MISSING]
         )
         codes = category.codes.copy()
-        codes[rows[changed]] = category.categories.get_indexer(self.levels)[moved.level[changed]]
+        codes[rows[known]] = category.categories.get_indexer(self.levels)[landed[known].astype(np.intp)]
         return pd.Series(pd.Categorical.from_codes(codes, dtype=category.dtype), values.index)
 
 
@@ -135,9 +150,12 @@ class Quantity:
     def clean(self, values: pd.Series) -> pd.Series:
         return convert(values, self.kind)
 
-    def span(self, values: pd.Series) -> tuple[Floats, Floats]:
+    def numbers(self, values: pd.Series) -> Floats:
+        return as_floats(values)
+
+    def span(self, numbers: Floats) -> tuple[Floats, Floats]:
         """The shares of people below each value, and at or below it. Both are -1 for a missing value."""
-        numbers, knots, shares = as_floats(values), np.array(self.knots), np.array(self.shares)
+        knots, shares = np.array(self.knots), np.array(self.shares)
         low, high = np.interp(-numbers, -knots[::-1], shares[::-1]), np.interp(numbers, knots, shares)
         return np.where(np.isnan(numbers), -1, low), np.where(np.isnan(numbers), -1, high)
 
@@ -153,12 +171,16 @@ class Quantity:
         here, there = (np.where(missing, side[:, 0], 1 - side[:, 0]) for side in (source, target))
         return Standing(np.where(missing == (draws[0] * here <= there), 0, moved.level + 1), moved.within)
 
-    def write(self, values: pd.Series, rows: Codes, own: Standing, moved: Standing) -> pd.Series:
-        """`values`, with those at the positions `rows` moved."""
+    def land(self, moved: Standing) -> Floats:
         position = np.interp(moved.level - 1 + moved.within, np.arange(self.size), self.edges)
-        landed = np.where(moved.level == 0, np.nan, np.interp(position, self.shares, self.knots))
-        # More decimals than anyone else has would show who was moved.
-        landed = landed if self.decimals is None else landed.round(self.decimals)
+        return self.rounded(np.where(moved.level == 0, np.nan, np.interp(position, self.shares, self.knots)))
+
+    def rounded(self, numbers: Floats) -> Floats:
+        """More decimals than anyone else has would show who was moved."""
+        return numbers if self.decimals is None else numbers.round(self.decimals)
+
+    def write(self, values: pd.Series, rows: Codes, landed: Floats) -> pd.Series:
+        """`values`, with those at the positions `rows` moved."""
         if self.kind == "date":
             dates = values.to_numpy(dtype="datetime64[us]", copy=True)
             dates[rows] = (landed * 86_400e6).round().astype("datetime64[us]")
@@ -167,10 +189,6 @@ class Quantity:
         numbers[rows] = landed
         whole = values.dtype.kind == "i" and self.decimals == 0 and not np.isnan(landed).any()
         return pd.Series(numbers, values.index, dtype=values.dtype if whole else float)
-
-
-def column_from_dict(fields: dict[str, Any]) -> Category | Quantity:
-    return Category(**fields) if "levels" in fields else Quantity(**fields)
 
 
 def _knots(parts: Floats, few: bool) -> tuple[Codes, NDArray[np.bool_]]:
@@ -205,8 +223,12 @@ VECTOR_PRIOR, FEW_PEOPLE, OFFSET_PRIOR = 1.2, 8_000, 0.3
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Column c has the levels from `starts[c]` to `starts[c + 1]`, and the first `given` columns are not predicted.
+    """One small network that gives the distribution of each column, given the columns before it.
 
+    It is a neural autoregressive distribution estimator (Larochelle and Murray 2011): every level has a vector, and the
+    hidden layer for a column is the sum of the vectors of the levels before it. The protected attributes come first.
+
+    Column c has the levels from `starts[c]` to `starts[c + 1]`, and the first `given` columns are not predicted.
     `inputs` and `outputs` hold a row for each level. `offsets` holds what each level of a given column adds to the
     logit of every level.
     """
@@ -314,6 +336,10 @@ def _adam(part: Tensor, slope: Tensor, moments: tuple[Tensor, Tensor], rate: flo
 
 BLOCK = 4_096
 FEWEST_BINS, MOST_BINS = 4, 24
+# An order between two columns counts as a tie if at most this share of rows break it, as slips in a table do.
+EXCEPTIONS = 0.01
+TIE_SCREEN = 1_000
+_WEIGHTS = ("inputs", "outputs", "offsets")
 
 
 @dataclass(frozen=True)
@@ -343,14 +369,103 @@ class Grouping:
         return found[0]
 
 
+@dataclass(frozen=True)
+class Ties:
+    """What holds between two columns for everyone, and so must hold for a counterpart. Columns go by their position.
+
+    `orders` are pairs of quantities of which the first is never the greater, such as a part and its total. In
+    `bands`, a column follows from another, as an age band does from age: (column, source, the source's lowest number
+    in each band, the column's number there).
+    """
+
+    orders: Sequence[Sequence[int]] = ()
+    bands: Sequence[tuple[int, int, list[float], list[float]]] = ()
+
+    @classmethod
+    def fit(cls, columns: list[Category | Quantity], numbers: Floats) -> Self:
+        """`numbers` has the shape (columns, rows). Each tie is tried on a few rows before it is on all."""
+        keys, bands, orders = np.nan_to_num(numbers, nan=-np.inf), [], []
+        distinct = np.array([len(np.unique(key)) for key in keys])
+        finest, free = np.argsort(-distinct, kind="stable"), distinct > 1
+        few = np.array([np.unique(key, return_inverse=True)[1] for key in keys[:, :TIE_SCREEN]])
+        for turn, source in enumerate(finest.tolist()):
+            coarser, ordered = finest[turn + 1 :][free[finest[turn + 1 :]]], isinstance(columns[source], Quantity)
+            for column in coarser[_follows(few[source], few[coarser], ordered)].tolist():
+                banded = distinct[column] * MIN_ROWS <= keys.shape[1]
+                if banded and _follows(keys[source], keys[[column]], ordered)[0]:
+                    order = np.argsort(keys[source])
+                    firsts = order[np.append(True, keys[column, order][1:] != keys[column, order][:-1])]
+                    bands.append((column, source, keys[source, firsts].tolist(), numbers[column, firsts].tolist()))
+                    free[column] = False
+        kinds = np.array([getattr(column, "kind", "") for column in columns])
+        for low in np.flatnonzero(free & (kinds != "")).tolist():
+            broken = (numbers[low, :TIE_SCREEN] > numbers[:, :TIE_SCREEN]).mean(axis=1)
+            for high in np.flatnonzero(free & (kinds == kinds[low]) & (broken <= 5 * EXCEPTIONS)).tolist():
+                if low != high and _is_tied_below(numbers[low], numbers[high]):
+                    orders.append((low, high))
+        return cls(orders, bands)
+
+    def keep(self, columns: list[Any], own: Floats, landed: Floats) -> None:
+        """Mend `landed` in place, where a tie holds in a person's `own` numbers. Both are (columns, rows)."""
+
+        def broken(low: int, high: int) -> NDArray[np.bool_]:
+            return (landed[low] > landed[high]) & ~(own[low] > own[high])
+
+        # Two values in the wrong order change places. Cutting one down to the other would mark who was moved.
+        for low, high in [*self.orders] * 3:
+            rows = broken(low, high)
+            lower, higher = landed[high, rows], landed[low, rows]
+            landed[low, rows], landed[high, rows] = columns[low].rounded(lower), columns[high].rounded(higher)
+        if self.orders:
+            stuck = np.ix_(np.unique(self.orders), np.any([broken(*order) for order in self.orders], axis=0))
+            landed[stuck] = own[stuck]
+        for column, source, bounds, values in self.bands:
+            here, there = (
+                np.take(
+                    values, np.searchsorted(bounds, np.nan_to_num(side[source], nan=-np.inf), "right") - 1, mode="clip"
+                )
+                for side in (own, landed)
+            )
+            holds = (here == own[column]) | (np.isnan(here) & np.isnan(own[column]))
+            landed[column] = np.where(holds, there, landed[column])
+
+
+def _is_tied_below(low: Floats, high: Floats) -> bool:
+    """Whether `low` is hardly ever the greater, though it often would be if the two were paired at random."""
+    both = ~np.isnan(low + high)
+    if both.sum() < 1 / EXCEPTIONS:
+        return False
+    low, high = low[both], high[both]
+    by_chance = np.searchsorted(np.sort(high), low).mean() / len(high)
+    return bool(by_chance > 5 * EXCEPTIONS and (low > high).mean() <= EXCEPTIONS)
+
+
+def _follows(source: np.ndarray, columns: np.ndarray, ordered: bool) -> NDArray[np.bool_]:
+    """Whether each of `columns` has one value for each of `source`, and if that is `ordered`, one unbroken range."""
+    order = np.argsort(source)
+    source, columns = source[order], columns[:, order]
+    changes = columns[:, 1:] != columns[:, :-1]
+    follows = ~changes[:, source[1:] == source[:-1]].any(axis=1)
+    if ordered:
+        ranked = np.sort(columns[follows])
+        follows[follows] = changes[follows].sum(axis=1) == (ranked[:, 1:] != ranked[:, :-1]).sum(axis=1)
+    return follows
+
+
 @dataclass(frozen=True, eq=False)
-class Transport:
-    """`columns` are in the order in which they are moved."""
+class Transport(Migrated):
+    """`columns` are in the order in which they are moved. Without any, there is no `network`.
+
+    `shifts` holds, for each column of vectors, what each group adds to a vector: a row for each of an attribute's
+    groups, one attribute after another.
+    """
 
     attributes: list[Grouping]
     columns: list[Category | Quantity]
-    network: Network
+    network: Network | None
     seed: int
+    ties: Ties = Ties()
+    shifts: dict[str, Tensor] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, rows: Dataset, mass: Floats, attributes: list[Grouping], device: torch.device) -> Self:
@@ -364,26 +479,28 @@ class Transport:
             for name, values in rows.frame[rows.features].items()
             if name not in rows.spec.protected
         ]
-        levels = {
-            column.name: column.stand(np.mean(column.span(rows.frame[column.name]), 0)).level for column in columns
-        }
+        shifts = {name: _shifts(as_vectors(rows.frame[name]), groups, mass, attributes) for name in rows.vectors}
+        if not columns:
+            return cls(attributes, columns, None, rows.spec.seed, Ties(), shifts)
+        numbers = {column.name: column.numbers(rows.frame[column.name]) for column in columns}
+        levels = {column.name: column.stand(np.mean(column.span(numbers[column.name]), 0)).level for column in columns}
         # A group too small to learn gets a code of its own, so that it does not blur the reference.
         groups = np.where(groups < 0, [len(attribute.groups) for attribute in attributes], groups)
 
-        def tie(column: Category | Quantity) -> float:
+        def association(column: Category | Quantity) -> float:
             return max(cramers_v(cross_counts(codes, levels[column.name], mass)) for codes in groups.T)
 
         # The strongest proxies go last: they change most, and no other column has to follow them.
-        columns.sort(key=tie)
+        columns.sort(key=association)
         table = np.column_stack([groups, *(levels[column.name] for column in columns)])
         # Sorted, so that the fit does not depend on the order of the file.
         order = np.lexsort([mass, *table.T])
         scores = [np.zeros((len(attribute.groups) + 1, 2)) for attribute in attributes]
         scores += [column.scores() for column in columns]
         ordered, seed = torch.from_numpy(table[order]).to(device), rows.spec.seed
-        return cls(
-            attributes, columns, Network.fit(ordered, mass[order], mass.sum(), scores, len(attributes), seed), seed
-        )
+        network = Network.fit(ordered, mass[order], mass.sum(), scores, len(attributes), seed)
+        ties = Ties.fit(columns, np.array([numbers[column.name] for column in columns]))
+        return cls(attributes, columns, network, seed, ties, shifts)
 
     def move(self, rows: pd.DataFrame, to: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Each row's counterpart in the groups `to`, by default the references. Protected columns stay as they are."""
@@ -393,7 +510,8 @@ class Transport:
         targets = self._targets(groups, to)
         moving = np.flatnonzero((groups != targets).any(axis=1))
         values = [column.clean(frame[require_column(frame, column.name)]) for column in self.columns]
-        spans = [column.span(cells.iloc[moving]) for column, cells in zip(self.columns, values, strict=True)]
+        numbers = [column.numbers(cells.iloc[moving]) for column, cells in zip(self.columns, values, strict=True)]
+        spans = [column.span(each) for column, each in zip(self.columns, numbers, strict=True)]
         keys = _keys([*groups[moving].T, *(low for low, _ in spans)], self.seed)
         own = [
             column.stand(low + (high - low) * _draws(keys, 3 * turn, 1)[0])
@@ -405,14 +523,24 @@ class Transport:
                 part = slice(start, start + BLOCK)
                 self._walk(groups[moving[part]], targets[moving[part]], keys, own, moved, part)
                 advance(len(moving[part]))
-        for column, cells, here, there in zip(self.columns, values, own, moved, strict=True):
-            frame[column.name] = column.write(cells, moving, here, there).array
+        landed = np.array([column.land(there) for column, there in zip(self.columns, moved, strict=True)])
+        self.ties.keep(self.columns, np.array(numbers), landed)
+        for column, cells, there in zip(self.columns, values, landed, strict=True):
+            frame[column.name] = column.write(cells, moving, there).array
+        firsts = np.cumsum([0, *(len(attribute.groups) for attribute in self.attributes[:-1])])
+        for name, shifts in self.shifts.items():
+            vectors = require_vectors(frame[require_column(frame, name)], shifts.shape[1]).astype(float)
+            for here, there in zip((groups + firsts).T, (targets + firsts).T, strict=True):
+                vectors[moving] += (shifts[there[moving]] - shifts[here[moving]]).cpu().numpy()
+            frame[name] = [vector if np.isfinite(vector).all() else None for vector in vectors]
         return frame
 
     def _walk(
         self, groups: Codes, targets: Codes, keys: np.ndarray, own: list[Standing], moved: list[Standing], part: slice
     ) -> None:
         """Fill in `moved[part]`. The network follows the people and their counterparts side by side."""
+        if self.network is None:
+            return
         network, device = self.network, self.network.inputs.device
         both = network.groups(torch.from_numpy(np.concatenate([groups, targets])).to(device))
         hidden = network.begin(both)
@@ -440,20 +568,39 @@ class Transport:
         return {name: attributes[name].group(wanted) for name, wanted in to.items()}
 
     def parts(self) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-        """Everything that it holds: what JSON can take, and the network's weights."""
+        """Everything that it holds: what JSON can take, and the tensors."""
         described = {
             "attributes": [asdict(attribute) for attribute in self.attributes],
             "columns": [asdict(column) for column in self.columns],
-            "starts": self.network.starts,
+            "starts": self.network.starts if self.network else None,
             "seed": self.seed,
+            "ties": asdict(self.ties),
+            "vectors": list(self.shifts),
         }
-        return described, {name: getattr(self.network, name) for name in ("inputs", "outputs", "offsets")}
+        tensors = {name: getattr(self.network, name) for name in _WEIGHTS if self.network}
+        return described, tensors | {f"shifts.{turn}": shifts for turn, shifts in enumerate(self.shifts.values())}
 
     @classmethod
     def from_parts(cls, described: dict[str, Any], weights: dict[str, torch.Tensor]) -> Self:
         attributes = [Grouping(**fields) for fields in described["attributes"]]
-        network = Network(described["starts"], len(attributes), **weights)
-        return cls(attributes, list(map(column_from_dict, described["columns"])), network, described["seed"])
+        columns = [Category(**fields) if "levels" in fields else Quantity(**fields) for fields in described["columns"]]
+        network = (
+            Network(described["starts"], len(attributes), *map(weights.__getitem__, _WEIGHTS)) if columns else None
+        )
+        shifts = {name: weights[f"shifts.{turn}"] for turn, name in enumerate(described["vectors"])}
+        return cls(attributes, columns, network, described["seed"], Ties(**described["ties"]), shifts)
+
+
+def _shifts(vectors: np.ndarray, groups: Codes, mass: Floats, attributes: list[Grouping]) -> Tensor:
+    """What each group adds to a vector, by least squares over all attributes at once. The references add nothing."""
+    known = np.isfinite(vectors).all(axis=1)
+    members = [codes[:, None] == np.arange(len(each.groups)) for codes, each in zip(groups.T, attributes, strict=True)]
+    # The groups that are too small have one column for each attribute, so that they do not blur the others.
+    design = np.column_stack([*members, groups < 0]) * known[:, None].astype(float)
+    weighted = design.T * mass
+    effects = np.linalg.lstsq(weighted @ design, weighted @ np.nan_to_num(vectors, copy=False), rcond=None)[0]
+    parts = np.split(effects, np.cumsum([len(each.groups) for each in attributes]))[:-1]
+    return torch.from_numpy(np.concatenate([part - part[0] for part in parts]))
 
 
 def _keys(columns: list[np.ndarray], seed: int) -> np.ndarray:

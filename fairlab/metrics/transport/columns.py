@@ -9,4 +9,3 @@ from fairlab.metrics.transport import Quantity as Quantity
 from fairlab.metrics.transport import Standing as Standing
 from fairlab.metrics.transport import _knots as _knots
 from fairlab.metrics.transport import _quantile as _quantile
-from fairlab.metrics.transport import column_from_dict as column_from_dict

@@ -7,3 +7,5 @@ from fairlab.metrics.transport import Grouping as Grouping
 from fairlab.metrics.transport import Transport as Transport
 from fairlab.metrics.transport import _draws as _draws
 from fairlab.metrics.transport import _keys as _keys
+
+Attribute = Grouping

@@ -1,4 +1,9 @@
-"""One weight for each column, given or learned from pairs."""
+"""One weight for each column, given or learned from pairs.
+
+A pair whose squared differences by column are D is comparable with probability logistic(b − s Σ w_c D_c), but for a
+small share of slips. log w, log s and b have normal priors, and their posterior is approximated by the nearest normal
+distribution (variational Gauss-Newton). With few labels that is far steadier than the single most likely weights.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import entr, expit, ndtri
-from scipy.stats import qmc
+from scipy.stats import qmc, studentized_range
 
 from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted
@@ -29,7 +34,7 @@ TOLERANCE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class Posterior:
     """A normal distribution over the log weights of the columns that are not `held`, then log s, then b.
 
     `held` has a weight for each column, NaN where it is to be learned. `noise` holds the standard normal draws by
@@ -51,25 +56,29 @@ class Belief:
 
     def given(self, squares: Floats, comparable: NDArray[np.bool_], start: Self | None = None) -> Self:
         """This prior, updated by pairs with these squared differences, shape (pairs, columns), and labels."""
-        belief, signs = start or self, np.where(comparable, 1, -1)
+        posterior, signs = start or self, np.where(comparable, 1, -1)
         rate, last = RATE, np.zeros_like(self.mean)
         for _ in range(MOST_STEPS if len(squares) else 0):
-            weights, logits = belief._drawn(squares)
+            weights, logits = posterior._drawn(squares)
             smooth = expit(signs * logits)
             likelihood, rise = SLIPS + (1 - 2 * SLIPS) * smooth, (1 - 2 * SLIPS) * smooth * (1 - smooth)
             parts = -squares * weights[:, None]
             tails = np.stack([parts.sum(axis=2), np.ones_like(logits)], axis=2)
             slopes = np.concatenate([parts[..., np.isnan(self.held)], tails], axis=2).reshape(logits.size, -1)
-            gradient = (signs * rise / likelihood).ravel() @ slopes / DRAWS - self.precision @ (belief.mean - self.mean)
+            gradient = (signs * rise / likelihood).ravel() @ slopes / DRAWS - self.precision @ (
+                posterior.mean - self.mean
+            )
             slopes *= (rise / np.sqrt(likelihood * (1 - likelihood))).reshape(-1, 1)
-            precision = (belief.precision + self.precision + slopes.T @ slopes / DRAWS) / 2
+            precision = (posterior.precision + self.precision + slopes.T @ slopes / DRAWS) / 2
             step = np.linalg.solve(precision, gradient)
             # The curvature is only approximate, and where it falls short the steps swing to and fro.
             rate, last = (rate / 2 if step @ precision @ last < 0 else min(rate * 1.1, RATE)), step
-            belief = replace(belief, mean=belief.mean + step * min(rate, 1 / np.abs(step).max()), precision=precision)
+            posterior = replace(
+                posterior, mean=posterior.mean + step * min(rate, 1 / np.abs(step).max()), precision=precision
+            )
             if np.abs(step).max() < TOLERANCE:
                 break
-        return belief
+        return posterior
 
     def log_weights(self) -> tuple[Floats, Floats]:
         """The mean of every column's log weight, and their covariance. A held weight does not vary."""
@@ -103,7 +112,7 @@ def information(probabilities: Floats) -> Floats:
 TRACKED = 20
 FEWEST_TRACKED = 10
 TRACK = ["a", "b", "probability", "comparable", "right"]
-# Pairs times columns that the fits behind the track may read in all. Past that, one fit foretells several labels.
+# Pairs times columns that the fits behind the track may read in all. Past that, one fit predicts several labels.
 _TRACK_WORK = 30_000
 
 
@@ -119,9 +128,10 @@ class ColumnWeights:
         A row for each unprotected column: `column`, `weight`, the 95% credible interval from `low` to `high`, and
         `held`, which is true where the weight was given and not learned.
     sentence : str
-        The clearest thing that the weights say. It names a ratio only if that ratio's interval leaves out 1.
+        The clearest thing that the weights say. It names a ratio only if its interval leaves out 1. The ratio is
+        picked from all pairs of columns, so the interval is widened to hold for all of them at once.
     track : DataFrame
-        The last 20 pairs that a person labelled, each foretold from earlier pairs alone: `a`, `b`, the `probability`
+        The last 20 pairs that a person labelled, each predicted from earlier pairs alone: `a`, `b`, the `probability`
         of being comparable, the label `comparable`, and whether the more probable answer was `right`.
     track_sentence : str
         The track in words, beside what always giving the more common answer would score.
@@ -158,7 +168,7 @@ def column_owners(encoding: Encoding, columns: list[str]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(cells)), tuple(cells.T)), shape=(len(encoding.names), len(columns)))
 
 
-def learn_weights(columns: list[str], prior: Belief, pairs: Sequence[Pair], squares: Floats) -> ColumnWeights:
+def learn_weights(columns: list[str], prior: Posterior, pairs: Sequence[Pair], squares: Floats) -> ColumnWeights:
     """What `pairs` make of the `prior`. `squares` are their squared differences, shape (pairs, columns)."""
     labels = np.array([pair.comparable for pair in pairs], dtype=bool)
     mean, covariance = prior.given(squares, labels).log_weights()
@@ -174,7 +184,10 @@ def _sentence(table: pd.DataFrame, covariance: Floats, pairs: int) -> str:
     weights, names = table["weight"].to_numpy(), table["column"].tolist()
     variances = covariance.diagonal()
     # Without pairs nothing is estimated: the weights are what was set.
-    margins = np.exp(Z95 * np.sqrt((variances[:, None] + variances - 2 * covariance).clip(0)) * bool(pairs))
+    errors = np.sqrt((variances[:, None] + variances - 2 * covariance).clip(0)) if pairs else np.zeros_like(covariance)
+    # Tukey's bound covers every difference among the learned weights, and the held ones as one more.
+    rivals = int((~table["held"]).sum() + table["held"].any())
+    margins = np.exp(errors * (studentized_range.ppf(0.95, rivals, np.inf) / 2**0.5 if pairs and rivals > 2 else Z95))
     order = np.argsort(-weights, kind="stable")
     for more, less in order[np.argwhere((weights[:, None] > 1.05 * margins * weights)[np.ix_(order, order)])[:1]]:
         if not weights[less]:
@@ -195,13 +208,13 @@ def _short(number: float) -> str:
     return f"{float(f'{number:.2g}'):,g}"
 
 
-def _track(prior: Belief, pairs: Sequence[Pair], squares: Floats, labels: np.ndarray) -> pd.DataFrame:
+def _track(prior: Posterior, pairs: Sequence[Pair], squares: Floats, labels: np.ndarray) -> pd.DataFrame:
     places = np.flatnonzero([not pair.generated for pair in pairs])[-TRACKED:]
     fits = int(np.clip(_TRACK_WORK // max(squares.size, 1), 1, TRACKED))
-    lines, belief = [], prior
+    lines, posterior = [], prior
     for chosen in filter(len, np.array_split(places, fits)):
-        belief = prior.given(squares[: chosen[0]], labels[: chosen[0]], belief)
-        for place, probability in zip(chosen, belief.probabilities(squares[chosen]).mean(axis=0), strict=True):
+        posterior = prior.given(squares[: chosen[0]], labels[: chosen[0]], posterior)
+        for place, probability in zip(chosen, posterior.probabilities(squares[chosen]).mean(axis=0), strict=True):
             pair = pairs[place]
             lines.append((pair.a, pair.b, probability, pair.comparable, (probability > 0.5) == pair.comparable))
     return pd.DataFrame(lines, columns=TRACK)
@@ -209,9 +222,9 @@ def _track(prior: Belief, pairs: Sequence[Pair], squares: Floats, labels: np.nda
 
 def _track_sentence(track: pd.DataFrame) -> str:
     if len(track) < FEWEST_TRACKED:
-        return f"Label {counted(FEWEST_TRACKED - len(track), 'more pair')} to see how well it foretells your answers."
+        return f"Label {counted(FEWEST_TRACKED - len(track), 'more pair')} to see how well it predicts your answers."
     right, alike = int(track["right"].sum()), int(track["comparable"].sum())
     return (
-        f"It foretold {right} of your last {len(track)} labels; always giving the more common answer would have got "
+        f"It predicted {right} of your last {len(track)} labels; always giving the more common answer would have got "
         f"{max(alike, len(track) - alike)}."
     )

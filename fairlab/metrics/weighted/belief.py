@@ -10,5 +10,5 @@ from fairlab.metrics.weighted import SCALE_SPREAD as SCALE_SPREAD
 from fairlab.metrics.weighted import SLIPS as SLIPS
 from fairlab.metrics.weighted import TOLERANCE as TOLERANCE
 from fairlab.metrics.weighted import WEIGHT_SPREAD as WEIGHT_SPREAD
-from fairlab.metrics.weighted import Belief as Belief
+from fairlab.metrics.weighted import Posterior as Posterior
 from fairlab.metrics.weighted import information as information
