@@ -23,9 +23,8 @@ from fairlab._utils.frames import (
     require_column,
 )
 from fairlab.data.binning import MISSING, categorise, show_missing
+from fairlab.data.columns import Extremes, Tally
 from fairlab.data.dataset import Dataset
-from fairlab.data.extremes import Extremes
-from fairlab.data.tally import Tally
 from fairlab.errors import FairlabWarning, InputError
 from fairlab.io.columns import convert
 from fairlab.moved import Migrated
