@@ -22,6 +22,7 @@ _HOMES: dict[str, str | None] = {
     "audit.pairs": "metrics.pairs",
     "data.caution": "results",
     "distances.euclidean": "distances.mahalanobis",
+    "distances.roots": None,
     "rules.items": "mining.items",
     "rules.mining": "rules.mined",
     "tables": None,
@@ -98,4 +99,48 @@ def _metric(state: State) -> State:
     return absent | state | {"_dataset": dataset, "cautions": cautions}
 
 
-_UPGRADES: dict[str, Callable[[State], State]] = {"Encoding": _encoding, "Metric": _metric}
+def _spec(state: State) -> State:
+    if "unknown" not in state and state["truth"] is not None and state["truth_favourable"] is None:
+        state["truth_favourable"] = state["favourable"]  # Released Specs assumed what is now asked.
+    return state
+
+
+def _sigma_distance(state: State) -> State:
+    """The roots of Σ are found again, since a released root can be wrong for a Σ in tiny units."""
+    return state | {"_factored": None}
+
+
+def _items(state: State) -> State:
+    if "binnings" in state:
+        return state
+    binning, binnings = _find("data.binning.Binning"), {}
+    for name, levels in state["levels"].items():
+        edges = state["edges"].get(name)
+        kind = "category" if edges is None else "date" if edges and isinstance(edges[0], str) else "number"
+        binnings[name] = binning(levels, edges, kind)
+    return {"binnings": binnings}
+
+
+def _table_classifier(state: State) -> State:
+    if "_deserved" in state:
+        state["label_encoder_"] = state.pop("_deserved")
+    return state
+
+
+def _daar(state: State) -> State:
+    if "_mined" in state:
+        answers = [repr(_find("_utils.frames.label")(value)) for value in state["classes_"]]
+        parts = state.pop("_mined"), state.pop("_items"), state["classes_"], answers
+        state |= {"rulebook_": _find("rules.explaining.Rulebook")(*parts), "_sample": None, "unknown": None}
+    return {name: value for name, value in state.items() if name not in ("_text", "_kept", "_warnings")}
+
+
+_UPGRADES: dict[str, Callable[[State], State]] = {
+    "DAAR": _daar,
+    "Encoding": _encoding,
+    "Items": _items,
+    "Metric": _metric,
+    "SigmaDistance": _sigma_distance,
+    "Spec": _spec,
+    "TableClassifier": _table_classifier,
+}

@@ -238,11 +238,6 @@ class Encoding(Migrated):
             if isinstance(part, _Vectors):
                 yield self._spans[part.column], part.block(frame[require_column(frame, part.column)])
 
-    def transform(self, rows: pd.DataFrame, device: Any = None) -> Any:  # SHIM
-        import torch
-
-        return torch.from_numpy(self.dense(rows)).to(device or "cpu")
-
     def dense(self, rows: pd.DataFrame) -> np.ndarray:
         """Shape (rows, coordinates), in float64, from raw or cleaned rows. Other columns are not read."""
         frame = _as_frame(rows)

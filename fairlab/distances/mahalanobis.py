@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fairlab.distances.base import Distance, RowDistance, column_positions, finite_matrix, float_type
 from fairlab.errors import FairlabWarning, InputError, whole_number
+from fairlab.moved import Migrated
 
 
 class Roots(NamedTuple):
@@ -87,7 +88,7 @@ def square_matrix(values: Tensor, name: str) -> Tensor:
     return matrix.to(float_type(matrix), copy=True)
 
 
-class SigmaDistance(Distance):
+class SigmaDistance(Migrated, Distance):
     """A metric defined by the buffer `sigma`."""
 
     squared = True

@@ -21,11 +21,12 @@ from fairlab._utils.progress import checkpoint, task
 from fairlab.data.binning import Binning, choose_edges
 from fairlab.data.labels import Words
 from fairlab.errors import warn_all
+from fairlab.moved import Migrated
 from fairlab.stats.estimates import MIN_ROWS
 
 
 @dataclass(frozen=True, eq=False)
-class Items:
+class Items(Migrated):
     """The items of a training table, numbered column by column. The number `len(items)` marks an unseen value.
 
     With `words` the items are named in the reader's words, and otherwise as the table writes them.

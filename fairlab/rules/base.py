@@ -20,6 +20,7 @@ from fairlab._utils.arguments import several
 from fairlab._utils.frames import aligned_labels, clean_frame, counted, in_pandas, listing, named_frame, require_column
 from fairlab._utils.limits import enforce
 from fairlab.errors import InputError
+from fairlab.moved import Migrated
 
 MOST_FRACTIONAL_CLASSES = 10
 
@@ -145,7 +146,7 @@ def _dense(X: Any) -> Any:
     return X
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator):
+class TableClassifier(Migrated, ClassifierMixin, BaseEstimator):
     """A classifier of tables that may hold text, dates and missing values."""
 
     # For a model of an outcome with a cut-off or several values, `score` turns those into its two answers with this.

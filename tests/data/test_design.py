@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from scipy.stats.contingency import association
 
 from fairlab import InputError, Spec, load_example
@@ -42,7 +41,9 @@ def test_counts_give_what_the_repeated_rows_give(seed):
     for one, other in zip(groupings(counted, True), groupings(repeated, True), strict=True):
         assert (one.groups, one.reference, list(one.sizes)) == (other.groups, other.reference, list(other.sizes))
     for scaling in ("standard", "rank"):
-        torch.testing.assert_close(*(Encoding.fit(d, scaling).transform(counted.frame) for d in (counted, repeated)))
+        np.testing.assert_allclose(
+            *(Encoding.fit(d, scaling).dense(counted.frame) for d in (counted, repeated)), atol=1e-7
+        )
     everyone = counted.sample(10**6)
     assert everyone.design.counts is None
     assert sorted(everyone.frame["age"]) == sorted(repeated.frame["age"])

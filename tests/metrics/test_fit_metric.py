@@ -247,7 +247,7 @@ def test_markup_in_a_name_stays_text(people):
 
 def test_only_the_person_themself_is_left_out_of_their_neighbours():
     table = pd.DataFrame({"x": [0.0, 10, 21, 33], "s": list("ffmm"), "y": [1, 0, 1, 0]})
-    spec = Spec("y", 1, ["s"])
+    spec = Spec("y", 1, ["s"], as_is=["x"])
     newcomer = pd.DataFrame({"x": [1.0], "s": ["f"]})
     assert fit_metric(table, spec).nearest(newcomer, k=2)["neighbour"].tolist() == [0, 1]
     repeated = table.set_axis([1, 0, 1, 0])

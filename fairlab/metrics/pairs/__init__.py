@@ -14,9 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairlab._utils.display import as_html
-from fairlab._utils.frames import clean_column, in_pandas, label, name_some, named_frame
+from fairlab._utils.frames import in_pandas, label, name_some
 from fairlab.data.dataset import Dataset, prepare
-from fairlab.data.rows import row_ids
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all
 from fairlab.io.reading import read_text
