@@ -109,10 +109,7 @@ def _rebuilt(described: dict[str, Any], tensors: dict[str, torch.Tensor], device
     encoding = Encoding.from_dict(described["encoding"])
     # A module that is not fitted yet has no tensors, so it loads from a state that lacks them without complaint.
     origin = torch.zeros(1, len(encoding.names), dtype=torch.float64, device=device)
-    if (
-        any(tensor is None for tensor in distance._buffers.values())
-        or not distance(origin, origin + 1).isfinite().all()
-    ):
+    if set(distance._buffers) != set(under("distance.")) or not distance(origin, origin + 1).isfinite().all():
         raise ValueError("The module is not whole.")
     fit = Fit(
         distance,
