@@ -3,7 +3,7 @@
 import copy
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -449,6 +449,8 @@ class Inference:
     types: Mapping[str, str]
     place: Callable[[int], str] = lambda position: f"row {position + 1}"  # where the analyst finds a row
     comma_separated: bool = False
+    # By column that stray texts kept from being numbers or dates, the options under which `convert` can finish the job.
+    unfinished: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def run(self, columns: Mapping[str, Cells], compact: Collection[str] = ()) -> dict[str, pd.Series]:
         """Each column's values. Those named in `compact` come as categories if they stay text."""
@@ -516,6 +518,9 @@ class Inference:
     def _values(self, name: str, cells: Cells, kind: str, shown: set[Any]) -> pd.Series | None:
         evidence = cells.evidence(kind)
         if not self._accepts(name, cells, kind, ~evidence.readable):
+            given = getattr(self.options, _SETTINGS[kind])
+            if evidence.disputed.any() and (given is not None or (len(shown) == 1 and evidence.shown is None)):
+                self.unfinished[name] = {_SETTINGS[kind]: next(iter(shown)) if given is None else given}
             return None
         convention = self._convention(name, cells, kind, evidence, shown)
         values = evidence.readings[convention]
@@ -669,7 +674,11 @@ _CONVENTION = {"number": "the decimal mark", "date": "the order of day and month
 
 
 def convert(values: pd.Series, kind: str) -> pd.Series:
-    """The cleaned column as a "number", "category" or "date". A cell that is not one becomes missing."""
+    """The cleaned column as a "number", "category" or "date". A cell that is not one becomes missing.
+
+    A column from `read_table` is read under the decimal mark, or the order of day and month, that its file had.
+    """
+    options = Options(dash="missing", **values.attrs.get("unfinished", {}).get(values.name, {}))
     values = clean_column(values)
     if kind_of(values) == kind:
         return values
@@ -677,10 +686,10 @@ def convert(values: pd.Series, kind: str) -> pd.Series:
         return as_category(values)
     name = str(values.name)
     try:
-        read = Inference(Log(), Options(dash="missing"), {name: kind}).run({name: Cells(as_category(values))})[name]
+        read = Inference(Log(), options, {name: kind}).run({name: Cells(as_category(values))})[name]
     except InputError:
         raise InputError(
             f"Some texts in {name!r} can be read as two different {kind}s. Read the file again with "
-            f"{_CONVENTION[kind]} set and any stray texts listed as missing, or convert the column yourself."
+            f"{_CONVENTION[kind]} set, and then set the type. Or convert the column yourself."
         ) from None
     return clean_column(read.set_axis(values.index).rename(values.name))

@@ -133,6 +133,8 @@ def _typed(grid: Grid, options: Options, log: Log) -> tuple[pd.DataFrame, Places
     missing = FileCodes(options.missing_values, columns)
     inference = Inference(log, options, _checked_types(options, columns), body.place, grid.delimiter == ",")
     table = pd.DataFrame(inference.run({name: columns[name].without(missing[name]) for name in columns}), copy=False)
+    if inference.unfinished:
+        table.attrs["unfinished"] = inference.unfinished
     _point_out_unused(missing, log)
     if grid.delimiter and table.shape[1] == 1:
         log.caution(f"Only one column was found. Set {log.option('delimiter')} if the file has more.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -14,14 +15,26 @@ from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.guessed import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in
 from fairlab.data.guesses import suggest_spec
 from fairlab.data.rows import row_ids
-from fairlab.data.spec import SIDES, SINGLE_ROLES, Spec
+from fairlab.data.spec import BY_COLUMN, SIDES, SINGLE_ROLES, Spec
 from fairlab.errors import InputError
 from fairlab.io.columns import EVERY_COLUMN, codes_by_column
 from fairlab.metrics.pairs.collection import Pairs
 
 # The settings that are kept or lost together with a role.
 _WITH_ROLE = {"outcome": SIDES, "truth": ("truth_favourable",)}
-_BY_COLUMN = {"bins": "the bins", "reference": "the reference group", "missing": "the handling of missing values"}
+_IN_WORDS = {
+    "types": "the type",
+    "bins": "the bins",
+    "reference": "the reference group",
+    "missing": "the handling of missing values",
+    "unknown": "the values that mean unknown",
+    "only": "the choice of values",
+    "labels": "the label",
+    "value_labels": "the labels of the values",
+    "protected": "as protected",
+    "ignore": "as ignored",
+    "as_is": "as it stands",
+}
 
 
 class Work(NamedTuple):
@@ -59,10 +72,9 @@ def retyped(upload: tuple[str, bytes], old: Work, name: str, spec: Spec, as_writ
     types = {other: kind for other, kind in old.source.options.get("types", {}).items() if other != name}
     options = _with(old.source.options, "types", types | ({name: "category"} if as_written else {}))
     table, source = read_file(*upload, options)
-    guessed = {key: text for key, text in old.guessed.items() if key != ("type", name)}
     if as_written and as_category(table[name]).astype("str").equals(as_category(old.dataset.table[name]).astype("str")):
-        return {"dataset": prepare(old.dataset.table, spec, ask=False), "guessed": guessed}  # which keeps 2 before 10
-    return _changes(carry_over(old._replace(guessed=guessed), table, source, spec), upload)
+        return {"dataset": prepare(old.dataset.table, spec, ask=False)}  # which keeps 2 before 10
+    return _changes(carry_over(old, table, source, spec), upload)
 
 
 def _changes(new: Work, upload: tuple[str, bytes]) -> dict[str, Any]:
@@ -91,49 +103,44 @@ def carry_over(old: Work, table: pd.DataFrame, source: Source, wanted: Spec | No
 def _roles(old: Work, was: Spec, table: pd.DataFrame) -> tuple[Spec, Guessed, list[str]]:
     """A fresh guess overlaid with each choice that the table accepts, what is still guessed, and what was lost."""
     guess = suggest_spec(table)
-    spec, guessed, lost = replace(guess, protected=(), ignore=(), id=None, seed=was.seed), guessed_in(table, guess), []
+    spec, guessed, lost = replace(guess, protected=(), id=None, seed=was.seed), guessed_in(table, guess), []
     for what, changes in _choices(was, old.guessed):
         if fitting := _fitting(table, spec, changes):
             spec = fitting
-            settled = [OUTCOME, FAVOURABLE] * ("outcome" in changes) + [("type", n) for n in changes.get("types", ())]
+            settled = (OUTCOME, FAVOURABLE) if "outcome" in changes else ()
             guessed = {key: text for key, text in guessed.items() if key not in settled or key in old.guessed}
         else:
             lost.append(what)
-    # The analyst has set, or let stand, the role of every column that was there and drew no guess.
-    undecided = [name for name in table if name not in old.dataset.frame or ("role", name) in old.guessed]
-    if spec.id is None and guess.id in undecided:
+    # The analyst has set, or let stand, the role of every column that was there.
+    new = [name for name in table if name not in old.dataset.table]
+    if spec.id is None and guess.id in new:
         spec = _fitting(table, spec, {"id": guess.id}) or spec
-    # A column that has lost its role, say as the id or the truth, is still no feature.
-    unused = {name for name in (*guess.ignore, guess.id) if name in undecided}
-    unused |= {getattr(was, role) for role in SINGLE_ROLES[1:]}
-    ignore = [name for name in table if name in unused and spec.role(name) == "feature"]
-    spec = spec.without(ignore)
-    guessed_protected = [name for name in guess.protected if name in undecided or PROTECTED in old.guessed]
-    added = [name for name in guessed_protected if spec.role(name) == "feature"]
+    open_to_guess = table.columns if PROTECTED in old.guessed else new
+    added = [name for name in guess.protected if name in open_to_guess and spec.role(name) == "feature"]
     spec = replace(spec, protected=[*spec.protected, *added])
-    if was.features is not None:
-        spec = replace(spec, features=[name for name in was.features if name in table and spec.role(name) == "feature"])
-    still = {key: text for key, text in guessed.items() if key[0] != "role"}
     if not added and PROTECTED not in old.guessed:
-        still.pop(PROTECTED, None)
-    left_out = {("role", name): "" for name in (*undecided, *ignore) if name in (spec.id, *ignore)}
-    return spec, still | left_out, lost
+        guessed.pop(PROTECTED, None)
+    if was.features is not None:
+        kept = [name for name in was.features if name in table and spec.role(name) in ("feature", "cluster", "pool")]
+        spec = replace(spec, features=kept)
+    return spec, guessed, lost
 
 
 def _choices(spec: Spec, guessed: Guessed) -> Iterator[tuple[str, dict[str, Any]]]:
     """What the analyst chose, in words and as changes, in pieces that can each be kept or lost."""
-    for name, kind in spec.types.items():
-        if ("type", name) not in guessed:
-            yield f"the type of {name!r}", {"types": {name: kind}}
+
+    def by_column(setting: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        for name, value in getattr(spec, setting).items():
+            yield f"{_IN_WORDS[setting]} of {name!r}", {setting: {name: value}}
+
+    yield from by_column("types")  # first, since a role may fit only a column of that type
     for role in SINGLE_ROLES:
-        if (name := getattr(spec, role)) is not None and not {(role, ""), ("role", name)} & guessed.keys():
+        if (name := getattr(spec, role)) is not None and (role, "") not in guessed:
             settings = (role, *_WITH_ROLE.get(role, ()))
             yield f"the {role} {name!r}", {setting: getattr(spec, setting) for setting in settings}
-    for setting, what in _BY_COLUMN.items():
-        yield from ((f"{what} of {name!r}", {setting: {name: value}}) for name, value in getattr(spec, setting).items())
-    if PROTECTED not in guessed:
-        yield from ((f"{name!r} as protected", {"protected": [name]}) for name in spec.protected)
-    yield from ((f"{name!r} as ignored", {"ignore": [name]}) for name in spec.ignore if ("role", name) not in guessed)
+    yield from chain.from_iterable(by_column(setting) for setting in BY_COLUMN if setting != "types")
+    for setting in ("ignore", "as_is") if PROTECTED in guessed else ("protected", "ignore", "as_is"):
+        yield from ((f"{name!r} {_IN_WORDS[setting]}", {setting: [name]}) for name in getattr(spec, setting))
 
 
 def _fitting(table: pd.DataFrame, spec: Spec, changes: dict[str, Any]) -> Spec | None:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairlab import FairlabWarning, InputError, read_table
+from fairlab import FairlabWarning, InputError, Spec, read_table
+from fairlab.data.dataset import prepare
 from fairlab.io.columns import convert
 from fairlab.io.options import Options
 from fairlab.io.reading import read
@@ -268,3 +269,11 @@ def test_two_digit_years_lie_together_and_birth_dates_in_the_past(ahead):
 def test_random_dates_come_back(form):
     days = pd.to_datetime(np.random.default_rng(0).integers(-20_000, 25_000, 200), unit="D")
     assert values(read_table(file_of(*days.strftime(form)))) == list(days)
+
+
+def test_an_amount_with_stray_texts_is_converted_under_its_files_decimal_mark():
+    content = file_of("1.200", "2.500", "folgt", "3.100", "k. A.")
+    with pytest.raises(InputError, match="with the decimal mark set"):
+        convert(read(content).table["x"], "number")
+    table = read(content, Options(decimal=",")).table
+    assert prepare(table, Spec("y", "a", types={"x": "number"})).frame["x"].dropna().tolist() == [1200, 2500, 3100]
