@@ -10,9 +10,8 @@ from bokeh.models import HoverTool, NumeralTickFormatter
 from numpy.typing import ArrayLike
 
 from fairlab.audit.wording import figure
-from fairlab.data.outcomes import TIE_NOTE
-from fairlab.plots.lines import MOST_LINES, on_lines, shortened
-from fairlab.plots.style import INK, frame, group_colours, label, wrapped
+from fairlab.data.rows import TIE_NOTE
+from fairlab.plots.style import INK, MOST_LINES, frame, group_colours, label, on_lines, shortened, wrapped
 from fairlab.stats.estimates import MIN_ROWS
 
 

@@ -6,11 +6,11 @@ from fairlab._utils.frames import counted
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.audit.screen import AuditScreen
 from fairlab.ui.screens.data import DataView
-from fairlab.ui.screens.distances.screen import DistancesScreen
-from fairlab.ui.screens.metric.screen import MetricScreen
+from fairlab.ui.screens.distances import DistancesScreen
+from fairlab.ui.screens.metric import MetricScreen
 from fairlab.ui.screens.models.screen import ModelsScreen
 from fairlab.ui.screens.overview import OverviewScreen
-from fairlab.ui.screens.pairs.screen import PairsScreen
+from fairlab.ui.screens.pairs import PairsScreen
 from fairlab.ui.screens.report import ReportScreen
 from fairlab.ui.screens.rules.screen import RulesScreen
 from fairlab.ui.sidebar import WithSidebar

@@ -13,8 +13,8 @@ from fairlab import Pairs, Spec
 from fairlab.data.dataset import prepare
 from fairlab.metrics.metric import MetricSettings
 from fairlab.ui import DistancesScreen, MetricScreen, PairsScreen
-from fairlab.ui.screens.metric.weights import BarSliders
-from fairlab.ui.screens.pairs.deck import Deck
+from fairlab.ui.screens.labelling import Deck
+from fairlab.ui.screens.metric_choice import BarSliders
 
 
 @pytest.fixture(scope="module")

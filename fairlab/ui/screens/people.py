@@ -1,4 +1,4 @@
-"""How two people are named, shown and marked, wherever a pair can be judged."""
+"""How people are named, shown and marked, wherever a pair can be judged."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 
 from fairlab.data.binning import MISSING
-from fairlab.metrics.pairs.record import Pair, pair_rows, require_positions
+from fairlab.metrics.pairs import Pair, pair_rows, require_positions
 from fairlab.report.html import cell_text, folded_html, table_html
 from fairlab.ui.state import State
 from fairlab.ui.widgets import button

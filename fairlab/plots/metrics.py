@@ -1,0 +1,252 @@
+"""Pictures of a metric: maps of distances, the groups along a probe, the projection, and the evidence."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+from bokeh.models import FixedTicker, HoverTool
+from scipy.ndimage import gaussian_filter1d
+
+from fairlab.metrics.leakage import PAIRS, MetricCheck, Separation
+from fairlab.metrics.maps import Distances, GroupDistances, Projection
+from fairlab.metrics.registry import metric_title
+from fairlab.plots import style
+from fairlab.plots.style import INK, MUTED, PALETTE, label, on_lines
+from fairlab.stats.estimates import Floats
+
+_BINS = 160
+# The share of a line that its curves may fill. The rest is for its title.
+_PEAK = 0.66
+
+
+class Curve(NamedTuple):
+    """A sample, whose values may each have a weight."""
+
+    colour: str
+    values: Floats
+    weights: Floats | None = None
+
+
+def ridges(lines: Mapping[str, list[Curve]], span: tuple[float, float], axis: str, **options: Any) -> hv.Overlay:
+    """A line for each title, from the top. Curves on one line have equal areas; values beyond `span` are not drawn."""
+    edges = np.linspace(*span, _BINS + 1)
+    x = np.r_[span[0], (edges[1:] + edges[:-1]) / 2, span[1]]
+    shapes = []
+    for line, curves in enumerate(lines.values()):
+        densities = [_density(curve, edges) for curve in curves]
+        top = max((density.max() for density in densities), default=0) or 1
+        for curve, density in zip(curves, densities, strict=True):
+            shapes.append({"x": x, "y": np.r_[0, _PEAK * density / top, 0] - line, "colour": curve.colour})
+    areas = hv.Polygons(shapes, vdims="colour").opts(
+        color="colour", line_color="colour", fill_alpha=0.3, line_width=1.5
+    )
+    titles = hv.Labels([(span[0], 0.8 - line, style.label(title)) for line, title in enumerate(lines)], vdims="title")
+    titles = titles.opts(text_align="left", text_font_size="10pt", text_color=style.INK)
+    limits = {"xlim": span, "ylim": (0.97 - len(lines), 1)}
+    look = {"xlabel": style.label(axis), "yaxis": None, "toolbar": None, "hooks": [_no_grid], "show_legend": False}
+    return (areas * titles).opts(**style.frame(None, **limits, **look, **options))
+
+
+def _no_grid(plot: Any, _element: Any) -> None:
+    plot.state.grid.visible = False
+
+
+def _density(curve: Curve, edges: Floats) -> Floats:
+    weights = np.ones(len(curve.values)) if curve.weights is None else curve.weights
+    shares = np.histogram(curve.values, edges, weights=weights / weights.sum())[0]
+    # Silverman's rule on the quartiles, so that a heavy tail does not smear the rest.
+    width = 0.8 * np.ptp(np.quantile(curve.values, [0.25, 0.75])) * len(weights) ** -0.2
+    return gaussian_filter1d(shares, max(width / (edges[1] - edges[0]), 2), mode="constant")
+
+
+# Purple is close, or closer, on every map. None of these colours is among the first groups'.
+_CLOSE, _CHANGE = "Purples", "PRGn_r"
+WITHIN, ACROSS = style.MUTED, style.PALETTE[8]
+_STRIP = 0.035
+
+
+def closeness_map(closeness: Floats, groups: pd.Series) -> hv.Overlay:
+    """Each person against each, by the percentage of pairs that are farther apart."""
+    return _heatmap(closeness, groups, _CLOSE, (0, 100), {8: "farthest", 50: "median", 92: "closest"})
+
+
+def change_map(change: Floats, groups: pd.Series) -> hv.Overlay:
+    """The difference of two `closeness_map`s. A slight change stays pale, however slight all the others are."""
+    most = max(10 * int(np.ceil(np.quantile(np.abs(change), 0.95) / 10)), 20)
+    ticks = {-most // 2: f"−{most // 2}: farther", most // 2: f"+{most // 2}: closer"}
+    return _heatmap(change, groups, _CHANGE, (-most, most), ticks)
+
+
+def _heatmap(
+    values: Floats, groups: pd.Series, colours: str, scale: tuple[int, int], ticks: dict[int, str]
+) -> hv.Overlay:
+    """The cells fill the square from (0, 0) to (1, -1), so that it reads like a table. Strips mark the groups."""
+    bar = {
+        "height": 8,
+        "padding": 4,
+        "ticker": FixedTicker(ticks=list(ticks)),
+        "major_label_overrides": ticks,
+        "bar_line_color": None,
+    }
+    image = hv.Image(values.astype(np.float32), vdims="value", bounds=(0, -1, 1, 0))
+    image = image.opts(
+        cmap=colours, clim=scale, colorbar=True, clabel="", colorbar_position="bottom", colorbar_opts=bar
+    )
+    start, end = np.arange(len(groups)) / len(groups), np.arange(1, len(groups) + 1) / len(groups)
+    beside = pd.DataFrame({"x0": -1.3 * _STRIP, "y0": -end, "x1": -0.3 * _STRIP, "y1": -start})
+    above = pd.DataFrame({"x0": start, "y0": 0.3 * _STRIP, "x1": end, "y1": 1.3 * _STRIP})
+    paint = groups.astype(str).map(style.group_colours(groups.cat.categories)).to_numpy()
+    strips = hv.Rectangles(pd.concat([beside, above]).assign(colour=np.tile(paint, 2)), list(beside), "colour")
+    return image * strips.opts(color="colour", line_color="colour")
+
+
+def with_mark(cells: hv.Overlay, mark: hv.streams.Pipe, tap: Callable[[float, float], None]) -> hv.DynamicMap:
+    """A map with a ring round the cell that `mark` holds, as (row, column, size of the map). It calls `tap(x, y)`."""
+
+    def ring(data: tuple[int, int, int] | None) -> hv.Points:
+        places = [] if data is None else [((data[1] + 0.5) / data[2], -(data[0] + 0.5) / data[2])] * 2
+        rims = [(*place, *rim) for place, rim in zip(places, [("white", 6), (style.BAD, 2.5)], strict=False)]
+        return hv.Points(rims, vdims=["rim", "width"]).opts(size=16, fill_alpha=0, line_color="rim", line_width="width")
+
+    limits = {"xlim": (-1.3 * _STRIP, 1), "ylim": (-1, 1.3 * _STRIP), "padding": 0}
+    look = style.frame(None, toolbar=None, xaxis=None, yaxis=None, show_legend=False, **limits)
+    rings = hv.DynamicMap(ring, streams=[mark])
+    hv.streams.Tap(source=rings).add_subscriber(tap)
+    return (cells * rings).opts(hv.opts.Overlay(**look))
+
+
+def cell_at(x: float, y: float, size: int) -> tuple[int, int] | None:
+    """The row and column of a map of `size` people at a point, if it is on the map."""
+    return (int(-y * size), int(x * size)) if 0 <= x < 1 and 0 <= -y < 1 else None
+
+
+def distance_ridges(sides: dict[str, Distances]) -> hv.Overlay:
+    """Under each title, the distances within groups and across them, as multiples of that metric's mean distance."""
+    lines = {}
+    for title, side in sides.items():
+        mean = np.r_[side.within, side.across].mean() or 1
+        kinds = [(WITHIN, side.within), (ACROSS, side.across)]
+        lines[title] = [Curve(colour, values / mean) for colour, values in kinds if len(values)]
+    right = max(np.quantile(curve.values, 0.98) for curves in lines.values() for curve in curves)
+    return ridges(lines, (0, max(1.1 * right, 1.5)), "Distance, as a multiple of the mean")
+
+
+def group_matrix(found: GroupDistances, height: int) -> hv.Overlay:
+    """Each group against each, with the distance written in the cell."""
+    table = found.table.assign(
+        first=found.table["first"].map(lambda name: style.wrapped(name, 14)),
+        second=found.table["second"].map(style.wrapped),
+    )
+    table["text"] = table["distance"].map("{:.2f}".format)
+    # The scale starts at 0, or the smallest difference would span all of its colours.
+    most = 1.5 * table["distance"].max() or 1
+    table["ink"] = np.where(table["distance"] < most / 3, "white", "black")
+    cells = hv.HeatMap(table, ["first", "second"], ["distance", "low", "high"]).opts(
+        cmap=f"{_CLOSE}_r",
+        clim=(0, most),
+        line_color=style.MUTED,
+        tools=["hover"],
+        hover_tooltips=[("from", "@first"), ("to", "@second"), ("range", "@low{0.00} to @high{0.00}")],
+    )
+    figures = hv.Labels(table, ["first", "second"], ["text", "ink"]).opts(text_color="ink", text_font_size="10pt")
+    crowded = table["first"].nunique() > 7
+    return (cells * figures).opts(
+        **style.frame(height, xlabel="", ylabel="", invert_yaxis=True, toolbar=None, xrotation=90 if crowded else 0)
+    )
+
+
+def separation_plot(found: Separation, names: list[str]) -> hv.Overlay:
+    """A line for each way of seeing the people, with a curve for each of the groups in `names`."""
+    colours, lines = style.group_colours(found.groups.cat.categories), {}
+    members, weights = {name: (found.groups == name).to_numpy() for name in names}, found.weights.to_numpy()
+    for score in found.scores.dropna().itertuples():
+        # Each probe has a scale of its own, and all that matters is how far its curves overlap.
+        values = found.places[score.Index].to_numpy()
+        ends = [np.quantile(values[rows], [0.03, 0.97]) for rows in members.values()]
+        low, high = np.min(ends), np.max(ends)
+        values = (values - (low + high) / 2) / (high - low or 1)
+        title = f"{score.Index}: AUC {score.auc:.2f} ({score.low:.2f} to {score.high:.2f})"
+        lines[title] = [Curve(colours[name], values[rows], weights[rows]) for name, rows in members.items()]
+    return ridges(lines, (-0.8, 0.8), f"towards {style.wrapped(found.towards, 60)} →", xticks=0)
+
+
+def shown_places(found: Projection) -> pd.DataFrame:
+    """Where each row is drawn. Categories put thousands of people on one point, so these are shifted a little."""
+    spans = np.ptp(found.places.to_numpy(), axis=0)
+    spots = (found.places.head(1_000) / np.where(spans > 0, spans, 1)).round(2)
+    stacked = len(spots.drop_duplicates()) < len(spots) / 8
+    shifts = np.where(spans > 0, 0.03 * spans * stacked, 1.0)
+    return found.places + np.random.default_rng(0).normal(0, shifts, found.places.shape)
+
+
+def projection_plot(places: pd.DataFrame, axes: dict[str, str], groups: pd.Series) -> hv.Points:
+    """People coloured by group, on which a drag draws a box."""
+    colours = groups.astype(str).map(style.group_colours(groups.cat.categories))
+    dots = places.astype("float32").reset_index(drop=True).assign(colour=colours.to_numpy())
+    return hv.Points(dots, ["x", "y"], "colour").opts(
+        **style.frame(
+            None,
+            **{f"{axis}label": style.wrapped(axes.get(axis, "Spread at random"), 36) for axis in "xy"},
+            xticks=0,
+            yticks=0,
+            color="colour",
+            size=3.5 if len(dots) > 500 else 6,
+            alpha=0.55,
+            line_alpha=0,
+            nonselection_alpha=0.1,
+            default_tools=["box_select"],
+            active_tools=["box_select"],
+            toolbar=None,
+            show_legend=False,
+        )
+    )
+
+
+# Not the first colours of the palette, which stand for groups.
+_MARKS = [(PALETTE[5], "circle"), (PALETTE[8], "triangle"), (INK, "square"), (PALETTE[2], "diamond")]
+
+
+def check_plot(check: MetricCheck, attribute: str, outcome: str, chosen: str) -> hv.Overlay:
+    """Each metric's AUCs with their intervals: one attribute under both probes, the outcome, and the pairs."""
+    details = check.details.assign(title=check.details["metric"].map(metric_title))
+    lines, titles = pd.factorize(details["title"])
+    measures = [f"{attribute}, linear", f"{attribute}, trees", f"{outcome}, linear", PAIRS]
+    marks = [hv.VLine(0.5).opts(color=MUTED, line_dash="dashed", line_width=1)]
+    if metric_title(chosen) in titles:
+        line = titles.get_loc(metric_title(chosen))
+        marks.insert(0, hv.HSpan(line - 0.5, line + 0.5).opts(color=MUTED, alpha=0.15, line_alpha=0))
+    for place, (measure, (colour, marker)) in enumerate(zip(measures, _MARKS, strict=True)):
+        level = lines + 0.18 * (place - 1.5)
+        data = details.assign(line=level, end=level)[details["measure"] == measure].dropna(subset="auc")
+        if data.empty or measure in measures[:place]:
+            continue
+        hover = HoverTool(tooltips=[("Metric", "@title"), ("AUC", "@auc{0.000} (@low{0.000} to @high{0.000})")])
+        dots = hv.Points(data, ["auc", "line"], ["low", "high", "title"], label=_in_legend(measure))
+        marks += [
+            hv.Segments(data, ["low", "line", "high", "end"], []).opts(color=colour, line_width=1.5, show_legend=False),
+            dots.opts(color=colour, marker=marker, size=7, tools=[hover], show_legend=True),
+        ]
+    left = details["low"].fillna(0.5).to_numpy().min(initial=0.5) - 0.02
+    return on_lines(
+        marks, titles, len(titles), "Held-out AUC and 95% interval", height=None, xlim=(left, 1.01), legend_cols=2
+    )
+
+
+def _in_legend(measure: str) -> str:
+    """A legend neither wraps nor shrinks, so a long name would widen the page. The sentence above has it whole."""
+    return label(measure if len(measure) <= 24 else f"{measure[:12]}…{measure[-11:]}")
+
+
+def column_bars(amounts: pd.Series, axis: str, most: int) -> hv.Overlay:
+    """A bar for each of the columns with the largest amounts, which may be negative."""
+    shown = amounts[amounts.abs().nlargest(most).index].sort_values(ascending=False, kind="stable")
+    lines = np.arange(len(shown))
+    data = pd.DataFrame({"start": 0.0, "top": lines - 0.35, "amount": shown.to_numpy(), "bottom": lines + 0.35})
+    hover = HoverTool(tooltips=[("Column", "@column"), ("Amount", "@amount{0.00}")])
+    bars = hv.Rectangles(data.assign(column=shown.index), ["start", "top", "amount", "bottom"], "column")
+    low, high = shown.to_numpy().min(initial=0), shown.to_numpy().max(initial=0) or 1
+    bars = bars.opts(color=MUTED, line_alpha=0, tools=[hover])
+    limits = {"xlim": (1.05 * low, 1.05 * high), "ylim": (-0.6, max(len(shown), 4) - 0.4)}
+    return on_lines([bars], shown.index, len(amounts), axis, height=None, xticks=3, **limits)
