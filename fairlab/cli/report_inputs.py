@@ -51,7 +51,7 @@ def inputs(arguments: Namespace) -> Inputs:
         if found.dataset.questions:
             raise found.dataset.questions[0]
     except Question as asked:
-        answers = [f"  {as_flags(changes)}    ({answer})" for answer, changes in asked.choices.items()]
+        answers = [f"  {as_flags(changes)}  # {answer}" for answer, changes in asked.choices.items()]
         how = "Run it again with one of these:" if answers else f"Answer with {as_flag(asked.setting, None)}."
         if arguments.analysis and asked.setting in _ROLES:
             how = f"Give --settings in place of --analysis. {how}"

@@ -37,7 +37,7 @@ from fairlab.stats.estimates import MIN_ROWS
 _MANY_BLANKS = 0.2
 _MOST_CODES = 300  # whole numbers with more values than this are surely a quantity
 _HARMLESS_LEVELS = 30  # as this many categories, numbers still tell who is alike
-_MOST_ROWS_A_PERSON = 50
+_MOST_ROWS_AN_ID, _MOST_ROWS_A_PERSON = 50, 10
 _FEW_CLUSTERS, _TOO_FEW_CLUSTERS = 10, 5
 _COUNT_NAMES = {"n", "count", "counts", "freq", "frequency", "people", "headcount"}
 _UNDECIDED = {"withdrawn", "withdrew", "pending", "incomplete", "cancelled", "canceled", "undecided", "open"}
@@ -300,8 +300,10 @@ def _repeated_ids(sample: People, names: Sequence[str]) -> Iterator[tuple[str, f
             continue
         ids, distinct = pd.factorize(values)
         rows = int((ids >= 0).sum())
-        repeats, least = rows - len(distinct), MIN_ROWS if named_as_id(name) else max(MIN_ROWS, rows / 4)
-        if repeats >= least and len(distinct) >= max(MIN_ROWS, rows / _MOST_ROWS_A_PERSON):
+        # Without an id's name, it must repeat a lot, but less than a job that only one group holds.
+        least, most = (0, _MOST_ROWS_AN_ID) if named_as_id(name) else (rows / 4, _MOST_ROWS_A_PERSON)
+        repeats = rows - len(distinct)
+        if repeats >= max(MIN_ROWS, least) and len(distinct) >= max(MIN_ROWS, rows / most):
             # One person's rows share every protected group. A decider's or a position's do not.
             changes = len(np.unique((ids * (groups.max() + 1) + groups)[ids >= 0])) - len(distinct)
             if changes <= 0.02 * repeats:

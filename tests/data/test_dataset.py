@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -102,7 +104,7 @@ def test_types_correct_columns():
     assert dataset.frame["pay"].fillna(-1).tolist() == [1200.5, -1, 3]
     assert dataset.frame["zone"].tolist() == ["1", "2", "1"]
     assert dataset.frame["day"][1] == pd.Timestamp("2024-02-01")
-    assert "1 with an unusable 'pay'" in dataset.account_text
+    assert "2 with an unusable 'pay', 'day'" in dataset.account_text
     with pytest.raises(InputError, match="two different numbers"):
         prepare(table.assign(pay="1.200"), Spec("y", 1, types={"pay": "number"}))
 
@@ -124,7 +126,7 @@ def test_one_row_one_class_and_one_group():
 
 def test_a_model_that_refuses_everyone_can_be_audited():
     table = pd.DataFrame({"sex": ["F", "M"], "decision": ["no", "no"], "real": ["yes", "no"]})
-    dataset = prepare(table, replace(SPEC, truth="real"))
+    dataset = prepare(table, replace(SPEC, truth="real", truth_favourable="yes"))
     assert (dataset.favourable.tolist(), dataset.truth.tolist()) == ([False, False], [True, False])
 
 
@@ -135,11 +137,13 @@ def test_a_model_that_refuses_everyone_can_be_audited():
         ({"favourable": None}, "Which value of 'decision'"),
         ({"favourable": ["yes", "ja"]}, "no value 'ja'"),
         ({"favourable": None, "cutoff": 1}, "numeric outcome"),
-        ({"truth": "repaid"}, "Set truth_favourable"),
+        ({"truth": "repaid"}, "Answer with truth_favourable"),
         ({"reference": {"sex": "X"}}, "not a group of 'sex'"),
         ({"bins": {"sex": [1]}}, "holds categories"),
         ({"bins": {"age": ["2024-01-01"]}}, "must be numbers"),
         ({"types": {"case": "number"}}, "No value of 'case' is a number"),
+        ({"only": {"sex": "X"}}, "no value 'X'"),
+        ({"pool": "sex", "protected": []}, "pool column 'sex' is empty in 1 row"),
         ({"id": "age"}, "empty in 1 row"),
     ],
 )
@@ -158,10 +162,44 @@ def test_repeated_ids_and_empty_tables_are_refused(table):
 def test_a_column_of_names_blocks_nothing():
     table = pd.DataFrame({"name": [f"n{number}" for number in range(1_001)], "sex": "F", "y": 1})
     for names in (table, table.astype({"name": "category"})):
-        dataset = prepare(names, Spec("y", 1))
-        assert (dataset.features, dataset.set_aside) == (["sex"], ("name",))
-        assert [caution.columns for caution in dataset.cautions if caution.kind == "set aside"] == [("name",)]
+        dataset = prepare(names, Spec("y", 1, ["sex"]))
+        assert (dataset.features, dataset.left_out["name"].kind) == (["sex"], "id")
     assert prepare(table, Spec("y", 1, id="name")).frame.index[-1] == "n1000"
+
+
+def test_only_some_rows_are_analysed_and_the_others_counted(table):
+    dataset = prepare(table, replace(SPEC, only={"case": ["a", "B"]}))
+    assert dataset.frame.index.tolist() == [9, 3]
+    assert dataset.account.iloc[1].tolist() == ["Left out: with 'case' other than 'a', 'B'", 3]
+
+
+@pytest.mark.parametrize("made", [pa.Table.from_pandas, pl.from_pandas])
+def test_arrow_and_polars_give_the_dataset_that_pandas_gives(applicants, made):
+    spec = Spec("y", "yes", ["sex"])
+    dataset = prepare(made(applicants), spec)
+    assert isinstance(dataset.table, pd.DataFrame)
+    assert_frame_equal(dataset.frame, prepare(applicants, spec).frame)
+
+
+def test_a_column_of_vectors_is_listed_apart_and_can_have_no_other_role(applicants):
+    applicants["text"] = list(np.random.default_rng(0).normal(size=(len(applicants), 8)))
+    dataset = prepare(applicants, Spec("y", "yes", ["sex"]))
+    assert (dataset.vectors, dataset.grounds, dataset.left_out, dataset.cautions) == (
+        ["text"],
+        ["income", "age"],
+        {},
+        [],
+    )
+    assert prepare(applicants, dataset.spec.without("text")).vectors == dataset.without(["text"]).vectors == []
+    with pytest.raises(InputError, match="holds vectors"):
+        prepare(applicants, Spec("y", "yes", ["text"]))
+
+
+def test_statas_labels_fill_in_those_that_the_spec_lacks(applicants, tmp_path):
+    labels = {"income": "Yearly income", "age": "Age in years"}
+    applicants.to_stata(tmp_path / "t.dta", write_index=False, variable_labels=labels)
+    spec = prepare(read_table(tmp_path / "t.dta"), Spec("y", "yes", labels={"age": "age"})).spec
+    assert spec.labels == {"income": "Yearly income", "age": "age"}
 
 
 def test_examples(adult, german):

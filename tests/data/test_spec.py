@@ -58,3 +58,26 @@ def test_repr_shows_only_what_was_set():
 def test_refusals(settings, message):
     with pytest.raises(InputError, match=message):
         Spec.from_dict({"outcome": "y", **settings})
+
+
+def test_labels_and_answers_survive_json_and_add_to_one_another():
+    spec = Spec("y", 1, ["sex"], labels={"y": " hired "}, value_labels={"sex": {1: "women", 2: ""}}, unknown={"sex": 9})
+    spec = spec.updated(value_labels={"sex": {0: "men"}}, as_is="n", leave_out=[4], pool="job", only={"year": 2024})
+    assert Spec.from_dict(json.loads(json.dumps(spec.to_dict()))) == spec
+    assert [spec.label("y"), *(spec.value_label("sex", value) for value in (1.0, "0", 2))] == [
+        "hired",
+        "women",
+        "men",
+        None,
+    ]
+    assert (spec.as_is, spec.leave_out, spec.role("job"), spec.unknown) == (("n",), (4,), "pool", {"sex": (9,)})
+
+
+def test_a_displaced_column_keeps_no_trace_of_its_role():
+    assert Spec("y", 1, weight="a").with_role("b", "weight") == Spec("y", 1, weight="b")
+
+
+def test_settings_that_were_stored_without_the_truths_favourable_value_keep_the_outcomes():
+    stored = {"outcome": "y", "favourable": 1, "truth": "repaid", "truth_favourable": None}
+    assert Spec.from_dict(stored).truth_favourable == 1
+    assert Spec.from_dict(Spec(**stored).to_dict()).truth_favourable is None

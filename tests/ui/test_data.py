@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from fairlab import InputError, Pairs, Spec
-from fairlab.analysis.saved import to_json
+from fairlab.analysis.saved import from_json, to_json
 from fairlab.audit.settings import AuditSettings
 from fairlab.data.guesses import sentences
-from fairlab.ui.screens.data import ColumnsView
+from fairlab.ui.screens.data import ColumnsView, describe_columns
 from fairlab.ui.screens.data import ReadingView
 from fairlab.ui.screens.data import _tiles
 from fairlab.ui.state import State, from_example, from_file, from_frame, from_saved
@@ -66,26 +66,58 @@ def people():
     )
 
 
-def test_guessed_types_and_columns_left_out_are_named(desk, people):
-    desk.upload(people)
+def test_a_column_that_is_left_out_says_why_and_can_be_brought_back(desk, people):
+    desk.upload(people.assign(letter=people["decision"].str.upper()))
     assert desk.state.dataset.features == ["sex", "region", "income", "children"]
-    assert "Left out of the comparison by a guess: 'case' (as the id)." in desk.notice
-    assert "'income' is taken to hold numbers, with 'pending' as missing" in desk.notice
-    desk.correct("income", "type", "category")
-    desk.correct("case", "role", "ignored")
-    assert "'income'" not in desk.notice
-    assert "'case'" not in desk.notice
+    described = describe_columns(desk.state.dataset)
+    assert described.loc["letter", "Role"] == "left out"
+    assert described.loc["income", ["Type", "Distinct", "Missing"]].tolist() == ["number", 59, 1]
+    desk.columns._column.value = "letter"
+    assert "copies the outcome" in desk.columns._meaning.object
+    desk.columns._as_is.value = True
+    assert list(desk.state.dataset.contested) == ["letter"]
 
 
-@pytest.mark.parametrize("kind", ["number", "category"])
-def test_a_stray_word_is_told_of_in_one_way_until_the_type_is_set(desk, people, kind):
+def test_labels_and_a_unit_are_edited_and_saved(desk, people):
+    state = desk.state
     desk.upload(people)
-    assert "'income' is taken to hold numbers" in desk.notice
-    assert "kept as text" not in desk.reading._notes.object
-    desk.correct("income", "type", "category")
-    desk.correct("income", "type", kind)
-    assert f"is used as a {kind}" in desk.reading._notes.object
-    assert [caution for caution in desk.state.dataset.cautions if caution.kind == "type"] == []
+    state.change_spec(outcome="income", favourable=None, amount=True, types={"income": "number"})
+    desk.correct("income", "label", "yearly pay")
+    desk.correct("income", "unit", "$")
+    desk.columns._column.value = "sex"
+    assert (desk.columns._label.value, desk.columns._unit.visible) == ("", False)
+    desk.columns._value_labels["f"].value = "women"
+    desk.columns._value_labels["m"].value = "men"
+    spec = from_json(to_json(state.source, state.dataset, state.choices, state.guessed).encode(), "saved").spec
+    assert (spec.labels, spec.unit) == ({"income": "yearly pay"}, "$")
+    assert spec.value_labels == {"sex": {"f": "women", "m": "men"}}
+
+
+def test_a_group_is_named_as_unknown_and_only_some_rows_are_analysed(desk, people):
+    desk.upload(people)
+    largest = desk.state.dataset.reference("sex")
+    desk.correct("sex", "unknown", [largest])
+    assert desk.state.dataset.reference("sex") != largest
+    desk.correct("region", "only", ["north"])
+    assert len(desk.state.dataset) == (people["region"] == "north").sum()
+    assert list(desk.columns._only.options) == ["north", "south"]
+
+
+def test_the_previous_table_is_still_the_previous_one_after_a_type_is_changed(desk, people):
+    desk.upload(people.assign(tariff=["1.1", "1.10"] * 30))
+    before = desk.state.previous["dataset"]
+    desk.correct("tariff", "type", "category")
+    assert desk.state.dataset.groups("tariff").nunique() == 2
+    assert desk.state.previous["dataset"] is before
+
+
+def test_a_german_amount_with_stray_texts_can_be_set_to_a_number(desk, people):
+    amounts = ["offen", "k. A.", *(f"{row % 9 + 1}.{100 + 13 * row}" for row in range(58))]
+    content = people.assign(betrag=amounts).to_csv(index=False, sep=";").encode()
+    desk.state.load(partial(from_file, "people.csv", content, decimal=","))
+    desk.correct("betrag", "type", "number")
+    assert desk.state.loading.status == "ready"
+    assert desk.state.dataset.frame["betrag"].fillna(-1).tolist()[:4] == [-1, -1, 1100, 2113]
 
 
 @pytest.mark.parametrize("written", [["1.1", "1.10", "1.2", "1.20"], ["1", "1-", "2", "2-"]])
@@ -170,7 +202,7 @@ def test_reading_again_keeps_roles_pairs_and_earlier_options(desk, people):
     assert state.source.options == {"delimiter": ":", "missing_values": ["-99", "pending"]}
     assert desk.spec == Spec("decision", "refused", ["region"], id="case", ignore=["sex"], bins={"income": [500]})
     assert (state.pairs, state.audit_settings.k) == (Pairs([("K1", "K2", True)]), 5)
-    assert list(state.guessed) == [("role", "case")]
+    assert state.guessed == {}
 
 
 def test_reading_again_names_what_it_cannot_keep(desk, people):

@@ -93,24 +93,39 @@ def test_an_unclear_cutoff_is_refused(typed):
 
 
 def test_grounds_and_the_roles_of_rows(table):
-    spec = Spec("decision", "approved", ["sex"])
+    spec = Spec("decision", "approved", ["sex"], leave_out="withdrawn")
     state, roles = sidebar(table, spec)
+    assert "&#39;rate&#39;" in roles.grounds._left_out.object
     roles.grounds._how.value = "only the columns listed"
-    assert state.dataset.spec == spec
+    assert roles.grounds._names.value == state.dataset.grounds == ["pay", "n", "repaid"]
+    roles.grounds._names.value = []
+    assert (state.dataset.grounds, "no column" in roles.grounds._left_out.object) == ([], True)
     roles.grounds._names.value = ["pay", "n"]
     rows = shown(lambda _: roles.rows, state)
     rows._selects["count"].value = "n"
     rows._selects["truth"].value = "repaid"
+    assert (state.asking, rows._truly.value) == (True, [])
+    rows._truly.value = ["1"]
     assert state.dataset.spec == replace(spec, features=["pay"], count="n", truth="repaid", truth_favourable="1")
+    assert (state.asking, "people" in next(iter(lines(roles)))) == (False, True)
     rows._selects["truth"].value = "pay"
     assert ("column of answers" in rows._notice.object, rows._selects["truth"].value) == (True, "repaid")
     rows._selects["count"].value = ()
     roles.grounds._how.value = "all but the ignored columns"
-    assert state.dataset.features == ["sex", "pay", "rate"]
+    assert state.dataset.grounds == ["pay", "n"]
+    rows._selects["pool"].value = "n"
+    assert (state.dataset.grounds, state.dataset.design.clusters.max()) == (["pay"], 2)
 
 
-@pytest.mark.parametrize("detour", [["age"], ["amount"], ["age", "amount"]])
-def test_going_back_to_an_outcome_restores_the_roles(german, detour):
+def test_a_corrected_outcome_gives_what_naming_it_at_once_gives(german):
+    state, roles = sidebar(german[0], Spec("telephone", "yes", ["age"]))
+    roles.outcome._outcome.value = "credit"
+    assert state.dataset.spec == Spec("credit", "good", ["age"])
+    assert "telephone" in state.dataset.grounds
+
+
+@pytest.mark.parametrize("detour", [["amount"], ["job", "amount"]])
+def test_going_back_to_an_outcome_restores_its_sides(german, detour):
     state, roles = sidebar(*german)
     roles.sides._lines["bad"].value = "favourable"
     before = state.dataset.spec
@@ -133,26 +148,38 @@ def test_planting_more_bias_keeps_the_work(german):
     assert state.dataset.values.sum() < paid
 
 
-def test_a_guess_is_pointed_out_until_it_is_changed_or_confirmed(table):
-    state, roles = sidebar(table, None)
-    notice = shown(GuessNotice, state)
-    assert "The outcome, the favourable value and the protected attributes are guesses." in notice._text.object
-    roles.protected._protected.value = ["n"]
-    assert "The outcome and the favourable value are guesses." in notice._text.object
-    notice._confirm.clicks += 1
-    assert state.guessed == {}
-    roles.outcome._outcome.value = "repaid"
-    assert "The favourable value is a guess." in notice._text.object
-
-
-def test_the_questions_confirm_one_guess_at_a_time(table):
-    state = State(**from_frame(table, None))
+def test_a_sure_guess_is_pointed_out_until_it_is_changed_or_confirmed(table):
+    state, roles = sidebar(table[table["decision"] != "withdrawn"], None)
+    state.has_workbench, state.tabs = True, {(): "Rules"}
     setup = shown(Setup, state)
-    for question, open_guesses in (("1 of 4", 3), ("2 of 4", 2), ("3 of 4", 1)):
-        assert (question in setup._question.object, len(state.guessed)) == (True, open_guesses)
-        setup._next.clicks += 1
-    assert (setup._card.visible, setup._leave_out.label) == (True, "Leave out 1 column")
-    setup._leave_out.clicks += 1
-    assert (state.dataset.spec.ignore, setup._copies_row.visible) == (("rate",), False)
-    setup._next.clicks += 1
+    assert (state.asking, setup._card.visible) == (False, False)
+    assert "The outcome, the favourable value and the protected attributes are guesses." in setup._text.object
+    roles.protected._protected.value = ["n"]
+    assert "The outcome and the favourable value are guesses." in setup._text.object
+    setup._confirm.clicks += 1
+    assert state.guessed == {}
+    roles.outcome._outcome.value = "n"
+    assert (state.asking, setup._card.visible, "2 of 4" in setup._question.object) == (True, True, True)
+
+
+def test_the_questions_confirm_one_guess_at_a_time_even_on_a_double_click(table):
+    state = State(**from_frame(table[table["decision"] != "withdrawn"], None))
+    setup = shown(Setup, state)
+    for place, onward in enumerate(setup._next[:3]):
+        assert (f"{place + 1} of 4" in setup._question.object, len(state.guessed)) == (True, 3 - place)
+        onward.clicks += 1
+        onward.clicks += 1
+    assert setup._card.visible
+    setup._next[3].clicks += 1
     assert not setup._card.visible
+
+
+def test_an_open_question_is_a_control_and_no_result_comes_before_its_answer(table):
+    state = State(**from_frame(table, Spec("decision", "approved", ["sex"])))
+    asking = shown(Asking, state)
+    assert (state.asking, asking._card.visible) == (True, True)
+    with pytest.raises(InputError, match="'withdrawn'"):
+        state.jobs["rates"].result()
+    asking._answers[0].clicks += 1
+    assert (state.asking, asking._card.visible, state.dataset.spec.leave_out) == (False, False, ("withdrawn",))
+    assert state.jobs["rates"].result()["rows"].sum() == 160

@@ -26,8 +26,8 @@ def bench(german):
 
 def test_results_equal_those_of_the_functions(bench, german):
     assert bench.rates.equals(fairlab.group_rates(*german))
-    metric = fairlab.fit_metric(*german, scaling="rank")
-    assert bench.comparison.gaps.equals(fairlab.compare_cases(*german, metric=metric).gaps)
+    metric = fairlab.fit_metric(*german)
+    assert bench.comparison.gaps.equals(fairlab.compare_cases(*german).gaps)
     assert bench.metric.pairwise(german[0].head()).equals(metric.pairwise(german[0].head()))
 
 
@@ -91,12 +91,12 @@ def test_a_saved_analysis_opens_the_sheet_that_it_names_and_keeps_its_own_settin
     first = State(**from_file("book.xlsx", book.getvalue(), sheet="2024"))
     saved = to_json(first.source, first.dataset, Choices(), {}).encode()
     state = Workbench(*german)._state
-    assert (state.metric_settings.scaling, state.scorecard_settings.monotone) == ("rank", True)
+    state.metric_settings = MetricSettings(options={"scaling": "rank"})
     state.open_file("book.xlsx", book.getvalue())
     assert state.loading.status == "failed"  # it asks which sheet
     state.reopen("analysis.json", saved)
     assert (state.source.options["sheet"], len(state.dataset.table), state.unread) == ("2024", 90, None)
-    assert (state.metric_settings.scaling, state.scorecard_settings.monotone) == ("standard", False)
+    assert state.choices == Choices()
 
 
 class Probe(View):

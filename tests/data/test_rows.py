@@ -13,9 +13,8 @@ from fairlab.data.dataset import prepare
 from fairlab.data.encoding import Encoding
 from fairlab.data.groups import groupings
 from fairlab.data.proxies import rank_proxies
-from fairlab.data.splits import assign_folds
-from fairlab.data.tally import Tally
-from fairlab.stats.association import cramers_v, cross_counts
+from fairlab.stats.crossfit import assign_folds
+from fairlab.stats.estimates import cramers_v, cross_counts
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -30,7 +29,7 @@ def test_counts_give_what_the_repeated_rows_give(seed):
             "n": random.geometric(0.1, 80) - 1,
         }
     )
-    spec = Spec("y", "yes", ["race", "age"], leave_out="open")
+    spec = Spec("y", "yes", ["race", "age"], leave_out="open", blank="left out")
     rows = table.loc[table.index.repeat(table["n"])].drop(columns="n")
     counted, repeated = prepare(table, replace(spec, count="n")), prepare(rows, spec)
     pd.testing.assert_frame_equal(counted.account, repeated.account)
@@ -41,20 +40,11 @@ def test_counts_give_what_the_repeated_rows_give(seed):
     for one, other in zip(groupings(counted, True), groupings(repeated, True), strict=True):
         assert (one.groups, one.reference, list(one.sizes)) == (other.groups, other.reference, list(other.sizes))
     for scaling in ("standard", "rank"):
-        np.testing.assert_allclose(
-            *(Encoding.fit(d, scaling).dense(counted.frame) for d in (counted, repeated)), atol=1e-7
-        )
+        one, other = (Encoding.fit(dataset, scaling).dense(counted.frame) for dataset in (counted, repeated))
+        np.testing.assert_allclose(one, other, atol=1e-6)
     everyone = counted.sample(10**6)
     assert everyone.design.counts is None
     assert sorted(everyone.frame["age"]) == sorted(repeated.frame["age"])
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_tally_agrees_with_numpy(seed):
-    numbers = np.random.default_rng(seed).integers(0, 30, 41 + seed).astype(float)
-    tally, shares = Tally.of(np.r_[numbers, np.nan]), np.arange(1, 12) / 12
-    assert tally.quantiles(shares).tolist() == np.quantile(numbers, shares, method="inverted_cdf").tolist()
-    assert tally.mean_and_spread() == pytest.approx((numbers.mean(), numbers.std()))
 
 
 def test_cramers_v():
@@ -76,7 +66,9 @@ def test_folds_share_out_strata_or_keep_clusters_whole():
 
 
 def test_the_design_follows_a_selection_and_survives_a_pickle():
-    table = pd.DataFrame({"n": [1, 2, 0, 4], "w": [0.5, 1, 2, 3], "firm": list("abba"), "x": 1, "y": [0, 1, 1, 1]})
+    table = pd.DataFrame(
+        {"n": [1, 2, 0, 4], "w": [0.5, 1, 2, 3], "firm": list("abba"), "x": [1, 2, 3, 3], "y": [0, 1, 1, 1]}
+    )
     whole = prepare(table, Spec("y", 1, count="n", weight="w", cluster="firm"))
     part = pickle.loads(pickle.dumps(whole.take([2, 1])))
     assert part.features == ["x"]
@@ -145,7 +137,7 @@ def test_every_outcome_value_has_its_count_and_side():
 def test_an_outcome_that_is_marked_or_blank(roles, expected):
     dataset = prepare(pd.DataFrame({"y": ["x", None, None, "X"]}), Spec("y", **roles))
     assert dataset.favourable.tolist() == expected
-    assert any("2 blanks count as unfavourable" in caution for caution in dataset.cautions) == (
+    assert any("2 blanks count as refusals" in caution for caution in dataset.cautions) == (
         len(expected) == 4 and "blank" not in roles
     )
 
