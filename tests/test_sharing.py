@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import fairlab
 from fairlab.ui import Workbench
 
 ROWS = 300
@@ -52,5 +51,8 @@ def test_no_mark_reaches_the_saved_analysis_the_report_or_the_figures(marked, ge
         "figures": json.dumps(json.loads(json.dumps(analysis.figures()), parse_float=lambda x: f"{float(x):.4g}")),
         "findings": str(bench.findings),
     }
-    found = {name: [text[max(hit.start() - 80, 0) : hit.end() + 30] for hit in MARK.finditer(text)] for name, text in shared.items()}
+    found = {
+        name: [text[max(hit.start() - 80, 0) : hit.end() + 30] for hit in MARK.finditer(text)]
+        for name, text in shared.items()
+    }
     assert found == {name: [] for name in shared}

@@ -2,7 +2,6 @@
 
 import shlex
 from argparse import ArgumentParser
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,9 @@ def given(tmp_path):
 def table():
     random = np.random.default_rng(0)
     columns = {name: random.choice(["yes", "no"], 200) for name in ("deny", "married")}
-    return pd.DataFrame({"sex": random.choice(["F", "M"], 200), "salary": random.integers(20, 90, 200) * 500, **columns})
+    return pd.DataFrame(
+        {"sex": random.choice(["F", "M"], 200), "salary": random.integers(20, 90, 200) * 500, **columns}
+    )
 
 
 def offered(given, table, flags):

@@ -11,9 +11,7 @@ from fairlab import InputError, Pairs, Spec
 from fairlab.analysis.saved import from_json, to_json
 from fairlab.audit.settings import AuditSettings
 from fairlab.data.guesses import sentences
-from fairlab.ui.screens.data import ColumnsView, describe_columns
-from fairlab.ui.screens.data import ReadingView
-from fairlab.ui.screens.data import _tiles
+from fairlab.ui.screens.data import ColumnsView, ReadingView, _tiles, describe_columns
 from fairlab.ui.state import State, from_example, from_file, from_frame, from_saved
 from fairlab.ui.upload import TableUpload
 

@@ -8,9 +8,8 @@ import pytest
 
 from fairlab import InputError, Spec
 from fairlab.audit.settings import AuditSettings
-from fairlab.ui.sidebar import Asking, Setup
-from fairlab.ui.sidebar import _Roles, _Source
 from fairlab.ui.roles import read_cutoff
+from fairlab.ui.sidebar import Asking, Setup, _Roles, _Source
 from fairlab.ui.state import State, from_frame
 
 
