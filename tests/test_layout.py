@@ -2,6 +2,7 @@ import ast
 import inspect
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -28,22 +29,39 @@ LAYERS = [
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 
 
-def test_imports_go_one_way():
-    wrong, seen = [], 0
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        home = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                assert node.level == 0, f"{path} has a relative import"
-                names = [f"{node.module}.{alias.name}" for alias in node.names]
-            else:
-                names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            for part in (name.split(".")[1] for name in names if name.startswith("fairlab.")):
-                seen += 1
-                if part != home and LEVEL[part] >= LEVEL[home]:
-                    wrong.append(f"{path.relative_to(PACKAGE)} imports {part}")
-    assert seen > 100
-    assert wrong == []
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_name(path): ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
+
+
+def imported(node, for_types):
+    """The package's modules that are imported anywhere under a node, inside functions too."""
+    if isinstance(node, ast.ImportFrom):
+        assert node.level == 0, "Imports are absolute."
+        names = {f"{node.module}.{alias.name}" for alias in node.names}
+        return {name if name in MODULES else node.module for name in names} & MODULES.keys()
+    if isinstance(node, ast.Import):
+        return {alias.name for alias in node.names} & MODULES.keys()
+    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING" and not for_types:
+        return set()
+    return {name for child in ast.iter_child_nodes(node) for name in imported(child, for_types)}
+
+
+def test_imports_go_down_between_packages():
+    edges = [(home, name) for home, tree in MODULES.items() for name in imported(tree, for_types=True)]
+    parts = [
+        (home, *(each.split(".")[1] for each in (home, name))) for home, name in edges if "fairlab" not in (home, name)
+    ]
+    assert len(parts) > 100
+    assert [(home, other) for home, own, other in parts if own != other and LEVEL[other] >= LEVEL[own]] == []
+
+
+def test_no_imports_go_in_a_circle():
+    graph = {home: imported(tree, for_types=False) - {home} for home, tree in MODULES.items()}
+    # A circle raises an error that lists it.
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
 
 
 def loaded_by(code):
