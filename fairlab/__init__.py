@@ -10,4 +10,5 @@ __version__ = version("fairlab")
 
 # The public names stand in __init__.pyi. They load on first use, so that the command line starts without torch.
 __getattr__, __dir__, __all__ = attach_stub(__name__, __file__)
+__all__.remove("ui")  # `from fairlab import *` would otherwise load the widgets
 answer_to_old_names()

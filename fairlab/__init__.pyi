@@ -1,4 +1,5 @@
 from . import distances as distances
+from . import ui as ui
 from .analysis.analysis import Analysis as Analysis
 from .analysis.model_audit import ModelAudit as ModelAudit
 from .analysis.model_audit import audit_model as audit_model

@@ -4,11 +4,14 @@ Work announces itself with `task`. By default a bar appears after a second, in a
 Inside `listen`, the reports go to the listener, which stops the work by raising `Cancelled`.
 """
 
+import builtins
+import io
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 Listener = Callable[[str, float | None], None]
 
@@ -56,17 +59,38 @@ def task(label: str, total: float | None = None) -> Iterator[Callable[..., None]
         yield advance
 
 
+class _CellLine(io.StringIO):
+    """One line of a notebook cell's output, which each write replaces.
+
+    A bar that is a widget would be saved with the notebook, and show as an error or stand still when that is reopened.
+    """
+
+    _display: Any = None
+    encoding = "utf-8"
+
+    def write(self, text: str) -> int:
+        from IPython.display import display
+
+        shown = {"text/plain": text.strip()} if text.strip() else {"text/html": ""}
+        if self._display is not None:
+            self._display.update(shown, raw=True)
+        elif text.strip():
+            self._display = display(shown, raw=True, display_id=True)
+        return len(text)
+
+
 @contextmanager
 def _bar(label: str, total: float | None) -> Iterator[Callable[..., None]]:
-    watched = "ipykernel" in sys.modules or sys.stderr.isatty()
-    if not watched or os.environ.get("TQDM_DISABLE"):
+    in_notebook = hasattr(getattr(builtins, "get_ipython", lambda: None)(), "kernel")
+    if not (in_notebook or sys.stderr.isatty()) or os.environ.get("TQDM_DISABLE"):
         yield lambda amount=1: None
         return
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
+    line = _CellLine() if in_notebook else None
     # Inner tasks keep the outer bar's clock running instead of drawing bars of their own.
     with (
-        tqdm(desc=label, total=total, delay=1, leave=False, miniters=0, disable=False) as bar,
+        tqdm(desc=label, total=total, delay=1, leave=False, miniters=0, disable=False, file=line) as bar,
         listen(lambda *_: bar.update(0)),
     ):
         yield lambda amount=1: bar.update(amount)

@@ -15,6 +15,8 @@ from fairlab.cli.options import serve_options
 from fairlab.cli.report_options import report_options
 from fairlab.errors import InputError
 
+_DEBUG = "FAIRLAB_DEBUG"
+
 
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="fairlab", description="A workbench for fairness analysis.")
@@ -73,3 +75,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    except BaseException as error:  # a panic in a Rust library is no Exception
+        if isinstance(error, SystemExit) or os.environ.get(_DEBUG):
+            raise
+        print(f"fairlab: {_unexpected(error)}", file=sys.stderr)
+        return 1
+
+
+def _unexpected(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this table. Use fewer of its rows or columns."
+    return f"Failed unexpectedly ({type(error).__name__}: {error}). Run it again with {_DEBUG}=1 for the details."

@@ -22,28 +22,83 @@ def in_notebook() -> bool:
 
 
 class Greeting(ReactiveHTML):
-    """Calls the kernel each time that a browser draws it, and says what to do until the kernel answers."""
+    """Calls the kernel when a browser draws it and after each gesture, and says so while no answer comes."""
 
-    call = param.String(doc="A name for this drawing, a space, and the number of the attempt.")
-    answer = param.String(doc="The name that the kernel has heard.")
+    call = param.String(doc="A name for this drawing, a space, and the number of the call.")
+    answer = param.String(doc="The last call that the kernel has heard.")
 
     _template = (
-        '<div id="line" style="padding: 8px 0; font-size: 13px; color: var(--jp-ui-font-color2, gray)">'
-        "fairlab appears here when the kernel answers. If it has been restarted, run the cells down to this one.</div>"
+        '<div id="line" role="status" style="padding: 8px 0; font-size: 13px; color: var(--jp-warn-color0, #b84a00)">'
+        "</div>"
     )
     _scripts = {  # noqa: RUF012
         "render": """
-            model.drawing ??= Math.random().toString(36)
-            const call = (attempt) => {
-                line.hidden = data.answer == model.drawing
-                if (line.hidden || attempt > 5) return
-                data.call = model.drawing + " " + attempt
-                setTimeout(call, 500 * 2 ** attempt, attempt + 1)
+            const drawing = (model.drawing ??= Math.random().toString(36)), root = view.root.model.id
+            const drawn = () => data.answer.startsWith(drawing + " ")
+            const call = () => (data.call = drawing + " " + (model.calls = (model.calls ?? 0) + 1))
+            state.show = (silent = false) => {
+                // JupyterLab's extension forgets an output when its kernel ends.
+                state.linked ||= window.PyViz?.kernels?.[root] !== undefined
+                const ended = state.linked && window.PyViz.kernels[root] === undefined
+                const rerun = "run the cells down to this one."
+                line.textContent = !drawn()
+                    ? "fairlab appears here when the kernel answers. If it has been restarted, " + rerun
+                    : ended ? "The kernel has ended, so this view is no longer live. To go on, " + rerun
+                    : "The kernel is not answering, so this view may be out of date. If it has been restarted, " + rerun
+                line.hidden = drawn() && !ended && !silent
+                const body = view.parent.child_views[1].el
+                body.style.opacity = line.hidden ? "" : "0.45"
+                body.inert = ended
+                return ended
             }
-            call(0)
+            const greet = (attempt) => {
+                if (drawn() || attempt > 5) return
+                call()
+                setTimeout(greet, 500 * 2 ** attempt, attempt + 1)
+            }
+            const ask = () => {
+                if (state.asked) return
+                state.asked = Date.now()
+                call()
+            }
+            for (const gesture of ["click", "keyup"]) view.parent.el.addEventListener(gesture, ask)
+            clearInterval(state.timer)
+            state.timer = setInterval(() => {
+                if (state.show(state.asked && Date.now() - state.asked > 5000)) clearInterval(state.timer)
+            }, 500)
+            state.show()
+            greet(0)
         """,
-        "answer": "line.hidden = data.answer == model.drawing",
+        "answer": "state.asked = null; state.show()",
+        "remove": "clearInterval(state.timer)",
     }
+
+
+# Plain HTML, since without the extension no component is drawn. Only the extension sets `widget_manager`.
+_WITHOUT_EXTENSION = """
+<p id="fairlab-{ref}" hidden>fairlab's widgets need the JupyterLab extension <code>pyviz_comms</code>, which this
+JupyterLab lacks. Run <code>pip install pyviz_comms</code> in the environment that runs JupyterLab itself, not the
+kernel's, and restart JupyterLab. Or start it with <code>fairlab lab</code>.</p>
+<script>setTimeout(() => {{
+  const lacking = document.getElementById("jupyter-config-data") && !window.PyViz?.widget_manager
+  if (lacking) document.getElementById("fairlab-{ref}").hidden = false
+}}, 500)</script>
+"""
+
+
+class _Output(pn.Column):
+    """The outermost layout of a cell's output."""
+
+    def _render_mimebundle(self, model: Any, *arguments: Any) -> Any:
+        bundle, metadata = super()._render_mimebundle(model, *arguments)
+        bundle["text/html"] += _WITHOUT_EXTENSION.format(ref=model.id)
+        return bundle, metadata
+
+    def _on_msg(self, ref: str, manager: Any, message: dict[str, Any]) -> None:
+        # A browser sends what happens while the kernel is busy as one patch, and Bokeh drops a whole patch for one
+        # event from a plot that has since been replaced. Taken singly, a click does not go down with it.
+        for event in message["content"]["events"]:
+            super()._on_msg(ref, manager, message | {"content": {"events": [event]}})
 
 
 def when_connected(layout: pn.Column) -> pn.Column:
@@ -55,14 +110,13 @@ def when_connected(layout: pn.Column) -> pn.Column:
     greeting, body = Greeting(sizing_mode="stretch_width", margin=0), pn.Column(sizing_mode="stretch_width")
 
     def send(event: param.parameterized.Event) -> None:
-        drawing = event.new.partition(" ")[0]
-        if drawing != greeting.answer:
+        if event.new.partition(" ")[0] != greeting.answer.partition(" ")[0]:
             body.objects = []
             body.objects = [layout]
-            greeting.answer = drawing
+        greeting.answer = event.new
 
     greeting.param.watch(send, "call")
-    return pn.Column(greeting, body, sizing_mode="stretch_width")
+    return _Output(greeting, body, sizing_mode="stretch_width")
 
 
 def load_extension() -> None:

@@ -1,6 +1,7 @@
 """A served workbench, and a Chromium that fails its test on any outside request or script error."""
 
 import os
+import re
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -33,6 +34,11 @@ def served(chromium):
         yield server.address
 
 
+def is_fault(message):
+    """Whether a line in the console reports an error, other than a connection or a login that a test has refused."""
+    return message.type == "error" and not re.search("Failed to load resource|WebSocket connection to", message.text)
+
+
 @contextmanager
 def watched(browser):
     """A browser of its own, with no cookies."""
@@ -49,6 +55,8 @@ def watched(browser):
 
     context.route(is_outside, refuse)
     context.on("weberror", lambda event: errors.append(event.error.stack or event.error.message))
+    # A request that the content policy stops shows here alone.
+    context.on("console", lambda message: is_fault(message) and errors.append(message.text))
     try:
         yield context
     finally:

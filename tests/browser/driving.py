@@ -1,4 +1,4 @@
-"""Starting a server and driving the workbench in a page, for the browser tests and the benchmarks."""
+"""Driving the workbench in a page, for the browser tests and the benchmarks."""
 
 import shutil
 from collections.abc import Callable
@@ -33,13 +33,10 @@ class Bench:
         return self
 
     def tab(self, title: str) -> None:
-        """Open a screen, or a view inside the open screen. A click is lost if the page moves under it."""
+        """Open a screen, or a view inside the open screen."""
         tab = self.page.locator(".bk-tab").get_by_text(title, exact=True).first
-        for _ in range(5):
-            tab.click()
-            with suppress(AssertionError):
-                expect(tab).to_contain_class("bk-active", timeout=3_000)
-                return
+        # Sent to the tab itself, since a result that arrives may move it from under the pointer.
+        tab.dispatch_event("click")
         expect(tab).to_contain_class("bk-active")
 
     def example(self, name: str) -> None:

@@ -1,6 +1,9 @@
-"""The workbench in JupyterLab, offline."""
+"""The workbench and the lessons in JupyterLab, offline."""
 
+import json
+import re
 from contextlib import contextmanager
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -9,47 +12,74 @@ from playwright.sync_api import expect
 from tests.browser.driving import CUTTABLE, Bench
 from tests.serving import running
 
-SETUP = (
-    "import fairlab, ipywidgets\nfrom fairlab.ui import Workbench\nbench = Workbench(*fairlab.load_example('german'))"
-)
+LESSONS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
+SETUP = "import fairlab, ipywidgets\nbench = fairlab.ui.Workbench(*fairlab.load_example('german'))"
 OPTIONS = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--IdentityProvider.token=test", "--log-level=ERROR"]
 PRIVATE = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
+# An error in a cell, one in a callback of Panel's, or anything that the kernel logs.
+KERNEL_FAULT = re.compile(rb'"msg_type": "[Ee]rror"|"name": "stderr"')
+
+
+class Lab:
+    """A JupyterLab in a folder of its own. `faults` gathers what goes wrong in its kernels."""
+
+    def __init__(self, folder, address):
+        self.folder, self.address, self.faults = folder, address, []
+
+    def run(self, page, name, cells):
+        """Run these cells as a new notebook, and wait for the last."""
+        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+        cells = [nbformat.v4.new_code_cell(cell) for cell in [*cells, "print('all', 'run')"]]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.folder / f"{name}.ipynb")
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.on("websocket", lambda socket: socket.on("framereceived", self._hear))
+        page.goto(f"{self.address}/lab/workspaces/{name}/tree/{name}.ipynb?token=test")
+        expect(page.get_by_text("| Idle")).to_be_visible()
+        menu(page, "Run", "Run All Cells")
+        expect(page.get_by_text(re.compile("all run|Traceback")).first).to_be_attached(timeout=300_000)
+        assert self.faults == []
+        return Bench(page)
+
+    def _hear(self, frame):
+        if isinstance(frame, bytes) and KERNEL_FAULT.search(frame):
+            self.faults.append(frame[-1500:].decode(errors="replace"))
 
 
 @contextmanager
-def lab(folder, *command):
-    # ipywidgets raises a script error if a progress bar closes while it is being drawn.
-    env = {name: str(folder / f".{name}") for name in PRIVATE} | {"TQDM_DISABLE": "1"}
-    with running(*command, *OPTIONS, cwd=folder, env=env) as server:
+def started(folder, *command):
+    env = {name: str(folder / f".{name}") for name in PRIVATE} | {"TQDM_DISABLE": ""}
+    # Every cell is drawn, wherever it is on the page.
+    settings = Path(env["JUPYTER_CONFIG_DIR"], "lab/user-settings/@jupyterlab/notebook-extension")
+    settings.mkdir(parents=True)
+    (settings / "tracker.jupyterlab-settings").write_text(json.dumps({"windowingMode": "none"}))
+    with (folder / "log").open("w") as log, running(*command, *OPTIONS, cwd=folder, env=env, log=log) as server:
+        yield Lab(folder, server.address)
 
-        def run_all(page, name, *cells):
-            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-            notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
-            nbformat.write(notebook, folder / f"{name}.ipynb")
-            page.on("dialog", lambda dialog: dialog.accept())
-            page.goto(f"{server.address}/lab/workspaces/{name}/tree/{name}.ipynb?token=test")
-            expect(page.get_by_text("| Idle")).to_be_visible()
-            menu(page, "Run", "Run All Cells")
-            expect(page.locator(".source")).to_have_text("your table")
-            return Bench(page)
 
-        yield run_all
+@pytest.fixture(scope="module")
+def fairlab_lab(browser, tmp_path_factory):
+    with started(tmp_path_factory.mktemp("lab"), "fairlab", "lab") as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(fairlab_lab, context):
+    """Fails its test on any fault in a kernel or in the log, and then ends the kernels."""
+    log = fairlab_lab.folder / "log"
+    fairlab_lab.faults, before = [], len(log.read_text())
+    yield fairlab_lab
+    logged, api = log.read_text()[before:], f"{fairlab_lab.address}/api/sessions"
+    for page in context.pages:
+        page.close()
+    for session in context.request.get(f"{api}?token=test").json():
+        context.request.delete(f"{api}/{session['id']}?token=test")
+    assert fairlab_lab.faults == []
+    assert "Traceback" not in logged
 
 
 def menu(page, title, item):
     page.locator(".lm-MenuBar-itemLabel").get_by_text(title, exact=True).click()
     page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("lab")
-
-
-@pytest.fixture(scope="module")
-def fairlab_lab(browser, folder):
-    with lab(folder, "fairlab", "lab") as run_all:
-        yield run_all
 
 
 def save_and_reload(page):
@@ -58,12 +88,50 @@ def save_and_reload(page):
     page.reload()
 
 
-def test_the_workbench_outlasts_a_cut_and_a_reload_without_running_a_cell(fairlab_lab, context, folder, large_file):
+def expect_no_error(page):
+    expect(page.locator(".error")).to_have_count(0, timeout=1)
+    expect(page.get_by_text(re.compile(r"model not found|Error displaying widget|\d%\|"))).to_have_count(0)
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+def test_a_lessons_controls_answer_and_it_reopens_with_results_only(lab, context, lesson):
+    page, cells = context.new_page(), nbformat.read(lesson, 4).cells
+    bench = lab.run(page, lesson.stem, [cell.source for cell in cells if cell.cell_type == "code"])
+    assert page.locator(".widget-interact").count() == sum(cell.source.count("@ipywidgets.interact") for cell in cells)
+    for control in page.locator(".widget-interact").all():
+        result, handle = control.locator(".widget-output"), control.locator(".noUi-handle").first
+        expect(result).to_contain_text(re.compile(r"\S"))
+        if handle.count():
+            before, at_end = result.inner_text(), handle.evaluate("h => h.ariaValueNow == h.ariaValueMax")
+            handle.press("Home" if at_end else "End")
+            expect(result).not_to_have_text(re.compile(rf"^\s*({re.escape(before.strip())})?\s*$"), use_inner_text=True)
+    for handle in page.locator(".widget-slider .noUi-handle").all():
+        handle.press("ArrowLeft")
+    for choice in page.locator(".widget-dropdown select").all():
+        choice.select_option(index=0)
+    expect(page.get_by_text("fairlab appears here")).to_have_count(0)
+    for output in page.locator(".jp-OutputArea-output", has=page.locator(".lead")).all():
+        for title in ["", *output.locator(".bk-tab").all_inner_texts()]:
+            if title and (tab := output.locator(".bk-tab").get_by_text(title, exact=True)).count():
+                tab.first.dispatch_event("click")
+            bench.settle()
+            if (handle := output.locator(".noUi-handle:visible").first).count():
+                handle.press("ArrowRight")
+                bench.settle()
+            expect_no_error(page)
+    expect(page.get_by_text("| Idle")).to_be_visible()
+    save_and_reload(page)
+    expect(page.get_by_text("all run")).to_be_attached()
+    expect(page.get_by_text("Loading widget")).to_have_count(0)
+    expect_no_error(page)
+
+
+def test_the_workbench_outlasts_a_cut_and_a_reload_without_running_a_cell(lab, context, large_file):
     context.add_init_script(CUTTABLE)
     page = context.new_page()
     # The last cell keeps the kernel busy while the workbench's first results arrive.
-    bench = fairlab_lab(page, "cell", SETUP, "bench", "len(bench.rates), len(bench.comparison.gaps)")
-    expect(page.get_by_text("Among comparable people").first).to_be_visible()
+    bench = lab.run(page, "cell", [SETUP, "bench", "len(bench.rates), len(bench.comparison.gaps)"])
+    expect(bench.lead).to_be_visible()
     bench.settle()
     bench.pick("Protected attributes", "housing")
     bench.tab("Rules")
@@ -77,20 +145,22 @@ def test_the_workbench_outlasts_a_cut_and_a_reload_without_running_a_cell(fairla
     expect(bench.lead).to_have_text(headline)
     expect(page.locator(".choices__list--multiple .choices__item", has_text="housing")).to_be_visible()
     bench.move("DCI threshold", "End")
-    assert "housing" not in (folder / "cell.ipynb").read_text(encoding="utf-8")
+    assert "housing" not in (lab.folder / "cell.ipynb").read_text(encoding="utf-8")
     bench.tab("Data")
     bench.upload(large_file)
 
-    menu(page, "Kernel", "Shut Down Kernel")
+    menu(page, "Kernel", "Restart Kernel…")
+    page.get_by_role("button", name="Confirm Kernel Restart").click()
+    expect(page.get_by_text("this view is no longer live")).to_be_visible()
     save_and_reload(page)
     expect(page.get_by_text("run the cells down to this one")).to_be_visible()
     expect(page.locator(".bk-tab")).to_have_count(0)
     expect(page.get_by_text("Traceback")).to_have_count(0)
 
 
-def test_the_workbench_works_inside_an_ipywidgets_layout_and_follows_the_theme(fairlab_lab, context):
+def test_the_workbench_works_inside_an_ipywidgets_layout_and_follows_the_theme(lab, context):
     page = context.new_page()
-    bench = fairlab_lab(page, "inside", SETUP, "ipywidgets.VBox([ipywidgets.Label('Mine'), bench.to_ipywidget()])")
+    bench = lab.run(page, "inside", [SETUP, "ipywidgets.VBox([ipywidgets.Label('Mine'), bench.to_ipywidget()])"])
     bench.tab("Rules")
     bench.move("DCI threshold", "End")
     expect(bench.lead).to_have_css("color", "rgb(31, 41, 51)")
@@ -101,8 +171,8 @@ def test_the_workbench_works_inside_an_ipywidgets_layout_and_follows_the_theme(f
 def test_a_plain_jupyter_explains_a_30_mb_upload_and_takes_one_at_its_limit(browser, context, tmp_path, large_file):
     # These keep Jupyter itself from asking outside servers, and leave its message size at the default.
     offline = ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    with lab(tmp_path, "jupyterlab", *offline, "--LabApp.extension_manager=readonly") as run_all:
-        bench = run_all(context.new_page(), "plain", f"{SETUP}\nbench")
+    with started(tmp_path, "jupyterlab", *offline, "--LabApp.extension_manager=readonly") as lab:
+        bench = lab.run(context.new_page(), "plain", [f"{SETUP}\nbench"])
         bench.tab("Data")
         bench.send(large_file)
         expect(bench.page.get_by_text("File is too large", exact=True)).to_be_attached()
@@ -110,3 +180,12 @@ def test_a_plain_jupyter_explains_a_30_mb_upload_and_takes_one_at_its_limit(brow
         (tmp_path / "smaller.csv").write_text(large_file.read_text()[:6_990_000].rpartition("\n")[0])
         bench.upload(tmp_path / "smaller.csv")
         bench.page.close()
+
+
+def test_a_jupyterlab_without_the_extension_says_what_to_install(browser, tmp_path):
+    with started(tmp_path, "fairlab", "lab", f"--LabApp.labextensions_path={tmp_path}") as lab:
+        # Not a watched page: without their extension, Panel's scripts do fail.
+        page = browser.new_page()
+        lab.run(page, "lacking", [SETUP, "fairlab.ui.ReportScreen(bench)"])
+        expect(page.get_by_text("pip install pyviz_comms")).to_be_visible()
+        page.close()

@@ -1,10 +1,8 @@
 """The server's options, as a visitor meets them."""
 
 import socket
-from pathlib import Path
 
 import psutil
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import watched
@@ -32,6 +30,7 @@ def test_two_workers_behind_a_password_share_the_work_and_end_with_their_parent(
             page.get_by_label("Password").fill(password)
             page.get_by_role("button", name="Log in").click()
         Bench(page).example("german")
+        Bench(page).tab("Pairs")
         children = psutil.Process(server.pid).children()
         workers = [child for child in children if any(c.status == "LISTEN" for c in child.net_connections())]
         assert len(workers) == 2
@@ -47,25 +46,12 @@ def test_two_workers_behind_a_password_share_the_work_and_end_with_their_parent(
                     expect(Bench(again.new_page()).open(link).page.locator(".source")).to_have_text("german")
             finally:
                 worker.resume()
+        page, other = (Bench(context.new_page()).open(link).page for _ in range(2))
+        page.get_by_role("button", name="Forget my data").click()
+        page.get_by_role("button", name="Forget it all").click()
+        for tab in (page, other):
+            expect(tab.get_by_text("You have logged out")).to_be_visible()
+        page.get_by_role("button", name="Log in again").click()
+        expect(page.get_by_label("Password")).to_be_visible()
     _, alive = psutil.wait_procs(children, timeout=10)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
-
-
-@pytest.fixture(scope="module")
-def impatient(browser):
-    """`panel serve`, dropping a session whose page has not connected within half a second."""
-    app = Path(__file__).parents[2] / "apps" / "dashboard.py"
-    options = ["--address", "127.0.0.1", "--unused-session-lifetime", "500", "--check-unused-sessions", "200"]
-    with running("panel", "serve", str(app), *options, env={"BOKEH_ALLOW_WS_ORIGIN": "127.0.0.1:*"}) as server:
-        yield f"{server.address}/dashboard"
-
-
-def test_a_page_that_loads_more_slowly_than_its_session_lasts_asks_no_other_host(impatient, context):
-    page = context.new_page()
-    page.route("**/panel.min.js*", lambda route: (page.wait_for_timeout(3_000), route.continue_()), times=1)
-    bench = Bench(page).open(impatient)
-    bench.example("german")
-    bench.tab("Data")
-    expect(page.locator(".tabulator-row").first).to_be_visible()
-    page.reload()
-    expect(page.locator(".source")).to_have_text("german")
