@@ -1,5 +1,10 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: run lab test lint benchmark
@@ -12,7 +17,7 @@ lab: .venv/installed
 
 # Two workers of one thread each. A lesson's cells must stay in one worker.
 test: .venv/installed
-	TQDM_DISABLE=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PATH="$(CURDIR)/$(BIN):$$PATH" \
+	. $(BIN)/activate && TQDM_DISABLE=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 		pytest --nbval-lax --nbval-current-env --numprocesses 2 --dist loadscope --doctest-modules $(ARGS)
 
 lint: .venv/installed

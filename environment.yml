@@ -8,7 +8,7 @@ dependencies:
   - pip
   - bokeh>=3.8,<4
   - chardet>=7.4.3,<8
-  - holoviews>=1.22,<2
+  - holoviews>=1.23.2,<2
   - ipywidgets>=8.1,<9
   - jinja2>=3.1,<4
   - jupyter_bokeh>=4,<5
@@ -17,7 +17,7 @@ dependencies:
   - markupsafe>=2.1,<4
   - numpy>=2,<3
   - pandas>=3,<4
-  - panel>=1.9,<1.10
+  - panel>=1.9.6,<1.10
   - param>=2.3,<3
   - pot>=0.9.5,<1
   - pyarrow>=18
@@ -27,6 +27,7 @@ dependencies:
   - scipy>=1.14,<2
   - statsmodels>=0.14.5,<1
   - threadpoolctl>=3.2,<4
+  - tornado>=6.3,<7
   - tqdm>=4.66,<5
   # For the tests
   - nbval

@@ -1,88 +1,65 @@
-"""Ten visitors at once on loopback, each with a synthetic table of their own, round after round."""
+"""Thirty visitors at once on loopback each upload a synthetic table, work and leave, round after round.
 
+The visitors speak the page's protocol without a browser, so that the cores are left to the server.
+"""
+
+import argparse
 import re
-import tempfile
 import time
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psutil
-from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 import fairlab
-from tests.browser.driving import CHROMIUM, Bench
-from tests.serving import running
+from tests.serving import Visitor, running
 
-VISITORS = 10
-ROUNDS = 6
-PATIENCE_MS = 120_000
-# What each screen's first sentence matches once it speaks of the visitor's table.
-LEADS = {"Overview": "mark|age|raw rates", "Rules": " rules", "Distances": "differ", "Audit": "mark|age|raw rates"}
+# Each screen's place among the tabs, and what it sends once it has a result for the visitor's table.
+SCREENS = {"Rules": (5, r"lead.*? rules"), "Distances": (4, r'"Image"'), "Audit": (6, r"lead.*?mark\d+x")}
+MOST_GROWTH = 0.10
 
 
-def table_for(visitor: int, folder: Path) -> Path:
-    """Its name, its outcome's name and its groups all carry the visitor's mark."""
-    mark = f"mark{visitor}x"
-    table, _ = fairlab.load_example("loans", rows=5_000 + visitor, seed=visitor)
-    table = table.drop(columns=["unbiased_decision", "would_repay", "ethnicity"]).assign(
-        sex=mark + table["sex"].astype(str)
-    )
-    table.rename(columns={"decision": f"decision {mark}"}).to_csv(folder / f"{mark}.csv", index=False)
-    return folder / f"{mark}.csv"
+def table_for(number: int, rows: int) -> bytes:
+    """Its outcome's name and its groups carry the visitor's mark."""
+    table, _ = fairlab.load_example("loans", rows=rows, seed=number)
+    table = table.drop(columns=["unbiased_decision", "would_repay", "ethnicity"])
+    table["sex"] = f"mark{number}x" + table["sex"].astype(str)
+    return table.rename(columns={"decision": f"decision mark{number}x"}).to_csv(index=False).encode()
 
 
-def marks_sent_to(page: Page) -> set[str]:
-    """A set that collects every visitor's mark in what the server sends to this page."""
-    marks: set[str] = set()
-
-    def note(frame: str | bytes) -> None:
-        marks.update(re.findall(r"mark\d+x", str(frame)))
-
-    page.on("websocket", lambda socket: socket.on("framereceived", note))
-    return marks
-
-
-def one_round(browser: Browser, address: str, tables: list[Path]) -> None:
-    benches, heard, errors = [], [], []
-    for _ in tables:
-        page = browser.new_page(viewport={"width": 1366, "height": 768})
-        page.set_default_timeout(PATIENCE_MS)
-        heard.append(marks_sent_to(page))
-        page.on("pageerror", lambda error: errors.append(error))
-        benches.append(Bench(page).open(address))
-    # Everyone starts each step before anyone's result is awaited, so that their work overlaps.
-    for bench, table in zip(benches, tables, strict=True):
-        bench.send(table)
-    for screen, words in LEADS.items():
-        for bench in benches:
-            bench.tab(screen)
-        for bench, table in zip(benches, tables, strict=True):
-            expect(bench.page.locator(".source")).to_have_text(table.name, timeout=PATIENCE_MS)
-            expect(bench.lead).to_contain_text(re.compile(words), timeout=PATIENCE_MS)
-            expect(bench.page.locator(".error")).to_have_count(0)
-    assert heard == [{table.stem} for table in tables], "a visitor was sent another's data"
-    assert errors == []
-    for bench in benches:
-        bench.page.close()
+def visit(address: str, rows: int, number: int) -> None:
+    visitor, mark = Visitor(address), f"mark{number}x"
+    visitor.upload(f"{mark}.csv", table_for(number, rows))
+    visitor.wait_for(f"lead.*?{mark}")
+    for place, result in SCREENS.values():
+        since = len(visitor.heard)
+        visitor.open_screen(place)
+        visitor.wait_for(result, since)
+    visitor.leave()
+    assert set(re.findall(r"mark\d+x", visitor.heard)) == {mark}, "a visitor was sent another's data"
+    assert "failed unexpectedly" not in visitor.heard
 
 
 def main() -> None:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running("fairlab", "serve", "--no-browser") as server,
-        sync_playwright() as playwright,
-    ):
-        browser, process = playwright.chromium.launch(executable_path=CHROMIUM), psutil.Process(server.pid)
-        print(f"Before any visitor: {process.memory_info().rss / 1e6:,.0f} MB", flush=True)
-        for turn in range(ROUNDS):
-            start = time.perf_counter()
-            one_round(browser, server.address, [table_for(turn * VISITORS + i, Path(folder)) for i in range(VISITORS)])
-            seconds = time.perf_counter() - start
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"visitors": 30, "rounds": 10, "rows": 2_000}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    asked, held = parser.parse_args(), []
+    with running("fairlab", "serve", "--no-browser") as server, ThreadPoolExecutor(asked.visitors) as visitors:
+        process = psutil.Process(server.pid)
+        for turn in range(asked.rounds):
+            start, numbers = time.perf_counter(), range(turn * asked.visitors, (turn + 1) * asked.visitors)
+            list(visitors.map(partial(visit, server.address, asked.rows), numbers))
+            seconds, peak = time.perf_counter() - start, process.memory_info().rss / 1e6
             time.sleep(25)  # the server waits a little before it drops a closed page
+            held.append(process.memory_info().rss / 1e6)
             print(
-                f"Round {turn + 1}: {VISITORS} visitors in {seconds:.0f} s, none failed or saw another's data; "
-                f"{process.memory_info().rss / 1e6:,.0f} MB after they left, with their work kept",
+                f"Round {turn + 1}: {asked.visitors} visitors in {seconds:.0f} s, each sent only their own mark; "
+                f"{peak:,.0f} MB as they left, {held[-1]:,.0f} MB afterwards, with their work kept",
                 flush=True,
             )
+    if len(held) > 2:
+        print(f"From round 2 to round {len(held)}: {held[-1] / held[1] - 1:+.1%}; the target is {MOST_GROWTH:.0%}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ def offer_lessons(folder: Path) -> None:
     # A wheel carries the lessons inside the package; a checkout has them beside it.
     lessons = package / "lessons" if (package / "lessons").is_dir() else package.parent / "notebooks"
     folder.mkdir(parents=True, exist_ok=True)
-    for lesson in lessons.glob("*.ipynb"):
+    for lesson in lessons.glob("[0-9][0-9]-*.ipynb"):
         if not (folder / lesson.name).exists():
             shutil.copyfile(lesson, folder / lesson.name)
 

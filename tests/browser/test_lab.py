@@ -16,8 +16,9 @@ LESSONS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
 SETUP = "import fairlab, ipywidgets\nbench = fairlab.ui.Workbench(*fairlab.load_example('german'))"
 OPTIONS = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--IdentityProvider.token=test", "--log-level=ERROR"]
 PRIVATE = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
-# An error in a cell, one in a callback of Panel's, or anything that the kernel logs.
-KERNEL_FAULT = re.compile(rb'"msg_type": "[Ee]rror"|"name": "stderr"')
+# An error in a cell, one in a callback of Panel's, or anything that the kernel logs. "No such comm" is its answer
+# when JupyterLab asks a new kernel for widgets, and a lesson may show a warning on purpose.
+KERNEL_FAULT = re.compile(rb'"msg_type": "[Ee]rror"|"name": "stderr", "text": "(?!No such comm|.*FairlabWarning)')
 
 
 class Lab:
@@ -37,12 +38,12 @@ class Lab:
         expect(page.get_by_text("| Idle")).to_be_visible()
         menu(page, "Run", "Run All Cells")
         expect(page.get_by_text(re.compile("all run|Traceback")).first).to_be_attached(timeout=300_000)
-        assert self.faults == []
+        assert not self.faults, "\n".join(self.faults)
         return Bench(page)
 
     def _hear(self, frame):
-        if isinstance(frame, bytes) and KERNEL_FAULT.search(frame):
-            self.faults.append(frame[-1500:].decode(errors="replace"))
+        if isinstance(frame, bytes) and (fault := KERNEL_FAULT.search(frame)):
+            self.faults.append(frame[fault.start() :][-1500:].decode(errors="replace"))
 
 
 @contextmanager
@@ -73,7 +74,7 @@ def lab(fairlab_lab, context):
         page.close()
     for session in context.request.get(f"{api}?token=test").json():
         context.request.delete(f"{api}/{session['id']}?token=test")
-    assert fairlab_lab.faults == []
+    assert not fairlab_lab.faults, "\n".join(fairlab_lab.faults)
     assert "Traceback" not in logged
 
 
