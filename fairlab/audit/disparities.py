@@ -179,7 +179,7 @@ class Disparities:
             pooled = [self._pooled(split, [split.reference, code]) for code in others]
             pairs = [self._finding(IMPACT, pair, 1, 0, pair.p_value(1, 0)) for pair in pooled]
             bound = max(one.high for one in pairs) - min(one.low for one in pairs) if known[2:] else np.nan
-            bound = np.nanmax([bound, *(max(one.high, -one.low) for one in pairs)])
+            bound = np.fmax.reduce([bound, *(max(one.high, -one.low) for one in pairs)])
         else:
             pairs = [self._finding(IMPACT, measured, code, split.reference, np.nan) for code in others]
             bound = np.max([np.delete(measured.gaps(code).high[known], place) for place, code in enumerate(known)])

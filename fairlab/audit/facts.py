@@ -16,6 +16,9 @@ GAP, EXPLAINED, NO_GAP, INCONCLUSIVE = "gap", "explained", "no gap", "inconclusi
 # Reasons for "inconclusive". SPOILED also marks a gap that a caution on the table puts in doubt.
 FEW_PEOPLE, FEW_CLUSTERS, NO_OVERLAP, POOR_OVERLAP = "few people", "few clusters", "no overlap", "poor overlap"
 WIDE, SPOILED, ONE_GROUP, ONE_OUTCOME = "wide", "table", "one group", "one outcome"
+ONE_TERM, REFUSALS = "one term", "refusals"
+# A ranking finding's reference: what the make-up of the pools would give.
+CHANCE = "chance"
 # A raw gap between two groups that were not compared among alike people, as neither is the reference.
 NOT_ADJUSTED = "not adjusted"
 # In `Comparison.explained`, the part of a gap that no single column has.
@@ -54,7 +57,7 @@ class Finding:
         "gap", "explained", "no gap" or "inconclusive".
     reason : str
         Why it is inconclusive or in doubt: "few people", "few clusters", "no overlap", "poor overlap", "wide",
-        "table" (a caution), "one group" or "one outcome". `columns` are those to blame.
+        "table" (a caution), "one group", "one outcome", "one term" or "refusals". `columns` are those to blame.
     measure : str
         What `value` and `reference_value` are, for the `rows` and `reference_rows` people of the two groups.
     unknown : bool
@@ -74,6 +77,8 @@ class Finding:
         remains without the contested columns.
     robustness, benchmark, times
         The robustness value. To erase the gap, a missing column must be `times` as strong as the column `benchmark`.
+    documents, terms, more
+        For texts: how many documents, how many terms for each of the two groups, and which it helps most to add.
 
     Examples
     --------
@@ -113,6 +118,9 @@ class Finding:
     robustness: float = math.nan
     benchmark: str = ""
     times: float = math.nan
+    documents: int = 0
+    terms: tuple[int, ...] = ()
+    more: str = ""
 
     def facing(self, group: str) -> Self:
         """The same facts, with `group`, which is one of the two, as the one that a positive gap is against."""
@@ -129,6 +137,7 @@ class Finding:
             reference_rows=self.rows,
             value=self.reference_value,
             reference_value=self.value,
+            terms=self.terms[::-1],
             raw=self.raw and self.raw.facing(group),
             adjusted=self.adjusted and self.adjusted.facing(group),
             stratified=self.stratified and self.stratified.facing(group),

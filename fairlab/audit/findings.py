@@ -17,6 +17,7 @@ from fairlab.audit.comparison import Comparison, compare, given_metric
 from fairlab.audit.disparities import Disparities, crosses, within_of
 from fairlab.audit.facts import COMPARABLE, ERRORS, GAP, IMPACT, NO_GAP, SUBGROUP, Finding
 from fairlab.audit.measures import Within
+from fairlab.audit.rankings import ranking_findings, shares_of
 from fairlab.audit.settings import AuditSettings
 from fairlab.audit.subgroups import Subgroups, subgroups_of
 from fairlab.data.dataset import Dataset, prepare
@@ -62,6 +63,8 @@ class Findings:
     impact, errors, calibration : DataFrame or None
         What `impact_ratios` and `error_rates` give, and for a score the share that was truly favourable in each group
         and band of scores. None where they do not apply.
+    rankings : DataFrame or None
+        With a pool, what `rank_shares` gives.
     comparison : Comparison or None
         What `compare_cases` gives.
     subgroups : Subgroups or None
@@ -81,6 +84,7 @@ class Findings:
     impact: pd.DataFrame | None = None
     errors: pd.DataFrame | None = None
     calibration: pd.DataFrame | None = None
+    rankings: pd.DataFrame | None = None
     comparison: Comparison | None = None
     subgroups: Subgroups | None = None
     groups: pd.DataFrame | None = None
@@ -103,7 +107,7 @@ class Findings:
             if not one.unknown and (place < _LEADING or news - seen):
                 told.append(one)
                 seen |= news
-        overall = {one.attribute for one in told if one.kind not in (SUBGROUP, ERRORS)}
+        overall = {one.attribute for one in told if one.kind not in (SUBGROUP, ERRORS, facts.RANKING)}
         # Doubts come before an absence of gaps, lest that read as an all-clear.
         quiet = [one for one in self.found if one.verdict != GAP and one.attribute not in overall]
         quiet.sort(key=lambda one: (one.adjusted or one).verdict == NO_GAP)
@@ -205,7 +209,7 @@ def _importance(one: Finding) -> tuple[bool, bool, float]:
     overall finding, and unknown groups last.
     """
     people = one.rows * one.reference_rows / max(one.rows + one.reference_rows, 1)
-    size = (one.low - one.usual) * people**0.5 * (1 if one.kind == IMPACT else _LIKE_FOR_LIKE)
+    size = (one.low - one.usual) * people**0.5 * (1 if one.kind in (IMPACT, facts.RANKING) else _LIKE_FOR_LIKE)
     return not one.unknown, one.kind != SUBGROUP, size
 
 
@@ -297,8 +301,9 @@ def first_findings(dataset: Dataset, settings: AuditSettings, cautions: tuple[st
         raise dataset.questions[0]
     levels: dict[str, Any] = {"within": settings.within, "period": settings.period}
     judged = dataset.truth is not None and dataset.has_favourable
+    shares = shares_of(dataset, crosses(dataset, settings)) if dataset.spec.pool else None
     return Findings(
-        Disparities(dataset, settings).all(),
+        Disparities(dataset, settings).all() + ([] if shares is None else ranking_findings(shares, dataset)),
         dataset.words,
         [*map(as_caution, cautions), *dataset.cautions],
         impact=rates.impact_of(dataset, crossed=crosses(dataset, settings), **levels)
@@ -306,6 +311,7 @@ def first_findings(dataset: Dataset, settings: AuditSettings, cautions: tuple[st
         else None,
         errors=rates.errors_of(dataset, crossed=settings.crossed, **levels) if judged else None,
         calibration=rates.calibration_curve(dataset) if judged and rates.is_score(dataset) else None,
+        rankings=shares,
         groups=rates.overview_of(dataset),
         dataset=dataset,
         settings=settings,

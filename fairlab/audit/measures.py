@@ -84,7 +84,8 @@ RATE, MEAN, MEDIAN = "favourable rate", "mean", "median"
 FALSE_NEGATIVES, FALSE_POSITIVES, PRECISION, AUC = "false negative rate", "false positive rate", "precision", "AUC"
 CALIBRATION = "truly favourable at equal scores"
 WITHIN = "within levels"
-MEAN_ERROR = "prediction less truth"
+MEAN_ERROR, UNANSWERED = "prediction less truth", "unanswered texts"
+TOP_PLACES, EXPOSURE = "top places", "exposure"
 # New York City's rule lets a group this small go without a ratio, and so it is no yardstick either.
 TINY_SHARE = 0.02
 FOUR_FIFTHS = 0.8

@@ -11,7 +11,7 @@ from fairlab.audit.facts import NO_OVERLAP
 from fairlab.audit.measures import AUC, FALSE_NEGATIVES, FALSE_POSITIVES, PRECISION
 from fairlab.audit.rates import POOLED, QUARTILES
 from fairlab.audit.wording import figure
-from fairlab.data.labels import Words
+from fairlab.data.labels import Words, number
 from fairlab.metrics.registry import metric_title
 from fairlab.stats.estimates import NOT_ENOUGH
 
@@ -100,6 +100,25 @@ def impact_table(impact: pd.DataFrame, words: Words | None = None) -> pd.DataFra
             "p-value": _p_values(impact),
             "Shortfall": impact["shortfall"].map(lambda people: f"{people:,.1f}" if people > 0 else ""),
             "Note": [", ".join(filter(None, notes)) for notes in zip(marks, impact["note"], strict=True)],
+        }
+    )
+
+
+def rankings_table(shares: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+    """What `rank_shares` gives."""
+    figures = zip(shares["gap"], shares["low"], shares["high"], strict=True)
+    return pd.DataFrame(
+        {
+            **_groups(shares, words),
+            "Of the": shares["measure"],
+            "Candidates": _counts(shares["rows"]),
+            "Share": shares["share"].map("{:.1%}".format),
+            "By chance": shares["chance_share"].map("{:.1%}".format),
+            "Shortfall, in points": [
+                NOT_ENOUGH if np.isnan(ends[0]) else "{} ({} to {})".format(*(number(100 * end, 1) for end in ends))
+                for ends in figures
+            ],
+            "p-value": _p_values(shares),
         }
     )
 

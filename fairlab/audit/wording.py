@@ -11,9 +11,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairlab._utils.frames import counted
 from fairlab.audit import facts
 from fairlab.audit.facts import EXPLAINED, GAP, INCONCLUSIVE, NO_GAP, Finding, Part
-from fairlab.audit.measures import CALIBRATION, FALSE_NEGATIVES, FALSE_POSITIVES, FOUR_FIFTHS, MEAN_ERROR, MEDIAN, RATE
+from fairlab.audit.measures import (
+    CALIBRATION,
+    EXPOSURE,
+    FALSE_NEGATIVES,
+    FALSE_POSITIVES,
+    FOUR_FIFTHS,
+    MEAN_ERROR,
+    MEDIAN,
+    RATE,
+    UNANSWERED,
+)
 from fairlab.data.groups import of_group
 from fairlab.data.labels import CROSS, Words, capital, is_plural, joined, number, places_for
 from fairlab.stats.estimates import LEVEL, MIN_ROWS
@@ -81,7 +92,9 @@ class Phrases:
         self.one, self.words = one, words
         self.people = words.people(one.attribute, one.group, one.reference)
         self.who = words.group(one.attribute, one.group, self.people)
-        self.whom = words.group(one.attribute, one.reference, self.people)
+        self.whom = (
+            facts.CHANCE if one.kind == facts.RANKING else words.group(one.attribute, one.reference, self.people)
+        )
         # Where both begin with the same noun, the second need not repeat it.
         if self.who.startswith(f"{self.people} ") and self.whom.startswith(f"{self.people} "):
             self.second = self.whom.replace(self.people, "those", 1)
@@ -154,7 +167,7 @@ class Phrases:
 def statement(one: Finding, words: Words) -> Statement:
     """Any finding in words."""
     said = Phrases(one, words)
-    if math.isnan(one.estimate) and one.kind != facts.COMPARABLE:
+    if math.isnan(one.estimate) and one.kind not in (facts.COMPARABLE, facts.TEXT):
         return Statement(_no_figure(said))
     return _BY_KIND[one.kind](said)
 
@@ -458,6 +471,50 @@ def _subgroup(said: Phrases) -> Statement:
     return Statement(_sentence(answer), usual, raw, picked, _basis(said))
 
 
+def _text(said: Phrases) -> Statement:
+    """The same documents under the terms of two groups."""
+    one, start = said.one, f"No conclusion is possible for {said.who} against {said.whom}"
+    if not one.documents:
+        return Statement(f"{start}: no document was answered for both.")
+    if one.reason == facts.ONE_OUTCOME:
+        return Statement(f"{start}: every text got the same answer. Check that the scorer tells documents apart.")
+    heading = {UNANSWERED: "left unanswered", RATE: "favourable answers"}.get(one.measure, "mean score")
+    both = f"{said.level(one.value)} with terms for {said.who} and {said.level(one.reference_value)} with those for"
+    answer = f"{heading}, on the same documents: {both} {said.whom}"
+    if one.reason == facts.ONE_TERM:
+        limit = (
+            "With one term for a group, no claim about the group is possible: the difference may be that term's own."
+        )
+        return Statement(_sentence(answer), limit, robust="Use 15 or more terms a group.")
+    terms = "{:,} terms a group" if len(set(one.terms)) == 1 else "{:,} and {:,} terms"
+    basis = f"from {counted(one.documents, 'document')} and {terms.format(*one.terms)}"
+    size = said.size(one.estimate) if one.low > 0 else said.against(one.estimate)
+    gap = _sentence(
+        f"{'no gap shows: the estimate' if one.verdict == NO_GAP else 'the gap'} is {size} {said.interval(one)}", basis
+    )
+    other = "documents" if one.more == "terms" else "terms"
+    advice = f"More {one.more} would narrow the interval more than more {other} would." if one.more else ""
+    if one.reason == facts.REFUSALS:
+        advice = "The unanswered texts may hide a gap or fake one."
+    unsure = _unsure(said) if one.verdict == INCONCLUSIVE and one.reason != facts.REFUSALS else ""
+    return Statement(_sentence(answer, unsure), gap, robust=advice)
+
+
+def _ranking(said: Phrases) -> Statement:
+    """A group's share within pools, against chance."""
+    one, words = said.one, said.words
+    shares = f"{said.level(one.value)} for {said.who}, where chance would give {said.level(one.reference_value)}"
+    meaning = f"Chance means an equal prospect for everyone with the same {words.columns(one.within)}."
+    if one.measure == EXPOSURE:
+        heading, meaning = "share of the exposure", f"Exposure counts a higher place for more. {meaning}"
+    elif words.spec.amount and words.spec.cutoff is None:
+        heading = "share of the first places"
+    else:
+        heading = f"share of the top places ({words.outcome()})"
+    basis = f"The shortfall is {said.size(one.estimate)} {said.interval(one)}, from {one.rows:,} candidates."
+    return Statement(_sentence(f"{heading}: {shares}"), meaning, basis=basis)
+
+
 def _no_figure(said: Phrases) -> str:
     one = said.one
     start = f"No conclusion is possible by {said.words.column(one.attribute)}"
@@ -477,6 +534,8 @@ _BY_KIND: dict[str, Callable[[Phrases], Statement]] = {
     facts.COMPARABLE: _comparable,
     facts.ERRORS: _errors,
     facts.SUBGROUP: _subgroup,
+    facts.TEXT: _text,
+    facts.RANKING: _ranking,
 }
 
 

@@ -380,6 +380,7 @@ def design_of(frame: pd.DataFrame, spec: Spec) -> Design:
         return Design(counts, weights)
     _require_filled(frame[name], role)
     clusters, names = pd.factorize(frame[name], sort=True)
-    if len(names) < 2:
-        raise InputError(f"Every row has the same {name!r}, so it cannot be the {role}. Choose another.")
-    return Design(counts, weights, clusters)
+    if len(names) < 2 and role == "cluster":
+        raise InputError(f"Every row has the same {name!r}, so it cannot be the cluster. Choose another.")
+    # The people of a single pool are compared like those of any table.
+    return Design(counts, weights, clusters if len(names) > 1 else None)

@@ -9,8 +9,8 @@ import holoviews as hv
 import holoviews.plotting.bokeh
 from bokeh.models import ColorBar
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart, followed by darker tones from Paul Tol's.
-PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933", "#882255", "#555555"]
+from fairlab.report.charts import PALETTE as PALETTE
+
 INK = "#1f2933"
 MUTED = "#8a94a0"
 ACCENT, BAD = PALETTE[0], PALETTE[5]

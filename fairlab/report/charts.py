@@ -1,7 +1,7 @@
 """The report's pictures: figures with their intervals, drawn in HTML, so that they print and need no script."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from fairlab.data.labels import Words, capital, number, places_for
 from fairlab.report.html import TEMPLATES
 
 _MOST_PARTS = 8
+# Okabe and Ito's palette, which colour-blind readers can tell apart, followed by darker tones from Paul Tol's.
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933", "#882255", "#555555"]
 
 
 class Line(NamedTuple):
@@ -31,16 +33,45 @@ class Line(NamedTuple):
     start: float = 0.0
 
 
+def _scale(values: np.ndarray, margin: float = 0.03) -> tuple[float, float, float, np.ndarray] | None:
+    """The ends of an axis that takes in 0, the step between its marks, and the marks. None if all values are 0."""
+    ends = np.append(values[np.isfinite(values)], 0)
+    if not (span := np.ptp(ends)):
+        return None
+    step = next(size for size in 10.0 ** -places_for(span / 4) * np.array([1, 2, 5, 10]) if span / size <= 6)
+    left, right = ends.min() - margin * span, ends.max() + margin * span
+    return left, right, step, np.arange(math.ceil(left / step), math.floor(right / step) + 1) * step
+
+
+def dots_chart(groups: Mapping[str, Mapping[str, float]], axis: str) -> Markup:
+    """A row a group, with a dot for each of its named values and a bar at their mean. The two outermost are named."""
+    values = {group: pd.Series(named, dtype=float).dropna().sort_values() for group, named in groups.items()}
+    left, right, step, marks = _scale(np.concatenate(list(values.values())), 0.25) or (-1, 1, 1, np.zeros(1))
+
+    def place(value: float) -> float:
+        return round(130 + 560 * (value - left) / (right - left), 1)
+
+    rows = []
+    for row, (group, named) in enumerate(values.items()):
+        y, titles = 28 * row + 14, [f"{name}: {number(value, places_for(step) + 2)}" for name, value in named.items()]
+        # Neighbours stand at three heights in turn, so that few hide one another.
+        dots = [(place(value), y + 5 * (turn % 3) - 5, titles[turn]) for turn, value in enumerate(named)]
+        sides = [(0, -6, "end"), (-1, 6, "start")][: len(dots)]
+        ends = [(dots[at][0] + shift, dots[at][1] + 3, anchor, named.index[at]) for at, shift, anchor in sides]
+        colour = PALETTE[row % len(PALETTE)]
+        rows.append({"name": group, "y": y, "colour": colour, "dots": dots, "ends": ends, "mean": place(named.mean())})
+    ticks = [(place(mark), number(mark, places_for(step))) for mark in marks]
+    template = TEMPLATES.get_template("dots.html")
+    return Markup(template.render(rows=rows, ticks=ticks, zero=place(0), height=28 * len(rows), axis=axis))
+
+
 def interval_chart(lines: Iterable[Line], axis: str, tick: Callable[[float], str] | None = None) -> Markup:
     """The lines on one scale, which always takes in 0. `tick` writes a number on the axis."""
     lines = list(lines)
     ends = np.array([[line.value, line.low, line.high, line.start] for line in lines], dtype=float).ravel()
-    ends = np.append(ends[np.isfinite(ends)], 0)
-    if not (span := np.ptp(ends)):
+    if (scale := _scale(ends)) is None:
         return Markup()
-    step = next(size for size in 10.0 ** -places_for(span / 4) * np.array([1, 2, 5, 10]) if span / size <= 6)
-    left, right = ends.min() - 0.03 * span, ends.max() + 0.03 * span
-    marks = np.arange(math.ceil(left / step), math.floor(right / step) + 1) * step
+    left, right, step, marks = scale
 
     def place(value: float) -> float:
         return round(100 * (value - left) / (right - left), 2)

@@ -135,6 +135,7 @@ def render(
     sections: Sequence[Section] = (),
     methods: Sequence[Section] = (),
     appendix: Sequence[Section] = (),
+    limits: Sequence[str] = notes.LIMITS,
 ) -> str:
     """The report on any audit's findings.
 
@@ -161,7 +162,7 @@ def render(
             evidence=[*_counted(found), *_compared(found), *sections],
             methods=[*_methods(found), *methods],
             appendix=appendix,
-            limits=notes.LIMITS,
+            limits=limits,
             versions=joined(
                 [*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"], 9
             ),
@@ -189,6 +190,8 @@ def _counted(found: Findings) -> Iterable[Section]:
     if found.impact is not None:
         table = tables.impact_table(found.impact, words)
         yield Section("Impact", [html.note_html(f"Selected means {words.outcome()}. {notes.IMPACT}"), table])
+    if found.rankings is not None:
+        yield Section("Rankings", [html.note_html(notes.RANKINGS), tables.rankings_table(found.rankings, words)])
     if found.errors is not None:
         note = html.note_html(notes.ERRORS.format(truth=words.truth()))
         yield Section("Errors", [note, tables.errors_table(found.errors, words)])

@@ -8,6 +8,10 @@ IMPACT = (
     "of thumb, not a verdict. The shortfall is how many more would have been selected at the two groups' common rate. "
     "Brackets hold 95% intervals; they and the p-values are not corrected for the number of groups."
 )
+RANKINGS = (
+    "By chance, everyone in a pool would fare alike. Exposure is 1 / log₂(1 + rank). Brackets hold 95% intervals; they "
+    "and the p-values are not corrected for the number of groups."
+)
 RATES = "A positive gap is a disadvantage against the reference group. Brackets hold 95% intervals."
 ERRORS = (
     "Errors are measured against {truth}. A positive gap is a disadvantage: more wrongly denied, fewer wrongly "

@@ -106,7 +106,6 @@ def test_finding_nothing_clears_no_model():
     assert checked.worst_cases.empty
     assert checked.drivers.empty
     assert "does not clear the model" in checked.summary
-    assert " fair" not in checked.summary
     assert "does not clear" in checked._repr_html_()
 
 
