@@ -12,16 +12,16 @@ The denominator is Σ v g and not Σ v², which noise in p would swell. Strata a
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from fairlab._utils.frames import as_vectors, kind_of
+from fairlab._utils.frames import as_floats, as_vectors, kind_of
 from fairlab._utils.progress import checkpoint
 from fairlab.audit.disparities import within_of
 from fairlab.audit.facts import TOGETHER
@@ -34,6 +34,7 @@ from fairlab.stats.additive import (
     LINE,
     Block,
     Centring,
+    Fold,
     Regression,
     Terms,
     blocks_of,
@@ -43,7 +44,7 @@ from fairlab.stats.additive import (
 )
 from fairlab.stats.crossfit import assign_folds, cross_fit
 from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions
-from fairlab.stats.trees import MOST_LEVELS, Trees
+from fairlab.stats.trees import Trees
 
 if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric
@@ -54,7 +55,9 @@ _DISCOUNTED = 0.05
 _COMPONENTS = 32
 # An amount is extreme beyond Tukey's far fence on a log scale, if that is several medians and few lie beyond it.
 _FENCE, _LEAST_EXTREME, _MOST_EXTREME = 3.0, 5.0, 0.01
-_FEW_ROWS, _MANY_ROWS, _MOST_TAUGHT, _ROWS_FOR_A_LINK = 600, 10_000, 20_000, 5_000
+_FEW_ROWS, _MANY_ROWS, _MOST_TAUGHT, _ROWS_FOR_A_LINK = 600, 10_000, 15_000, 5_000
+# More of the reference group than so many for each member teach little about what tells the two apart.
+_OTHERS_A_MEMBER, _LEAST_OTHERS = 4, 5_000
 # In smaller strata the mean holds so much of each row's own value that only a linear model may see it.
 _LARGE_STRATUM, _SMALL_LEVEL = 50, 5
 # A smaller group's outcome is predicted from so many more people than it has that its p needs no trees.
@@ -104,8 +107,8 @@ class Grounds:
         """Whether it accepts each of its columns as it is."""
         return self.discounted is None and (self.metric is None or self.metric.is_linear)
 
-    def read(self, dataset: Dataset, rows: Positions, targets: Sequence[Floats]) -> tuple[Terms, pd.DataFrame | None]:
-        """The rows for the regression and for the trees. Curves and trees would rebuild a discounted direction."""
+    def read(self, dataset: Dataset, rows: Positions, targets: Sequence[Floats]) -> tuple[Terms, Floats | None]:
+        """The regression's terms, and numbers for trees. Curves and trees would rebuild a discounted direction."""
         frame = dataset.frame.iloc[rows]
         frame = frame if self.metric is None else self.metric.moved(frame)
         vectors = {name: self._components(name, frame[name]) for name in self.columns if name in dataset.vectors}
@@ -115,7 +118,8 @@ class Grounds:
             tamed = pd.DataFrame({name: _tamed(dataset, frame[name]).array for name in names}, range(len(rows)))
             blocks = blocks_of(tamed, targets) + blocks
             terms = Terms.of(blocks + products_of(blocks, targets, TOGETHER), len(rows))
-            return terms, pd.concat([tamed, *map(pd.DataFrame, vectors.values())], axis=1, ignore_index=True)
+            numbers = [as_floats(values) for _, values in tamed.items() if kind_of(values) != "category"]
+            return terms, np.column_stack([np.empty((len(rows), 0)), *numbers, *vectors.values()])
         encoding = self.metric.encoding
         encoded = encoding.sparse(frame)
         lines = [Block(name, LINE, encoded[:, encoding.coordinates(name)]) for name in names]
@@ -205,7 +209,7 @@ class Adjusted:
     surplus: Floats
     binary: bool
     people: float
-    parts: dict[str, Estimate]
+    parts: pd.DataFrame
     columns: pd.DataFrame
 
     @cached_property
@@ -415,12 +419,19 @@ class _Models:
         # Amounts that are all of one sign may multiply, as pay does. That reading competes with the additive one.
         logs = [np.log(np.abs(outcome))] if not self._binary and outcome.min() * outcome.max() > 0 else []
         screened = [sample.centring(target) for target in (*(logs or [outcome]), 1.0 * (sample.groups == home))]
-        self._terms, self._frame = grounds.read(dataset, sample.rows, screened)
-        self._folds = self._assign_folds()
-        self._others = np.delete(np.arange(size), home)
-        offsets = indicators(sample.groups, size)[:, self._others]
+        self._terms, self._numbers = grounds.read(dataset, sample.rows, screened)
+        terms = self._terms
+        coded = [terms.columns[at] for at in terms.column[terms.kinds[terms.block] == LEVELS]]
+        categories = [name for name in grounds.columns if kind_of(dataset.frame[name]) == "category"]
+        self._by_levels, self._folds = (
+            np.flatnonzero(np.isin(terms.columns, [*coded, *categories])),
+            self._assign_folds(),
+        )
+        offsets = indicators(sample.groups, size)[:, np.delete(np.arange(size), home)]
         targets = np.column_stack([outcome, *logs])
-        self._outcome, self._baseline = self._predict(np.arange(len(sample)), sample, offsets, targets, self._binary)
+        rows = np.arange(len(sample))
+        self._outcome = Regression(self._terms, rows, offsets, targets, sample.mass, sample.centring, self._folds)
+        self._baseline = self._predict(self._outcome, rows, sample, targets, self._binary)
 
     def _assign_folds(self) -> Positions:
         """Shape (repeats, rows). Clusters stay whole, unless they are few or a column's levels lie inside them."""
@@ -442,8 +453,16 @@ class _Models:
         places = np.flatnonzero((theirs | own) & np.isin(whole.strata, shared))
         sample, member = whole.take(places), own[places]
         trees = whole.people @ own >= _SHARE_FOR_TREES * whole.people.sum()
-        nothing = sparse.csr_array((len(places), 0))
-        group, chance = self._predict(places, sample, nothing, member[:, None].astype(float), True, trees)
+        others, mass = np.flatnonzero(~member), sample.mass
+        step = int(len(others) // max(_OTHERS_A_MEMBER * member.sum(), _LEAST_OTHERS))
+        if step > 1 and sample.centring.count == 1:
+            mass = mass * member
+            mass[others[::step]] = (
+                sample.mass[others[::step]] * sample.mass[others].sum() / sample.mass[others[::step]].sum()
+            )
+        nothing, target = sparse.csr_array((len(places), 0)), member[:, None].astype(float)
+        group = Regression(self._terms, places, nothing, target, mass, sample.centring, self._folds[:, places])
+        chance = self._predict(group, places, sample, target, True, trees)
         apart = self._shares(theirs) - self._shares(own)
         figures = {
             "outcome": self._outcome.strengths,
@@ -464,7 +483,7 @@ class _Models:
     def _shares(self, side: np.ndarray) -> Floats:
         return self._sample.mass * side / (self._sample.mass @ side)
 
-    def _parts(self, code: int, apart: Floats) -> dict[str, Estimate]:
+    def _parts(self, code: int, apart: Floats) -> pd.DataFrame:
         """Gelbach's decomposition: a column's coefficients times the difference between the groups in its terms.
 
         `apart` are the weights that give the reference's mean less the group's. A part errs through both factors.
@@ -486,77 +505,84 @@ class _Models:
         variance = design.variance(apart[rows, None] * sides(effects))
         variance += (contrasts * (covariance[:width, :width] @ contrasts)).sum(axis=0)
         values, errors = apart[rows] @ effects, np.sqrt(np.maximum(variance, 0))
-        people, freedom = sample.people[rows].sum(), design.freedom() or np.nan
-        return {
-            name: Estimate.normal(values[at], errors[at], people, freedom)
-            for at, name in enumerate(names)
-            if name != TOGETHER
-        }
+        found = Estimate.normal(values, errors, sample.people[rows].sum(), design.freedom() or np.nan)
+        parts = pd.DataFrame(found.columns("gap", ""), names).drop(TOGETHER, errors="ignore")
+        return parts.iloc[np.argsort(-parts["gap"].abs().round(12).to_numpy(), kind="stable")]
 
     def _predict(
         self,
+        regression: Regression,
         places: Positions,
         sample: Sample,
-        offsets: sparse.csr_array,
         targets: Floats,
         binary: bool,
         trees: bool = True,
-    ) -> tuple[Regression, Floats]:
-        """The regression of the first target, and each row's held-out prediction of it with its offset taken away.
+    ) -> Floats:
+        """Each row's held-out prediction of the first target, as if it were of the reference group.
 
         The regression's prediction is blended with one through a link, and trees then learn what is left.
         """
-        mass, centring, target = sample.mass, sample.centring, targets[:, 0]
-        folds, large = self._folds[:, places], len(sample) >= _LARGE_STRATUM * centring.count or centring.count == 1
-        regression = Regression(self._terms, places, offsets, targets, mass, centring, folds)
+        mass, centring, target, rows = sample.mass, sample.centring, targets[:, 0], np.arange(len(sample))
+        large = len(sample) >= _LARGE_STRATUM * centring.count or centring.count == 1
         level = centring.means(targets)[centring.strata] if large else np.average(targets, axis=0, weights=mass)
-        rows, flexible, found = np.arange(len(sample)), self._frame is not None, []
-        for repeat, fold in enumerate(folds):
+        flexible, found = self._numbers is not None, []
+        for repeat, fold in enumerate(self._folds[:, places]):
+            fits = regression.held_out(repeat)
             # Shape (folds, 2, rows, targets): in each row's own group, and in the reference group.
-            index = np.array([[own, own - offset] for own, offset in regression.held_out(repeat)]) + level
+            index = np.array([[fit.centred, fit.centred - fit.free] for fit in fits]) + level
             fitted = index[..., 0]
             if flexible and large and (binary or targets.shape[1] > 1):
-                linked = np.array(
-                    [_link(own[..., -1], target, mass * (fold != at), binary) for at, own in enumerate(index)]
-                )
+                linked = [_link(own[..., -1], target, mass * (fold != at), binary) for at, own in enumerate(index)]
                 fitted = fitted.clip(target.min(), target.max())
-                share = _share(target - fitted[fold, 0, rows], (linked - fitted)[fold, 0, rows], sample)
-                fitted = fitted + share * (linked - fitted)
+                change = np.array(linked) - fitted
+                fitted = fitted + change * _share(target - fitted[fold, 0, rows], change[fold, 0, rows], sample)
             predicted = fitted[fold, 1, rows]
-            if flexible and trees and self._terms.columns:
-                predicted = predicted + self._learn_the_rest(places, sample, target, fitted, fold, large)
+            if flexible and trees and self._terms.columns and len(np.unique(fold)) > 1:
+                left = np.array([centring(target - own) for own in fitted[:, 0]])
+                levels = [level[:, 0]] if large and centring.count > 1 else []
+                known = [
+                    [*levels, own, self._level_effects(regression, fit)]
+                    for own, fit in zip(fitted[:, 1], fits, strict=True)
+                ]
+                predicted = predicted + self._learn_the_rest(places, sample, left, known, fold)
             found.append(predicted.clip(target.min(), target.max()) if flexible and large else predicted)
-        return regression, np.mean(found, axis=0)
+        return np.mean(found, axis=0)
+
+    def _level_effects(self, regression: Regression, fit: Fold) -> Floats:
+        """Each category as the effect that the regression gives its level, so that trees cut it as they do a number."""
+        return regression.matrix @ self._terms.by_column(fit.beta)[:, self._by_levels].toarray()
 
     def _learn_the_rest(
-        self, places: Positions, sample: Sample, target: Floats, fitted: Floats, fold: Positions, large: bool
+        self, places: Positions, sample: Sample, left: Floats, known: list[list[Floats]], fold: Positions
     ) -> Floats:
-        """What trees add to the held-out predictions, as far as it helps there. They also see those predictions."""
-        assert self._frame is not None
-        frame, random = self._frame.iloc[places], np.random.default_rng(self._seed)
-        if large and 1 < sample.centring.count <= MOST_LEVELS:
-            frame = frame.assign(stratum=pd.Categorical(sample.centring.strata))
-        left = np.array([sample.centring(target - own) for own in fitted[:, 0]])
-        gains: list[Floats] = []
+        """What trees add to the held-out predictions, as far as it helps there.
+
+        By fold, `left` is what the regression misses in every row, and `known` what the trees read besides the numbers.
+        """
+        assert self._numbers is not None
+        numbers, random, gains = self._numbers[places], np.random.default_rng(self._seed), list[Floats]()
 
         def predict(seen: Positions, unseen: Positions) -> Floats:
             at, so_far = fold[unseen[0]], np.concatenate([[], *gains])
             if len(so_far) >= len(fold) / 3 and so_far.sum() <= np.linalg.norm(so_far):
                 return np.full(len(unseen), np.nan)  # no sign of a gain on a third of the rows
             seen = seen if len(seen) <= _MOST_TAUGHT else random.choice(seen, _MOST_TAUGHT, replace=False)
-            known = frame.assign(fitted=fitted[at, 1])
-            trees = Trees(known.iloc[seen], left[at, seen], sample.mass[seen], quick=True, seed=self._seed)
-            added = trees.predict(known.iloc[unseen])
+            columns = np.column_stack([numbers, *known[at]])
+            trees = Trees(columns[seen], left[at, seen], sample.mass[seen], quick=True, seed=self._seed)
+            added = trees.predict(columns[unseen])
             gains.append(sample.mass[unseen] * added * left[at, unseen])
             return added
 
-        if len(np.unique(fold)) < 2:
-            return np.zeros(len(fold))
-        with threadpool_limits(1, "openmp"):  # trees this small take longer to share out than to grow
+        with _threads().limit(limits=1, user_api="openmp"):  # trees this small take longer to share out than to grow
             added = cross_fit(predict, fold, "Predicting the group and the outcome")
         if np.isnan(added).any():
             return np.zeros(len(fold))
         return added * _share(left[fold, np.arange(len(fold))], added, sample)
+
+
+@cache
+def _threads() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _share(error: Floats, change: Floats, sample: Sample) -> float:

@@ -577,9 +577,8 @@ def _judged(
     gaps, parts = raw.merge(_estimates(fits, raw, dataset, tests), on=_KEY), []
     moved = (gaps["raw_gap"] - gaps["gap"]).set_axis(pd.MultiIndex.from_frame(gaps[_KEY]))
     for key, fit in _with_figures(fits):
-        own = sorted(fit.parts.items(), key=lambda item: -round(abs(float(item[1].value)), 12))
-        parts += [(*key, name, part.value, part.low, part.high) for name, part in own]
-        parts.append((*key, TOGETHER, moved[key] - sum(part.value for _, part in own), np.nan, np.nan))
+        parts += [(*key, *part) for part in fit.parts.itertuples()]
+        parts.append((*key, TOGETHER, moved[key] - fit.parts["gap"].sum(), np.nan, np.nan))
     figures = dict.fromkeys(_ESTIMATE[:3], float)
     explained, judged = pd.DataFrame(parts, columns=[*_KEY, "column", *figures]).astype(figures), []
     for _, line in gaps.iterrows():
@@ -616,7 +615,7 @@ def _verdict(line: pd.Series, fit: Adjusted | None, spoiled: bool) -> tuple[str,
         # The columns must take two thirds of the raw gap, and surely half of it or all but a margin.
         most, named = (
             max(side * line["low"], side * line["high"]),
-            side * sum(part.value for part in fit.parts.values()),
+            side * fit.parts["gap"].sum(),
         )
         if side * line["gap"] <= size / 3 and most < min(max(size / 2, margin), size) and named >= size / 2:
             return EXPLAINED, ""

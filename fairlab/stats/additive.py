@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import linalg, sparse
 
 from fairlab._utils import limits
 from fairlab._utils.frames import as_floats, kind_of
@@ -24,11 +24,11 @@ _FEWEST_KNOTS, _MOST_KNOTS, _KNOTS_IN_ALL, _ROWS_A_KNOT = 5, 40, 600, 25
 MOST_LEVELS = 2_000
 _LEAST_REPEATS = 3
 _MOST_PRODUCTS, _MOST_SCREENED, _SURE = 12, 20_000, 3.3
-_UPDATES = 5
+_UPDATES = 3
 # A ridge that predicts best shrinks many small levels toward each other. Where they go with a group, what it takes from
 # them adds up to a false gap, so lines, curves and levels get these shares of it.
 _UNDERSMOOTHING = np.array([1, 0.5, 0.2])
-_CHUNK_VALUES = 2**20
+_CHUNK_VALUES, _FREQUENT = 2**21, 0.1
 
 
 class Block(NamedTuple):
@@ -65,12 +65,12 @@ class Terms:
         return cls(matrix, columns, column, places, np.array([block.kind for block in blocks], dtype=np.intp), barred)
 
     @cached_property
-    def roughness(self) -> sparse.csr_array:
+    def roughness(self) -> sparse.coo_array:
         """K in the penalty βᵀKβ: squared steps between a curve's knots, and squared coefficients elsewhere."""
         follows = (self.kinds[self.block] == CURVE)[1:] & (np.diff(self.block) == 0)
         size, later = len(self.block), np.flatnonzero(follows) + 1
         steps = sparse.eye_array(size) - sparse.csr_array((np.ones(len(later)), (later, later - 1)), (size, size))
-        return (steps.T @ steps).tocsr()
+        return (steps.T @ steps).tocoo()
 
     def by_column(self, coefficients: Floats) -> sparse.csr_array:
         """Shape (terms, columns): each coefficient in its own column's place."""
@@ -189,6 +189,46 @@ class Centring:
         return values - self.means(values)[self.strata]
 
 
+def _gram(rows: sparse.csr_array, mass: Floats) -> Floats:
+    """Xᵀ diag(mass) X. Terms that many rows have are multiplied as dense columns, so rare levels cost little."""
+    width = rows.shape[1]
+    frequent = np.bincount(rows.indices, minlength=width) > _FREQUENT * rows.shape[0]
+    order, split, gram = np.argsort(~frequent, kind="stable"), frequent.sum(), np.zeros((width, width))
+    scaled = sparse.csr_array(
+        (rows.data * np.sqrt(mass).repeat(np.diff(rows.indptr)), rows.indices, rows.indptr), rows.shape
+    )
+    for start in range(0, len(mass), step := _CHUNK_VALUES // max(split, 1)):
+        checkpoint()
+        part = scaled[start : start + step]
+        dense, rare = part[:, order[:split]].toarray(), part[:, order[split:]]
+        gram[:split, :split] += dense.T @ dense
+        gram[split:, :split] += rare.T @ dense
+        gram[split:, split:] += (rare.T @ rare).toarray()
+    gram[:split, split:] = gram[split:, :split].T
+    back = np.argsort(order)
+    return gram[back][:, back]
+
+
+def _solved(matrix: Floats, values: Floats) -> Floats:
+    return linalg.cho_solve(linalg.cho_factor(matrix, check_finite=False), values, check_finite=False)
+
+
+class Fold(NamedTuple):
+    """All rows' `centred` predictions and the `free` terms' part, each (rows, targets), and the first target's `beta`."""
+
+    centred: Floats
+    free: Floats
+    beta: Floats
+
+
+def _inverse(matrix: Floats) -> Floats:
+    """Of a positive definite matrix, in half the time of a general one."""
+    if not len(matrix):
+        return matrix
+    half = np.triu(linalg.lapack.dpotri(linalg.cho_factor(matrix, check_finite=False)[0])[0])
+    return half + np.triu(half, 1).T
+
+
 class Regression:
     """Weighted least squares inside strata, of several targets on the same terms, with each fold left out in turn.
 
@@ -228,24 +268,21 @@ class Regression:
 
     def _grams(self, repeat: int) -> list[Floats]:
         """By fold, the products of the centred terms and targets."""
-        width, grams = self._all.shape[1], []
-        step = max(_CHUNK_VALUES // width, 1_000)
+        grams, means = [], self._means
         for fold in range(self._folds.max() + 1):
-            rows, gram = np.flatnonzero((self._folds[repeat] == fold) & (self._mass > 0)), np.zeros((width, width))
-            for part in np.split(rows, range(step, len(rows), step)):
-                checkpoint()
-                dense = self._all[part].toarray()
-                dense -= self._means[self._centring.strata[part]] if self._centring.count > 1 else self._means
-                dense *= np.sqrt(self._mass[part, None])
-                gram += dense.T @ dense
-            grams.append(gram)
+            rows = np.flatnonzero((self._folds[repeat] == fold) & (self._mass > 0))
+            some, mass, strata = self._all[rows], self._mass[rows], self._centring.strata[rows]
+            by_stratum = sparse.csr_array((mass, (strata, np.arange(len(rows)))), (len(means), len(rows)))
+            shift = means.T @ ((by_stratum @ some).toarray() - by_stratum.sum(axis=1)[:, None] * means / 2)
+            grams.append(_gram(some, mass) - shift - shift.T)
         return grams
 
     def _penalty(self, ridges: Floats, barred: bool = True) -> Floats:
         """The matrix to add to the Gram matrix, from each block's ridge."""
         terms, floor = self.terms, 1e-9 * self._people
         penalty = floor * np.eye(self._size)
-        penalty[: self._width, : self._width] += (terms.roughness * ridges[terms.block, None]).toarray()
+        rows, columns = terms.roughness.coords
+        penalty[rows, columns] += terms.roughness.data * ridges[terms.block[rows]]
         if barred and terms.barred is not None:
             penalty[: self._width, : self._width] += 1e4 * self._people * terms.barred @ terms.barred.T
         return penalty
@@ -255,7 +292,7 @@ class Regression:
         checkpoint()
         size, at = self._size, self._size + target
         gram, products, total = self._gram[:size, :size], self._gram[:size, at], self._gram[at, at]
-        inverse = np.linalg.inv(gram + penalty)
+        inverse = _inverse(gram + penalty)
         beta = inverse @ products
         return inverse, beta, max(total - beta @ (2 * products - gram @ beta), 1e-10 * total, 1e-300)
 
@@ -274,16 +311,16 @@ class Regression:
             ridges = (freedom + 1) / (signal + typical[terms.kinds] + 1e-9)
         return self._penalty(ridges * _UNDERSMOOTHING[terms.kinds]), noise
 
-    def held_out(self, repeat: int) -> list[tuple[Floats, Floats]]:
-        """By fold, from the other folds: all rows' centred predictions, and the `free` terms' part, each (n, t)."""
+    def held_out(self, repeat: int) -> list[Fold]:
+        """By fold, the fit to the other folds."""
         found, size = [], self._size
         for left_out in self._grams(repeat) if repeat else self._first:
             checkpoint()
             gram, beta = self._gram - left_out, np.zeros((self._all.shape[1], len(self._penalties)))
             for target, penalty in enumerate(self._penalties):
-                beta[:size, target] = np.linalg.solve(gram[:size, :size] + penalty, gram[:size, size + target])
+                beta[:size, target] = _solved(gram[:size, :size] + penalty, gram[:size, size + target])
             centred = self._all @ beta - (self._means @ beta)[self._centring.strata]
-            found.append((centred, self._free @ beta[self._width : size]))
+            found.append(Fold(centred, self._free @ beta[self._width : size], beta[: self._width, 0]))
         return found
 
     @cached_property

@@ -65,7 +65,7 @@ class Trees:
         }
         model = HistGradientBoostingRegressor if quantity else HistGradientBoostingClassifier
         weights = weights / weights.mean() if weights is not None and np.ptp(weights) else None
-        # Under weights scikit-learn takes longer to find a number's bins than to grow the trees, unless it has few values.
+        # Under weights, scikit-learn takes longer to bin a number of many values than to grow the trees.
         numbers = [name for name, levels in self._levels.items() if levels is None and weights is not None]
         self._edges = {name: _edges(as_floats(frame[name])) for name in numbers}
         self._model = model(categorical_features="from_dtype", **usual | settings).fit(self._read(frame), y, weights)
