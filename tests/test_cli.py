@@ -12,7 +12,7 @@ from fairlab.analysis.pipeline import STEPS
 from fairlab.audit.settings import AuditSettings
 from fairlab.cli import main
 from fairlab.cli.lab import offer_lessons
-from fairlab.cli.report_options import report_options
+from fairlab.cli.options import report_options
 
 ROLES = ["--outcome", "decision", "--favourable", "approved", "--protected", "ethnicity"]
 

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import fairlab
 from fairlab._utils.runner import side_by_side
-from fairlab.cli.options import serve_options
-from fairlab.cli.report_options import report_options
+from fairlab.cli.options import report_options, serve_options
 from fairlab.errors import InputError
 
 _DEBUG = "FAIRLAB_DEBUG"

@@ -10,9 +10,9 @@ from fairlab._utils.devices import resolve_device
 from fairlab._utils.frames import listing
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.audit.findings import Findings
+from fairlab.cli.options import LIMIT_BROKEN
 from fairlab.cli.report_inputs import inputs
-from fairlab.cli.report_options import LIMIT_BROKEN
-from fairlab.data.guessed import unconfirmed
+from fairlab.data.guesses import unconfirmed
 from fairlab.errors import InputError
 from fairlab.io.writing import require_folder, write_atomically
 

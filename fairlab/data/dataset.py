@@ -13,7 +13,6 @@ from fairlab.data.checks import feature_cautions, open_questions, rate_cautions
 from fairlab.data.columns import extremes_in
 from fairlab.data.grounds import Reason, as_cautions, left_out_text, review_grounds
 from fairlab.data.groups import People
-from fairlab.data.groups import largest_known as largest_known
 from fairlab.data.rows import (
     clean_cells,
     design_of,
@@ -58,10 +57,6 @@ class Dataset(People):
     def as_read(self) -> pd.DataFrame:
         """`frame` as it would be whatever the roles: with its codes for unknown, and only the types that are set."""
         return self._as_read if self._origin is None else self._as_read.iloc[self._positions]
-
-    @property
-    def set_aside(self) -> tuple[str, ...]:  # SHIM
-        return tuple(self.left_out)
 
     @property
     def left_out_text(self) -> str:

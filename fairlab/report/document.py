@@ -85,7 +85,11 @@ def _outcome(dataset: Dataset) -> str:
         return f"Favourable: {words.outcome()}."
     sides = []
     for side, lines in dataset.outcomes.groupby("side", sort=False):
-        values = (f"{words.value(spec.outcome, line.value)} ({line.rows:,})" for line in lines.itertuples())
+        # A value that few people hold may be a remark about one of them.
+        rare = (lines["rows"] < 5) & (side == "unfavourable") & (len(lines) > 1)
+        values = [f"{words.value(spec.outcome, line.value)} ({line.rows:,})" for line in lines[~rare].itertuples()]
+        if rare.any():
+            values.append(f"rare values ({lines['rows'][rare].sum():,})")
         sides.append(f"{capital(str(side))}: {name_some(values, 4)}.")
     return " ".join([f"{name}.", *sorted(sides, key=lambda text: "FUL".find(text[0]))])
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from fairlab import InputError, Spec
+from fairlab.cli.options import report_options
 from fairlab.cli.report_inputs import as_flags, inputs
-from fairlab.cli.report_options import report_options
 
 
 @pytest.fixture
