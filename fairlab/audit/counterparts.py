@@ -199,8 +199,9 @@ def balance(dataset: Dataset, fit: Adjusted) -> Iterator[tuple[str, float, float
     # A column that is constant inside each group has no spread of its own; a numeric one's overall spread is 1.
     spread = np.sqrt(np.where(variance < 1e-10, 1, variance))
     before, after = (np.abs(own - theirs) / spread for own, theirs in (plain, means(fit.weights, encoded)))
+    common = encoded.astype(bool).sum(axis=0) >= 5  # a rarer level may be a remark about one person
     for column in encoding.columns:
         if column not in sample.grouping.columns:
             places = encoding.coordinates(column)
             worst = places[after[places].round(9).argmax()]  # two levels are always equally uneven
-            yield column, before[places].max(), after[worst], encoding.names[worst]
+            yield column, before[places].max(), after[worst], encoding.names[worst] if common[worst] else column

@@ -329,5 +329,6 @@ def as_cautions(left_out: Mapping[str, Reason], contested: Mapping[str, Reason],
     for kind, names, text in _by_reason(left_out, spec):
         yield Caution(f"People are not compared on {text}.", _WHY[kind][0], names, of_features=True, reason=kind)
     if names := [name for name, why in contested.items() if why.kind == "decides"]:
-        text = f"The outcome follows from {listing(map(spec.label, names), 4)}, so gaps come with and without that."
+        named = listing(map(spec.label, names), 4)
+        text = f"For many people the outcome follows from {named}, so gaps are given with and without that."
         yield Caution(text, "leak", names, of_features=True, reason="decides")

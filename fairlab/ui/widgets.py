@@ -217,7 +217,8 @@ class Grid(pn.viewable.Viewer):
 
     `index` is the heading under which the ids are shown, or None to hide them. With `selectable`, rows get
     check boxes and `selected` lists their ids. `on_tap` is called with the id of a row that is clicked.
-    `badges` gives, for columns that hold only fairlab's own words, the markup to show for each word.
+    `badges` gives, for columns that hold only fairlab's own words, the markup to show for each word. With `fill`, the
+    table is as high as the window less that many pixels, whatever the `page_size`.
     """
 
     selected = param.List()
@@ -227,6 +228,7 @@ class Grid(pn.viewable.Viewer):
         *,
         index: str | None = None,
         page_size: int = 10,
+        fill: int | None = None,
         search: bool = True,
         selectable: bool = False,
         on_tap: Callable[[Hashable], None] | None = None,
@@ -234,7 +236,11 @@ class Grid(pn.viewable.Viewer):
     ) -> None:
         super().__init__()
         self._badges = badges or {}
-        self._index, self._page_size, self._selectable, self._on_tap = index, page_size, selectable, on_tap
+        self._index, self._selectable, self._on_tap = index, selectable, on_tap
+        self._size: dict[str, Any] = {"page_size": page_size}
+        if fill is not None:  # without a page size, Tabulator shows as many rows as its height holds
+            styles = {"height": f"max(380px, 100vh - {fill}px)", "flex": "0 0 auto"}
+            self._size = {"page_size": None, "height": 380, "styles": styles}
         self._ids: pd.Index = pd.Index([])
         self._rows = pd.DataFrame()
         self._table = self._new_table({})
@@ -279,7 +285,7 @@ class Grid(pn.viewable.Viewer):
                 for field, title in titles.items()
             },
             pagination="remote",
-            page_size=self._page_size,
+            **self._size,
             show_index=False,
             disabled=True,
             selectable="checkbox-single" if self._selectable else False,

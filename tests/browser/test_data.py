@@ -53,3 +53,9 @@ def test_bins_are_corrected_on_the_data_screen(german):
     edges.fill("30; 50")
     edges.press("Enter")
     expect(page.get_by_label("Reference group")).to_contain_text("> 30 to 50")
+
+
+def test_the_rows_fill_a_tall_window(german):
+    german.page.set_viewport_size({"width": 1920, "height": 1200})
+    german.tab("Data")
+    expect(german.page.locator(".tabulator-row:visible").nth(22)).to_be_in_viewport()

@@ -46,7 +46,7 @@ _ROLES = {
 
 _MOST_LABELLED, _MOST_OFFERED = 12, 200
 _CONTESTED = {
-    "decides": "It all but decides the outcome, so gaps are given with and without it.",
+    "decides": "For many people the outcome follows from it, so gaps are given with and without it.",
     "proxy": "It is a strong proxy for a protected attribute, so gaps are given with and without it.",
 }
 
@@ -111,7 +111,7 @@ class ColumnsView(View):
         self._watch(self._show, state.param.dataset, self._column.param.value)
         self._watch(lambda: self._show() if state.loading.status == "failed" else None, state.loading.param.status)
 
-        grid = Grid(page_size=12, on_tap=lambda name: setattr(self._column, "value", name))
+        grid = Grid(fill=460, on_tap=lambda name: setattr(self._column, "value", name))
         fields = (self._role, self._type, self._missing, self._codes, self._bins, self._reference, self._unknown)
         return column(
             card(controls(self._column, *fields, self._only, self._as_is), self._words, self._meaning),
@@ -351,7 +351,7 @@ def _summary(dataset: Dataset) -> str:
         favoured = people_among(dataset.favourable, dataset.design.counts)
         whole = f"{dataset.people:,} people" if dataset.spec.count else counted(len(dataset), "row")
         share = f"{favoured / dataset.people:.1%}{' unweighted' if dataset.spec.weight else ''}"
-        outcome = f"{favoured:,} of {whole} ({share}) have the favourable outcome, {dataset.outcome_text}."
+        outcome = f"{favoured:,} of {whole} ({share}) have the favourable outcome: {dataset.words.outcome()}."
     else:
         outcome = f"The outcome is an amount, {dataset.outcome_text}."
     protected = ", ".join(dataset.spec.protected)
@@ -392,7 +392,7 @@ class _Rows(View):
     def _build(self) -> Any:
         state = self._state
         tiles, doubts, account = Text(), Text(), Text(kind="note")
-        grid = Grid(page_size=12)
+        grid = Grid(fill=400)
 
         def show() -> None:
             dataset, source = state.dataset, state.source
