@@ -47,11 +47,18 @@ def _sensitivity(comparison: Comparison, pairs: Pairs, settings: AuditSettings) 
 
 STEPS = {
     "choices": Step("Noting the choices", Choices, tuple(choice.name for choice in fields(Choices))),
-    "metric": Step("Fitting the metric", fit_on, ("dataset", "metric_settings", "teaching", "device")),
+    "metric": Step(
+        "Fitting the metric", fit_on, ("dataset", "metric_settings", "teaching", "device"), loads=("torch",)
+    ),
     "rates": Step("Counting", _rates, ("dataset", "audit_settings")),
     "comparison": Step("Comparing cases", compare, ("dataset", "metric", "audit_settings", "device")),
     "subgroups": Step("Searching subgroups", _subgroups, ("dataset", "audit_settings"), ("comparison",)),
-    "first_findings": Step("Comparing groups", _first_findings, ("source", "dataset", "audit_settings")),
+    "first_findings": Step(
+        "Comparing groups",
+        _first_findings,
+        ("source", "dataset", "audit_settings"),
+        loads=("statsmodels.stats.proportion",),
+    ),
     "findings": Step("Ranking the findings", completed, ("first_findings",), ("comparison", "subgroups")),
     "sensitivity": Step("Trying other metrics", _sensitivity, ("comparison", "pairs", "audit_settings")),
     "split": Step("Setting rows aside", split_rows, ("dataset", "scored")),

@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
+from fairlab._utils.runner import load_libraries
 from fairlab.analysis.analysis import Analysis
 from fairlab.analysis.findings import Findings
-from fairlab.analysis.pipeline import Pipeline
+from fairlab.analysis.pipeline import STEPS, Pipeline
 from fairlab.audit.comparison import Comparison
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
@@ -35,6 +36,7 @@ class Screen(View):
     ) -> None:
         if spec is not None and not isinstance(table, pd.DataFrame):
             raise InputError("A spec goes with a DataFrame. Read a file with fairlab.read_table first.")
+        load_libraries(STEPS.values())
         if isinstance(table, Screen):
             state = table._state
         elif isinstance(table, State):

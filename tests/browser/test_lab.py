@@ -17,8 +17,8 @@ SETUP = "import fairlab, ipywidgets\nbench = fairlab.ui.Workbench(*fairlab.load_
 OPTIONS = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--IdentityProvider.token=test", "--log-level=ERROR"]
 PRIVATE = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
 # An error in a cell, one in a callback of Panel's, or anything that the kernel logs. "No such comm" is its answer
-# when JupyterLab asks a new kernel for widgets, and a lesson may show a warning on purpose.
-KERNEL_FAULT = re.compile(rb'"msg_type": "[Ee]rror"|"name": "stderr", "text": "(?!No such comm|.*FairlabWarning)')
+# when a page asks a new kernel for widgets, and a lesson may show a warning on purpose.
+KERNEL_FAULT = re.compile(rb'"msg_type": "[Ee]rror"|"name": "stderr", "text": "(?!.*(No such comm|FairlabWarning))')
 
 
 class Lab:
