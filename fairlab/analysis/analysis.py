@@ -124,7 +124,7 @@ class Analysis:
         if settings_only:
             parts = Source(), prepare(table, saved.spec), saved.without_pairs()
         else:
-            parts = saved.source, saved.dataset(table), saved.choices
+            parts = *saved.reopened(table), saved.choices
         return cls._of(Pipeline(*parts, device, guessed=saved.guessed))
 
     @property

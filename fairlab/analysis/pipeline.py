@@ -5,6 +5,8 @@
 
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 import pandas as pd
@@ -20,12 +22,8 @@ from fairlab.audit.rates import rates_of
 from fairlab.audit.settings import AuditSettings
 from fairlab.audit.subgroups import Subgroups, subgroups_of
 from fairlab.data.dataset import Dataset
-from fairlab.metrics.metric import fit_on
 from fairlab.metrics.pairs import Pairs
-from fairlab.models.candidates import ask_own, fit_scorecard, fit_trees
-from fairlab.models.evaluation import split_rows
-from fairlab.models.standings import Standings
-from fairlab.models.study import RuleStudy
+from fairlab.metrics.registry import MetricSettings
 from fairlab.rules.settings import score_columns
 
 
@@ -45,13 +43,24 @@ def _sensitivity(comparison: Comparison, pairs: Pairs, settings: AuditSettings) 
     return comparison.varied(pairs) if settings.sensitivity else None
 
 
+def _call(name: str, *inputs: Any) -> Any:
+    return resolve_name(name)(*inputs)
+
+
+def _on_torch(label: str, name: str, needs: tuple[str, ...], wants: tuple[str, ...] = ()) -> Step:
+    """A step whose function, "module:name", is imported when it is first needed, since that loads torch."""
+    module = f"fairlab.{name.partition(':')[0]}"
+    return Step(label, partial(_call, f"fairlab.{name}"), needs, wants, loads=("torch", module))
+
+
 STEPS = {
     "choices": Step("Noting the choices", Choices, tuple(choice.name for choice in fields(Choices))),
-    "metric": Step(
-        "Fitting the metric", fit_on, ("dataset", "metric_settings", "teaching", "device"), loads=("torch",)
+    "metric": _on_torch(
+        "Fitting the metric", "metrics.metric:fit_on", ("dataset", "metric_settings", "teaching", "device")
     ),
+    "alike": Step("Choosing who is alike", lambda metric: metric, ("metric",)),
     "rates": Step("Counting", _rates, ("dataset", "audit_settings")),
-    "comparison": Step("Comparing cases", compare, ("dataset", "metric", "audit_settings", "device")),
+    "comparison": Step("Comparing alike people", compare, ("dataset", "alike", "audit_settings", "device")),
     "subgroups": Step("Searching subgroups", _subgroups, ("dataset", "audit_settings"), ("comparison",)),
     "first_findings": Step(
         "Comparing groups",
@@ -60,18 +69,28 @@ STEPS = {
         loads=("statsmodels.stats.proportion",),
     ),
     "findings": Step("Ranking the findings", completed, ("first_findings",), ("comparison", "subgroups")),
-    "sensitivity": Step("Trying other metrics", _sensitivity, ("comparison", "pairs", "audit_settings")),
-    "split": Step("Setting rows aside", split_rows, ("dataset", "scored")),
-    "study": Step("Mining rules", RuleStudy, ("split", "mining", "device")),
-    "rules": Step("Filtering rules", RuleStudy.at, ("study", "thresholds")),
-    "curve": Step("Tracing the trade-off", RuleStudy.curve, ("study",)),
-    "scorecard": Step(
-        "Fitting the scorecard", fit_scorecard, ("split", "scorecard_settings", "model_settings", "device")
+    "sensitivity": Step(
+        "Trying other metrics",
+        _sensitivity,
+        ("comparison", "pairs", "audit_settings"),
+        loads=("torch", "fairlab.metrics.metric"),
     ),
-    "trees": Step("Growing and repairing trees", fit_trees, ("split", "model_settings")),
-    "own": Step("Asking your models", ask_own, ("split", "own_models", "own_scores")),
-    "models": Step(
-        "Comparing the models", Standings, ("split", "model_settings", "trees", "own"), ("scorecard", "study", "curve")
+    "split": _on_torch("Setting rows aside", "models.evaluation:split_rows", ("dataset", "scored")),
+    "study": _on_torch("Mining rules", "models.study:RuleStudy", ("split", "mining", "device")),
+    "rules": _on_torch("Filtering rules", "models.study:RuleStudy.at", ("study", "thresholds")),
+    "curve": _on_torch("Tracing the trade-off", "models.study:RuleStudy.curve", ("study",)),
+    "scorecard": _on_torch(
+        "Fitting the scorecard",
+        "models.candidates:fit_scorecard",
+        ("split", "scorecard_settings", "model_settings", "device"),
+    ),
+    "trees": _on_torch("Growing and repairing trees", "models.candidates:fit_trees", ("split", "model_settings")),
+    "own": _on_torch("Asking your models", "models.candidates:ask_own", ("split", "own_models", "own_scores")),
+    "models": _on_torch(
+        "Comparing the models",
+        "models.standings:Standings",
+        ("split", "model_settings", "trees", "own"),
+        ("scorecard", "study", "curve"),
     ),
     "results": Step(
         "Preparing the report",
@@ -98,4 +117,6 @@ class Pipeline(Graph):
     ) -> None:
         inputs = {"source": source, "dataset": dataset, "device": device, "choices": choices, "guessed": {}}
         inputs |= {"own_models": {}, "scored": score_columns(known.get("own_models", {}), choices.own_scores)}
+        if choices.metric_settings == MetricSettings() and "metric" not in known:
+            inputs["alike"] = None  # The default metric accepts every ground, so the gaps need not wait for its fit.
         super().__init__(STEPS, {**inputs, **vars(choices), "teaching": choices.pairs, **known}, announce)

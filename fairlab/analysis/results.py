@@ -3,24 +3,25 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from fairlab.analysis.choices import Choices
-from fairlab.analysis.source import Source
+from fairlab.analysis.source import Source, without_cells
 from fairlab.audit import tables, wording
 from fairlab.audit.findings import Findings
 from fairlab.data.dataset import Dataset
 from fairlab.data.examples import EXAMPLES
-from fairlab.data.guessed import Guessed, unconfirmed
+from fairlab.data.guesses import Guessed, unconfirmed
 from fairlab.errors import describe
 from fairlab.io.writing import fingerprint
 from fairlab.report import html, notes
 from fairlab.report.cases import case_html
 from fairlab.report.document import Section, judgements, render
+from fairlab.results import Caution
 
 if TYPE_CHECKING:
     from fairlab.models.candidates import ScorecardResult
@@ -97,11 +98,21 @@ class Results:
     def omitted(self) -> list[str]:
         return _omitted({"the check under other metrics": self._sensitivity} if self.findings.comparison else {})
 
+    @cached_property
+    def _shared(self) -> Findings:
+        """The findings, in whose cautions the reader no longer quotes the file's cells."""
+        read, names = set(self.source.cautions), list(self.dataset.frame.columns)
+        cautions = [
+            Caution(without_cells(one, names), one.kind, one.columns) if one in read else one
+            for one in self.findings.cautions
+        ]
+        return replace(self.findings, cautions=cautions)
+
     def figures(self, appendix: Appendix | None = None) -> dict[str, Any]:
         """Every fact in types that JSON can hold."""
-        found, comparison, varied = self.findings, self.findings.comparison, self.sensitivity
+        found, comparison, varied = self._shared, self.findings.comparison, self.sensitivity
         rules, card = (None, None) if appendix is None else (appendix.rules, appendix.scorecard)
-        compared = ("gaps", "explained", "balance")
+        compared = ("gaps", "explained", "strengths", "contested", "balance")
         return {
             **found.to_dict(),
             "unconfirmed": self.unconfirmed,
@@ -115,6 +126,7 @@ class Results:
             "errors": _records(found.errors),
             "calibration": _records(found.calibration),
             **{part: _records(comparison and getattr(comparison, part)) for part in compared},
+            "strata": _records(found.strata),
             "subgroups": _records(found.subgroups and found.subgroups.table),
             "subgroups_summary": found.subgroups and found.subgroups.summary,
             "sensitivity": _records(varied),
@@ -128,7 +140,7 @@ class Results:
 
     def report(self, appendix: Appendix | None = None, *, include_rows: bool = False, note: str | None = None) -> str:
         """The report as HTML. The `note` is by default the one among the choices."""
-        found = self.findings
+        found = self._shared
         with html.unexplained(html.terms_in(self.dataset.frame)):
             return render(
                 found,
@@ -138,7 +150,7 @@ class Results:
                 guesses=self.unconfirmed,
                 sections=[*self._rates(), *self._other_metrics(), *(self._cases() if include_rows else [])],
                 methods=list(self._settings(appendix is not None)),
-                appendix=list(appendix.sections(found.cautions)) if appendix else [],
+                appendix=list(appendix.sections(self.findings.cautions)) if appendix else [],
             )
 
     @property
@@ -163,11 +175,18 @@ class Results:
             yield Section(heading, [html.cautions_html(self.omitted)])
         elif varied is not None and self.findings.compared:
             said = [
-                wording.sensitivity_summary(varied, line["attribute"], line["group"]) for line in self.findings.compared
+                wording.sensitivity_summary(varied, line["attribute"], line["group"], self.dataset.words)
+                for line in self.findings.compared
             ]
             cautions = html.cautions_html(varied.attrs["cautions"])
             yield Section(
-                heading, [*said, html.note_html(notes.SENSITIVITY), cautions, tables.sensitivity_table(varied, self.dataset.words)]
+                heading,
+                [
+                    *said,
+                    html.note_html(notes.SENSITIVITY),
+                    cautions,
+                    tables.sensitivity_table(varied, self.dataset.words),
+                ],
             )
 
     def _cases(self) -> Iterator[Section]:
@@ -197,7 +216,10 @@ class Results:
         ]
         credit = [f"{EXAMPLES[source.name]}."] if source.kind == "example" else []
         if source.notes:
-            yield Section("How the file was read", [html.list_html("", source.notes)])
+            yield Section(
+                "How the file was read",
+                [html.list_html("", (without_cells(note, list(self.dataset.frame.columns)) for note in source.notes))],
+            )
         hashed = html.note_html(f"SHA-256 of the table's names and values: {self.sha256}")
         yield Section("Data and settings", [*credit, pd.DataFrame({"Setting": list(values), "Value": texts}), hashed])
 

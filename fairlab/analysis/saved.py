@@ -16,15 +16,21 @@ from fairlab.analysis.choices import Choices
 from fairlab.analysis.source import READ_OPTIONS, Source
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.examples import example_options
-from fairlab.data.guessed import Guessed
+from fairlab.data.guesses import Guessed
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, whole_number
 from fairlab.io.writing import fingerprint
 from fairlab.metrics.pairs import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS
+from fairlab.results import Caution
 
 FORMAT = "fairlab analysis"
 VERSION = 3
+_READ_OTHERWISE = Caution(
+    "The table differs from the one that this analysis was saved on. Either fairlab now reads the file more exactly, or "
+    "the file has changed. If its rows have changed places, the saved pairs name other people.",
+    "reading",
+)
 
 
 @dataclass(frozen=True)
@@ -50,23 +56,31 @@ class Saved:
             )
         return replace(self.choices, pairs=Pairs())
 
-    def dataset(self, table: pd.DataFrame) -> Dataset:
-        """`table` with the saved roles, if it is the table that was analysed. It may hold open questions."""
+    def reopened(self, table: pd.DataFrame, source: Source | None = None) -> tuple[Source, Dataset]:
+        """`table` with the saved roles, if it is the table that was analysed. It may hold open questions.
+
+        An earlier version misread some files, such as those with two-digit years. Where the reader has had to interpret
+        the file of the saved name, the saved hash cannot tell, and the analysis opens with a caution.
+        """
+        source = source or self.source
         if fingerprint(table) != self.sha256:
             older = self.version < VERSION and self.source.kind == "file"
-            misread = " If it is the same file, the fairlab that saved it misread some of its cells." if older else ""
-            raise InputError(
-                f"This analysis was saved on other data: {self.source.name}, with {self.rows:,} rows. The table at "
-                f"hand has {len(table):,} rows and differs in its values, names or order. Load that data first, "
-                f"or apply only its settings to this table.{misread}"
-            )
+            same_people = len(table) == self.rows or not self.choices.pairs
+            if not (older and source.name == self.source.name and source.notes[1:] and same_people):
+                misread = " If it is the same file, the fairlab that saved it misread some cells." if older else ""
+                raise InputError(
+                    f"This analysis was saved on other data: {self.source.name}, with {self.rows:,} rows. The table at "
+                    f"hand has {len(table):,} rows and differs in its values, names or order. Load that data first, "
+                    f"or apply only its settings to this table.{misread}"
+                )
+            source = replace(source, cautions=(_READ_OTHERWISE, *source.cautions))
         dataset = prepare(table, self.spec, ask=False)
         if self.choices.pairs and _ids_hash(dataset) != self.row_ids_sha256:
             raise InputError(
                 "The table has the saved values but another index, so the saved pairs would name other people. "
                 "Give it the index that it had when the analysis was saved."
             )
-        return dataset
+        return source, dataset
 
 
 def _ids_hash(dataset: Dataset) -> str:

@@ -1,6 +1,7 @@
 """Where a table came from, in enough detail to load it the same way again and to find its people there."""
 
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field, fields
 from typing import IO, Any
 
@@ -9,10 +10,13 @@ import pandas as pd
 from fairlab._utils.frames import label
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
+from fairlab.io.columns import MISSING_WORDS
 from fairlab.io.options import Options, Wording, as_control
 from fairlab.io.reading import Places, read
+from fairlab.results import Caution
 
 READ_OPTIONS = tuple(option.name for option in fields(Options))
+_QUOTED = re.compile(r"""(?<!\w)(['"])((?:\\.|(?!\1).)*)\1(?!\w)""")
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Source:
     name: str = "your table"
     options: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[Caution, ...] = ()
     places: Places | None = field(default=None, compare=False, repr=False)
 
     def row_labels(self, dataset: Dataset, row_ids: Iterable[Hashable]) -> pd.Index:
@@ -54,6 +58,16 @@ class Source:
                 return dataset.frame.index[found].tolist()[0]
         example = self.name_row(dataset, dataset.frame.index[0])
         raise InputError(f"Nobody in the analysis has {word} {bare!r}. The first person is {example}.")
+
+
+def without_cells(text: str, columns: Collection[str]) -> str:
+    """A sentence of the reader's for others to see. What it quotes stays only if that is a column or means missing."""
+
+    def shared(quoted: re.Match[str]) -> str:
+        harmless = quoted[2] in columns or quoted[2].lower() in MISSING_WORDS or not re.search(r"\w", quoted[2])
+        return quoted[0] if harmless else "a value"
+
+    return re.sub(r"a value(, a value)+", "some values", _QUOTED.sub(shared, text))
 
 
 def read_file(

@@ -178,7 +178,6 @@ def adjusted_finding(
 ) -> Finding:
     """A row of `Comparison.gaps` as the gap among alike people."""
     amount, key = "mean" in line, (line["attribute"], line["group"])
-    level = "mean" if amount else "rate"
     return Finding(
         COMPARABLE,
         *key,
@@ -188,18 +187,18 @@ def adjusted_finding(
         reason=line["reason"],
         measure=ADJUSTED,
         rows=int(line["rows"]),
-        reference_rows=int(line.get("reference_rows", 0)),
-        value=float(line.get("alike", line[level])),
-        reference_value=float(line.get("reference_alike", line[f"reference_{level}"])),
+        reference_rows=int(line["reference_rows"]),
+        value=float(line["alike"]),
+        reference_value=float(line["reference_alike"]),
         amount=amount,
         unknown=bool(line["unknown"]),
-        columns=tuple(line.get("apart_by", ())),
+        columns=tuple(line["apart_by"]),
         within=within,
         parts=absorbing(line, explained),
         without=() if contested is None else _parts(of_group(contested, *key)),
-        robustness=float(line.get("robustness", math.nan)),
-        benchmark=line.get("benchmark", ""),
-        times=float(line.get("times", math.nan)),
+        robustness=float(line["robustness"]),
+        benchmark=line["benchmark"],
+        times=float(line["times"]),
     )
 
 

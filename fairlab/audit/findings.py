@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 # A gap between people who are alike, in their columns or in the truth, says more than a raw gap of the same size.
 _LIKE_FOR_LIKE = 2
 _LEADING = 3
+_MOST_STRATA = 10
 _COLUMNS = {
     **dict.fromkeys(["kind", "attribute", "group", "reference"], "str"),
     **dict.fromkeys(["estimate", "low", "high", "p_value"], float),
@@ -69,6 +70,8 @@ class Findings:
         What `compare_cases` gives.
     subgroups : Subgroups or None
         What `find_subgroups` gives.
+    strata : DataFrame or None
+        Where one column accounts for most of the first finding: its two groups' figures inside each of its levels.
 
     Examples
     --------
@@ -88,6 +91,7 @@ class Findings:
     comparison: Comparison | None = None
     subgroups: Subgroups | None = None
     groups: pd.DataFrame | None = None
+    strata: pd.DataFrame | None = None
     dataset: Dataset | None = None
     settings: AuditSettings = field(default_factory=AuditSettings)
 
@@ -118,17 +122,18 @@ class Findings:
         """The other gaps, without those that only repeat one of their own topic."""
         return [topic[0] for topic in self._topics if topic[0] not in self.leading]
 
+    def line_of(self, one: Finding) -> pd.Series | None:
+        """The row of `comparison.gaps` in which a finding's two groups were compared, if they were."""
+        if self.comparison is None:
+            return None
+        gaps, pair = self.comparison.gaps, [one.group, one.reference]
+        lines = gaps[(gaps["attribute"] == one.attribute) & gaps["group"].isin(pair) & gaps["reference"].isin(pair)]
+        return lines.iloc[0] if len(lines) else None
+
     @cached_property
     def compared(self) -> list[pd.Series]:
         """The rows of `comparison.gaps` behind the leading findings."""
-        if self.comparison is None:
-            return []
-        lines = {
-            (line["attribute"], frozenset(line[["group", "reference"]])): line
-            for _, line in self.comparison.gaps.iterrows()
-        }
-        keys = dict.fromkeys((one.attribute, frozenset([one.group, one.reference])) for one in self.leading)
-        return [lines[key] for key in keys if key in lines]
+        return list({line.name: line for line in map(self.line_of, self.leading) if line is not None}.values())
 
     def statement(self, one: Finding) -> wording.Statement:
         """One of these findings in words."""
@@ -183,7 +188,7 @@ class Findings:
             "findings": [one.to_dict() | said for one, said in zip(gaps, sentences, strict=True)],
             "leading": [one.to_dict() | {"lines": self.statement(one).lines} for one in self.leading],
             "cautions": list(map(str, self.cautions)),
-            "caution_facts": [as_caution(caution).to_dict() for caution in self.cautions],
+            "caution_facts": [caution.to_dict() for caution in self.cautions],
         }
 
     def __repr__(self) -> str:
@@ -195,11 +200,6 @@ class Findings:
         leading = pd.DataFrame([(lines[0], " ".join(lines[1:])) for lines in said], columns=["Finding", "Detail"])
         count = f"{counted(len(self._topics), 'finding')}. {self.left_out}"
         return as_html(count.strip(), leading, cautions=self.cautions)
-
-
-def as_caution(text: str) -> Caution:
-    """A caution as a record, also where it is only a sentence, as the reader's are."""
-    return text if isinstance(text, Caution) else Caution(text, "reading")
 
 
 def _importance(one: Finding) -> tuple[bool, bool, float]:
@@ -295,7 +295,7 @@ def _attempt(part: Callable[..., Any], *arguments: Any) -> Any:
         return error
 
 
-def first_findings(dataset: Dataset, settings: AuditSettings, cautions: tuple[str, ...] = ()) -> Findings:
+def first_findings(dataset: Dataset, settings: AuditSettings, cautions: tuple[Caution, ...] = ()) -> Findings:
     """What counting alone shows. `cautions` are those from reading the table."""
     if dataset.questions:
         raise dataset.questions[0]
@@ -305,7 +305,7 @@ def first_findings(dataset: Dataset, settings: AuditSettings, cautions: tuple[st
     return Findings(
         Disparities(dataset, settings).all() + ([] if shares is None else ranking_findings(shares, dataset)),
         dataset.words,
-        [*map(as_caution, cautions), *dataset.cautions],
+        [*cautions, *dataset.cautions],
         impact=rates.impact_of(dataset, crossed=crosses(dataset, settings), **levels)
         if dataset.has_favourable
         else None,
@@ -326,6 +326,7 @@ def completed(
     if isinstance(comparison, Comparison):
         cautions += comparison.cautions
         result = replace(result, comparison=comparison, found=_with_adjusted(first.found, comparison))
+        result = replace(result, strata=_strata_behind(result.leading[0], comparison))
     if isinstance(subgroups, Subgroups):
         cautions += subgroups.cautions
         places = [facts.subgroup_finding(line) for _, line in subgroups.table.iterrows()]
@@ -334,12 +335,23 @@ def completed(
     failed = [
         Caution(f"{what} {describe(part)}", "failed") for what, part in parts.items() if isinstance(part, BaseException)
     ]
-    return replace(result, cautions=list(dict.fromkeys(map(as_caution, failed + cautions))))
+    return replace(result, cautions=list(dict.fromkeys(failed + cautions)))
+
+
+def _strata_behind(lead: Finding, comparison: Comparison) -> pd.DataFrame | None:
+    """The two groups inside the levels of the column that moves their gap most, if it moves it by half."""
+    raw, adjusted = (lead.raw, lead) if lead.raw else (lead, lead.adjusted)
+    if adjusted is None or not adjusted.parts or abs(adjusted.parts[0].gap) < abs(raw.estimate) / 2:
+        return None
+    dataset, (column,) = comparison.dataset, adjusted.parts[0].columns
+    if column not in dataset.features or len(dataset.groups(column).cat.categories) > _MOST_STRATA:
+        return None
+    return rates.levels_of(dataset, lead.attribute, [lead.group, lead.reference], column)
 
 
 def _with_adjusted(found: list[Finding], comparison: Comparison) -> list[Finding]:
     """Each raw gap with what remains of it, and each gap among alike people as a finding of its own."""
-    within, contested = within_of(comparison.dataset, comparison.settings), getattr(comparison, "contested", None)
+    within, contested = within_of(comparison.dataset, comparison.settings), comparison.contested
     lines = [facts.raw_finding(line, comparison.explained, contested, within) for _, line in comparison.gaps.iterrows()]
     remains = {_topic(raw): raw.adjusted for raw in lines}
 

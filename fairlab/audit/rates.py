@@ -112,6 +112,20 @@ def overview_of(dataset: Dataset) -> pd.DataFrame:
     return described(pd.concat(parts, ignore_index=True), dataset, "")
 
 
+def levels_of(dataset: Dataset, attribute: str, groups: list[str], column: str) -> pd.DataFrame:
+    """Some groups inside each `level` of a column: their `rows`, what `share` of the group that is, and their `value`."""
+    grouping = next(
+        split for split in groupings(dataset, attribute not in dataset.spec.protected) if split.attribute == attribute
+    )
+    codes, parts = [grouping.groups.index(group) for group in groups], []
+    for level, rows in strata_of(dataset, column).members():
+        figures = measure(dataset, grouping, MEAN if dataset.spec.amount else RATE, rows).figures
+        columns = {"rows": figures.rows.astype(int), "share": figures.rows / grouping.sizes.clip(1)}
+        lines = pd.DataFrame({"group": grouping.groups, **columns, **figures.columns("value", "")}).iloc[codes]
+        parts.append(lines.assign(attribute=attribute, column=column, level=level))
+    return pd.concat(parts, ignore_index=True)
+
+
 def described(table: pd.DataFrame, dataset: Dataset, within: str) -> pd.DataFrame:
     """A table of groups with what its reader must know in `attrs`, and without an empty `within`."""
     table = table if within else table.drop(columns="within", errors="ignore")

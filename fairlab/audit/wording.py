@@ -154,7 +154,9 @@ class Phrases:
 
     def per_cent(self, one: Finding) -> str:
         """A gap in an amount as a share of the reference group's, where that means anything."""
-        if not (one.amount and one.reference_value > 0 and one.value >= 0) or self.words.outcome_is_logarithm:
+        if not (one.amount and one.reference_value > 0 and one.value >= 0):
+            return ""
+        if self.words.outcome_is_logarithm or self.words.spec.pool:  # A pool's amounts are usually ranks.
             return ""
         reach = 100 * (self._ends[1] - self._ends[0]) / one.reference_value / 4
         return f"{_not_zero(100 * abs(one.estimate) / one.reference_value, min(max(places_for(reach), 0), 1))}%"
@@ -188,6 +190,8 @@ def as_often(value: float, base: float) -> str:
     ratio = value / base if base > 0 else math.nan
     if ratio >= 1.45:
         return f"{_times(ratio)} as often"
+    if round(ratio, 2) == 0.5:
+        return "half as often"
     change = round(100 * abs(ratio - 1)) if math.isfinite(ratio) else 0
     return f"{change}% {'more' if ratio > 1 else 'less'} often" if 0 < change < 100 else ""
 
@@ -220,7 +224,7 @@ def _unsure(said: Phrases) -> str:
 def _levels(said: Phrases) -> str:
     """The two groups' own figures, which is the first line of a finding on outcomes."""
     one, words = said.one, said.words
-    within = f" within {words.columns(one.within)}" if one.within and one.kind != facts.COMPARABLE else ""
+    within = f" within each {words.columns(one.within)}" if one.within and one.kind != facts.COMPARABLE else ""
     if not one.amount:
         favourable = tells_favourable(one)
         rates = (rate if favourable else 1 - rate for rate in (one.value, one.reference_value))
@@ -260,7 +264,7 @@ def _impact(said: Phrases) -> Statement:
     ratio = one.value / one.reference_value if one.measure == RATE and one.reference_value > 0 else math.nan
     if one.verdict == GAP and round(ratio, 12) < FOUR_FIFTHS:
         basis.append(f"Their favourable rates' ratio, {min(ratio, 0.79):.2f}, is under the four-fifths rule of thumb.")
-    if math.isfinite(one.bound):
+    if math.isfinite(one.bound) and one.bound > 1.001 * max(one.high, -one.low):
         pairs = f"Between any two groups by {words.column(one.attribute)}"
         basis.append(f"{pairs}, the gap could be as large as {_upwards(said, one.bound)}.")
     if one.reason == facts.SPOILED:
@@ -284,11 +288,11 @@ def _stratified(said: Phrases, within: Finding) -> str:
     levels = said.words.columns(within.within)
     if math.isnan(within.low):
         return f"Too few share a level of {levels} to compare the two there."
-    return f"Within {levels}, the gap is {said.against(within.estimate)} {said.interval(within)}."
+    return f"Within each {levels}, the gap is {said.against(within.estimate)} {said.interval(within)}."
 
 
 def _alike(said: Phrases, adjusted: Finding) -> str:
-    same = f" with the same {said.words.columns(adjusted.within)}" if adjusted.within else ""
+    same = f" in the same {said.words.columns(adjusted.within)}" if adjusted.within else ""
     return f"alike {said.people}{same}"
 
 
@@ -323,7 +327,7 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
         )
         return _sentence(among, f"{said.bare(gap)} of {whole} {said.interval(adjusted)}")
     elif raw.verdict == GAP:
-        figure = f"the whole gap remains: {said.size(gap)}"
+        figure = f"the {'gap widens to' if gap > 1.2 * raw.estimate else 'whole gap remains:'} {said.size(gap)}"
     return _sentence(f"{among} {figure}{share} {said.interval(adjusted)}")
 
 
@@ -335,7 +339,9 @@ def _doubt(said: Phrases, adjusted: Finding) -> str:
     fewest = min(adjusted.rows, adjusted.reference_rows or adjusted.rows)
     if fewest < _FEW:
         return f"a group of {fewest:,} is too small to be sure"
-    return "the two overlap too little to be sure" if adjusted.reason == facts.POOR_OVERLAP else "that could be chance"
+    return (
+        "the groups overlap too little to be sure" if adjusted.reason == facts.POOR_OVERLAP else "that could be chance"
+    )
 
 
 def _clusters(said: Phrases) -> str:
@@ -356,11 +362,17 @@ def _spoiled(said: Phrases, one: Finding) -> str:
     return f"The caution on {said.words.columns(one.columns) or 'the table'} may hide a gap or fake one."
 
 
+def hangs_on(adjusted: Finding, without: Part) -> bool:
+    """Whether leaving out contested columns changes what is concluded, or moves the gap out of its interval."""
+    turns = (without.low * without.high > 0) != (adjusted.verdict == GAP)
+    return math.isfinite(without.gap) and (turns or not adjusted.low <= without.gap <= adjusted.high)
+
+
 def _robust(said: Phrases, adjusted: Finding) -> str:
     """The third line: on which ground the result hangs, or how strong a missing column would have to be."""
     words = said.words
     for part in adjusted.without:
-        if math.isfinite(part.gap) and said.bare(part.gap - adjusted.estimate) != said.bare(0):
+        if hangs_on(adjusted, part):
             grounds = "fair grounds. Without them" if part.columns[1:] else "a fair ground. Without it"
             gap = f"the gap is {said.against(part.gap)} {said.interval(part)}"
             return f"That takes {words.columns(part.columns)} as {grounds}, {gap}."
@@ -396,7 +408,7 @@ def strength(times: float) -> str:
 def _accounts(said: Phrases, adjusted: Finding) -> str:
     """The columns between the raw gap and the adjusted one, which are the defence."""
     parts, words, raw = adjusted.parts, said.words, said.one
-    if not parts:
+    if not parts or GAP not in (raw.verdict, adjusted.verdict):
         return ""
     if not (raw.kind == facts.IMPACT and raw.verdict == GAP and parts[0].gap > 0):
         return f"The two figures differ mainly because of {words.columns(part.columns[0] for part in parts)}."
@@ -404,7 +416,8 @@ def _accounts(said: Phrases, adjusted: Finding) -> str:
     size = said.size(first.gap)
     shares = [f"{size} {'go' if size.endswith('points') else 'goes'} with {words.columns(first.columns)}"]
     shares += [f"{said.bare(part.gap)} with {words.columns(part.columns)}" for part in others]
-    return f"Of the raw gap, {joined(shares)}."
+    over = ", which is more than all of it" if sum(part.gap for part in parts) > 1.03 * raw.estimate else ""
+    return f"Of the raw gap, {joined(shares)}{over}."
 
 
 def _comparable(said: Phrases) -> Statement:
@@ -412,7 +425,7 @@ def _comparable(said: Phrases) -> Statement:
     one = said.one
     if one.verdict != GAP:
         return Statement(_remains(said, one), robust=_robust(said, one))
-    same = f", with the same {said.words.columns(one.within)}" if one.within else ""
+    same = f", in the same {said.words.columns(one.within)}" if one.within else ""
     answer = f"{_differs(said)} for {said.who} than for {said.second} who are otherwise alike{same}"
     return Statement(_sentence(answer), _hidden_by(said), _accounts(said, one), _robust(said, one), _basis(said))
 
@@ -434,7 +447,7 @@ def _error_heading(measure: str) -> str:
 
 def _errors(said: Phrases) -> Statement:
     one, words = said.one, said.words
-    within = f" within {words.columns(one.within)}" if one.within else ""
+    within = f" within each {words.columns(one.within)}" if one.within else ""
     if one.measure == MEAN_ERROR:
         return _mean_errors(said)
     if one.measure == CALIBRATION:
@@ -442,7 +455,7 @@ def _errors(said: Phrases) -> Statement:
         return Statement(answer, f"So the score underrates {said.who}.", basis=_basis(said))
     truly = one.measure == FALSE_NEGATIVES
     answer = _two_rates(said, _error_heading(one.measure) + within, one.value, one.reference_value)
-    meaning = f"That is the share {words.outcome(not truly)} among those who were in truth {words.truth(truly)}."
+    meaning = f"That is out of those whose true outcome was {'' if truly else 'un'}favourable: {words.truth(truly)}."
     return Statement(answer, meaning, basis=_basis(said))
 
 
@@ -463,7 +476,7 @@ def _mean_errors(said: Phrases) -> Statement:
 def _subgroup(said: Phrases) -> Statement:
     one = said.one
     answer = f"{_differs(said)} for {said.who} than for alike others, among {said.people} with {one.where}"
-    usual = f"The gap elsewhere would give {said.against(one.usual)}."
+    usual = f"The group's overall gap would come to {said.against(one.usual)} there."
     flipped = one.measure == RATE and not tells_favourable(one)
     own, theirs = (1 - rate if flipped else rate for rate in (one.value, one.reference_value))
     raw = f"The raw figures there are {said.level(own)}, and {said.level(theirs)} for {said.whom}."
@@ -619,12 +632,12 @@ def subgroups_summary(found: list[Finding], tested: int, detectable: pd.DataFram
     )
 
 
-def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str) -> str:
+def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str, words: Words | None = None) -> str:
     """Whether one group's result holds under every metric of a `sensitivity` table."""
-    rows = of_group(table, attribute, group)
+    rows, who = of_group(table, attribute, group), (words or Words.of()).group(attribute, group)
     known = rows.dropna(subset="gap")
     if known.empty:
-        return f"For {named(attribute, group)} there is not enough data under any metric."
+        return f"For {who} there is not enough data under any metric."
     clear = known[known["p_value"] < LEVEL]
     if clear.empty:
         verdict = "it stands out from chance under none"
@@ -636,7 +649,7 @@ def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str) -> str:
         verdict = f"it stands out from chance under {len(clear)} of them, so the finding depends on the choice"
     amount = "relative" in table
     return (
-        f"For {named(attribute, group)} the gap runs from {figure(known['gap'].min(), amount)} to "
+        f"For {who} the gap runs from {figure(known['gap'].min(), amount)} to "
         f"{with_unit(known['gap'].max(), amount)} over {len(rows)} metrics; {verdict}."
     )
 

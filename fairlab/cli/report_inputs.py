@@ -151,7 +151,7 @@ def _repeated(arguments: Namespace, saved: Saved) -> Inputs:
         table, source = load_example(saved.source.name, **saved.source.options)[0], saved.source
     else:
         raise InputError(f"Name the FILE that the analysis was saved on: {saved.source.name}.")
-    return Inputs(source, saved.dataset(table), _choices(arguments, saved.choices), saved.guessed)
+    return Inputs(*saved.reopened(table, source), _choices(arguments, saved.choices), saved.guessed)
 
 
 def _table(

@@ -161,6 +161,8 @@ class Words:
             return _Name("", f"with no {name} recorded")
         if shown := self._range(column, text):
             return _Name("", f"aged {shown}" if name.lower() == "age" else f"with {name} {shown}")
+        if name.lower() == "age" and word.isdecimal():
+            return _Name("", f"aged {text}")
         if word in _SEXES or (word in _INITIALS and re.search("sex|gender", column, re.IGNORECASE)):
             return _in_group((_SEXES | _INITIALS)[word])
         if word in _ANSWERS:

@@ -1,21 +1,25 @@
 """The report's pictures: figures with their intervals, drawn in HTML, so that they print and need no script."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab.audit.facts import GAP, TOGETHER, Finding, Part
-from fairlab.audit.wording import Phrases
+from fairlab.audit.facts import COMPARABLE, GAP, TOGETHER, Finding, Part
+from fairlab.audit.findings import Findings
+from fairlab.audit.wording import Phrases, hangs_on
+from fairlab.data.groups import of_group
 from fairlab.data.labels import Words, capital, number, places_for
 from fairlab.report.html import TEMPLATES
 
-_MOST_PARTS = 8
 # Okabe and Ito's palette, which colour-blind readers can tell apart, followed by darker tones from Paul Tol's.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933", "#882255", "#555555"]
+_MOST_PARTS, _MOST_MARKS = 8, 4
+# The style sheet has the first few of the plots' colours, in their order.
+_COLOURS = 6
 
 
 class Line(NamedTuple):
@@ -112,7 +116,9 @@ def gaps_chart(found: Iterable[Finding], words: Words) -> Markup:
             tone = "adjusted" if adjusted.verdict == GAP else "unsure"
             lines.append(_line(said, capital(said.measure(adjusted)), adjusted, tone))
             lines += [
-                _line(said, f"Without {words.columns(part.columns, 2)}", part, "part") for part in adjusted.without
+                _line(said, f"Without {words.columns(part.columns, 2)}", part, "part")
+                for part in adjusted.without
+                if hangs_on(adjusted, part)
             ]
     return interval_chart(lines, gap_axis(words, shown[0].amount)) if shown else Markup()
 
@@ -136,19 +142,71 @@ def waterfall_chart(raw: Finding, explained: pd.DataFrame, words: Words) -> Mark
     return interval_chart(lines, gap_axis(words, raw.amount))
 
 
+def robustness_chart(found: Findings, one: Finding) -> Markup:
+    """The gap that would be left by a missing column as strong as each known one, the strongest first."""
+    adjusted, line, words = one.adjusted or one, found.line_of(one), found.words
+    if found.comparison is None or line is None or adjusted.kind != COMPARABLE or adjusted.verdict != GAP:
+        return Markup()
+    if (rows := of_group(found.comparison.strengths, line["attribute"], line["group"])).empty:
+        return Markup()
+    said, scale = Phrases(adjusted, words), (1 if adjusted.amount else 100) * np.sign(adjusted.estimate)
+    lines = [Line("Nothing missing", scale * adjusted.estimate, text=said.bare(adjusted.estimate), tone="adjusted")]
+    for mark in rows.nsmallest(_MOST_MARKS, "times").itertuples():
+        needed = "over 20×" if mark.times > 20 else f"{mark.times:.1f}×"
+        left = abs(scale * mark.gap_left)
+        lines.append(
+            Line(
+                f"As strong as {words.column(mark.column)}",
+                left,
+                text=f"{said.bare(mark.gap_left)}; erased at {needed}",
+                tone="unsure",
+            )
+        )
+    return interval_chart(
+        lines, "The least gap that one missing column would leave, and the multiple of its strength that erases it."
+    )
+
+
 def groups_chart(groups: pd.DataFrame, words: Words, most: int = 24) -> Markup:
     """Each group's rate or mean, from `overview_of`, for the `most` largest."""
-    amount, lines = words.spec.amount, []
-    present = groups[groups["rows"] > 0].nlargest(most, "rows").sort_index()
+    lines, present = [], groups[groups["rows"] > 0].nlargest(most, "rows").sort_index()
+    favourable = words.spec.amount or np.average(present["value"], weights=present["rows"]) <= 0.5
     for attribute, rows in present.groupby("attribute", sort=False):
-        lines.append(Line(capital(words.column(str(attribute)))))
-        for line in rows.itertuples():
-            level = words.amount(line.value, line.low, line.high) if amount else f"{line.value:.1%}"
-            # The interval of two or three amounts can be wider than all the rest of the chart.
-            ends = np.clip(
-                [line.low, line.high], min(2 * present["value"].min(), 0), max(2 * present["value"].max(), 0)
-            )
-            figures = (1 if amount else 100) * np.array([line.value, *ends])
-            lines.append(Line(words.value(line.attribute, line.group), *figures, text=f"{level} of {line.rows:,}"))  # type: ignore[misc]
-    axis = f"Mean {words.column(words.spec.outcome)}" if amount else f"{capital(words.outcome())}, in per cent"
-    return interval_chart(lines, f"{axis}, with its 95% interval and the number of people.")
+        lines += [Line(capital(words.column(str(attribute)))), *_levels(rows, groups, words, favourable)]
+    return interval_chart(lines, _levels_axis(words, favourable))
+
+
+def strata_chart(strata: pd.DataFrame, groups: pd.DataFrame, words: Words) -> Markup:
+    """Two groups inside each level of a column, with the share of each group that is there."""
+    lines, present = [], strata[strata["rows"] > 0]
+    favourable = words.spec.amount or np.average(present["value"], weights=present["rows"]) <= 0.5
+    for (column, level), rows in strata.groupby(["column", "level"], sort=False):
+        shares = (f"{line.share:.0%} of {words.group(line.attribute, line.group)}" for line in rows.itertuples())
+        lines.append(Line(f"{capital(words.condition(column, level))} holds {' and '.join(shares)}"))
+        lines += _levels(rows[rows["rows"] > 0], groups, words, favourable)
+    return interval_chart(lines, _levels_axis(words, favourable))
+
+
+def _levels(rows: pd.DataFrame, groups: pd.DataFrame, words: Words, favourable: bool) -> Iterator[Line]:
+    """A line for each group's own figure, in the group's colour."""
+    # The interval of two or three amounts can be wider than all the rest of the chart.
+    least, most = min(2 * groups["value"].min(), 0), max(2 * groups["value"].max(), rows["value"].max(), 0)
+    for line in rows.itertuples():
+        if words.spec.amount:
+            value, low, high = line.value, max(line.low, least), min(line.high, most)
+            text = words.amount(value, line.low, line.high)
+        else:
+            value, low, high = (100 * (rate if favourable else 1 - rate) for rate in (line.value, line.low, line.high))
+            text = f"{value:.1f}%"
+        order = groups.loc[groups["attribute"] == line.attribute, "group"].tolist()
+        tone = order.index(line.group) if line.group in order[:_COLOURS] else "raw"
+        yield Line(words.value(line.attribute, line.group), value, low, high, f"{text} of {line.rows:,}", tone)
+
+
+def _levels_axis(words: Words, favourable: bool) -> str:
+    what = (
+        f"Mean {words.column(words.spec.outcome)}"
+        if words.spec.amount
+        else f"{capital(words.outcome(favourable))}, in per cent"
+    )
+    return f"{what}, with its 95% interval and the number of people."

@@ -62,7 +62,7 @@ def judgements(found: Findings, metric: MetricSettings | None = None) -> dict[st
     kind = METRICS[(metric or MetricSettings()).name]
     lines = {
         "Outcome": _outcome(dataset),
-        "Truth": spec.truth and f"A favourable decision was the right one for those who were {words.truth()}.",
+        "Truth": spec.truth and f"A favourable decision was the right one for this true outcome: {words.truth()}.",
         "Groups": f"{capital('; '.join(against))}.",
         "People": dataset.account_text,
         "Compared within": within and f"The same {words.columns(within)}.",
@@ -208,13 +208,23 @@ def _compared(found: Findings) -> Iterable[Section]:
     if comparison is not None and len(comparison.gaps):
         yield Section("Among alike people", [html.note_html(notes.GAPS), tables.gaps_table(comparison.gaps, words)])
         for line in found.compared:
-            raw = facts.raw_finding(line, comparison.explained)
+            raw = facts.raw_finding(line, comparison.explained, within=comparison.adjuster.within)
             explained = of_group(comparison.explained, raw.attribute, raw.group)
             if raw.behind != raw.group:
                 raw, explained = raw.facing(raw.behind), explained.assign(gap=-explained["gap"])
+            pair = f"{words.group(raw.attribute, raw.group)} against {words.group(raw.attribute, raw.reference)}"
+            first = line is found.compared[0]
             if chart := charts.waterfall_chart(raw, explained, words):
-                heading = f"What accounts for the gap of {words.group(raw.attribute, raw.group)}"
-                yield Section(heading, [chart, html.note_html(notes.WATERFALL)])
+                yield Section(
+                    f"From raw to adjusted: {pair}", [chart, html.note_html(notes.WATERFALL if first else "")]
+                )
+            if first and found.strata is not None and found.groups is not None:
+                heading = f"Inside each level of {words.column(found.strata['column'].iloc[0])}"
+                yield Section(heading, [charts.strata_chart(found.strata, found.groups, words)])
+            if chart := charts.robustness_chart(found, raw):
+                yield Section(
+                    f"If a column is missing: {pair}", [chart, html.note_html(notes.ROBUSTNESS if first else "")]
+                )
     if (subgroups := found.subgroups) is not None:
         table = tables.subgroups_table(subgroups.table, words)
         yield Section(

@@ -93,9 +93,10 @@ def from_saved(
         upload = None
     elif saved.source.kind == "file" and upload is not None:
         table, source = read_file(*upload, saved.source.options)
+    source, dataset = saved.reopened(table, source)
     return {
         "source": source,
-        "dataset": saved.dataset(table),
+        "dataset": dataset,
         "upload": upload,
         "guessed": saved.guessed,
         "saved_pairs": saved.choices.pairs,

@@ -9,6 +9,7 @@ import pytest
 import fairlab
 from fairlab import Analysis, InputError, Pairs
 from fairlab.analysis.saved import from_json, is_saved, python_for
+from fairlab.analysis.source import read_file
 
 VERSION_1 = Path(__file__).with_name("analysis-v1.json")
 EXAMPLE = {"kind": "example", "name": "loans", "options": {"name": "x"}}
@@ -54,6 +55,18 @@ def test_a_cell_that_version_2_quoted_is_not_saved_again():
     guessed = from_json(json.dumps(saved).encode(), "a.json").guessed
     assert list(guessed) == [("type", "days")]
     assert "sick" not in repr(guessed)
+
+
+def test_a_file_that_an_older_version_misread_opens_with_a_caution(saved):
+    content = b"age,born,credit\n" + b"30,3/14/58,good\n20,3/15/99,bad\n" * 5
+    table, source = read_file("loans.csv", content, {})
+    saved["data"] |= {"kind": "file", "name": "loans.csv", "rows": 10}
+    saved |= {"spec": fairlab.Spec("credit", "good", ["age"]).to_dict(), "pairs": []}
+    old = from_json(json.dumps(saved).encode(), "a.json")
+    assert len(old.reopened(table, source)[0].cautions) == len(source.cautions) + 1
+    for other, where in [(replace(old, version=3), source), (old, replace(source, name="march.csv"))]:
+        with pytest.raises(InputError, match="saved on other data"):
+            other.reopened(table, where)
 
 
 def test_labels_and_the_note_are_saved(german, tmp_path):

@@ -1,6 +1,8 @@
 import html
 import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +10,11 @@ import pandas as pd
 import pytest
 
 import fairlab
+from fairlab.analysis.choices import Choices
+from fairlab.analysis.pipeline import Pipeline
+from fairlab.analysis.source import read_file
+from fairlab.audit.settings import AuditSettings
+from fairlab.data.dataset import prepare
 from fairlab.report.charts import Line, interval_chart
 from fairlab.report.document import judgements
 
@@ -122,3 +129,37 @@ def test_a_report_on_amounts_has_medians_and_quarters_and_its_rules_ask_for_a_cu
     page = written(analysis, tmp_path, include_rows=True)
     assert all(words in page for words in ("Median gap in per cent", "Highest quarter", "Case 1"))
     assert "cut-off" in analysis.figures()["omitted"]
+
+
+def test_what_the_reader_quoted_from_the_file_is_not_passed_on():
+    rows = "".join(f"{'ab'[at % 2]},{at * 7 % 23},{at % 3 > 0}\n" for at in range(80))
+    content = f"Notes on Ann's sick leave\n\ng,days,y\n{rows}a,off with flu,True\n".encode()
+    table, source = read_file("t.csv", content, {"types": {"days": "number"}})
+    assert all(secret in " ".join(source.notes) for secret in ("sick leave", "flu"))
+    choices = Choices(audit_settings=AuditSettings(sensitivity=False))
+    results = Pipeline(source, prepare(table, fairlab.Spec("y", True, ["g"])), choices)["results"]
+    shared = results.report() + json.dumps(results.figures())
+    assert "days" in json.dumps(results.figures()["cautions"])
+    assert not re.search(r"sick leave|\bflu\b", shared)
+
+
+def test_a_first_finding_and_its_report_load_neither_torch_nor_plots(tmp_path):
+    script = (
+        "import sys, fairlab; table, spec = fairlab.load_example('german'); fairlab.findings(table, spec).summary;"
+        "fairlab.Analysis(table, spec, audit={'sensitivity': False}).report(sys.argv[1]); print(*sys.modules)"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", script, tmp_path / "r.html"], capture_output=True, text=True, check=True
+    )
+    assert {"torch", "bokeh", "holoviews", "panel"}.isdisjoint(run.stdout.split())
+
+
+def test_where_groups_lie_differently_across_levels_those_are_shown(tmp_path):
+    cells = {("m", "easy"): (160, 200), ("f", "easy"): (16, 20), ("m", "hard"): (4, 20), ("f", "hard"): (40, 200)}
+    rows = [(*key, at < hits) for key, (hits, people) in cells.items() for at in range(people)]
+    table = pd.concat([pd.DataFrame(rows, columns=["sex", "office", "hired"])] * 5, ignore_index=True)
+    analysis = fairlab.Analysis(table, fairlab.Spec("hired", True, ["sex"]), audit={"sensitivity": False})
+    strata = analysis.findings.strata.set_index(["group", "level"])
+    assert strata["value"].to_dict() == pytest.approx({key: hits / people for key, (hits, people) in cells.items()})
+    assert strata.loc[("f", "hard"), "share"] == pytest.approx(200 / 220)
+    assert "holds 91% of women and 9% of men" in written(analysis, tmp_path)

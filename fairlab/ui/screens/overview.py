@@ -6,7 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from fairlab._utils.frames import counted
-from fairlab.audit.facts import COMPARABLE, SUBGROUP, Finding
+from fairlab.audit.facts import COMPARABLE, IMPACT, SUBGROUP, Finding
 from fairlab.audit.findings import Findings
 from fairlab.report import charts
 from fairlab.report.document import judgements
@@ -19,7 +19,7 @@ from fairlab.ui.state import State
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, button, column
 
-_MOST_CAUTIONS = 4
+_MOST_CAUTIONS, _MOST_GROUPS = 4, 12
 _PICTURE = Markup('<div class="heading">{}</div><div class="large">{}</div>')
 
 
@@ -66,9 +66,9 @@ class FindingsView(View):
         content = (
             self._lead,
             *rest,
-            beside((520, [self._gaps]), (420, [self._robustness])),
-            self._cautions,
-            beside((520, [self._others]), (420, [self._strata, self._groups])),
+            beside(
+                (480, [self._gaps, self._cautions, self._others, self._strata]), (440, [self._robustness, self._groups])
+            ),
         )
         return self._follow(self._first or self._job, lambda _: self._draw(), *content)
 
@@ -94,10 +94,21 @@ class FindingsView(View):
         self._picture(found, lead)
 
     def _picture(self, found: Findings, lead: Finding) -> None:
+        words, groups, strata = found.words, found.groups, found.strata
+        robustness = charts.robustness_chart(found, lead)
+        levels = "" if groups is None else charts.groups_chart(groups, words, _MOST_GROUPS)
+        # What stands beside the gap is what it hangs on: a missing column, or else the groups' own figures.
         pictures = {
-            self._gaps: ("The gap", charts.gaps_chart([lead], found.words)),
-            self._groups: ("How each group fared", charts.groups_chart(found.groups, found.words, 12)),
+            self._gaps: ("The gap", charts.gaps_chart([lead], words)),
+            self._robustness: ("If a column is missing", robustness)
+            if robustness
+            else ("How each group fared", levels),
+            self._groups: ("How each group fared", robustness and levels),
+            self._strata: ("", ""),
         }
+        if strata is not None and groups is not None:
+            heading = f"Inside each level of {words.column(strata['column'].iloc[0])}"
+            pictures[self._strata] = (heading, charts.strata_chart(strata, groups, words))
         for pane, (heading, chart) in pictures.items():
             pane.say(chart and _PICTURE.format(heading, chart))
 
@@ -116,10 +127,10 @@ class FindingsView(View):
         assert found.dataset is not None
         protected = one.attribute in found.dataset.spec.protected
         reference = found.dataset.reference(one.attribute) if protected else None
-        if one.kind != COMPARABLE and (one.kind != "impact" or reference not in (one.group, one.reference)):
+        if one.kind != COMPARABLE and (one.kind != IMPACT or reference not in (one.group, one.reference)):
             return self._link("See the figures", "Audit", "Rates and errors", quiet=True)
-        compared = [line["group"] for line in found.compared if {*line[["group", "reference"]]} == {one.group, one.reference}]
-        group = compared[0] if compared else one.reference if one.group == reference else one.group
+        line = found.line_of(one)
+        group = (one.reference if one.group == reference else one.group) if line is None else line["group"]
         before = partial(self._state.remember, audit_group=(one.attribute, group))
         return self._link("See what accounts for it", "Audit", "Comparable people", before=before, quiet=True)
 
