@@ -12,8 +12,6 @@ from fairlab.cli import main
 from fairlab.ui import OverviewScreen, Workbench
 from fairlab.ui.widgets import Text
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
-
 
 def words(markup):
     return html.unescape(re.sub(r"<[^>]+>", "", markup))
@@ -32,7 +30,7 @@ def test_the_same_figures_and_cautions_everywhere(tmp_path, monkeypatch, capsys)
     analysis = fairlab.Analysis.load("saved.json", table)
     figures = analysis.figures(appendix=False)
     assert figures["findings"]
-    assert any("'interest'" in caution for caution in figures["cautions"])
+    assert list(figures["left_out"]) == ["interest"]
     assert (shown.summary, shown.cautions) == (figures["finding"], figures["cautions"])
     assert bench.comparison.gaps["gap"].tolist() == pytest.approx([line["gap"] for line in figures["gaps"]])
     assert bench._state.jobs["results"].result().figures() == figures
@@ -43,11 +41,12 @@ def test_the_same_figures_and_cautions_everywhere(tmp_path, monkeypatch, capsys)
     places = [words((tmp_path / name).read_text(encoding="utf-8")) for name in ("report.html", "python.html")]
     screen = OverviewScreen(bench).__panel__()
     places += ["".join(capsys.readouterr()), words("".join(text.object for text in screen.select(Text)))]
-    leading = [
-        line for one in figures["findings"] if one["leads"] for line in [one["text"], *one["detail"].splitlines()]
-    ]
+    leading = [line for one in figures["leading"] for line in one["lines"]]
+    assert fairlab.findings(table, spec).summary == shown.summary
     for place in places:
-        assert [sentence for sentence in leading + figures["cautions"] if sentence not in place] == []
+        assert [
+            sentence for sentence in [*leading, *figures["cautions"], shown.left_out] if sentence not in place
+        ] == []
 
 
 def test_the_report_screen_computes_nothing_twice():

@@ -119,4 +119,6 @@ class Pipeline(Graph):
         inputs |= {"own_models": {}, "scored": score_columns(known.get("own_models", {}), choices.own_scores)}
         if choices.metric_settings == MetricSettings() and "metric" not in known:
             inputs["alike"] = None  # The default metric accepts every ground, so the gaps need not wait for its fit.
+        if not choices.audit_settings.sensitivity:
+            inputs["sensitivity"] = None
         super().__init__(STEPS, {**inputs, **vars(choices), "teaching": choices.pairs, **known}, announce)

@@ -27,8 +27,8 @@ from fairlab.results import Caution
 FORMAT = "fairlab analysis"
 VERSION = 3
 _READ_OTHERWISE = Caution(
-    "The table differs from the one that this analysis was saved on. Either fairlab now reads the file more exactly, or "
-    "the file has changed. If its rows have changed places, the saved pairs name other people.",
+    "The table differs from the one that this analysis was saved on. Either fairlab now reads the file more exactly, "
+    "or the file has changed. If its rows have changed places, the saved pairs name other people.",
     "reading",
 )
 

@@ -113,7 +113,7 @@ def overview_of(dataset: Dataset) -> pd.DataFrame:
 
 
 def levels_of(dataset: Dataset, attribute: str, groups: list[str], column: str) -> pd.DataFrame:
-    """Some groups inside each `level` of a column: their `rows`, what `share` of the group that is, and their `value`."""
+    """Some groups inside each `level` of a column: their `rows`, the `share` of them that is, and their `value`."""
     grouping = next(
         split for split in groupings(dataset, attribute not in dataset.spec.protected) if split.attribute == attribute
     )

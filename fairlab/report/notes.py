@@ -14,8 +14,9 @@ RANKINGS = (
 )
 RATES = "A positive gap is a disadvantage against the reference group. Brackets hold 95% intervals."
 ERRORS = (
-    "Errors are measured against the true outcome ({truth}). A positive gap is a disadvantage: more wrongly denied, fewer wrongly "
-    "granted, or a higher bar. Where the groups' true rates differ, no decision can even out all of these at once."
+    "Errors are measured against the true outcome ({truth}). A positive gap is a disadvantage: more wrongly "
+    "denied, fewer wrongly granted, or a higher bar. Where the groups' true rates differ, no decision can even out all "
+    "of these at once."
 )
 GAPS = (
     "A positive gap is a disadvantage against the reference group. Among alike people, the 95% interval and the "

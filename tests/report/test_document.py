@@ -48,7 +48,7 @@ def test_rows_appear_only_on_request(loans, tmp_path):
 
 @pytest.mark.parametrize("groups", ["aabb", "aaaa"])
 def test_a_tiny_table_reads_not_enough_data(tmp_path, groups):
-    table = pd.DataFrame({"x": [1, 2, 3, 4], "g": list(groups), "y": ["no", "yes", "no", "yes"]})
+    table = pd.DataFrame({"x": [1.5, 2.5, 3.5, 4.5], "g": list(groups), "y": ["no", "yes", "no", "yes"]})
     analysis = fairlab.Analysis(table, fairlab.Spec("y", "yes", ["g"]))
     assert "not enough data" in analysis.figures()["finding"]
     assert analysis.figures()["rules"] is None
