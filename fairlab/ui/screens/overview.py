@@ -8,9 +8,10 @@ from markupsafe import Markup
 from fairlab._utils.frames import counted
 from fairlab.audit.facts import COMPARABLE, IMPACT, SUBGROUP, Finding
 from fairlab.audit.findings import Findings
+from fairlab.audit.tables import rankings_table
 from fairlab.report import charts
 from fairlab.report.document import judgements
-from fairlab.report.html import cautions_html, folded_html, list_html, note_html, statement_html
+from fairlab.report.html import cautions_html, folded_html, list_html, note_html, statement_html, table_html
 from fairlab.results import Caution
 from fairlab.ui.jobs import Job
 from fairlab.ui.screen import Screen
@@ -109,6 +110,9 @@ class FindingsView(View):
         if strata is not None and groups is not None:
             heading = f"Inside each level of {words.column(strata['column'].iloc[0])}"
             pictures[self._strata] = (heading, charts.strata_chart(strata, groups, words))
+        if found.rankings is not None:  # Raw figures would go by the sizes of the pools.
+            shares = ("Each group's share, against chance", table_html(rankings_table(found.rankings, words)))
+            pictures[self._groups if robustness else self._robustness] = shares
         for pane, (heading, chart) in pictures.items():
             pane.say(chart and _PICTURE.format(heading, chart))
 
