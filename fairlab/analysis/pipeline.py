@@ -76,7 +76,8 @@ STEPS = {
         loads=("torch", "fairlab.metrics.metric"),
     ),
     "split": _on_torch("Setting rows aside", "models.evaluation:split_rows", ("dataset", "scored")),
-    "study": _on_torch("Mining rules", "models.study:RuleStudy", ("split", "mining", "device")),
+    "rule_split": _on_torch("Setting rows aside", "models.study:split_for_rules", ("dataset", "scored"), ("split",)),
+    "study": _on_torch("Mining rules", "models.study:RuleStudy", ("rule_split", "mining", "device")),
     "rules": _on_torch("Filtering rules", "models.study:RuleStudy.at", ("study", "thresholds")),
     "curve": _on_torch("Tracing the trade-off", "models.study:RuleStudy.curve", ("study",)),
     "scorecard": _on_torch(

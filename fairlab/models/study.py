@@ -1,5 +1,6 @@
 """Rules mined once from a table, to be filtered, compared and explained without further fitting."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,10 +11,12 @@ import torch
 
 from fairlab._utils.devices import Device, resolve_device
 from fairlab._utils.frames import counted
+from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.spec import MEDIAN
 from fairlab.errors import hushed
 from fairlab.io.writing import to_csv
 from fairlab.mining.lattice import SearchTooLarge
-from fairlab.models.evaluation import Evaluation, Fitted, HeldOut, Split, model_bins, table_cautions
+from fairlab.models.evaluation import Evaluation, Fitted, HeldOut, Split, model_bins, split_rows, table_cautions
 from fairlab.models.tradeoff import CURRENT, UNFILTERED, Curve, trace_curve
 from fairlab.results import Caution
 from fairlab.rules.daar import DAAR
@@ -23,6 +26,15 @@ from fairlab.rules.settings import MiningSettings, Thresholds
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 
 KEPT = "Kept rules"
+
+
+def split_for_rules(dataset: Dataset, unread: Collection[str], shared: Split | BaseException) -> Split:
+    """The rows that all models share. A rule needs a yes or no, so an amount with no cut-off is cut at its median."""
+    if not dataset.has_favourable:
+        return split_rows(prepare(dataset.table, replace(dataset.spec, cutoff=MEDIAN), ask=False), unread)
+    if isinstance(shared, BaseException):
+        raise shared
+    return shared
 
 
 class RuleStudy:

@@ -90,7 +90,7 @@ def test_or_it_is_refused(seen, new, protected):
         binning.places(clean_column(pd.Series(new, name="answer")))
 
 
-@pytest.mark.parametrize("model", [DAAR(["sex"]), Scorecard(["sex"], max_rules=3)], ids=type)
+@pytest.mark.parametrize("model", [DAAR(["sex"]), Scorecard(["sex"], max_rules=3, max_ds=0.3)], ids=type)
 def test_models_deny_more_defaults_than_they_saw_however_the_rows_come(model):
     random = np.random.default_rng(0)
     X = pd.DataFrame({"sex": random.choice(["F", "M"], 400), "defaults": random.choice(4, 400)})

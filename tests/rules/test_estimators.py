@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fairlab import DAAR, InputError, Scorecard, discrimination_score
+from fairlab.errors import hushed
 
 # scikit-learn's checks and fairlearn's reweighted labels are often noise, from which no useful model comes.
 pytestmark = pytest.mark.filterwarnings("ignore:.*nearly constant:fairlab.FairlabWarning")
@@ -57,7 +58,10 @@ def test_fractional_weights_give_weighted_measures(people, device):
 def test_a_card_keeps_its_limit_under_the_weights(people, device):
     X, y = people
     weights = np.where((X["sex"] == "m") == (X["skill"] > 50), 2.5, 0.7)
-    granted = Scorecard(["sex"], max_ds=0.1, device=device).fit(X, y, sample_weight=weights).predict(X)
+    # Under these weights men have most of the skill, so only a card whose rules may offset one another is even.
+    with hushed():
+        card = Scorecard(["sex"], max_ds=0.1, monotone=False, device=device).fit(X, y, sample_weight=weights)
+    granted = card.predict(X)
     assert 0.1 < granted.mean() < 0.9
     assert demographic_parity_difference(y, granted, sensitive_features=X["sex"], sample_weight=weights) <= 0.1
 
@@ -77,6 +81,11 @@ def test_fairlearns_reductions_make_them_even(people, model):
     answers = mixed.fit(features, y, sensitive_features=sex).predict(features, random_state=0)
     assert discrimination_score(answers, sex) < 0.1
     assert (answers == y).mean() > 0.65
+
+
+def test_fairlearns_grid_search_makes_daar_even(people):
+    (X, y), model = people, DAAR(max_length=3, min_confidence=0.5)
+    features, sex = X.drop(columns="sex"), X["sex"]
     best = GridSearch(model, DemographicParity(), grid_size=7, grid_limit=1).fit(features, y, sensitive_features=sex)
     assert discrimination_score(best.predict(features), sex) < 0.15
 
