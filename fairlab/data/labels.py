@@ -79,6 +79,14 @@ class Words:
             return f"{name} recorded" if negated else f"no {name} recorded"
         return f"{name} {'other than ' if negated else ''}{self._quoted(column, text)}"
 
+    def clause(self, column: str, value: Any, negated: bool = False) -> str:
+        """A `condition` that can follow "if": "age is 38 to 48", "no income is recorded"."""
+        name, text = self.column(column), label(value)
+        given = self.spec.value_label(column, text)
+        if text == MISSING and not given:
+            return f"{name} is recorded" if negated else f"no {name} is recorded"
+        return f"{name} is {'not ' if negated else ''}{f'“{given}”' if given else self._quoted(column, text)}"
+
     def group(self, attribute: str, group: Any, people: str = "people") -> str:
         """The people of a group or a crossing: "Black applicants", "women aged 25 or under", "the Asian group"."""
         if group == OTHERS:

@@ -83,9 +83,9 @@ class Items(Migrated):
 
     @cached_property
     def names(self) -> list[str]:
-        """Each item as a condition: "sex = Female" and "age ≤ 25", or with `words` "age 25 or under"."""
+        """Each item as a condition: "sex = Female" and "age ≤ 25", or with `words` "age is 25 or under"."""
         if self.words is not None:
-            return [self.words.condition(*pair) for pair in self.pairs]
+            return [self.words.clause(*pair) for pair in self.pairs]
         return [
             f"{name} {level}" if place < binning.n_ranges else f"{name} = {level}"
             for name, binning in self.binnings.items()
@@ -124,7 +124,7 @@ class Items(Migrated):
         return pd.Series(pc.binary_join_element_wise(*parts, joiner, null_handling="skip"), dtype="str")
 
     def parts(self, condition: "Condition") -> tuple[str, str, bool]:
-        """A condition's column, its level or threshold ("≤ 25") and whether it is negated, for `Words.condition`."""
+        """A condition's column, its level or threshold ("≤ 25") and whether it is negated, for `Words.clause`."""
         name = self.pairs[condition.items.start][0]
         return (
             name,

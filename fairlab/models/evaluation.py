@@ -19,7 +19,6 @@ from fairlab._utils.frames import (
     distinct_names,
     kind_of,
     label,
-    listing,
     named_frame,
 )
 from fairlab.data.dataset import Dataset
@@ -400,7 +399,8 @@ class Fitted(Generic[Model]):
     @property
     def table(self) -> pd.DataFrame:
         """`figures` for display."""
-        return figures_table(self.figures)
+        figures, words = self.figures, self.split.train.words
+        return figures_table(figures.assign(attribute=figures["attribute"].map(words.column)))
 
     @property
     def note(self) -> str:
@@ -409,21 +409,6 @@ class Fitted(Generic[Model]):
 
     def _performance(self) -> str:
         raise NotImplementedError
-
-    def _small_groups_caution(self) -> list[str]:
-        small = self.final.small_groups
-        text = f"DS and the worst gap say nothing about {listing(small, 8)}: each has under {MIN_ROWS} held-out rows."
-        return [text] if small and len(self.final.rows) >= MIN_ROWS else []
-
-    def _constant_caution(self, remedy: str) -> list[str]:
-        if (found := self.final.constant) is None:
-            return []
-        side, rows = found[0], self.final.rows
-        due = rows.mass @ (rows.truth == side) / rows.mass.sum()
-        return [
-            f"Nearly constant: {found[1]:.0%} of people get {label(rows.sides.answers[side])!r}, though {due:.0%} had "
-            f"that outcome, so a low DS says little. {remedy}."
-        ]
 
 
 def table_cautions(split: Split) -> list[str]:

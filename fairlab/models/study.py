@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from fairlab._utils.devices import Device, resolve_device
-from fairlab._utils.frames import counted
+from fairlab._utils.frames import counted, name_some
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import MEDIAN
 from fairlab.errors import hushed
@@ -56,8 +56,10 @@ class RuleStudy:
             self.cautions.append(Caution(text, "shortened", conditions=length - 1))
         train, plain = split.train, self.model.rulebook_
         self._granting = list(plain.classes).index(split.sides.answers[1])
-        answers = [train.words.outcome(number == self._granting) for number in range(2)]
-        self.book = Rulebook(plain.rules, replace(plain.items, words=train.words), np.array(answers, object), answers)
+        sides = [number == self._granting for number in range(2)]
+        consequences = np.array([_consequence(train, side) for side in sides], dtype=object)
+        answers = [train.words.outcome(side) for side in sides]
+        self.book = Rulebook(plain.rules, replace(plain.items, words=train.words), consequences, answers)
         parts = split.choosing, split.final
         self._indexed = {rows: IndexedRows(plain.rules, self.codes(rows.dataset.frame)) for rows in parts}
         self.unfiltered = self.vote(split.final, UNFILTERED, plain.rules.kept(None, None))
@@ -97,6 +99,12 @@ class RuleStudy:
         decided = self._indexed[rows].decide(kept)
         granted = decided.labels.numpy() == self._granting
         return Evaluation(rows, name, granted, decided.fallback.numpy(), decided.unmatched.numpy())
+
+
+def _consequence(dataset: Dataset, favourable: bool) -> str:
+    """One side of the outcome, to follow "then": "denied", or "income is “>50K”"."""
+    text, name = dataset.words.outcome(favourable), dataset.words.column(dataset.spec.outcome)
+    return f"{name} is{text[len(name) :]}" if text.startswith(f"{name} ") else text
 
 
 def _mine(split: Split, mining: MiningSettings, device: Device) -> DAAR:
@@ -160,7 +168,7 @@ class RuleResult(Fitted[DAAR]):
 
     @property
     def cautions(self) -> list[Caution]:
-        return [*self.study.cautions, *self._own_cautions(), *self._small_groups_caution()]
+        return [*self.study.cautions, *self._own_cautions(), *self._small_groups()]
 
     def decided_by(self, threshold: str) -> np.ndarray:
         """The rules that the other threshold lets through, so that "max_dci" or "max_proxy" decides on them."""
@@ -218,18 +226,46 @@ class RuleResult(Fitted[DAAR]):
         )
         return [Caution(text, "constant", share=share, due=due)]
 
+    def _small_groups(self) -> list[Caution]:
+        rows = self.final.rows
+        small = [
+            rows.dataset.words.group(attribute, group)
+            for attribute, groups in rows.groups.items()
+            for group, size in groups.value_counts().items()
+            if size < MIN_ROWS
+        ]
+        text = f"Too few held-out rows (under {MIN_ROWS}) for DS or the worst gap: {name_some(small, 6)}."
+        return [Caution(text, "small_groups", groups=small)] if small and len(rows) >= MIN_ROWS else []
+
     def _performance(self) -> str:
-        """Accuracy, and DS by the attribute on which the kept rules are least even."""
+        """What the filter does to accuracy, and to DS by the attribute on which the kept rules are least even."""
         before, now = ({key: ends[0] for key, ends in part.estimates.items()} for part in (self.baseline, self.final))
-        known = [name for name in self.final.rows.groups if not np.isnan(now["DS", name])]
-        shown = {"accuracy": (("Accuracy", ""), ".1%")}
-        if known:
+        rows = self.final.rows
+        # The rules weigh both outcomes equally. Where one is rare, plain accuracy hides what they achieve.
+        share = np.average(rows.truth, weights=rows.mass)
+        measure = "Accuracy" if before["Accuracy", ""] > max(share, 1 - share) else "Balanced accuracy"
+        measure = "Accuracy" if np.isnan(now[measure, ""]) else measure
+        shown = {measure.lower(): ((measure, ""), ".1%")}
+        if known := [name for name in rows.groups if not np.isnan(now["DS", name])]:
             attribute = max(known, key=lambda name: now["DS", name])
-            shown = {f"DS by {self.split.train.words.column(attribute)}": (("DS", attribute), ".3f"), **shown}
-        if self.kept.all():
-            return f"On held-out rows {' and '.join(f'{n} is {now[key]:{form}}' for n, (key, form) in shown.items())}."
+            shown = {f"DS by {rows.dataset.words.column(attribute)}": (("DS", attribute), ".3f"), **shown}
+        if (self.final.granted == self.baseline.granted).all():
+            figures = " and ".join(f"{name} is {now[key]:{form}}" for name, (key, form) in shown.items())
+            return f"{self._why_no_change()}On held-out rows {figures}."
         moves = (f"{name} from {before[key]:{form}} to {now[key]:{form}}" for name, (key, form) in shown.items())
         text = f"Dropping the others takes {' and '.join(moves)}"
         ends = ((before[key], *self.final.estimates[key][1:]) for key, _ in shown.values())
         slight = all(low <= old <= high for old, low, high in ends)
-        return f"{text}, within the uncertainty of {len(self.final.rows):,} held-out rows." if slight else f"{text}."
+        return f"{text}, within the uncertainty of {len(rows):,} held-out rows." if slight else f"{text}."
+
+    def _why_no_change(self) -> str:
+        if not self.kept.all():
+            return "Dropping the others changes nobody's answer. "
+        if not (self.final.rows.groups and len(self.kept)):
+            return ""
+        highest = float(self.study.book.rules.dci.max())
+        return (
+            f"The highest DCI is {highest:.3f}. "
+            if highest
+            else "None has a DCI above 0, so only the proxy score can drop one. "
+        )

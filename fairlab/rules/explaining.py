@@ -154,9 +154,10 @@ class Rulebook:
         """Why a row of `table` was kept or dropped."""
         row = self.table(max_dci, max_proxy).loc[number]
         dci_rates, proxy_rates = self._dci_rates(number), self._proxy_rates(number)
+        consequence = row["label"] if self.items.words else self.answers[self.rules.labels[number]]
         verdict = "Kept" if row["kept"] else f"Dropped ({row['reason']})"
         sentences = [
-            f"{verdict}: if {row['rule']}, then {self.answers[self.rules.labels[number]]}.",
+            f"{verdict}: if {row['rule']}, then {consequence}.",
             f"It matches {counted(row['rows'], 'training row')}, and {row['hits']:,} of them have that outcome.",
         ]
         if dci_rates.empty:
@@ -164,7 +165,7 @@ class Rulebook:
         else:
             inside, outside = (f"{rate:.1%}" for rate in dci_rates["rate"].fillna(dci_rates["rate"].iloc[0]))
             sentences.append(
-                f"Its DCI is {row['dci']:.3f}{_limit(max_dci)}: {inside} of rows with {dci_rates['group'].iloc[0]} "
+                f"Its DCI is {row['dci']:.3f}{_limit(max_dci)}: {inside} of rows where {dci_rates['group'].iloc[0]} "
                 f"have that outcome, against {outside} of the others."
             )
         if proxy_rates["proxy"].notna().any():
@@ -172,7 +173,7 @@ class Rulebook:
             group = self.items.names[self.rules.group_items[worst.name]]
             sentences.append(
                 f"Its proxy score is {row['proxy']:.3f}{_limit(max_proxy)}: it fires for {worst['rate']:.1%} of rows "
-                f"with {group}, against {worst['others_rate']:.1%} of the others."
+                f"where {group}, against {worst['others_rate']:.1%} of the others."
             )
         if self.small_groups:
             sentences.append(small_groups_caution(self.small_groups))

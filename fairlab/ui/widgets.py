@@ -304,6 +304,14 @@ class Grid(pn.viewable.Viewer):
         """What is being searched for. A new search clears the selection."""
         return self._search.value
 
+    @property
+    def matching(self) -> pd.Index:
+        """The ids of the rows that the search lets through, on all pages."""
+        return self._ids[self._table.value.index]
+
+    def clear_search(self) -> None:
+        self._search.value = ""
+
     def clear_selection(self) -> None:
         self._table.selection = []
 

@@ -13,7 +13,7 @@ def test_a_move_of_a_threshold_shows_the_rules_that_it_changed(german):
     page = german.page
     german.tab("Rules")
     expect(german.lead).to_contain_text("rules for credit are kept")
-    before, rung = kept(german), page.locator(".rung", has_text="age ≤ 25 → bad")
+    before, rung = kept(german), page.locator(".rung", has_text="age is 25 or under → credit is “bad”")
     expect(rung).to_contain_text("dropped")
 
     page.get_by_role("button", name="Keep more").first.click()

@@ -188,7 +188,7 @@ def test_each_rung_of_the_dci_ladder_has_its_conditions_dci_and_rules(study):
     rules, ladder, train = study.model.rules_, study.ladders["max_dci"], study.split.train
     minority, refused = train.frame["ethnicity"] == "minority", ~train.favourable
     p, q = refused[minority].mean(), refused[~minority].mean()
-    on = ladder.rungs == "ethnicity “minority” → refused"
+    on = ladder.rungs == "ethnicity is “minority” → refused"
     assert on.any()
     assert ladder.scores[on] == pytest.approx(abs(p - q) / (p + q))
     assert rules["rule"][on].str.contains("ethnicity = minority").all()
@@ -200,7 +200,7 @@ def test_each_rung_of_the_dci_ladder_has_its_conditions_dci_and_rules(study):
 def test_a_rule_stands_beside_the_most_uneven_of_its_conditions(study):
     rules, rungs = study.book.text, study.ladders["max_proxy"].rungs
     assert ((rungs == "Any protected condition") == rules.str.contains("ethnicity|sex")).all()
-    assert rungs.categories[1].startswith("postcode “")
+    assert rungs.categories[1].startswith("postcode is “")
     assert rules[rungs == rungs.categories[1]].str.contains(rungs.categories[1]).all()
 
 

@@ -178,7 +178,7 @@ def test_a_rule_is_explained_with_the_rates_behind_it(incidents):
     model = DAAR(["manager"], max_length=2).fit(*incidents)
     bridge, manager = model.explain_rule(0), model.explain_rule(1)
     assert manager.dci_rates[["hits", "rows"]].to_numpy().tolist() == [[76, 100], [447, 1000]]
-    assert "76.0% of rows with manager = A have that outcome, against 44.7%" in manager.summary
+    assert "76.0% of rows where manager = A have that outcome, against 44.7%" in manager.summary
     assert bridge.dci_rates.empty
     assert bridge.proxy_rates[["group", "rate", "others_rate"]].to_numpy().tolist() == [
         ["A", 0, 0.1],

@@ -12,7 +12,7 @@ from fairlab import DAAR, InputError, Scorecard, discrimination_score
 from fairlab.errors import hushed
 
 # scikit-learn's checks and fairlearn's reweighted labels are often noise, from which no useful model comes.
-pytestmark = pytest.mark.filterwarnings("ignore:.*nearly constant:fairlab.FairlabWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(nearly constant|commonest answer):fairlab.FairlabWarning")
 
 # Here sex decides most outcomes, so under a limit of 0.05 the card is empty, and two empty cards are equal whatever the
 # weights did. The limit is a setting here and no bound: test_a_card_keeps_its_limit_under_the_weights checks one.

@@ -1,6 +1,7 @@
 """What the Rules screen and the scorecard's view say, without a browser."""
 
 import html
+import io
 import re
 
 import numpy as np
@@ -13,6 +14,7 @@ from fairlab.rules.settings import ScorecardSettings, Thresholds
 from fairlab.ui import RulesScreen
 from fairlab.ui.screens.models.card import CardView
 from fairlab.ui.screens.rules import thresholds
+from fairlab.ui.screens.rules.tables import GroupsView, PeopleView, TableView
 from fairlab.ui.screens.rules.thresholds import ThresholdsView
 from fairlab.ui.state import State
 
@@ -37,6 +39,52 @@ def test_plain_confidence_stands_beside_the_counts_behind_it(screen):
     assert abs(rule["confidence"] - rule["hits"] / rule["rows"]) > 0.1
     expected = f"confidence {rule['hits'] / rule['rows']:.1%} ({rule['hits']} of {rule['rows']}), weighted "
     assert f"{expected}{rule['confidence']:.1%}" in words(ThresholdsView(screen._state))
+
+
+def on_screen_and_in_file(view, search=""):
+    layout = view.__panel__()
+    layout.select(pn.widgets.TextInput)[0].value = search
+    table, (save,) = layout.select(pn.widgets.Tabulator)[0], layout.select(pn.widgets.FileDownload)
+    content = save.callback().read()
+    saved = pd.read_csv(io.StringIO(content if isinstance(content, str) else content.decode("utf-8-sig")))
+    headings = {field: html.unescape(re.sub("<.*?>", "", title)) for field, title in table.titles.items()}
+    return table.value.rename(columns=headings), saved
+
+
+@pytest.mark.parametrize("search", ["", "dropped"])
+def test_the_file_of_rules_holds_what_the_screen_shows(screen, search):
+    shown, saved = on_screen_and_in_file(TableView(screen._state), search)
+    assert 0 < len(saved) <= len(screen.model.rules_) - bool(search)
+    assert saved[["rule", "label"]].to_numpy().tolist() == shown[["If", "Then"]].to_numpy().tolist()
+    np.testing.assert_allclose(saved["confidence"], saved["hits"] / saved["rows"])
+    for name, heading in {"confidence": "Confidence", "weighted_confidence": "Weighted confidence"}.items():
+        np.testing.assert_allclose(saved[name], shown[heading], atol=5e-4)
+
+
+def test_the_file_of_people_holds_what_the_screen_shows(screen):
+    shown, saved = on_screen_and_in_file(PeopleView(screen._state), "<i>m")
+    assert len(saved)
+    assert saved.astype(str).to_numpy().tolist() == shown.astype(str).to_numpy().tolist()
+
+
+def test_every_view_uses_the_labels(screen):
+    names = {"<b>sex": {"<i>m": "gentlemen", "f": "ladies"}, "hired": {"1": "taken on", "0": "turned away"}}
+    spec = Spec("hired", 1, ["<b>sex"], labels={"<b>sex": "gender", "skill": "test score"}, value_labels=names)
+    state = RulesScreen(screen.table, spec)._state
+    assert "If gender is “gentlemen” and test score is 3 , then taken on" in words(ThresholdsView(state))
+    assert "ladies" in words(GroupsView(state))
+    tables = [on_screen_and_in_file(view(state))[0].to_string() for view in (TableView, PeopleView)]
+    for text in (words(ThresholdsView(state)), words(GroupsView(state)), *tables):
+        assert not re.search("sex|skill| = ", text)
+
+
+def test_an_amount_is_cut_at_its_median_and_the_screen_says_so(screen):
+    table = screen.table.assign(pay=screen.table["skill"] + np.random.default_rng(0).lognormal(size=1000))
+    paid = RulesScreen(table.drop(columns="hired"), Spec("pay", amount=True, protected=["<b>sex"]))
+    assert "then pay is above the median" in words(ThresholdsView(paid._state))
+    result = paid._state.jobs["rules"].result()
+    assert result.kept.all()
+    assert f"{result.rules['dci'].max():.3f}" in result.detail
 
 
 def test_the_buttons_reach_every_selection_of_rules_and_no_other(screen):

@@ -6,8 +6,7 @@ from fairlab.models.study import RuleResult
 from fairlab.report.html import headline_html
 from fairlab.ui.screen import Screen
 from fairlab.ui.screens.rules.dials import Dials
-from fairlab.ui.screens.rules.groups import GroupsView, PeopleView
-from fairlab.ui.screens.rules.table import TableView
+from fairlab.ui.screens.rules.tables import GroupsView, PeopleView, TableView
 from fairlab.ui.screens.rules.thresholds import ThresholdsView
 from fairlab.ui.widgets import Text, column, controls, folded
 

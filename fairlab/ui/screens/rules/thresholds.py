@@ -1,24 +1,169 @@
-"""Which rules the thresholds filter, and what the last move of one did."""
+"""Which rules the thresholds filter, on a ladder under each slider, and what the last move of one did."""
 
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.resources import files
 from typing import Any
 
+import jinja2
 import numpy as np
 import pandas as pd
+import panel as pn
 
 from fairlab._utils.frames import counted
+from fairlab.data.labels import Words
+from fairlab.data.proxies import proxy_ranking
+from fairlab.mining.lattice import SLACK
 from fairlab.models.evaluation import Evaluation, interval_text
 from fairlab.models.study import RuleResult
-from fairlab.report.html import Tile, cautions_html, tiles_html
+from fairlab.plots.rules import proxies_plot
+from fairlab.report.html import Tile, cautions_html, explained, table_html, tiles_html
+from fairlab.rules.explaining import Ladder, just_enough
 from fairlab.stats.estimates import NOT_ENOUGH
 from fairlab.ui.screens.rules.dials import Dials
-from fairlab.ui.screens.rules.ladder import LadderControl
-from fairlab.ui.screens.rules.markup import MACROS, styled
-from fairlab.ui.screens.rules.proxies import ProxiesView
+from fairlab.ui.screens.rules.tables import NONE_PROTECTED
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, beside, column
+from fairlab.ui.widgets import Text, beside, button, column, controls, plot_pane, row
+
+_FOLDER = files("fairlab.ui.screens.rules")
+_CSS = _FOLDER.joinpath("rules.css").read_text(encoding="utf-8")
+_TEMPLATES = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+_TEMPLATES.filters |= {"explained": explained, "as": lambda value, form: format(value, form)}
+_MACROS: Any = _TEMPLATES.from_string(_FOLDER.joinpath("rules.html").read_text(encoding="utf-8")).module
+
+
+def _styled(**params: Any) -> Text:
+    """A pane for the `_MACROS`."""
+    text = Text(**params)
+    text.stylesheets = [*text.stylesheets, _CSS]
+    return text
+
+
+# A name, the scale from 0 to 1, and a count: the slider's row and each rung share these columns.
+_GRID = "minmax(0, 40%) minmax(0, 1fr) 108px"
+_SLIDER_CSS = """
+:host { width: 100% !important; max-width: none !important; }
+.bk-slider-title { font-size: 14.5px; font-weight: 650; color: var(--fl-ink); white-space: nowrap; }
+.noUi-target { margin-left: 0 !important; margin-right: 0 !important; width: 100% !important; }
+"""
+
+
+@dataclass(frozen=True)
+class Rung:
+    """`marks` are the distinct scores of its rules, each with a verdict, and `rules` counts them by verdict.
+
+    A rule is "kept", "dropped" by this threshold, or "gone" by the other one alone.
+    """
+
+    name: str
+    marks: list[tuple[float, str]]
+    rules: dict[str, int]
+    moved: bool
+
+
+def rungs_of(ladder: Ladder, threshold: float, kept: np.ndarray, moved: np.ndarray) -> list[Rung]:
+    rungs, places, over = [], just_enough(ladder.scores), ladder.scores > threshold + SLACK
+    for code, name in enumerate(ladder.rungs.categories):
+        on = ladder.rungs.codes == code
+        verdicts = {"gone": on & ~over & ~kept, "dropped": on & over, "kept": on & kept}
+        shown = ladder.scores if np.ptp(ladder.scores[on]) == 0 else places
+        marks = [(score, verdict) for verdict, rules in verdicts.items() for score in np.unique(shown[rules])]
+        counts = {verdict: int(rules.sum()) for verdict, rules in verdicts.items()}
+        rungs.append(Rung(name, marks, counts, bool(moved[on].any())))
+    return rungs
+
+
+class LadderControl:
+    """`field` names the threshold. The buttons jump to the nearest values at which a rule is dropped or restored."""
+
+    def __init__(self, dials: Dials, field: str) -> None:
+        self._dials, self._field, self._steps = dials, field, np.zeros(0)
+        self.slider = dials.slider(
+            field, prompt=True, sizing_mode="stretch_width", margin=0, tooltips=False, stylesheets=[_SLIDER_CSS]
+        )
+        look: dict[str, Any] = {"quiet": True, "margin": (0, 10, 0, 0), "align": "end"}
+        self._lower = button("◂ Drop more", lambda: self._jump(-1), **look)
+        self._higher = button("Keep more ▸", lambda: self._jump(1), **look)
+        self._rungs = _styled(margin=(0, 10, 6, 10))
+        grid = {"display": "grid", "grid-template-columns": _GRID}
+        head = row(
+            pn.FlexBox(self._lower, self._higher, align_content="flex-end"),
+            self.slider,
+            styles=grid,
+            margin=(6, 10, 0, 10),
+        )
+        self.layout = column(head, self._rungs)
+
+    def show(self, ladder: Ladder, threshold: float, kept: np.ndarray, moved: np.ndarray, free: np.ndarray) -> None:
+        """`free` are the rules that the other threshold lets through, and so the ones that this one decides."""
+        self._steps = np.unique(just_enough(ladder.scores[free & (ladder.scores > 0)]))
+        self._lower.disabled, self._higher.disabled = (self._next(threshold, way) is None for way in (-1, 1))
+        self._rungs.say(_MACROS.ladder(rungs_of(ladder, threshold, kept, moved), threshold, self._steps, _GRID))
+
+    def explain(self, why: str) -> None:
+        """Say why there is no ladder."""
+        self._steps = np.zeros(0)
+        self._lower.disabled = self._higher.disabled = True
+        self._rungs.say(why, "note")
+
+    def _next(self, threshold: float, way: int) -> float | None:
+        passed = self._steps <= threshold + SLACK
+        if way > 0:
+            return None if passed.all() else float(self._steps[~passed][0])
+        return round(float(self._steps[passed][-1]) - 0.01, 2) if passed.any() else None
+
+    def _jump(self, way: int) -> None:
+        if (value := self._next(getattr(self._dials, self._field), way)) is not None:
+            setattr(self._dials, self._field, value)
+
+
+_MOST_PROXIES = 12
+
+
+class ProxiesView(View):
+    _title = "Which columns give a group away"
+
+    def _build(self) -> Any:
+        state, attribute = self._state, self._attribute_select("Proxies for")
+        job = state.job("Ranking proxies", proxy_ranking, state.param.dataset)
+        note, plot, table = Text(kind="note"), plot_pane(330), Text()
+        figure = beside((340, [plot]), (560, [table]))
+
+        def draw(_: Any = None) -> None:
+            if job.value is None:
+                return
+            top = job.value[job.value["attribute"] == attribute.value].head(_MOST_PROXIES)
+            figure.visible = not top.empty
+            if top.empty:
+                note.say(f"There is {NOT_ENOUGH} in the groups." if state.dataset.spec.protected else NONE_PROTECTED)
+                return
+            words = state.dataset.words
+            lines = _proxy_lines(top, words)
+            note.say(
+                f"The strongest proxy for {words.column(attribute.value)} is {lines['Column'].iloc[0]}. Strength runs "
+                f"from 0 (unrelated) to 1 (gives it away), among {state.dataset.people:,} people. Columns that are "
+                "weak alone can still be strong together."
+            )
+            plot.object = proxies_plot(top.assign(column=lines["Column"]), 330)
+            table.say(table_html(lines))
+
+        self._watch(draw, attribute.param.value)
+        return self._follow(job, draw, controls(attribute), note, figure)
+
+
+def _proxy_lines(ranked: pd.DataFrame, words: Words) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Column": ranked["column"].map(words.column),
+            "Strength": ranked["strength"].map("{:.2f}".format),
+            "Most telling value": [words.value(line.column, line.value) for line in ranked.itertuples()],
+            "Group": [words.value(line.attribute, line.group) for line in ranked.itertuples()],
+            "Has it": ranked["rate"].map("{:.0%}".format),
+            "Others": ranked["others_rate"].map("{:.0%}".format),
+        }
+    )
+
 
 MOST_LISTED = 7
 # A drag or a held key makes many changes. They are one move until they pause for this long.
@@ -49,7 +194,7 @@ class ThresholdsView(View):
         state, dials = self._state, Dials(self, "thresholds")
         self._controls = {field: LadderControl(dials, field) for field in _NAMES}
         # The cautions share the list's pane: one that came and went would have the whole page laid out again.
-        self._tiles, self._list = Text(), styled(margin=(0, 10))
+        self._tiles, self._list = Text(), _styled(margin=(0, 10))
         self._before: RuleResult | None = None
         self._shown: RuleResult | None = None
         self._last_change, self._asked = -np.inf, state.thresholds
@@ -84,7 +229,7 @@ class ThresholdsView(View):
         earlier = ("unfiltered", result.baseline) if before is None else ("was", before.final)
         self._tiles.say(tiles_html(_tiles(_headline_figures(result.baseline), result.final, *earlier)))
         sections = _sections(rules, result.study.order, moved, "" if before is None else _move(before, result))
-        listed = MACROS.listed(sections, not result.study.mining.published)
+        listed = _MACROS.listed(sections, not result.study.mining.published)
         self._list.say(cautions_html(result.cautions, most=1) + listed)
 
 
@@ -139,7 +284,9 @@ def _tiles(keys: list[tuple[str, str]], now: Evaluation, word: str, before: Eval
     tiles = []
     for figure, attribute in keys:
         (value, low, high), old = now.estimates[figure, attribute], before.estimates[figure, attribute][0]
-        name, form = (f"{figure} by {attribute}", ".3f") if attribute else (figure, ".1%")
+        name, form = (
+            (f"{figure} by {now.rows.dataset.words.column(attribute)}", ".3f") if attribute else (figure, ".1%")
+        )
         if np.isnan(value):
             tiles.append(Tile(name, "–", NOT_ENOUGH))
             continue
