@@ -142,6 +142,7 @@ class Words:
         most, over, to = found.groups()
         if _DATE.fullmatch(most or over):
             return f"up to {most}" if most else f"after {over}" + (f", up to {to}" if to else "")
+        most, over, to = (edge and _without_noise(edge) for edge in (most, over, to))
         if most or not to:
             return f"{most} or under" if most else f"over {over}"
         if not self._is_whole(column):
@@ -231,6 +232,14 @@ class Words:
 def _crossed(attribute: str, group: str) -> list[tuple[str, str]]:
     attributes, groups = attribute.split(CROSS), group.split(CROSS)
     return list(zip(attributes, groups, strict=True)) if len(attributes) == len(groups) else [(attribute, group)]
+
+
+def _without_noise(edge: str) -> str:
+    """An edge just above a value that was once a float32, such as 3.20000005, as that value reads: 3.2."""
+    if not re.fullmatch(r"-?\d+\.\d{6,}", edge):
+        return edge
+    short = f"{float(edge):.5g}"
+    return short if 0 < abs(float(short) / float(edge) - 1) < 1e-7 and "." in short else edge
 
 
 def _plain(text: str) -> str:
