@@ -148,7 +148,7 @@ class Analysis:
         Parameters
         ----------
         appendix : bool
-            Include the figures of the rules and the scorecard that fairlab fits, which takes longer.
+            Include the gap under other metrics, and the rules and the scorecard that fairlab fits. They take longer.
 
         Returns
         -------
@@ -175,7 +175,7 @@ class Analysis:
         note : str, optional
             Your own words, for page one. By default those that were saved with the analysis.
         appendix : bool
-            Add the rules and the scorecard that fairlab fits to the table.
+            Add the gap under other metrics, and the rules and the scorecard that fairlab fits to the table.
         include_rows : bool
             Add individual people's rows, for case review.
 

@@ -97,9 +97,8 @@ STEPS = {
         "Preparing the report",
         Results,
         ("source", "dataset", "guessed", "choices", "rates", "findings"),
-        ("sensitivity",),
     ),
-    "appendix": Step("Preparing the appendix", Appendix, (), ("rules", "scorecard")),
+    "appendix": Step("Preparing the appendix", Appendix, (), ("sensitivity", "rules", "scorecard")),
     "with_appendix": Step("Preparing the report", lambda *parts: parts, ("results", "appendix")),
 }
 

@@ -16,6 +16,7 @@ from fairlab.audit.findings import Findings
 from fairlab.data.dataset import Dataset
 from fairlab.data.examples import EXAMPLES
 from fairlab.data.guesses import Guessed, unconfirmed
+from fairlab.data.labels import joined
 from fairlab.errors import describe
 from fairlab.io.writing import fingerprint
 from fairlab.report import html, notes
@@ -28,21 +29,20 @@ if TYPE_CHECKING:
     from fairlab.models.study import RuleResult
 
 
-def _omitted(parts: dict[str, object]) -> list[str]:
-    """A sentence for each cause of failure, with the parts that it cost."""
-    lost: dict[str, list[str]] = {}
-    for name, part in parts.items():
-        if isinstance(part, BaseException):
-            lost.setdefault(describe(part), []).append(name)
-    return [f"Left out: {' and '.join(names)}. {why}" for why, names in lost.items()]
-
-
 @dataclass(frozen=True, eq=False)
 class Appendix:
-    """The rules and the scorecard that fairlab fits. One that could not be fitted is None, and `omitted` says why."""
+    """What takes further models: the gap under other metrics, and the rules and the scorecard that fairlab fits.
 
+    A part that could not be computed is None, and `omitted` says why.
+    """
+
+    _sensitivity: pd.DataFrame | BaseException | None
     _rules: "RuleResult | BaseException"
     _scorecard: "ScorecardResult | BaseException"
+
+    @property
+    def sensitivity(self) -> pd.DataFrame | None:
+        return None if isinstance(self._sensitivity, BaseException) else self._sensitivity
 
     @property
     def rules(self) -> "RuleResult | None":
@@ -54,12 +54,27 @@ class Appendix:
 
     @cached_property
     def omitted(self) -> list[str]:
-        return _omitted({"the rules": self._rules, "the scorecard": self._scorecard})
+        """A sentence for each cause of failure, with the parts that it cost."""
+        parts = {"the other metrics": self._sensitivity, "the rules": self._rules, "the scorecard": self._scorecard}
+        lost: dict[str, list[str]] = {}
+        for name, part in parts.items():
+            if isinstance(part, BaseException):
+                lost.setdefault(describe(part), []).append(name)
+        return [f"Left out: {joined(names)}. {why}" for why, names in lost.items()]
 
-    def sections(self, said: list[Any]) -> Iterator[Section]:
-        """For the report, without the cautions that it has `said` already."""
+    def sections(self, found: Findings) -> Iterator[Section]:
+        """For the report, without the cautions that it has given already."""
+        said, words = found.cautions, found.words
         if self.omitted:
-            yield Section("What could not be fitted", [html.cautions_html(self.omitted)])
+            yield Section("What could not be computed", [html.cautions_html(self.omitted)])
+        if (varied := self.sensitivity) is not None and found.compared:
+            lines = [
+                wording.sensitivity_summary(varied, *line[["attribute", "group"]], words) for line in found.compared
+            ]
+            remarks = [html.note_html(notes.SENSITIVITY), html.cautions_html(varied.attrs["cautions"])]
+            yield Section("The gap under other metrics", [*lines, *remarks, tables.sensitivity_table(varied, words)])
+        if self.rules or self.scorecard:
+            yield Section("Models that fairlab fitted", [notes.FITTED])
         if rules := self.rules:
             cautions = html.cautions_html(caution for caution in rules.cautions if caution not in said)
             parts = [rules.summary, cautions, rules.table, html.note_html(rules.note)]
@@ -72,7 +87,7 @@ class Appendix:
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """What a report holds. A part that could not be computed is None, and `omitted` says why."""
+    """What a report holds, less its appendix."""
 
     source: Source
     dataset: Dataset
@@ -80,11 +95,6 @@ class Results:
     choices: Choices
     rates: pd.DataFrame
     findings: Findings
-    _sensitivity: pd.DataFrame | BaseException | None
-
-    @property
-    def sensitivity(self) -> pd.DataFrame | None:
-        return None if isinstance(self._sensitivity, BaseException) else self._sensitivity
 
     @property
     def unconfirmed(self) -> list[str]:
@@ -93,10 +103,6 @@ class Results:
     @cached_property
     def sha256(self) -> str:
         return fingerprint(self.dataset.table)
-
-    @cached_property
-    def omitted(self) -> list[str]:
-        return _omitted({"the check under other metrics": self._sensitivity} if self.findings.comparison else {})
 
     @cached_property
     def _shared(self) -> Findings:
@@ -110,7 +116,8 @@ class Results:
 
     def figures(self, appendix: Appendix | None = None) -> dict[str, Any]:
         """Every fact in types that JSON can hold."""
-        found, comparison, varied = self._shared, self.findings.comparison, self.sensitivity
+        found, comparison = self._shared, self.findings.comparison
+        varied = None if appendix is None else appendix.sensitivity
         rules, card = (None, None) if appendix is None else (appendix.rules, appendix.scorecard)
         compared = ("gaps", "explained", "strengths", "contested", "balance")
         return {
@@ -135,7 +142,7 @@ class Results:
             "rules_cautions": list(map(str, rules.cautions)) if rules else [],
             "scorecard": card and _records(card.figures) + _records(rules and rules.baseline.figures),
             "scorecard_cautions": list(map(str, card.cautions)) if card else [],
-            "omitted": " ".join([*self.omitted, *(appendix.omitted if appendix else [])]) or None,
+            "omitted": " ".join(appendix.omitted if appendix else []) or None,
         }
 
     def report(self, appendix: Appendix | None = None, *, include_rows: bool = False, note: str | None = None) -> str:
@@ -148,9 +155,9 @@ class Results:
                 note=self.choices.note if note is None else note,
                 basis=judgements(found, self.choices.metric_settings),
                 guesses=self.unconfirmed,
-                sections=[*self._rates(), *self._other_metrics(), *(self._cases() if include_rows else [])],
+                sections=[*self._rates(), *(self._cases() if include_rows else [])],
                 methods=list(self._settings(appendix is not None)),
-                appendix=list(appendix.sections(self.findings.cautions)) if appendix else [],
+                appendix=list(appendix.sections(self.findings)) if appendix else [],
             )
 
     @property
@@ -168,26 +175,6 @@ class Results:
         yield Section(heading, [*parts, tables.rates_table(self.rates, words)])
         if words.spec.amount:
             yield Section("Each group's share of each quarter", [tables.quartiles_table(self.rates, words)])
-
-    def _other_metrics(self) -> Iterator[Section]:
-        heading, varied = "The gap under other metrics", self.sensitivity
-        if self.omitted:
-            yield Section(heading, [html.cautions_html(self.omitted)])
-        elif varied is not None and self.findings.compared:
-            said = [
-                wording.sensitivity_summary(varied, line["attribute"], line["group"], self.dataset.words)
-                for line in self.findings.compared
-            ]
-            cautions = html.cautions_html(varied.attrs["cautions"])
-            yield Section(
-                heading,
-                [
-                    *said,
-                    html.note_html(notes.SENSITIVITY),
-                    cautions,
-                    tables.sensitivity_table(varied, self.dataset.words),
-                ],
-            )
 
     def _cases(self) -> Iterator[Section]:
         for line in self.findings.compared[:1]:

@@ -94,7 +94,7 @@ def report_options(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, default=Path("report.html"), metavar="HTML", help="default: %(default)s")
     add("--json", type=Path, metavar="JSON", help="also write the figures here")
     add("--note", metavar="TEXT", help="your own words, for page one")
-    add("--appendix", action="store_true", help="add the rules and the scorecard that fairlab fits")
+    add("--appendix", action="store_true", help="add other metrics, and fairlab's own rules")
     add("--include-rows", action="store_true", help="put individual people's rows in the report")
     add("--least-impact-ratio", type=float, metavar="X", help="a limit, such as 0.8, for use in CI")
     add("--device", help="cpu (the default) or cuda")
@@ -151,7 +151,7 @@ def _audit_options(parser: ArgumentParser) -> None:
     add("--within", action="append", metavar="COLUMN", help="also compare inside each of its levels")
     add("--period", choices=["month", "quarter", "year"], help="how to cut a date given to --within")
     add("--sample", type=int, metavar="N", help="the most people of a group to match, or 0 for all; default: 20000")
-    add("--sensitivity", action=BooleanOptionalAction, help="repeat the comparison under other metrics; default: yes")
+    add("--sensitivity", action=BooleanOptionalAction, help="other metrics in the appendix; default: yes")
     add("--subgroups", action=BooleanOptionalAction, help="search for subgroups; default: yes")
 
 

@@ -44,14 +44,16 @@ def write_report(arguments: Namespace) -> int:
     steps = Pipeline(source, dataset, choices, arguments.device, lambda step: _tell(f"{step}…"), guessed=guessed)
     early = {"findings": lambda found: _show(found, unconfirmed(guessed, dataset.spec))}
     results, appendix = (
-        steps.together("with_appendix", **early) if arguments.appendix else (steps.together("results", **early), None)
+        steps.together("with_appendix", **early)
+        if arguments.appendix or arguments.sensitivity
+        else (steps.together("results", **early), None)
     )
     write_atomically(
         arguments.output, results.report(appendix, include_rows=arguments.include_rows, note=arguments.note)
     )
     if arguments.json is not None:
         write_atomically(arguments.json, json.dumps(results.figures(appendix), indent=2, ensure_ascii=False) + "\n")
-    _tell(f"Wrote {' and '.join(map(str, outputs))}.", *results.omitted, *(appendix.omitted if appendix else []))
+    _tell(f"Wrote {' and '.join(map(str, outputs))}.", *(appendix.omitted if appendix else []))
     if least is not None and (broken := results.findings.under_limit(least)):
         _tell(broken)
         return LIMIT_BROKEN

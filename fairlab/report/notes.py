@@ -43,6 +43,11 @@ SUBGROUPS = (
     "A subgroup is listed only if the gap there stands out both from none and from the group's usual gap, after "
     "correcting for the whole search. Its gap and interval allow for having been picked as the worst."
 )
+FITTED = (
+    "What follows is not about the decisions that were audited, or about any model of yours. fairlab fitted its own "
+    "rules to the same table, to show what a more even way of deciding could look like and what it would cost. Nothing "
+    "here repairs the findings above."
+)
 CASES = "The ranking picks files to read, and proves nothing about any one decision."
 
 

@@ -13,7 +13,6 @@ import fairlab
 from fairlab.analysis.choices import Choices
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.source import read_file
-from fairlab.audit.settings import AuditSettings
 from fairlab.data.dataset import prepare
 from fairlab.report.charts import Line, interval_chart
 from fairlab.report.document import judgements
@@ -94,12 +93,12 @@ def test_a_note_too_long_for_page_one_stands_whole_overleaf(loans, tmp_path):
 
 
 def test_models_are_fitted_only_for_the_appendix(tmp_path):
-    analysis = fairlab.Analysis(*fairlab.load_example("loans", rows=300), audit={"sensitivity": False})
+    analysis = fairlab.Analysis(*fairlab.load_example("loans", rows=300))
     assert "Appendix" not in written(analysis, tmp_path)
     assert analysis.figures(appendix=False)["rules"] is None
-    assert not {"split", "study", "scorecard"} & set(analysis._steps._runs)
+    assert not {"metric", "split", "study", "scorecard"} & set(analysis._steps._runs)
     page = written(analysis, tmp_path, appendix=True)
-    assert page.index("s scorecard") > page.index("Appendix")
+    assert page.index("s scorecard") > page.index("gap under other metrics") > page.index("Appendix")
 
 
 def test_a_chart_draws_its_data():
@@ -136,8 +135,7 @@ def test_what_the_reader_quoted_from_the_file_is_not_passed_on():
     content = f"Notes on Ann's sick leave\n\ng,days,y\n{rows}a,off with flu,True\n".encode()
     table, source = read_file("t.csv", content, {"types": {"days": "number"}})
     assert all(secret in " ".join(source.notes) for secret in ("sick leave", "flu"))
-    choices = Choices(audit_settings=AuditSettings(sensitivity=False))
-    results = Pipeline(source, prepare(table, fairlab.Spec("y", True, ["g"])), choices)["results"]
+    results = Pipeline(source, prepare(table, fairlab.Spec("y", True, ["g"])), Choices())["results"]
     shared = results.report() + json.dumps(results.figures())
     assert "days" in json.dumps(results.figures()["cautions"])
     assert not re.search(r"sick leave|\bflu\b", shared)
@@ -146,7 +144,7 @@ def test_what_the_reader_quoted_from_the_file_is_not_passed_on():
 def test_a_first_finding_and_its_report_load_neither_torch_nor_plots(tmp_path):
     script = (
         "import sys, fairlab; table, spec = fairlab.load_example('german'); fairlab.findings(table, spec).summary;"
-        "fairlab.Analysis(table, spec, audit={'sensitivity': False}).report(sys.argv[1]); print(*sys.modules)"
+        "fairlab.Analysis(table, spec).report(sys.argv[1]); print(*sys.modules)"
     )
     run = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "r.html"], capture_output=True, text=True, check=True
@@ -158,7 +156,7 @@ def test_where_groups_lie_differently_across_levels_those_are_shown(tmp_path):
     cells = {("m", "easy"): (160, 200), ("f", "easy"): (16, 20), ("m", "hard"): (4, 20), ("f", "hard"): (40, 200)}
     rows = [(*key, at < hits) for key, (hits, people) in cells.items() for at in range(people)]
     table = pd.concat([pd.DataFrame(rows, columns=["sex", "office", "hired"])] * 5, ignore_index=True)
-    analysis = fairlab.Analysis(table, fairlab.Spec("hired", True, ["sex"]), audit={"sensitivity": False})
+    analysis = fairlab.Analysis(table, fairlab.Spec("hired", True, ["sex"]))
     strata = analysis.findings.strata.set_index(["group", "level"])
     assert strata["value"].to_dict() == pytest.approx({key: hits / people for key, (hits, people) in cells.items()})
     assert strata.loc[("f", "hard"), "share"] == pytest.approx(200 / 220)

@@ -43,7 +43,7 @@ class ReportScreen(Screen):
         )
 
         rows = Tick(label="Include individual people's rows, for case review")
-        fitted = Tick(label="Add an appendix with the rules and the scorecard that fairlab fits")
+        fitted = Tick(label="Add an appendix: the gap under other metrics, and fairlab's own rules and scorecard")
         note = pn.widgets.TextAreaInput(
             label="Your note, for page one", rows=3, max_length=_LONGEST_NOTE, sizing_mode="stretch_width"
         )
@@ -65,19 +65,18 @@ class ReportScreen(Screen):
                 lambda: json.dumps(results.result().figures(appendix()), indent=2),
             ),
         ]
-        awaited = [state.jobs[name] for name in ("findings", "sensitivity", "appendix")]
-        fitting = Status(awaited[-1])
+        findings, further = state.jobs["findings"], state.jobs["appendix"]
+        fitting = Status(further)
 
         def enable() -> None:
-            if fitted.value and awaited[-1].status == "outdated":
-                awaited[-1].request()
+            if fitted.value and further.status == "outdated":
+                further.request()
             fitting.update()
             fitting.layout.visible = fitted.value
-            waiting = any(job.status not in ("ready", "failed") for job in awaited[: 3 if fitted.value else 2])
             for file in files:
-                file.disabled = waiting or awaited[0].status == "failed"
+                file.disabled = findings.status != "ready" or (fitted.value and further.status != "ready")
 
-        self._watch(enable, *(job.param.status for job in awaited), awaited[-1].param.report, fitted.param.value)
+        self._watch(enable, findings.param.status, further.param.status, further.param.report, fitted.param.value)
         report = card(
             Text("Report", "heading"),
             Text("One HTML file that opens offline. Page one prints on one sheet, and the rest is evidence.", "note"),
@@ -131,4 +130,4 @@ def _settings_of(name: str, content: bytes, table: pd.DataFrame) -> Changes:
 def _remarks(results: Results) -> Markup:
     guesses = ["The report will say at the top that its roles are unconfirmed guesses."] if results.unconfirmed else []
     serious = [caution for caution in results.findings.cautions if caution.spoils]
-    return cautions_html([*guesses, *serious, *results.omitted], 2)
+    return cautions_html([*guesses, *serious], 2)
