@@ -1,7 +1,7 @@
 """The workbench and its screens. In a notebook they load their own scripts, offline: no `pn.extension` is needed."""
 
 from fairlab.ui.notebook import load_extension
-from fairlab.ui.screens.audit.screen import AuditScreen
+from fairlab.ui.screens.audit import AuditScreen
 from fairlab.ui.screens.data import DataScreen
 from fairlab.ui.screens.distances import DistancesScreen
 from fairlab.ui.screens.metric import MetricScreen

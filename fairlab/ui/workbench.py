@@ -4,7 +4,7 @@ from typing import Any
 
 from fairlab._utils.frames import counted
 from fairlab.ui.screen import Screen
-from fairlab.ui.screens.audit.screen import AuditScreen
+from fairlab.ui.screens.audit import AuditScreen
 from fairlab.ui.screens.data import DataView
 from fairlab.ui.screens.distances import DistancesScreen
 from fairlab.ui.screens.metric import MetricScreen
