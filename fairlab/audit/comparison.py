@@ -112,7 +112,7 @@ class Comparison:
     @cached_property
     def metric(self) -> "Metric":
         """Who counts as alike. The default one is fitted only when counterparts are asked for."""
-        from fairlab.metrics.metric import as_metric  # loads torch
+        from fairlab.metrics.metric import as_metric
 
         return as_metric(self.dataset, self.grounds.metric, self._device)
 
@@ -303,7 +303,7 @@ class Comparison:
 
         If the dataset is part of a `whole`, the metrics are fitted to that, since the pairs name its rows.
         """
-        from fairlab.metrics.metric import fit_on  # loads torch
+        from fairlab.metrics.metric import fit_on
 
         known, chosen = (
             self.gaps["attribute"],
@@ -447,7 +447,7 @@ def given_metric(dataset: Dataset, metric: "Metric | torch.nn.Module | str | Non
         if device is not None:
             resolve_device(device)
         return None
-    from fairlab.metrics.metric import as_metric  # loads torch
+    from fairlab.metrics.metric import as_metric
 
     return as_metric(dataset, metric, device)
 

@@ -17,10 +17,10 @@ def calibration_plot(calibration: pd.DataFrame, groups: pd.DataFrame, attribute:
         hover = HoverTool(tooltips=[("Group", "@group"), ("Per cent", "@share{0.0} of @rows{0,0}")])
         marks += [
             hv.Area(data, "score", ["low", "high"]).opts(color=colours[group], alpha=0.12, line_alpha=0),
-            hv.Curve(data, "score", "share", label=wrapped(words.value(attribute, group), 24)).opts(color=colours[group]),
+            hv.Curve(data, "score", "share", label=wrapped(words.value(attribute, group), 24)).opts(
+                color=colours[group]
+            ),
             hv.Scatter(data, "score", ["share", "rows", "group"]).opts(color=colours[group], size=6, tools=[hover]),
         ]
     axes = {"xlabel": "Score", "ylabel": label(f"In truth {words.truth()}, per cent")}
     return hv.Overlay(marks).opts(**frame(300, **axes, legend_position="right", show_grid=True, toolbar=None))
-
-

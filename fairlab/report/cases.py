@@ -8,8 +8,8 @@ from fairlab.audit.wording import case_reason, figure
 from fairlab.data.labels import Words, capital
 from fairlab.metrics.registry import metric_title
 from fairlab.report.charts import Line, gap_axis, interval_chart
-from fairlab.stats.estimates import LEVEL
 from fairlab.report.html import people_html
+from fairlab.stats.estimates import LEVEL
 
 _MOST_COLUMNS = 16
 _CASE = Markup('<div class="case"><div class="heading">Case {}: {}</div><p class="note">{}</p>{}</div>')

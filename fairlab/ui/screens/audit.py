@@ -24,7 +24,16 @@ from fairlab.metrics.registry import metric_title
 from fairlab.plots.audit import calibration_plot
 from fairlab.report import charts, notes
 from fairlab.report.cases import balance_chart, case_html, sensitivity_chart
-from fairlab.report.html import Tile, cautions_html, folded_html, list_html, note_html, statement_html, table_html, tiles_html
+from fairlab.report.html import (
+    Tile,
+    cautions_html,
+    folded_html,
+    list_html,
+    note_html,
+    statement_html,
+    table_html,
+    tiles_html,
+)
 from fairlab.ui.jobs import Job
 from fairlab.ui.screen import Screen
 from fairlab.ui.sidebar import behind_questions
@@ -148,7 +157,11 @@ class ComparableView(GroupView):
             self._buttons.objects = []
 
     def _show(self, comparison: Comparison, group: Group) -> None:
-        line, words, one = of_group(comparison.gaps, *group).iloc[0], comparison.dataset.words, comparison.finding(*group)
+        line, words, one = (
+            of_group(comparison.gaps, *group).iloc[0],
+            comparison.dataset.words,
+            comparison.finding(*group),
+        )
         raw = replace(one.raw, adjusted=one) if one.raw else one
         assert raw.adjusted is not None
         said, (answer, *lines) = wording.Phrases(raw, words), wording.statement(one, words).lines
@@ -157,11 +170,15 @@ class ComparableView(GroupView):
         self._said.say(Markup().join(Markup("<p>{}</p>").format(text) for text in lines[:2]) + cautions_html(serious))
         metric = metric_title(comparison.grounds.metric.name) if comparison.grounds.metric else "every ground"
         alike = Tile("With someone alike", f"{line['matched']:,}", f"of {line['rows']:,}, by {metric}")
-        self._tiles.say(tiles_html([_tile("Raw gap", raw, said), _tile("Among alike people", raw.adjusted, said), alike]))
+        self._tiles.say(
+            tiles_html([_tile("Raw gap", raw, said), _tile("Among alike people", raw.adjusted, said), alike])
+        )
         parts = of_group(comparison.explained, *group)
         faced = parts if raw.group == group[1] else parts.assign(gap=-parts["gap"])
         chart = charts.waterfall_chart(raw, faced, words)
-        self._chart.say(chart and _HEADING.format(capital(f"{said.who} against {said.second}")) + chart + note_html(notes.WATERFALL))
+        self._chart.say(
+            chart and _HEADING.format(capital(f"{said.who} against {said.second}")) + chart + note_html(notes.WATERFALL)
+        )
 
         gap = "no figure" if pd.isna(line["gap"]) else wording.Phrases(raw.facing(group[1]), words).against(line["gap"])
         # Where the groups do not overlap there are no parts, and the columns to try without are those that divide them.
@@ -266,7 +283,9 @@ class _SensitivityView(GroupView):
         def show(found: pd.DataFrame, group: Group) -> None:
             rows, words = of_group(found, *group), state.dataset.words
             summary.say(wording.sensitivity_summary(rows, *group) if len(rows) else "")
-            chart.say(sensitivity_chart(rows, words) + note_html(notes.SENSITIVITY) + cautions_html(found.attrs["cautions"]))
+            chart.say(
+                sensitivity_chart(rows, words) + note_html(notes.SENSITIVITY) + cautions_html(found.attrs["cautions"])
+            )
 
         self._on_group(job, show)
         export = download("Export all groups", "sensitivity.csv", lambda: to_csv(job.value))
@@ -297,7 +316,9 @@ class RatesView(View):
         words, truth = found.words, found.dataset.truth_text or ""
         self._impact.say("" if found.impact is None else _impact(found.impact, words))
         heading = _HEADING.format("Errors") + note_html(notes.ERRORS.format(truth=truth))
-        self._errors.say("" if found.errors is None else heading + _first_lines(tables.errors_table(found.errors, words)))
+        self._errors.say(
+            "" if found.errors is None else heading + _first_lines(tables.errors_table(found.errors, words))
+        )
         panes = []
         for attribute in [] if found.calibration is None else found.calibration["attribute"].unique():
             panes += [Text(f"Calibration by {words.column(attribute)}", "heading"), plot_pane()]
@@ -366,7 +387,9 @@ class SubgroupsView(View):
             Tile(capital(said.who), said.level(one.value), f"{one.measure}, {one.rows:,} people"),
             Tile(capital(said.whom), said.level(one.reference_value), f"{one.measure}, {one.reference_rows:,} people"),
             _tile("Among alike people", one, said),
-            Tile("Their usual gap", said.signed(one.usual) + ("" if one.amount else " points"), "as in the whole table"),
+            Tile(
+                "Their usual gap", said.signed(one.usual) + ("" if one.amount else " points"), "as in the whole table"
+            ),
         ]
         self._tiles.say(tiles_html(tiles))
 
@@ -377,7 +400,9 @@ def _review_there(comparison: Comparison, found: Subgroups | None, place: int) -
         return pd.DataFrame()
     attribute, group, other = found.table.loc[place, ["attribute", "group", "reference"]]
     turned = of_group(comparison.gaps, attribute, group).empty
-    return comparison.review(attribute, other if turned else group, people=50, favourable=turned, among=found.members(place))
+    return comparison.review(
+        attribute, other if turned else group, people=50, favourable=turned, among=found.members(place)
+    )
 
 
 class CaseList(View):
