@@ -22,7 +22,7 @@ def case_html(case: pd.DataFrame, labels: pd.Index, name: str) -> Markup:
 
 
 def balance_chart(balance: pd.DataFrame, words: Words) -> Markup:
-    """One group's most uneven columns: a bar to how far it is from its reference once weighted, and a line to before."""
+    """One group's most uneven columns, with how far it is from its reference before and after overlap weighting."""
     shown = balance.loc[balance[["before", "after"]].max(axis="columns").astype(float).nlargest(_MOST_COLUMNS).index]
     lines = [
         Line(
@@ -35,7 +35,7 @@ def balance_chart(balance: pd.DataFrame, words: Words) -> Markup:
         )
         for line in shown.itertuples()
     ]
-    axis = "Difference between the groups in standard deviations. The line reaches to everyone's, the bar to alike people's."
+    axis = "Difference in standard deviations. The line reaches to that of everyone, the bar to that of alike people."
     return interval_chart(lines, axis) if lines else Markup()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from fairlab import InputError, Spec, find_subgroups, findings
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+CELL = "school “b” and married “yes”"
 SPEC = Spec("y", True, ["sex"])
 
 
@@ -26,7 +26,7 @@ def test_a_planted_cell_is_found_once_with_an_interval_that_covers_its_gap(harme
     table["y"] = luck < merit - 0.44 * (cell & (table["sex"] == harmed))
     found = find_subgroups(table, SPEC)
     (line,) = found.table.itertuples()
-    assert (line.group, line.subgroup) == (harmed, "school = b and married = yes")
+    assert (line.group, line.subgroup) == (harmed, CELL)
     assert line.low < 0.44 < line.high
     assert line.gap == pytest.approx(0.44, abs=0.07)
     assert found.members(0).tolist() == cell.tolist()
@@ -42,18 +42,16 @@ def test_a_gap_that_is_the_same_everywhere_is_no_subgroup_and_the_reach_is_state
     table, woman, _, merit, luck = people(1)
     found = find_subgroups(table.assign(y=luck < merit - 0.3 * woman * (merit if scale == "proportion" else 1)), SPEC)
     assert found.table.empty
-    assert "does not rule one out" in found.summary
-    assert 20 < float(found.summary.split("a gap of ")[1].split()[0]) < 35
+    assert found.tested > 50
+    assert 0.2 < found.detectable["gap"].min() < 0.35
 
 
 def test_errors_are_searched_where_the_rates_cancel_out():
     table, woman, cell, _, luck = people(2, 9000)
     able = np.arange(9000) % 2 == 0
     table = table.assign(able=able, y=luck < np.where(woman & cell, 0.5, np.where(able, 0.9, 0.1)))
-    found = find_subgroups(table, replace(SPEC, truth="able")).table.query("group == 'F'")
-    assert found[["measure", "subgroup"]].to_numpy().tolist() == [
-        ["false negative rate", "school = b and married = yes"]
-    ]
+    found = find_subgroups(table, replace(SPEC, truth="able", truth_favourable=True)).table.query("group == 'F'")
+    assert found[["measure", "subgroup"]].to_numpy().tolist() == [["false negative rate", CELL]]
 
 
 def test_amounts_are_searched_in_their_unit_and_a_cut_in_proportion_is_no_subgroup():
@@ -62,7 +60,7 @@ def test_amounts_are_searched_in_their_unit_and_a_cut_in_proportion_is_no_subgro
     spec = Spec("y", amount=True, protected=["sex"])
     assert find_subgroups(table.assign(y=pay), spec).table.empty
     line = find_subgroups(table.assign(y=pay - 30_000 * (woman & cell)), spec).table.iloc[0]
-    assert line["subgroup"] == "school = b and married = yes"
+    assert line["subgroup"] == CELL
     assert line["low"] < 30_000 + pay[cell & woman].mean() / 9 < line["high"]
 
 
@@ -73,10 +71,35 @@ def test_counts_give_the_subgroups_of_repeated_rows_and_repeats_as_clusters_give
     assert len(counted)
     pd.testing.assert_frame_equal(counted, find_subgroups(planted.loc[planted.index.repeat(4)], SPEC).table)
     repeated = table.assign(y=luck < merit, person=table.index).loc[table.index.repeat(6)]
-    assert len(find_subgroups(repeated, replace(SPEC, ignore=["person"])).table)
+    assert len(find_subgroups(repeated, replace(SPEC, ignore=["person"], as_is=["person"])).table)
     assert find_subgroups(repeated, replace(SPEC, cluster="person")).table.empty
 
 
-def test_too_few_people_is_said_so():
+def test_too_few_people_are_not_searched():
     table, *_, luck = people(5, 150)
-    assert "not enough data" in find_subgroups(table.assign(y=luck < 0.5), SPEC).summary
+    assert find_subgroups(table.assign(y=luck < 0.5), SPEC).tested == 0
+
+
+def test_people_of_unknown_group_are_in_no_comparison():
+    table, _, cell, _, luck = people(6)
+    unrecorded = cell & (luck < 0.5) & (np.arange(len(table)) % 4 > 0)
+    found = find_subgroups(table.assign(sex=table["sex"].mask(unrecorded, "Unknown"), y=luck < 0.7), SPEC)
+    assert found.table.empty
+    assert set(found.detectable["group"]) == {"F", "M"}
+
+
+def test_within_is_taken_out_of_the_subgroups_too():
+    table, woman, cell, _, luck = people(7)
+    strict = cell & (np.random.default_rng(0).random(len(table)) < np.where(woman, 0.8, 0.2))
+    table, spec = (
+        table.assign(office=np.where(strict, "strict", "other"), y=luck < 0.8 - 0.7 * strict),
+        replace(SPEC, ignore=["office"]),
+    )
+    assert len(find_subgroups(table, spec).table)
+    assert find_subgroups(table, spec, within="office").table.empty
+
+
+def test_the_usual_gap_is_the_headlines():
+    table, woman, cell, _, luck = people(8)
+    found = findings(table.assign(y=luck < 0.8 - 0.1 * woman - 0.5 * (woman & cell)), SPEC)
+    assert found.subgroups.table.loc[0, "usual_gap"] == pytest.approx(found.comparison.gaps.loc[0, "gap"], rel=0.1)
