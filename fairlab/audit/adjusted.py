@@ -64,6 +64,8 @@ _LARGE_STRATUM, _SMALL_LEVEL = 50, 5
 _SHARE_FOR_TREES = 0.05
 # A member is unmatched with about thirty fellows for each alike person in the reference group.
 _ALONE = 0.97
+# Up to so many of the rarer outcome on one side, its residuals alone are not trusted with the variance.
+_FEW_OUTCOMES = 10
 # Σ v g, in people and as a share of what a random group would give. Less is what the models miss of a sharp divide.
 _LEAST_OVERLAP, _LEAST_OVERLAP_SHARE = 4.0, 0.03
 
@@ -284,8 +286,9 @@ class Adjusted:
         if self.binary:
             # A few people who all fared alike show no variance: take what their chances give, and one person's doubt.
             chance = (sample.outcome - self.residual).clip(0, 1)
-            expected = alone.variance(pull * np.sqrt(chance * (1 - chance)))
-            variance = max(variance, float(expected)) + float(alone.variance(pull)) ** 2
+            expected, doubt = (float(alone.variance(pull * part)) for part in (np.sqrt(chance * (1 - chance)), 1))
+            rarer = self.freedom * expected / doubt
+            variance += max(expected - variance, 0) * _FEW_OUTCOMES / max(rarer, _FEW_OUTCOMES) + doubt**2
         return Estimate.normal(-self.theta, np.sqrt(variance), sample.people.sum(), self.freedom)
 
     @cached_property
@@ -371,8 +374,9 @@ class Adjuster:
             yield code, models.against_reference(code)
 
     def _small_levels(self, sample: Sample, name: str) -> Positions | None:
-        """The codes of a category whose levels matter but are too small to learn from other folds. They become strata."""
-        codes = pd.factorize(self.dataset.frame[name].array.codes[sample.rows])[0]
+        """The codes of a category whose levels matter but are too small to learn from other folds, to be strata."""
+        levels, codes = np.unique(self.dataset.frame[name].array.codes[sample.rows], return_inverse=True)
+        codes = np.random.default_rng(0).permutation(len(levels))[codes]  # so that no neighbours are alike
         sizes = np.bincount(codes, sample.people)
         small = sizes[sizes < _SMALL_LEVEL].sum() > sizes.sum() / 4
         targets = sample.outcome, 1.0 * (sample.groups == sample.grouping.reference)
@@ -525,7 +529,7 @@ class _Models:
         mass, centring, target, rows = sample.mass, sample.centring, targets[:, 0], np.arange(len(sample))
         large = len(sample) >= _LARGE_STRATUM * centring.count or centring.count == 1
         level = centring.means(targets)[centring.strata] if large else np.average(targets, axis=0, weights=mass)
-        flexible, found = self._numbers is not None, []
+        flexible, found = self._numbers is not None and bool(self._terms.columns), []
         for repeat, fold in enumerate(self._folds[:, places]):
             fits = regression.held_out(repeat)
             # Shape (folds, 2, rows, targets): in each row's own group, and in the reference group.
@@ -537,7 +541,7 @@ class _Models:
                 change = np.array(linked) - fitted
                 fitted = fitted + change * _share(target - fitted[fold, 0, rows], change[fold, 0, rows], sample)
             predicted = fitted[fold, 1, rows]
-            if flexible and trees and self._terms.columns and len(np.unique(fold)) > 1:
+            if flexible and trees and len(np.unique(fold)) > 1:
                 left = np.array([centring(target - own) for own in fitted[:, 0]])
                 levels = [level[:, 0]] if large and centring.count > 1 else []
                 known = [

@@ -13,6 +13,7 @@ from fairlab._utils.arguments import several
 from fairlab._utils.devices import Device, resolve_device
 from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted, listing, matching_levels, name_some
+from fairlab._utils.runner import each
 from fairlab.audit import counterparts, facts, wording
 from fairlab.audit.adjusted import Adjusted, Adjuster, Grounds, Sample, Strength
 from fairlab.audit.counterparts import Counterparts
@@ -326,7 +327,7 @@ class Comparison:
                         learnt = metric.cautions if metric.pairs else []
                         cautions += [Caution(f"{metric_title(name)}: {text}", "metric") for text in learnt]
                         if not (grounds := Grounds.of(self.dataset, metric)).same_as(self.grounds):
-                            fits = _fit_all(self.adjuster, samples, grounds)
+                            fits = _joined(_fit_all(self.adjuster, [(one, grounds) for one in samples]))
                     table = _estimates(fits, self.gaps, self.dataset, int(self.gaps["gap"].count()))
                     tables.append(table.assign(metric=name, k=self.settings.k))
                 except InputError as error:
@@ -461,19 +462,21 @@ def compare(dataset: Dataset, metric: "Metric | None", settings: AuditSettings, 
     if not (grounds.columns or adjuster.within):
         raise InputError("No column is left to compare people on, besides the protected ones.")
     samples = [adjuster.sample(split) for split in splits]
-    fits, known = _fit_all(adjuster, samples, grounds), [*dataset.cautions, *(metric.cautions if metric else [])]
-    spoiled = any(getattr(caution, "spoils", False) for caution in known)
+    disputed = [
+        (one, tuple(name for name in dataset.contested_for(*one.grouping.columns) if name in grounds.columns))
+        for one in samples
+    ]
+    disputed = [(one, columns) for one, columns in disputed if columns]
+    jobs = [(one, grounds) for one in samples] + [(one, grounds.without(columns)) for one, columns in disputed]
+    found, known = _fit_all(adjuster, jobs), [*dataset.cautions, *(metric.cautions if metric else [])]
+    fits, spoiled = _joined(found[: len(samples)]), any(getattr(caution, "spoils", False) for caution in known)
     raw = pd.concat([_raw_gaps(dataset, split) for split in splits], ignore_index=True)
     gaps, explained = _judged(fits, raw, dataset, spoiled)
 
     contested = []
-    for sample in samples:
-        if columns := tuple(
-            name for name in dataset.contested_for(*sample.grouping.columns) if name in grounds.columns
-        ):
-            others = _fit_all(adjuster, [sample], grounds.without(columns))
-            without = _judged(others, raw, dataset, spoiled, int(raw["raw_gap"].count()))[0]
-            contested.append(without.assign(columns=[columns] * len(without)))
+    for (_, columns), others in zip(disputed, found[len(samples) :], strict=True):
+        without = _judged(others, raw, dataset, spoiled, int(raw["raw_gap"].count()))[0]
+        contested.append(without.assign(columns=[columns] * len(without)))
     names = [*_KEY, "columns", *_ESTIMATE, "verdict", "reason"]
     strengths = [(*key, *one) for key, fit in _with_figures(fits) for one in fit.benchmarks()]
     return Comparison(
@@ -523,14 +526,16 @@ def _raw_gaps(dataset: Dataset, grouping: Grouping) -> pd.DataFrame:
     return pd.DataFrame(columns).drop(index=grouping.reference)
 
 
-def _fit_all(adjuster: Adjuster, samples: Sequence[Sample], grounds: Grounds) -> Fits:
-    fits = {}
-    with progress.task("Comparing alike people", sum(len(one.grouping.groups) - 1 for one in samples)) as advance:
-        for sample in samples:
-            for code, fit in adjuster.fit(sample, grounds):
-                fits[sample.grouping.attribute, sample.grouping.groups[code]] = fit
-                advance()
-    return fits
+def _fit_all(adjuster: Adjuster, jobs: Sequence[tuple[Sample, Grounds]]) -> list[Fits]:
+    def fit(job: tuple[Sample, Grounds]) -> Fits:
+        grouping = job[0].grouping
+        return {(grouping.attribute, grouping.groups[code]): found for code, found in adjuster.fit(*job)}
+
+    return each("Comparing alike people", fit, jobs)
+
+
+def _joined(parts: Iterable[Fits]) -> Fits:
+    return {key: fit for part in parts for key, fit in part.items()}
 
 
 def _with_figures(fits: Fits) -> Iterable[tuple[Key, Adjusted]]:
@@ -603,8 +608,8 @@ def _verdict(line: pd.Series, fit: Adjusted | None, spoiled: bool) -> tuple[str,
     if line["p_value"] < LEVEL:
         return GAP, facts.SPOILED if spoiled else ""
     clusters = fit.sample.design.clusters
-    few_clusters = clusters is not None and (not fit.freedom or len(np.unique(clusters)) < _FEW_CLUSTERS)
-    if np.isnan(line["gap"]):
+    few_clusters = clusters is not None and len(np.unique(clusters)) < _FEW_CLUSTERS
+    if np.isnan(line["gap"]) or (spoiled and few_clusters):
         return INCONCLUSIVE, facts.FEW_CLUSTERS
     if spoiled:
         return INCONCLUSIVE, facts.SPOILED

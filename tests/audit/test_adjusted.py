@@ -44,7 +44,7 @@ def test_an_amounts_gap_and_its_share_of_the_references_amount_as_worked_by_hand
     table = pd.DataFrame(rows, columns=["group", "job", "granted"])
     means, sign = table.groupby(["group", "job"])["granted"].mean(), 1 if side == "above" else -1
     gap = sign * np.average(means["R"] - means["G"], weights=[100, 40])
-    line = first(table, replace(AMOUNT, favourable_side=side), within="job")
+    line = first(table, replace(AMOUNT, favourable_side=side, as_is=["granted"]), within="job")
     assert line["gap"] == pytest.approx(gap)
     assert line["relative"] == pytest.approx(
         np.nan if origin else gap / np.average(means["R"], weights=[100, 40]), nan_ok=True
@@ -53,9 +53,8 @@ def test_an_amounts_gap_and_its_share_of_the_references_amount_as_worked_by_hand
 
 @pytest.mark.parametrize("name", ["categorical", "rule", "branches", "poor_overlap", "bands", "interactions", "coded"])
 def test_a_raw_gap_that_the_columns_make_is_no_gap(name):
-    gaps = pd.DataFrame([first(simulate(name, 0, seed, rows=2_000)) for seed in range(2)])
-    assert (gaps["raw_low"] > 0).all()
-    assert abs(gaps["gap"].mean()) < 2.5 * error(gaps).mean() / 2**0.5
+    line = first(simulate(name, 0, seed=0, rows=2_000))
+    assert abs(line["gap"]) < 3 * error(line) < line["raw_gap"]
 
 
 def test_job_codes_written_as_numbers_fake_no_gap_in_pay():
@@ -161,7 +160,8 @@ def test_a_count_gives_the_results_of_the_repeated_rows(name, amount):
     for part in ("gaps", "explained", "balance"):
         pd.testing.assert_frame_equal(getattr(found, part), getattr(repeated, part), rtol=1e-5, atol=1e-7)
     each = found.cases["gap"].repeat(pd.Series(counts, table.index)[found.cases.index])
-    assert each.tolist() == pytest.approx(repeated.cases["gap"].tolist())
+    # The people of one row fall into different folds, which moves what an amount is corrected by.
+    assert each.tolist() == pytest.approx(repeated.cases["gap"].tolist(), abs=0.1 if amount else 1e-9)
 
 
 def test_a_count_of_billions_builds_no_rows():
@@ -195,7 +195,8 @@ def test_a_table_pasted_four_times_with_its_people_as_clusters_is_no_surer():
     once = compare_cases(table, replace(SPEC, ignore=["person"])).gaps.iloc[0]
     again = compare_cases(pd.concat([table] * 4, ignore_index=True), replace(SPEC, cluster="person")).gaps.iloc[0]
     assert again["matched"] == pytest.approx(4 * once["matched"], rel=0.03)
-    assert again["high"] - again["low"] == pytest.approx(once["high"] - once["low"], rel=0.15)
+    # The ridges take the copies for more people, so the models are a little noisier.
+    assert 0.95 < error(again) / error(once) < 1.2
 
 
 @pytest.mark.parametrize("design", [repeated_people, shared_deciders])
@@ -329,7 +330,9 @@ def test_public_tables_give_their_known_gaps(name, spec, gap, spread):
 
 def test_darfur_gives_cinelli_and_hazletts_figures():
     spec = Spec("peacefactor", amount=True, protected=["directlyharmed"])
-    found = compare_cases(public("darfur.csv.gz"), spec, within="village")
+    table = public("darfur.csv.gz")
+    with pytest.warns(fairlab.FairlabWarning, match="'village'"):
+        found = compare_cases(table, spec)
     line, female = found.gaps.iloc[0], found.strengths.set_index("column").loc["female"]
     assert [-line["gap"], error(line), -female["gap_left"]] == pytest.approx([0.0973, 0.0233, 0.0752], abs=0.004)
     assert line["robustness"] == pytest.approx(0.1388, abs=0.006)

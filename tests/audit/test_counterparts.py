@@ -28,7 +28,7 @@ def test_each_persons_rates_are_those_of_the_nearest_by_brute_force(within):
 
 def test_people_at_equal_distances_share_the_weight(cells):
     cases = compare_cases(
-        cells(("R", "a", 80, 100), ("R", "b", 10, 50), ("G", "a", 20, 50), ("G", "b", 0, 9)), SPEC
+        cells(("R", "a", 80, 100), ("R", "b", 10, 50), ("G", "a", 20, 50), ("G", "b", 0, 20)), SPEC
     ).cases
     assert sorted(set(cases["reference_rate"].round(9))) == [0.2, 0.8]
     assert sorted(set(cases["own_rate"].round(9))) == pytest.approx([0, 19 / 49, 20 / 49])

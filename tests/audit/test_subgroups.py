@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from fairlab import InputError, Spec, find_subgroups, findings
+from fairlab.audit.subgroups import Residuals
 
 CELL = "school “b” and married “yes”"
 SPEC = Spec("y", True, ["sex"])
@@ -99,7 +100,8 @@ def test_within_is_taken_out_of_the_subgroups_too():
     assert find_subgroups(table, spec, within="office").table.empty
 
 
-def test_the_usual_gap_is_the_headlines():
-    table, woman, cell, _, luck = people(8)
-    found = findings(table.assign(y=luck < 0.8 - 0.1 * woman - 0.5 * (woman & cell)), SPEC)
-    assert found.subgroups.table.loc[0, "usual_gap"] == pytest.approx(found.comparison.gaps.loc[0, "gap"], rel=0.1)
+def test_the_search_reads_the_fit_behind_the_headline(loans):
+    found = loans[2]
+    residuals = Residuals(found.fits["ethnicity", "minority"])
+    gap = residuals.gap(np.arange(len(residuals.weight)), residuals.usual(np.ones(len(residuals.weight), dtype=bool)))[0]
+    assert gap.value == pytest.approx(found.gaps.loc[0, "gap"])
