@@ -357,7 +357,7 @@ class Adjuster:
         """The groups with these `codes`, or all, each with its result. That is None with too few people to compare."""
         home, size, within = sample.grouping.reference, len(sample.grouping.groups), self.within
         categories = [name for name in grounds.columns if kind_of(self.dataset.frame[name]) == "category"]
-        for name in categories if grounds.plain else []:
+        for name in categories if grounds.plain else []:  # such a category is taken out as strata are
             if (levels := self._small_levels(sample, name)) is not None and name not in within:
                 sample, within = replace(sample, strata=sample.strata * (levels.max() + 1) + levels), (*within, name)
                 break
@@ -374,13 +374,12 @@ class Adjuster:
             yield code, models.against_reference(code)
 
     def _small_levels(self, sample: Sample, name: str) -> Positions | None:
-        """The codes of a category whose levels matter but are too small to learn from other folds, to be strata."""
+        """The codes of a category whose levels go with the group but are too small to learn from other folds."""
         levels, codes = np.unique(self.dataset.frame[name].array.codes[sample.rows], return_inverse=True)
         codes = np.random.default_rng(0).permutation(len(levels))[codes]  # so that no neighbours are alike
         sizes = np.bincount(codes, sample.people)
         small = sizes[sizes < _SMALL_LEVEL].sum() > sizes.sum() / 4
-        targets = sample.outcome, 1.0 * (sample.groups == sample.grouping.reference)
-        return codes if small and all(jumps(codes, target) for target in targets) else None
+        return codes if small and jumps(codes, 1.0 * (sample.groups == sample.grouping.reference)) else None
 
 
 def _cap(sizes: Floats, people: Floats) -> float:

@@ -282,7 +282,7 @@ class _SensitivityView(GroupView):
 
         def show(found: pd.DataFrame, group: Group) -> None:
             rows, words = of_group(found, *group), state.dataset.words
-            summary.say(wording.sensitivity_summary(rows, *group) if len(rows) else "")
+            summary.say(wording.sensitivity_summary(rows, *group, words) if len(rows) else "")
             chart.say(
                 sensitivity_chart(rows, words) + note_html(notes.SENSITIVITY) + cautions_html(found.attrs["cautions"])
             )
