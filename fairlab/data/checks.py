@@ -92,7 +92,7 @@ def _ask_count(sample: People) -> Iterator[Question]:
         if not (telling and others and set(varied) <= {name} and _are_whole(values) and values.max() > 1):
             continue
         # Beside a key, such as a vacancy's, rows differ by design and not because they were counted.
-        keyed = max(distinct[other] for other in others) > _MOST_CODES
+        keyed = spec.pool is not None or max(distinct[other] for other in others) > _MOST_CODES
         if (named or not keyed) and not frame.duplicated(others).any() and not is_id(name, values):
             choices = {
                 f"Yes, the rows stand for {int(values.sum()):,} people": {"count": name},
