@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,6 @@ import pandas as pd
 import fairlab
 from benchmarks.timing import print_ratio, raced, timed
 from fairlab.data.binning import bin_column, choose_edges
-from fairlab.mining import counting
 
 CONFIDENCE = 0.6
 
@@ -158,15 +156,6 @@ def compare(job: Job, device: str, pyfim_target: float, mlxtend_target: float | 
         print_ratio(work, ours, "mlxtend", for_sets + for_rules, mlxtend_target)
 
 
-def compare_kernels(job: Job) -> None:
-    """The CPU's own counting kernel earns its place only by being twice as fast as the one for any device."""
-    ours, model = timed(lambda: fit_daar(job, "cpu"), repeats=3)
-    with patch.object(counting, "count_shared_on_cpu", counting.count_shared):
-        theirs, other = timed(lambda: fit_daar(job, "cpu"), repeats=3)
-    check_same(daar_rules(model), daar_rules(other), "its torch kernel")
-    print_ratio(str(job), ours, "with the torch kernel on the CPU", theirs, target=2)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--census", metavar="PATH", help="Census-Income (KDD) as Parquet, with income, sex and race")
@@ -176,13 +165,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     warnings.simplefilter("ignore", fairlab.FairlabWarning)
     adult = adult_categories()
     compare(Job("Adult", adult, "income", 0.01, 4), options.device, pyfim_target=1, mlxtend_target=50)
-    deep = Job("Adult", adult, "income", 0.001, 5)
-    compare(deep, options.device, pyfim_target=3)
+    compare(Job("Adult", adult, "income", 0.001, 5), options.device, pyfim_target=3)
     compare(Job("mostly numbers", mostly_numbers(), "outcome", 0.001, 5), options.device, pyfim_target=2)
-    compare_kernels(deep)
     if options.census:
         census = in_quartiles(pd.read_parquet(options.census))
-        compare(Job("census", census, "income", 0.05, 4), options.device, pyfim_target=2, repeats=3)
+        compare(Job("census", census, "income", 0.05, 4), options.device, pyfim_target=5, repeats=3)
 
 
 if __name__ == "__main__":

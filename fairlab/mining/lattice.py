@@ -37,7 +37,8 @@ def support(hits: Tensor, class_rows: Tensor, balanced: bool) -> Tensor:
 def confidence(hits: Tensor, class_rows: Tensor, balanced: bool) -> Tensor:
     """P(class | items); when balanced, as if all classes were equally large."""
     weighted = hits.double() / class_rows if balanced else hits.double()
-    return (weighted / weighted.sum(1, keepdim=True)).nan_to_num_(0)
+    # A product sums a few columns several times as fast as `sum` does.
+    return (weighted / (weighted @ weighted.new_ones(len(class_rows), 1))).nan_to_num_(0)
 
 
 def contrast(hits: Tensor, rows: Tensor | float, other_hits: Tensor, other_rows: Tensor | float) -> Tensor:
@@ -139,34 +140,20 @@ class Lattice:
             f"Rules of {size} conditions would take {n_joins:,} trials, over {JOINS_PER_RULE} for each rule allowed"
         )
         _enforce("rules", n_joins / JOINS_PER_RULE, problem, size)
-        parts = []
+        parts, place_of = [], _finder(keys, (int(below.subsets.max()) + 1) * n_items)
         with task(f"Mining rules of {size} conditions", n_joins) as advance:
             for left, right in _pairs(first, n_partners, JOIN_CELLS // (below.counts.shape[1] + size)):
                 n_tried, added = len(left), last.take(right)
                 others = below.subsets[:, :-1].index_select(0, left) * n_items + added[:, None]
-                found = torch.searchsorted(keys, others).clamp_(max=len(keys) - 1)
+                found = place_of(others)
                 subsets = torch.cat([found, right[:, None], left[:, None]], dim=1)
                 frequent = _of_subsets(below.frequent, subsets, torch.logical_and)
                 viable = ((keys.take(found) == others).all(1) & frequent.any(1)).nonzero()[:, 0]
                 subsets = subsets.index_select(0, viable)
                 bodies = torch.cat([below.bodies.index_select(0, subsets[:, -1]), added.take(viable)[:, None]], dim=1)
                 advance(n_tried - len(bodies))
-                parts.append(self._judge(bodies, subsets, self._count(bodies, subsets[:, -1], below, advance), below))
+                parts.append(self._judge(bodies, subsets, self._counter.count(bodies, advance), below))
         return Level.join(parts) if len(parts) > 1 else parts[0]
-
-    def _count(self, bodies: Tensor, parents: Tensor, below: Level, advance: Callable[[float], None]) -> Tensor:
-        """Where a parent is joined with every value of a column, the last has the rows that the others leave."""
-        columns, widths = self._item_columns.take(bodies[:, -1]), torch.bincount(self._item_columns)
-        _, run, sizes = (parents * len(widths) + columns).unique_consecutive(return_inverse=True, return_counts=True)
-        last = sizes.cumsum(0) - 1
-        whole = (sizes == widths.take(columns.take(last))).nonzero()[:, 0]
-        rest = last.take(whole)
-        counted = torch.ones_like(run).index_fill_(0, rest, 0).nonzero()[:, 0]
-        found = self._counter.count(bodies.index_select(0, counted), advance)
-        advance(len(rest))
-        others = found.new_zeros(len(sizes), found.shape[1]).index_add_(0, run.take(counted), found)
-        left = below.counts.index_select(0, parents.take(rest)) - others.index_select(0, whole)
-        return found.new_empty(len(bodies), found.shape[1]).index_copy_(0, counted, found).index_copy_(0, rest, left)
 
     def _judge(self, bodies: Tensor, subsets: Tensor, counts: Tensor, below: Level | None) -> Level:
         """Measure counted sets, and drop those that are frequent in no class."""
@@ -201,6 +188,13 @@ class Lattice:
         )
         _enforce("rules", self._n_frequent, problem, size)
         _enforce("matrix_mb", self._bytes / 1e6, "The rules' counts by class and group need too much memory", size)
+
+
+def _finder(keys: Tensor, span: int) -> Callable[[Tensor], Tensor]:
+    """A function that gives the places of numbers under `span` among the rising `keys`, and any place for others."""
+    if span > JOIN_CELLS:
+        return lambda sought: torch.searchsorted(keys, sought).clamp_(max=len(keys) - 1)
+    return keys.new_zeros(span).scatter_(0, keys, torch.arange(len(keys), device=keys.device)).take
 
 
 def _of_subsets(values: Tensor, subsets: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:

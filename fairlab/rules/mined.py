@@ -116,18 +116,18 @@ def mine(
     in_order = (part.index_select(0, order) for part in (bodies, labels, counts, dci_items, dci_counts))
     bodies, labels, counts, dci_items, dci_counts = in_order
     by_class, by_group = counts.tensor_split([n_classes], dim=1)
-    matches, group_rows = by_class.sum(1), item_rows[group_items]
+    matches, group_rows = sum(by_class.T[1:], by_class[:, 0].long()), item_rows[group_items]
 
     def of_label(values: Tensor) -> Tensor:
         return values.gather(1, labels[:, None])[:, 0].cpu()
 
     def in_rows(counts: Tensor) -> Tensor:
-        return counts.cpu() if parts == 1 else (counts.cpu() + parts // 2) // parts
+        return counts.cpu() if parts == 1 else (counts.cpu().long() + parts // 2) // parts
 
     return MinedRules(
         bodies=bodies.cpu(),
         labels=labels.cpu(),
-        hits=in_rows(of_label(by_class)),
+        hits=in_rows(of_label(by_class).long()),
         matches=in_rows(matches),
         support=of_label(support(by_class, class_rows, criteria.balanced)),
         confidence=of_label(confidence(by_class, class_rows, criteria.balanced)),
@@ -152,7 +152,7 @@ def _dci(
     together = held[examples].sort(dim=1, descending=True).values
     alone = pad(together[:, :, None], (0, held.shape[1] - 1), value=ANY)
     options = torch.cat([alone, together[:, None]], dim=1)  # (mixes, options, longest)
-    hits = counter.count(options.flatten(0, 1))[:, : len(class_rows)].unflatten(0, options.shape[:2])
+    hits = counter.count(options.flatten(0, 1))[:, : len(class_rows)].long().unflatten(0, options.shape[:2])
     rows = hits.sum(2, keepdim=True)
     dci, worst = contrast(hits, rows, class_rows - hits, class_rows.sum() - rows).max(1)
     mixes, classes = torch.arange(len(worst), device=mix.device)[:, None], torch.arange(worst.shape[1]).to(mix)

@@ -1,5 +1,6 @@
 """The miner and the vote against a brute force in exact fractions."""
 
+import re
 from collections import Counter, defaultdict
 from fractions import Fraction
 from itertools import combinations
@@ -155,13 +156,13 @@ def test_rules_measures_and_votes_match_brute_force(first_seed, device):
     assert set().union(*causes) == {"votes", "dci", "fallback"}
 
 
-@pytest.mark.parametrize("kernel", [counting.count_shared, counting.count_shared_on_cpu])
+@pytest.mark.parametrize("kernel", [counting.device_counter, counting.CpuCounter])
 def test_neither_the_kernel_nor_the_size_of_a_step_changes_the_result(kernel, monkeypatch):
-    monkeypatch.setattr(counting, "count_shared_on_cpu", kernel)
+    monkeypatch.setattr(counting, "CpuCounter", kernel)
     monkeypatch.setattr(counting, "BLOCK_WORDS", 3)
     monkeypatch.setattr(counting, "STEP_WORDS", 40)
     monkeypatch.setattr(counting, "CACHED_WORDS", 10)
-    monkeypatch.setattr(counting, "_SETS_WORTH_A_COPY", 3)
+    monkeypatch.setattr(counting, "_WORDS_WORTH_PACKING", 2)
     monkeypatch.setattr(lattice, "JOIN_CELLS", 300)
     monkeypatch.setattr(mined, "BLOCK_ROWS", 70)
     monkeypatch.setattr(mined, "STEP_WORDS", 40)
@@ -178,24 +179,36 @@ def test_both_kernels_count_every_bit_of_a_word(device, monkeypatch):
         for a, b in lines
     ]
     worth = torch.tensor([[4**i * (i in run) for run in runs] for i in range(10)])
-    arguments = torch.from_numpy(words), torch.tensor(lines), worth
-    monkeypatch.setattr(counting, "_SETS_WORTH_A_COPY", 1)
-    assert counting.count_shared_on_cpu(*arguments).tolist() == expected
-    assert counting.count_shared(*(tensor.to(device) for tensor in arguments)).tolist() == expected
+    bits, sets = torch.from_numpy(words), torch.tensor(lines)
+    monkeypatch.setattr(counting, "_WORDS_WORTH_PACKING", 0)
+    assert counting.CpuCounter(bits, worth)(sets).tolist() == expected
+    assert counting.device_counter(bits.to(device), worth.to(device))(sets.to(device)).tolist() == expected
 
 
-@pytest.mark.parametrize("n_sets", [0, 1, 11, 12, 13, 1000])
+@pytest.mark.parametrize("n_sets", [0, 1, 255, 256, 1000])
 def test_tally_counts_the_sets_that_hold_each_row(n_sets, device):
     held = np.random.default_rng(n_sets).random((n_sets, 128)) < np.linspace(0, 1, 128)
     words = torch.from_numpy(np.packbits(held, axis=1, bitorder="little").view(np.int64))
     assert counting.tally(words.to(device)).tolist() == held.sum(0).tolist()
 
 
-def test_counts_are_exact_beyond_the_integers_of_float32(device):
-    n = 2**24 + 3
-    zeros = torch.zeros(1, n, dtype=torch.int64, device=device)
-    counter = counting.RowCounter(zeros, torch.tensor([True], device=device), zeros, width=1)
+@pytest.mark.parametrize("n", [2**24 + 3, 2**31 + 3])
+def test_counts_are_exact_beyond_the_integers_of_32_bits(n, device):
+    zeros, weights = torch.zeros(1, 2, dtype=torch.int64, device=device), torch.tensor([n - 1, 1], device=device)
+    counter = counting.RowCounter(zeros, torch.tensor([True], device=device), zeros, 1, weights)
     assert counter.count(zeros[:, :1]).item() == n
+
+
+def test_packing_the_rows_of_rare_items_again_changes_no_count(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: rng.geometric(0.4, 6_000).clip(max=6) for name in "abcdef"}).astype(str)
+    y, weights, tables = rng.random(6_000) < 0.5, rng.integers(1, 6, 6_000), []
+    for words in (0, np.inf):
+        monkeypatch.setattr(counting, "_WORDS_WORTH_PACKING", words)
+        tables.append(DAAR(["a"], min_support=0.002, min_confidence=0.5).fit(X, y, weights).rules_)
+    pd.testing.assert_frame_equal(*tables)
+    for rule in tables[0].sample(20, random_state=0).itertuples():
+        assert rule.rows == weights[X.eval(re.sub(r"= (\d)", r"== '\1'", rule.rule))].sum()
 
 
 def test_rows_too_wide_for_one_key_are_still_told_apart(device):
