@@ -9,10 +9,9 @@ from typing import Any, Self
 import pandas as pd
 
 from fairlab._utils.devices import Device
-from fairlab.analysis.choices import Choices
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.saved import read_saved, to_json
-from fairlab.analysis.source import Source
+from fairlab.analysis.settings import Choices, Source
 from fairlab.audit.findings import Findings
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec

@@ -7,10 +7,9 @@ import pandas as pd
 from fairlab._utils.arguments import choice
 from fairlab._utils.devices import Device
 from fairlab._utils.display import as_html
-from fairlab.analysis.choices import Choices
 from fairlab.analysis.model_audit import ModelAudit, audit_of
 from fairlab.analysis.pipeline import Pipeline
-from fairlab.analysis.source import Source
+from fairlab.analysis.settings import Choices, Source
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all

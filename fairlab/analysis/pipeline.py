@@ -13,13 +13,12 @@ import pandas as pd
 
 from fairlab._utils.devices import Device
 from fairlab._utils.runner import Graph, Step
-from fairlab.analysis.choices import Choices
 from fairlab.analysis.results import Appendix, Results
-from fairlab.analysis.source import Source
+from fairlab.analysis.settings import Choices, Source
 from fairlab.audit.comparison import Comparison, compare
 from fairlab.audit.findings import Findings, completed, first_findings
+from fairlab.audit.measures import AuditSettings
 from fairlab.audit.rates import rates_of
-from fairlab.audit.settings import AuditSettings
 from fairlab.audit.subgroups import Subgroups, subgroups_of
 from fairlab.data.dataset import Dataset
 from fairlab.metrics.pairs import Pairs

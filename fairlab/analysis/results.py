@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fairlab.analysis.choices import Choices
-from fairlab.analysis.source import Source, without_cells
+from fairlab.analysis.settings import Choices, Source, without_cells
 from fairlab.audit import tables, wording
 from fairlab.audit.findings import Findings
 from fairlab.data.dataset import Dataset

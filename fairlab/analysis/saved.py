@@ -12,8 +12,7 @@ import pandas as pd
 
 import fairlab
 from fairlab._utils.limits import enforce, limit
-from fairlab.analysis.choices import Choices
-from fairlab.analysis.source import READ_OPTIONS, Source
+from fairlab.analysis.settings import READ_OPTIONS, Choices, Source
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.examples import example_options
 from fairlab.data.guesses import Guessed

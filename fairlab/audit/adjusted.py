@@ -25,8 +25,7 @@ from fairlab._utils.frames import as_floats, as_vectors, kind_of
 from fairlab._utils.progress import checkpoint
 from fairlab.audit.disparities import within_of
 from fairlab.audit.facts import TOGETHER
-from fairlab.audit.measures import competing, strata_of
-from fairlab.audit.settings import AuditSettings
+from fairlab.audit.measures import AuditSettings, competing, strata_of
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import CROSS, Grouping
 from fairlab.stats.additive import (

@@ -18,8 +18,7 @@ from fairlab.audit import counterparts, facts, wording
 from fairlab.audit.adjusted import Adjusted, Adjuster, Grounds, Sample, Strength
 from fairlab.audit.counterparts import Counterparts
 from fairlab.audit.facts import EXPLAINED, GAP, INCONCLUSIVE, NO_GAP, TOGETHER, Finding
-from fairlab.audit.measures import MEAN, RATE, Within, measure
-from fairlab.audit.settings import AuditSettings
+from fairlab.audit.measures import MEAN, RATE, AuditSettings, Within, measure
 from fairlab.audit.tables import gaps_table
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import Grouping, groupings

@@ -16,6 +16,7 @@ from fairlab.audit.measures import (
     MEDIAN,
     RATE,
     WITHIN,
+    AuditSettings,
     Measured,
     across_strata,
     competing,
@@ -24,7 +25,6 @@ from fairlab.audit.measures import (
     strata_of,
 )
 from fairlab.audit.rates import calibrations, is_score
-from fairlab.audit.settings import AuditSettings
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import Grouping, groupings
 from fairlab.data.labels import CROSS

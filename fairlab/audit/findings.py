@@ -16,9 +16,8 @@ from fairlab.audit import facts, rates, wording
 from fairlab.audit.comparison import Comparison, compare, given_metric
 from fairlab.audit.disparities import Disparities, crosses, within_of
 from fairlab.audit.facts import COMPARABLE, ERRORS, GAP, IMPACT, NO_GAP, SUBGROUP, Finding
-from fairlab.audit.measures import Within
+from fairlab.audit.measures import AuditSettings, Within
 from fairlab.audit.rankings import ranking_findings, shares_of
-from fairlab.audit.settings import AuditSettings
 from fairlab.audit.subgroups import Subgroups, subgroups_of
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.labels import CROSS, Words
@@ -266,7 +265,7 @@ def findings(
     --------
     >>> import fairlab
     >>> print(fairlab.findings(*fairlab.load_example("german")).table.loc[0, "text"])
-    Credit “bad”: 42% of people aged 25 or under and 27% of those aged over 25, 1.5 times as often.
+    Credit “bad”: 42% of people aged 25 or under and 27% of those aged over 25, 1.6 times as often.
     """
     dataset = prepare(table, spec)
     settings = AuditSettings(crossed=crossed, within=tuple(several(within)), period=period)

@@ -1,7 +1,7 @@
-"""What is measured of each group, and inside which levels. Rates, impact, errors and findings all start here."""
+"""An audit's settings, the levels inside which it compares, and what it measures of each group."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from fairlab._utils.limits import enforce
 from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import CROSS, Grouping
-from fairlab.errors import InputError
+from fairlab.errors import InputError, whole_number
 from fairlab.stats.estimates import (
     MIN_ROWS,
     Estimate,
@@ -195,3 +195,33 @@ def scores_of(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Each row's score, and who has both that and a truth. A blank can be given a side, but it has no rank."""
     scores = dataset.frame[dataset.spec.outcome].to_numpy(dtype=float)
     return scores, np.logical_or(*truth_of(dataset)) & ~np.isnan(scores)
+
+
+MOST_K = 256
+
+
+@dataclass(frozen=True)
+class AuditSettings:
+    """`k` neighbours a person; `crossed` adds crossings of the protected attributes; `within` splits the rates.
+
+    A group of more than `sample` people is compared through a random sample of that size; None takes everyone.
+    `period` cuts the dates among `within`. The report leaves out the `sensitivity` or the `subgroups` if told to.
+    """
+
+    k: int = 16
+    crossed: bool = False
+    within: str | list | tuple | None = None
+    sample: int | None = 20_000
+    period: str | None = None
+    sensitivity: bool = True
+    subgroups: bool = True
+
+    def __post_init__(self) -> None:
+        if whole_number(self.k, "k") > MOST_K:
+            raise InputError(f"With k = {self.k:,} the neighbours are no longer near. Choose {MOST_K} or fewer.")
+        if self.sample is not None:
+            whole_number(self.sample, "sample", least=100)
+        if self.period is not None:
+            choice("The period", self.period, tuple(PERIODS))
+        if not isinstance(self.within, str | None):
+            object.__setattr__(self, "within", tuple(self.within) or None)

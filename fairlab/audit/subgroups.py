@@ -22,8 +22,16 @@ from fairlab._utils.progress import task
 from fairlab.audit import facts, wording
 from fairlab.audit.adjusted import Adjusted, Adjuster, Grounds
 from fairlab.audit.comparison import Comparison
-from fairlab.audit.measures import FALSE_NEGATIVES, FALSE_POSITIVES, MEAN, RATE, Within, measure, truth_of
-from fairlab.audit.settings import AuditSettings
+from fairlab.audit.measures import (
+    FALSE_NEGATIVES,
+    FALSE_POSITIVES,
+    MEAN,
+    RATE,
+    AuditSettings,
+    Within,
+    measure,
+    truth_of,
+)
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import Grouping, groupings
 from fairlab.data.spec import Spec

@@ -26,21 +26,8 @@ from fairlab.audit.measures import (
     UNANSWERED,
 )
 from fairlab.data.groups import of_group
-from fairlab.data.labels import CROSS, Words, capital, is_plural, joined, number, places_for
+from fairlab.data.labels import Words, capital, is_plural, joined, number, places_for
 from fairlab.stats.estimates import LEVEL, MIN_ROWS
-
-LIMITS = [
-    "A gap is not proof of discrimination. Something that the deciders saw and the table lacks may explain it.",
-    "No gap is not proof of equal treatment. The interval shows how large a gap could have gone unseen, and a mean "
-    "can hide harm to some members of a group.",
-    "The metric decides which differences count as legitimate. If a column that it accepts stands in for a protected "
-    "attribute, or records earlier discrimination, bias that works through that column does not show.",
-    "Only people in the table are compared. Those who never applied, or were turned away earlier, are not.",
-    "The per-person gap ranks files for reading. It proves nothing about any one decision.",
-    "Intervals and p-values treat people as independent unless a cluster column is named. They are corrected for the "
-    "groups in one audit, but not for other settings that were tried.",
-]
-
 
 _TIMES = {2: "twice", 3: "three times", 4: "four times", 5: "five times"}
 # With fewer people than this in a group, their number is what keeps an interval wide.
@@ -67,7 +54,7 @@ class Statement(NamedTuple):
     --------
     >>> import fairlab
     >>> print(fairlab.compare_cases(*fairlab.load_example("german")).statement().raw)
-    Credit “bad”: 42% of people aged 25 or under and 27% of those aged over 25, 1.5 times as often.
+    Credit “bad”: 42% of people aged 25 or under and 27% of those aged over 25, 1.6 times as often.
     """
 
     raw: str
@@ -185,7 +172,7 @@ def _times(ratio: float) -> str:
     return _TIMES.get(whole, f"{whole} times") if abs(ratio - whole) < ratio / 20 else f"{ratio:.1f} times"
 
 
-def as_often(value: float, base: float) -> str:
+def _as_often(value: float, base: float) -> str:
     """One rate against another: "three times as often", "1.8 times as often" or "34% less often"."""
     ratio = value / base if base > 0 else math.nan
     if ratio >= 1.45:
@@ -196,7 +183,7 @@ def as_often(value: float, base: float) -> str:
     return f"{change}% {'more' if ratio > 1 else 'less'} often" if 0 < change < 100 else ""
 
 
-def tells_favourable(one: Finding) -> bool:
+def _tells_favourable(one: Finding) -> bool:
     """Whether a rate is told by its favourable side. The rarer side is the one told."""
     one = one.raw or one
     sizes = [max(one.rows, 1), max(one.reference_rows, 1)]
@@ -209,7 +196,7 @@ def _sentence(*clauses: str) -> str:
 
 def _two_rates(said: Phrases, heading: str, own: float, theirs: float) -> str:
     both = f"{said.level(own)} of {said.who} and {said.level(theirs)} of {said.second}"
-    return _sentence(f"{heading}: {both}", as_often(own, theirs) if said.one.verdict == GAP else _unsure(said))
+    return _sentence(f"{heading}: {both}", _as_often(own, theirs) if said.one.verdict == GAP else _unsure(said))
 
 
 def _unsure(said: Phrases) -> str:
@@ -226,7 +213,7 @@ def _levels(said: Phrases) -> str:
     one, words = said.one, said.words
     within = f" within each {words.columns(one.within)}" if one.within and one.kind != facts.COMPARABLE else ""
     if not one.amount:
-        favourable = tells_favourable(one)
+        favourable = _tells_favourable(one)
         rates = (rate if favourable else 1 - rate for rate in (one.value, one.reference_value))
         return _two_rates(said, words.outcome(favourable) + within, *rates)
     heading = f"{'median' if one.measure == MEDIAN else 'mean'} {words.column(words.spec.outcome)}{within}"
@@ -244,7 +231,7 @@ def _differs(said: Phrases) -> str:
     if one.measure in (FALSE_NEGATIVES, FALSE_POSITIVES):
         heading, less = _error_heading(one.measure), one.measure == FALSE_POSITIVES
     else:
-        heading, less = words.outcome(tells_favourable(one)), tells_favourable(one)
+        heading, less = words.outcome(_tells_favourable(one)), _tells_favourable(one)
     return f"{heading}: {said.size(one.estimate)} {'less' if less == (one.estimate > 0) else 'more'} often"
 
 
@@ -386,7 +373,7 @@ def _robust(said: Phrases, adjusted: Finding) -> str:
     if adjusted.reason == facts.SPOILED:
         return _spoiled(said, adjusted)
     if adjusted.benchmark and adjusted.times > 0:
-        strong = f"{strength(adjusted.times)} as {words.column(adjusted.benchmark)}"
+        strong = f"{_strength(adjusted.times)} as {words.column(adjusted.benchmark)}"
         if adjusted.times < 0.95:
             return f"A missing column {strong} could erase that."
         return f"To erase that, a missing column would have to be {strong}."
@@ -396,7 +383,7 @@ def _robust(said: Phrases, adjusted: Finding) -> str:
     return ""
 
 
-def strength(times: float) -> str:
+def _strength(times: float) -> str:
     """ "three times as strong", "as strong" or "40% as strong"."""
     if times < 0.95:
         return f"{max(round(100 * times, -1 if times > 0.1 else 0), 1):.0f}% as strong"
@@ -434,7 +421,7 @@ def _hidden_by(said: Phrases) -> str:
     if (raw := said.one.raw) is None:
         return ""
     own, theirs = (
-        rate if raw.amount or tells_favourable(raw) else 1 - rate for rate in (raw.value, raw.reference_value)
+        rate if raw.amount or _tells_favourable(raw) else 1 - rate for rate in (raw.value, raw.reference_value)
     )
     figures = f"{said.level(own)} for {said.who} and {said.level(theirs)} for {said.second}"
     verb = "point the other way" if raw.high < 0 else "point the same way" if raw.low > 0 else "do not show it"
@@ -475,9 +462,10 @@ def _mean_errors(said: Phrases) -> Statement:
 
 def _subgroup(said: Phrases) -> Statement:
     one = said.one
-    answer = f"{_differs(said)} for {said.who} than for alike others, among {said.people} with {one.where}"
+    answer = f"{_differs(said)} for {said.who} than for {said.second} who are otherwise alike"
+    answer = f"{answer}, among {said.people} with {one.where}"
     usual = f"The group's overall gap would come to {said.against(one.usual)} there."
-    flipped = one.measure == RATE and not tells_favourable(one)
+    flipped = one.measure == RATE and not _tells_favourable(one)
     own, theirs = (1 - rate if flipped else rate for rate in (one.value, one.reference_value))
     raw = f"The raw figures there are {said.level(own)}, and {said.level(theirs)} for {said.whom}."
     picked = "The figure allows for its having been picked as the worst of many places."
@@ -552,36 +540,9 @@ _BY_KIND: dict[str, Callable[[Phrases], Statement]] = {
 }
 
 
-def points(share: float) -> str:
-    """A difference of shares in percentage points, with a true minus sign."""
-    return f"{round(100 * share, 1) + 0:.1f}".replace("-", "−")
-
-
-def named(attribute: str, group: str) -> str:
-    """A group in a sentence: "sex = Female", "age ≤ 25" for a bin, or "sex = Female × age ≤ 25" for a crossing."""
-    attributes, groups = attribute.split(CROSS), group.split(CROSS)
-    if len(attributes) == len(groups) > 1:
-        return CROSS.join(map(named, attributes, groups))
-    return f"{attribute} {group}" if group.startswith(("≤ ", "> ")) else f"{attribute} = {group}"
-
-
-def named_second(attribute: str, group: str) -> str:
-    """The second group of a sentence, which needs its attribute again only if it is a range or a bare code."""
-    clear = all(part[:1].isalpha() and part not in ("True", "False") for part in group.split(CROSS))
-    return group if clear else named(attribute, group)
-
-
 def figure(value: float, amount: bool) -> str:
-    """A gap in points, or in an amount's own unit with at least three digits."""
-    if not amount:
-        return points(value)
-    decimals = max(2 - int(np.floor(np.log10(abs(value)))), 0) if np.isfinite(value) and value else 0
-    return f"{round(value, min(decimals, 8)) + 0:,.{min(decimals, 8)}f}".replace("-", "−")
-
-
-def with_unit(value: float, amount: bool) -> str:
-    """`figure`, followed by "points" where it is in points."""
-    return figure(value, amount) + " points" * (not amount)
+    """A gap for a table: in points with one decimal, or in an amount's own unit with at least three digits."""
+    return number(value, max(places_for(abs(value) / 100), 0)) if amount else number(100 * value, 1)
 
 
 def leading(gaps: pd.DataFrame) -> pd.Series:
@@ -648,10 +609,8 @@ def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str, words: 
     else:
         verdict = f"it stands out from chance under {len(clear)} of them, so the finding depends on the choice"
     amount = "relative" in table
-    return (
-        f"For {who} the gap runs from {figure(known['gap'].min(), amount)} to "
-        f"{with_unit(known['gap'].max(), amount)} over {len(rows)} metrics; {verdict}."
-    )
+    least, most = (figure(gap, amount) for gap in (known["gap"].min(), known["gap"].max()))
+    return f"For {who} the gap runs from {least} to {most}{'' if amount else ' points'} over {len(rows)} metrics; {verdict}."
 
 
 def case_reason(case: pd.DataFrame) -> str:
@@ -669,8 +628,3 @@ def case_reason(case: pd.DataFrame) -> str:
         f"Of the people nearest to this one, {person['reference_rate']:.0%} in the reference group had the "
         f"favourable outcome, and {person['own_rate']:.0%} in the person's own.{beside if apart else ''}"
     )
-
-
-def level(value: float, amount: bool) -> str:
-    """A rate or an amount."""
-    return figure(value, True) if amount else f"{value:.1%}"

@@ -22,7 +22,7 @@ import panel as pn
 from tornado.ioloop import PeriodicCallback
 from tornado.process import task_id
 
-from fairlab.analysis.source import READ_OPTIONS
+from fairlab.analysis.settings import READ_OPTIONS
 from fairlab.cli.options import PASSWORD, given
 from fairlab.errors import InputError
 from fairlab.ui.access import Login, as_origin, guard, safe_settings

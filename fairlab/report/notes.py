@@ -1,7 +1,17 @@
 """How to read each piece of evidence. The report and the Audit screen say the same."""
 
 from fairlab.audit.findings import Findings
-from fairlab.audit.wording import LIMITS as LIMITS
+
+LIMITS = [
+    "A gap is not proof of discrimination. Something that the deciders saw and the table lacks may explain it.",
+    "No gap is not proof of equal treatment. The interval shows how large a gap could have gone unseen, and a mean "
+    "can hide harm to some members of a group.",
+    "The analyst decides which columns count as fair grounds. If one that is accepted stands in for a protected "
+    "attribute, or records earlier discrimination, bias that works through that column does not show.",
+    "Only people in the table are compared. Those who never applied, or were turned away earlier, are not.",
+    "Intervals and p-values treat people as independent unless a cluster column is named. They are corrected for the "
+    "groups in one audit, but not for other settings that were tried.",
+]
 
 IMPACT = (
     "The impact ratio is a group's rate over the highest, leaving unknown and tiny groups aside. Four-fifths is a rule "

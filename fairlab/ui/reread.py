@@ -9,16 +9,14 @@ import pandas as pd
 
 from fairlab._utils.arguments import several
 from fairlab._utils.frames import as_category, counted, label, listing, name_some
-from fairlab.analysis.choices import Choices
-from fairlab.analysis.source import Source, read_file
+from fairlab.analysis.settings import Choices, Source, read_file
 from fairlab.data.dataset import Dataset, prepare
-from fairlab.data.guessed import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in
-from fairlab.data.guesses import suggest_spec
+from fairlab.data.guesses import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in, suggest_spec
 from fairlab.data.rows import row_ids
 from fairlab.data.spec import BY_COLUMN, SIDES, SINGLE_ROLES, Spec
 from fairlab.errors import InputError
 from fairlab.io.columns import EVERY_COLUMN, codes_by_column
-from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.pairs import Pairs
 
 # The settings that are kept or lost together with a role.
 _WITH_ROLE = {"outcome": SIDES, "truth": ("truth_favourable",)}

@@ -7,13 +7,13 @@ import panel as pn
 
 from fairlab._utils.runner import load_libraries
 from fairlab.analysis.analysis import Analysis
-from fairlab.analysis.findings import Findings
 from fairlab.analysis.pipeline import STEPS, Pipeline
 from fairlab.audit.comparison import Comparison
+from fairlab.audit.findings import Findings
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric
-from fairlab.metrics.pairs.collection import Pairs
+from fairlab.metrics.pairs import Pairs
 from fairlab.rules.daar import DAAR
 from fairlab.rules.scorecard import Scorecard
 from fairlab.ui.state import State, from_example, from_frame

@@ -10,11 +10,10 @@ import param
 
 from fairlab._utils.arguments import several
 from fairlab._utils.devices import available_devices
-from fairlab.analysis.choices import Choices
 from fairlab.analysis.pipeline import STEPS
 from fairlab.analysis.saved import from_json
-from fairlab.analysis.source import Source, read_file
-from fairlab.audit.settings import AuditSettings
+from fairlab.analysis.settings import Choices, Source, read_file
+from fairlab.audit.measures import AuditSettings
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.examples import load_example
 from fairlab.data.guesses import (

@@ -9,7 +9,7 @@ import pytest
 import fairlab
 from fairlab import Analysis, InputError, Pairs
 from fairlab.analysis.saved import from_json, is_saved, python_for
-from fairlab.analysis.source import read_file
+from fairlab.analysis.settings import read_file
 
 VERSION_1 = Path(__file__).with_name("analysis-v1.json")
 EXAMPLE = {"kind": "example", "name": "loans", "options": {"name": "x"}}

@@ -9,8 +9,7 @@ import fairlab
 from fairlab import Spec
 from fairlab.audit import facts
 from fairlab.audit.findings import findings_of, first_findings
-from fairlab.audit.measures import RATE, measure
-from fairlab.audit.settings import AuditSettings
+from fairlab.audit.measures import RATE, AuditSettings, measure
 from fairlab.data.dataset import prepare
 from fairlab.data.groups import groupings
 

@@ -10,8 +10,8 @@ from scipy.stats import norm
 import fairlab
 from fairlab import InputError, Spec
 from fairlab.audit.findings import first_findings
+from fairlab.audit.measures import AuditSettings
 from fairlab.audit.rankings import worth
-from fairlab.audit.settings import AuditSettings
 from fairlab.data.dataset import prepare
 from fairlab.report.document import render
 

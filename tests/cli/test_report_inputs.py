@@ -9,7 +9,7 @@ import pytest
 
 from fairlab import InputError, Spec
 from fairlab.cli.options import report_options
-from fairlab.cli.report_inputs import as_flags, inputs
+from fairlab.cli.report import as_flags, inputs
 
 
 @pytest.fixture

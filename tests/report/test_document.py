@@ -10,9 +10,8 @@ import pandas as pd
 import pytest
 
 import fairlab
-from fairlab.analysis.choices import Choices
 from fairlab.analysis.pipeline import Pipeline
-from fairlab.analysis.source import read_file
+from fairlab.analysis.settings import Choices, read_file
 from fairlab.data.dataset import prepare
 from fairlab.report.charts import Line, interval_chart
 from fairlab.report.document import judgements

@@ -9,7 +9,7 @@ import pytest
 
 from fairlab import InputError, Pairs, Spec
 from fairlab.analysis.saved import from_json, to_json
-from fairlab.audit.settings import AuditSettings
+from fairlab.audit.measures import AuditSettings
 from fairlab.data.guesses import sentences
 from fairlab.ui.screens.data import ColumnsView, ReadingView, _tiles, describe_columns
 from fairlab.ui.state import State, from_example, from_file, from_frame, from_saved

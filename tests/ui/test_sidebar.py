@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fairlab import InputError, Spec
-from fairlab.audit.settings import AuditSettings
+from fairlab.audit.measures import AuditSettings
 from fairlab.ui.roles import read_cutoff
 from fairlab.ui.sidebar import Asking, Setup, _Roles, _Source
 from fairlab.ui.state import State, from_frame

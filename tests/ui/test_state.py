@@ -9,10 +9,10 @@ import pytest
 
 import fairlab
 import fairlab.ui
-from fairlab.analysis.choices import Choices
 from fairlab.analysis.saved import to_json
-from fairlab.audit.settings import AuditSettings
-from fairlab.metrics.training import MetricSettings
+from fairlab.analysis.settings import Choices
+from fairlab.audit.measures import AuditSettings
+from fairlab.metrics.registry import MetricSettings
 from fairlab.ui import Workbench
 from fairlab.ui.state import State, from_example, from_file, from_frame
 from fairlab.ui.view import View

@@ -146,7 +146,7 @@ class ComparableView(GroupView):
             controls(self._group_select()),
             self._follow(job, self._show_nobody, self._answer, beside((480, [self._chart]), (420, words))),
             *map(self._folded, (_GapsView(state), _BalanceView(state), _SensitivityView(state))),
-            Text(folded_html("What an audit cannot show", list_html("", wording.LIMITS))),
+            Text(folded_html("What an audit cannot show", list_html("", notes.LIMITS))),
         )
 
     def _show_nobody(self, comparison: Comparison) -> None:

@@ -11,7 +11,7 @@ import panel as pn
 import param
 
 from fairlab._utils.frames import counted
-from fairlab.analysis.source import Source
+from fairlab.analysis.settings import Source
 from fairlab.errors import InputError
 from fairlab.metrics.leakage import (
     BASELINE,

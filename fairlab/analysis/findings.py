@@ -1,3 +1,0 @@
-"""SHIM"""
-
-from fairlab.audit.findings import Findings as Findings
