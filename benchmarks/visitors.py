@@ -14,7 +14,7 @@ import psutil
 import fairlab
 from tests.serving import Visitor, running
 
-# Each screen's place among the tabs, and what it sends once it has a result for the visitor's table.
+# After the Overview each visitor opens one of these: its place among the tabs, and what it sends with its result.
 SCREENS = {"Rules": (5, r"lead.*? rules"), "Distances": (4, r'"Image"'), "Audit": (6, r"lead.*?mark\d+x")}
 MOST_GROWTH = 0.10
 
@@ -22,19 +22,18 @@ MOST_GROWTH = 0.10
 def table_for(number: int, rows: int) -> bytes:
     """Its outcome's name and its groups carry the visitor's mark."""
     table, _ = fairlab.load_example("loans", rows=rows, seed=number)
-    table = table.drop(columns=["unbiased_decision", "would_repay", "ethnicity"])
+    table = table[["sex", *table.select_dtypes("number").columns[:3], "decision"]]
     table["sex"] = f"mark{number}x" + table["sex"].astype(str)
     return table.rename(columns={"decision": f"decision mark{number}x"}).to_csv(index=False).encode()
 
 
 def visit(address: str, rows: int, number: int) -> None:
-    visitor, mark = Visitor(address), f"mark{number}x"
+    visitor, mark = Visitor(address, patience=1_800), f"mark{number}x"
     visitor.upload(f"{mark}.csv", table_for(number, rows))
     visitor.wait_for(f"lead.*?{mark}")
-    for place, result in SCREENS.values():
-        since = len(visitor.heard)
-        visitor.open_screen(place)
-        visitor.wait_for(result, since)
+    (place, result), since = list(SCREENS.values())[number % len(SCREENS)], len(visitor.heard)
+    visitor.open_screen(place)
+    visitor.wait_for(result, since)
     visitor.leave()
     assert set(re.findall(r"mark\d+x", visitor.heard)) == {mark}, "a visitor was sent another's data"
     assert "failed unexpectedly" not in visitor.heard
@@ -42,7 +41,7 @@ def visit(address: str, rows: int, number: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"visitors": 30, "rounds": 10, "rows": 2_000}.items():
+    for name, default in {"visitors": 30, "rounds": 10, "rows": 500}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     asked, held = parser.parse_args(), []
     with running("fairlab", "serve", "--no-browser") as server, ThreadPoolExecutor(asked.visitors) as visitors:

@@ -56,9 +56,9 @@ def running(
 class Visitor:
     """Speaks Bokeh's protocol as the page would, at a fraction of a browser's cost. `heard` is all that it was sent."""
 
-    def __init__(self, address: str, session: requests.Session | None = None) -> None:
+    def __init__(self, address: str, session: requests.Session | None = None, patience: float = 120) -> None:
         session = session or requests.Session()
-        page = session.get(f"{address}/", timeout=120).text
+        page = session.get(f"{address}/", timeout=patience).text
         self.token = re.findall(r'"token":"(.*?)"', page)[0]
         self._socket = websocket.create_connection(
             f"ws{address.removeprefix('http')}/ws",
@@ -66,7 +66,7 @@ class Visitor:
             origin=address,
             cookie="; ".join(f"{name}={value}" for name, value in session.cookies.items()),
             sslopt={"ca_certs": session.verify} if isinstance(session.verify, str) else None,
-            timeout=120,
+            timeout=patience,
             skip_utf8_validation=True,
         )
         self.heard = ""

@@ -1,5 +1,6 @@
 """What `fairlab serve` does."""
 
+import asyncio
 import errno
 import getpass
 import ipaddress
@@ -21,6 +22,7 @@ from typing import Any
 import panel as pn
 from tornado.ioloop import PeriodicCallback
 from tornado.process import task_id
+from tornado.websocket import WebSocketClosedError
 
 from fairlab.analysis.settings import READ_OPTIONS
 from fairlab.cli.options import PASSWORD, given
@@ -67,10 +69,17 @@ def serve(arguments: Namespace) -> None:
             server.io_loop.add_callback(webbrowser.open, url)
     server.io_loop.add_callback(site.warm_up)
     server.io_loop.add_callback(PeriodicCallback(site.heartbeat, 1_000 * HEARTBEAT_SECONDS).start)
+    server.io_loop.asyncio_loop.set_exception_handler(_log_unless_left)
     server.start()
     server.io_loop.start()
     if task_id() is not None:
         os._exit(0)  # the exit handlers are the parent's
+
+
+def _log_unless_left(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A visitor who closes the page while it is being written to is no fault."""
+    if not isinstance(context.get("exception"), WebSocketClosedError):
+        loop.default_exception_handler(context)
 
 
 def _listen(site: Site, address: str, port: int, origins: list[str], **settings: Any) -> Any:
