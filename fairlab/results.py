@@ -1,8 +1,12 @@
-"""Something about the data that a reader of any result must know."""
+"""What results have in common: their cautions, and how they show themselves in a notebook."""
 
 from collections.abc import Iterable, Mapping
+from html import escape
 from types import MappingProxyType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Caution(str):
@@ -70,3 +74,15 @@ class Caution(str):
         """
         about = {"kind": self.kind, "columns": list(self.columns), "spoils": self.spoils}
         return about | {"of_features": self.of_features, "facts": dict(self.facts), "text": str(self)}
+
+
+def as_html(summary: str, *tables: "pd.DataFrame", cautions: Iterable[str] = (), preformatted: bool = False) -> str:
+    """A sentence, tables and cautions, with all of their text escaped."""
+    tag = "pre" if preformatted else "p"
+    shown = (table.to_html(index=False, max_rows=20, float_format="{:.3f}".format) for table in tables if len(table))
+    listed = "".join(f"<li>{escape(caution)}</li>" for caution in cautions)
+    # The classes stop a notebook from reading $…$ in the user's text as a formula.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><{tag}>{escape(summary)}</{tag}>'
+        f"{''.join(shown)}<ul>{listed}</ul></div>"
+    )

@@ -1,7 +1,7 @@
 import pytest
 
 import fairlab
-from fairlab._utils.devices import available_devices
+from fairlab._utils.resources import available_devices
 
 
 @pytest.fixture(params=available_devices())

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.devices import Device
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import distinct_names, label, name_some
+from fairlab._utils.resources import Device
 from fairlab.audit import facts
 from fairlab.audit.facts import Finding
 from fairlab.audit.findings import Findings, findings_of
@@ -29,7 +28,7 @@ from fairlab.models.adapter import Adapter, Encode, Scores
 from fairlab.models.counterfactuals import POOL, Flip, Swap, WorstCases, count_flips, find_worst_cases, named_swaps
 from fairlab.models.evaluation import Evaluation, Sides, model_bins
 from fairlab.report import document
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.rules.scores import nearly_constant
 from fairlab.stats.estimates import LEVEL, NOT_ENOUGH, Floats, group_means
 

@@ -6,7 +6,6 @@ import pandas as pd
 
 from fairlab._utils.arguments import choice
 from fairlab._utils.devices import Device
-from fairlab._utils.display import as_html
 from fairlab.analysis.model_audit import ModelAudit, audit_of
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.settings import Choices, Source
@@ -17,7 +16,7 @@ from fairlab.metrics.metric import Metric, as_metric
 from fairlab.models.candidates import OWN, RULES, named_models
 from fairlab.models.evaluation import Fitted
 from fairlab.models.standings import MEASURES, Standings
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.rules.parity import ACCURACY, MAX_GAP, PARITY
 from fairlab.rules.settings import ModelSettings
 

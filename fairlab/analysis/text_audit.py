@@ -13,10 +13,9 @@ import pandas as pd
 from markupsafe import Markup
 
 from fairlab._utils.arguments import choice, finite_number
-from fairlab._utils.devices import Device
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted, fold, in_pandas, label, listing
 from fairlab._utils.progress import task
+from fairlab._utils.resources import Device
 from fairlab.audit import facts, rates
 from fairlab.audit.facts import Finding
 from fairlab.audit.findings import Findings
@@ -26,7 +25,7 @@ from fairlab.data.labels import Words, capital, joined
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, Question, warn_all, whole_number
 from fairlab.report import charts, document
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.stats.estimates import LEVEL, Estimate, Floats
 
 if TYPE_CHECKING:

@@ -10,9 +10,8 @@ import pandas as pd
 
 from fairlab._utils import progress
 from fairlab._utils.arguments import several
-from fairlab._utils.devices import Device, resolve_device
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted, listing, matching_levels, name_some
+from fairlab._utils.resources import Device, resolve_device
 from fairlab._utils.runner import each
 from fairlab.audit import counterparts, facts, wording
 from fairlab.audit.adjusted import Adjusted, Adjuster, Grounds, Sample, Strength
@@ -26,7 +25,7 @@ from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all, whole_number
 from fairlab.metrics.pairs import Pairs
 from fairlab.metrics.registry import MetricSettings, metric_title, require_known
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.stats.estimates import LEVEL, NOT_ENOUGH, Estimate
 
 if TYPE_CHECKING:

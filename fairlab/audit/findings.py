@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fairlab._utils.arguments import several
-from fairlab._utils.devices import Device
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted, name_some
 from fairlab._utils.progress import Cancelled
+from fairlab._utils.resources import Device
 from fairlab.audit import facts, rates, wording
 from fairlab.audit.comparison import Comparison, compare, given_metric
 from fairlab.audit.disparities import Disparities, crosses, within_of
@@ -23,7 +22,7 @@ from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.labels import CROSS, Words
 from fairlab.data.spec import Spec
 from fairlab.errors import describe, warn_all
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.stats.estimates import LEVEL
 
 if TYPE_CHECKING:

@@ -16,7 +16,6 @@ from scipy import stats
 from scipy.stats import norm
 
 from fairlab._utils.arguments import choice, several
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted
 from fairlab._utils.progress import task
 from fairlab.audit import facts, wording
@@ -37,7 +36,7 @@ from fairlab.data.groups import Grouping, groupings
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all
 from fairlab.mining.items import Body, Conjunctions
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.stats.estimates import LEVEL, Estimate, Floats
 
 _COLUMNS = {

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import shutil
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import fairlab
+from fairlab._utils.resources import LARGE_MESSAGES, limit
 from fairlab._utils.runner import side_by_side
 from fairlab.cli.options import report_options, serve_options
 from fairlab.errors import InputError
@@ -45,9 +47,7 @@ def _run(arguments: Namespace, rest: list[str]) -> int:
     # NumPy's idle threads otherwise spin for a tenth of a second after each call, on the cores that torch needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     if arguments.command == "lab":
-        from fairlab.cli.lab import start
-
-        start(arguments.folder, rest)
+        start_lab(arguments.folder, rest)
     elif arguments.command == "serve":
         with _lasting():
             from fairlab.cli.serve import serve
@@ -85,3 +85,38 @@ def _unexpected(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "There is not enough memory for this table. Use fewer of its rows or columns."
     return f"Failed unexpectedly ({type(error).__name__}: {error}). Run it again with {_DEBUG}=1 for the details."
+
+
+def offer_lessons(folder: Path) -> None:
+    """Copy the lessons that `folder` lacks. Those that it has may hold the user's edits, and stay as they are."""
+    package = Path(__file__).parents[1]
+    # A wheel carries the lessons inside the package; a checkout has them beside it.
+    lessons = package / "lessons" if (package / "lessons").is_dir() else package.parent / "notebooks"
+    folder.mkdir(parents=True, exist_ok=True)
+    for lesson in lessons.glob("[0-9][0-9]-*.ipynb"):
+        if not (folder / lesson.name).exists():
+            shutil.copyfile(lesson, folder / lesson.name)
+
+
+def start_lab(folder: Path, jupyter_options: list[str]) -> None:
+    """Run JupyterLab in `folder` until interrupted."""
+    from jupyterlab.labapp import LabApp
+
+    offer_lessons(folder / "fairlab-lessons")
+    print(f"The lessons are in {(folder / 'fairlab-lessons').resolve()}", flush=True)
+    os.environ[LARGE_MESSAGES] = "1"
+    # The folder turns off a prompt for news, which would cover part of the workbench.
+    configs = [os.environ.get("JUPYTER_CONFIG_PATH"), str(Path(__file__).with_name("jupyter"))]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, configs))
+    settings = {"websocket_max_message_size": 2 * limit("upload_mb") * 10**6}
+    LabApp.launch_instance(
+        [
+            f"--ServerApp.root_dir={folder.resolve()}",
+            f"--ServerApp.tornado_settings={settings}",
+            # Left alone, JupyterLab asks outside servers for news, updates and extensions.
+            "--LabApp.news_url=None",
+            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+            "--LabApp.extension_manager=readonly",
+            *jupyter_options,
+        ]
+    )

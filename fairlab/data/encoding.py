@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack
 
-from fairlab._utils import limits
+from fairlab._utils import resources
 from fairlab._utils.arguments import choice
 from fairlab._utils.frames import (
     as_floats,
@@ -204,7 +204,7 @@ class Encoding(Migrated):
         if not dataset.features and not dataset.vectors:
             raise InputError("No column is left to compare people on. Ignore fewer columns.")
         width = len(dataset.features)
-        limits.enforce("columns", width, f"{width:,} columns are in use", "Ignore some of them")
+        resources.enforce("columns", width, f"{width:,} columns are in use", "Ignore some of them")
         parts: list[_OneHot | _Standardised] = []
         for name in dataset.features:
             values = dataset.frame[name]
@@ -213,7 +213,9 @@ class Encoding(Migrated):
                 continue
             levels = categorise(values, None).categories
             problem = f"The column {name!r} has {len(levels):,} different values"
-            limits.enforce("levels", len(levels) - (MISSING in levels), problem, "Correct its type, group its values")
+            resources.enforce(
+                "levels", len(levels) - (MISSING in levels), problem, "Correct its type, group its values"
+            )
             parts.append(_OneHot(name, list(levels)))
         return cls([*parts, *(_Vectors.fit(dataset, name) for name in dataset.vectors)], scaling)
 
@@ -244,7 +246,7 @@ class Encoding(Migrated):
         shape = (len(frame), len(self.names))
         megabytes = shape[0] * shape[1] * 8 / 1e6
         problem = f"{shape[0]:,} rows of {shape[1]:,} coordinates would take {megabytes:,.0f} MB"
-        limits.enforce("matrix_mb", megabytes, problem, "Use fewer rows, ignore the columns with most categories")
+        resources.enforce("matrix_mb", megabytes, problem, "Use fewer rows, ignore the columns with most categories")
         out, each = np.zeros(shape), np.arange(len(frame))
         for places, values in self._entries(frame):
             out[each, places] = values

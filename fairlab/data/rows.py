@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairlab._utils import limits
+from fairlab._utils import resources
 from fairlab._utils.arguments import several
 from fairlab._utils.frames import (
     as_category,
@@ -220,14 +220,14 @@ def is_crowded(values: pd.Series) -> bool:
     """Whether a cleaned column has too many categories to be a feature."""
     if kind_of(values) != "category":
         return kind_of(values) == "vector"
-    return values.dtype != "category" or len(values.cat.categories) > limits.limit("levels")
+    return values.dtype != "category" or len(values.cat.categories) > resources.limit("levels")
 
 
 def clean_lightly(values: pd.Series) -> pd.Series:
     """As `clean_column`, but names and ids stay text: sorting millions of them into levels would serve no result."""
-    if values.dtype == "str" and len(values) > limits.limit("levels"):
+    if values.dtype == "str" and len(values) > resources.limit("levels"):
         first = values.iloc[:_FIRST_ROWS]
-        if first.nunique() > limits.limit("levels") and kind_of(clean_column(first)) == "category":
+        if first.nunique() > resources.limit("levels") and kind_of(clean_column(first)) == "category":
             return values
     return clean_column(values)
 

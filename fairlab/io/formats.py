@@ -29,7 +29,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairlab._utils import limits, progress
+from fairlab._utils import progress, resources
 from fairlab._utils.frames import counted, fold, in_pandas, label, listing, name_some, named_frame
 from fairlab.errors import InputError
 from fairlab.io import unpacking
@@ -156,11 +156,11 @@ def read_cells(source: Source, options: Options, log: Log) -> Grid | pd.DataFram
 
 def _enforce_size(size: float) -> None:
     problem = f"Unpacked, the file takes {size / 1e6:,.0f} MB or more"
-    limits.enforce("unpacked_mb", size / 1e6, problem, "Save fewer rows or columns")
+    resources.enforce("unpacked_mb", size / 1e6, problem, "Save fewer rows or columns")
 
 
 def _enforce_columns(count: int) -> None:
-    limits.enforce("columns", count, f"The file has {count:,} columns", "Save only those you need")
+    resources.enforce("columns", count, f"The file has {count:,} columns", "Save only those you need")
 
 
 def _content(source: Source) -> bytes:

@@ -13,10 +13,9 @@ from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
-from fairlab._utils.devices import Device, resolve_device
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import listing, name_some
 from fairlab._utils.progress import task
+from fairlab._utils.resources import Device, resolve_device
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
 from fairlab.data.spec import Spec
@@ -25,7 +24,7 @@ from fairlab.metrics.fitters import Training, is_continuous, mass_of
 from fairlab.metrics.metric import Metric, fit_with
 from fairlab.metrics.pairs import Pairs, usable_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings, kind_named, metric_title, require_known
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.stats.crossfit import assign_folds
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Design, Floats, group_aucs
 from fairlab.stats.trees import Trees

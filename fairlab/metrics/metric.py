@@ -14,10 +14,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fairlab._utils.devices import Device, resolve_device
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import in_pandas, named_frame
 from fairlab._utils.progress import task
+from fairlab._utils.resources import Device, resolve_device
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
 from fairlab.data.rows import can_name_rows
@@ -35,6 +34,7 @@ from fairlab.metrics.suggestions import suggest
 from fairlab.metrics.transport import Transport
 from fairlab.metrics.weighted import ColumnWeights
 from fairlab.moved import Migrated
+from fairlab.results import as_html
 
 # Relative size below which a weight is rounding error.
 ROUNDING = 1e-10

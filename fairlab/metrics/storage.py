@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 
 from fairlab import distances
-from fairlab._utils import limits
+from fairlab._utils import resources
 from fairlab.data.encoding import Encoding
 from fairlab.errors import InputError
 from fairlab.io.writing import write_atomically
@@ -71,7 +71,7 @@ def read_metric(source: str | PathLike[str] | IO[bytes], device: torch.device) -
         archive = ZipFile(source)
     with archive:
         size = sum(member.file_size for member in archive.infolist()) / 1e6
-        limits.enforce("matrix_mb", size, f"The saved metric would take {size:,.0f} MB", "Fit it on fewer levels")
+        resources.enforce("matrix_mb", size, f"The saved metric would take {size:,.0f} MB", "Fit it on fewer levels")
         with _refusing_damage():
             arrays = {name.removesuffix(".npy"): np.load(archive.open(name)) for name in archive.namelist()}
             described = json.loads(arrays.pop("description").tobytes())

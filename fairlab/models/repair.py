@@ -11,14 +11,13 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import label, level_places, listing, name_some, require_column
 from fairlab.data.binning import categorise, decide_edges, fitted_places
 from fairlab.errors import InputError, warn_all, whole_number
 from fairlab.models.shift import Known, Membership, choose_shift
 from fairlab.models.trees import TrainingKinds
 from fairlab.models.wrapped import Wrapped, fresh
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.rules.base import TableClassifier, Training, check_bins, prediction_frame, training
 from fairlab.rules.parity import (
     ACCURACY,

@@ -14,14 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from fairlab._utils.arguments import choice
-from fairlab._utils.devices import Device, resolve_device
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted, label
 from fairlab._utils.progress import task
+from fairlab._utils.resources import Device, resolve_device
 from fairlab.errors import InputError, warn_all
 from fairlab.mining.items import Items
 from fairlab.mining.lattice import Criteria
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.rules.base import TableClassifier, check_bins, prediction_frame, training, weigh_classes
 from fairlab.rules.explaining import RowExplanation, Rulebook, RuleExplanation
 from fairlab.rules.mined import Decisions, mine, vote

@@ -15,16 +15,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fairlab._utils.arguments import choice, several
-from fairlab._utils.devices import Device, resolve_device
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted, label, listing, matching_levels, require_column
+from fairlab._utils.resources import Device, resolve_device
 from fairlab.data.binning import Binning
 from fairlab.data.labels import Words
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all, whole_number
 from fairlab.mining.items import Condition, Items, match
 from fairlab.mining.lattice import proxy_scores
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 from fairlab.rules.base import TableClassifier, check_bins, prediction_frame, training
 from fairlab.rules.parity import (
     ACCURACY,

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
-from fairlab._utils import limits
+from fairlab._utils import resources
 from fairlab._utils.frames import as_floats, kind_of
 from fairlab._utils.progress import checkpoint
 from fairlab.stats.estimates import Floats, Positions
@@ -58,7 +58,7 @@ class Terms:
         widths, columns = [block.matrix.shape[1] for block in blocks], list(dict.fromkeys(one.column for one in blocks))
         megabytes = (120 * sum(widths) ** 2 + 36 * sum(block.matrix.nnz for block in blocks)) / 1e6
         problem = f"Comparing {rows:,} rows on {sum(widths):,} levels and ranges would take {megabytes:,.0f} MB"
-        limits.enforce("matrix_mb", megabytes, problem, "Lower the sample, ignore the columns with most categories")
+        resources.enforce("matrix_mb", megabytes, problem, "Lower the sample, ignore the columns with most categories")
         matrix = sparse.hstack([sparse.csr_array((rows, 0)), *(block.matrix for block in blocks)], format="csr")
         places = np.repeat(np.arange(len(blocks)), widths)
         column = np.array([columns.index(block.column) for block in blocks], dtype=np.intp)[places]

@@ -17,7 +17,7 @@ from markupsafe import Markup
 from panel.reactive import ReactiveHTML
 
 from fairlab._utils.frames import counted
-from fairlab._utils.limits import limit
+from fairlab._utils.resources import limit
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.ui.state import State
 from fairlab.ui.view import View

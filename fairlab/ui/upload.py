@@ -8,11 +8,11 @@ from typing import Any
 import panel as pn
 
 from fairlab._utils.frames import fold
-from fairlab._utils.limits import LARGE_MESSAGES, enforce, limit
+from fairlab._utils.resources import LARGE_MESSAGES, enforce, limit
 from fairlab.analysis.saved import is_saved
 from fairlab.errors import InputError
+from fairlab.io.formats import sheets_in
 from fairlab.io.options import CONTROLS
-from fairlab.io.workbooks import sheets_in
 from fairlab.ui.notebook import in_notebook
 from fairlab.ui.state import State, from_file
 from fairlab.ui.view import View

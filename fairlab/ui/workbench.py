@@ -3,7 +3,6 @@
 from typing import Any
 
 from fairlab._utils.frames import counted
-from fairlab.ui.screen import Screen
 from fairlab.ui.screens.audit import AuditScreen
 from fairlab.ui.screens.data import DataView
 from fairlab.ui.screens.distances import DistancesScreen
@@ -15,6 +14,7 @@ from fairlab.ui.screens.report import ReportScreen
 from fairlab.ui.screens.rules.screen import RulesScreen
 from fairlab.ui.sidebar import WithSidebar
 from fairlab.ui.state import unsaved_labels
+from fairlab.ui.view import Screen
 from fairlab.ui.widgets import Text, column
 
 SCREENS = (

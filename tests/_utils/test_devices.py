@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from fairlab import InputError
-from fairlab._utils.devices import product_type, resolve_device
+from fairlab._utils.resources import product_type, resolve_device
 from fairlab.distances import EuclideanDistance
 
 

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import in_pandas, label, name_some
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import Spec
@@ -21,7 +20,7 @@ from fairlab.errors import InputError, warn_all
 from fairlab.io.reading import read_text
 from fairlab.io.writing import to_csv, write_atomically
 from fairlab.metrics import pair_rules
-from fairlab.results import Caution
+from fairlab.results import Caution, as_html
 
 RowId = int | float | str
 

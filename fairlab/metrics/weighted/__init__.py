@@ -16,10 +16,10 @@ from scipy import sparse
 from scipy.special import entr, expit, ndtri
 from scipy.stats import qmc, studentized_range
 
-from fairlab._utils.display import as_html
 from fairlab._utils.frames import counted
 from fairlab.data.encoding import Encoding
 from fairlab.metrics.pairs import Pair
+from fairlab.results import as_html
 from fairlab.stats.estimates import Z95, Floats
 
 SLIPS = 0.03

@@ -2,7 +2,7 @@ import pytest
 from bokeh.server.util import check_allowlist
 
 from fairlab import InputError
-from fairlab.ui.access import as_origin
+from fairlab.ui.server import as_origin
 
 
 @pytest.mark.parametrize(
