@@ -7,12 +7,12 @@ from .analysis.model_comparison import ModelComparison as ModelComparison
 from .analysis.model_comparison import compare_models as compare_models
 from .audit.comparison import Comparison as Comparison
 from .audit.comparison import compare_cases as compare_cases
-from .audit.errors import error_rates as error_rates
 from .audit.facts import Finding as Finding
 from .audit.findings import Findings as Findings
 from .audit.findings import findings as findings
-from .audit.impact import impact_ratios as impact_ratios
+from .audit.rates import error_rates as error_rates
 from .audit.rates import group_rates as group_rates
+from .audit.rates import impact_ratios as impact_ratios
 from .audit.subgroups import Subgroups as Subgroups
 from .audit.subgroups import find_subgroups as find_subgroups
 from .audit.wording import Statement as Statement
