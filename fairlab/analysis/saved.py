@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import fairlab
+from fairlab._utils.arguments import several
 from fairlab._utils.limits import enforce, limit
 from fairlab.analysis.settings import READ_OPTIONS, Choices, Source
 from fairlab.data.dataset import Dataset, prepare
@@ -74,6 +75,12 @@ class Saved:
                 )
             source = replace(source, cautions=(_READ_OTHERWISE, *source.cautions))
         dataset = prepare(table, self.spec, ask=False)
+        # An older metric may rest on columns that are now left out unless they are named.
+        options = self.choices.metric_settings.options
+        named = [*(options.get("weights") or ()), *several(options.get("stand_ins"))]
+        needed = [name for name in dataset.left_out if name in named or options.get("matrix") is not None]
+        if needed and self.version < 3:
+            dataset = prepare(table, self.spec.updated(as_is=needed), ask=False)
         if self.choices.pairs and _ids_hash(dataset) != self.row_ids_sha256:
             raise InputError(
                 "The table has the saved values but another index, so the saved pairs would name other people. "

@@ -212,6 +212,8 @@ def _ask_pool(everyone: People) -> Iterator[Question]:
         return
     if places.min() != 1 or not 2 < places.max() <= len(places) / 2 or len(places) < MIN_ROWS:
         return
+    if (places == 1).sum() < 0.8 * places.value_counts().max():  # every pool has a first place
+        return
     for name in _open_columns(everyone):
         pools = places.groupby(frame[name], observed=True).agg(["size", "sum"])
         ranked = pools["size"][(pools["size"] > 2) & (pools["sum"] == pools["size"] * (pools["size"] + 1) / 2)]

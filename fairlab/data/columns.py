@@ -206,27 +206,28 @@ class Tally:
         return cls(values[known], people[known])
 
     @cached_property
-    def _running(self) -> Floats:
+    def running(self) -> Floats:
+        """The people before each value, and then all of them."""
         return np.r_[0, self.people.cumsum()]
 
     @property
     def total(self) -> float:
-        return float(self._running[-1])
+        return float(self.running[-1])
 
     def where(self, chosen: NDArray[np.bool_]) -> Self:
         return type(self)(self.values[chosen], self.people[chosen])
 
     def up_to(self, value: float) -> float:
         """The people at or below a value."""
-        return float(self._running[np.searchsorted(self.values, value, side="right")])
+        return float(self.running[np.searchsorted(self.values, value, side="right")])
 
     def quantiles(self, shares: ArrayLike) -> Floats:
         """The lowest values that have these shares of the people at or below them."""
-        return self.values[np.searchsorted(self._running[1:], self.total * np.asarray(shares))]
+        return self.values[np.searchsorted(self.running[1:], self.total * np.asarray(shares))]
 
     def ranks(self) -> Floats:
         """For each value, the share of people below it plus half of those at it."""
-        return (self._running[1:] - self.people / 2) / self.total
+        return (self.running[1:] - self.people / 2) / self.total
 
     def mean_and_spread(self) -> tuple[float, float]:
         """The mean and the standard deviation, however large or small the unit."""
@@ -265,7 +266,7 @@ def extremes_in(values: pd.Series, counts: Floats | None, unknown: Sequence[Any]
     named = np.zeros(len(tally.values), dtype=bool)
     if unknown:
         named = np.isin(tally.values, as_floats(convert(pd.Series(map(label, unknown)), kind_of(values))))
-    found = Extremes() if as_is else find_extremes(tally.where(~named))
+    found = Extremes() if as_is else find_extremes(tally.where(~named) if named.any() else tally)
     codes = tuple(sorted([*found.codes, *tally.values[named].tolist()]))
     return replace(found, codes=codes, people=found.people + int(tally.people[named].sum()))
 
@@ -304,12 +305,13 @@ def _may_be_codes(tally: Tally) -> np.ndarray:
 
 def _highest_ordinary(tally: Tally) -> float:
     """The last value before the first wide gap that only a few people lie beyond."""
-    values, few = tally.values, max(_MOST_SLIPS * tally.total, 2)
-    beyond = tally.total - tally.people.cumsum()[:-1]
-    # Slips at the other end must not widen the range. Where nearly all share one value, such as 0, the others are
-    # all that shows the range, and they have to be many.
-    floor = values.take(np.searchsorted(tally.people.cumsum(), few, side="right"), mode="clip")
+    few = max(_MOST_SLIPS * tally.total, 2)
+    # Slips at the other end must not widen the range.
+    floor = tally.values.take(np.searchsorted(tally.running[1:], few, side="right"), mode="clip")
+    first = int(np.searchsorted(tally.running[1:], tally.total - few))
+    values, beyond = tally.values[first:], tally.total - tally.running[first + 1 : -1]
+    # Where nearly all share one value, such as 0, the others are all that shows the range, and they have to be many.
     varied = tally.total - beyond - tally.people.max()
     span = values[:-1] - floor
-    wide = (span > 0) & (np.diff(values) > _GAP * span) & (beyond <= few) & (varied >= 10 * beyond)
+    wide = (span > 0) & (np.diff(values) > _GAP * span) & (varied >= 10 * beyond)
     return float(values[np.argmax(wide)] if wide.any() else values[-1])

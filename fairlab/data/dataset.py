@@ -43,7 +43,7 @@ class Dataset(People):
     vectors: list[str] = field(default_factory=list)
     left_out: dict[str, Reason] = field(default_factory=dict)
     contested: dict[str, Reason] = field(default_factory=dict)
-    _as_read: pd.DataFrame
+    _as_read: pd.DataFrame  # the whole of each column that its role has changed, as it was before
 
     def __repr__(self) -> str:
         return f"<Dataset: {counted(len(self), 'row')}, {counted(len(self.features), 'feature')}, {self.outcome_text}>"
@@ -56,7 +56,10 @@ class Dataset(People):
     @property
     def as_read(self) -> pd.DataFrame:
         """`frame` as it would be whatever the roles: with its codes for unknown, and only the types that are set."""
-        return self._as_read if self._origin is None else self._as_read.iloc[self._positions]
+        frame = self.frame.copy(deep=False)
+        for name, values in self._as_read.items():
+            frame[name] = values.array[self._positions]
+        return frame
 
     @property
     def left_out_text(self) -> str:
@@ -174,19 +177,20 @@ def _with_own_labels(source: pd.DataFrame, spec: Spec) -> Spec:
 def _rows_in_use(table: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> Dataset:
     """A dataset that has no features yet."""
     ids, source = row_ids(source, spec.id), source.reset_index(drop=True)
-    as_read, changed = clean_cells(source, spec)
+    frame, converted = clean_cells(source, spec)
     for name in spec.columns:
-        if kind_of(as_read[name]) == "vector" and spec.role(name) not in ("feature", "ignored"):
+        if kind_of(frame[name]) == "vector" and spec.role(name) not in ("feature", "ignored"):
             raise InputError(f"{name!r} holds vectors, which can only be a feature. Choose another column.")
-    frame = as_read.copy(deep=False)
-    for name, values in as_read.items():
-        if name in spec.protected:
-            frame[name] = merge_labelled(values, spec)
+    as_read = pd.DataFrame(index=frame.index)
+    for name, values in list(frame.items()):
+        used = merge_labelled(values, spec) if name in spec.protected else values
         settled = name in (*spec.types, *spec.as_is, *spec.value_labels) or source[name].dtype == "category"
-        if spec.role(name) in ("feature", "protected") and not settled and (read := retyped(values)) is not values:
-            frame[name] = read
-            changed.append(name)
-    blanked = source[changed].notna() & frame[changed].isna()
+        if spec.role(name) in ("feature", "protected") and not settled:
+            used = retyped(values)
+        if used is not values:
+            as_read[name], frame[name] = values, used
+    converted = list(dict.fromkeys([*converted, *as_read]))
+    blanked = source[converted].notna() & frame[converted].isna()
 
     keep, people_left_out, unused_outcomes = select_rows(frame, spec)
     if not keep.all():
@@ -198,6 +202,7 @@ def _rows_in_use(table: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> Datas
         extremes[name] = extremes_in(frame[name], design.counts, spec.unknown.get(name, ()), name in spec.as_is)
         if extremes[name].codes:
             coded = np.isin(as_floats(frame[name]), extremes[name].codes)
+            as_read[name] = as_read.get(name, frame[name])
             frame[name], blanked[name] = frame[name].mask(coded), coded | blanked.get(name, False)
     frame = frame.set_axis(ids)
     favourable, outcome_text = settle_sides(frame, source, spec, design)

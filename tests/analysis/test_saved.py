@@ -8,7 +8,7 @@ import pytest
 
 import fairlab
 from fairlab import Analysis, InputError, Pairs
-from fairlab.analysis.saved import from_json, is_saved, python_for
+from fairlab.analysis.saved import fingerprint, from_json, is_saved, python_for
 from fairlab.analysis.settings import read_file
 
 VERSION_1 = Path(__file__).with_name("analysis-v1.json")
@@ -163,3 +163,11 @@ def test_settings_are_saved_whatever_their_python_type(german, tmp_path):
     saved = json.loads((tmp_path / "a.json").read_text(encoding="utf-8"))
     assert saved["metric_options"] == {"stand_ins": ["job"]}
     assert (saved["rules"]["max_proxy"], saved["rules"]["max_rules"]) == (1, 5)
+
+
+def test_an_old_metric_keeps_a_column_that_would_now_be_left_out(german):
+    table = german[0].assign(number=range(1_000))
+    saved = json.loads(VERSION_1.read_text(encoding="utf-8"))
+    saved |= {"metric": "subspace", "metric_options": {"stand_ins": ["number"]}, "pairs": []}
+    saved["data"]["sha256"] = fingerprint(table)
+    assert "number" in from_json(json.dumps(saved).encode(), "old").dataset(table).grounds
