@@ -17,8 +17,8 @@ from .audit.subgroups import Subgroups as Subgroups
 from .audit.subgroups import find_subgroups as find_subgroups
 from .audit.wording import Statement as Statement
 from .data.dataset import check_table as check_table
+from .data.dataset import rank_proxies as rank_proxies
 from .data.examples import load_example as load_example
-from .data.proxies import rank_proxies as rank_proxies
 from .data.spec import Spec as Spec
 from .errors import FairlabWarning as FairlabWarning
 from .errors import InputError as InputError

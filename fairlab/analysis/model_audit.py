@@ -16,9 +16,9 @@ from fairlab.audit.facts import Finding
 from fairlab.audit.findings import Findings, findings_of
 from fairlab.audit.measures import MEAN_ERROR
 from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.grounds import proxy_ranking
 from fairlab.data.groups import groupings
 from fairlab.data.labels import Words, capital
-from fairlab.data.proxies import proxy_ranking
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all
 from fairlab.io.writing import write_atomically

@@ -474,6 +474,7 @@ def compare(dataset: Dataset, metric: "Metric | None", settings: AuditSettings, 
     contested = []
     for (_, columns), others in zip(disputed, found[len(samples) :], strict=True):
         without = _judged(others, raw, dataset, spoiled, int(raw["raw_gap"].count()))[0]
+        without = without.loc[[dataset.is_contested(columns, *key) for key in without[list(_KEY)].to_numpy()]]
         contested.append(without.assign(columns=[columns] * len(without)))
     names = [*_KEY, "columns", *_ESTIMATE, "verdict", "reason"]
     strengths = [(*key, *one) for key, fit in _with_figures(fits) for one in fit.benchmarks()]

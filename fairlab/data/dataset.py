@@ -1,6 +1,6 @@
 """A table checked against its Spec: the one set of rows, features and groups that every result rests on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -11,8 +11,8 @@ import pandas as pd
 from fairlab._utils.frames import as_floats, counted, in_pandas, kind_of, listing, named_frame, require_column
 from fairlab.data.checks import feature_cautions, open_questions, rate_cautions
 from fairlab.data.columns import extremes_in
-from fairlab.data.grounds import Reason, as_cautions, left_out_text, review_grounds
-from fairlab.data.groups import People
+from fairlab.data.grounds import Reason, as_cautions, left_out_text, proxy_ranking, review_grounds
+from fairlab.data.groups import CROSS, People
 from fairlab.data.rows import (
     clean_cells,
     design_of,
@@ -34,12 +34,10 @@ from fairlab.results import Caution
 class Dataset(People):
     """The people in use, and what they are compared on.
 
-    `features` are the protected columns and the grounds. `vectors` are columns of vectors, which only an Encoding
-    reads. By column, `left_out` says why fairlab does not compare people on it, and `contested` why a gap must be
-    given both with and without a ground.
+    `vectors` are columns of vectors, which only an Encoding reads. By column, `left_out` says why fairlab does not
+    compare people on it, and `contested` why a gap must be given both with and without a ground.
     """
 
-    features: list[str] = field(default_factory=list)
     vectors: list[str] = field(default_factory=list)
     left_out: dict[str, Reason] = field(default_factory=dict)
     contested: dict[str, Reason] = field(default_factory=dict)
@@ -69,6 +67,11 @@ class Dataset(People):
     def contested_for(self, *attributes: str) -> list[str]:
         """The contested grounds that bear on a gap by these attributes."""
         return [name for name, why in self.contested.items() if not why.attributes or {*why.attributes} & {*attributes}]
+
+    def is_contested(self, columns: Sequence[str], attribute: str, group: str) -> bool:
+        """Whether any of these contested grounds bears on one group's gap. The group may be a crossing."""
+        own = set(zip(attribute.split(CROSS), group.split(CROSS), strict=False)) | {(attribute, group)}
+        return any(not self.contested[name].groups or own & {*self.contested[name].groups} for name in columns)
 
     def without(self, columns: Collection[str]) -> Self:
         """The same rows with fewer features."""
@@ -252,3 +255,30 @@ def check_table(table: pd.DataFrame, spec: Spec) -> list[Caution]:
     dataset = prepare(table, spec, ask=False)
     asked = [Caution(str(asked), asked.kind, asked.columns, True, choices=asked.choices) for asked in dataset.questions]
     return [*asked, *as_cautions(dataset.left_out, dataset.contested, dataset.spec), *dataset.cautions]
+
+
+def rank_proxies(table: pd.DataFrame, spec: Spec) -> pd.DataFrame:
+    """How strongly each feature goes with each protected attribute.
+
+    Numbers and dates are cut into ranges. Counts and weights are honoured. Past 500,000 rows a seeded sample is used.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+    spec : Spec
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each `attribute` and `column`, by falling `strength`: Cramér's V from 0 to 1, corrected for chance.
+        `value` is the column's most telling value: a share `rate` of `group` has it, against `others_rate` of everyone
+        else. An attribute is left out unless one of its groups has 20 people both inside and outside.
+
+    Examples
+    --------
+    >>> import fairlab
+    >>> ranking = fairlab.rank_proxies(*fairlab.load_example("loans"))
+    >>> ranking.loc[0, ["attribute", "column"]].tolist()
+    ['ethnicity', 'postcode']
+    """
+    return proxy_ranking(prepare(table, spec))

@@ -5,13 +5,14 @@ outcome or exists only after it, or it is a second coding of a protected attribu
 outcome, or that is merely a strong proxy, stays in and is contested: a gap is then given with and without it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fairlab._utils.frames import as_floats, counted, fold, kind_of, listing
+from fairlab._utils.progress import task
 from fairlab.data.binning import FEW_VALUES
 from fairlab.data.columns import (
     Tally,
@@ -29,7 +30,7 @@ from fairlab.data.groups import People
 from fairlab.data.rows import is_crowded
 from fairlab.data.spec import Spec
 from fairlab.results import Caution
-from fairlab.stats.estimates import MIN_ROWS, Floats, cramers_v
+from fairlab.stats.estimates import MIN_ROWS, Floats, cramers_v, cross_counts
 
 SAMPLE_ROWS = 30_000  # enough to see one column copy another
 # The share of the constant answer's errors that one column alone must remove. A fair ground comes nearer to deciding as
@@ -43,6 +44,7 @@ _MOST_CODES = 30  # a number with more values is read by ranges alone, since a l
 _MOST_GROUPS = 12
 _NEARLY_NONE = 0.02  # of the people whom chance would put there
 _SETTLES = 0.15
+_MOST_RANKED_ROWS = 500_000
 _RECORDS = {"reason", "decision", "outcome", "result", "status"}
 
 # By kind of Reason: the kind under which `check_table` lists it, and why, of one column and of several.
@@ -61,11 +63,12 @@ class Reason(NamedTuple):
     """Why a column is left out or contested, and the protected `attributes` concerned, if any.
 
     A column is left out as "outcome", "after", "repeat", "id", "text", "weight" or "constant". It is contested as
-    "decides" or "proxy".
+    "decides", or as a "proxy" for certain `groups`, each given with its attribute.
     """
 
     kind: str
     attributes: tuple[str, ...] = ()
+    groups: tuple[tuple[str, str], ...] = ()
 
 
 class Coded(NamedTuple):
@@ -115,13 +118,16 @@ def review_grounds(everyone: People, names: Sequence[str]) -> tuple[dict[str, Re
     deciding = dict(_tied_to_outcome(sample, columns))
     contested = {}
     for name, ties in _tied_to_groups(sample, columns).items():
-        repeated = tuple(attribute for attribute, kind in ties.items() if kind == "repeat")
+        repeated = tuple(attribute for attribute, (kind, _) in ties.items() if kind == "repeat")
         if name not in named and deciding.get(name, "decides") != "decides":
             left_out[name] = Reason(deciding[name])
         elif name not in named and repeated:
             left_out[name] = Reason("repeat", repeated)
-        elif name in deciding or ties:
-            contested[name] = Reason("decides") if name in deciding else Reason("proxy", tuple(ties))
+        elif name in deciding:
+            contested[name] = Reason("decides")
+        elif ties:
+            groups = tuple((attribute, group) for attribute, (_, found) in ties.items() for group in found)
+            contested[name] = Reason("proxy", tuple(ties), groups)
     # Columns that continue one another, as "denial reason 1" to "denial reason 4" do, go together.
     copies = {_stem(name): why for name, why in left_out.items() if why.kind in ("after", "repeat")}
     for name in set(names) - named - set(left_out) - set(contested):
@@ -253,10 +259,10 @@ def _parts_of(frame: pd.DataFrame, totals: Sequence[str], others: Sequence[str])
     return [name for name, part in zip(others, counts.any(axis=1), strict=True) if part]
 
 
-def _tied_to_groups(sample: People, columns: Sequence[Coded]) -> dict[str, dict[str, str]]:
-    """By column, and by each protected attribute that it gives away: whether it is a "repeat" or a "proxy"."""
+def _tied_to_groups(sample: People, columns: Sequence[Coded]) -> dict[str, dict[str, tuple[str, list[str]]]]:
+    """By column and by each attribute that it gives away: "repeat" or "proxy", and the groups that it tells apart."""
     people = sample.design.people(len(sample))
-    ties: dict[str, dict[str, str]] = {column.name: {} for column in columns}
+    ties: dict[str, dict[str, tuple[str, list[str]]]] = {column.name: {} for column in columns}
     coarse = [_coarse(column, people) for column in columns]
     for attribute in sample.spec.protected:
         groups = sample.groups(attribute).array
@@ -266,16 +272,23 @@ def _tied_to_groups(sample: People, columns: Sequence[Coded]) -> dict[str, dict[
         compared = [reference, *(g for g in np.argsort(-sizes)[:_MOST_GROUPS] if usable[g] and g != reference)]
         places = np.full(len(sizes), len(compared))
         places[compared] = range(len(compared))
-        member, words = places[groups.codes], {fold(group) for group in groups.categories[compared]}
+        member, names = places[groups.codes], list(groups.categories[compared])
         ranks = None if sample.edges(attribute) is None else _ranks(sample.frame[attribute], people)
         for column in coarse if len(compared) > 1 else ():
             width = len(column.levels) + 1
             counts = np.bincount(member * width + column.codes, people, (len(compared) + 1) * width)
-            if kind := _tie_to_attribute(column, counts.reshape(-1, width)[:-1], attribute, words, ranks is None):
-                ties[column.name][attribute] = kind
-        for column in columns if ranks is not None else ():
-            if attribute in ties[column.name] and _follows(column, ranks, people) >= _SECOND_CODING:
-                ties[column.name][attribute] = "repeat"
+            base, *others = counts.reshape(-1, width)[:-1]
+            pairs = {group: np.array([base, own]) for group, own in zip(names[1:], others, strict=True)}
+            strong = {group: pair for group, pair in pairs.items() if cramers_v(pair) >= _PROXY}
+            if _is_partial_coding(column, attribute, names, pairs.values()):
+                ties[column.name][attribute] = "repeat", names[1:]
+            elif strong:
+                # A handful of values that tell a group apart all but perfectly are another name for it.
+                few = ranks is None and len(column.levels) <= max(FEW_VALUES, 2 * len(names))
+                coding = few and any(column.errors_removed(*pair) >= _SECOND_CODING for pair in strong.values())
+                coding |= ranks is not None and _follows(column, ranks, people) >= _SECOND_CODING
+                kind = "repeat" if coding or _is_namesake(column.name, attribute) else "proxy"
+                ties[column.name][attribute] = kind, list(strong)
     return ties
 
 
@@ -288,23 +301,23 @@ def _coarse(column: Coded, people: Floats) -> Coded:
     return column._replace(codes=ranges[column.codes], levels=pd.RangeIndex(_MOST_CODES + 1))
 
 
-def _tie_to_attribute(column: Coded, counts: Floats, attribute: str, groups: set[str], categorical: bool) -> str:
-    """`counts` has the people by group and code, with the reference first. `groups` are their folded names."""
-    few = len(column.levels) <= _MOST_CODES
-    texts = list(column.levels) if few and not column.ordered else []
-    # A second coding may be filled in for some rows only. It is known by its name, or by the groups' own words.
-    shared = {fold(text) for text in texts if len(text) > 3 and text.isalpha()} & groups - {"true", "false"}
-    namesake = attributes_in(column.name) & attributes_in(attribute) or words_of(attribute) <= words_of(column.name)
-    pairs = [counts[[0, group]] for group in range(1, len(counts))]
-    if few and (namesake or len(shared) > 1):
-        known = np.r_[False, [not is_unknown_group(text) for text in texts] or [True] * len(column.levels)]
-        if any(pair[:, known].sum() >= MIN_ROWS and cramers_v(pair[:, known]) >= _RELATED for pair in pairs):
-            return "repeat"
-    strong = [pair for pair in pairs if cramers_v(pair) >= _PROXY]
-    coding = categorical and len(column.levels) <= max(FEW_VALUES, 2 * len(groups))
-    if strong and (namesake or (coding and any(column.errors_removed(*pair) >= _SECOND_CODING for pair in strong))):
-        return "repeat"
-    return "proxy" if strong else ""
+def _is_namesake(name: str, attribute: str) -> bool:
+    return bool(attributes_in(name) & attributes_in(attribute)) or set() < words_of(attribute) <= words_of(name)
+
+
+def _is_partial_coding(column: Coded, attribute: str, groups: Sequence[str], pairs: Iterable[Floats]) -> bool:
+    """Whether a column has the attribute's name or its groups' words, and goes with it wherever it is filled in.
+
+    Each of the `pairs` has the people of the reference and of one group, by code.
+    """
+    if len(column.levels) > _MOST_CODES:
+        return False
+    texts = list(map(str, column.levels))
+    shared = {fold(text) for text in texts if len(text) > 3 and text.isalpha()} & set(map(fold, groups))
+    if not _is_namesake(column.name, attribute) and len(shared - {"true", "false"}) < 2:
+        return False
+    known = np.array([False, *(not is_unknown_group(text) for text in texts)])
+    return any(pair[:, known].sum() >= MIN_ROWS and cramers_v(pair[:, known]) >= _RELATED for pair in pairs)
 
 
 def _by_reason(left_out: Mapping[str, Reason], spec: Spec) -> Iterator[tuple[str, list[str], str]]:
@@ -332,3 +345,37 @@ def as_cautions(left_out: Mapping[str, Reason], contested: Mapping[str, Reason],
         named = listing(map(spec.label, names), 4)
         text = f"For many people the outcome follows from {named}, so gaps are given with and without that."
         yield Caution(text, "leak", names, of_features=True, reason="decides")
+
+
+def proxy_ranking(dataset: People) -> pd.DataFrame:
+    """`rank_proxies` for a dataset."""
+    dataset = dataset.excerpt(_MOST_RANKED_ROWS)
+    people, mass = dataset.design.people(len(dataset)), dataset.design.mass(len(dataset))
+    # Weights add up to Kish's effective size, so that the correction for chance fits them.
+    mass = mass * mass.sum() / (mass**2 / people).sum()
+    lines = []
+    with task("Ranking proxies", len(dataset.spec.protected) * len(dataset.features)) as advance:
+        for attribute in dataset.spec.protected:
+            groups = dataset.groups(attribute).cat.remove_unused_categories().array
+            sizes = np.bincount(groups.codes, people)
+            comparable = np.minimum(sizes, sizes.sum() - sizes) >= MIN_ROWS
+            for column in dataset.features:
+                if column != attribute and comparable.any():
+                    values = dataset.groups(column).cat.remove_unused_categories().array
+                    lines.append((attribute, column, *_association(groups, values, comparable, mass)))
+                advance()
+    ranking = pd.DataFrame(lines, columns=["attribute", "column", "strength", "value", "group", "rate", "others_rate"])
+    return ranking.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+
+
+def _association(
+    groups: pd.Categorical, values: pd.Categorical, comparable: np.ndarray, mass: np.ndarray
+) -> tuple[float, str, str, float, float]:
+    counts = cross_counts(groups.codes, values.codes, mass)
+    n, sizes, totals = counts.sum(), counts.sum(1, keepdims=True), counts.sum(0, keepdims=True)
+    rates, others = counts / sizes, (totals - counts) / (n - sizes)
+    # The value that goes most strongly with a group, by the correlation of the two.
+    together = (counts - sizes * totals / n) / np.sqrt(sizes * (n - sizes) * (totals * (n - totals)).clip(min=1))
+    group, value = np.unravel_index(np.where(comparable[:, None], together, -np.inf).argmax(), counts.shape)
+    strength = cramers_v(counts)
+    return strength, values.categories[value], groups.categories[group], rates[group, value], others[group, value]

@@ -29,8 +29,8 @@ _OUTSIDE = "outside this selection"
 class People:
     """The rows in use. `frame`, `favourable`, `truth` and every grouping share one index of unique row ids.
 
-    `outcomes` lists the whole table's outcome values with their `rows` and their `side`. This is all that the checks
-    read; a `Dataset` adds what they found.
+    `features` are the protected columns and the grounds. `outcomes` lists the whole table's outcome values with their
+    `rows` and their `side`. This is all that the checks read; a `Dataset` adds what they found.
     """
 
     spec: Spec
@@ -41,6 +41,7 @@ class People:
     outcome_text: str
     truth: pd.Series | None
     truth_text: str | None
+    features: list[str] = field(default_factory=list)
     _favourable: pd.Series | None
     _people_left_out: dict[str, int]  # by reason
     _blanked: pd.DataFrame  # by column: the cells that held something unusable and now count as missing

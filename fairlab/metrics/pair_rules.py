@@ -11,7 +11,7 @@ from fairlab._utils.frames import require_column
 from fairlab._utils.progress import task
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
-from fairlab.data.proxies import proxy_ranking
+from fairlab.data.grounds import proxy_ranking
 from fairlab.distances.search import nearest
 from fairlab.errors import InputError, whole_number
 from fairlab.stats.crossfit import sample_positions

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairlab import Spec, check_table, load_example
+from fairlab import Spec, check_table, compare_cases, load_example
 from fairlab.data.dataset import prepare
 from fairlab.data.grounds import Reason
 
@@ -125,6 +125,13 @@ def test_a_strong_proxy_stays_in_and_is_contested_for_its_own_attribute(applican
     assert reviewed(table) == ({}, {"job": "proxy", "height": "proxy"})
     loans = prepare(*load_example("loans"))
     assert (loans.contested_for("ethnicity"), loans.contested_for("sex")) == (["postcode"], [])
+
+
+def test_a_proxy_is_contested_only_for_the_groups_that_it_tells_apart(applicants):
+    race = np.resize(["a", "a", "b", "c"], ROWS)
+    table = applicants.assign(race=race, distance=CHANCE + (race == "c") * 0.7)
+    contested = compare_cases(table, replace(SPEC, protected=["race"])).contested
+    assert contested[["group", "columns"]].to_numpy().tolist() == [["c", ("distance",)]]
 
 
 def test_many_columns_with_one_fault_are_said_in_one_short_sentence(applicants):

@@ -9,10 +9,9 @@ import pytest
 from scipy.stats.contingency import association
 
 from fairlab import InputError, Spec, load_example
-from fairlab.data.dataset import prepare
+from fairlab.data.dataset import prepare, rank_proxies
 from fairlab.data.encoding import Encoding
 from fairlab.data.groups import groupings
-from fairlab.data.proxies import rank_proxies
 from fairlab.stats.crossfit import assign_folds
 from fairlab.stats.estimates import cramers_v, cross_counts
 

@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score
 import fairlab
 from fairlab import DAAR, InputError, Spec, discrimination_score, inclusion_score
 from fairlab.data.dataset import prepare
-from fairlab.data.proxies import proxy_ranking
+from fairlab.data.grounds import proxy_ranking
 from fairlab.models.candidates import fit_scorecard
 from fairlab.models.evaluation import Evaluation, HeldOut, Sides, groups_table, split_rows
 from fairlab.models.study import RuleStudy

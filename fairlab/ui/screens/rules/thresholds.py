@@ -12,8 +12,8 @@ import pandas as pd
 import panel as pn
 
 from fairlab._utils.frames import counted
+from fairlab.data.grounds import proxy_ranking
 from fairlab.data.labels import Words
-from fairlab.data.proxies import proxy_ranking
 from fairlab.mining.lattice import SLACK
 from fairlab.models.evaluation import Evaluation, interval_text
 from fairlab.models.study import RuleResult

@@ -1,3 +1,0 @@
-"""SHIM"""
-
-from fairlab.data.guesses import suggest_favourable as suggest_favourable

@@ -1,4 +1,0 @@
-"""SHIM"""
-
-from fairlab.stats.crossfit import assign_folds as assign_folds
-from fairlab.stats.crossfit import sample_positions as sample_positions

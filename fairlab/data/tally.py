@@ -1,4 +1,0 @@
-"""SHIM"""
-
-# ruff: noqa
-from fairlab.data.columns import Tally as Tally
