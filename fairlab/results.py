@@ -30,8 +30,8 @@ class Caution(str):
     >>> import fairlab
     >>> table, spec = fairlab.load_example("german")
     >>> (caution,) = fairlab.check_table(table.assign(letter=table["credit"]), spec)
-    >>> caution.kind, caution.columns, caution.spoils
-    ('leak', ('letter',), True)
+    >>> caution.kind, caution.columns, caution.facts
+    ('leak', ('letter',), {'reason': 'outcome'})
     """
 
     kind: str

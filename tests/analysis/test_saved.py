@@ -170,4 +170,4 @@ def test_an_old_metric_keeps_a_column_that_would_now_be_left_out(german):
     saved = json.loads(VERSION_1.read_text(encoding="utf-8"))
     saved |= {"metric": "subspace", "metric_options": {"stand_ins": ["number"]}, "pairs": []}
     saved["data"]["sha256"] = fingerprint(table)
-    assert "number" in from_json(json.dumps(saved).encode(), "old").dataset(table).grounds
+    assert "number" in from_json(json.dumps(saved).encode(), "old").reopened(table)[1].grounds
