@@ -141,7 +141,7 @@ class View(pn.viewable.Viewer):
         Pass `status=False` where the line for the same job already shows further up.
         """
         body = column(*content)
-        line = Status(job)
+        line, loading = Status(job), self._state.loading
 
         def refresh() -> None:
             if job.status == "outdated":
@@ -161,11 +161,11 @@ class View(pn.viewable.Viewer):
             if auto:
                 refresh()
             line.update()
-            current = job.status in ("started", "ready")
+            current = job.status in ("started", "ready") and loading.status != "running"
             body.param.update(visible=drawn and job.value is not None, styles={"opacity": "1" if current else "0.45"})
 
         self._watch(draw, job.param.value)
-        self._watch(report, job.param.status, job.param.report, job.param.value)
+        self._watch(report, job.param.status, job.param.report, job.param.value, loading.param.status)
         self._on_open.append(refresh)
         return column(line.layout, body) if status else body
 

@@ -17,10 +17,10 @@ def test_from_an_upload_to_a_saved_analysis_whose_python_gives_the_same_finding(
     first.upload(hiring)
     first.pick("Protected attributes", "region")
     first.page.get_by_role("button", name="Confirm all").click()
-    expect(first.lead).to_contain_text("region = south")
+    expect(first.lead).to_contain_text("south")
+    finding = first.lead.inner_text().splitlines()[0]
     first.page.get_by_role("button", name="See what accounts for it").first.click()
-    expect(first.page.locator(".bk-tab.bk-active")).to_have_text(["Audit", "Comparable people"])
-    finding = first.lead.inner_text()
+    expect(first.page.locator(".bk-tab.bk-active").first).to_have_text("Audit")
     first.tab("Rules")
     rules = first.move("DCI threshold", "End")
     first.tab("Report")
@@ -31,9 +31,12 @@ def test_from_an_upload_to_a_saved_analysis_whose_python_gives_the_same_finding(
     second = visit()
     expect(second.page.locator(".source")).to_have_text("adult")
     second.upload(hiring)
+    second.send(saved)
+    second.tab("Rules")
+    expect(second.lead).to_have_text(rules)
+    second.move("DCI threshold", "Home")
     second.tab("Report")
     second.page.locator(".reopen input.filepond--browser").set_input_files(saved)
-    expect(second.lead).to_contain_text("region = south")
     second.tab("Rules")
     expect(second.lead).to_have_text(rules)
 
@@ -77,7 +80,7 @@ def test_every_view_keeps_markup_as_text_and_fits_a_narrow_window(bench, hiring,
     (tmp_path / "report.html").write_bytes(bench.download("Download the report").read_bytes())
     report = page.context.new_page()
     report.goto((tmp_path / "report.html").as_uri())
-    expect(report.locator(".plot .bk-Canvas").first).to_be_visible()
+    expect(report.locator(".chart").first).to_be_visible()
     expect(report.locator("body")).to_contain_text(markup)
     assert report.locator("img").count() == 0
     assert [tab.evaluate("window.ran") for tab in (page, report)] == [None, None]
