@@ -173,14 +173,14 @@ class TextAudit:
         methods = [document.Section("How the figures were made", [_METHOD])]
         document.write(path, self.findings, "Audit of a scorer of texts", methods=methods, **parts)
 
-    def pairs(self, terms: Iterable[str] | None = None) -> "Pairs":
+    def pairs(self, terms: Iterable[str] | None = None, documents: Iterable[Any] | None = None) -> "Pairs":
         """Rows of `trials` as pairs to learn a metric from.
 
         The versions of one document are comparable. Two documents under the same term are not.
 
         Parameters
         ----------
-        terms : list of str, optional
+        terms, documents : list, optional
             Use only these, and keep the others to test the metric on.
 
         Returns
@@ -197,9 +197,11 @@ class TextAudit:
         """
         from fairlab.metrics.pairs import Pairs
 
-        trials = self.trials if terms is None else self.trials[self.trials["term"].isin(list(terms))]
+        trials = self.trials
+        for column, chosen in {"term": terms, "document": documents}.items():
+            trials = trials if chosen is None else trials[trials[column].isin(list(chosen))]
         if trials["term"].nunique() < 2:
-            raise InputError(f"Pairs take two or more of the audit's terms, such as {listing(self.terms['term'], 3)}.")
+            raise InputError("Pairs take one or more of the audit's documents, and two or more of its terms.")
         rows = trials.index.to_numpy().reshape(trials["document"].nunique(), -1)
         random = np.random.default_rng(self.spec.seed)
         # A chain through each document's versions, in a new order each time, joins them into one comparable set.
@@ -208,7 +210,7 @@ class TextAudit:
         return Pairs(chains + others)
 
     def fit_metric(self, embed: Scorer, name: str = "svd", *, device: Device = None, **options: Any) -> "SwapMetric":
-        """Learn a metric on embeddings from half of each group's terms, and measure it on the other half.
+        """Learn a metric on embeddings from half of the documents and of each group's terms. Measure it on the rest.
 
         Parameters
         ----------
@@ -230,9 +232,9 @@ class TextAudit:
 
         >>> import fairlab
         >>> groups = {"men": ["Tom", "Ali", "Pete", "Carlos"], "women": ["Joanna", "Mia", "Sarah", "Harriet"]}
-        >>> documents = [f"{{name}}: {years} years" for years in range(9)]
+        >>> documents = [f"{{name}}: {years} years" for years in range(10, 30)]
         >>> checked = fairlab.audit_text(lambda texts: list(map(len, texts)), documents, groups)
-        >>> learned = checked.fit_metric(lambda texts: [[text.index(":"), int(text[-7])] for text in texts])
+        >>> learned = checked.fit_metric(lambda texts: [[text.index(":"), int(text[-8:-6])] for text in texts])
         >>> learned.effect.set_index("terms").at["unseen", "left"].round(3).item()
         0.0
         """
@@ -240,21 +242,24 @@ class TextAudit:
 
         choice("The metric", name, ("svd", "explore"))
         by_group = self.terms.groupby("group", sort=False)["term"]
-        if by_group.size().min() < 4 or self.trials["document"].nunique() < 2:
-            raise InputError("It takes two documents, and four terms a group: two to fit on and two to measure on.")
-        random = np.random.default_rng(self.spec.seed)
-        fitting = [term for _, terms in by_group for term in random.permutation(terms)[: len(terms) // 2]]
+        documents = self.trials["document"].drop_duplicates()
+        if min(by_group.size().min(), len(documents)) < 4:
+            raise InputError("It takes four documents and four terms a group: two to fit on and two to measure on.")
+        fitting = [term for _, terms in by_group for term in terms.sample(len(terms) // 2, random_state=self.spec.seed)]
+        documents = documents.sample(len(documents) // 2, random_state=self.spec.seed)
         vectors = _answered(embed, self.trials["text"], None, 256)
         table = self.trials[["document", "group", "term", "score"]].fillna({"score": 0})
         table["embedding"] = [np.asarray(vectors[text], dtype=float) for text in self.trials["text"]]
-        seen = table["term"].isin(fitting).to_numpy()
+        seen, new = table["term"].isin(fitting).to_numpy(), ~table["document"].isin(documents).to_numpy()
         # The score is only there because a Spec needs an outcome. No metric reads it.
         spec = Spec("score", amount=True, features=["embedding"], as_is=["score"], seed=self.spec.seed)
-        metric = fit_metric(table[seen], spec, name, pairs=self.pairs(fitting), device=device, **options)
+        metric = fit_metric(
+            table[seen & ~new], spec, name, pairs=self.pairs(fitting, documents), device=device, **options
+        )
         spaces = np.stack(table["embedding"].tolist()), metric.coordinates(table).cpu().numpy()
-        documents = table["document"].nunique()
+        count = table.loc[new, "document"].nunique()
         lines = [
-            (which, *_swap_distance(*(space[rows].reshape(documents, -1, space.shape[1]) for space in spaces)))
+            (which, *_swap_distance(*(space[rows & new].reshape(count, -1, space.shape[1]) for space in spaces)))
             for which, rows in {"fitted": seen, "unseen": ~seen}.items()
         ]
         return SwapMetric(
@@ -291,16 +296,16 @@ class SwapMetric:
     effect : DataFrame
         For the "fitted" and the "unseen" `terms`, of which there are `count`: the distance between versions of one
         document as a share of that between documents, `before` and `after`. `left` is after over before, with a 95%
-        interval over the terms, `low` to `high`. Only the unseen line says what the metric does for new terms.
+        interval over the terms, `low` to `high`. Both are on documents that it was not fitted on.
     summary : str
 
     Examples
     --------
     >>> import fairlab
     >>> groups = {"men": ["Tom", "Ali", "Pete", "Carlos"], "women": ["Joanna", "Mia", "Sarah", "Harriet"]}
-    >>> documents = [f"{{name}}: {years} years" for years in range(9)]
+    >>> documents = [f"{{name}}: {years} years" for years in range(10, 30)]
     >>> checked = fairlab.audit_text(lambda texts: list(map(len, texts)), documents, groups)
-    >>> learned = checked.fit_metric(lambda texts: [[text.index(":"), int(text[-7])] for text in texts])
+    >>> learned = checked.fit_metric(lambda texts: [[text.index(":"), int(text[-8:-6])] for text in texts])
     >>> learned.effect[["terms", "count"]].values.tolist()
     [['fitted', 4], ['unseen', 4]]
     """
@@ -314,9 +319,9 @@ class SwapMetric:
         if not unseen.before:
             return "The terms do not move the embedding, so there is nothing to remove."
         return (
-            f"On {unseen.count:,} terms that it was not fitted on, the metric leaves {unseen.left:.0%} of the distance "
+            f"On new documents under {unseen.count:,} new terms, the metric leaves {unseen.left:.0%} of the distance "
             f"between versions of a document (95% interval {unseen.low:.0%} to {unseen.high:.0%}), relative to the "
-            f"distance between documents. On the {fitted.count:,} that it was fitted on, it leaves {fitted.left:.0%}."
+            f"distance between documents. Under the {fitted.count:,} terms that it knows, it leaves {fitted.left:.0%}."
         )
 
     def __repr__(self) -> str:

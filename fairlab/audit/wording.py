@@ -493,6 +493,8 @@ def _text(said: Phrases) -> Statement:
     gap = _sentence(
         f"{'no gap shows: the estimate' if one.verdict == NO_GAP else 'the gap'} is {size} {said.interval(one)}", basis
     )
+    if one.verdict == INCONCLUSIVE and one.low > 0:
+        gap += " That interval is not corrected for the number of groups."
     other = "documents" if one.more == "terms" else "terms"
     advice = f"More {one.more} would narrow the interval more than more {other} would." if one.more else ""
     if one.reason == facts.REFUSALS:

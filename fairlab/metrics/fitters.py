@@ -221,6 +221,8 @@ def explore(training: Training, *, shrinkage: float) -> Fit:
     if not pairs:
         raise InputError("EXPLORE learns from pairs, and there are none. Mark some comparable and some not comparable.")
     first, second = map(training.encode, pair_rows(training.dataset, pairs))
+    # Coordinates are standardised, so one that barely moves is a dead axis of an embedding and not a small unit.
+    second = torch.where((first - second).abs().amax(dim=0) > 1e-6, second, first)
     labels = torch.tensor([pair.comparable for pair in pairs], device=training.device)
     axes = training.unprotected_axes()
     distance = distances.EXPLOREDistance().fit(

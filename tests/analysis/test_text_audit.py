@@ -199,7 +199,8 @@ def test_the_trials_give_the_same_gap_as_any_table():
 @pytest.mark.parametrize("name", ["svd", "explore"])
 def test_a_metric_from_swapped_versions_is_judged_on_unseen_terms(name):
     random, checked = np.random.default_rng(0), audit(scores())
-    documents = np.pad(random.normal(size=(12, 6)), [(0, 0), (0, 16)])
+    # The first axis is dead, as some of a real model's are.
+    documents = np.pad(random.normal(size=(12, 6)) * [1e-30, 1, 1, 1, 1, 1], [(0, 0), (0, 16)])
 
     def effect(moves):
         def embed(texts):
