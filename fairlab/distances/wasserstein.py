@@ -111,36 +111,41 @@ class WassersteinDistance(SigmaDistance):
 
     def _transport(self, x: Tensor, y: Tensor) -> Tensor:
         """The best plan is locally constant, so the gradient is that of its few moves."""
-        matching = x.shape[1] == y.shape[1] <= _LARGEST_ASSIGNMENT
-        if matching:
-            products = self._form(lambda root: _products(x.detach(), y.detach(), root), x.device)
-            totals, size = self._matched(x, y, products)
-            if (totals.abs() > _CANCELLED * size).all():
-                return totals
+        matching, (root, negative) = x.shape[1] == y.shape[1] <= _LARGEST_ASSIGNMENT, self._roots()
+        if matching and negative is None and (totals := _by_products(x, y, root.to(x.device))) is not None:
+            return totals
         costs = self._form(lambda root: all_pairs(x.detach(), y.detach(), root, torch.float64), x.device)
         if matching:
-            return self._matched(x, y, costs)[0]
+            partners = _partners(costs, y)[0]
+            return self._form(lambda root: in_step(x, partners, root), x.device).mean(dim=(1, 2))
         sets, rows, columns, masses = (torch.from_numpy(part).to(x.device) for part in _plans(costs.cpu().numpy()))
         moves = self._form(lambda root: in_step(x[sets, rows], y[sets, columns], root), x.device)
         return moves.new_zeros(len(x)).index_add(0, sets, moves[:, 0] * masses)
 
-    def _matched(self, x: Tensor, y: Tensor, costs: Tensor) -> tuple[Tensor, Tensor]:
-        """Between sets of one size, some best plan is a matching: its cost, and the size of the terms behind it."""
-        count, n, _ = costs.shape
-        # A constant off each column changes no matching's rank, and leaves the solver shorter paths to search.
-        least = costs.amin(dim=1, keepdim=True)
-        chosen = np.array([linear_sum_assignment(cost)[1] for cost in costs.sub_(least).cpu().numpy()], dtype=np.int64)
-        places = torch.from_numpy(chosen.reshape(count, n) + n * np.arange(count)[:, None]).to(x.device)
-        partners = y.flatten(0, 1).index_select(0, places.flatten()).view_as(y)
-        totals = self._form(lambda root: in_step(x, partners, root), x.device).mean(dim=(1, 2))
-        return totals, least.abs().amax(dim=(1, 2))
+
+def _by_products(x: Tensor, y: Tensor, root: Tensor) -> Tensor | None:
+    """The quick way between sets of one size. None if the best matching costs too little for products to rank it.
+
+    Of ‖a‖² + ‖b‖² − 2a·b, every matching pays all the squares, so the products alone decide.
+    """
+    x, y = x.to(torch.float64, copy=True), y.to(torch.float64, copy=True)
+    centre = y.detach().mean(dim=1, keepdim=True)
+    a, minus_b = coordinates(x.sub_(centre), root), coordinates(y.sub_(centre), -root)
+    partners, size = _partners(a.detach() @ minus_b.detach().mT, minus_b)
+    moves = partners.add_(a).flatten(1)
+    totals = torch.linalg.vecdot(moves, moves) / x.shape[1]
+    return totals if (totals > _CANCELLED * size).all() else None
 
 
-def _products(x: Tensor, y: Tensor, root: Tensor) -> Tensor:
-    """Half the costs, less what a row or a column has in all of its cells, which no matching can avoid."""
-    centred = y.to(torch.float64, copy=True)
-    centred -= centred.mean(dim=1, keepdim=True)
-    return coordinates(x, -root) @ coordinates(centred, root).mT
+def _partners(costs: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The (B, n, d) `rows` in the order of the best matching under (B, n, n) `costs`, and the size of those costs."""
+    count, n, _ = costs.shape
+    # A constant off each row and column changes no matching's rank, and leaves the solver shorter paths to search.
+    least = costs.amin(dim=2, keepdim=True)
+    costs -= costs.sub_(least).amin(dim=1, keepdim=True)
+    chosen = np.array([linear_sum_assignment(cost)[1] for cost in costs.cpu().numpy()], dtype=np.int64)
+    places = torch.from_numpy(chosen.reshape(count, n) + n * np.arange(count)[:, None]).to(rows.device)
+    return rows.flatten(0, 1).index_select(0, places.flatten()).view_as(rows), least.abs().amax(dim=(1, 2))
 
 
 def _plans(costs: np.ndarray) -> tuple[np.ndarray, ...]:
