@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairlab._utils.devices import product_type
-from fairlab._utils.limits import enforce
 from fairlab._utils.progress import task
+from fairlab._utils.resources import enforce, product_type
 from fairlab.distances import search
 from fairlab.errors import InputError
 

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fairlab._utils.limits import enforce
 from fairlab._utils.progress import checkpoint, task
+from fairlab._utils.resources import enforce
 from fairlab.errors import InputError, whole_number
 
 Floats: TypeAlias = NDArray[np.float64]

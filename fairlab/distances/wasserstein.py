@@ -8,8 +8,8 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from fairlab._utils.limits import enforce
 from fairlab._utils.progress import task
+from fairlab._utils.resources import enforce
 from fairlab.distances.base import all_pairs, coordinates, float_type, in_step, require_finite
 from fairlab.distances.mahalanobis import SigmaDistance
 from fairlab.errors import InputError

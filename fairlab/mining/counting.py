@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from fairlab._utils.limits import enforce
+from fairlab._utils.resources import enforce
 
 WORD = 64
 BLOCK_WORDS, STEP_WORDS, CACHED_WORDS = 1 << 10, 1 << 24, 1 << 15

@@ -16,8 +16,8 @@ from scipy.sparse import csr_array
 
 from fairlab._utils.arguments import checked_edges
 from fairlab._utils.frames import listing, require_column
-from fairlab._utils.limits import enforce
 from fairlab._utils.progress import checkpoint, task
+from fairlab._utils.resources import enforce
 from fairlab.data.binning import Binning, choose_edges
 from fairlab.data.labels import Words
 from fairlab.errors import warn_all

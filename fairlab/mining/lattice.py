@@ -10,8 +10,8 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from fairlab._utils.limits import enforce
 from fairlab._utils.progress import task
+from fairlab._utils.resources import enforce
 from fairlab.errors import InputError
 from fairlab.mining.counting import RowCounter
 from fairlab.stats.estimates import MIN_ROWS

@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 
 from fairlab._utils.arguments import several
-from fairlab._utils.devices import Device
 from fairlab._utils.frames import as_category, counted, kind_of, label, level_places, listing, require_column
 from fairlab._utils.progress import Cancelled
+from fairlab._utils.resources import Device
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, hushed
@@ -30,7 +30,7 @@ from fairlab.models.evaluation import (
     table_cautions,
 )
 from fairlab.models.repair import FairPostprocessor
-from fairlab.models.tradeoff import CONSTANT, SCORECARD
+from fairlab.models.study import CONSTANT, SCORECARD
 from fairlab.models.trees import BoostedTrees
 from fairlab.results import Caution
 from fairlab.rules.parity import ACCURACY, OBJECTIVES, ODDS, OPPORTUNITY, PARITY, is_lopsided, points

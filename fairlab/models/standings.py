@@ -24,8 +24,7 @@ from fairlab.models.candidates import (
     python_for,
 )
 from fairlab.models.evaluation import Evaluation, Fitted, Split, table_cautions
-from fairlab.models.study import RuleStudy
-from fairlab.models.tradeoff import SCORECARD, THRESHOLDS, Curve
+from fairlab.models.study import SCORECARD, THRESHOLDS, Curve, RuleStudy
 from fairlab.results import Caution
 from fairlab.rules.parity import ACCURACY, BALANCED, OBJECTIVES, is_lopsided, lead, points
 from fairlab.rules.settings import ModelSettings, Thresholds

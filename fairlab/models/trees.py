@@ -9,8 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairlab._utils.frames import kind_of, level_places
 from fairlab.io.columns import convert
-from fairlab.rules import inputs
-from fairlab.rules.base import TableClassifier
+from fairlab.rules.base import TableClassifier, prediction_frame, training
 from fairlab.rules.parity import ACCURACY, checked_objective
 from fairlab.stats.estimates import Floats
 from fairlab.stats.trees import Trees
@@ -95,7 +94,7 @@ class BoostedTrees(TableClassifier):
         >>> fairlab.BoostedTrees().fit([[0], [1]], ["no", "yes"]).classes_.tolist()
         ['no', 'yes']
         """
-        given = inputs.training(X, y, self.ignore, sample_weight)
+        given = training(X, y, self.ignore, sample_weight)
         self.classes_, self._columns = given.classes, list(given.frame.columns)
         balanced = checked_objective(self.objective) != ACCURACY
         self._shares = np.bincount(given.numbers, given.weights) if balanced else 1.0
@@ -123,7 +122,7 @@ class BoostedTrees(TableClassifier):
         [[0.5, 0.5]]
         """
         check_is_fitted(self)
-        frame = inputs.prediction_frame(type(self).__name__, X, self._columns, self._read.names)
+        frame = prediction_frame(type(self).__name__, X, self._columns, self._read.names)
         return self._trees.predict_proba(self._read(frame))
 
     def predict(self, X: Any) -> np.ndarray:

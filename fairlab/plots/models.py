@@ -1,4 +1,4 @@
-"""Models on one scale of accuracy against a gap, and what drives a model's worst cases."""
+"""Models on one scale of accuracy against a gap, what drives their worst cases, and proxies for a group."""
 
 from typing import Any
 
@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fairlab.models.candidates import AWARE, BLIND, OWN, RATES, RULES, TREES
-from fairlab.models.tradeoff import CONSTANT, SCORECARD, frontier
+from fairlab.models.study import CONSTANT, SCORECARD, frontier
 from fairlab.plots import style
-from fairlab.plots.lines import on_lines
+from fairlab.plots.style import on_lines
 from fairlab.rules.parity import points
 
 _TITLES = {"accuracy": "Accuracy", "balanced": "Balanced accuracy"}
@@ -123,3 +123,16 @@ def _plain_selection(plot: Any, _element: Any) -> None:
     # The ring marks the choice, so a click fades no dot. Dots overlap, and a tip for each would cover the page.
     plot.handles["glyph_renderer"].update(selection_glyph=None, nonselection_glyph=None)
     plot.handles["hover"].limit = 1
+
+
+def proxies_plot(ranked: pd.DataFrame, height: int = 300) -> hv.Bars:
+    """One attribute's lines of `proxy_ranking`, strongest at the top."""
+    bars = hv.Bars(
+        (ranked["column"].map(style.wrapped).to_numpy(), ranked["strength"].to_numpy()), "column", "strength"
+    )
+    labels = {"xlabel": "", "ylabel": "Strength (Cramér's V)"}
+    return bars.opts(
+        **style.frame(height, **labels, color=style.ACCENT, line_color=None, ylim=(0, 1)),
+        invert_axes=True,
+        invert_yaxis=True,
+    )

@@ -14,8 +14,7 @@ from fairlab.data.dataset import prepare
 from fairlab.data.grounds import proxy_ranking
 from fairlab.models.candidates import fit_scorecard
 from fairlab.models.evaluation import Evaluation, HeldOut, Sides, groups_table, split_rows
-from fairlab.models.study import RuleStudy
-from fairlab.models.tradeoff import THRESHOLDS, frontier
+from fairlab.models.study import THRESHOLDS, RuleStudy, frontier
 from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
 
 
@@ -104,12 +103,12 @@ def test_the_frontier_leaves_out_beaten_and_constant_settings():
 
 def test_people_whose_answer_changed_agree_with_their_explanations(study):
     result = study.at(Thresholds())
-    people = result.people()
-    assert 0 < people["changed"].sum() < len(people) / 2
-    for row_id, person in people.groupby("changed").head(3).iterrows():
-        why = result.model.explain(study.split.final.dataset.frame.loc[[row_id]])
-        assert (why.label, why.unfiltered_label) == (person["filtered"], person["unfiltered"])
-    assert not study.at(Thresholds(1, 1)).people()["changed"].any()
+    now, before = result.final.granted, result.baseline.granted
+    assert 0 < (now != before).mean() < 0.5
+    for position in [*np.flatnonzero(now != before)[:3], *np.flatnonzero(now == before)[:3]]:
+        why = result.model.explain(study.split.final.dataset.frame.iloc[[position]])
+        assert (why.label == "approved", why.unfiltered_label == "approved") == (now[position], before[position])
+    assert (study.at(Thresholds(1, 1)).final.granted == before).all()
 
 
 def test_decisions_can_be_audited(study):

@@ -14,7 +14,7 @@ from fairlab.rules.settings import ScorecardSettings, Thresholds
 from fairlab.ui import RulesScreen
 from fairlab.ui.screens.models.card import CardView
 from fairlab.ui.screens.rules import thresholds
-from fairlab.ui.screens.rules.tables import GroupsView, PeopleView, TableView
+from fairlab.ui.screens.rules.screen import GroupsView, PeopleView, TableView
 from fairlab.ui.screens.rules.thresholds import ThresholdsView
 from fairlab.ui.state import State
 

@@ -17,8 +17,8 @@ from fairlab.rules.parity import OBJECTIVES
 from fairlab.rules.scorecard import reason_text
 from fairlab.ui.screens.models.choice import limit_controls
 from fairlab.ui.screens.models.compare import figure_tile
-from fairlab.ui.screens.rules.dials import Dials
-from fairlab.ui.screens.rules.tables import groups_html
+from fairlab.ui.screens.rules.screen import groups_html
+from fairlab.ui.screens.rules.thresholds import Dials
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, column, controls, download
 

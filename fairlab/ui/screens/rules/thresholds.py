@@ -1,8 +1,9 @@
-"""Which rules the thresholds filter, on a ladder under each slider, and what the last move of one did."""
+"""The settings of the rules as controls, and which rules the thresholds filter, on a ladder under each slider."""
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -10,6 +11,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 import panel as pn
+import param
 
 from fairlab._utils.frames import counted
 from fairlab.data.grounds import proxy_ranking
@@ -17,14 +19,72 @@ from fairlab.data.labels import Words
 from fairlab.mining.lattice import SLACK
 from fairlab.models.evaluation import Evaluation, interval_text
 from fairlab.models.study import RuleResult
-from fairlab.plots.rules import proxies_plot
+from fairlab.plots.models import proxies_plot
 from fairlab.report.html import Tile, cautions_html, explained, table_html, tiles_html
 from fairlab.rules.explaining import Ladder, just_enough
 from fairlab.stats.estimates import NOT_ENOUGH
-from fairlab.ui.screens.rules.dials import Dials
-from fairlab.ui.screens.rules.tables import NONE_PROTECTED
+from fairlab.ui.screens.rules.screen import NONE_PROTECTED
 from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, beside, button, column, controls, plot_pane, row
+from fairlab.ui.widgets import Text, Tick, beside, button, column, controls, plot_pane, row
+
+
+class _PromptSlider(pn.widgets.FloatSlider):
+    """Panel holds each change back for 50 ms, to gather those of a drag. Here the first of a move goes at once."""
+
+    _last_change = -1.0
+
+    @property
+    def _debounce(self) -> int:
+        before, self._last_change = self._last_change, time.monotonic()
+        return 0 if self._last_change - before > 0.25 else 50
+
+
+class Dials(param.Parameterized):
+    """Mirrors one of the state's frozen `settings`. A saved analysis may hold values beyond the soft bounds."""
+
+    max_dci = param.Number(bounds=(0, 1), step=0.01, label="DCI threshold")
+    max_proxy = param.Number(bounds=(0, 1), step=0.01, label="Proxy threshold")
+    min_support = param.Number(softbounds=(0.005, 0.2), step=0.005, label="Support")
+    min_confidence = param.Number(softbounds=(0.5, 1), step=0.01, label="Confidence")
+    max_length = param.Integer(softbounds=(2, 6), label="Length")
+    published = param.Boolean(label="Published method")
+    max_rules = param.Integer(softbounds=(1, 50), label="Most rules")
+    worst_group = param.Boolean(label="Limit every protected attribute")
+    monotone = param.Boolean(label="Monotone")
+
+    def __init__(self, view: View, settings: str) -> None:
+        super().__init__()
+        self._state, self._settings = view._state, settings
+        for field in self._mirror():
+            view._on_change(partial(self._store, field), self, name=field)
+        view._watch(self._mirror, self._state.param[settings])
+
+    def slider(self, field: str, *, prompt: bool = False, **params: Any) -> Any:
+        """A `prompt` slider is for a setting that needs no new fit."""
+        if isinstance(self.param[field], param.Integer):
+            return pn.widgets.IntSlider.from_param(self.param[field], **params)
+        digits = "0.00" if self.param[field].step >= 0.01 else "0.000"
+        kind = _PromptSlider if prompt else pn.widgets.FloatSlider
+        return kind.from_param(self.param[field], format=digits, **params)
+
+    def tick(self, field: str) -> Tick:
+        tick = Tick(label=self.param[field].label, value=getattr(self, field), margin=(5, 10, 10, 10))
+        tick.link(self, value=field, bidirectional=True)
+        return tick
+
+    def _mirror(self) -> Any:
+        values = {
+            name: value for name, value in vars(getattr(self._state, self._settings)).items() if name in self.param
+        }
+        self.param.update(values)
+        return values
+
+    def _store(self, field: str) -> None:
+        value = getattr(self, field)
+        # A slider reports 0.30000000000000004, which would be saved and printed.
+        value = round(value, 6) if isinstance(value, float) else value
+        setattr(self._state, self._settings, replace(getattr(self._state, self._settings), **{field: value}))
+
 
 _FOLDER = files("fairlab.ui.screens.rules")
 _CSS = _FOLDER.joinpath("rules.css").read_text(encoding="utf-8")
