@@ -12,6 +12,13 @@ from fairlab._utils.resources import enforce, product_type
 from fairlab.distances import search
 from fairlab.errors import InputError
 
+# A matrix product gives ‖a‖² + ‖b‖² − 2a·b with an error of a few eps·‖a‖². Results under this share of ‖a‖² have
+# lost too many digits to that and are recomputed from differences.
+_CANCELLED = {torch.float32: 2.0**-7, torch.float64: 2.0**-14}
+_BLOCK_ENTRIES = 2**22
+_GATHERED_VALUES = 2**17
+_GROUP = 16
+
 
 def as_numbers(values: Any, name: str) -> Tensor:
     """`values` as a tensor. A tensor passes through, with its gradient."""
@@ -56,14 +63,6 @@ def column_positions(positions: Iterable[int], width: int, name: str) -> list[in
         if isinstance(position, bool) or not hasattr(position, "__index__") or not -width <= position < width:
             raise InputError(f"{name} must hold column positions from 0 to {width - 1}, not {position!r}.")
     return list(dict.fromkeys(int(position) % width for position in listed))
-
-
-# A matrix product gives ‖a‖² + ‖b‖² − 2a·b with an error of a few eps·‖a‖². Results under this share of ‖a‖² have
-# lost too many digits to that and are recomputed from differences.
-_CANCELLED = {torch.float32: 2.0**-7, torch.float64: 2.0**-14}
-_BLOCK_ENTRIES = 2**22
-_GATHERED_VALUES = 2**17
-_GROUP = 16
 
 
 def coordinates(rows: Tensor, root: Tensor | None) -> Tensor:

@@ -21,6 +21,10 @@ from fairlab.distances.mahalanobis import QuadraticDistance
 from fairlab.errors import FairlabWarning, InputError, whole_number
 
 Matrix = Tensor | np.ndarray
+_MOST_LEVELS = 20
+# Up to this width a dense, centred copy is small, and the solver needs fewer steps on it.
+_DENSE_COLUMNS = 200
+Rows: TypeAlias = np.ndarray | sparse.csr_array
 
 
 def _rank(singular_values: np.ndarray, noise: float) -> int:
@@ -280,14 +284,6 @@ def _centred_sets(sets: Sequence[Tensor]) -> Tensor:
     rows = rows - rows[sizes.cumsum(0) - sizes][owner]
     sums = rows.new_zeros(len(sizes), rows.shape[1]).index_add_(0, owner, rows)
     return rows - (sums / sizes[:, None])[owner]
-
-
-_MOST_LEVELS = 20
-
-# Up to this width a dense, centred copy is small, and the solver needs fewer steps on it.
-_DENSE_COLUMNS = 200
-
-Rows: TypeAlias = np.ndarray | sparse.csr_array
 
 
 class Attribute(NamedTuple):

@@ -24,6 +24,10 @@ from fairlab.errors import warn_all
 from fairlab.moved import Migrated
 from fairlab.stats.estimates import MIN_ROWS
 
+# "Is not" is offered only for a value that is common enough for its absence to say something.
+NEGATED_SHARE = 0.1
+Body = tuple[int, ...]  # rising positions in `Conjunctions.conditions`
+
 
 @dataclass(frozen=True, eq=False)
 class Items(Migrated):
@@ -133,10 +137,6 @@ class Items(Migrated):
         )
 
 
-# "Is not" is offered only for a value that is common enough for its absence to say something.
-NEGATED_SHARE = 0.1
-
-
 @dataclass(frozen=True)
 class Condition:
     """Holds where the column has one of `items`; with `negated`, where it has none, as an unseen value does."""
@@ -233,9 +233,6 @@ def _conditions(items: Items, shares: np.ndarray) -> Iterator[Condition]:
                 yield Condition(column, range(first, item), False, f"{name} ≤ {edge}")
                 yield Condition(column, range(item, first + n_ranges), False, f"{name} > {edge}")
         first += len(levels)
-
-
-Body = tuple[int, ...]  # rising positions in `Conjunctions.conditions`
 
 
 class Conjunctions:

@@ -18,6 +18,9 @@ from fairlab.stats.estimates import MIN_ROWS
 
 # A few rounding errors, and far less than one row can change: it keeps every threshold inclusive.
 SLACK = 1e-14
+JOIN_CELLS = 1 << 21
+JOINS_PER_RULE = 50
+REMEDY = "Raise min_support, lower max_length or leave out columns that repeat one another"
 
 
 def at_least(values: Tensor, threshold: float) -> Tensor:
@@ -57,11 +60,6 @@ def proxy_scores(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_r
     """(rules, groups): how unevenly a rule fires inside and outside each group; NaN for groups left out."""
     scores = contrast(group_matches, group_rows, matches[:, None] - group_matches, n_rows - group_rows)
     return scores.masked_fill_(~comparable_groups(group_rows, n_rows), torch.nan)
-
-
-JOIN_CELLS = 1 << 21
-JOINS_PER_RULE = 50
-REMEDY = "Raise min_support, lower max_length or leave out columns that repeat one another"
 
 
 class SearchTooLarge(InputError):

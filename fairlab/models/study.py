@@ -30,6 +30,7 @@ THRESHOLDS, CURRENT, SCORECARD = "Other thresholds", "Current thresholds", "Scor
 UNFILTERED, DROPPED, CONSTANT = "Unfiltered rules", "Protected columns dropped", "Constant answer"
 PROXY_STEPS = (1.0, 0.8, 0.6, 0.5, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
 MOST_DCI_STEPS = 5
+KEPT = "Kept rules"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +74,6 @@ def _dci_steps(dci: Tensor) -> list[float]:
     steps = np.unique(np.append(just_enough(dci.numpy()), 0))
     spread = np.linspace(0, len(steps) - 1, min(len(steps), MOST_DCI_STEPS)).round().astype(int)
     return steps[spread].tolist()
-
-
-KEPT = "Kept rules"
 
 
 def split_for_rules(dataset: Dataset, unread: Collection[str], shared: Split | BaseException) -> Split:

@@ -26,6 +26,10 @@ from fairlab.mining.lattice import (
 
 # The kernels count in whole numbers, so weights that are not are counted in this many parts of a row.
 PARTS = 256
+BLOCK_ROWS = 1 << 15
+STEP_WORDS = 1 << 19
+# Sums of DCI this close differ only by the order in which they were added.
+TIE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,12 +176,6 @@ def _proxy(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_rows: i
         within, rows = group_matches[:, group].double(), float(group_rows[group])
         torch.maximum(worst, contrast(within, rows, matches - within, n_rows - rows), out=worst)
     return worst
-
-
-BLOCK_ROWS = 1 << 15
-STEP_WORDS = 1 << 19
-# Sums of DCI this close differ only by the order in which they were added.
-TIE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from fairlab.models.evaluation import Evaluation, estimate_text, groups_table
 from fairlab.models.study import RuleResult
 from fairlab.report.html import cautions_html, headline_html, table_html
 from fairlab.stats.estimates import MIN_ROWS
-from fairlab.ui.screens.rules.thresholds import Dials, ThresholdsView
+from fairlab.ui.screens.rules.thresholds import NONE_PROTECTED, Dials, ThresholdsView
 from fairlab.ui.view import Screen, View
 from fairlab.ui.widgets import Grid, Text, Tick, beside, column, controls, download, folded
 
@@ -30,6 +30,14 @@ _MEASURES = {
     "confidence": "Confidence",
     "weighted_confidence": "Weighted confidence",
 }
+_RATES = (
+    "Wrongly denied is a share of those whose real outcome was favourable, and wrongly granted a share of the others."
+)
+_MINING = (
+    "These rules are a model that fairlab fits to the outcome, and not the way in which it was decided. A rule is "
+    "mined if it has this much support and confidence, with both outcomes weighted equally; its length counts the "
+    "outcome. The published method weighs nothing, and drops rules by DCI alone."
+)
 
 
 def _rule_lines(rules: pd.DataFrame) -> pd.DataFrame:
@@ -82,12 +90,6 @@ def _rates_html(groups: Iterable[str], rates: pd.DataFrame, heading: str) -> Mar
     texts = [estimate_text(*estimate, percent=True) for estimate in estimates]
     lines = {"Group": list(groups), "Training rows": rates["rows"].map("{:,}".format), heading: texts}
     return table_html(pd.DataFrame(lines)) if texts else Markup()
-
-
-NONE_PROTECTED = "No attribute is protected, so there are no groups to compare."
-_RATES = (
-    "Wrongly denied is a share of those whose real outcome was favourable, and wrongly granted a share of the others."
-)
 
 
 def groups_html(*models: Evaluation) -> Markup:
@@ -188,13 +190,6 @@ def _labelled(values: pd.Series, words: Words) -> pd.Series:
         names = {value: words.value(name, value) for value in values.dropna().unique()}
         values = values.astype(object).map(names)
     return values.rename(words.column(name))
-
-
-_MINING = (
-    "These rules are a model that fairlab fits to the outcome, and not the way in which it was decided. A rule is "
-    "mined if it has this much support and confidence, with both outcomes weighted equally; its length counts the "
-    "outcome. The published method weighs nothing, and drops rules by DCI alone."
-)
 
 
 class RulesScreen(Screen):

@@ -23,9 +23,33 @@ from fairlab.plots.models import proxies_plot
 from fairlab.report.html import Tile, cautions_html, explained, table_html, tiles_html
 from fairlab.rules.explaining import Ladder, just_enough
 from fairlab.stats.estimates import NOT_ENOUGH
-from fairlab.ui.screens.rules.screen import NONE_PROTECTED
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, Tick, beside, button, column, controls, plot_pane, row
+
+_FOLDER = files("fairlab.ui.screens.rules")
+_CSS = _FOLDER.joinpath("rules.css").read_text(encoding="utf-8")
+_TEMPLATES = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+_TEMPLATES.filters |= {"explained": explained, "as": lambda value, form: format(value, form)}
+_MACROS: Any = _TEMPLATES.from_string(_FOLDER.joinpath("rules.html").read_text(encoding="utf-8")).module
+# A name, the scale from 0 to 1, and a count: the slider's row and each rung share these columns.
+_GRID = "minmax(0, 40%) minmax(0, 1fr) 108px"
+_SLIDER_CSS = """
+:host { width: 100% !important; max-width: none !important; }
+.bk-slider-title { font-size: 14.5px; font-weight: 650; color: var(--fl-ink); white-space: nowrap; }
+.noUi-target { margin-left: 0 !important; margin-right: 0 !important; width: 100% !important; }
+"""
+NONE_PROTECTED = "No attribute is protected, so there are no groups to compare."
+_MOST_PROXIES = 12
+MOST_LISTED = 7
+# A drag or a held key makes many changes. They are one move until they pause for this long.
+PAUSE_SECONDS = 0.8
+_NAMES = {"max_dci": "DCI", "max_proxy": "proxy"}
+_KEY = (
+    "Rules to the right of a line are dropped; grey ones are dropped by the other threshold. The ticks under a slider "
+    "show where something changes. DCI sees only conditions that name a protected group. The proxy score also catches "
+    "those that go with one: there each rule is a mark, beside the most uneven of its conditions. The tiles give "
+    "held-out figures with 95% intervals, for the least even attributes; Groups has them all."
+)
 
 
 class _PromptSlider(pn.widgets.FloatSlider):
@@ -86,27 +110,11 @@ class Dials(param.Parameterized):
         setattr(self._state, self._settings, replace(getattr(self._state, self._settings), **{field: value}))
 
 
-_FOLDER = files("fairlab.ui.screens.rules")
-_CSS = _FOLDER.joinpath("rules.css").read_text(encoding="utf-8")
-_TEMPLATES = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-_TEMPLATES.filters |= {"explained": explained, "as": lambda value, form: format(value, form)}
-_MACROS: Any = _TEMPLATES.from_string(_FOLDER.joinpath("rules.html").read_text(encoding="utf-8")).module
-
-
 def _styled(**params: Any) -> Text:
     """A pane for the `_MACROS`."""
     text = Text(**params)
     text.stylesheets = [*text.stylesheets, _CSS]
     return text
-
-
-# A name, the scale from 0 to 1, and a count: the slider's row and each rung share these columns.
-_GRID = "minmax(0, 40%) minmax(0, 1fr) 108px"
-_SLIDER_CSS = """
-:host { width: 100% !important; max-width: none !important; }
-.bk-slider-title { font-size: 14.5px; font-weight: 650; color: var(--fl-ink); white-space: nowrap; }
-.noUi-target { margin-left: 0 !important; margin-right: 0 !important; width: 100% !important; }
-"""
 
 
 @dataclass(frozen=True)
@@ -178,9 +186,6 @@ class LadderControl:
             setattr(self._dials, self._field, value)
 
 
-_MOST_PROXIES = 12
-
-
 class ProxiesView(View):
     _title = "Which columns give a group away"
 
@@ -223,18 +228,6 @@ def _proxy_lines(ranked: pd.DataFrame, words: Words) -> pd.DataFrame:
             "Others": ranked["others_rate"].map("{:.0%}".format),
         }
     )
-
-
-MOST_LISTED = 7
-# A drag or a held key makes many changes. They are one move until they pause for this long.
-PAUSE_SECONDS = 0.8
-_NAMES = {"max_dci": "DCI", "max_proxy": "proxy"}
-_KEY = (
-    "Rules to the right of a line are dropped; grey ones are dropped by the other threshold. The ticks under a slider "
-    "show where something changes. DCI sees only conditions that name a protected group. The proxy score also catches "
-    "those that go with one: there each rule is a mark, beside the most uneven of its conditions. The tiles give "
-    "held-out figures with 95% intervals, for the least even attributes; Groups has them all."
-)
 
 
 @dataclass(frozen=True)
