@@ -2,7 +2,7 @@
 
 python -m benchmarks.distances [--device cuda] [--only pairs neighbours wasserstein explore]
 
-Only fairlab runs on the device. Without inFairness, its rows give fairlab's time alone.
+Only fairlab runs on the device, and neighbours are always searched on the CPU. Without inFairness, its rows give fairlab's time alone.
 """
 
 import argparse
@@ -87,7 +87,7 @@ def neighbours(device: str) -> None:
     )
     work = f"{K} nearest neighbours of {len(rows):,} rows"
     require(np.allclose(found, their_found, atol=1e-4), work)
-    print_ratio(work, ours, "scikit-learn", theirs, 2)
+    print_ratio(work, ours, "scikit-learn", theirs, 3)
     print(f"{work}: {in_fresh_process(_neighbour_memory, device):,.0f} MB extra (target 1,000 MB)")
 
 
