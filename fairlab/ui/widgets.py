@@ -93,10 +93,11 @@ def row(*items: Any, **params: Any) -> pn.Row:
     return pn.Row(*items, **{"sizing_mode": "stretch_width", **params})
 
 
-def beside(*parts: tuple[int, list[Any]]) -> pn.FlexBox:
+def beside(*parts: tuple[int, list[Any]]) -> pn.Row:
     """Columns, each given as (least width, items), that share any further room and wrap in a narrow notebook cell."""
     columns = [column(*items, styles={"flex": f"{width} 1 {width}px", "min-width": "0"}) for width, items in parts]
-    return pn.FlexBox(*columns, sizing_mode="stretch_width")
+    # In a FlexBox, plots lose their size for good once something outside it is unfolded.
+    return row(*columns, min_width=0, styles={"flex-wrap": "wrap"})
 
 
 def controls(*items: Any) -> pn.FlexBox:
@@ -195,7 +196,7 @@ abbr { text-decoration: underline dotted; }
 # A text node, so that users' text stays text. Tabulator's own "plaintext" would show a missing value as NaN.
 _CELL = JSCode("""(cell) => {
     const value = cell.getValue() ?? NaN, number = typeof value === "number", whole = Number.isInteger(value)
-    return document.createTextNode(Number.isNaN(value) ? "" : number && !whole ? +value.toPrecision(12) : value)
+    return document.createTextNode(Number.isNaN(value) ? "" : number && !whole ? +value.toPrecision(Math.abs(value) < 1e5 ? 7 : 15) : value)
 }""")
 
 
