@@ -3,7 +3,7 @@
 import copy
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairlab._utils import progress
-from fairlab._utils.arguments import by_column, several
 from fairlab._utils.frames import (
     EXACT_FLOATS,
     as_category,
@@ -26,7 +25,7 @@ from fairlab._utils.frames import (
 )
 from fairlab.errors import InputError
 from fairlab.io.formats import trimmed
-from fairlab.io.options import Log, Options
+from fairlab.io.options import EVERY_COLUMN, Log, Options
 
 # Numbers: 1,234.5, 1.234,5, € 1 234, (12), 12.5%
 
@@ -209,68 +208,27 @@ def _written_as_dates(texts: pd.Series) -> pd.Series:
 
 # The codes that the analyst says mean missing
 
-EVERY_COLUMN = "*"
-
-
-def codes_by_column(missing_values: Any) -> dict[str, list[Any]]:
-    """`missing_values` in its general form, in which a plain list stands under EVERY_COLUMN."""
-    given = missing_values if isinstance(missing_values, Mapping) else {EVERY_COLUMN: missing_values}
-    return {name: found for name, codes in by_column("missing_values", given) if (found := several(codes))}
-
 
 class MissingCodes:
     """A code matches its text in any letter case and, if it is a number, that number however it is written."""
 
-    def __init__(self, values: Iterable[Any] = ()) -> None:
-        self._given = list(dict.fromkeys(map(_key, values)))
-        texts = pd.Series(self._given, dtype="str")
+    def __init__(self, codes: Iterable[Any] = ()) -> None:
+        self.given = {label(code).strip().lower(): code for code in codes}
+        self.matched = {""}  # the keys of `given` that some cell has held so far
+        texts = pd.Series(list(self.given), dtype="str")
         self._numbers = pd.Series(_plain_numbers(texts) if len(texts) else [], index=texts, dtype=float).dropna()
-        self._found = {""}
-
-    def __bool__(self) -> bool:
-        return bool(self._given)
-
-    def has_matched(self, code: Any) -> bool:
-        return _key(code) in self._found
 
     def in_texts(self, texts: pd.Series) -> np.ndarray:
         """Which trimmed texts are codes, whatever the decimal mark."""
-        if not self:
-            return np.zeros(len(texts), dtype=bool)
         lower = texts.str.lower()
-        found = lower.isin(self._given).to_numpy()
-        self._found.update(lower[found])
+        found = lower.isin(list(self.given)).to_numpy()
+        self.matched.update(lower[found])
         return found | self.in_numbers(_plain_numbers(texts)) if len(self._numbers) else found
 
     def in_numbers(self, values: np.ndarray) -> np.ndarray:
         found = np.isin(values, self._numbers)
-        self._found.update(self._numbers.index[self._numbers.isin(values[found])])
+        self.matched.update(self._numbers.index[self._numbers.isin(values[found])])
         return found
-
-
-class FileCodes(dict[str, MissingCodes]):
-    """The codes of each column of one file."""
-
-    def __init__(self, missing_values: Any, columns: Iterable[str]) -> None:
-        self._given, names = codes_by_column(missing_values), pd.DataFrame(columns=list(columns))
-        for name in self._given.keys() - {EVERY_COLUMN}:
-            require_column(names, name)
-        everywhere = self._given.get(EVERY_COLUMN, [])
-        super().__init__({name: MissingCodes([*everywhere, *self._given.get(name, [])]) for name in names})
-
-    @property
-    def unused(self) -> dict[str, list[Any]]:
-        """The codes that have matched nothing so far, under the column for which they were given."""
-        unused: dict[str, list[Any]] = {}
-        for name, codes in self._given.items():
-            sought = self.values() if name == EVERY_COLUMN else [self[name]]
-            if idle := [code for code in codes if not any(column.has_matched(code) for column in sought)]:
-                unused[name] = idle
-        return unused
-
-
-def _key(code: Any) -> str:
-    return label(code).strip().lower()
 
 
 def _plain_numbers(texts: pd.Series) -> np.ndarray:
@@ -345,26 +303,18 @@ class Cells:
         self.codes, self.counts = codes.astype(np.min_scalar_type(-len(texts))), np.bincount(codes)
         self.texts = pd.Series(texts, dtype="str")
         self.lower = self.texts.str.lower()
-        self.padded_dash, self.missing = padded_dash, MissingCodes()
+        self.padded_dash = padded_dash
         self.blank = (self.texts == "").to_numpy()
         self.absent = self.blank | self.lower.isin(MISSING_WORDS).to_numpy()
 
-    def rewritten(self, texts: pd.Series) -> Self:
-        """The same rows with other texts, about which nothing has been worked out yet."""
+    def rewritten(self, texts: pd.Series, blank: np.ndarray | bool = False) -> Self:
+        """The same rows with other texts, or more of them taken as blank. Nothing has been worked out about these."""
         cells = copy.copy(self)
         for known in ("numbers", "_dates", "likely_kind"):
             vars(cells).pop(known, None)
-        cells.texts, cells.lower = texts, texts.str.lower()
+        cells.texts, cells.lower, cells.blank = texts, texts.str.lower(), self.blank | blank
         cells.absent = cells.blank | cells.lower.isin(MISSING_WORDS).to_numpy()
         return cells
-
-    def without(self, missing: MissingCodes) -> Self:
-        """With the analyst's codes for missing taken as blank."""
-        if not missing:
-            return self
-        cells = copy.copy(self)
-        cells.missing, cells.blank = missing, self.blank | missing.in_texts(self.texts)
-        return cells.rewritten(self.texts)
 
     def meant_as(self, kind: str | None) -> Self:
         """With the texts rewritten that are dates or numbers only because the analyst says so: 45322, TRUE, 3+."""
@@ -440,21 +390,32 @@ _MOST_SPELLINGS = 50
 _LOST_IN_A_NUMBER = r"^([0-9]+[.,][0-9]*[1-9])0+$|^([0-9])-$"
 
 
-@dataclass
 class Inference:
     """Types the columns of one file. A column that leaves its convention open follows the others."""
 
-    log: Log
-    options: Options
-    types: Mapping[str, str]
-    place: Callable[[int], str] = lambda position: f"row {position + 1}"  # where the analyst finds a row
-    comma_separated: bool = False
-    # By column that stray texts kept from being numbers or dates, the options under which `convert` can finish the job.
-    unfinished: dict[str, dict[str, Any]] = field(default_factory=dict)
+    def __init__(
+        self, names: Iterable[str], options: Options, log: Log, place: Callable[[int], str] | None = None
+    ) -> None:
+        self.log, self.options, known = log, options, pd.DataFrame(columns=list(names))
+        self.place = place or (lambda position: f"row {position + 1}")  # where the analyst finds a row
+        for name in sorted({*options.kinds, *options.codes} - {EVERY_COLUMN}):
+            require_column(known, name)
+        self.types, everywhere = options.kinds, options.codes.get(EVERY_COLUMN, [])
+        self.missing = {name: MissingCodes([*everywhere, *options.codes.get(name, [])]) for name in known}
+        # By column that stray texts kept from being numbers or dates, the options under which `convert` can finish.
+        self.unfinished: dict[str, dict[str, Any]] = {}
 
-    def run(self, columns: Mapping[str, Cells], compact: Collection[str] = ()) -> dict[str, pd.Series]:
+    def without_codes(self, name: str, cells: Cells) -> Cells:
+        """With the analyst's codes for missing taken as blank."""
+        missing = self.missing[name]
+        return cells.rewritten(cells.texts, missing.in_texts(cells.texts)) if missing.given else cells
+
+    def run(
+        self, columns: Mapping[str, Cells], compact: Collection[str] = (), comma_separated: bool = False
+    ) -> dict[str, pd.Series]:
         """Each column's values. Those named in `compact` come as categories if they stay text."""
-        columns = {name: cells.meant_as(self.types.get(name)) for name, cells in columns.items()}
+        self.comma_separated = comma_separated
+        columns = {name: self.without_codes(name, columns[name]).meant_as(self.types.get(name)) for name in columns}
         shown: dict[str, set[Any]] = {"number": set(), "date": set()}
         typed = {}
         with progress.task("Recognising the columns", 2 * len(columns)) as advance:
@@ -470,6 +431,12 @@ class Inference:
                     values = values.astype("category")
                 typed[name] = pd.Series(values.array.take(cells.codes), copy=False)
                 advance()
+        for name, codes in self.options.codes.items():
+            sought, where = (self.missing, "") if name == EVERY_COLUMN else ([name], f" of {name!r}")
+            matched = set().union(*(self.missing[column].matched for column in sought))
+            if idle := [code for key, code in MissingCodes(codes).given.items() if key not in matched]:
+                given = self.log.option("missing_values")
+                self.log.caution(f"No cell{where} holds {listing(idle)}, given in {given}. Check its spelling.")
         return typed
 
     def _column(self, name: str, cells: Cells, shown: dict[str, set[Any]]) -> pd.Series:
@@ -538,7 +505,9 @@ class Inference:
             self.log.caution(f"Two-digit years in {name!r} were taken to come last: {years.min()} to {years.max()}.")
         if kind == "number":
             self._point_out_losses(name, cells)
-        if kind == "number" and (coded := cells.missing.in_numbers(values)).any():  # -999.000, now that it is settled
+        if (
+            kind == "number" and (coded := self.missing[name].in_numbers(values)).any()
+        ):  # -999.000, now that it is settled
             self._note_missing(name, cells, coded)
             values = np.where(coded, np.nan, values)
         if kind == "number" and (np.abs(values) < EXACT_FLOATS).all() and (values == np.round(values)).all():
@@ -678,15 +647,15 @@ def convert(values: pd.Series, kind: str) -> pd.Series:
 
     A column from `read_table` is read under the decimal mark, or the order of day and month, that its file had.
     """
-    options = Options(dash="missing", **values.attrs.get("unfinished", {}).get(values.name, {}))
+    name, settled = str(values.name), values.attrs.get("unfinished", {}).get(values.name, {})
     values = clean_column(values)
     if kind_of(values) == kind:
         return values
     if kind == "category":
         return as_category(values)
-    name = str(values.name)
     try:
-        read = Inference(Log(), options, {name: kind}).run({name: Cells(as_category(values))})[name]
+        inference = Inference([name], Options(types={name: kind}, dash="missing", **settled), Log())
+        read = inference.run({name: Cells(as_category(values))})[name]
     except InputError:
         raise InputError(
             f"Some texts in {name!r} can be read as two different {kind}s. Read the file again with "

@@ -9,7 +9,6 @@ import pickle
 import re
 import sys
 import time
-import zipfile
 import zlib
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -377,41 +376,30 @@ def _joins_rows(row: list[str], delimiter: str, line: int) -> bool:
 
 # Excel, Parquet and Stata
 
-_DAMAGED_BOOK = "The workbook is damaged, protected by a password, or no workbook. Save it again as .xlsx or CSV."
+_DAMAGED_BOOK = "The workbook is damaged, has a password, or is a zip archive of other files. Save it as .xlsx or CSV."
 # Past this many rows, text that repeats is handed over as a category, which takes a tenth of the room.
 LONG_TABLE = 1_000_000
 
 
 def sheets_in(data: bytes) -> list[str]:
     """The visible sheets that hold anything; none if the file is no workbook."""
-    return _filled(data, _sheets(data)) if _WORKBOOK.match(data) else []
-
-
-def _sheets(data: bytes) -> dict[str, bool]:
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if data.startswith(b"PK") and not any(re.search("workbook|content.xml", n.lower()) for n in archive.namelist()):
-            raise InputError("The file is a zip archive but not a workbook. Unpack it, or save it as .xlsx or CSV.")
-    return dict(unpacked(unpacking.sheets, data, damaged=_DAMAGED_BOOK))
-
-
-def _filled(data: bytes, sheets: dict[str, bool]) -> list[str]:
-    visible = [name for name in sheets if sheets[name]]
-    return list(unpacked(unpacking.filled, data, visible, damaged=_DAMAGED_BOOK)) if len(visible) > 1 else visible
+    found = unpacked(unpacking.sheets, data, True, damaged=_DAMAGED_BOOK) if _WORKBOOK.match(data) else ()
+    return [name for name, in_use in found if in_use]
 
 
 def _read_workbook(data: bytes, options: Options, log: Log) -> Grid:
     """The chosen sheet, or the only visible one that holds anything."""
-    sheets, wanted = _sheets(data), options.sheet
-    if wanted is None:
-        found = _filled(data, sheets)
-        if not found:
-            raise InputError("The workbook is empty: no visible sheet holds a cell.")
-        if len(found) > 1:
-            choices = listing(found, 12)
-            raise InputError(f"The workbook has {len(found)} sheets. Set {log.option('sheet')} to one of {choices}.")
-    elif not (found := [wanted] if wanted in sheets else [name for name in sheets if fold(name) == fold(str(wanted))]):
-        choices = listing(sheets, 12)
-        raise InputError(f"The workbook has no sheet named {wanted!r}. Set {log.option('sheet')} to one of {choices}.")
+    if options.sheet is None:
+        sheets = found = sheets_in(data)
+        problem = f"has {len(sheets)} sheets"
+    else:
+        sheets = [name for name, _ in unpacked(unpacking.sheets, data, False, damaged=_DAMAGED_BOOK)]
+        found = [name for name in sheets if fold(name) == fold(str(options.sheet))]
+        found, problem = [options.sheet] if options.sheet in found else found, f"has no sheet named {options.sheet!r}"
+    if not sheets:
+        raise InputError("The workbook is empty: no visible sheet holds a cell.")
+    if len(found) != 1:
+        raise InputError(f"The workbook {problem}. Set {log.option('sheet')} to one of {listing(sheets, 12)}.")
     log.note(f"Read from the Excel sheet {found[0]!r}.")
     fractions: dict[int, list[int]] = {}
     with closing(unpacked(unpacking.sheet, data, found[0], damaged=_DAMAGED_BOOK)) as pieces:
@@ -497,7 +485,7 @@ def _read_stata(data: bytes, options: Options, log: Log) -> pd.DataFrame:
     _enforce_columns(table.shape[1])
     _enforce_size(max(_CELL_BYTES * table.size, table.memory_usage(deep=True).sum()))
     for name, values in labelled.items():
-        kind = options.types.get(name) if isinstance(options.types, Mapping) else None
+        kind = options.kinds.get(name)
         is_text = values.map(lambda value: isinstance(value, str)).to_numpy(dtype=bool, na_value=False)
         codes = dict(zip(table[name][is_text], values[is_text], strict=True))
         plain = table[name][~is_text].dropna()

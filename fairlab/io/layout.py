@@ -1,7 +1,6 @@
 """Where the table lies in a grid: its header and rows, apart from titles, units, totals and footnotes."""
 
 import unicodedata
-from collections.abc import Mapping
 from itertools import compress
 
 import numpy as np
@@ -54,8 +53,7 @@ def find_layout(grid: Grid, options: Options, log: Log) -> tuple[dict[str, Cells
     columns = {}
     for name, place in _columns(header, body, log).items():
         found = cells[place] if len(body) == rows and place < len(cells) else _cells(body, place)
-        as_written = isinstance(options.types, Mapping) and options.types.get(name) == "category"
-        columns[name] = found if as_written else _with_dittos_filled(name, found, log)
+        columns[name] = found if options.kinds.get(name) == "category" else _with_dittos_filled(name, found, log)
     return columns, body
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from fairlab._utils.arguments import choice
-from fairlab._utils.frames import listing
+from fairlab._utils.arguments import by_column, choice, several
+from fairlab._utils.frames import KINDS, listing
 from fairlab.errors import InputError
 from fairlab.results import Caution
 
@@ -34,6 +34,7 @@ CHOICES: dict[str, dict[Any, str]] = {
     "dash": {"zero": "zero", "missing": "missing"},
 }
 AS_WRITTEN = "text as written"  # what the workbench calls a column that is read as a category
+EVERY_COLUMN = "*"
 _SPELLED = {word: mark for mark, word in CHOICES["delimiter"].items()} | {"\\t": "\t"}
 
 
@@ -47,6 +48,12 @@ def as_control(option: str, value: Any) -> str:
         return " and ".join(f"the type of {name!r} to “{kind}”" for name, kind in kinds.items())
     control = f"“{CONTROLS[option]}”"
     return control if value is None else f"{control} to {CHOICES.get(option, {}).get(value, value)}"
+
+
+def codes_by_column(missing_values: Any) -> dict[str, list[Any]]:
+    """`missing_values` in its general form, in which a plain list stands under EVERY_COLUMN."""
+    given = missing_values if isinstance(missing_values, Mapping) else {EVERY_COLUMN: missing_values}
+    return {name: found for name, codes in by_column("missing_values", given) if (found := several(codes))}
 
 
 @dataclass
@@ -64,6 +71,8 @@ class Options:
     dash: str | None = None
 
     def __post_init__(self) -> None:
+        self.kinds = {name: choice("A type", kind, KINDS) for name, kind in by_column("types", self.types)}
+        self.codes = codes_by_column(self.missing_values)
         choice("decimal", self.decimal, (".", ",", None))
         choice("day_first", self.day_first, (True, False, None))
         choice("ragged_rows", self.ragged_rows, ("refuse", "skip", "pad"))

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.arguments import by_column, choice
-from fairlab._utils.frames import KINDS, as_category, counted, distinct_names, listing, require_column
+from fairlab._utils.frames import as_category, counted, distinct_names
 from fairlab.errors import InputError, warn_all
-from fairlab.io.columns import EVERY_COLUMN, Cells, FileCodes, Inference, convert
+from fairlab.io.columns import Cells, Inference, convert
 from fairlab.io.formats import Grid, Source, read_cells
 from fairlab.io.layout import find_layout
 from fairlab.io.options import Log, Options, Wording, as_argument
@@ -130,27 +129,13 @@ def read_text(source: Source) -> pd.DataFrame:
 
 def _typed(grid: Grid, options: Options, log: Log) -> tuple[pd.DataFrame, Places]:
     columns, body = find_layout(grid, options, log)
-    missing = FileCodes(options.missing_values, columns)
-    inference = Inference(log, options, _checked_types(options, columns), body.place, grid.delimiter == ",")
-    table = pd.DataFrame(inference.run({name: columns[name].without(missing[name]) for name in columns}), copy=False)
+    inference = Inference(columns, options, log, body.place)
+    table = pd.DataFrame(inference.run(columns, comma_separated=grid.delimiter == ","), copy=False)
     if inference.unfinished:
         table.attrs["unfinished"] = inference.unfinished
-    _point_out_unused(missing, log)
     if grid.delimiter and table.shape[1] == 1:
         log.caution(f"Only one column was found. Set {log.option('delimiter')} if the file has more.")
     return table, Places(body.unit, body.numbers)
-
-
-def _point_out_unused(missing: FileCodes, log: Log) -> None:
-    for name, codes in missing.unused.items():
-        where = "" if name == EVERY_COLUMN else f" of {name!r}"
-        given = log.option("missing_values")
-        log.caution(f"No cell{where} holds {listing(codes)}, given in {given}. Check how the file writes it.")
-
-
-def _checked_types(options: Options, columns: Iterable[str]) -> dict[str, str]:
-    names, types = pd.DataFrame(columns=list(columns)), by_column("types", options.types)
-    return {require_column(names, name): choice("A type", kind, KINDS) for name, kind in types}
 
 
 def _retyped(table: pd.DataFrame, options: Options, log: Log) -> tuple[pd.DataFrame, Places | None]:
@@ -158,18 +143,17 @@ def _retyped(table: pd.DataFrame, options: Options, log: Log) -> tuple[pd.DataFr
     compact = table.attrs.pop("coded", [])
     if table.empty:
         raise InputError("The file has no rows.")
-    kinds, missing, cells = _checked_types(options, table.columns), FileCodes(options.missing_values, table.columns), {}
+    inference, cells = Inference(table.columns, options, log), {}
     for name, values in table.items():
         if name in compact or isinstance(values.dtype, pd.StringDtype):
-            cells[name] = Cells(values).without(missing[name])
+            cells[name] = Cells(values)
             continue
-        if missing[name]:
-            written = Cells(as_category(values)).without(missing[name])
+        if inference.missing[name].given:
+            written = inference.without_codes(name, Cells(as_category(values)))
             table[name] = values.mask(written.blank[written.codes])
-        if name in kinds:
-            table[name] = convert(table[name], kinds[name])
+        if name in options.kinds:
+            table[name] = convert(table[name], options.kinds[name])
     compact = [name for name in compact if isinstance(table[name].dtype, pd.CategoricalDtype)]
-    for name, values in Inference(log, options, kinds).run(cells, compact).items():
+    for name, values in inference.run(cells, compact).items():
         table[name] = values.set_axis(table.index)
-    _point_out_unused(missing, log)
     return table, Places("row", np.arange(1, len(table) + 1)) if "labels" in table.attrs else None

@@ -14,21 +14,16 @@ from typing import Any
 _SAMPLE_ROWS = 10_000
 
 
-def sheets(data: bytes) -> Iterator[tuple[str, bool]]:
-    """The name of each sheet of a workbook, and whether it is visible."""
+def sheets(data: bytes, look: bool) -> Iterator[tuple[str, bool]]:
+    """Each sheet's name, and whether it is visible. With `look`, an empty one among several counts as hidden."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    for about in CalamineWorkbook.from_filelike(io.BytesIO(data)).sheets_metadata:
-        if about.typ == SheetTypeEnum.WorkSheet:
-            yield about.name, about.visible == SheetVisibleEnum.Visible
-
-
-def filled(data: bytes, names: list[str]) -> Iterator[str]:
-    """Those of the named sheets that hold a cell."""
-    from python_calamine import CalamineWorkbook
-
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    yield from (name for name in names if book.get_sheet_by_name(name).height)
+    found = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+    visible = [about.name for about in found if about.visible == SheetVisibleEnum.Visible]
+    if look and len(visible) > 1:
+        visible = [name for name in visible if book.get_sheet_by_name(name).height]
+    yield from ((about.name, about.name in visible) for about in found)
 
 
 def sheet(data: bytes, name: str) -> Iterator[Any]:

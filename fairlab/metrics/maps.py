@@ -336,6 +336,9 @@ class Projection:
         Each column's share of the variance that is set aside, largest first. Those under 0.5% are left out.
     summary : str
         How much of the table's variance is set aside.
+    kept : Series
+        By row id, the place along the direction in which people vary most outside what is set aside. Its name gives
+        the columns that make up most of it, and is empty if nobody varies there.
 
     Examples
     --------
@@ -348,6 +351,7 @@ class Projection:
     axes: dict[str, str]
     weights: pd.Series
     summary: str
+    kept: pd.Series
 
 
 def project(metric: Metric) -> Projection:
@@ -384,17 +388,25 @@ def project(metric: Metric) -> Projection:
     centre = aside.mean(dim=0)
     covariance = (aside - centre).T @ (aside - centre) / len(rows)
     directions = _main_axes(covariance)
-    places = in_blocks(metric, "Projecting people", lambda block: (set_aside(block) - centre) @ directions)
+    rest = metric.plain(rows) - aside
+    rest = rest - rest.mean(dim=0)
+    kept = _main_axes(rest.T @ rest / len(rows))[:, :1]
 
-    axes = {
-        axis: ", ".join(_shares(metric, direction.square(), 0.1).index[:2]) or "Many columns"
-        for axis, direction in zip("xy", directions.T, strict=True)
-        if direction.any()
-    }
+    def place(block: pd.DataFrame) -> torch.Tensor:
+        aside = set_aside(block)
+        return torch.cat([(aside - centre) @ directions, (metric.plain(block) - aside) @ kept], dim=1)
+
+    def made_of(direction: torch.Tensor) -> str:
+        return dataset.words.columns(_shares(metric, direction.square(), 0.1).index[:2]) or "many columns"
+
+    places = pd.DataFrame(in_blocks(metric, "Projecting people", place), dataset.frame.index, ["x", "y", "kept"])
+    axes = {axis: made_of(direction) for axis, direction in zip("xy", directions.T, strict=True) if direction.any()}
     weights = _shares(metric, covariance.diagonal(), 0.005)
     total = metric.plain(rows).var(dim=0, correction=0).sum().clamp_min(1e-300)
     summary = f"{what} {covariance.trace() / total:.0%} of the variance of the {len(metric.encoding.columns)} columns."
-    return Projection(pd.DataFrame(places, dataset.frame.index, ["x", "y"]), axes, weights, summary)
+    return Projection(
+        places[["x", "y"]], axes, weights, summary, places["kept"].rename(made_of(kept[:, 0]) if kept.any() else "")
+    )
 
 
 def _discounted(metric: Metric) -> tuple[torch.Tensor, str]:

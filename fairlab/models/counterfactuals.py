@@ -23,7 +23,7 @@ from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.distances.search import nearest
 from fairlab.errors import InputError
-from fairlab.io.convert import convert
+from fairlab.io.columns import convert
 from fairlab.metrics.metric import Metric
 from fairlab.models.adapter import Adapter
 from fairlab.stats.estimates import Estimate, Floats, Positions, cramers_v, cross_counts, group_means

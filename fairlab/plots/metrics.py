@@ -1,6 +1,7 @@
 """Pictures of a metric: maps of distances, the groups along a probe, the projection, and the evidence."""
 
 from collections.abc import Callable, Mapping
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import holoviews as hv
@@ -9,12 +10,14 @@ import pandas as pd
 from bokeh.models import FixedTicker, HoverTool
 from scipy.ndimage import gaussian_filter1d
 
+from fairlab.data.labels import Words
 from fairlab.metrics.leakage import PAIRS, MetricCheck, Separation
 from fairlab.metrics.maps import Distances, GroupDistances, Projection
 from fairlab.metrics.registry import metric_title
 from fairlab.plots import style
-from fairlab.plots.style import INK, MUTED, PALETTE, label, on_lines
 from fairlab.stats.estimates import Floats
+
+# Distributions that overlap, a few to a line
 
 _BINS = 160
 # The share of a line that its curves may fill. The rest is for its title.
@@ -61,26 +64,28 @@ def _density(curve: Curve, edges: Floats) -> Floats:
     return gaussian_filter1d(shares, max(width / (edges[1] - edges[0]), 2), mode="constant")
 
 
+# Distances
+
 # Purple is close, or closer, on every map. None of these colours is among the first groups'.
 _CLOSE, _CHANGE = "Purples", "PRGn_r"
 WITHIN, ACROSS = style.MUTED, style.PALETTE[8]
-_STRIP = 0.035
+_STRIP = 0.045
 
 
-def closeness_map(closeness: Floats, groups: pd.Series) -> hv.Overlay:
+def closeness_map(closeness: Floats, groups: pd.Series, words: Words) -> hv.Overlay:
     """Each person against each, by the percentage of pairs that are farther apart."""
-    return _heatmap(closeness, groups, _CLOSE, (0, 100), {8: "farthest", 50: "median", 92: "closest"})
+    return _heatmap(closeness, groups, words, _CLOSE, (0, 100), {8: "farthest", 50: "median", 92: "closest"})
 
 
-def change_map(change: Floats, groups: pd.Series) -> hv.Overlay:
+def change_map(change: Floats, groups: pd.Series, words: Words) -> hv.Overlay:
     """The difference of two `closeness_map`s. A slight change stays pale, however slight all the others are."""
     most = max(10 * int(np.ceil(np.quantile(np.abs(change), 0.95) / 10)), 20)
     ticks = {-most // 2: f"−{most // 2}: farther", most // 2: f"+{most // 2}: closer"}
-    return _heatmap(change, groups, _CHANGE, (-most, most), ticks)
+    return _heatmap(change, groups, words, _CHANGE, (-most, most), ticks)
 
 
 def _heatmap(
-    values: Floats, groups: pd.Series, colours: str, scale: tuple[int, int], ticks: dict[int, str]
+    values: Floats, groups: pd.Series, words: Words, colours: str, scale: tuple[int, int], ticks: dict[int, str]
 ) -> hv.Overlay:
     """The cells fill the square from (0, 0) to (1, -1), so that it reads like a table. Strips mark the groups."""
     bar = {
@@ -99,7 +104,18 @@ def _heatmap(
     above = pd.DataFrame({"x0": start, "y0": 0.3 * _STRIP, "x1": end, "y1": 1.3 * _STRIP})
     paint = groups.astype(str).map(style.group_colours(groups.cat.categories)).to_numpy()
     strips = hv.Rectangles(pd.concat([beside, above]).assign(colour=np.tile(paint, 2)), list(beside), "colour")
-    return image * strips.opts(color="colour", line_color="colour")
+    return image * strips.opts(color="colour", line_color="colour") * _strip_names(groups, words)
+
+
+def _strip_names(groups: pd.Series, words: Words) -> hv.Labels:
+    """Each group's name on the upper strip, where enough of its people stand together to hold it."""
+    names, start = [], 0.0
+    for group, run in groupby(groups):
+        width = len(list(run)) / len(groups)
+        if len(name := words.value(str(groups.name), group)) + 1 <= 40 * width:
+            names.append((start + width / 2, 0.8 * _STRIP, style.label(name)))
+        start += width
+    return hv.Labels(names, vdims="group").opts(text_color="white", text_font_size="8pt", text_font_style="bold")
 
 
 def with_mark(cells: hv.Overlay, mark: hv.streams.Pipe, tap: Callable[[float, float], None]) -> hv.DynamicMap:
@@ -133,11 +149,11 @@ def distance_ridges(sides: dict[str, Distances]) -> hv.Overlay:
     return ridges(lines, (0, max(1.1 * right, 1.5)), "Distance, as a multiple of the mean")
 
 
-def group_matrix(found: GroupDistances, height: int) -> hv.Overlay:
+def group_matrix(found: GroupDistances, attribute: str, words: Words) -> hv.Overlay:
     """Each group against each, with the distance written in the cell."""
     table = found.table.assign(
-        first=found.table["first"].map(lambda name: style.wrapped(name, 14)),
-        second=found.table["second"].map(style.wrapped),
+        first=[style.wrapped(words.value(attribute, name), 14) for name in found.table["first"]],
+        second=[style.wrapped(words.value(attribute, name)) for name in found.table["second"]],
     )
     table["text"] = table["distance"].map("{:.2f}".format)
     # The scale starts at 0, or the smallest difference would span all of its colours.
@@ -153,11 +169,21 @@ def group_matrix(found: GroupDistances, height: int) -> hv.Overlay:
     figures = hv.Labels(table, ["first", "second"], ["text", "ink"]).opts(text_color="ink", text_font_size="10pt")
     crowded = table["first"].nunique() > 7
     return (cells * figures).opts(
-        **style.frame(height, xlabel="", ylabel="", invert_yaxis=True, toolbar=None, xrotation=90 if crowded else 0)
+        **style.frame(
+            None,
+            xlabel=style.label(words.column(attribute)),
+            ylabel="",
+            invert_yaxis=True,
+            toolbar=None,
+            xrotation=90 if crowded else 0,
+        )
     )
 
 
-def separation_plot(found: Separation, names: list[str]) -> hv.Overlay:
+# The groups along a probe, and within what a metric sets aside
+
+
+def separation_plot(found: Separation, names: list[str], words: Words) -> hv.Overlay:
     """A line for each way of seeing the people, with a curve for each of the groups in `names`."""
     colours, lines = style.group_colours(found.groups.cat.categories), {}
     members, weights = {name: (found.groups == name).to_numpy() for name in names}, found.weights.to_numpy()
@@ -169,16 +195,26 @@ def separation_plot(found: Separation, names: list[str]) -> hv.Overlay:
         values = (values - (low + high) / 2) / (high - low or 1)
         title = f"{score.Index}: AUC {score.auc:.2f} ({score.low:.2f} to {score.high:.2f})"
         lines[title] = [Curve(colours[name], values[rows], weights[rows]) for name, rows in members.items()]
-    return ridges(lines, (-0.8, 0.8), f"towards {style.wrapped(found.towards, 60)} →", xticks=0)
+    attribute = str(found.groups.name)
+    towards = words.group(attribute, found.towards) if found.towards in colours else found.towards
+    return ridges(lines, (-0.8, 0.8), f"more like {style.wrapped(towards, 60)} →", xticks=0)
 
 
-def shown_places(found: Projection) -> pd.DataFrame:
-    """Where each row is drawn. Categories put thousands of people on one point, so these are shifted a little."""
-    spans = np.ptp(found.places.to_numpy(), axis=0)
-    spots = (found.places.head(1_000) / np.where(spans > 0, spans, 1)).round(2)
-    stacked = len(spots.drop_duplicates()) < len(spots) / 8
-    shifts = np.where(spans > 0, 0.03 * spans * stacked, 1.0)
-    return found.places + np.random.default_rng(0).normal(0, shifts, found.places.shape)
+def shown_places(found: Projection, rows: pd.Index) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Where a dot for each of `rows` is drawn, and what the axes are.
+
+    If a single direction is set aside, the other axis is the main one that is kept. Categories put thousands of
+    people on one point, so these are shifted a little. An outlier is drawn at the edge, not to squeeze the others.
+    """
+    places, axes = found.places.loc[rows], dict(found.axes)
+    if "y" not in axes and found.kept.name:
+        places, axes["y"] = places.assign(y=found.kept.loc[rows].to_numpy()), f"{found.kept.name} (the rest)"
+    stacked = (places.round(6).nunique() <= 12).to_numpy()
+    reach = np.where(stacked, np.inf, 5 * places.std(ddof=0))
+    places = places.clip(places.mean() - reach, places.mean() + reach, axis="columns")
+    spans = np.ptp(places.to_numpy(), axis=0)
+    shifts = np.where(spans > 0, np.where(stacked, 0.04, 0.005) * spans, 1.0)
+    return places + np.random.default_rng(0).normal(0, shifts, places.shape), axes
 
 
 def projection_plot(places: pd.DataFrame, axes: dict[str, str], groups: pd.Series) -> hv.Points:
@@ -188,7 +224,7 @@ def projection_plot(places: pd.DataFrame, axes: dict[str, str], groups: pd.Serie
     return hv.Points(dots, ["x", "y"], "colour").opts(
         **style.frame(
             None,
-            **{f"{axis}label": style.wrapped(axes.get(axis, "Spread at random"), 36) for axis in "xy"},
+            **{f"{axis}label": style.wrapped(axes.get(axis, "spread at random"), 36) for axis in "xy"},
             xticks=0,
             yticks=0,
             color="colour",
@@ -204,49 +240,58 @@ def projection_plot(places: pd.DataFrame, axes: dict[str, str], groups: pd.Serie
     )
 
 
+# The evidence on each metric, and one distance taken apart
+
 # Not the first colours of the palette, which stand for groups.
-_MARKS = [(PALETTE[5], "circle"), (PALETTE[8], "triangle"), (INK, "square"), (PALETTE[2], "diamond")]
+_MARKS = [
+    (style.PALETTE[5], "circle"),
+    (style.PALETTE[8], "triangle"),
+    (style.INK, "square"),
+    (style.PALETTE[2], "diamond"),
+]
 
 
-def check_plot(check: MetricCheck, attribute: str, outcome: str, chosen: str) -> hv.Overlay:
+def check_plot(check: MetricCheck, attribute: str, outcome: str, chosen: str, words: Words) -> hv.Overlay:
     """Each metric's AUCs with their intervals: one attribute under both probes, the outcome, and the pairs."""
     details = check.details.assign(title=check.details["metric"].map(metric_title))
     lines, titles = pd.factorize(details["title"])
     measures = [f"{attribute}, linear", f"{attribute}, trees", f"{outcome}, linear", PAIRS]
-    marks = [hv.VLine(0.5).opts(color=MUTED, line_dash="dashed", line_width=1)]
+    who, what = words.column(attribute), words.column(outcome)
+    legend = [f"{who}, linear", f"{who}, trees", f"{what}, linear", PAIRS]
+    marks = [hv.VLine(0.5).opts(color=style.MUTED, line_dash="dashed", line_width=1)]
     if metric_title(chosen) in titles:
         line = titles.get_loc(metric_title(chosen))
-        marks.insert(0, hv.HSpan(line - 0.5, line + 0.5).opts(color=MUTED, alpha=0.15, line_alpha=0))
+        marks.insert(0, hv.HSpan(line - 0.5, line + 0.5).opts(color=style.MUTED, alpha=0.15, line_alpha=0))
     for place, (measure, (colour, marker)) in enumerate(zip(measures, _MARKS, strict=True)):
         level = lines + 0.18 * (place - 1.5)
         data = details.assign(line=level, end=level)[details["measure"] == measure].dropna(subset="auc")
         if data.empty or measure in measures[:place]:
             continue
         hover = HoverTool(tooltips=[("Metric", "@title"), ("AUC", "@auc{0.000} (@low{0.000} to @high{0.000})")])
-        dots = hv.Points(data, ["auc", "line"], ["low", "high", "title"], label=_in_legend(measure))
+        dots = hv.Points(data, ["auc", "line"], ["low", "high", "title"], label=_in_legend(legend[place]))
         marks += [
             hv.Segments(data, ["low", "line", "high", "end"], []).opts(color=colour, line_width=1.5, show_legend=False),
             dots.opts(color=colour, marker=marker, size=7, tools=[hover], show_legend=True),
         ]
     left = details["low"].fillna(0.5).to_numpy().min(initial=0.5) - 0.02
-    return on_lines(
+    return style.on_lines(
         marks, titles, len(titles), "Held-out AUC and 95% interval", height=None, xlim=(left, 1.01), legend_cols=2
     )
 
 
 def _in_legend(measure: str) -> str:
     """A legend neither wraps nor shrinks, so a long name would widen the page. The sentence above has it whole."""
-    return label(measure if len(measure) <= 24 else f"{measure[:12]}…{measure[-11:]}")
+    return style.label(measure if len(measure) <= 24 else f"{measure[:12]}…{measure[-11:]}")
 
 
-def column_bars(amounts: pd.Series, axis: str, most: int) -> hv.Overlay:
+def column_bars(amounts: pd.Series, axis: str, most: int, words: Words) -> hv.Overlay:
     """A bar for each of the columns with the largest amounts, which may be negative."""
     shown = amounts[amounts.abs().nlargest(most).index].sort_values(ascending=False, kind="stable")
-    lines = np.arange(len(shown))
+    shown, lines = shown.rename(words.column), np.arange(len(shown))
     data = pd.DataFrame({"start": 0.0, "top": lines - 0.35, "amount": shown.to_numpy(), "bottom": lines + 0.35})
     hover = HoverTool(tooltips=[("Column", "@column"), ("Amount", "@amount{0.00}")])
     bars = hv.Rectangles(data.assign(column=shown.index), ["start", "top", "amount", "bottom"], "column")
     low, high = shown.to_numpy().min(initial=0), shown.to_numpy().max(initial=0) or 1
-    bars = bars.opts(color=MUTED, line_alpha=0, tools=[hover])
+    bars = bars.opts(color=style.MUTED, line_alpha=0, tools=[hover])
     limits = {"xlim": (1.05 * low, 1.05 * high), "ylim": (-0.6, max(len(shown), 4) - 0.4)}
-    return on_lines([bars], shown.index, len(amounts), axis, height=None, xticks=3, **limits)
+    return style.on_lines([bars], shown.index, len(amounts), axis, height=None, xticks=3, **limits)

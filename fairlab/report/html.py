@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup, escape
 
-from fairlab._utils.frames import counted
+from fairlab._utils.frames import counted, shown
 
 COLOURS, STYLE = (files("fairlab.report").joinpath(name).read_text("utf-8") for name in ("colours.css", "style.css"))
 CSS = COLOURS + STYLE
@@ -103,14 +103,8 @@ def folded_html(summary: str, *parts: str) -> Markup:
 
 
 def cell_text(value: object) -> str:
-    """A cell as a reader expects it: years and ids without separators, and nothing rounded away."""
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float):
-        return f"{value:.12g}"
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    return str(value)
+    """A cell as a reader expects it: years and ids without separators, and nothing where it is missing."""
+    return "" if pd.isna(value) is True else shown(value)
 
 
 def table_html(table: pd.DataFrame, marked: Iterable[bool] | None = None) -> Markup:

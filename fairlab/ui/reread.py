@@ -15,7 +15,7 @@ from fairlab.data.guesses import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guesse
 from fairlab.data.rows import row_ids
 from fairlab.data.spec import BY_COLUMN, SIDES, SINGLE_ROLES, Spec
 from fairlab.errors import InputError
-from fairlab.io.columns import EVERY_COLUMN, codes_by_column
+from fairlab.io.options import EVERY_COLUMN, codes_by_column
 from fairlab.metrics.pairs import Pairs
 
 # The settings that are kept or lost together with a role.

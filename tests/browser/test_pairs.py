@@ -79,6 +79,7 @@ def test_keys_name_their_own_pair_and_never_count_while_typing(labelling, tmp_pa
     expect(page.get_by_label("Metric to teach")).to_have_value("EXPLORE")
     page.locator("input.choices__input").first.press_sequentially("yyn")
     page.keyboard.press("Escape")
+    page.get_by_label("Compare people on").press("n")
 
     labelling.tab("All pairs")
     expect(page.get_by_role("button", name="Export CSV")).to_be_visible()
@@ -130,7 +131,7 @@ def test_a_box_in_the_projection_lists_its_rows_and_a_tap_on_a_map_its_pair(germ
         page.mouse.move(box["x"] + box["width"] - 1, box["y"] + box["height"] - 1, steps=3)
         page.mouse.up()
 
-    german.until(drag, page.get_by_text("rows in the box"))
+    german.until(drag, page.get_by_text("people in the box"))
     assert ages[int(cell(page, 0, "id").inner_text())] > 25
 
     def tap():
@@ -143,3 +144,22 @@ def test_a_box_in_the_projection_lists_its_rows_and_a_tap_on_a_map_its_pair(germ
     assert page.locator(".bk-CartesianFrame").first.bounding_box()["height"] > 340, "the maps fill a large window"
     first, second = map(int, re.findall(r"\d+", page.get_by_text("Tapped:").inner_text()))
     assert ages[first] <= 25 < ages[second]
+
+    page.get_by_role("button", name="Distances between whole groups").click()
+    expect(page.get_by_text("between samples of")).to_be_visible()
+    page.get_by_label("Order by").select_option("cluster")
+    german.settle()
+    heights = [frame.bounding_box()["height"] for frame in page.locator(".bk-CartesianFrame").all()]
+    assert len(heights) == 5
+    assert min(heights) > 100, "every plot is still drawn"
+
+
+def test_the_pairs_fill_a_large_window_and_a_double_click_labels_one(labelling):
+    page = labelling.page
+    page.set_viewport_size({"width": 1920, "height": 1080})
+    page.get_by_role("button", name="Comparable (Y)").dblclick()
+    page.get_by_role("button", name="Not comparable (N)").click()
+    expect(labelling.lead).to_contain_text("2 pairs labelled: 1 comparable, 1 not")
+    assert page.get_by_text("Outcomes are hidden").bounding_box()["y"] > 700
+    labelling.tab("Add more")
+    expect(grid_row(page, 14)).to_be_visible()

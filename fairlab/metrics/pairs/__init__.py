@@ -456,12 +456,12 @@ def usable_pairs(dataset: Dataset, pairs: Pairs) -> tuple[list[Pair], list[Cauti
     kept = [pair for pair, ok in zip(listed, usable, strict=True) if ok]
     cautions = circularity(dataset, kept)
     if len(kept) < len(listed):
-        lost = name_some((f"({pair})" for pair, ok in zip(listed, usable, strict=True) if not ok), most=4)
+        lost = [str(pair) for pair, ok in zip(listed, usable, strict=True) if not ok]
         text = (
-            f"{len(listed) - len(kept):,} of the {len(listed):,} pairs were left out, "
-            f"as they name rows or columns that are not in use: {lost}."
+            f"{len(lost):,} of the {len(listed):,} pairs were left out, "
+            f"as they name rows or columns that are not in use."
         )
-        cautions.append(Caution(text, "pairs_left_out", pairs=len(listed) - len(kept)))
+        cautions.append(Caution(text, "pairs_left_out", pairs=len(lost), first=lost[:4]))
     return kept, cautions
 
 

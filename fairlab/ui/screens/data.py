@@ -19,8 +19,7 @@ from fairlab.data.examples import EXAMPLES
 from fairlab.data.grounds import as_cautions, left_out_text
 from fairlab.data.rows import levels_meant, people_among
 from fairlab.errors import InputError
-from fairlab.io.columns import EVERY_COLUMN
-from fairlab.io.options import AS_WRITTEN, CHOICES, CONTROLS
+from fairlab.io.options import AS_WRITTEN, CHOICES, CONTROLS, EVERY_COLUMN
 from fairlab.report.html import Tile, cautions_html, headline_html, list_html, table_html, tiles_html
 from fairlab.ui.reread import read_again, retyped, typed_codes, with_codes
 from fairlab.ui.roles import with_role

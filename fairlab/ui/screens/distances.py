@@ -21,11 +21,10 @@ from fairlab.plots.metrics import (
 )
 from fairlab.report.html import headline_html, legend_html
 from fairlab.stats.estimates import NOT_ENOUGH
-from fairlab.ui.screen import Screen
+from fairlab.ui.screens.labelling import both, mark_buttons, name, rows_html
 from fairlab.ui.screens.metric_choice import ChosenMetric, MetricView, UnderMetric, group_legend
-from fairlab.ui.screens.people import both, mark_buttons, rows_html
 from fairlab.ui.state import State
-from fairlab.ui.view import View
+from fairlab.ui.view import Screen, View
 from fairlab.ui.widgets import Text, beside, column, controls, plot_pane
 
 # Three maps share the width, and leave room for what is beneath them.
@@ -50,6 +49,7 @@ class Maps(View):
         self._panes = [plot_pane(270) for _ in range(3)]
         for pane in self._panes:
             pane.styles = pane.styles | {"height": _NEARLY_SQUARE, "flex": "0 0 auto"}
+        self._unchanged = Text(kind="note")
         self._legend, self._about = (
             Text(sizing_mode=None, margin=(0, 10)),
             Text(kind="note", sizing_mode=None, margin=(0, 10)),
@@ -60,7 +60,8 @@ class Maps(View):
         self.pair.objects = [self._heading, self._apart, self._marks, self._people]
         self._watch(self._draw, self.param.drawn)
         self._watch(self._show_label, self._state.param.pairs)
-        maps = beside(*((160, [title, pane]) for title, pane in zip(self._titles, self._panes, strict=True)))
+        plain, fair, change = zip(self._titles, self._panes, strict=True)
+        maps = beside((160, [*plain]), (160, [*fair]), (160, [*change, self._unchanged]))
         return column(maps, controls(self._legend, self._about))
 
     def _draw(self) -> None:
@@ -70,16 +71,18 @@ class Maps(View):
         self._arrange(found)
         groups, cells = found.groups.iloc[self._shown], np.ix_(self._shown, self._shown)
         plain, fair = found.plain.closeness[cells], found.fair.closeness[cells]
-        maps = {
-            "Plain distance": closeness_map(plain, groups),
-            metric_title(found.metric.name): closeness_map(fair, groups),
-            "Change in percentile": change_map(fair - plain, groups),
-        }
+        title, words = metric_title(found.metric.name), found.metric.dataset.words
+        maps = [closeness_map(plain, groups, words), closeness_map(fair, groups, words)]
+        maps.append(change_map(fair - plain, groups, words) if np.abs(fair - plain).max() >= 1 else None)
         self._ring = hv.streams.Pipe(data=self._cell and (*self._cell, len(groups)))
-        for heading, pane, (title, cells_map) in zip(self._titles, self._panes, maps.items(), strict=True):
-            heading.say(title)
-            pane.object = with_mark(cells_map, self._ring, self._guarded(self._tap))
-        self._legend.say(group_legend(groups))
+        for heading, text in zip(self._titles, ["Plain distance", title, "Change in percentile"], strict=True):
+            heading.say(text)
+        for pane, cells_map in zip(self._panes, maps, strict=True):
+            plot = None if cells_map is None else with_mark(cells_map, self._ring, self._guarded(self._tap))
+            pane.param.update(object=plot, visible=plot is not None)
+        unchanged = f"None: {title} puts these pairs in the same order as plain distance does. Choose another metric."
+        self._unchanged.say(unchanged if maps[2] is None else "")
+        self._legend.say(group_legend(found.metric.dataset, groups))
         self._about.say(
             f"A cell is two people, coloured by their percentile among all pairs of {len(found.groups):,} people. "
             "Plain counts every column."
@@ -115,7 +118,9 @@ class Maps(View):
             lengths = [f"{side.lengths[cell]:.2f} apart" for side in (found.fair, found.plain)]
             self._apart.say(f"{title}: {lengths[0]}, closer than {fair}. Plain: {lengths[1]}, closer than {plain}.", "")
         else:
-            self._apart.say("That is one person and themself." if ids else "Tap a cell to see and mark them.", "note")
+            self._apart.say(
+                f"Both are {name(self._state, ids[0])}." if ids else "Tap a cell to see and mark them.", "note"
+            )
         self._show_label()
 
     def _show_label(self) -> None:
@@ -169,17 +174,21 @@ class DistancesScreen(Screen, UnderMetric):
         )
 
     def _show(self, found: SampleDistances) -> None:
-        title, attribute = metric_title(found.metric.name), found.groups.name
+        title, attribute = metric_title(found.metric.name), _attribute(found)
         self._maps.drawn = found
         self._spread.visible = not np.isnan(found.plain.excess)
         if self._spread.visible:
-            self._legend.say(legend_html({f"same {attribute}": WITHIN, f"different {attribute}": ACROSS}))
+            self._legend.say(legend_html({f"same {attribute} group": WITHIN, "different groups": ACROSS}))
             sides = {"Plain distance": found.plain, title: found.fair}
-            self._curves.object = distance_ridges({name + _interval(side): side for name, side in sides.items()})
+            self._curves.object = distance_ridges({text + _interval(side): side for text, side in sides.items()})
+
+
+def _attribute(found: SampleDistances) -> str:
+    return found.metric.dataset.words.column(str(found.groups.name))
 
 
 def _headline(found: SampleDistances) -> str:
-    title, attribute, people = metric_title(found.metric.name), found.groups.name, len(found.groups)
+    title, attribute, people = metric_title(found.metric.name), _attribute(found), len(found.groups)
     if np.isnan([found.plain.margin, found.fair.margin]).any():
         return headline_html(f"In this sample of {people:,} there is {NOT_ENOUGH} to compare distances by {attribute}.")
     return headline_html(
@@ -211,6 +220,6 @@ class _WholeGroups(MetricView):
 
         def show(found: GroupDistances) -> None:
             note.say(found.note)
-            matrix.object = group_matrix(found, 360)
+            matrix.object = group_matrix(found, self._attribute.value, state.dataset.words)
 
         return self._after_fit(job, show, note, column(matrix, max_width=900))

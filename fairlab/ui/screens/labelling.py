@@ -1,29 +1,110 @@
-"""Label the pairs that a metric asks about, and watch it learn."""
+"""Two people side by side, and the deck on which such pairs are labelled while a metric learns."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.resources import files
 from itertools import count
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
 import panel as pn
 import param
+from markupsafe import Markup
 from panel.reactive import ReactiveHTML
 
-from fairlab._utils.frames import counted, named_frame
+from fairlab._utils.frames import counted, named_frame, shown
+from fairlab.data.binning import MISSING
+from fairlab.data.dataset import Dataset
+from fairlab.data.labels import Words
 from fairlab.data.rows import row_ids
 from fairlab.metrics.maps import pairs_to_label
 from fairlab.metrics.metric import Metric, fit_on
-from fairlab.metrics.pairs import Pair, Pairs, RowId
+from fairlab.metrics.pairs import Pair, Pairs, RowId, pair_rows, require_positions
 from fairlab.metrics.registry import METRICS, MetricSettings
-from fairlab.report.html import STYLE, cautions_html
+from fairlab.report.html import STYLE, cautions_html, folded_html, table_html
 from fairlab.ui.notebook import in_notebook
 from fairlab.ui.screens.metric_choice import MetricChoice, WeightBars, settings_for, track_html
-from fairlab.ui.screens.people import both, each_html, marked
 from fairlab.ui.state import State
 from fairlab.ui.view import Status, View
 from fairlab.ui.widgets import Text, beside, button, column, controls
+
+# Any more columns than this in which the people agree are folded away.
+_MOST_SHARED = 20
+
+
+def name(state: State, row_id: Hashable) -> str:
+    return state.source.name_row(state.dataset, row_id)
+
+
+def both(state: State, a: Hashable, b: Hashable) -> str:
+    return f"{name(state, a)} and {name(state, b)}"
+
+
+def marked(state: State, a: Hashable, b: Hashable, comparable: bool) -> str:
+    return f"Marked {'' if comparable else 'not '}comparable: {both(state, a, b)}."
+
+
+def mark_buttons(mark: Callable[[bool], None]) -> list[pn.widgets.Button]:
+    return [button("Mark comparable", partial(mark, True)), button("Mark not comparable", partial(mark, False))]
+
+
+def compared(dataset: Dataset) -> list[str]:
+    """The columns that a metric sees."""
+    return [*dataset.features, *dataset.vectors]
+
+
+def cells(people: pd.DataFrame, words: Words) -> pd.DataFrame:
+    """The values as they are shown, under their columns' labels."""
+
+    def text(column: str, value: Any) -> str:
+        if isinstance(value, np.ndarray):
+            return f"{', '.join(f'{number:.2g}' for number in value[:3])}… ({shown(value)})"
+        return words.value(column, MISSING) if pd.isna(value) else words.spec.value_label(column, value) or shown(value)
+
+    texts = [[text(column, value) for value in values] for column, values in people.items()]
+    return pd.DataFrame(texts, map(words.column, people.columns), range(len(people)), dtype=object).T
+
+
+def differences_html(people: pd.DataFrame, headings: list[str]) -> Markup:
+    """People (rows of `cells`) side by side in the columns in which they differ, and then what they share."""
+    values = people.to_numpy()
+    lines, differ = np.vstack([people.columns.to_numpy(dtype=object), values]).T, (values != values[0]).any(axis=0)
+    heading = "They differ in" if differ.any() else "They differ in nothing"
+    table = table_html(pd.DataFrame(lines[differ], columns=[heading, *headings], dtype=object))
+    shared = [Markup("<span>{} <b>{}</b></span>").format(*line[:2]) for line in lines[~differ]]
+    listed = Markup('<span class="shared">{}</span>').format(Markup("<i> · </i>").join(shared))
+    if len(shared) > _MOST_SHARED:
+        return table + folded_html(f"They agree in {len(shared)} other columns", listed)
+    return table + Markup('<div class="note">They share: {}</div>').format(listed) if shared else table
+
+
+def each_html(state: State, sets: Sequence[Sequence[Hashable]]) -> list[Markup]:
+    """Each set of people side by side. Their outcomes stay hidden: a judgement that saw them would be circular."""
+    dataset = state.dataset
+    people = dataset.frame.iloc[require_positions(dataset, [row_id for ids in sets for row_id in ids])]
+    texts, ends = cells(people[compared(dataset)], dataset.words), np.cumsum([len(ids) for ids in sets])
+    return [
+        differences_html(
+            texts.iloc[end - len(ids) : end], [name(state, row_id) for row_id in people.index[end - len(ids) : end]]
+        )
+        for ids, end in zip(sets, ends, strict=True)
+    ]
+
+
+def rows_html(state: State, ids: Sequence[Hashable]) -> Markup:
+    return each_html(state, [ids])[0]
+
+
+def pair_html(state: State, pair: Pair) -> Markup:
+    """As `rows_html`, also for a person and their copy."""
+    if not pair.swapped:
+        return rows_html(state, [pair.a, pair.b])
+    people = pd.concat(pair_rows(state.dataset, [pair]))[compared(state.dataset)]
+    return differences_html(cells(people, state.dataset.words), [name(state, pair.a), "their copy"])
+
 
 LEARNERS = ["weighted", *(name for name, kind in METRICS.items() if kind.learns and name != "weighted")]
 
@@ -130,7 +211,7 @@ class Deck(ReactiveHTML):
     """Calls `play(moves)` with the moves that are new. `play` must then `deal`.
 
     The keys count while the focus is inside a layout of the class `KEYS_AREA`. On a served page they also count while
-    the deck shows and the focus is in no text field. Not so in a notebook, where bare letters are commands on cells.
+    the deck shows and the focus is in no field or list. Not so in a notebook, where letters are commands on cells.
     """
 
     hand = param.Dict({"heard": 0, "queue": [], "past": [], "last": ""})
@@ -161,11 +242,12 @@ class Deck(ReactiveHTML):
             }}
             const listen = (event) => {{
                 const path = event.composedPath(), key = event.key?.toLowerCase()
-                // A closed list is no text field: it would take S for the first letter of a choice.
                 const fields = "textarea, input:not([type=range], [type=checkbox], [type=radio])"
-                const typing = path[0].isContentEditable || path[0].matches?.(fields)
-                const shown = answers.offsetWidth && getComputedStyle(answers).visibility == "visible"
                 const inside = path.some((node) => node === state.area)
+                // A list takes a letter for the start of a choice, except the one beside the pairs.
+                const listed = !inside && path.some((node) => node.matches?.("select, .choices"))
+                const typing = listed || path[0].isContentEditable || path[0].matches?.(fields)
+                const shown = answers.offsetWidth && getComputedStyle(answers).visibility == "visible"
                 const meant = shown && (inside || !document.querySelector(".jp-Notebook"))
                 const plain = !(event.ctrlKey || event.metaKey || event.altKey)
                 if (typing || !meant || !plain || !["y", "n", "s", "u"].includes(key)) return
@@ -177,7 +259,11 @@ class Deck(ReactiveHTML):
             while (area.parent && !area.model.css_classes?.includes("{KEYS_AREA}")) area = area.parent
             state.area = Object.assign(area.el, {{tabIndex: 0}})
             window.addEventListener("keydown", listen, {{capture: true, signal: state.listening.signal}})
-            for (const answer of answers.children) answer.onclick = () => state.press(answer.dataset.key)
+            for (const answer of answers.children) {{
+                // The second click of a double click would judge a pair that nobody has seen.
+                const judges = answer.classList.contains("judges")
+                answer.onclick = (event) => judges && event.detail > 1 || state.press(answer.dataset.key)
+            }}
             self.draw()
         """,
         "draw": """

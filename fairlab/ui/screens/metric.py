@@ -10,8 +10,8 @@ import pandas as pd
 import panel as pn
 import param
 
-from fairlab._utils.frames import counted
 from fairlab.analysis.settings import Source
+from fairlab.data.labels import Words
 from fairlab.errors import InputError
 from fairlab.metrics.leakage import (
     BASELINE,
@@ -29,10 +29,10 @@ from fairlab.metrics.registry import METRICS, metric_title
 from fairlab.plots.metrics import check_plot, column_bars, projection_plot, separation_plot, shown_places
 from fairlab.report.html import cautions_html, folded_html, headline_html, table_html
 from fairlab.ui.jobs import Job
-from fairlab.ui.screen import Screen
+from fairlab.ui.screens.labelling import both, cells, compared, differences_html, name, rows_html
 from fairlab.ui.screens.metric_choice import ChosenMetric, MetricView, UnderMetric, group_legend
-from fairlab.ui.screens.people import both, cells, differences_html, name, rows_html
 from fairlab.ui.state import State
+from fairlab.ui.view import Screen
 from fairlab.ui.widgets import Grid, Text, beside, button, column, controls, plot_pane
 
 # More dots than this hide one another and slow the page. A box still lists every row.
@@ -61,15 +61,15 @@ class GroupsView(MetricView):
         legend, curves, note, cautions = Text(), plot_pane(350, grow=True), Text(kind="note"), Text()
 
         def show(found: Separation) -> None:
-            sizes = found.groups.value_counts()
+            dataset, sizes = self._state.dataset, found.groups.value_counts()
             drawn = sizes.index[sizes >= MIN_OF_A_KIND][:MOST_GROUPS]
             names = [name for name in found.groups.cat.categories if name in drawn]
             curves.visible = scored = bool(found.scores["auc"].notna().any())
-            curves.object = separation_plot(found, names) if scored else None
-            legend.say(group_legend(found.groups, names) if scored else "")
+            curves.object = separation_plot(found, names, dataset.words) if scored else None
+            legend.say(group_legend(dataset, found.groups, names) if scored else "")
             note.say(
-                f"{len(found.groups):,} held-out rows. The more the curves overlap, the better the group is hidden: an "
-                "AUC of 0.5 is guessing. A stronger probe may find more."
+                f"{len(found.groups):,} held-out people. The more the curves overlap, the better the group is hidden: "
+                "an AUC of 0.5 is guessing. A stronger probe may find more."
             )
             cautions.say(cautions_html(found.cautions))
 
@@ -78,9 +78,9 @@ class GroupsView(MetricView):
     def _projected(self) -> pn.Column:
         self._job = self._state.job("Projecting people", _set_aside, self._state.jobs["metric"])
         self._heading, self._hint, self._moves = Text(kind="heading"), Text(kind="note"), Text()
-        self._picture, self._weights = plot_pane(220, grow=True), plot_pane(170)
+        self._legend, self._picture, self._weights = Text(), plot_pane(250, grow=True), plot_pane(170)
         self._watch(self._draw, self._job.param.value, self._attribute.param.value)
-        parts = self._heading, self._picture, self._weights, self._moves, self._hint
+        parts = self._heading, self._legend, self._picture, self._weights, self._moves, self._hint
         return self._after_fit(self._job, lambda _: None, *parts)
 
     def _draw(self) -> None:
@@ -88,38 +88,48 @@ class GroupsView(MetricView):
         if self._job.value is None:
             return
         (found, moves), dataset = self._job.value, self._state.dataset
-        places, drawn = shown_places(found), some_people(dataset, _MOST_DOTS).index.unique()
-        plot = projection_plot(places.loc[drawn], found.axes, dataset.groups(self._attribute.value).loc[drawn])
+        # A row that stands for many people has many dots. Every row has a place, so that a box can list it.
+        drawn = some_people(dataset, _MOST_DOTS).index
+        places, axes = shown_places(found, drawn.append(dataset.frame.index.difference(drawn, sort=False)))
+        groups = dataset.groups(self._attribute.value).loc[drawn]
+        plot = projection_plot(places.iloc[: len(drawn)], axes, groups)
         hv.streams.BoundsXY(source=plot).add_subscriber(self._guarded(partial(self._select, places)))
         self._picture.object = plot
         self._heading.say("Inside the sensitive subspace" if moves is None else "How people were moved")
-        self._weights.visible = moves is None and not found.weights.empty
+        self._legend.say(group_legend(dataset, groups))
+        self._weights.visible = moves is None and len(found.weights) > 1
         if self._weights.visible:
-            self._weights.object = column_bars(
-                100 * found.weights.head(_MOST_COLUMNS), "Per cent of its variance", _MOST_COLUMNS
-            )
-        self._moves.say("" if moves is None else table_html(_moved_most(moves)))
-        some = f" {len(drawn):,} of {len(dataset):,} rows are drawn." if len(drawn) < len(dataset) else ""
-        self._hint.say(f"{found.summary if moves is None else ''}{some} Drag a box to list everyone in it.")
+            shares = 100 * found.weights.head(_MOST_COLUMNS)
+            self._weights.object = column_bars(shares, "Per cent of its variance", _MOST_COLUMNS, dataset.words)
+        self._moves.say("" if moves is None else table_html(_moved_most(moves, dataset.words)))
+        everyone = round(dataset.design.people(len(dataset)).sum())
+        some = f" {len(drawn):,} of {everyone:,} people are drawn." if len(drawn) < everyone else ""
+        rest = " Up and down is the main direction of the rest." if axes != found.axes else ""
+        self._hint.say(f"{found.summary if moves is None else ''}{rest}{some} Drag a box to list everyone in it.")
 
     def _select(self, places: pd.DataFrame, bounds: tuple[float, float, float, float] | None) -> None:
         if bounds is None:
             return
-        dataset = self._state.dataset
-        ids = places.index[places["x"].between(*sorted(bounds[::2])) & places["y"].between(*sorted(bounds[1::2]))]
-        sizes = dataset.groups(self._attribute.value).loc[ids].value_counts()
-        groups = ", ".join(f"{size:,} {name}" for name, size in sizes[sizes > 0].head(6).items())
-        self._count.say(f"{counted(len(ids), 'row')} in the box{f': {groups}' if groups else ''}")
-        self._hint.say(f"The box holds {counted(len(ids), 'row')}, listed below.")
-        rows = dataset.frame.loc[ids, [*dataset.features, dataset.spec.outcome]]
+        dataset, attribute = self._state.dataset, self._attribute.value
+        inside = places["x"].between(*sorted(bounds[::2])) & places["y"].between(*sorted(bounds[1::2]))
+        ids = dataset.frame.index[dataset.frame.index.isin(places.index[inside])]
+        people = pd.Series(dataset.design.people(len(dataset)), dataset.frame.index).loc[ids]
+        sizes = people.groupby(dataset.groups(attribute).loc[ids]).sum().nlargest(6)
+        groups = "; ".join(f"{dataset.words.group(attribute, group)}, {size:,.0f}" for group, size in sizes.items())
+        held = f"{people.sum():,.0f} {'person' if people.sum() == 1 else 'people'}"
+        self._count.say(f"{held} in the box{f': {groups}' if groups else ''}")
+        self._hint.say(f"The box holds {held}, listed below.")
+        columns = [*dataset.features, dataset.spec.outcome, *filter(None, [dataset.spec.count])]
+        self._grid.clear_search()
+        rows = dataset.frame.loc[ids, columns].rename(columns=dataset.spec.label)
         self._grid.show(rows, labels=self._state.source.row_labels(dataset, ids))
         self._selection.visible = True
 
 
-def _moved_most(movement: pd.DataFrame) -> pd.DataFrame:
+def _moved_most(movement: pd.DataFrame, words: Words) -> pd.DataFrame:
     most = movement.head(_MOST_COLUMNS - 2)
     share = most["share"].map("{:.0%}".format)
-    return pd.DataFrame({"Moved most": most["column"], "Share": share, "Change": most["change"]})
+    return pd.DataFrame({"Moved most": most["column"].map(words.column), "Share": share, "Change": most["change"]})
 
 
 _ON_COUNTERPARTS = (
@@ -142,12 +152,16 @@ class _RowsView(MetricView):
     def _people_inputs(self, *labels: str) -> list[pn.widgets.TextInput]:
         self._inputs = [self._kept(label, pn.widgets.TextInput(label=label, width=140)) for label in labels]
         self._labels, self._random = labels, np.random.default_rng(self._state.dataset.spec.seed)
+        self._source = self._state.source
         self._watch(self._keep_or_draw, self._state.param.dataset)
         return self._inputs
 
     def _keep_or_draw(self) -> None:
-        """What was typed stays for as long as it names someone."""
+        """What was typed stays for as long as it names someone in the same table."""
         state = self._state
+        if state.source is not self._source:
+            self._source = state.source
+            self._draw(*self._inputs)
         heading = str(state.source.row_labels(state.dataset, state.dataset.frame.index[:1]).name)
         for widget, label in zip(self._inputs, self._labels, strict=True):
             widget.label = f"{label}, by {heading.lower() if heading in ('Row', 'Line') else heading}"
@@ -184,30 +198,29 @@ class PeopleView(_RowsView):
 
     def _show(self, found: Neighbours) -> None:
         state, attribute = self._state, self._attribute.value
-        person, features = name(state, found.person.index[0]), state.dataset.features
+        person, words = name(state, found.person.index[0]), state.dataset.words
         self._summary.say(
-            f"Of the {len(found.fair)} rows nearest to {person}, {found.outsiders[1]} differ in {attribute}. "
-            f"By plain distance, {found.outsiders[0]} do."
+            f"Nearest to {person}: {found.outsiders[1]} of {len(found.fair)} from another {words.column(attribute)} "
+            f"group. By plain distance, {found.outsiders[0]}."
         )
         self._table.say(table_html(self._listing(found), [True] + [False] * 2 * len(found.fair)))
         self._moved.visible = bool(found.counterparts)
         if found.counterparts:
             people = pd.concat([found.person.astype(object), *found.counterparts.values()])
-            columns = [column for column in features if column != attribute]
-            own = f"{person} ({state.dataset.groups(attribute).loc[found.person.index[0]]})"
-            self._counterparts.say(
-                differences_html(columns, cells(people[columns]), [own, *(f"as {g}" for g in found.counterparts)])
-            )
+            columns = [column for column in compared(state.dataset) if column != attribute]
+            own = f"{person} ({words.value(attribute, state.dataset.groups(attribute).loc[found.person.index[0]])})"
+            others = [f"among {words.group(attribute, group)}" for group in found.counterparts]
+            self._counterparts.say(differences_html(cells(people[columns], words), [own, *others]))
 
     def _listing(self, found: Neighbours) -> pd.DataFrame:
         """The person once, then both lists, with only the values that differ spelled out."""
         dataset, attribute = self._state.dataset, self._attribute.value
         lengths = pd.concat([found.fair, found.plain])
         ids = found.person.index.append(lengths.index)
-        people = dataset.frame.loc[ids, list(dict.fromkeys([attribute, *dataset.features]))]
-        values = pd.DataFrame(cells(people), columns=people.columns)
-        same = (values == values.iloc[0]).to_numpy(copy=True)
-        telling = ~same.all(axis=0) | (values.columns == attribute)
+        people = dataset.frame.loc[ids, list(dict.fromkeys([attribute, *compared(dataset)]))]
+        values = cells(people, dataset.words)
+        same = values.to_numpy() == values.to_numpy()[0]
+        telling = ~same.all(axis=0) | (people.columns == attribute)
         same[0] = False
         labels = self._state.source.row_labels(dataset, ids)
         front = [
@@ -235,7 +248,7 @@ class _TwoPeople(_RowsView):
             apart = f"{found.distance:.2f}, closer than {int(100 * found.closer_than)}% of random pairs"
             summary.say(f"The distance between {both(state, *ids)} is {apart}.")
             people.say(rows_html(state, ids))
-            bars.object = column_bars(found.parts, "Part of the squared distance", 12)
+            bars.object = column_bars(found.parts, "Part of the squared distance", 12, state.dataset.words)
 
         parts = beside((440, [people]), (440, [bars, note]))
         found = self._after_fit(self._follow_people("Measuring", _break_down), show, summary, parts)
@@ -279,22 +292,23 @@ class EvidenceView(MetricView):
         if check is None:
             return
         about = self._attribute.value, self._state.dataset.spec.outcome, self._state.metric_settings.name
-        self._summary.say(describe(check, *about))
-        self._plot.object = check_plot(check, *about)
+        words = self._state.dataset.words
+        self._summary.say(describe(check, *about, words))
+        self._plot.object = check_plot(check, *about, words)
         table = table_html(check.readable().reset_index(names="Metric"), check.table.index == about[-1])
         self._table.say(folded_html("All the figures", table))
         self._cautions.say(cautions_html(check.cautions, most=1))
 
 
-def describe(check: MetricCheck, attribute: str, outcome: str, chosen: str) -> str:
+def describe(check: MetricCheck, attribute: str, outcome: str, chosen: str, words: Words) -> str:
     """The `chosen` metric's figures, and then those from merely dropping the protected columns."""
     table, title = check.table, metric_title(chosen)
     if chosen not in table.index:
         return f"{title} could not be checked; the reason is below."
     measures = {
-        f"{attribute}, linear": f"a linear probe finds {attribute}",
+        f"{attribute}, linear": f"a linear probe finds {words.column(attribute)}",
         f"{attribute}, trees": "boosted trees find it",
-        f"{outcome}, linear": f"{outcome} is predicted",
+        f"{outcome}, linear": f"{words.column(outcome)} is predicted",
         PAIRS: "the pairs are told apart",
     }
     known = table.loc[chosen].reindex(list(measures)).dropna()

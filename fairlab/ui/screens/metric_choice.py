@@ -12,6 +12,7 @@ import param
 from markupsafe import Markup
 from panel.reactive import ReactiveHTML
 
+from fairlab.data.dataset import Dataset
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.registry import METRICS, MetricSettings
 from fairlab.metrics.weighted import ColumnWeights
@@ -24,7 +25,7 @@ from fairlab.ui.widgets import NamePicker, Text, button, column, controls, folde
 
 _STEPS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]
 _OFFERED: dict[str, list[Any]] = {"ridge": _STEPS, "shrinkage": _STEPS, "n_components": [None, *range(1, 21)]}
-_SCALINGS = {"by rank": "rank", "by size": "standard"}
+_SCALINGS = {"by size": "standard", "by rank": "rank"}
 _ON_SCALING = (
     "By rank, two numbers are as far apart as the share of people between them, so a few huge values cannot own the "
     "distance. By size, their difference is counted in standard deviations."
@@ -61,7 +62,7 @@ class SettingsView(View):
     def _set(self, option: str, value: Any) -> None:
         """Change one option. One that is empty or at its default is left out."""
         name, options = self._settings.name, self._settings.options | {option: value}
-        if not value or value == METRICS[name].options.get(option, "standard"):
+        if not value or value == METRICS[name].options.get(option, MetricSettings().scaling):
             del options[option]
         self._choose(MetricSettings(name, options))
 
@@ -202,6 +203,7 @@ class WeightBars(SettingsView):
             if len(table) > _IN_ORDER:
                 table = table.sort_values("weight", ascending=False, kind="stable")
             self._columns = list(weights.table["column"])
+            table = table.assign(column=table["column"].map(self._state.dataset.words.column))
             self._bars.lines = table.reset_index(names="place").to_dict("records")
 
     def _hold(self) -> None:
@@ -215,11 +217,12 @@ def track_html(weights: ColumnWeights) -> Markup:
     return explained(weights.track_sentence) + Markup("<div>{}</div>").format(Markup(" ").join(marks))
 
 
-def group_legend(groups: pd.Series, names: Iterable[str] | None = None) -> str:
-    """The colour and size of each group that has anyone, or of those in `names`."""
+def group_legend(dataset: Dataset, groups: pd.Series, names: Iterable[str] | None = None) -> str:
+    """The colour and size of each group that has anyone, or of those in `names`. `groups` has an entry a person."""
     colours, sizes = group_colours(groups.cat.categories), groups.value_counts(sort=False)
     shown = sizes[sizes > 0] if names is None else sizes[list(names)]
-    return legend_html({f"{name} ({size:,})": colours[name] for name, size in shown.items()})
+    called = partial(dataset.words.group, str(groups.name))
+    return legend_html({f"{called(name)} ({size:,})": colours[name] for name, size in shown.items()})
 
 
 class ChosenMetric(View):

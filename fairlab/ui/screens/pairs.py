@@ -24,12 +24,10 @@ from fairlab.metrics.pairs import (
 )
 from fairlab.metrics.registry import METRICS
 from fairlab.report.html import cautions_html, headline_html
-from fairlab.ui.screen import Screen
-from fairlab.ui.screens.labelling import LabelView, Learner, Removed
-from fairlab.ui.screens.people import mark_buttons, marked, name, pair_html, rows_html
+from fairlab.ui.screens.labelling import LabelView, Learner, Removed, mark_buttons, marked, name, pair_html, rows_html
 from fairlab.ui.state import State
 from fairlab.ui.upload import drop_zone
-from fairlab.ui.view import View
+from fairlab.ui.view import Screen, View
 from fairlab.ui.widgets import Grid, NamePicker, Text, Tick, beside, button, column, controls, download, with_actions
 
 _RULES = {
@@ -108,13 +106,14 @@ class PickView(View):
     _title = "Add more"
 
     def _build(self) -> Any:
-        self._grid = Grid(page_size=6, selectable=True)
+        self._grid = Grid(fill=440, selectable=True)
         self._picked: list[Any] = []
         self._query = ""
         self._hint, self._people = Text(kind="note", sizing_mode=None, align="center"), Text()
         self._marks = mark_buttons(self._guarded(self._mark))
         self._clear = button("Clear", self._guarded(self._reset))
         self._grid.param.watch(self._guarded(self._ticked), "selected")
+        self._watch(self._grid.clear_search, self._state.param.source)
         self._watch(self._fill, self._state.param.dataset)
         return column(
             self._grid,
@@ -125,9 +124,8 @@ class PickView(View):
 
     def _fill(self) -> None:
         dataset = self._state.dataset
-        self._grid.show(
-            dataset.frame[dataset.features], labels=self._state.source.row_labels(dataset, dataset.frame.index)
-        )
+        rows = dataset.frame[dataset.features].rename(columns=dataset.spec.label)
+        self._grid.show(rows, labels=self._state.source.row_labels(dataset, rows.index))
         self._reset()
 
     def _ticked(self, event: Any) -> None:
@@ -177,27 +175,36 @@ class ListView(View):
 
     def _build(self) -> Any:
         state, fit, take = self._state, self._learner.fit, self._guarded(self._removed.take)
-        self._grid = Grid(page_size=8, selectable=True, on_tap=self._guarded(self._show_pair))
+        self._grid = Grid(fill=480, selectable=True, on_tap=self._guarded(self._show_pair))
         self._people, self._cautions, self._hint = Text(), Text(), Text(kind="note")
         self._remove = button("Remove ticked", lambda: take(self._listed[place] for place in self._grid.selected))
         self._clear = button("Remove all", lambda: take(self._listed))
         export = download("Export CSV", "pairs.csv", self._export)
+        self._table, self._stale = column(self._grid), Text(kind="note", sizing_mode=None, align="center")
+        self._watch(self._grid.clear_search, state.param.source)
         self._watch(self._list, state.param.pairs, state.param.dataset, fit.param.value)
         self._watch(self._allow, self._grid.param.selected, state.param.pairs)
-        self._watch(lambda: fit.request() if fit.status == "outdated" else None, fit.param.status)
+        self._watch(self._follow_fit, fit.param.status)
         # What was said of an import is not about other people or a later list.
-        for name in ("dataset", "pairs"):
-            state.param.watch(lambda _: self._notice.say(""), name)
+        state.param.watch(lambda *_: self._notice.say(""), ["dataset", "pairs"])
         return column(
             self._cautions,
-            controls(self._remove, self._clear, self._removed.button(self._guarded), export),
-            self._grid,
+            controls(self._remove, self._clear, self._removed.button(self._guarded), export, self._stale),
+            self._table,
             self._hint,
             self._people,
             Text("Import pairs", "heading"),
             Text(_ON_FILES, "note"),
             drop_zone(self._import, self._guarded, width=420),
         )
+
+    def _follow_fit(self) -> None:
+        fit = self._learner.fit
+        if fit.status == "outdated":
+            fit.request()
+        stale = fit.value is not None and fit.status != "ready"
+        self._table.styles = {"opacity": "0.45" if stale else "1"}
+        self._stale.say("The distances are those of the last fit." if stale else "")
 
     def _list(self) -> None:
         state = self._state
@@ -225,12 +232,17 @@ class ListView(View):
         self._people.say("")
 
     def _labels(self, ids: list[Any]) -> tuple[str, list[Any]]:
-        """A heading, and what to look each person up by. Rows that are not in use have only their ids."""
-        dataset = self._state.dataset
+        """A heading, and what to look each person up by. Someone who is not even in the table has only an id."""
+        dataset, source = self._state.dataset, self._state.source
         places = positions(dataset, ids)
-        labels = self._state.source.row_labels(dataset, dataset.frame.index[places])
+        labels = source.row_labels(dataset, dataset.frame.index[places])
+
+        def not_in_use(row_id: Any) -> str:
+            by_line = source.places is not None and dataset.spec.id is None and row_id in dataset.table.index
+            return f"{name(self._state, row_id) if by_line else f'id {row_id}'}, not in use"
+
         known = zip(labels, ids, places >= 0, strict=True)
-        return str(labels.name), [label if in_use else f"id {row_id}, not in use" for label, row_id, in_use in known]
+        return str(labels.name), [label if in_use else not_in_use(row_id) for label, row_id, in_use in known]
 
     def _allow(self) -> None:
         self._remove.disabled, self._clear.disabled = not self._grid.selected, not self._state.pairs
@@ -242,11 +254,11 @@ class ListView(View):
         self._state.note_saved(self._state.pairs)
         return write_pairs(self._state.pairs, self._state.dataset)
 
-    def _import(self, name: str, content: bytes) -> None:
+    def _import(self, file_name: str, content: bytes) -> None:
         pairs, problems = read_pairs(io.BytesIO(content), self._state.dataset, self._state.pairs)
         self._state.pairs += Pairs(pairs)
         self._state.note_saved(Pairs(pairs))
-        added = f"Added {counted(len(pairs), 'pair')} from {name}."
+        added = f"Added {counted(len(pairs), 'pair')} from {file_name}."
         self._notice.say(" ".join([added, *problems]), "caution" if problems else "done")
 
 

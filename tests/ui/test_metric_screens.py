@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,13 @@ import panel as pn
 import pytest
 
 from fairlab import Pairs, Spec
+from fairlab.analysis.settings import Source
 from fairlab.data.dataset import prepare
-from fairlab.metrics.metric import MetricSettings
+from fairlab.metrics.registry import MetricSettings
 from fairlab.ui import DistancesScreen, MetricScreen, PairsScreen
-from fairlab.ui.screens.labelling import Deck
+from fairlab.ui.screens.labelling import Deck, rows_html
 from fairlab.ui.screens.metric_choice import BarSliders
+from fairlab.ui.state import from_file, from_frame
 
 
 @pytest.fixture(scope="module")
@@ -124,10 +127,10 @@ def test_options_and_scaling_survive_a_switch_of_metric(staff):
     page = Page(MetricScreen(*staff))
     for label, value in [("Metric", "subspace"), ("Proxies", ["height"]), ("Metric", "mahalanobis")]:
         page.choose(label, value)
-    assert page.state.metric_settings.scaling == "rank"
-    page.choose("Compare numbers", "standard")
+    assert page.state.metric_settings.scaling == "standard"
+    page.choose("Compare numbers", "rank")
     page.choose("Metric", "subspace")
-    assert page.state.metric_settings == MetricSettings("subspace", {"stand_ins": ["height"]})
+    assert page.state.metric_settings == MetricSettings("subspace", {"stand_ins": ["height"], "scaling": "rank"})
 
 
 def test_the_typed_person_stays_and_has_a_counterpart_under_transport(staff):
@@ -137,9 +140,9 @@ def test_the_typed_person_stays_and_has_a_counterpart_under_transport(staff):
     page.choose("Person", str(person))
     page.state.change_spec(ignore=["badge", "job"])
     page.choose("Metric", "transport")
-    assert f"nearest to row {person}," in page.text
+    assert f"Nearest to row {person}:" in page.text
     (height,) = page.screen.metric.counterparts(table.loc[[person]], {"sex": "M"})["height"]
-    assert f">{height:g}<" in page.text.split("as M")[1].split("</table>")[0]
+    assert f">{height:g}<" in page.screen._open_children[-1]._counterparts.object
     assert "legitimate differences" in page.text
     assert "nan" not in page.text.lower().replace("<", " ").replace(">", " ").split()
 
@@ -193,3 +196,70 @@ def test_the_distances_headline_follows_new_data_before_the_slow_maps_are_drawn(
     screen._state.dataset = prepare(staff[0], replace(staff[1], protected=["job"]))
     assert shown
     assert all("job" in headline for headline in shown)
+
+
+def test_a_metric_that_changes_nothing_says_so_in_place_of_the_third_map(staff):
+    page = Page(DistancesScreen(*staff))
+    maps = page.screen._maps
+    assert (maps._panes[2].visible, maps._unchanged.visible) == (True, False)
+    page.choose("Metric", "euclidean")
+    assert (maps._panes[2].visible, maps._unchanged.visible) == (False, True)
+
+
+def test_people_are_shown_with_labels_and_without_the_noise_of_short_floats(staff):
+    table = staff[0].assign(height=np.float32(0.266) * (1 + staff[0].index % 2)).astype({"height": float})
+    spec = replace(staff[1], labels={"height": "debt ratio"}, value_labels={"job": {"cook": "chef", "clerk": "aide"}})
+    shown = rows_html(Page(PairsScreen(table, spec)).state, [0, 1])
+    assert all(text in shown for text in (">debt ratio<", ">0.266<", ">0.532<"))
+    assert not re.search("cook|clerk", shown)
+
+
+def test_people_whose_vectors_differ_do_not_differ_in_nothing(staff):
+    table = staff[0][["sex", "hired"]].assign(
+        sex=["F", "F", "M", "M"] * 50, cv=list(np.arange(800.0).reshape(200, 4) % 7)
+    )
+    assert "<td>cv</td>" in re.sub(
+        ' class="[^"]*"', "", rows_html(Page(PairsScreen(table, Spec("hired", 1, ["sex"]))).state, [0, 1])
+    )
+
+
+def test_searches_and_look_ups_end_with_their_table(staff):
+    people, pairs = Page(MetricScreen(*staff)), Page(PairsScreen(*staff))
+    people.tab("People")
+    people.choose("Person", "7")
+    pairs.tab("Add more")
+    (search := pairs.screen._open_children[0]._grid._search).value = "cook"
+    for page in (people, pairs):
+        page.state.load(partial(from_frame, staff[0][::-1], staff[1], Source(name="another table")))
+    assert search.value == ""
+    assert people.find(pn.widgets.TextInput, "Person").value != "7"
+
+
+def test_a_person_who_is_not_in_use_goes_by_their_line(staff):
+    page = Page(PairsScreen(*staff))
+    page.state.load(partial(from_file, "staff.csv", staff[0].drop(columns="badge").to_csv(index=False).encode()))
+    cook, clerk = (int(staff[0].index[staff[0]["job"] == job][0]) for job in ("cook", "clerk"))
+    page.state.change_spec(only={"job": ["clerk"]})
+    page.state.pairs = Pairs([(cook, clerk, True)])
+    page.tab("All pairs")
+    listed = page.screen._open_children[0]._grid._rows
+    assert listed.iloc[0, :2].tolist() == [f"line {cook + 2}, not in use", str(clerk + 2)]
+    assert f"({cook}" not in page.text
+
+
+def test_the_listed_distances_are_dimmed_while_the_metric_is_fitted_again(pairs, by_job):
+    pairs.state.pairs = by_job
+    pairs.tab("All pairs")
+    table, fit = pairs.screen._open_children[0]._table, pairs.screen._learner.fit
+    assert table.styles["opacity"] == "1"
+    fit.status = "running"
+    assert float(table.styles["opacity"]) < 0.5
+
+
+def test_a_table_of_counts_is_drawn_and_counted_as_people():
+    cells = {"sex": list("FM") * 4, "job": list("aabb") * 2, "hired": [1] * 4 + [0] * 4, "n": [30, 50, 70, 20] * 2}
+    page = Page(MetricScreen(pd.DataFrame(cells), Spec("hired", 1, ["sex"], count="n")))
+    view = page.screen._open_children[-1]
+    assert len(view._picture.object) == 340
+    view._select(pd.DataFrame({"x": [0, 0, 5], "y": 0}, [0, 0, 1]), (-1, -1, 1, 1))
+    assert "30 people in the box" in page.text
