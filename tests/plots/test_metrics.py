@@ -48,7 +48,7 @@ def test_a_heatmap_has_each_pairs_rank_in_its_cell_and_names_its_groups(metric):
     assert list(drawn(plot, Text)["group"]) == ["women", "men"]
 
 
-@pytest.mark.filterwarnings("ignore:.*(generated|swapped|copies):fairlab.FairlabWarning")
+@pytest.mark.filterwarnings("ignore:A difference in sex still counts:fairlab.FairlabWarning")
 @pytest.mark.parametrize("vectors", [False, True], ids=["numbers", "vectors"])
 @pytest.mark.parametrize("name", METRICS)
 def test_every_metric_gives_maps_and_a_projection_that_vary_both_ways(name, vectors):
