@@ -1,15 +1,17 @@
-"""FairPostprocessor beside fairlearn on Adult, over the same boosted trees, as means over 70/30 splits.
+"""FairPostprocessor beside fairlearn on Adult, over the same boosted trees, and how a repair's cost grows with groups.
 
-python -m benchmarks.repair [--splits N] [--cases parity odds races] [--without-peers]
+python -m benchmarks.repair [--splits N] [--peer-splits N] [--cases parity odds races] [--first-seed N]
+python -m benchmarks.repair --growth
 
-A gap is the highest group's rate less the lowest's on the test rows; under equalised odds, the larger of two.
-Seconds are the process's CPU time for the fit, on one thread.
+Splits are 70/30. No setting was chosen on seeds from 100 up. A gap is the highest group's rate less the lowest's on
+the test rows; under equalised odds, the larger of two. `held` is the share of splits on which that is within the limit,
+and `claimed` the share on which the repair called its limit met. Seconds are CPU time for the fit, on one thread.
 """
 
 import argparse
 import time
-import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +24,7 @@ from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 import fairlab
-from benchmarks.timing import print_ratio
+from fairlab.errors import hushed
 from fairlab.models.repair import FairPostprocessor
 
 MAX_GAP = 0.02
@@ -33,12 +35,13 @@ class Case(NamedTuple):
     constraint: str
     moment: Any
     gap: Callable[..., float]
+    wider: tuple[float, ...] = ()  # further limits, to compare accuracy at fairlearn's gap
 
 
 CASES = {
     "parity": Case("sex", "demographic_parity", DemographicParity, demographic_parity_difference),
-    "odds": Case("sex", "equalized_odds", EqualizedOdds, equalized_odds_difference),
-    "races": Case("race", "demographic_parity", DemographicParity, demographic_parity_difference),
+    "odds": Case("sex", "equalized_odds", EqualizedOdds, equalized_odds_difference, (0.03, 0.05)),
+    "races": Case("race", "demographic_parity", DemographicParity, demographic_parity_difference, (0.1, 0.15)),
 }
 
 
@@ -75,59 +78,87 @@ def measure(case: Case, seed: int, peers: bool) -> Iterator[dict[str, Any]]:
         )
         return model.fit(X, y, sensitive_features=X[name])
 
-    methods: dict[str, tuple[Callable[[], Any], Callable[[Any], np.ndarray]]] = {
-        "trees alone": (lambda: trees(others).fit(X[others], y), lambda model: model.predict(new[others])),
-        "fairlab, blind": (lambda: ours(others, True), lambda model: model.predict(new[others])),
-        "ExponentiatedGradient": (reduction, lambda model: model.predict(new[others], random_state=seed)),
-        "fairlab, group known": (lambda: ours(list(X), False), lambda model: model.predict(new)),
-        "ThresholdOptimizer": (
-            thresholds,
-            lambda model: model.predict(new, sensitive_features=new[name], random_state=seed),
-        ),
+    blind_rules = {
+        f"fairlab, blind, limit {limit}": (partial(ours, others, True, limit), limit)
+        for limit in (MAX_GAP, *case.wider)
     }
-    if case == CASES["parity"]:  # ThresholdOptimizer allows no gap at all
-        methods["fairlab, group known, limit 0.002"] = (lambda: ours(list(X), False, 0.002), lambda m: m.predict(new))
-    for method, (fit, predict) in methods.items():
-        if not peers and not method.startswith("fairlab"):
-            continue
+    methods: dict[str, tuple[Callable[[], Any], float]] = {
+        "trees alone": (lambda: trees(others).fit(X[others], y), MAX_GAP),
+        **blind_rules,
+        "fairlab, group known": (partial(ours, list(X), False), MAX_GAP),
+        "ThresholdOptimizer": (thresholds, MAX_GAP),
+        **({"ExponentiatedGradient": (reduction, MAX_GAP)} if peers else {}),
+    }
+    for method, (fit, limit) in methods.items():
         start = time.process_time()
         model = fit()
-        seconds, answers = time.process_time() - start, predict(model)
+        seconds = time.process_time() - start
+        if isinstance(model, ThresholdOptimizer):
+            answers = model.predict(new, sensitive_features=new[name], random_state=seed)
+        elif isinstance(model, ExponentiatedGradient):
+            answers = model.predict(new[others], random_state=seed)
+        else:
+            answers = model.predict(new if isinstance(model, FairPostprocessor) else new[others])
         gap = case.gap(truth, answers, sensitive_features=new[name])
-        yield {"method": method, "accuracy": (answers == truth).mean(), "gap": gap, "seconds": seconds}
+        figures = {"accuracy": (answers == truth).mean(), "gap": gap, "held": gap <= limit}
+        claimed = float(getattr(model, "limit_met_", np.nan))
+        yield {"method": method, "seed": seed, **figures, "claimed": claimed, "seconds": seconds}
 
 
-def print_targets(means: pd.DataFrame) -> None:
-    blind, peer = means.loc["fairlab, blind"], means.loc["ExponentiatedGradient"]
-    known, thresholds = means.loc["fairlab, group known"], means.loc["ThresholdOptimizer"]
-    for target, met in {
-        "blind: accuracy ≥ 0.852 at a gap ≤ 0.02": blind.accuracy >= 0.852 and blind.gap <= MAX_GAP,
-        "blind: at most 0.002 behind ExponentiatedGradient": blind.accuracy >= peer.accuracy - 0.002,
-        "group known: as accurate as ThresholdOptimizer, at a gap ≤ 0.02": known.accuracy >= thresholds.accuracy
-        and known.gap <= MAX_GAP,
-    }.items():
-        print(f"  {target}: {'met' if met else 'MISSED'}")
-    print_ratio("Blind fit", blind.seconds, "ExponentiatedGradient", peer.seconds, 5)
+def synthetic(groups: int, attributes: int = 1) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+    """20,000 rows of ten numbers and five categories, which lean with each protected attribute's groups."""
+    random, rows = np.random.default_rng(0), 20_000
+    numbers, codes = random.normal(size=(rows, 10)), random.integers(groups, size=(attributes, rows))
+    for own in codes:
+        numbers += 0.4 * random.normal(size=(groups, 10))[own]
+    table = pd.DataFrame(numbers).add_prefix("x")
+    table = table.assign(**{f"c{place}": random.choice(list("abcdef"), rows) for place in range(5)})
+    protected = {f"group{place}": own.astype(str) for place, own in enumerate(codes)}
+    y = numbers[:, :5].sum(1) + (table["c0"] == "a") + random.logistic(size=rows) > 0.5
+    return table.assign(**protected), y.to_numpy(), list(protected)
+
+
+def growth() -> None:
+    """Each may cost at most six times its base."""
+    models: dict[str, Callable[[list[str]], Any]] = {
+        "FairPostprocessor": partial(FairPostprocessor, fairlab.BoostedTrees()),
+        "Scorecard": fairlab.Scorecard,
+    }
+    for name, model in models.items():
+        seconds, (X, y, protected) = [], synthetic(2)
+        model(protected).fit(X[:500], y[:500])  # loads the libraries
+        for X, y, protected in (synthetic(2), synthetic(50), synthetic(2, attributes=6)):
+            start = time.process_time()
+            model(protected).fit(X, y)
+            seconds.append(time.process_time() - start)
+        base, groups, attributes = seconds
+        print(f"{name}: {base:.1f} s; 50 groups {groups / base:.1f}×; 6 protected {attributes / base:.1f}×", flush=True)
+
+
+def compare(name: str, seeds: range, peer_seeds: range) -> None:
+    case = CASES[name]
+    lines = pd.DataFrame([line for seed in seeds for line in measure(case, seed, seed in peer_seeds)])
+    for shown in dict.fromkeys([seeds, peer_seeds or seeds]):
+        rows = lines[lines["seed"].isin(shown)].drop(columns="seed")
+        methods = rows.groupby("method", sort=False)
+        means = methods.mean()[methods.size() == len(shown)]
+        print(f"\nAdult by {case.attribute}, {case.constraint}, {len(shown)} splits\n{means.round(4)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--peer-splits", type=int, default=5, help="how many also fit ExponentiatedGradient")
+    parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--without-peers", dest="peers", action="store_false")
+    parser.add_argument("--growth", action="store_true")
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", fairlab.FairlabWarning)
-    for name in arguments.cases:
-        case = CASES[name]
-        with threadpool_limits(1):
-            lines = pd.DataFrame(
-                [line for seed in range(arguments.splits) for line in measure(case, seed, arguments.peers)]
-            )
-        by_method = lines.groupby("method", sort=False)
-        means = by_method.mean().assign(largest_gap=by_method["gap"].max())
-        print(f"\nAdult by {case.attribute}, {case.constraint}\n{means.round(4).to_string()}", flush=True)
-        if name == "parity" and arguments.peers:
-            print_targets(means)
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.splits)
+    with threadpool_limits(1), hushed(), pd.option_context("display.width", 120, "display.max_columns", None):
+        if arguments.growth:
+            growth()
+        for name in [] if arguments.growth else arguments.cases:
+            compare(name, seeds, seeds[: arguments.peer_splits])
 
 
 if __name__ == "__main__":

@@ -25,14 +25,21 @@ _HOMES: dict[str, str | None] = {
     "distances.protected": "distances.subspace",
     "distances.roots": None,
     "mining.conditions": "mining.items",
+    "models.membership": None,
+    "models.parity": "rules.parity",
+    "models.split": None,
     "rules.items": "mining.items",
     "rules.mining": "rules.mined",
+    "rules.scorecard_conditions": "mining.items",
     "tables": None,
     "tables.dataset": None,
     "tables.encoding": "data.encoding",
     "tables.spec": "data.spec",
 }
-_RENAMED = {"metrics.transport.mapping.Attribute": "metrics.transport.Grouping"}
+_RENAMED = {
+    "metrics.transport.mapping.Attribute": "metrics.transport.Grouping",
+    "models.split.Sides": "moved._Sides",
+}
 
 
 class _Retired:
@@ -40,6 +47,30 @@ class _Retired:
 
     def __new__(cls, *values: Any) -> "_Retired":
         return super().__new__(cls)
+
+
+class _Sides:
+    """A released model of the workbench holds this method of its table's `Sides`, under this name."""
+
+    @property
+    def deserved(self) -> Any:
+        return _find("models.evaluation.Sides")(**vars(self)).right_answers
+
+
+class _MatrixTrees:
+    """Released trees were fitted to a matrix: the `width` columns read, one of zeros, and then any that were added."""
+
+    def __init__(self, trees: Any, classes: Any, width: int) -> None:
+        self._trees, self.classes_, self._width = trees, classes, width
+
+    def predict_proba(self, frame: Any) -> Any:
+        numpy, as_floats = import_module("numpy"), _find("_utils.frames.as_floats")
+        if self._trees is None:
+            return numpy.ones((len(frame), 1))
+        coded = (v.cat.codes.where(v.notna()) if v.dtype == "category" else as_floats(v) for _, v in frame.items())
+        columns = list(coded)
+        columns.insert(self._width, numpy.zeros(len(frame)))
+        return self._trees.predict_proba(numpy.column_stack(columns))
 
 
 def _find(path: str) -> Any:
@@ -137,12 +168,72 @@ def _daar(state: State) -> State:
     return {name: value for name, value in state.items() if name not in ("_text", "_kept", "_warnings")}
 
 
+def _scorecard(state: State) -> State:
+    state = {"constraint": "demographic_parity", "objective": "accuracy"} | state
+    state = {"monotone": False, "worst_group": False} | state
+    if "rules_" not in state or "_usual" in state:
+        return state
+    rules, columns = state["rules_"], _find("rules.scorecard.GAP_COLUMNS")
+    # Whom the card approved is not known, so reasons count from the most that each rule can give.
+    added = {"_usual": (rules["points"] > 0).to_numpy(float), "_excluded": [()] * len(rules), "_side_known": True}
+    absent = {"gaps_": type(rules)(columns=columns), "directions_": {}, "limit_met_": False}
+    return absent | state | added | {"rules_": rules.assign(excludes="")}
+
+
+def _boosted_trees(state: State) -> State:
+    if "objective" not in state and "_trees" in state:
+        trees = state["_trees"]
+        state |= {"_trees": _MatrixTrees(trees, trees.classes_, len(state["_read"].names)), "_shares": 1.0}
+    return {"objective": "accuracy"} | state
+
+
+def _fair_postprocessor(state: State) -> State:
+    if "objective" not in state and "_membership" in state:
+        width, old = len(state["_read"].names), vars(state["_membership"])
+
+        def trees(held: Any) -> _MatrixTrees:
+            return _MatrixTrees(held._trees, held._present, width)
+
+        state["_membership"] = membership = object.__new__(_find("models.shift.Membership"))
+        vars(membership).update(old, _base_rate=None, _outcome=old["_outcome"] and trees(old["_outcome"]))
+        membership._groups = {name: trees(held) for name, held in old["_groups"].items()}
+        binning, edges, kinds = _find("data.binning.Binning"), state.pop("_edges"), state.pop("_kinds")
+        levels = state["_levels"]
+        state["_binnings"] = {name: binning(levels[name], edges[name], kinds[name], True) for name in levels}
+    return {"objective": "accuracy", "columns": None, "classes": None} | state
+
+
+def _wrapped(state: State) -> State:
+    """The estimator is fitted by now, so it is asked as one that came fitted, with the columns that it took then."""
+    if "_taken" not in state:
+        return state
+    adapter, label = import_module("fairlab.models.adapter"), _find("_utils.frames.label")
+    target = adapter.Target(
+        "y", {label(value): place == state["_side"] for place, value in enumerate(state["_classes"])}
+    )
+    inputs = object.__new__(adapter.Inputs)
+    vars(inputs).update(
+        _signature=adapter.Signature(), _ones_at=None, _as_array=not state["_named"], taken=state["_taken"]
+    )
+    return {name: state[name] for name in ("estimator", "cautions", "_cutoff", "_named")} | {
+        "prefit": True,
+        "_names": dict.fromkeys(state["_columns"]),
+        "_held": {name: state["_usual"][name] for name in state["_held"]},
+        "_inputs": inputs,
+        "_outputs": adapter.Outputs(state["estimator"], target),
+    }
+
+
 _UPGRADES: dict[str, Callable[[State], State]] = {
+    "BoostedTrees": _boosted_trees,
     "DAAR": _daar,
     "Encoding": _encoding,
+    "FairPostprocessor": _fair_postprocessor,
     "Items": _items,
     "Metric": _metric,
+    "Scorecard": _scorecard,
     "SigmaDistance": _sigma_distance,
     "Spec": _spec,
     "TableClassifier": _table_classifier,
+    "Wrapped": _wrapped,
 }

@@ -242,7 +242,7 @@ def _fit(split: Split, name: str, model: Any, shown: Sequence[str]) -> Fitted[An
     def answers(rows: HeldOut) -> np.ndarray:
         return model.predict(rows.dataset.frame[rows.dataset.features]) == split.sides.answers[1]
 
-    return _evaluated(split, name, name, model, answers, python_for(model, arguments))
+    return _evaluated(split, name, name, model, answers, python_for(split, model, arguments))
 
 
 def _evaluated(
@@ -338,9 +338,10 @@ def _attempt_all(builders: Mapping[str, Callable[[], Fitted[Any]]]) -> Attempts:
     return tried
 
 
-def python_for(model: BaseEstimator, arguments: str = "X, y, weights") -> str:
+def python_for(split: Split, model: BaseEstimator, arguments: str = "X, y, weights") -> str:
     """Lines that fit this model again, once `fairlab`, `table` and `spec` are known."""
-    start = "X, y, weights = fairlab.training_rows(table, spec)\n"
+    spec = f"spec.without({list(split.unread)!r})" if split.unread else "spec"
+    start = f"X, y, weights = fairlab.training_rows(table, {spec})\n"
     if isinstance(model, DummyClassifier):
         return f"from sklearn.dummy import DummyClassifier\n\n{start}model = DummyClassifier().fit({arguments})\n"
     settings = "".join(f"    {setting},\n" for setting in _settings(model))

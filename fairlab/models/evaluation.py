@@ -16,13 +16,12 @@ from fairlab._utils.frames import (
     as_category,
     clean_column,
     counted,
-    distinct_names,
     kind_of,
     label,
     named_frame,
 )
 from fairlab.data.dataset import Dataset
-from fairlab.data.spec import FAVOURABLE, UNFAVOURABLE, Spec
+from fairlab.data.spec import FAVOURABLE, UNFAVOURABLE
 from fairlab.errors import InputError
 from fairlab.results import Caution
 from fairlab.rules.parity import CONSTRAINTS, OBJECTIVES, beats_commonest
@@ -99,6 +98,7 @@ class Split:
     choosing: HeldOut
     final: HeldOut
     people: int
+    unread: Sequence[str] = ()  # columns of other models' scores
 
     @property
     def sides(self) -> Sides:
@@ -149,7 +149,7 @@ def split_rows(dataset: Dataset, unread: Collection[str] = ()) -> Split:
         raise InputError("No column is left to fit a model on. Ignore fewer columns.")
     fold, sides = people.folds(5), Sides.of(people)
     choosing, final = (HeldOut(people.take(fold == part), sides) for part in (3, 4))
-    return Split(people.take(fold < 3), choosing, final, dataset.people)
+    return Split(people.take(fold < 3), choosing, final, dataset.people, scores)
 
 
 def model_bins(dataset: Dataset) -> dict[str, list[Any]]:
@@ -268,18 +268,6 @@ class Evaluation:
             counts = np.array([np.bincount(groups.codes, moved, len(groups.categories)) for moved in moves], dtype=int)
             lines += [(attribute, group, *line) for group, line in zip(groups.categories, counts.T, strict=True)]
         return pd.DataFrame(lines, columns=["attribute", "group", "rows", "gain", "lose"])
-
-    def decisions(self) -> tuple[pd.DataFrame, Spec]:
-        """The rows, to audit: the model's answer is the outcome, and the real outcome is the truth."""
-        rows, sides, spec = self.rows.dataset, self.rows.sides, self.rows.dataset.spec
-        design = {role: name for role in ("weight", "cluster") if (name := getattr(spec, role))}
-        table = rows.frame[list(dict.fromkeys([*rows.features, *design.values()]))].copy()
-        answer = distinct_names([*table.columns, spec.outcome, f"predicted {spec.outcome}"])[-1]
-        table[spec.outcome], table[answer] = sides.named(self.rows.truth), sides.named(self.granted)
-        references = {name: rows.reference(name) for name in spec.protected}
-        present = {name: group for name, group in references.items() if (rows.groups(name) == group).any()}
-        roles: dict[str, Any] = {"reference": present, "bins": model_bins(rows), "truth": spec.outcome}
-        return table, Spec(answer, sides.answers[1], spec.protected, seed=spec.seed, **roles, **design)
 
     def _shares(
         self, hit: np.ndarray, codes: np.ndarray | int = 0, groups: int = 1, among: np.ndarray | bool = True

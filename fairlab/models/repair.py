@@ -15,7 +15,7 @@ from fairlab._utils.frames import label, level_places, listing, name_some, requi
 from fairlab.data.binning import categorise, decide_edges, fitted_places
 from fairlab.errors import InputError, warn_all, whole_number
 from fairlab.models.shift import Known, Membership, choose_shift
-from fairlab.models.trees import TrainingKinds
+from fairlab.models.trees import TreeColumns
 from fairlab.models.wrapped import Wrapped, fresh
 from fairlab.results import Caution, as_html
 from fairlab.rules.base import TableClassifier, Training, check_bins, prediction_frame, training
@@ -193,7 +193,7 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         model = Wrapped(
             self.estimator, X, hidden, self.classes_, self._side, self.prefit, seed, self.columns, self.classes
         )
-        self._model, self._columns, self._read = model, list(given.frame.columns), TrainingKinds(others)
+        self._model, self._columns, self._read = model, list(given.frame.columns), TreeColumns(others)
         usable, gain = model.fit(X, rows, self.classes_[given.numbers], design.weights, self._folds(cells))
         before = model.own_answers(X)[rows] if model.prefit else gain > 0
         cells, others = cells.take(usable), others.iloc[usable]
@@ -304,7 +304,7 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         found = cross_fit(estimate, self._folds(cells), "Estimating the groups")
         gain, membership = found[:, 0], np.ascontiguousarray(found[:, 1:])
         self._membership = learn(np.arange(len(gain)))
-        self._shift = choose_shift(gain, membership, cells, self.max_gap)
+        self._shift = choose_shift(gain, membership, cells, self.max_gap, self.objective)
         return gain > 0, gain > membership @ self._shift
 
     def _describe(self, cells: Cells, before: Answers, free: Answers, after: Answers, others: pd.DataFrame) -> None:

@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from fairlab._utils.frames import as_floats, kind_of
 from fairlab._utils.progress import checkpoint, task
 from fairlab.models.wrapped import is_coarse
-from fairlab.rules.parity import BALANCED, Cells
+from fairlab.rules.parity import BALANCED, Cells, worth
 from fairlab.stats.crossfit import sample_positions
 from fairlab.stats.estimates import Floats, Positions
 from fairlab.stats.trees import Trees
@@ -29,6 +29,10 @@ from fairlab.stats.trees import Trees
 # The step from refusing to granting is smoothed by this much, less and less; the last rounds correct for what is left.
 SOFTNESS = (0.4, 0.2, 0.1, 0.03, 0.01, 0.004)
 CORRECTIONS = 6
+EXCESS_PRICE = 2.0  # in accuracy, for each unit of a gap beyond its aim
+# A limit on error rates leaves each group's margin at least this share of its rise with the score. Exactly equal odds
+# can need a lottery within a group, and a rule near that would be set by noise and need not favour higher scores.
+LEAST_SLOPE = 0.2
 # Boosting grows a tree for each group in each round, so more groups than this are told apart by one linear model.
 MOST_GROUPS_FOR_TREES = 6
 _LINEAR_ROWS, _LINEAR_LEVELS = 30_000, 100
@@ -82,7 +86,7 @@ class Membership:
         self._outcome: Trees | LogisticRegression | None = None
         if self._coarse or (truth.min() == truth.max()):
             self._outcome = Trees(_beside(known.features, known.gain), truth, weights, quick=True, seed=seed)
-        elif self._by_outcome or objective == BALANCED:
+        elif objective == BALANCED:
             self._outcome = LogisticRegression().fit(_log_odds(known.gain), truth, weights)
         self._groups: dict[str, Trees | _Discriminant] = {}
         for attribute in dict.fromkeys(family.attribute for family in self._families if blind):
@@ -100,9 +104,9 @@ class Membership:
 
     def __call__(self, known: Known) -> tuple[Floats, Floats]:
         """The gain, and the probabilities (rows, cells). A coarse gain has its ties broken, with every sign kept."""
-        gain, favourable = known.gain, np.ones(len(known.gain))
+        gain, favourable = known.gain, (known.gain + 1) / 2
         if self._outcome is not None:
-            given = _beside(known.features, gain) if isinstance(self._outcome, Trees) else _log_odds(gain)
+            given = _log_odds(gain) if isinstance(self._outcome, LogisticRegression) else _beside(known.features, gain)
             favourable = self._outcome.predict_proba(given) @ self._outcome.classes_
         if self._base_rate is not None:
             gain = (favourable / self._base_rate - (1 - favourable) / (1 - self._base_rate)) / 2
@@ -131,7 +135,7 @@ def _log_odds(gain: Floats) -> Floats:
     return logit(np.clip((gain + 1) / 2, 1e-3, 1 - 1e-3))[:, None] + 1e-3 * gain[:, None]
 
 
-def choose_shift(gain: Floats, membership: Floats, cells: Cells, max_gap: float) -> Floats:
+def choose_shift(gain: Floats, membership: Floats, cells: Cells, max_gap: float, objective: str) -> Floats:
     """The λ that keeps most of the `gain` while the groups' rates stay inside `max_gap`, by the margin of `Cells.aims`.
 
     The limit is set on the real groups, so that errors in `membership` cost accuracy and not fairness. If nothing
@@ -139,8 +143,8 @@ def choose_shift(gain: Floats, membership: Floats, cells: Cells, max_gap: float)
     """
     if not cells.limited or max_gap == 1:
         return np.zeros(membership.shape[1])
-    search, aims = _ShiftSearch(gain, membership, cells), cells.aims(gain > 0, max_gap)
-    point = np.zeros(search.size + len(aims))
+    search, aims = _ShiftSearch(gain, membership, cells, objective), cells.aims(gain > 0, max_gap)
+    point = np.zeros(search.size + 2 * len(aims))
     if (search.widths(point) <= aims).all() or not search.size:
         return np.zeros(membership.shape[1])
     bands, tried = aims, [point]
@@ -162,10 +166,25 @@ def choose_shift(gain: Floats, membership: Floats, cells: Cells, max_gap: float)
     return search.whiten @ max(tried, key=merit)[: search.size]
 
 
-class _ShiftSearch:
-    """A point is λ in whitened coordinates, followed by the lower end of each family's band of rates."""
+def _flattening(cells: Cells, objective: str) -> Floats:
+    """(groups, cells): times λ, the share of the gain's rise with the score that the shift takes from each group."""
+    listed = [(name, group, outcome) for name, _, outcome, kept in cells.limited for group in kept]
+    groups = list(dict.fromkeys(cell[:2] for cell in listed if cell[2] is not None))
+    taken = np.zeros((len(groups), len(listed)))
+    for place, (name, group, outcome) in enumerate(listed):
+        if outcome is not None:
+            taken[groups.index((name, group)), place] = 1 if outcome else -1
+    worths = worth(cells.truth, cells.mass, objective)
+    return taken * len(cells.groups) / (worths.max() + worths.min())
 
-    def __init__(self, gain: Floats, membership: Floats, cells: Cells) -> None:
+
+class _ShiftSearch:
+    """A point is λ in whitened coordinates, then the lower end of each family's band of rates, then each band's excess.
+
+    An excess is allowed at a price, so that there is always a solution, which comes as close as the rule can.
+    """
+
+    def __init__(self, gain: Floats, membership: Floats, cells: Cells, objective: str) -> None:
         mass, families = cells.mass, cells.limited
         self._gain, self._mass = gain, mass / mass.sum()
         totals = cells.members().multiply(mass).tocsr()
@@ -176,6 +195,7 @@ class _ShiftSearch:
         distinct = spreads > 1e-9 * spreads.max()
         self.whiten = directions[:, distinct] / np.sqrt(spreads[distinct])
         self._features, self.size = membership @ self.whiten, int(distinct.sum())
+        self._flattening = np.pad(_flattening(cells, objective) @ self.whiten, [(0, 0), (0, 2 * len(families))])
 
     def _margin(self, point: Floats) -> Floats:
         return self._gain - self._features @ point[: self.size]
@@ -201,23 +221,29 @@ class _ShiftSearch:
             granted, shift = expit(margin / softness), self._gain - margin
             value = self._mass @ (softness * np.logaddexp(0, margin / softness) + shift * granted)
             slope = (self._mass * shift * granted * (1 - granted) / softness) @ self._features
-            return -float(value), np.append(slope, np.zeros(len(bands)))
+            prices = np.repeat([0, EXCESS_PRICE], len(bands))
+            return float(prices @ point[self.size :] - value), np.append(slope, prices)
 
         def room(point: Floats) -> Floats:
-            above = self._average @ expit(self._margin(point) / softness) + offset - self._family @ point[self.size :]
-            return np.concatenate([above, band - above])
+            lowest, excess = (self._family @ part for part in np.split(point[self.size :], 2))
+            above = self._average @ expit(self._margin(point) / softness) + offset - lowest
+            return np.concatenate([above, band + excess - above, 1 - LEAST_SLOPE - self._flattening @ point])
 
         def room_slope(point: Floats) -> Floats:
             granted = expit(self._margin(point) / softness)
             rates = self._average.multiply(granted * (1 - granted) / softness).tocsr() @ self._features
-            slope = -np.hstack([rates, self._family])
-            return np.vstack([slope, -slope])
+            lower, upper = (
+                np.hstack([rates, self._family, 0 * self._family]),
+                np.hstack([rates, self._family, self._family]),
+            )
+            return np.vstack([-lower, upper, -self._flattening])
 
         found = minimize(
             loss,
             start,
             jac=True,
             method="SLSQP",
+            bounds=[(None, None)] * (self.size + len(bands)) + [(0, None)] * len(bands),
             constraints={"type": "ineq", "fun": room, "jac": room_slope},
             options={"maxiter": 50, "ftol": 1e-6},
         )

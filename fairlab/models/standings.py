@@ -75,7 +75,7 @@ class Standings:
         """The model of that name. Rules are filtered when they are first asked for."""
         if name not in self._models and isinstance(self._study, RuleStudy) and name in self.thresholds:
             rules = self._study.at(self.thresholds[name])
-            self._models[name] = replace(rules, name=name, kind=RULES, code=python_for(rules.model))
+            self._models[name] = replace(rules, name=name, kind=RULES, code=python_for(self.split, rules.model))
         if name not in self._models:
             raise InputError(f"There is no model {name!r}. Choose from {listing(self.table['model'][::-1], 8)}.")
         return self._models[name]

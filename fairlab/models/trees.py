@@ -17,7 +17,7 @@ from fairlab.stats.trees import Trees
 _LEAST_ROWS = 5
 
 
-class TrainingKinds:
+class TreeColumns:
     """Reads new rows as the training rows were: each column as the same kind, and "1" as the level "1.0"."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
@@ -98,7 +98,7 @@ class BoostedTrees(TableClassifier):
         self.classes_, self._columns = given.classes, list(given.frame.columns)
         balanced = checked_objective(self.objective) != ACCURACY
         self._shares = np.bincount(given.numbers, given.weights) if balanced else 1.0
-        self._read = TrainingKinds(given.frame.drop(columns=given.protected))
+        self._read = TreeColumns(given.frame.drop(columns=given.protected))
         self._trees = Trees(self._read(given.frame), given.numbers, given.weights, seed=self.random_state)
         self._record_columns(X, given.frame)
         return self

@@ -16,12 +16,13 @@ from sklearn.pipeline import Pipeline
 from fairlab._utils.frames import as_category, in_pandas, label, named_frame, require_column
 from fairlab.errors import InputError
 from fairlab.models.adapter import Inputs, Outputs, Scores, Target, signature
+from fairlab.moved import Migrated
 from fairlab.results import Caution
 from fairlab.stats.crossfit import cross_fit
 from fairlab.stats.estimates import Floats, Positions
 
 
-class Wrapped:
+class Wrapped(Migrated):
     """`estimator`, kept from the `hidden` columns of tables like `X`. `classes[side]` is the favourable label.
 
     A hidden column keeps its place and holds one value for everyone, so an estimator that picks columns by name or
@@ -94,28 +95,29 @@ class Wrapped:
             frame = frame.set_axis(list(self._names), axis="columns")
         held = {name: value.repeat(len(frame)).array for name, value in self._held.items() if blind}
         frame = frame.assign(**held)
-        names = [require_column(frame, name) for name in (self._inputs.taken if self.prefit else self._names)]
         if self.prefit:
+            for name in self._inputs.taken:
+                require_column(frame, name)
             return self._inputs(frame)
-        return (
-            frame[names].set_axis(list(self._names.values()), axis="columns")
-            if self._named
-            else frame[names].to_numpy()
-        )
+        names = {name: own for name, own in self._names.items() if name in held or name not in self._usual}
+        frame = frame[[require_column(frame, name) for name in names]]
+        return frame.set_axis(list(names.values()), axis="columns") if self._named else frame.to_numpy()
 
     def _ask(self, estimator: Any, shown: Any) -> Scores:
         return (self._outputs if self.prefit else Outputs(estimator, self._target))(shown, len(shown))
 
     def _fit_all(self, X: Any, rows: np.ndarray, y: np.ndarray, weights: Floats | None) -> Any:
-        try:
-            self.estimator = fit_weighted(self.estimator, shown := _rows(self._shown(X), rows), y, weights)
-        except (ValueError, TypeError, AttributeError):
-            if not self._held or self._held is self._usual:
-                raise
-            # Zero suits nearly every estimator, but an encoder may insist on the column's real values.
-            self._held = self._usual
-            return self._fit_all(X, rows, y, weights)
-        return shown
+        # Zero hides a column from nearly every estimator. An encoder may insist on one of the column's real values,
+        # and an estimator that is set up for the other columns alone insists on its absence.
+        errors = []
+        for held in [self._held, self._usual, {}] if self._usual else [{}]:
+            self._held = held
+            try:
+                self.estimator = fit_weighted(self.estimator, shown := _rows(self._shown(X), rows), y, weights)
+                return shown
+            except (ValueError, TypeError, AttributeError) as error:
+                errors.append(error)
+        raise errors[0]
 
     def _cross_fit(
         self, shown: Any, y: np.ndarray, weights: Floats | None, folds: Positions

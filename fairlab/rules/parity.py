@@ -37,6 +37,7 @@ OBJECTIVES = {ACCURACY: "accuracy", BALANCED: "balanced accuracy"}
 MAX_GAP = 0.02
 # A fit aims for the first chance that its limit holds on new rows. Below the second, the limit is not met.
 AIMED_CHANCE, LEAST_CHANCE = 0.9, 0.8
+_WORTH_KEEPING = 0.7  # of the chance that equal rates would have, where that is too low anyway
 # New rows, half as many as the fit's, differ from them by this many of the fit's standard errors.
 _NEW_ROWS_NOISE = 3**0.5
 _DRAWS = 2_000
@@ -129,6 +130,27 @@ class Family(NamedTuple):
     kept: NDArray[np.intp]
 
 
+class _Sampled(NamedTuple):
+    """The rates of a family's kept groups, and (draws, groups) of `noise` by which new rows may differ from them.
+
+    With `shares`, the groups' shares of all rows, a gap is DS. Otherwise it is the highest rate less the lowest.
+    """
+
+    value: Floats
+    noise: Floats
+    shares: Floats | None
+
+    def gap(self, rates: Floats) -> Floats:
+        if self.shares is None:
+            return np.ptp(rates, axis=-1)
+        overall = (rates @ self.shares)[..., None] / self.shares.sum()
+        return (np.abs(rates - overall) / (1 - self.shares)).mean(-1)
+
+    def chance(self, rates: Floats, limit: float) -> float:
+        """That new rows are within the limit, if these were the rates here."""
+        return float((self.gap(rates + self.noise) <= limit).mean())
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     """The rows on which a limit is set: each one's groups and true outcome. A cell is a kept group of a family."""
@@ -187,18 +209,18 @@ class Cells:
 
         It is the widest that has AIMED_CHANCE, if each group ends at the edge of the band that it lies nearer to
         under `granted`. So the margin follows the noise of the smallest group. Where even equal rates would not
-        have LEAST_CHANCE, accuracy is not spent on the last tenth of the chance that there is. With `typical`, the
+        have LEAST_CHANCE, little accuracy is spent on the margin. With `typical`, the
         limit is on the mean gap of a group to everyone else.
         """
-        bands, aims = np.linspace(limit / 5, limit, 33), []
-        aimed, least = (chance ** (1 / max(len(self.limited), 1)) for chance in (AIMED_CHANCE, LEAST_CHANCE))
+        bands, chances = np.linspace(limit / 5, limit, 33), []
         for family in self.limited:
-            rates, noise = self._noise(family, granted, typical)
-            ahead = rates >= (rates.max() + rates.min()) / 2 if np.ptp(rates) else np.arange(len(rates)) > 0
-            chances = np.array([(np.ptp(noise + band * ahead, axis=1) <= limit).mean() for band in bands])
-            wanted = min(aimed, chances[0]) if chances[0] >= least else 0.9 * chances[0]
-            aims.append(bands[chances >= wanted].max())
-        return np.array(aims)
+            rates = self._sampled(family, granted, typical)
+            ahead = 1.0 * (rates.value >= (rates.value.max() + rates.value.min()) / 2)
+            ahead[rates.value.argmin()] = 0
+            chances.append(np.array([rates.chance(band * ahead / rates.gap(ahead), limit) for band in bands]))
+        best = float(np.prod([own[0] for own in chances]))
+        kept = min(AIMED_CHANCE / best, 1) ** (1 / max(len(chances), 1)) if best >= LEAST_CHANCE else _WORTH_KEEPING
+        return np.array([bands[own >= kept * own[0]].max() for own in chances])
 
     def shortfalls(self, granted: Answers, limit: float, typical: bool = False) -> list[Caution]:
         """Why the limit is not met, on these rows or on new ones. Empty if it is."""
@@ -209,15 +231,15 @@ class Cells:
                 text = f"No limit was set on the {what}: that takes two groups of {MIN_ROWS} rows."
                 found.append(Caution(text, "limit_unset", about))
                 continue
-            rates, noise = self._noise(family, granted, typical)
-            if (gap := float(np.ptp(rates))) > limit + 1e-12:
-                lowest = self.groups[family.attribute].categories[family.kept[rates.argmin()]]
+            rates = self._sampled(family, granted, typical)
+            if (gap := float(rates.gap(rates.value))) > limit + 1e-12:
+                lowest = self.groups[family.attribute].categories[family.kept[rates.value.argmin()]]
                 text = (
                     f"The limit of {points(limit)} is not met: the gap in {what} is still {100 * gap:.2f} points, "
                     f"with {lowest} lowest. Raise the limit, or merge small groups."
                 )
                 found.append(Caution(text, "limit_missed", about, gap=gap))
-            chances[family[:3]] = (np.ptp(rates + noise, axis=1) <= limit).mean()
+            chances[family[:3]] = rates.chance(rates.value, limit)
         if found or limit >= 1 or (chance := float(np.prod(list(chances.values())))) >= LEAST_CHANCE:
             return found
         weakest = min(self.families, key=lambda family: chances[family[:3]])
@@ -234,8 +256,8 @@ class Cells:
 
     def _too_few(self, family: Family, granted: Answers, limit: float, chance: float, typical: bool) -> Caution:
         attribute, rate, outcome, kept = family
-        noise, rows = self._noise(family, granted, typical)[1], self.rates(attribute, outcome, granted).rows[kept]
-        group, needed = kept[rows.argmin()], np.quantile(np.ptp(noise, axis=1), AIMED_CHANCE)
+        rates, rows = self._sampled(family, granted, typical), self.rates(attribute, outcome, granted).rows[kept]
+        group, needed = kept[rows.argmin()], np.quantile(rates.gap(rates.noise), AIMED_CHANCE)
         name, holds = self.groups[attribute].categories[group], max(np.ceil(100 * needed), 100 * limit + 1) / 100
         text = (
             f"The limit of {points(limit)} holds on these rows, but is not met for new ones: it has about a "
@@ -244,8 +266,7 @@ class Cells:
         )
         return Caution(text, "limit_unsure", [attribute], chance=chance, group=name, supported=float(holds))
 
-    def _noise(self, family: Family, granted: Answers, typical: bool = False) -> tuple[Floats, Floats]:
-        """The kept groups' rates, and (draws, groups) of how new rows may differ from them."""
+    def _sampled(self, family: Family, granted: Answers, typical: bool) -> _Sampled:
         attribute, _, outcome, kept = family
         found, rows = self.rates(attribute, outcome, granted), self.among(outcome)
         rates, half = found.value[kept], (found.high - found.low)[kept] / 2
@@ -254,14 +275,8 @@ class Cells:
         errors = (
             np.nan_to_num(half, nan=1) / Z95 * np.sqrt((common * (1 - common) + floor) / (rates * (1 - rates) + floor))
         )
-        if typical:
-            sizes, total = found.rows[kept], found.rows.sum()
-            gaps = np.abs(rates - common) * total / (total - sizes)
-            rates, errors = (
-                np.array([0, gaps.mean()]),
-                np.array([0, (errors * np.sqrt(total / (total - sizes))).mean()]),
-            )
-        return rates, np.random.default_rng(0).normal(size=(_DRAWS, len(errors))) * errors * _NEW_ROWS_NOISE
+        noise = np.random.default_rng(0).normal(size=(_DRAWS, len(errors))) * errors * _NEW_ROWS_NOISE
+        return _Sampled(rates, noise, found.rows[kept] / found.rows.sum() if typical else None)
 
 
 def points(share: float) -> str:

@@ -39,7 +39,7 @@ from fairlab.rules.parity import (
     no_better,
     which_is_favourable,
 )
-from fairlab.rules.scorecard_fit import MIN_MATCHES, Card, card_items, directions_of, fit_card, pose
+from fairlab.rules.scorecard_fit import MIN_MATCHES, MOST_POINTS, Card, card_items, directions_of, fit_card, pose
 from fairlab.rules.scores import widest_gap
 from fairlab.rules.settings import ScorecardSettings, check_numbers
 from fairlab.stats.estimates import MIN_ROWS, Design
@@ -294,24 +294,31 @@ class Scorecard(TableClassifier):
                     rule  applies
         0  arrears = yes     True
         """
-        matches = self.applies(X)
+        codes = self._codes(X)
+        matches = match(self._rules, codes)
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(matches))
         if not self._side_known:
             raise which_is_favourable(self.classes_, "Reasons are given to those who get the other.")
         refused = np.flatnonzero(matches @ self.rules_["points"].to_numpy() < self.cutoff_)
-        row, rule = self._shortfalls(matches[refused], whole_number(most, "most"))
+        row, rule = self._shortfalls(matches[refused], codes[:, refused], whole_number(most, "most"))
         table = self.rules_[["rule", "points"]].assign(applies=lambda rules: rules["points"] < 0)
         words = pd.array(list(map(reason_text, table["rule"], table["points"])), dtype="str")
         return table.assign(reason=words).iloc[rule].set_axis(index[refused[row]])
 
-    def _shortfalls(self, matches: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """The row and the rule of each reason: the rule that costs most, in each set of columns that falls short."""
+    def _shortfalls(self, matches: np.ndarray, codes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the rule of each reason, one for each set of columns in which a row falls short.
+
+        It is the costly rule of that set with the fewest conditions unmet, and among those the costliest.
+        """
         lost = (self._usual - matches) * self.rules_["points"].to_numpy()
+        nearest = np.where(lost > 0, lost, -np.inf)
+        for place, rule in enumerate(self._rules):
+            nearest[:, place] -= MOST_POINTS * np.maximum(sum(~part.holds(codes) for part in rule), 1)
         sets, found = pd.factorize(pd.Series([frozenset(part.column for part in rule) for rule in self._rules]))
         short, worst = np.zeros((len(lost), len(found))), np.zeros((len(lost), len(found)), dtype=int)
         for place in range(len(found)):
             (own,) = np.nonzero(sets == place)
-            short[:, place], worst[:, place] = lost[:, own].sum(1), own[lost[:, own].argmax(1)]
+            short[:, place], worst[:, place] = lost[:, own].sum(1), own[nearest[:, own].argmax(1)]
         order = np.argsort(-short, axis=1, stable=True)[:, :most]
         row, rank = np.nonzero(np.take_along_axis(short, order, axis=1) > 1e-9)
         return row, worst[row, order[row, rank]]
@@ -355,8 +362,12 @@ class Scorecard(TableClassifier):
         >>> Scorecard().fit([["high"], ["low"], ["low"]] * 20, [1, 0, 0] * 20).applies([["high"], ["low"]]).tolist()
         [[True], [False]]
         """
-        frame = prediction_frame("Scorecard", X, self._columns, self.columns_read_)
-        return match(self._rules, self._items.codes(frame))
+        codes = self._codes(X)
+        return match(self._rules, codes)
+
+    def _codes(self, X: Any) -> np.ndarray:
+        needed = self.columns_read_
+        return self._items.codes(prediction_frame("Scorecard", X, self._columns, needed))
 
     def worded_rules(self, spec: Spec | Words) -> pd.DataFrame:
         """`rules_` in plain words, with a Spec's labels for the columns and their values.
@@ -484,7 +495,9 @@ def _excluded_groups(card: Card, cells: Cells) -> list[tuple[str, ...]]:
     weighted, members = card.matches * cells.mass[:, None], cells.members()
     inside, sizes = (members @ weighted).T, members @ cells.mass
     expected = sizes * (weighted.sum(0)[:, None] - inside) / (cells.mass.sum() - sizes)
-    absent = np.where((expected >= MIN_ROWS) & (inside < NEXT_TO_NEVER * expected), sizes, 0)
+    # The far tail of a number is lopsided between groups without standing for either.
+    seldom = (inside == 0) | ((inside < NEXT_TO_NEVER * expected) & (expected >= NEXT_TO_NEVER * sizes))
+    absent = np.where(seldom & (expected >= MIN_ROWS), sizes, 0)
     groups = [(name, group) for name, _, _, kept in cells.limited for group in cells.groups[name].categories[kept]]
     return [groups[line.argmax()] if line.any() else () for line in absent]
 

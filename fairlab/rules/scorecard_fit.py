@@ -7,6 +7,7 @@ the gaps. Whole points and a cut-off are then sought that keep the limit in exac
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -176,10 +177,10 @@ def _match_rules(conditions: Tensor, rules: list[Rule]) -> Tensor:
     return matches.T
 
 
-def choose_rules(problem: Problem, conditions: Conditions, max_rules: int) -> tuple[list[Rule], Tensor, bool]:
-    """At most `max_rules` rules, their weights in log odds, and whether the limit held the model back."""
+def choose_rules(problem: Problem, conditions: Conditions, max_rules: int) -> tuple[dict[Rule, float], bool]:
+    """At most `max_rules` rules with their weights in log odds, and whether the limit held the model back."""
     if not conditions.signs:
-        return [], problem.limits.new_zeros(0), False
+        return {}, False
     model = _RuleModel(problem, conditions)
     steps = max_rules + SWAPS
     with task("Choosing the scorecard's rules", steps) as advance:
@@ -194,8 +195,10 @@ def choose_rules(problem: Problem, conditions: Conditions, max_rules: int) -> tu
                 model.drop_weakest()
             advance()
         model.settle(4 * ROUNDS)
-    rules = [_shortened(rule, model.conditions) for rule in model.rules[1:]]
-    return rules, model.weights[1:], bool((model.shifts.abs() > 0.1).any())
+    found: dict[Rule, float] = defaultdict(float)
+    for rule, weight in zip(model.rules[1:], model.weights[1:].tolist(), strict=True):
+        found[_shortened(rule, model.conditions)] += weight
+    return dict(found), bool((model.shifts.abs() > 0.1).any())
 
 
 def _shortened(rule: Rule, conditions: Tensor) -> Rule:
@@ -511,14 +514,14 @@ def fit_card(
         )
     holds = torch.from_numpy(match([[condition] for condition in conditions], codes[:, sample])).to(device)
     offered = Conditions(holds, Indicators(conditions, items, codes[:, sample]), signs, by_evidence)
-    found, log_odds, held_back = choose_rules(part, offered, max_rules)
-    rules = [[conditions[number] for number in rule] for rule in found]
+    found, held_back = choose_rules(part, offered, max_rules)
+    rules, log_odds = [[conditions[number] for number in rule] for rule in found], np.array(list(found.values()))
     matches, rule_signs = match(rules, codes), np.sign([sum(signs[number] for number in rule) for rule in found])
     usable = np.ones(len(rules), dtype=bool)
     if by_evidence:
         evident = np.sign(problem.evidence().cpu().numpy() @ matches)
         rule_signs, usable = evident, (evident != 0) & (evident * rule_signs >= 0)
-    kept = list(compress(rules, usable)), matches[:, usable], log_odds.cpu().numpy()[usable], rule_signs[usable]
+    kept = list(compress(rules, usable)), matches[:, usable], log_odds[usable], rule_signs[usable]
     return replace(_with_points(problem, *kept), held_back=held_back)
 
 

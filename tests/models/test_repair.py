@@ -8,6 +8,7 @@ from fairlearn.metrics import demographic_parity_difference, equal_opportunity_d
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
@@ -115,6 +116,11 @@ def test_an_estimator_that_asks_for_the_protected_column_gets_one_value_for_ever
     assert [caution.columns for caution in fair.cautions_ if getattr(caution, "kind", "") == "held"] == [("sex",)]
 
 
+def test_an_estimator_that_is_set_up_for_the_other_columns_alone_gets_those():
+    trees = HistGradientBoostingClassifier(categorical_features=[False, False], max_iter=10)
+    assert FairPostprocessor(trees, "sex").fit(X[["sex", *NUMBERS]], Y).estimator_.feature_names_in_.tolist() == NUMBERS
+
+
 def test_a_row_gets_the_same_answer_in_any_company_and_after_any_refit():
     random_trees = linear(DecisionTreeClassifier(splitter="random", max_depth=5))
     state = np.random.get_state()[1].copy()  # noqa: NPY002
@@ -132,9 +138,9 @@ def test_a_prefit_estimator_is_never_refitted_even_in_a_search():
 
 def test_a_model_within_the_limit_keeps_its_answers_at_its_own_cut_off():
     base = FixedThresholdClassifier(linear(), threshold=0.3).fit(NEW, TRUTH)
-    fair = FairPostprocessor(base, "sex", max_gap=0.9, prefit=True).fit(X[[*NUMBERS, "region", "sex"]], Y)
+    fair = FairPostprocessor(base, "sex", max_gap=0.9, prefit=True)
+    assert kinds(fair, X, Y) == ["held"]
     assert (fair.predict(X) == base.predict(X)).all()
-    assert not any("proxies" in caution for caution in fair.cautions_)
 
 
 class Rule(ClassifierMixin, BaseEstimator):

@@ -111,17 +111,8 @@ def test_people_whose_answer_changed_agree_with_their_explanations(study):
     assert (study.at(Thresholds(1, 1)).final.granted == before).all()
 
 
-def test_decisions_can_be_audited(study):
-    for result in (study.at(Thresholds()), fit_scorecard(study.split, ScorecardSettings(10, 0.05))):
-        audited = prepare(*result.final.decisions())
-        assert audited.frame.index.equals(study.split.final.dataset.frame.index)
-        assert audited.features == study.split.train.features
-        assert (audited.favourable == (result.model.predict(audited.frame) == "approved")).all()
-        assert (audited.truth == study.split.final.dataset.favourable).all()
-
-
 def test_exports_hold_the_rules_and_the_cutoff(study):
-    result, card = study.at(Thresholds()), fit_scorecard(study.split, ScorecardSettings(5, 0.05))
+    result, card = study.at(Thresholds()), fit_scorecard(study.split, ScorecardSettings(5), ModelSettings(max_gap=0.1))
     rules, points = (pd.read_csv(io.StringIO(found.to_csv())) for found in (result, card))
     assert rules["kept"].tolist() == result.model.rules_["kept"].tolist()
     assert points["points"].tolist() == [*card.model.rules_["points"], card.model.cutoff_]

@@ -59,6 +59,7 @@ def test_a_scorecard_gives_the_same_points(release):
     assert card.total_points(TABLE).tolist() == EXPECTED[release]["scorecard"]
     assert card.get_params()["max_rules"] == 6
     assert card.rules_["rule"].iloc[0] in str(card)
+    assert card.reasons(TABLE).index.unique().equals(TABLE.index[card.predict(TABLE) != card.favourable_])
 
 
 @pytest.mark.parametrize("name", EXPECTED[SECOND]["estimators"])

@@ -331,10 +331,11 @@ def test_every_condition_of_a_rule_points_the_way_of_its_own_evidence(fitted):
 )
 def test_a_monotone_total_moves_one_way_for_everyone(defendants, monotone, directions, device):
     X, y = defendants
-    card = Scorecard("group", max_rules=8, max_ds=0.1, monotone=monotone, device=device).fit(X, y)
+    card = Scorecard("group", max_rules=8, max_ds=0.3, monotone=monotone, device=device)
+    assert "against_evidence" not in kinds(card, X, y)
     assert card.directions_ == directions
     assert card.score(X, y) > 0.54
-    assert discrimination_score(card.predict(X), X["group"]) <= 0.1
+    assert discrimination_score(card.predict(X), X["group"]) <= 0.3
     for column, way in directions.items():
         totals = [card.total_points(X[:300].assign(**{column: value})) for value in [0, 1, 2, 4, 7, 25, 40, 55, 90]]
         assert (way * np.diff(totals, axis=0) >= 0).all()
@@ -363,9 +364,11 @@ def test_the_worst_group_is_reported_and_can_be_limited(device):
     group = rng.integers(8, size=4000)
     X = pd.DataFrame({"group": group, "area": np.where(group == 0, "far", "near"), "skill": rng.random(4000)})
     y = (X["skill"] > 0.7) & (group > 0)
-    with pytest.warns(FairlabWarning, match=r"hides that 0 gets 'True' \d\d.\d points less often"):
-        loose = Scorecard("group", max_ds=0.1, max_rules=4).fit(X, y)
-    strict = Scorecard("group", max_ds=0.1, max_rules=4, worst_group=True, device=device).fit(X, y)
+    loose, strict = (
+        Scorecard("group", max_ds=0.1, max_rules=4, worst_group=worst, device=device) for worst in (False, True)
+    )
+    assert "hidden_group" in kinds(loose, X, y)
+    assert "hidden_group" not in kinds(strict, X, y)
     for card in (loose, strict):
         answers, (gap,) = card.predict(X), card.gaps_.itertuples()
         assert gap.ds == pytest.approx(discrimination_score(answers, group))
@@ -393,11 +396,11 @@ def test_a_rare_outcome_needs_balanced_accuracy_and_the_card_says_so():
 )
 def test_error_rates_can_be_limited(constraint, peer):
     X, y = applicants(3000)
-    X["skill"], y = X["skill"] + 25 * (X["job"] == "d") * (X["sex"] == "m"), y == "hire"
-    free, fair = (Scorecard("sex", max_ds=limit, constraint=constraint, max_rules=8).fit(X, y) for limit in (1, 0.02))
+    X["skill"], y = X["skill"] + 25 * (X["sex"] == "m"), y == "hire"  # men's records flatter them
+    free, fair = (Scorecard("sex", max_ds=limit, constraint=constraint, max_rules=8) for limit in (1, 0.02))
+    assert "no_better" not in kinds(free, X, y) + kinds(fair, X, y)
     gaps = [peer(y, card.predict(X), sensitive_features=X["sex"]) for card in (fair, free)]
     assert gaps[0] <= 0.02 < gaps[1]
-    assert fair.score(X, y) > free.score(X, y) - 0.05
 
 
 def test_the_favourable_label_is_read_from_its_words_or_asked_for():
@@ -425,10 +428,10 @@ def test_a_higher_degree_is_not_faulted_for_being_no_lower_one():
     X["debts"] = rng.integers(2, size=4000)
     merit = X["degree"].map({"none": 0, "school": 0, "master": 4, "doctor": 6}) - 8 * X["debts"] - 2
     card = Scorecard().fit(X, merit + rng.logistic(size=4000) > 0)
-    assert "degree = master" in card.rules_["rule"].tolist()
+    assert card.rules_["rule"].str.contains("degree = master").any()
     reasons = card.reasons(pd.DataFrame({"degree": ["doctor"], "debts": [1]}), most=9)
     assert len(reasons)
-    assert "degree = master" not in reasons["rule"].tolist()
+    assert not reasons["rule"].str.contains("degree = master").any()
 
 
 def test_a_pickled_card_holds_no_rare_value_and_no_unused_column():

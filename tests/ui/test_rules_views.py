@@ -10,7 +10,7 @@ import panel as pn
 import pytest
 
 from fairlab import Spec
-from fairlab.rules.settings import ScorecardSettings, Thresholds
+from fairlab.rules.settings import ModelSettings, ScorecardSettings, Thresholds
 from fairlab.ui import RulesScreen
 from fairlab.ui.screens.models.card import CardView
 from fairlab.ui.screens.rules import thresholds
@@ -110,15 +110,16 @@ def test_a_move_back_to_the_result_that_visitors_share_says_what_it_changed(scre
     assert "DCI 1.00 → 0.10 dropped" in words(view)
 
 
-def test_the_card_shows_both_ds_and_looks_up_a_person(screen):
-    screen._state.scorecard_settings = ScorecardSettings(3, 0.2, monotone=True)
+def test_the_card_looks_up_a_person(screen):
+    screen._state.scorecard_settings = ScorecardSettings(3)
+    screen._state.model_settings = ModelSettings(max_gap=0.2)
     card, view = screen.scorecard, CardView(screen._state)
-    assert f"training {card.gaps_['ds'].item():.3f}" in words(view)
     assert "A higher skill never lowers the total." in words(view)
     refused = screen.table[card.predict(screen.table) == 0].tail(1)
     (typed,) = view.__panel__().select(pn.widgets.TextInput)
     typed.value = str(refused.index[0])
     assert f"Row {typed.value} gets '0'. The total is {card.total_points(refused)[0]}" in words(view)
-    assert card.reasons(refused)["reason"].iloc[0] in words(view)
+    assert f"{abs(card.reasons(refused)['points'].iloc[0])} points for skill" in words(view)
+    assert f"Their values Column Value skill {refused['skill'].item():g}" in words(view)
     typed.value = "nobody"
     assert "Nobody in the analysis" in words(view)

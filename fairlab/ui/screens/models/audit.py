@@ -7,8 +7,8 @@ import panel as pn
 
 from fairlab.analysis.model_audit import ModelAudit, search_lines
 from fairlab.audit.findings import Findings
-from fairlab.plots.lines import plot_height
 from fairlab.plots.models import drivers_plot
+from fairlab.plots.style import plot_height
 from fairlab.report.html import cautions_html, headline_html, table_html, tiles_html
 from fairlab.ui.screens.models.choice import Choice
 from fairlab.ui.screens.models.compare import AUDIT_TITLE, figure_tile
