@@ -28,6 +28,7 @@ _HOMES: dict[str, str | None] = {
     "models.membership": None,
     "models.parity": "rules.parity",
     "models.split": None,
+    "models.wrapped": "models.repair",
     "rules.items": "mining.items",
     "rules.mining": "rules.mined",
     "rules.scorecard_conditions": "mining.items",

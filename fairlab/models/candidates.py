@@ -278,9 +278,14 @@ def with_reading(given: Any) -> tuple[Any, Mapping[str, Any]]:
     return model, rest[0]
 
 
+def all_own(models: Mapping[str, Any], scores: ScoreColumn) -> dict[str, Any]:
+    """One's own models by name, and the column of scores if one is chosen."""
+    return {**models, **({} if scores.column is None else {f"Column {scores.column}": scores})}
+
+
 def ask_own(split: Split, models: Mapping[str, Any], scores: ScoreColumn) -> Attempts:
-    """The answers of one's own models, and of the column of scores if one is chosen."""
-    named = {**models, **({} if scores.column is None else {f"Column {scores.column}": scores})}
+    """Their answers on the held-out rows."""
+    named = all_own(models, scores)
     return _attempt_all({name: partial(_own_model, split, name, model) for name, model in named.items()})
 
 

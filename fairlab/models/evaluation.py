@@ -135,6 +135,11 @@ def split_rows(dataset: Dataset, unread: Collection[str] = ()) -> Split:
 
     No model reads the `unread` columns, which hold other models' scores.
     """
+    if not dataset.has_favourable:
+        raise InputError(
+            "Models are fitted and repaired for decisions, and this outcome is an amount: give it a cut-off. "
+            "A model of the amount itself can still be audited."
+        )
     if scores := [name for name in unread if name in dataset.grounds]:
         dataset = dataset.without(scores)
     repeated = dataset.design.counts is not None

@@ -20,7 +20,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairlab._utils.frames import as_floats, kind_of
 from fairlab._utils.progress import checkpoint, task
-from fairlab.models.wrapped import is_coarse
 from fairlab.rules.parity import BALANCED, Cells, worth
 from fairlab.stats.crossfit import sample_positions
 from fairlab.stats.estimates import Floats, Positions
@@ -121,6 +120,12 @@ class Membership:
                 group = known.groups[attribute][:, None] == kept
             parts.append(group * {None: np.ones(len(gain)), True: favourable, False: 1 - favourable}[outcome][:, None])
         return gain, np.hstack(parts)
+
+
+def is_coarse(scores: Floats) -> bool:
+    """Whether most rows lie in large blocks of one score, as under a single tree or plain answers."""
+    blocks = np.unique(scores, return_counts=True)[1]
+    return bool(blocks[blocks > max(0.01 * len(scores), 4)].sum() > 0.75 * len(scores))
 
 
 def _beside(features: pd.DataFrame, values: np.ndarray | bool) -> pd.DataFrame:

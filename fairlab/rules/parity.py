@@ -15,7 +15,7 @@ from scipy import sparse
 
 from fairlab._utils.arguments import checked_edges, choice, finite_number
 from fairlab._utils.frames import label, listing
-from fairlab._utils.limits import enforce
+from fairlab._utils.resources import enforce
 from fairlab.data.binning import Binning
 from fairlab.data.columns import answer, tone
 from fairlab.errors import InputError, Question

@@ -189,7 +189,9 @@ class Scorecard(TableClassifier):
         items = card_items(features, bins, self.directions_, given.weights)
         problem, codes = pose(cells, objective, self.max_ds, worst_group, device), items.codes(features)
         by_evidence = isinstance(self.monotone, Mapping) or bool(self.monotone)
-        card = fit_card(problem, items, codes, self.directions_, by_evidence, self.max_rules, self.random_state)
+        card = fit_card(
+            problem, self.max_ds, items, codes, self.directions_, by_evidence, self.max_rules, self.random_state
+        )
         self._items, self._rules = _without_rare_values(items, codes, card.rules)
         self._describe(card, cells, worst_group)
         self._columns = list(given.frame.columns)
@@ -386,10 +388,10 @@ class Scorecard(TableClassifier):
         >>> from fairlab import Scorecard, Spec
         >>> X = pd.DataFrame({"dti": [0.2, 0.2, 0.6] * 20})
         >>> Scorecard().fit(X, X["dti"] < 0.5).worded_rules(Spec("lent", labels={"dti": "debt to income"}))["rule"][0]
-        'debt to income over 0.2'
+        'debt to income is over 0.2'
         """
         words = spec if isinstance(spec, Words) else Words.of(spec)
-        rules = [" and ".join(words.condition(*self._items.parts(part)) for part in rule) for rule in self._rules]
+        rules = [" and ".join(words.clause(*self._items.parts(part)) for part in rule) for rule in self._rules]
         groups = [words.group(*group) if group else "" for group in self._excluded]
         return self.rules_.assign(rule=pd.array(rules, dtype="str"), excludes=pd.array(groups, dtype="str"))
 
@@ -560,9 +562,9 @@ def _gap_sentence(line: Any) -> str:
     return f"On the training rows DS by {line.attribute} is {line.ds:.3f}{worst}."
 
 
-def reason_text(rule: str, points: int) -> str:
+def reason_text(rule: str, points: int, link: str = "for") -> str:
     """Why a rule costs a row points: it is a reward that the row misses, or a penalty that applies."""
-    return f"{'Misses' if points > 0 else 'Loses'} {counted(abs(points), 'point')} for {rule}"
+    return f"{'Misses' if points > 0 else 'Loses'} {counted(abs(points), 'point')} {link} {rule}"
 
 
 def rule_cautions(rules: pd.DataFrame) -> list[Caution]:
@@ -570,7 +572,7 @@ def rule_cautions(rules: pd.DataFrame) -> list[Caution]:
     found = []
 
     def worth(rule: pd.Series) -> str:
-        return f"{rule['rule']} {'earns' if rule['points'] > 0 else 'costs'} {counted(abs(rule['points']), 'point')}"
+        return f"meeting “{rule['rule']}” {'earns' if rule['points'] > 0 else 'costs'} {counted(abs(rule['points']), 'point')}"
 
     if len(closed := rules[rules["excludes"] != ""]):
         worst = closed.loc[(closed["points"].abs() * closed["rows"]).idxmax()]

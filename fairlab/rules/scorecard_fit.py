@@ -492,6 +492,7 @@ def pose(cells: Cells, objective: str, limit: float, worst_group: bool, device: 
 
 def fit_card(
     problem: Problem,
+    limit: float,
     items: Items,
     codes: np.ndarray,
     directions: Mapping[str, int],
@@ -522,7 +523,10 @@ def fit_card(
         evident = np.sign(problem.evidence().cpu().numpy() @ matches)
         rule_signs, usable = evident, (evident != 0) & (evident * rule_signs >= 0)
     kept = list(compress(rules, usable)), matches[:, usable], log_odds[usable], rule_signs[usable]
-    return replace(_with_points(problem, *kept), held_back=held_back)
+    card = _with_points(problem, *kept)
+    if not card.rules:  # A card that gives up its margin is better than none, and says that it may not hold.
+        card = _with_points(replace(problem, limits=torch.full_like(problem.limits, limit)), *kept)
+    return replace(card, held_back=held_back)
 
 
 def _evident_conditions(

@@ -7,7 +7,7 @@ from fairlab.ui.screens.audit import AuditScreen
 from fairlab.ui.screens.data import DataView
 from fairlab.ui.screens.distances import DistancesScreen
 from fairlab.ui.screens.metric import MetricScreen
-from fairlab.ui.screens.models.screen import ModelsScreen
+from fairlab.ui.screens.models import ModelsScreen
 from fairlab.ui.screens.overview import OverviewScreen
 from fairlab.ui.screens.pairs import PairsScreen
 from fairlab.ui.screens.report import ReportScreen

@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from fairlab import InputError, Question, Spec
 from fairlab.data.dataset import prepare
 from fairlab.models.adapter import Adapter
-from fairlab.models.wrapped import fit_weighted
+from fairlab.models.repair import fit_weighted
 
 
 def loans(rows=600):

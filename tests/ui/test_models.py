@@ -5,7 +5,7 @@ import pytest
 import fairlab
 from fairlab.errors import hushed
 from fairlab.rules.settings import ModelSettings, ScoreColumn
-from fairlab.ui.screens.models.screen import ModelsScreen
+from fairlab.ui.screens.models import ModelsScreen
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import pytest
 from fairlab import Spec
 from fairlab.rules.settings import ModelSettings, ScorecardSettings, Thresholds
 from fairlab.ui import RulesScreen
-from fairlab.ui.screens.models.card import CardView
+from fairlab.ui.screens.scorecard import CardView
 from fairlab.ui.screens.rules import thresholds
 from fairlab.ui.screens.rules.screen import GroupsView, PeopleView, TableView
 from fairlab.ui.screens.rules.thresholds import ThresholdsView
@@ -118,8 +118,8 @@ def test_the_card_looks_up_a_person(screen):
     refused = screen.table[card.predict(screen.table) == 0].tail(1)
     (typed,) = view.__panel__().select(pn.widgets.TextInput)
     typed.value = str(refused.index[0])
-    assert f"Row {typed.value} gets '0'. The total is {card.total_points(refused)[0]}" in words(view)
-    assert f"{abs(card.reasons(refused)['points'].iloc[0])} points for skill" in words(view)
+    assert f"The total is {card.total_points(refused)[0]}" in words(view)
+    assert f"{abs(card.reasons(refused)['points'].iloc[0])} points" in words(view)
     assert f"Their values Column Value skill {refused['skill'].item():g}" in words(view)
     typed.value = "nobody"
     assert "Nobody in the analysis" in words(view)

@@ -1,6 +1,8 @@
-"""The scorecard: its rules and their evidence, its gaps in training and after, and any one person's points."""
+"""The Models screen's scorecard, with its evidence and any one person's points, and the limit that governs it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,17 @@ from markupsafe import Markup
 
 from fairlab._utils.frames import label, shown
 from fairlab.data.dataset import Dataset
+from fairlab.data.labels import capital
 from fairlab.errors import InputError
-from fairlab.models.candidates import ScorecardResult, gap_name
+from fairlab.models.candidates import RATES, ScorecardResult, gap_name
+from fairlab.models.evaluation import Evaluation
 from fairlab.report.html import Tile, cautions_html, folded_html, headline_html, list_html, table_html, tiles_html
-from fairlab.rules.parity import OBJECTIVES
+from fairlab.rules.parity import OBJECTIVES, points
 from fairlab.rules.scorecard import reason_text
-from fairlab.ui.screens.models.choice import limit_controls
-from fairlab.ui.screens.models.compare import figure_tile
-from fairlab.ui.screens.rules.screen import groups_html
+from fairlab.rules.settings import ModelSettings
+from fairlab.stats.estimates import NOT_ENOUGH
 from fairlab.ui.screens.rules.thresholds import Dials
+from fairlab.ui.screens.rules.screen import groups_html
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, column, controls, download
 
@@ -27,6 +31,59 @@ _ABOUT = (
     "the others. The card reads no protected column, but evens out the groups partly through rules with a high proxy "
     "score. The tiles give held-out figures with 95% intervals."
 )
+_LIMITS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2)
+
+
+def limit_controls(view: View) -> list[pn.widgets.Select]:
+    """The state's `model_settings`, as controls of a view."""
+    state, select = view._state, pn.widgets.Select
+    widgets = {
+        "attribute": select(label="Gap by", width=130),
+        "constraint": select(
+            label="Gap in", options={text.capitalize(): name for name, text in RATES.items()}, width=200
+        ),
+        "max_gap": select(label="Limit", width=100),
+        "objective": select(
+            label="Aim for", options={text.capitalize(): name for name, text in OBJECTIVES.items()}, width=155
+        ),
+    }
+
+    def store(name: str) -> None:
+        state.model_settings = replace(state.model_settings, **{name: widgets[name].value})
+
+    def show() -> None:
+        settings, protected = state.model_settings, list(state.dataset.spec.protected)
+        attribute = settings.attribute if settings.attribute in protected else next(iter(protected), None)
+        widgets["attribute"].param.update(
+            options={state.dataset.words.column(name): name for name in protected}, value=attribute
+        )
+        limits = {points(limit): limit for limit in sorted({*_LIMITS, settings.max_gap})}
+        widgets["max_gap"].param.update(options=limits, value=settings.max_gap)
+        widgets["constraint"].value, widgets["objective"].value = settings.constraint, settings.objective
+
+    for name, widget in widgets.items():
+        view._on_change(partial(store, name), widget)
+    view._watch(show, state.param.dataset, state.param.model_settings)
+    return list(widgets.values())
+
+
+def figure_tile(title: str, figures: Sequence[Any], unit: str) -> Tile:
+    """A share or a gap, in hundredths, over its interval. `figures` begin with those three."""
+    value, low, high = figures[:3]
+    if np.isnan(value):
+        return Tile(title, "–", NOT_ENOUGH)
+    return Tile(title, f"{100 * value:.1f}{unit}", f"{100 * low:.1f} to {100 * high:.1f}")
+
+
+def held_out_tiles(answers: Evaluation, settings: ModelSettings, limited: Sequence[str]) -> list[Tile]:
+    """A model's objective, then its gap by each attribute, the `limited` ones first."""
+    objective, words = OBJECTIVES[settings.objective].capitalize(), answers.rows.dataset.words
+    tiles = [figure_tile(objective, answers.estimates[objective, ""], "%")]
+    for name in sorted(answers.rows.groups, key=lambda name: name not in limited):
+        title = f"{gap_name(settings.constraint).capitalize()} by {words.column(name)}"
+        gap = answers.worst_gap(name, settings.constraint)
+        tiles.append(figure_tile(title if name in limited else f"{title}, not limited", gap, " points"))
+    return tiles
 
 
 class CardView(View):
@@ -78,12 +135,13 @@ class CardView(View):
         card, dataset = result.model, self._state.dataset
         person = dataset.frame.loc[[row_id]]
         name, total = self._state.source.name_row(dataset, row_id), int(card.total_points(person)[0])
-        answer = f"{name[:1].upper()}{name[1:]} gets {label(card.predict(person)[0])!r}."
-        worded, met = (
-            dict(zip(card.rules_["rule"], result.rules["rule"], strict=True)),
-            result.rules[card.applies(person)[0]],
-        )
-        reasons = [reason_text(worded[line.rule], line.points) for line in card.reasons(person).itertuples()]
+        answer = f"{capital(name)}: {dataset.words.outcome(total >= card.cutoff_)}."
+        worded = dict(zip(card.rules_["rule"], result.rules["rule"], strict=True))
+        met = result.rules[card.applies(person)[0]]
+        reasons = [
+            reason_text(worded[line.rule], line.points, "because" if line.applies else "that are given if")
+            for line in card.reasons(person).itertuples()
+        ]
         values = [
             (dataset.words.column(name), _value(dataset, name, person[name].iloc[0])) for name in card.columns_read_
         ]
@@ -104,17 +162,10 @@ def _value(dataset: Dataset, name: str, value: Any) -> str:
 
 
 def _tiles(result: ScorecardResult) -> list[Tile]:
-    final, settings, words = result.final, result.settings, result.split.train.words
-    objective, due = OBJECTIVES[settings.objective].capitalize(), np.average(final.rows.truth, weights=final.rows.mass)
-    tiles = [
-        figure_tile(objective, final.estimates[objective, ""], "%"),
-        figure_tile(f"Favourable answers ({due:.1%} on record)", final.estimates["Favourable answers", ""], "%"),
-    ]
-    for name in final.rows.groups:
-        title = f"{gap_name(settings.constraint).capitalize()} by {words.column(name)}"
-        title = title if name in result.model.protected else f"{title}, not limited"
-        tiles.append(figure_tile(title, final.worst_gap(name, settings.constraint), " points"))
-    return tiles
+    final = result.final
+    due = np.average(final.rows.truth, weights=final.rows.mass)
+    granted = figure_tile(f"Favourable answers ({due:.1%} on record)", final.estimates["Favourable answers", ""], "%")
+    return [*held_out_tiles(final, result.settings, result.model.protected), granted]
 
 
 def _details_html(result: ScorecardResult) -> Markup:
