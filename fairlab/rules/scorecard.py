@@ -572,7 +572,8 @@ def rule_cautions(rules: pd.DataFrame) -> list[Caution]:
     found = []
 
     def worth(rule: pd.Series) -> str:
-        return f"meeting “{rule['rule']}” {'earns' if rule['points'] > 0 else 'costs'} {counted(abs(rule['points']), 'point')}"
+        verb = "gives" if rule["points"] > 0 else "takes"
+        return f"it {verb} {counted(abs(rule['points']), 'point')} if {rule['rule']}"
 
     if len(closed := rules[rules["excludes"] != ""]):
         worst = closed.loc[(closed["points"].abs() * closed["rows"]).idxmax()]
@@ -583,10 +584,10 @@ def rule_cautions(rules: pd.DataFrame) -> list[Caution]:
         found.append(Caution(text, "stand_in", rules=closed["rule"].tolist()))
     if len(against := rules[rules["against_evidence"]]):
         worst = against.loc[(against["points"] * (against["rate"] - against["others_rate"])).idxmin()]
-        lead = "One rule runs against its" if len(against) == 1 else f"{len(against)} rules run against their"
+        lead = "a rule against its" if len(against) == 1 else f"{len(against)} rules against their"
         text = (
-            f"{lead} own evidence: {worth(worst)}, though {worst['rate']:.1%} of those who meet it had the favourable "
-            f"outcome, against {worst['others_rate']:.1%} of the others. A monotone card has no such rule."
+            f"The card has {lead} own evidence: {worth(worst)}, though {worst['rate']:.1%} of those people had the "
+            f"favourable outcome, against {worst['others_rate']:.1%} of the others. A monotone card has no such rule."
         )
         found.append(Caution(text, "against_evidence", rules=against["rule"].tolist()))
     return found

@@ -20,12 +20,15 @@ def test_a_click_picks_a_model_audits_it_and_gives_its_python(bench):
     bench.example("german")
     bench.tab("Models")
     picked = page.get_by_label("Model", exact=True).last
-    expect(picked).to_have_value("Repaired trees, blind")
+    expect(bench.lead).to_contain_text("the limit of 2 points by age")
+    page.get_by_label("Limit", exact=True).first.select_option(label="20 points")
+    expect(bench.lead).to_contain_text("the limit of 20 points by age")
+    expect(page.get_by_role("cell", name="no better than a constant answer").first).to_be_visible()
 
     def click(place):
         page.mouse.click(*page.evaluate(PLACES, name)[place])
 
-    bench.until(lambda: click("dot"), page.get_by_text("reads age to set each person's cut-off"))
+    bench.until(lambda: click("dot"), page.get_by_text("reads age to set each person’s cut-off"))
     click("empty")
     bench.settle()
     expect(picked).to_have_value(name)
@@ -37,20 +40,22 @@ def test_a_click_picks_a_model_audits_it_and_gives_its_python(bench):
     assert (script["model"].blind, script["model"].protected) == (False, ["age"])
 
     page.get_by_role("button", name="See its audit").click()
-    expect(page.get_by_text("Answers that flip with age")).to_be_visible()
+    expect(page.get_by_text("Swapping only age changes")).to_be_visible()
     expect(page.get_by_role("cell").filter(has_text="age: ").first).to_contain_text("→")
     expect(page.get_by_text("Findings on its answers for 200")).to_be_visible()
+    assert "What a swap changes" in bench.download("Save the model’s report").read_text("utf-8")
 
     bench.tab("Scorecard")
     expect(page.get_by_text("Add the points of every rule that applies")).to_be_visible()
+    expect(page.get_by_label("Limit", exact=True).last.locator("option:checked")).to_have_text("20 points")
     assert "points" in pd.read_csv(bench.download("Save the scorecard as CSV"))
 
     bench.tab("Compare")
     page.get_by_role("button", name="Add your own model").click()
-    page.get_by_label("Column of scores or answers").select_option("duration_months")
+    page.get_by_label("Column of scores or predictions").select_option("duration_months")
     expect(page.get_by_text("Column duration_months could not be compared")).to_be_visible()
     page.get_by_label("Favourable", exact=True).last.select_option(label="at or below it")
     page.get_by_label("Cut-off", exact=True).last.fill("24,5")
     page.keyboard.press("Enter")
-    expect(bench.lead).to_contain_text("Column duration_months: ")
-    expect(page.get_by_text("may have been fitted on the")).to_be_visible()
+    expect(picked).to_have_value("Column duration_months")
+    expect(page.get_by_role("cell", name="Column duration_months")).to_be_visible()

@@ -5,7 +5,7 @@ import pytest
 import fairlab
 from fairlab.errors import hushed
 from fairlab.rules.settings import ModelSettings, ScoreColumn
-from fairlab.ui.screens.models import ModelsScreen
+from fairlab.ui.screens.models import Choice, ModelsScreen
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +43,18 @@ def test_the_settings_are_saved_with_the_analysis(loans, tmp_path):
     choices = fairlab.Analysis.load(path, loans[0])._steps["choices"]
     assert choices.model_settings == ModelSettings("sex", "equalized_odds", 0.07, "balanced_accuracy")
     assert choices.own_scores == ScoreColumn("income", 40_000)
+
+
+def test_a_model_of_an_amount_is_audited_as_itself_or_as_a_column():
+    table, spec = fairlab.load_example("payroll", rows=400)
+    table["offer"] = table[spec.outcome].mean() + 5_000 * (
+        table[spec.protected[0]] == table[spec.protected[0]].mode()[0]
+    )
+    state = ModelsScreen(table, spec)._state
+    choice = Choice(state)
+    with pytest.raises(fairlab.InputError, match="column of its predictions"):
+        choice.audit.result()
+    state.own_scores = ScoreColumn("offer")
+    assert choice.audit.result().table["gap"].max() >= 4_999
+    state.own_models = {"Ours": lambda rows: 1_000.0 * (rows[spec.protected[0]] == table[spec.protected[0]].mode()[0])}
+    assert choice.audit.result().flips["size"].iloc[0] == pytest.approx(1_000)
