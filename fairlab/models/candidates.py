@@ -121,7 +121,10 @@ class ScorecardResult(Fitted[Scorecard]):
     @property
     def instruction(self) -> str:
         """How to apply the card by hand."""
-        return self.model.instruction()
+        no, yes = (self.split.train.words.outcome(side) for side in (False, True))
+        if self.model.rules_.empty:
+            return f"The card has no rules. For everyone it says: {yes if self.model.cutoff_ <= 0 else no}."
+        return f"Add the points of every rule that applies. A total of {self.model.cutoff_} or more: {yes}. Otherwise: {no}."
 
     @cached_property
     def rules(self) -> pd.DataFrame:

@@ -325,19 +325,7 @@ class Scorecard(TableClassifier):
         row, rank = np.nonzero(np.take_along_axis(short, order, axis=1) > 1e-9)
         return row, worst[row, order[row, rank]]
 
-    def instruction(self) -> str:
-        """How to apply the card by hand.
-
-        Returns
-        -------
-        str
-
-        Examples
-        --------
-        >>> from fairlab import Scorecard
-        >>> Scorecard().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).instruction().partition(";")[2]
-        " otherwise answer 'reject'."
-        """
+    def _instruction(self) -> str:
         no, yes = self._answers
         if not self._rules:
             return f"The card has no rules: answer {yes if self.cutoff_ <= 0 else no} for everyone."
@@ -400,7 +388,7 @@ class Scorecard(TableClassifier):
             return repr(self)
         lines = [f"{points:+6d}  {rule}" for rule, points in self.rules_[["rule", "points"]].itertuples(False)]
         gaps = map(_gap_sentence, self.gaps_.itertuples())
-        return "\n".join([self.instruction(), *(["points  rule", *lines] if lines else []), *gaps, *self.cautions_])
+        return "\n".join([self._instruction(), *(["points  rule", *lines] if lines else []), *gaps, *self.cautions_])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -123,18 +123,20 @@ class CompareView(View):
 
     def _build(self) -> Any:
         self._lead, self._cautions, self._note, self._table = Text(kind="lead"), Text(), Text(kind="note"), Text()
+        self._detail = Text()
         self._plot = plot_pane(360, grow=True)
         self._figure = column(self._plot, self._note, self._table)
         picked = PickedView(self._state, self._choice, self._path[:-1])
         self._open_children.append(picked)
         both = beside((560, [self._figure]), (350, [picked._layout]))
-        body = self._follow(self._choice.picked, self._draw, self._lead, self._cautions, both)
+        body = self._follow(self._choice.picked, self._draw, self._lead, self._detail, self._cautions, both)
         return column(controls(*limit_controls(self)), body, _own_scores(self, self._choice))
 
     def _draw(self, picked: Fitted[Any]) -> None:
         standings = self._choice.standings.result()
         table, settings = standings.table, standings.settings
-        self._lead.say(headline_html(standings.reason, standings.detail))
+        self._lead.say(headline_html(standings.reason))
+        self._detail.say(standings.detail)
         self._cautions.say(cautions_html(standings.cautions, 2) if standings.cautions else "")
         self._figure.visible = bool(table["gap"].notna().any())
         if not self._figure.visible:
@@ -324,7 +326,7 @@ class ModelAuditView(View):
         findings = FindingsView(state, state.job("Auditing the model", _findings, choice.audit))
         self._open_children.append(findings)
         save = download("Save the model’s report", "model.html", self._report)
-        content = self._rows, findings._layout, self._swaps, self._cautions, self._twins, self._worst, save
+        content = self._swaps, self._cautions, self._rows, findings._layout, self._twins, self._worst, save
         self._watch(self._show_choices, choice.audit.param.status, choice.param.chosen_metric)
         body = self._follow(choice.audit, self._draw, *content)
         return column(controls(self._model, self._metric), body, _own_scores(self, choice))
