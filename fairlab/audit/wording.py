@@ -612,7 +612,8 @@ def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str, words: 
         verdict = f"it stands out from chance under {len(clear)} of them, so the finding depends on the choice"
     amount = "relative" in table
     least, most = (figure(gap, amount) for gap in (known["gap"].min(), known["gap"].max()))
-    return f"For {who} the gap runs from {least} to {most}{'' if amount else ' points'} over {len(rows)} metrics; {verdict}."
+    unit = "" if amount else " points"
+    return f"For {who} the gap runs from {least} to {most}{unit} over {len(rows)} metrics; {verdict}."
 
 
 def case_reason(case: pd.DataFrame) -> str:

@@ -1,0 +1,34 @@
+import re
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+import fairlab
+
+
+def crowded():
+    """Three attributes, long labels and a long note, all of which want room on page one."""
+    table, spec = fairlab.load_example("loans", rows=1_500, bias=0.4)
+    labels = {name: f"{name}, as the branch office wrote it down on the day of the application" for name in table}
+    return fairlab.Analysis(table, replace(spec, labels=labels), note="We asked the lender for its files. " * 90)
+
+
+@pytest.mark.parametrize("analysis", [lambda: fairlab.Analysis(*fairlab.load_example("german")), crowded])
+def test_page_one_prints_on_one_sheet_from_a_file_with_the_network_off(context, tmp_path, analysis):
+    analysis().report(tmp_path / "report.html")
+    context.set_offline(True)
+    page = context.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator("#page-one .bar").first.bounding_box()["width"] > 20
+    page.add_style_tag(content=".page, .page ~ * { display: none; }")
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
+
+
+def test_a_note_that_is_still_being_typed_reaches_the_report_and_the_saved_analysis(german):
+    german.tab("Report")
+    expect(german.page.get_by_role("button", name="Download the report")).to_be_enabled()
+    german.page.get_by_label("Your note").fill("For the board.")
+    assert "For the board." in german.download("Download the report").read_text(encoding="utf-8")
+    assert "For the board." in german.download("Save the analysis").read_text(encoding="utf-8")
