@@ -41,7 +41,7 @@ def test_the_same_figures_and_cautions_everywhere(tmp_path, monkeypatch, capsys)
     places = [words((tmp_path / name).read_text(encoding="utf-8")) for name in ("report.html", "python.html")]
     screen = OverviewScreen(bench).__panel__()
     places += ["".join(capsys.readouterr()), words("".join(text.object for text in screen.select(Text)))]
-    leading = [line for one in figures["leading"] for line in one["lines"]]
+    leading = [line for one in figures["leading"] for line in one["lines"][:3]]
     assert fairlab.findings(table, spec).summary == shown.summary
     for place in places:
         assert [

@@ -6,6 +6,7 @@ third how robust that is. No sentence calls anything fair, since an absent findi
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -148,9 +149,13 @@ class Phrases:
         reach = 100 * (self._ends[1] - self._ends[0]) / one.reference_value / 4
         return f"{_not_zero(100 * abs(one.estimate) / one.reference_value, min(max(places_for(reach), 0), 1))}%"
 
-    @property
+    @cached_property
     def _places(self) -> int:
-        return min(max(places_for(100 * (self._ends[1] - self._ends[0]) / 4), 0), 2)
+        """What the interval supports. One more where whole numbers would not add up: 45% less 30% is not 14 points."""
+        one, places = self.one, min(max(places_for(100 * (self._ends[1] - self._ends[0]) / 4), 0), 2)
+        own, theirs, gap = np.round(100 * np.array([one.value, one.reference_value, one.estimate]))
+        differences = one.kind in (facts.IMPACT, facts.ERRORS) and math.isfinite(own + theirs + gap)
+        return 1 if differences and not places and abs(own - theirs) != abs(gap) else places
 
 
 def statement(one: Finding, words: Words) -> Statement:
@@ -163,7 +168,7 @@ def statement(one: Finding, words: Words) -> Statement:
 
 def _not_zero(value: float, places: int) -> str:
     """A gap under half a point would round to 0, which reads as none."""
-    return number(value, places + 1 if value and not round(value, places) else places)
+    return number(value, next((more for more in range(places, places + 3) if round(value, more)), places))
 
 
 def _times(ratio: float) -> str:
@@ -292,10 +297,10 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
     if adjusted.verdict == EXPLAINED:
         names = [part.columns[0] for part in adjusted.parts] or list(adjusted.within)
         share = "the whole" if abs(raw.estimate) * 0.1 >= gap * np.sign(raw.estimate) else "most of the"
-        subject = said.words.columns(names) or "the other columns"
+        subject = said.words.columns(names) or "the accepted columns"
         # The named columns may be only the largest of many small parts.
         if adjusted.parts and abs(sum(part.gap for part in adjusted.parts)) < 0.9 * abs(raw.estimate - gap):
-            subject, names = f"the other columns, chiefly {subject},", []
+            subject, names = f"the accepted columns, chiefly {subject},", []
         verb = "accounts" if len(names) == 1 and not is_plural(subject) else "account"
         start = f"{subject} {verb} for {share} gap of {said.size(raw.estimate)}"
         return _sentence(f"{start}: {among} it is {said.against(gap)} {said.interval(adjusted)}")
@@ -413,7 +418,7 @@ def _comparable(said: Phrases) -> Statement:
     if one.verdict != GAP:
         return Statement(_remains(said, one), robust=_robust(said, one))
     same = f", in the same {said.words.columns(one.within)}" if one.within else ""
-    answer = f"{_differs(said)} for {said.who} than for {said.second} who are otherwise alike{same}"
+    answer = f"{_differs(said)} for {said.who} than for {said.second}, all else alike{same}"
     return Statement(_sentence(answer), _hidden_by(said), _accounts(said, one), _robust(said, one), _basis(said))
 
 
@@ -462,7 +467,7 @@ def _mean_errors(said: Phrases) -> Statement:
 
 def _subgroup(said: Phrases) -> Statement:
     one = said.one
-    answer = f"{_differs(said)} for {said.who} than for {said.second} who are otherwise alike"
+    answer = f"{_differs(said)} for {said.who} than for {said.second}, all else alike"
     answer = f"{answer}, among {said.people} with {one.where}"
     usual = f"The group's overall gap would come to {said.against(one.usual)} there."
     flipped = one.measure == RATE and not _tells_favourable(one)
@@ -507,7 +512,7 @@ def _ranking(said: Phrases) -> Statement:
     """A group's share within pools, against chance."""
     one, words = said.one, said.words
     shares = f"{said.level(one.value)} for {said.who}, where chance would give {said.level(one.reference_value)}"
-    meaning = f"Chance means an equal prospect for everyone with the same {words.columns(one.within)}."
+    meaning = f"Chance means an equal prospect for everyone in the same {words.columns(one.within)}."
     if one.measure == EXPOSURE:
         heading, meaning = "share of the exposure", f"Exposure counts a higher place for more. {meaning}"
     elif words.spec.amount and words.spec.cutoff is None:

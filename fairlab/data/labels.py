@@ -174,11 +174,11 @@ class Words:
             return _Name("", f"aged {text}")
         if word in _SEXES or (word in _INITIALS and re.search("sex|gender", column, re.IGNORECASE)):
             return _in_group((_SEXES | _INITIALS)[word])
-        if word in _ANSWERS:
-            return _Name("", f"{'' if _ANSWERS[word] else 'not '}marked “{name}”")
+        if (answer := _answer(name, word)) is not None:
+            return _Name("", f"{'' if answer else 'not '}marked “{name}”")
         if len(word) > 2 and word[0].isalpha() and word != "other" and not self._is_shared(column, text):
             return _in_group(text)
-        return _Name("", f"with {self.condition(column, text)}")
+        return _Name("", f"with {name} {self._coded(column, [text])}")
 
     def _is_shared(self, column: str, text: str) -> bool:
         """Whether another protected attribute has a group of this name, which then needs its column."""
@@ -203,7 +203,12 @@ class Words:
         if wanted == [MISSING]:
             return self.condition(column, MISSING)
         listed, negated = (others, "other than ") if len(others) == 1 < len(wanted) or not wanted else (wanted, "")
-        return f"{self.column(column)} {negated}{joined([self._quoted(column, text) for text in listed], 3, 'or')}"
+        return f"{self.column(column)} {self._coded(column, listed, negated)}"
+
+    def _coded(self, column: str, values: list[str], negated: str = "") -> str:
+        """Values after their column's name. A bare number is called a code: "sex coded 1"."""
+        shown = [self._quoted(column, text) for text in values]
+        return f"{'coded ' if all(map(str.isdecimal, shown)) else ''}{negated}{joined(shown, 3, 'or')}"
 
     def _verb(self, column: str, values: list[str]) -> str:
         """A side that can be told without its column: labelled values, a yes or a no, or a word such as "rejected"."""
@@ -213,12 +218,10 @@ class Words:
         if len(values) != 1:
             return ""
         word, name = values[0].strip().lower(), self.column(column)
-        # A 1 means yes under a name such as "hired", and could mean anything under "action".
-        answers = _ANSWERS | ({"1": True, "0": False} if _is_participle(name) else {})
-        if word in answers and not self.spec.value_labels.get(column):
+        if (answer := _answer(name, word)) is not None and not self.spec.value_labels.get(column):
             name = name.lower() if name.istitle() else name
             name = name if _is_participle(name) or column in self.spec.labels else f"marked “{name}”"
-            return name if answers[word] else f"not {name}"
+            return name if answer else f"not {name}"
         return word if _is_participle(word) else ""
 
     def _side_of_cutoff(self, favourable: bool) -> str:
@@ -250,6 +253,13 @@ def _in_group(name: str) -> _Name:
     if name in _SEXES.values():
         return _Name(name, f"among {name}")
     return _Name(f"the {name} group", f"in the {name} group")
+
+
+def _answer(name: str, word: str) -> bool | None:
+    """Whether a value means yes or no. A 1 does under a name such as "hired" or "male", and not under "action"."""
+    return (_ANSWERS | {"1": True, "0": False} if _is_participle(name) or name.lower() in _SEXES else _ANSWERS).get(
+        word
+    )
 
 
 def _is_participle(text: str) -> bool:

@@ -158,7 +158,7 @@ def robustness_chart(found: Findings, one: Finding) -> Markup:
             Line(
                 f"As strong as {words.column(mark.column)}",
                 left,
-                text=f"{said.bare(mark.gap_left)}; erased at {needed}",
+                text=f"{said.bare(mark.gap_left)} left; {needed} erases it",
                 tone="unsure",
             )
         )

@@ -25,6 +25,11 @@ def test_the_first_three_lines():
     ]
 
 
+def test_the_figures_add_up():
+    berkeley = replace(RAW, estimate=0.1416, low=0.113, high=0.17, value=0.3034, reference_value=0.4452)
+    assert re.findall(r"([\d.]+)% of", statement(berkeley, WORDS).raw) == ["30.3", "44.5"]
+
+
 def test_the_favourable_outcome_is_told_where_it_is_the_rarer():
     rare = replace(RAW, estimate=0.032, low=0.017, high=0.047, value=0.0645, reference_value=0.0965)
     assert statement(rare, WORDS).raw.startswith("Approved: 6.5% of Black applicants and 9.7% of White applicants, 33%")

@@ -41,7 +41,8 @@ def test_a_condition_is_english(column, level, text):
     [
         ("sex", "F", "women"),
         ("grade", "F", "people with grade “F”"),
-        ("sex", "1", "people with sex 1"),
+        ("sex", "1", "people with sex coded 1"),
+        ("male", "0", "people not marked “male”"),
         ("race", "Black", "the Black group"),
         ("race", "Joint", "people with race “Joint”"),
         ("disabled", "no", "people not marked “disabled”"),
@@ -58,7 +59,7 @@ def test_a_group_is_never_a_bare_code(attribute, group, text):
         (Spec("released", "Yes"), ("released", "not released")),
         (Spec("released", "No"), ("not released", "released")),
         (Spec("result", "Admitted"), ("admitted", "rejected")),
-        (Spec("action", [1, 2]), ("action other than 3", "action 3")),
+        (Spec("action", [1, 2]), ("action coded other than 3", "action coded 3")),
         (Spec("action", [1, 2], value_labels={"action": {3: "denied"}}), ("not denied", "denied")),
         (Spec("age", cutoff=40, favourable_side="below"), ("age 40 or under", "age over 40")),
         (Spec("age", cutoff="median"), ("age above the median", "age at or below the median")),

@@ -14,10 +14,9 @@ from fairlab.report.document import judgements
 from fairlab.report.html import cautions_html, folded_html, list_html, note_html, statement_html, table_html
 from fairlab.results import Caution
 from fairlab.ui.jobs import Job
-from fairlab.ui.screen import Screen
 from fairlab.ui.sidebar import behind_questions
 from fairlab.ui.state import State
-from fairlab.ui.view import View
+from fairlab.ui.view import Screen, View
 from fairlab.ui.widgets import Text, beside, button, column
 
 _MOST_CAUTIONS, _MOST_GROUPS = 4, 12
@@ -62,15 +61,9 @@ class FindingsView(View):
 
     def _build(self) -> Any:
         self._lead, self._others, self._cautions = column(), column(), column()
-        self._gaps, self._robustness, self._strata, self._groups = Text(), Text(), Text(), Text()
+        self._gap, self._beside = Text(), Text()
         rest = [] if self._first is None else [self._follow(self._job, lambda _: self._draw())]
-        content = (
-            self._lead,
-            *rest,
-            beside(
-                (480, [self._gaps, self._cautions, self._others, self._strata]), (440, [self._robustness, self._groups])
-            ),
-        )
+        content = self._lead, *rest, beside((480, [self._gap, self._cautions, self._others]), (440, [self._beside]))
         return self._follow(self._first or self._job, lambda _: self._draw(), *content)
 
     def _draw(self) -> None:
@@ -83,6 +76,7 @@ class FindingsView(View):
         self._lead.objects = [self._finding(found, lead, "lead")]
         further = list_html("", (found.statement(one).raw for one in found.further))
         self._others.objects = [
+            Text("Also found" if others else "", "note", margin=(14, 10, 0, 10)),
             *(self._finding(found, one, "") for one in others),
             Text(folded_html(counted(len(found.further), "further finding"), further) if found.further else ""),
             Text(note_html(found.left_out) if found.left_out else ""),
@@ -95,33 +89,26 @@ class FindingsView(View):
         self._picture(found, lead)
 
     def _picture(self, found: Findings, lead: Finding) -> None:
+        """The gap, and beside it what that hangs on: a missing column, or the levels of a known one."""
         words, groups, strata = found.words, found.groups, found.strata
-        robustness = charts.robustness_chart(found, lead)
-        levels = "" if groups is None else charts.groups_chart(groups, words, _MOST_GROUPS)
-        # What stands beside the gap is what it hangs on: a missing column, or else the groups' own figures.
-        pictures = {
-            self._gaps: ("The gap", charts.gaps_chart([lead], words)),
-            self._robustness: ("If a column is missing", robustness)
-            if robustness
-            else ("How each group fared", levels),
-            self._groups: ("How each group fared", robustness and levels),
-            self._strata: ("", ""),
-        }
+        pictures = {"If a column is missing": charts.robustness_chart(found, lead)}
         if strata is not None and groups is not None:
             heading = f"Inside each level of {words.column(strata['column'].iloc[0])}"
-            pictures[self._strata] = (heading, charts.strata_chart(strata, groups, words))
+            pictures[heading] = charts.strata_chart(strata, groups, words)
         if found.rankings is not None:  # Raw figures would go by the sizes of the pools.
-            shares = ("Each group's share, against chance", table_html(rankings_table(found.rankings, words)))
-            pictures[self._groups if robustness else self._robustness] = shares
-        for pane, (heading, chart) in pictures.items():
-            pane.say(chart and _PICTURE.format(heading, chart))
+            pictures["Each group's share, against chance"] = table_html(rankings_table(found.rankings, words))
+        elif groups is not None:
+            pictures["How each group fared"] = charts.groups_chart(groups, words, _MOST_GROUPS)
+        gap = charts.gaps_chart([lead], words)
+        self._gap.say(gap and _PICTURE.format("The gap", gap))
+        self._beside.say(Markup().join(_PICTURE.format(*picture) for picture in pictures.items() if picture[1]))
 
     def _finding(self, found: Findings, one: Finding, size: str) -> Any:
         key = (one.kind, one.attribute, one.group, one.reference, one.measure, one.where, size)
         if key not in self._made:
             steps = [] if self._first is None or not one.group else [self._next_step(found, one)]
             self._made[key] = column(Text(margin=(4, 10, 0, 10)), *steps, margin=(0, 0, 6, 0))
-        self._made[key][0].say(statement_html(found.statement(one).lines, size))
+        self._made[key][0].say(statement_html(found.statement(one).lines[: None if size else 3], size))
         return self._made[key]
 
     def _next_step(self, found: Findings, one: Finding) -> Any:

@@ -13,10 +13,9 @@ from fairlab.analysis.saved import from_json, python_for, to_json
 from fairlab.audit.findings import Findings
 from fairlab.data.dataset import prepare
 from fairlab.report.html import cautions_html, headline_html
-from fairlab.ui.screen import Screen
 from fairlab.ui.state import Changes
 from fairlab.ui.upload import drop_zone
-from fairlab.ui.view import Status
+from fairlab.ui.view import Screen, Status
 from fairlab.ui.widgets import Text, Tick, beside, card, column, controls, download
 
 _LONGEST_NOTE = 20_000
@@ -98,8 +97,7 @@ class ReportScreen(Screen):
         )
 
         def show(found: Findings) -> None:
-            first = found.statement(found.leading[0]).raw
-            lead.say(headline_html("The report leads with:", first))
+            lead.say(headline_html("The report leads with:", " ".join(found.statement(found.leading[0]).lines[:2])))
 
         return column(
             self._follow(state.jobs["findings"], show, lead, status=False),
