@@ -17,6 +17,7 @@ from fairlab.data.binning import FEW_VALUES
 from fairlab.data.columns import (
     Tally,
     attributes_in,
+    is_age,
     is_constant,
     is_free_text,
     is_id,
@@ -45,6 +46,7 @@ _MOST_GROUPS = 12
 _NEARLY_NONE = 0.02  # of the people whom chance would put there
 _SETTLES = 0.15
 _MOST_RANKED_ROWS = 500_000
+_VAGUE = {"group", "type", "class", "category", "status", "code"}
 _RECORDS = {"reason", "decision", "outcome", "result", "status"}
 
 # By kind of Reason: the kind under which `check_table` lists it, and why, of one column and of several.
@@ -180,26 +182,33 @@ def _tie_to_sides(column: Coded, good: Floats, bad: Floats) -> str:
     """How a column gives a decision away, if by more than an ordinary ground might."""
     if min(good.sum(), bad.sum()) < 5 or good.sum() + bad.sum() < MIN_ROWS:
         return ""
-    sides, few = ((good, bad), (bad, good)), len(column.levels) <= FEW_VALUES
+    few, removed = len(column.levels) <= FEW_VALUES, column.errors_removed(good, bad)
+    records = bool(words_of(column.name) & _RECORDS or tone(column.name))
     # A blank, or in a number its commonest value, such as a rate of 0, may stand for "does not apply".
-    absent = np.arange(len(good)) == 0
+    blank = absent = np.arange(len(good)) == 0
     if column.ordered and not few and (good + bad).max() > _SETTLES * (good + bad).sum():
-        absent |= np.arange(len(good)) == (good + bad).argmax()
-    for own, other in sides:
-        if _one_sided(own[1:].sum(), other[1:].sum(), own.sum(), other.sum(), 12):
-            return "after"
-        filled = own[~absent].sum()
-        if filled > own.sum() / 2 and _one_sided(filled, other[~absent].sum(), own.sum(), other.sum(), 12):
-            return "after"
-    removed, records = column.errors_removed(good, bad), bool(words_of(column.name) & _RECORDS or tone(column.name))
-    one_value = max(good.max() / good.sum(), bad.max() / bad.sum()) >= DECIDES
-    if records and removed >= _DECIDES_IN_FEW_LEVELS and bad.max() >= (1 - _NEARLY_NONE) * bad.sum():
-        return "after"  # a status that is "not applicable" for everyone who was refused
+        absent = blank | (np.arange(len(good)) == (good + bad).argmax())
+
+    def only_in(own: Floats, other: Floats, empty: np.ndarray) -> float:
+        """The share of one side in which the column is filled, if it is filled in nearly none of the other."""
+        filled = own[~empty].sum()
+        return filled / own.sum() if _one_sided(filled, other[~empty].sum(), own.sum(), other.sum(), 12) else 0
+
+    if only_in(good, bad, blank) or only_in(good, bad, absent) > 0.5:
+        return "after"
+    # What only the refused have may be why they were refused, such as a conviction. Then some of them lack it.
+    if share := max(only_in(bad, good, blank), only_in(bad, good, absent) if removed > 0.5 else 0):
+        return "after" if share >= DECIDES or "reason" in words_of(column.name) else "decides"
+    not_applicable = bad.max() >= (1 - _NEARLY_NONE) * bad.sum()
+    if not_applicable and ((records and removed >= _DECIDES_IN_FEW_LEVELS) or (bad[0] and removed >= DECIDES)):
+        return "after"
     if removed >= DECIDES:
-        return "outcome" if one_value or (records and not column.ordered) else "decides"
+        one_value = max(good.max() / good.sum(), bad.max() / bad.sum()) >= DECIDES
+        copy = (one_value and (records or removed >= _SECOND_CODING)) or (records and not column.ordered)
+        return "outcome" if copy else "decides"
     if few and min(good.sum(), bad.sum()) >= MIN_ROWS and removed >= _DECIDES_IN_FEW_LEVELS:
         return "decides"
-    for own, other in sides:
+    for own, other in ((good, bad), (bad, good)):
         if column.ordered and not few:  # the tails of a fair score are one-sided too
             own, other = (np.array([part[absent].sum(), part[~absent].sum()]) for part in (own, other))
         settled = own[_one_sided(own, other, own.sum(), other.sum(), 7)].sum() / own.sum()
@@ -302,7 +311,8 @@ def _coarse(column: Coded, people: Floats) -> Coded:
 
 
 def _is_namesake(name: str, attribute: str) -> bool:
-    return bool(attributes_in(name) & attributes_in(attribute)) or set() < words_of(attribute) <= words_of(name)
+    own = words_of(attribute) - _VAGUE
+    return bool(attributes_in(name) & attributes_in(attribute)) or set() < own <= words_of(name)
 
 
 def _is_partial_coding(column: Coded, attribute: str, groups: Sequence[str], pairs: Iterable[Floats]) -> bool:
@@ -310,7 +320,7 @@ def _is_partial_coding(column: Coded, attribute: str, groups: Sequence[str], pai
 
     Each of the `pairs` has the people of the reference and of one group, by code.
     """
-    if len(column.levels) > _MOST_CODES:
+    if len(column.levels) > _MOST_CODES or is_age(attribute):  # accounts and houses have an age too
         return False
     texts = list(map(str, column.levels))
     shared = {fold(text) for text in texts if len(text) > 3 and text.isalpha()} & set(map(fold, groups))

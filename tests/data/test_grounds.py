@@ -50,8 +50,9 @@ def test_a_column_that_cannot_tell_who_is_alike_is_left_out_until_it_is_named(ap
     [
         ("rate", lambda good: np.where(good, 5 + CHANCE, np.nan), "after"),
         ("rate", lambda good: np.where(good & (CHANCE < 0.6), 5 + CHANCE, 0), "after"),
-        ("letter", lambda good: np.where(~good & (CHANCE < 0.15), "debt", None), "after"),
+        ("reason", lambda good: np.where(~good & (CHANCE < 0.15), "debt", None), "after"),
         ("reason", lambda good: np.where(~good & (CHANCE < 0.5), "debt", "none"), "after"),
+        ("left on", lambda good: np.where(good, np.nan, CHANCE), "after"),
         ("letter", lambda good: np.where(good, "offer", "regret"), "outcome"),
         ("letter", lambda good: np.where(good, 10, 1 + (5 * CHANCE).astype(int)), "outcome"),
     ],
@@ -70,6 +71,9 @@ def test_a_copy_of_the_outcome_is_left_out_and_contested_if_brought_back(applica
     [
         pytest.param(lambda good: good + CHANCE, id="an exam"),
         pytest.param(lambda good: good ^ (CHANCE < 0.07), id="a recommendation"),
+        pytest.param(lambda good: good ^ (CHANCE < 0.03), id="a test passed"),
+        pytest.param(lambda good: np.where(~good & (CHANCE < 0.7), (30 * CHANCE).astype(int), 0), id="arrears"),
+        pytest.param(lambda good: np.where(~good & (CHANCE < 0.15), "fraud", None), id="a conviction"),
         pytest.param(lambda good: np.where(~good & (CHANCE < 0.5), "none", "held"), id="a licence"),
         pytest.param(lambda good: np.where(~good & (CHANCE < 0.5), np.nan, CHANCE), id="no credit score"),
     ],
@@ -116,6 +120,14 @@ def test_a_second_coding_that_is_unknown_for_most_people_is_left_out(applicants,
     race = np.where(applicants["sex"] == "F", "Black", "White")
     table = applicants.drop(columns="sex").assign(race=race, **{name: np.where(CHANCE < 0.3, race, "Unknown")})
     assert reviewed(table, replace(SPEC, protected=["race"])) == ({name: "repeat"}, {})
+
+
+def test_a_ground_that_merely_shares_a_word_with_an_attribute_stays_in(applicants):
+    sways = np.where(CHANCE < 0.4, applicants["sex"] == "F", np.resize([True, False], ROWS))
+    table = applicants.rename(columns={"sex": "group"}).assign(
+        job_group=sways, account_age=(applicants["age"] * CHANCE) // 8
+    )
+    assert reviewed(table, replace(SPEC, protected=["group", "age"]))[0] == {}
 
 
 def test_a_strong_proxy_stays_in_and_is_contested_for_its_own_attribute(applicants):
