@@ -324,7 +324,7 @@ def _boxes(columns: Singles, size: int) -> list[Positions]:
         values = columns[_widest(columns[:, members[:: max(1, len(members) // 500)]].T)[0], members]
         # A cut at the mean parts the levels of a category cleanly.
         least = max(size // 8, len(members) // 32)
-        below = min(max(np.count_nonzero(values <= values.mean()), least), len(members) - least)
+        below = min(max(int((values <= values.mean()).sum()), least), len(members) - least)
         waiting += np.split(members[values.argpartition(below)], [below])
     return leaves
 
@@ -345,7 +345,7 @@ class _Sieve:
         else:
             matrix = np.eye(points.shape[1]) if root is None else np.diag(root) if root.ndim == 1 else root
             (self._queries, own), self._sigma = _sparse_sides(queries, points, matrix)
-            terms = sum(np.diff(rows.indptr).max() for rows in (queries, points))
+            terms = sum(np.diff(sparse.csr_array(rows).indptr).max() for rows in (queries, points))
         self._k, self._error = k, 2 * (terms + 8) * float(np.finfo(np.float32).eps)
         self._floor = _UNDERFLOW + noise**2 / self._error
         count, width = own.factors.shape

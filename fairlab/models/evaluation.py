@@ -404,6 +404,6 @@ class Fitted(Generic[Model]):
         raise NotImplementedError
 
 
-def table_cautions(split: Split) -> list[str]:
+def table_cautions(split: Split) -> list[Caution]:
     """The cautions on the table that concern a model of it, such as a column that gives the outcome away."""
     return [caution for caution in split.train.cautions if caution.spoils]

@@ -291,10 +291,11 @@ class RuleResult(Fitted[DAAR]):
             attribute = max(known, key=lambda name: now["DS", name])
             shown = {f"DS by {rows.dataset.words.column(attribute)}": (("DS", attribute), ".3f"), **shown}
         if (self.final.granted == self.baseline.granted).all():
-            figures = " and ".join(f"{name} is {now[key]:{form}}" for name, (key, form) in shown.items())
-            return f"{self._why_no_change()}On held-out rows {figures}."
-        moves = (f"{name} from {before[key]:{form}} to {now[key]:{form}}" for name, (key, form) in shown.items())
-        text = f"Dropping the others takes {' and '.join(moves)}"
+            levels = " and ".join(f"{name} is {now[key]:{form}}" for name, (key, form) in shown.items())
+            return f"{self._why_no_change()}On held-out rows {levels}."
+        figures = ((name, format(before[key], form), format(now[key], form)) for name, (key, form) in shown.items())
+        moves = [f"leaves {n} at {new}" if old == new else f"takes {n} from {old} to {new}" for n, old, new in figures]
+        text = f"Dropping the others {' and '.join(moves)}"
         ends = ((before[key], *self.final.estimates[key][1:]) for key, _ in shown.values())
         slight = all(low <= old <= high for old, low, high in ends)
         return f"{text}, within the uncertainty of {len(rows):,} held-out rows." if slight else f"{text}."

@@ -214,7 +214,7 @@ class DAAR(TableClassifier):
         changes = {"max_dci": max_dci, "max_proxy": max_proxy}
         check_is_fitted(self)
         model = copy.copy(self)
-        vars(model).update({name: value for name, value in changes.items() if value is not _UNCHANGED})
+        model.__dict__.update({name: value for name, value in changes.items() if value is not _UNCHANGED})
         model._sample = self._sample
         model._check_settings()
         warn_all(model._filter())
@@ -377,7 +377,7 @@ class DAAR(TableClassifier):
     def _filter(self) -> list[Caution]:
         """Put the thresholds in force. Returns the cautions that deserve a warning."""
         self._thresholds = self.max_dci, self.max_proxy
-        vars(self).pop("rules_", None)
+        self.__dict__.pop("rules_", None)
         constant, small = self._constant_cautions(), self.rulebook_.small_groups
         self.cautions_ = [*constant, small_groups_caution(small)] if small else constant
         return constant if self.max_proxy is None else self.cautions_
