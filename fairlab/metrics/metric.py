@@ -23,7 +23,6 @@ from fairlab.data.rows import can_name_rows
 from fairlab.data.spec import Spec
 from fairlab.distances.base import RowDistance
 from fairlab.distances.search import nearest
-from fairlab.distances.subspace import SubspaceDistance, orthonormal
 from fairlab.errors import FairlabWarning, InputError, warn_all, whole_number
 from fairlab.metrics import fitters
 from fairlab.metrics.fitters import Fit, Training
@@ -50,7 +49,6 @@ class Form:
     """
 
     def __init__(self, distance: RowDistance, width: int, device: torch.device) -> None:
-        self._distance = distance
         root = distance.root(device)
         root = torch.ones(width, dtype=torch.float64, device=device) if root is None else root
         self._scales = root if root.ndim == 1 else None
@@ -73,18 +71,6 @@ class Form:
         return (encoded @ self.root[:, self.counted]).div_(step).round_().mul_(step).add_(0.0)
 
     @cached_property
-    def low_rank(self) -> tuple[Tensor, Tensor] | None:
-        """Weights w, shape (d,), and directions L, shape (d, r), with Σ = diag(w) − LLᵀ. None if Σ is dense."""
-        if self._scales is not None:
-            return self._scales.square(), self.root[:, :0]
-        if not isinstance(self._distance, SubspaceDistance):
-            return None
-        # Less the axes that are ignored wholly, each direction of the subspace keeps all of its length or none.
-        inside = orthonormal(self._distance.basis_vectors_).to(self.root) * self.counted[:, None]
-        directions, lengths, _ = torch.linalg.svd(inside, full_matrices=False)
-        return self.counted.double(), directions[:, lengths > 0.5] * self.counted[:, None]
-
-    @cached_property
     def spectrum(self) -> tuple[Tensor, Tensor]:
         """The eigenvalues of Σ, rising, and its eigenvectors as columns."""
         roots, directions = torch.linalg.eigh(self.root)
@@ -93,7 +79,7 @@ class Form:
     @cached_property
     def typical_weight(self) -> float:
         """The median weight of the directions that count."""
-        weights = self.spectrum[0] if self.low_rank is None else self.low_rank[0]
+        weights = self.spectrum[0] if self._scales is None else self._scales.square()
         return float(weights[weights > 0].median())
 
 
@@ -478,11 +464,9 @@ class Metric(Migrated):
         """The first step: the rows with the same index and columns, and protected columns as they were."""
         return _require_frame(rows) if self._transport is None else self._transport.move(_require_frame(rows))
 
-    def coordinates(self, rows: pd.DataFrame, ignoring: Sequence[str] = ()) -> torch.Tensor:
-        """`transform` as a tensor. A difference in the columns `ignoring` counts for nothing."""
-        encoded = self.encode(rows)
-        encoded[:, self.encoding.coordinates([name for name in ignoring if name in self.encoding.columns])] = 0
-        return self.form.place(encoded)
+    def coordinates(self, rows: pd.DataFrame) -> torch.Tensor:
+        """`transform` as a tensor."""
+        return self.form.place(self.encode(rows))
 
     def coordinate_names(self) -> list[str]:
         """The columns of `transform`."""

@@ -164,7 +164,6 @@ def test_the_written_gradient_is_autograd_s(device):
     torch.testing.assert_close([found[0], found[1], found[2].T], list(expected))
 
 
-@pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 def test_odd_columns_come_back_with_values_that_they_could_hold():
     rng, size = np.random.default_rng(0), 150
     gaps = rng.random(size) < 0.3
@@ -185,7 +184,7 @@ def test_odd_columns_come_back_with_values_that_they_could_hold():
             "y": True,
         }
     ).set_axis([0, 1] * 75)
-    metric = fit_metric(table, Spec("y", True, ["g"]), "transport")
+    metric = fit_metric(table, Spec("y", True, ["g"], features=list(table.columns[1:-1])), "transport")
     assert np.isfinite(metric.transform(table)).all(axis=None)
     moved = metric.counterparts(table, {"g": "(missing)"})
     assert moved["empty"].isna().all()
@@ -198,7 +197,6 @@ def test_odd_columns_come_back_with_values_that_they_could_hold():
     assert metric.counterparts(table.assign(text="new", spiked=np.nan))["text"].eq("new").all()
 
 
-@pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 def test_a_code_for_an_unknown_age_is_not_moved_as_the_oldest_are(tmp_path):
     random = np.random.default_rng(0)
     age = random.integers(20, 70, 3_000)

@@ -309,13 +309,6 @@ def test_ranks_take_no_notice_of_a_skew(people, by_income, name):
     np.testing.assert_allclose(after, before, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["protected_euclidean", "weighted", "subspace", "logistic", "mean_difference", "svd"])
-def test_the_low_rank_form_is_sigma(people, by_income, name):
-    form = fit_metric(*people, name, pairs=by_income).form
-    weights, removed = form.low_rank
-    torch.testing.assert_close(weights.diag() - removed @ removed.T, form.root @ form.root)
-
-
 def test_no_fit_spells_out_a_wide_table(monkeypatch):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"code": rng.integers(250, size=3_000).astype(str), "g": rng.random(3_000) < 0.5, "y": True})

@@ -1,13 +1,14 @@
+"""What the metrics leak, on held-out rows."""
+
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from fairlab import FairlabWarning, InputError, Pairs, Spec, check_metrics, fit_metric
-from fairlab.metrics.leakage import mean_auc
-
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+from fairlab.metrics.leakage import group_separation, mean_auc
 
 
 def test_what_the_metrics_leak_on_adult(adult):
@@ -87,12 +88,15 @@ def test_trees_find_a_leak_among_many_coordinates():
     table = pd.DataFrame(rng.normal(size=(1_000, 140))).assign(y=rng.random(1_000) < 0.5)
     table = table.assign(group=table[77] > 0.3)
     table[77] = table[77] > 0.3
-    assert check_metrics(table, Spec("y", True, ["group"]), "mahalanobis").table["group, trees"].item() > 0.99
+    assert (
+        check_metrics(table, Spec("y", True, ["group"], as_is=["77"]), "mahalanobis").table["group, trees"].item()
+        > 0.99
+    )
 
 
 def test_a_table_of_counts_is_split_by_people():
     table = pd.DataFrame({"g": list("aabb"), "x": list("uvuv"), "y": [0, 1, 0, 1], "n": [1_600, 400, 400, 1_600]})
-    check = check_metrics(table, Spec("y", 1, ["g"], count="n"), "protected_euclidean")
+    check = check_metrics(table, Spec("y", 1, ["g"], count="n", as_is=["x"]), "protected_euclidean")
     assert check.table["g, linear"].item() == pytest.approx(0.8, abs=0.03)
     assert check.details["rows"].tolist() == [1_200] * 3
 
@@ -119,8 +123,47 @@ def test_weights_decide_whose_leak_is_measured():
     assert check.table["g, linear"].item() == pytest.approx(0.9, abs=0.03)
 
 
-def test_an_amount_is_scored_on_its_median(people, by_income):
+def test_an_amount_is_scored_on_its_median(people):
     table = people[0].drop(columns="granted").assign(pay=lambda rows: rows["income"] ** 2 * np.exp(rows["note"]))
     spec = Spec("pay", protected=["sex"], amount=True, id="ref", ignore=["note"])
-    found = check_metrics(table, spec, "weighted", pairs=by_income).table
+    found = check_metrics(table, spec, "protected_euclidean").table
     assert found["pay, linear"].item() == pytest.approx(0.83, abs=0.06)
+
+
+@pytest.mark.parametrize("name", ["logistic", "transport"])
+def test_the_figures_are_those_of_the_check_and_of_the_places(people, name, device):
+    metric = fit_metric(*people, name, device=device)
+    found = group_separation(metric, "sex")
+    check = check_metrics(*people, ["euclidean", "protected_euclidean", metric], device=device).table
+    assert found.scores["auc"].tolist() == pytest.approx([*check["sex, linear"], check.at[name, "sex, trees"]])
+    for view, places in found.places.items():
+        assert roc_auc_score(found.groups == found.towards, places) == pytest.approx(found.scores.at[view, "auc"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "spread", "answer"),
+    [(3_000, 1, "can hardly be told"), (3_000, 4, "can still be told"), (150, 1, "Too few"), (20, 4, "not enough")],
+)
+def test_the_answer_heeds_the_trees_and_never_clears_on_few_rows(rows, spread, answer):
+    """Groups that differ only in spread look the same along every direction."""
+    rng, g = np.random.default_rng(0), np.arange(rows) % 2
+    table = pd.DataFrame({"x": rng.normal(0, np.where(g, spread, 1)), "g": g, "y": rng.integers(0, 2, rows)})
+    assert answer in group_separation(fit_metric(table, Spec("y", 1, ["g"])), "g").summary
+
+
+def test_a_probe_that_is_certain_still_places_everyone(german):
+    found = group_separation(fit_metric(*german, "euclidean", scaling="rank"), "age")
+    assert found.scores["auc"].min() > 0.99
+    assert np.isfinite(found.places).all(axis=None)
+
+
+def test_a_quantity_is_placed_from_low_to_high(people):
+    table, spec = people
+    found = group_separation(fit_metric(table, replace(spec, protected=["height"]), "euclidean"), "height")
+    assert found.towards == "a higher height"
+    assert found.places["Euclidean"].corr(table.set_index("ref")["height"]) > 0.99
+
+
+def test_only_a_protected_attribute_can_be_asked_for(people):
+    with pytest.raises(InputError, match="'job' is not a protected attribute"):
+        group_separation(fit_metric(*people), "job")
