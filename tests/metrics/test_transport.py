@@ -164,6 +164,7 @@ def test_the_written_gradient_is_autograd_s(device):
     torch.testing.assert_close([found[0], found[1], found[2].T], list(expected))
 
 
+@pytest.mark.filterwarnings("ignore:In 'huge', 1 value lies far")
 def test_odd_columns_come_back_with_values_that_they_could_hold():
     rng, size = np.random.default_rng(0), 150
     gaps = rng.random(size) < 0.3
