@@ -15,6 +15,7 @@ for module, *options in (
     ["distances", *device],
     ["mining", *device, *census],
     ["subgroups", "--tables", "0"],
+    ["first_answer"],
     ["feel"],
 ):
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *options], check=True)

@@ -355,7 +355,9 @@ def _with_adjusted(found: list[Finding], comparison: Comparison) -> list[Finding
 
     def with_remainder(one: Finding) -> Finding:
         if adjusted := remains.get(_topic(one)):
-            return replace(one, adjusted=adjusted.facing(one.group))
+            # A gap within levels has had those columns' part taken out already.
+            parts = tuple(part for part in adjusted.parts if part.columns != (CROSS.join(one.within),))
+            return replace(one, adjusted=replace(adjusted, parts=parts).facing(one.group))
         return replace(one, reason=facts.NOT_ADJUSTED) if one.verdict == GAP else one
 
     gaps = [facts.adjusted_first(raw) for raw in lines if raw.adjusted and raw.adjusted.verdict == GAP]

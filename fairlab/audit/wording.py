@@ -295,7 +295,7 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
         return _not_compared(said, adjusted)
     figure = f"the gap is {said.against(gap)}"
     if adjusted.verdict == EXPLAINED:
-        names = [part.columns[0] for part in adjusted.parts] or list(adjusted.within)
+        names = [part.columns[0] for part in adjusted.parts] or list(() if raw.within else adjusted.within)
         share = "the whole" if abs(raw.estimate) * 0.1 >= gap * np.sign(raw.estimate) else "most of the"
         subject = said.words.columns(names) or "the accepted columns"
         # The named columns may be only the largest of many small parts.
@@ -369,7 +369,7 @@ def _robust(said: Phrases, adjusted: Finding) -> str:
             gap = f"the gap is {said.against(part.gap)} {said.interval(part)}"
             return f"That takes {words.columns(part.columns)} as {grounds}, {gap}."
     if adjusted.verdict == EXPLAINED:
-        one = len(adjusted.parts or adjusted.within) == 1
+        one = len(adjusted.parts or (() if said.one.within else adjusted.within)) == 1
         return f"If {'it is not a fair ground' if one else 'those are not fair grounds'}, the gap stands."
     if adjusted.verdict == NO_GAP:
         return "That is no proof of equal treatment, since the accepted columns may carry a bias themselves."

@@ -114,6 +114,7 @@ def test_within_levels_a_raw_gap_says_that_it_turns_round():
     # Once alike people are compared, the group that is behind in every office is the one named.
     (first,) = [one for one in findings(table, SPEC, within="office").leading if one.kind != "subgroup"]
     assert (first.group, first.estimate) == ("m", pytest.approx(0.1))
+    assert ("office",) not in [part.columns for part in first.adjusted.parts]
 
 
 def test_errors_are_compared_within_levels_too():
