@@ -31,9 +31,7 @@ def visit(address: str, rows: int, number: int) -> None:
     visitor, mark = Visitor(address, patience=1_800), f"mark{number}x"
     visitor.upload(f"{mark}.csv", table_for(number, rows))
     visitor.wait_for(f"lead.*?{mark}")
-    (place, result), since = list(SCREENS.values())[number % len(SCREENS)], len(visitor.heard)
-    visitor.open_screen(place)
-    visitor.wait_for(result, since)
+    visitor.open_screen(*list(SCREENS.values())[number % len(SCREENS)])
     visitor.leave()
     assert set(re.findall(r"mark\d+x", visitor.heard)) == {mark}, "a visitor was sent another's data"
     assert "failed unexpectedly" not in visitor.heard

@@ -77,23 +77,26 @@ class Visitor:
         self._tabs = self._first("panel.models.tabs.Tabs")
         self._event("document_ready")
 
-    def wait_for(self, pattern: str, since: int = 0) -> None:
-        """Listen until something that was sent, from that place in `heard` on, matches."""
+    def wait_for(self, pattern: str, since: int = 0) -> int:
+        """Listen until something that was sent, from that place in `heard` on, matches. Gives where that began."""
         frame = self.heard[since:]
         while not re.search(pattern, frame):
             received = self._socket.recv()
             assert self._socket.connected, "the server closed the connection"
             frame = received if isinstance(received, str) else received.decode("latin-1")
             self.heard += frame
+        return len(self.heard) - len(frame)
 
     def upload(self, name: str, content: bytes) -> None:
         data = {"type": "bytes", "data": base64.b64encode(gzip.compress(content)).decode()}
         chunk = _map(chunk=1, total_chunks=1, name=name, type="text/csv", data=data)
         self._event("upload_event", model=self._dropper, data=chunk)
 
-    def open_screen(self, place: int) -> None:
+    def open_screen(self, place: int, result: str) -> None:
+        """Open the screen in that place among the tabs, and listen until it has sent what matches `result`."""
         change = {"kind": "ModelChanged", "model": self._tabs, "attr": "active", "new": place}
         self._send("PATCH-DOC", {"events": [change]})
+        self.wait_for(result, self.wait_for(r'"attr":\s*"tabs"', len(self.heard)))
 
     def leave(self) -> None:
         self._socket.shutdown()
