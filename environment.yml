@@ -16,7 +16,7 @@ dependencies:
   - lazy-loader>=0.4,<1
   - markupsafe>=2.1,<4
   - numpy>=2,<3
-  - pandas>=3,<4
+  - pandas>=3.0.1,<4
   - panel>=1.9.6,<1.10
   - param>=2.3,<3
   - pot>=0.9.5,<1
