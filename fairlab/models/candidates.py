@@ -124,7 +124,8 @@ class ScorecardResult(Fitted[Scorecard]):
         no, yes = (self.split.train.words.outcome(side) for side in (False, True))
         if self.model.rules_.empty:
             return f"The card has no rules. For everyone it says: {yes if self.model.cutoff_ <= 0 else no}."
-        return f"Add the points of every rule that applies. A total of {self.model.cutoff_} or more: {yes}. Otherwise: {no}."
+        total = f"A total of {self.model.cutoff_} or more"
+        return f"Add the points of every rule that applies. {total}: {yes}. Otherwise: {no}."
 
     @cached_property
     def rules(self) -> pd.DataFrame:

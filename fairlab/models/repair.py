@@ -309,15 +309,13 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
     def _set_rule(self, known: Known, cells: Cells) -> tuple[Answers, Answers]:
         """Set the shift on rows that no model saw, and return their answers without it and with it."""
 
-        def learn(rows: Positions) -> Membership:
-            return Membership(known, cells, rows, self.objective, self.blind, self.random_state)
-
         def estimate(seen: Positions, unseen: Positions) -> Floats:
-            return np.column_stack(learn(seen)(known.take(unseen)))
+            # The last fold's is kept. One fitted to all rows would know the small groups better than the rule expects.
+            self._membership = Membership(known, cells, seen, self.objective, self.blind, self.random_state)
+            return np.column_stack(self._membership(known.take(unseen)))
 
         found = cross_fit(estimate, self._folds(cells), "Estimating the groups")
         gain, membership = found[:, 0], np.ascontiguousarray(found[:, 1:])
-        self._membership = learn(np.arange(len(gain)))
         self._shift = choose_shift(gain, membership, cells, self.max_gap, self.objective)
         return gain > 0, gain > membership @ self._shift
 

@@ -34,6 +34,8 @@ EXCESS_PRICE = 2.0  # in accuracy, for each unit of a gap beyond its aim
 LEAST_SLOPE = 0.2
 # Boosting grows a tree for each group in each round, so more groups than this are told apart by one linear model.
 MOST_GROUPS_FOR_TREES = 6
+# A small group gets a large λ, which would magnify any noise in its probabilities.
+_RIDGE = 20
 _LINEAR_ROWS, _LINEAR_LEVELS = 30_000, 100
 
 
@@ -99,7 +101,9 @@ class Membership:
             if len(np.unique(labels)) > MOST_GROUPS_FOR_TREES and features.shape[1]:
                 self._groups[attribute] = _Discriminant(features, labels, seed)
             else:
-                self._groups[attribute] = Trees(features, labels, weights, quick=True, seed=seed)
+                self._groups[attribute] = Trees(
+                    features, labels, weights, quick=True, seed=seed, l2_regularization=_RIDGE
+                )
 
     def __call__(self, known: Known) -> tuple[Floats, Floats]:
         """The gain, and the probabilities (rows, cells). A coarse gain has its ties broken, with every sign kept."""

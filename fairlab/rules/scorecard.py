@@ -78,7 +78,8 @@ class Scorecard(TableClassifier):
         for none. False frees the rules from their evidence too.
     favourable : label or list of labels, optional
         What points count towards. By default it is read from words such as "approved" and "denied", or is 1, true or
-        yes. Where the labels do not say, points count towards the last, and `reasons` and equal opportunity ask.
+        yes. Where the labels do not say, points count towards the last: `reasons` says so, and equal
+        opportunity asks.
         With more than two classes the answers are the favourable label and "not" that label.
     bins : dict, optional
         Inner edges by column, such as {"age": [25, 60]}. They set the groups of a numeric protected attribute
@@ -300,7 +301,10 @@ class Scorecard(TableClassifier):
         matches = match(self._rules, codes)
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(matches))
         if not self._side_known:
-            raise which_is_favourable(self.classes_, "Reasons are given to those who get the other.")
+            no, yes = self._answers
+            warn_all(
+                [f"These are the reasons for {no} rather than {yes}. Set favourable to the label that people want."]
+            )
         refused = np.flatnonzero(matches @ self.rules_["points"].to_numpy() < self.cutoff_)
         row, rule = self._shortfalls(matches[refused], codes[:, refused], whole_number(most, "most"))
         table = self.rules_[["rule", "points"]].assign(applies=lambda rules: rules["points"] < 0)

@@ -15,7 +15,7 @@ from fairlab.data.grounds import proxy_ranking
 from fairlab.models.candidates import fit_scorecard
 from fairlab.models.evaluation import Evaluation, HeldOut, Sides, groups_table, split_rows
 from fairlab.models.study import THRESHOLDS, RuleStudy, frontier
-from fairlab.rules.settings import MiningSettings, ScorecardSettings, Thresholds
+from fairlab.rules.settings import MiningSettings, ModelSettings, ScorecardSettings, Thresholds
 
 
 def mine_study(dataset, mining, device=None):

@@ -407,9 +407,9 @@ def test_the_favourable_label_is_read_from_its_words_or_asked_for():
     X = pd.DataFrame({"debts": [0, 3] * 40})
     assert Scorecard().fit(X, ["approved", "denied"] * 40).favourable_ == "approved"
     assert Scorecard().fit(X, pd.Series([0, 1] * 40, name="defaulted")).favourable_ == 0
-    with pytest.raises(Question, match="favourable='a' or favourable='b'"):
+    with pytest.warns(FairlabWarning, match="reasons for 'a' rather than 'b'"):
         Scorecard().fit(X, ["a", "b"] * 40).reasons(X)
-    with pytest.raises(Question, match="Equal opportunity"):
+    with pytest.raises(Question, match="favourable='a' or favourable='b'"):
         Scorecard(constraint="equal_opportunity").fit(X, ["a", "b"] * 40)
 
 
