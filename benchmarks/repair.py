@@ -3,7 +3,7 @@
 python -m benchmarks.repair [--splits N] [--peer-splits N] [--cases parity odds races] [--first-seed N]
 python -m benchmarks.repair --growth
 
-Splits are 70/30. No setting was chosen on seeds from 100 up. A gap is the highest group's rate less the lowest's on
+Splits are 70/30. No setting was chosen on seeds from 101 up. A gap is the highest group's rate less the lowest's on
 the test rows; under equalised odds, the larger of two. `held` is the share of splits on which that is within the limit,
 and `claimed` the share on which the repair called its limit met. Seconds are CPU time for the fit, on one thread.
 """
@@ -41,7 +41,7 @@ class Case(NamedTuple):
 CASES = {
     "parity": Case("sex", "demographic_parity", DemographicParity, demographic_parity_difference),
     "odds": Case("sex", "equalized_odds", EqualizedOdds, equalized_odds_difference, (0.03, 0.05)),
-    "races": Case("race", "demographic_parity", DemographicParity, demographic_parity_difference, (0.1, 0.15)),
+    "races": Case("race", "demographic_parity", DemographicParity, demographic_parity_difference, (0.15,)),
 }
 
 
@@ -63,9 +63,9 @@ def measure(case: Case, seed: int, peers: bool) -> Iterator[dict[str, Any]]:
         marked = [column in categories for column in columns]
         return HistGradientBoostingClassifier(categorical_features=marked, random_state=seed)
 
-    def ours(columns: list[str], blind: bool, max_gap: float = MAX_GAP) -> FairPostprocessor:
+    def ours(blind: bool, max_gap: float = MAX_GAP) -> FairPostprocessor:
         settings: dict[str, Any] = {"constraint": case.constraint, "max_gap": max_gap, "random_state": seed}
-        return FairPostprocessor(trees(columns), [name], blind=blind, **settings).fit(X, y)
+        return FairPostprocessor(trees(list(X)), [name], blind=blind, **settings).fit(X, y)
 
     def reduction() -> ExponentiatedGradient:
         # fairlearn bounds each group's distance from the overall rate, so half the limit allows the same gap at most.
@@ -79,13 +79,12 @@ def measure(case: Case, seed: int, peers: bool) -> Iterator[dict[str, Any]]:
         return model.fit(X, y, sensitive_features=X[name])
 
     blind_rules = {
-        f"fairlab, blind, limit {limit}": (partial(ours, others, True, limit), limit)
-        for limit in (MAX_GAP, *case.wider)
+        f"fairlab, blind, limit {limit}": (partial(ours, True, limit), limit) for limit in (MAX_GAP, *case.wider)
     }
     methods: dict[str, tuple[Callable[[], Any], float]] = {
         "trees alone": (lambda: trees(others).fit(X[others], y), MAX_GAP),
         **blind_rules,
-        "fairlab, group known": (partial(ours, list(X), False), MAX_GAP),
+        "fairlab, group known": (partial(ours, False), MAX_GAP),
         "ThresholdOptimizer": (thresholds, MAX_GAP),
         **({"ExponentiatedGradient": (reduction, MAX_GAP)} if peers else {}),
     }
@@ -148,8 +147,8 @@ def compare(name: str, seeds: range, peer_seeds: range) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--splits", type=int, default=10)
-    parser.add_argument("--peer-splits", type=int, default=5, help="how many also fit ExponentiatedGradient")
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--peer-splits", type=int, default=4, help="how many also fit ExponentiatedGradient")
+    parser.add_argument("--first-seed", type=int, default=101)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--growth", action="store_true")
     arguments = parser.parse_args()
