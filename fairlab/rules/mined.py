@@ -115,10 +115,8 @@ def mine(
     bodies = torch.cat([pad(part, (0, longest - part.shape[1]), value=ANY) for part, _, _ in found])
     labels, counts = torch.cat([part[1] for part in found]), torch.cat([part[2] for part in found])
 
-    dci, dci_items, dci_counts = _dci(bodies, labels, is_group, counter, class_rows)
-    dci, order = dci.sort(stable=True)
-    in_order = (part.index_select(0, order) for part in (bodies, labels, counts, dci_items, dci_counts))
-    bodies, labels, counts, dci_items, dci_counts = in_order
+    order, dci, dci_items, dci_counts = _by_dci(bodies, labels, is_group, counter, class_rows)
+    bodies, labels, counts = (part.index_select(0, order) for part in (bodies, labels, counts))
     by_class, by_group = counts.tensor_split([n_classes], dim=1)
     matches, group_rows = sum(by_class.T[1:], by_class[:, 0].long()), item_rows[group_items]
 
@@ -146,10 +144,13 @@ def mine(
     )
 
 
-def _dci(
+def _by_dci(
     bodies: Tensor, labels: Tensor, is_group: Tensor, counter: RowCounter, class_rows: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Each rule's DCI, the largest over its protected items alone and together, with the items and counts behind it."""
+) -> tuple[Tensor, ...]:
+    """The order of the rules by rising DCI, and in that order each one's DCI, with the items and counts behind it.
+
+    A rule's DCI is the largest over its protected items, alone and together.
+    """
     held = torch.where(is_group.take(bodies), bodies, ANY)
     # Rules share a few mixes of protected items, so each mix is counted once.
     mix, examples, _ = distinct(held.unbind(1))
@@ -162,8 +163,10 @@ def _dci(
     mixes, classes = torch.arange(len(worst), device=mix.device)[:, None], torch.arange(worst.shape[1]).to(mix)
     counts = torch.stack([hits[mixes, worst, classes], rows[mixes, worst, 0]], dim=2)
     cell = mix * len(classes) + labels
-    dci, items, counts = (part.flatten(0, 1).index_select(0, cell) for part in (dci, options[mixes, worst], counts))
-    return dci, items, counts
+    # DCI takes few values, and their ranks sort faster than they do.
+    order = dci.unique(return_inverse=True)[1].int().take(cell).argsort(stable=True)
+    cell = cell.take(order)
+    return order, *(part.flatten(0, 1).index_select(0, cell) for part in (dci, options[mixes, worst], counts))
 
 
 def _proxy(group_matches: Tensor, matches: Tensor, group_rows: Tensor, n_rows: int, parts: int) -> Tensor:
@@ -208,8 +211,8 @@ class IndexedRows:
     def decide(self, kept: Tensor) -> Decisions:
         """One vote for each kept rule that matches. A tie goes to the lower sum of DCI, then to the fallback."""
         rules, device = self._rules, self._codes.device
-        voters = [kept & (rules.labels == label) for label in range(len(rules.class_rows))]
-        votes = torch.stack([self._count(self._lines[mask.to(device)]) for mask in voters], dim=1)
+        voters = [(kept & (rules.labels == label)).nonzero()[:, 0].to(device) for label in range(len(rules.class_rows))]
+        votes = torch.stack([self._count(self._lines.index_select(0, numbers)) for numbers in voters], dim=1)
         most = votes.amax(1, keepdim=True)
         leading = votes == most
         tied = ((leading.sum(1) > 1) & (most[:, 0] > 0)).nonzero()[:, 0]

@@ -26,6 +26,8 @@ PLAIN = prepare(TABLE, Spec("released", "Yes", ["race", "sex"]), ask=False).word
         ("age", "> 37 to 38", "age 38"),
         ("age", "≤ 25", "age 25 or under"),
         ("debt_ratio", "> 0.2 to 0.5", "debt ratio over 0.2, up to 0.5"),
+        ("debt_ratio", "> 3.1 to 3.20000005", "debt ratio over 3.1, up to 3.2"),
+        ("debt_ratio", "≤ 0.1234567", "debt ratio 0.1234567 or under"),
         ("hired_on", "≤ 2024-01-31", "hired on up to 2024-01-31"),
         ("action", 2, "action 2"),
         ("income", ">50K", "income “>50K”"),
@@ -77,3 +79,9 @@ def test_labels_win_and_an_amount_has_the_digits_of_its_interval():
     assert words.people("race", "Black", "White") == "applicants"
     assert [words.amount(-5_782.4, *ends) for ends in [(-15_289, 3_724), (-5_790, -5_770)]] == ["−$5,800", "−$5,782"]
     assert Words.of(Spec("leave", amount=True, unit="days")).amount(1.2345, 1.0, 1.5) == "1.23 days"
+
+
+def test_a_clause_can_follow_if():
+    assert PLAIN.clause("age", "> 37 to 48") == "age is 38 to 48"
+    assert PLAIN.clause("race", "White", negated=True) == "race is not “White”"
+    assert PLAIN.clause("debt_ratio", "(missing)") == "no debt ratio is recorded"
