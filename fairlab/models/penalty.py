@@ -43,7 +43,7 @@ class FairPenalty(torch.nn.Module):
     >>> from fairlab import FairPenalty, distances
     >>> penalty = FairPenalty(distances.ProtectedEuclideanDistance().fit([0], 2), weight=1)
     >>> batch = torch.ones(4, 2)
-    >>> [round(float(penalty(lambda rows: rows[:, column], batch)), 2) for column in (0, 1)]
+    >>> [round(penalty(lambda rows: rows[:, column], batch).item(), 2) for column in (0, 1)]
     [1.0, 0.0]
     """
 
