@@ -1,30 +1,20 @@
 """Can `compare_cases` be trusted? False alarms, power and coverage on simulated tables, and checks on Adult.
 
-python -m benchmarks.audit_study [--tables 200] [--rows 1000] [--only normal amounts adult ...] [--processes N]
+python -m benchmarks.audit_study [--tables 80] [--rows 1000] [--only normal amounts adult ...]
 """
 
 import argparse
-import multiprocessing
 import warnings
-from functools import partial
-from multiprocessing.pool import Pool
 
 import numpy as np
 import pandas as pd
-import torch
-from threadpoolctl import threadpool_limits
 
 import fairlab
 from benchmarks.audit_simulations import DESIGNS, SIMULATIONS, SPEC, simulate, true_gap, true_gaps
 
 PLANTED, SHIFT = 0.3, 0.5
-
-
-def _start() -> None:
-    # The tables are shared out between processes, which threads would only slow down.
-    torch.set_num_threads(1)
-    threadpool_limits(1)
-    warnings.simplefilter("ignore", fairlab.FairlabWarning)
+# The estimator's settings were chosen on seeds under 100.
+FIRST_SEED = 10_000
 
 
 def _gap(name: str, share: float, rows: int, seed: int) -> pd.Series:
@@ -33,29 +23,24 @@ def _gap(name: str, share: float, rows: int, seed: int) -> pd.Series:
     return fairlab.compare_cases(*DESIGNS[name](np.random.default_rng(seed), rows, share, SHIFT)).gaps.iloc[0]
 
 
-def _raw_gap(name: str, share: float, rows: int, seed: int) -> pd.Series:
-    table, spec = DESIGNS[name](np.random.default_rng(seed), rows, share, SHIFT if share else 0)
-    return fairlab.group_rates(table, spec).set_index("group").loc["G"]
-
-
-def _covers(table: pd.DataFrame, prefix: str, truth: float) -> float:
-    return ((table[f"{prefix}low"] <= truth) & (truth <= table[f"{prefix}high"])).mean()
-
-
-def study(pool: Pool, name: str, tables: int, rows: int) -> None:
-    """A line for tables with no bias and one for tables with it. With no bias the raw gap is tested on like groups."""
-    for seeds, share in [(range(tables), 0.0), (range(tables, 2 * tables), PLANTED)]:
-        gaps = pd.DataFrame(pool.map(partial(_gap, name, share, rows), seeds))
-        truth = true_gap(name, share) if name in SIMULATIONS else true_gaps(name, share, SHIFT)[1]
-        line = (
-            f"{name:<16} {share:>7} {truth:>9.4g} {gaps['raw_gap'].mean():>9.4g} {gaps['gap'].mean():>10.4g}"
-            f" {(gaps['p_value'] < 0.05).mean():>7.1%} {_covers(gaps, '', truth):>9.1%}"
-            f" {(gaps['verdict'] == 'no gap').mean():>7.1%} {(gaps['unmatched'] / gaps['rows']).mean():>10.1%}"
-        )
-        if name in DESIGNS:
-            raw = pd.DataFrame(pool.map(partial(_raw_gap, name, share, rows), seeds))
-            line += f" {_covers(raw, 'gap_', true_gaps(name, share, SHIFT)[0] if share else 0):>13.1%}"
-        print(line, flush=True)
+def study(name: str, tables: int, rows: int) -> pd.DataFrame:
+    """Print one line, from `tables` with no bias and half as many with it. Return each table's result."""
+    truth = true_gap(name, PLANTED) if name in SIMULATIONS else true_gaps(name, PLANTED, SHIFT)[1]
+    seeds = FIRST_SEED + np.arange(tables * 3 // 2)
+    planted = np.arange(len(seeds)) >= tables
+    gaps = pd.DataFrame(
+        [_gap(name, PLANTED * bias, rows, int(seed)) for bias, seed in zip(planted, seeds, strict=True)]
+    )
+    gaps = gaps.assign(planted=planted, alarm=gaps["p_value"] < 0.05, truth=truth * planted)
+    gaps["covers"] = (gaps["low"] <= gaps["truth"]) & (gaps["truth"] <= gaps["high"])
+    clean, biased = gaps[~planted], gaps[planted]
+    print(
+        f"{name:<16} {clean['raw_gap'].mean():>9.4g} {clean['gap'].mean():>10.3g} {clean['alarm'].mean():>7.1%}"
+        f" {truth:>9.4g} {biased['alarm'].mean():>7.1%} {biased['covers'].mean():>9.1%}"
+        f" {(clean['high'] - clean['low']).mean():>9.3g}",
+        flush=True,
+    )
+    return gaps
 
 
 def adult() -> None:
@@ -78,18 +63,18 @@ def adult() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=200)
+    parser.add_argument("--tables", type=int, default=80)
     parser.add_argument("--rows", type=int, default=1_000)
-    parser.add_argument("--processes", type=int)
     everything = [*SIMULATIONS, *DESIGNS, "adult"]
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
     arguments = parser.parse_args()
-    print(f"{arguments.tables} tables of {arguments.rows:,} rows a line. Targets: false alarms ≤ 8%, coverage ≥ 90%.")
-    print("simulation       planted  true gap   raw gap   mean gap  alarms  coverage  no gap  unmatched  raw coverage")
-    with multiprocessing.get_context("spawn").Pool(arguments.processes, _start) as pool:
-        for name in arguments.only:
-            if name != "adult":
-                study(pool, name, arguments.tables, arguments.rows)
+    warnings.simplefilter("ignore", fairlab.FairlabWarning)
+    print(f"{arguments.tables} tables of {arguments.rows:,} rows with no bias, and half as many with it.")
+    print("simulation         raw gap   mean gap  alarms   planted   found  coverage     width")
+    if found := [study(name, arguments.tables, arguments.rows) for name in arguments.only if name != "adult"]:
+        means = pd.concat(found).groupby("planted")[["alarm", "covers"]].mean()
+        print(f"False alarms {means.loc[False, 'alarm']:.1%} (target 7% at most).", end=" ")
+        print(f"Coverage of a planted gap {means.loc[True, 'covers']:.1%} (target 92% at least).")
     if "adult" in arguments.only:
         adult()
 

@@ -38,11 +38,10 @@ from fairlab.stats.additive import (
     Terms,
     blocks_of,
     indicators,
-    jumps,
     products_of,
 )
 from fairlab.stats.crossfit import assign_folds, cross_fit
-from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions
+from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions, cramers_v, cross_counts
 from fairlab.stats.trees import Trees
 
 if TYPE_CHECKING:
@@ -58,7 +57,8 @@ _FEW_ROWS, _MANY_ROWS, _MOST_TAUGHT, _ROWS_FOR_A_LINK = 600, 10_000, 15_000, 5_0
 # More of the reference group than so many for each member teach little about what tells the two apart.
 _OTHERS_A_MEMBER, _LEAST_OTHERS = 4, 5_000
 # In smaller strata the mean holds so much of each row's own value that only a linear model may see it.
-_LARGE_STRATUM, _SMALL_LEVEL = 50, 5
+_LARGE_STRATUM = 50
+_SMALL_LEVEL, _TIED = 5, 0.3
 # A smaller group's outcome is predicted from so many more people than it has that its p needs no trees.
 _SHARE_FOR_TREES = 0.05
 # A member is unmatched with about thirty fellows for each alike person in the reference group.
@@ -374,11 +374,12 @@ class Adjuster:
 
     def _small_levels(self, sample: Sample, name: str) -> Positions | None:
         """The codes of a category whose levels go with the group but are too small to learn from other folds."""
-        levels, codes = np.unique(self.dataset.frame[name].array.codes[sample.rows], return_inverse=True)
-        codes = np.random.default_rng(0).permutation(len(levels))[codes]  # so that no neighbours are alike
-        sizes = np.bincount(codes, sample.people)
-        small = sizes[sizes < _SMALL_LEVEL].sum() > sizes.sum() / 4
-        return codes if small and jumps(codes, 1.0 * (sample.groups == sample.grouping.reference)) else None
+        codes = pd.factorize(self.dataset.frame[name].array.codes[sample.rows])[0]
+        sizes, home = np.bincount(codes, sample.people), sample.groups == sample.grouping.reference
+        if sizes[sizes < _SMALL_LEVEL].sum() <= sizes.sum() / 4:
+            return None
+        # Cramér's V is corrected for chance, so levels that say nothing of the group stay near 0.
+        return codes if cramers_v(cross_counts(codes, home.astype(np.intp), sample.people)) > _TIED else None
 
 
 def _cap(sizes: Floats, people: Floats) -> float:

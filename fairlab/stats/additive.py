@@ -93,7 +93,7 @@ def blocks_of(frame: pd.DataFrame, targets: Sequence[Floats]) -> list[Block]:
         distinct, codes = np.unique(np.where(known, numbers, np.inf), return_inverse=True)
         blocks += _numeric(name, numbers, known, int(np.clip(knots, _FEWEST_KNOTS, _MOST_KNOTS)))
         repeated = _FEWEST_KNOTS < len(distinct) <= len(frame) / _LEAST_REPEATS and not (numbers[known] % 1).any()
-        if repeated and any(jumps(codes, target) for target in targets):
+        if repeated and any(_jumps(codes, target) for target in targets):
             levels[name] = codes
     return sorted([*blocks, *_levels(levels)], key=lambda block: frame.columns.get_loc(block.column))
 
@@ -118,11 +118,9 @@ def _numeric(name: str, numbers: Floats, known: np.ndarray, most_knots: int) -> 
     return blocks
 
 
-def jumps(codes: Positions, target: Floats) -> bool:
+def _jumps(codes: Positions, target: Floats) -> bool:
     """Whether the means at neighbouring values differ by more than chance, as they do between job codes."""
     sizes = np.bincount(codes)
-    if not 1 < len(sizes) < len(codes):
-        return False
     means = np.bincount(codes, target) / sizes
     noise = ((target - means[codes]) ** 2).sum() / (len(codes) - len(sizes))
     steps = np.diff(means) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])
