@@ -41,7 +41,7 @@ from fairlab.stats.additive import (
     products_of,
 )
 from fairlab.stats.crossfit import assign_folds, cross_fit
-from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions, cramers_v, cross_counts
+from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions
 from fairlab.stats.trees import Trees
 
 if TYPE_CHECKING:
@@ -58,7 +58,6 @@ _FEW_ROWS, _MANY_ROWS, _MOST_TAUGHT, _ROWS_FOR_A_LINK = 600, 10_000, 15_000, 5_0
 _OTHERS_A_MEMBER, _LEAST_OTHERS = 4, 5_000
 # In smaller strata the mean holds so much of each row's own value that only a linear model may see it.
 _LARGE_STRATUM = 50
-_SMALL_LEVEL, _TIED = 5, 0.3
 # A smaller group's outcome is predicted from so many more people than it has that its p needs no trees.
 _SHARE_FOR_TREES = 0.05
 # A member is unmatched with about thirty fellows for each alike person in the reference group.
@@ -199,9 +198,9 @@ class Strength(NamedTuple):
 class Adjusted:
     """One group against its reference, in the strata that hold both.
 
-    `people` is the group's number in all strata. By row of `sample`: `member` is g, `lean` is v, and `surplus` is y − h less its stratum's mean. `parts` has the part
-    of the raw gap that goes with each column. `columns` has each one's Cohen's f² for the `outcome` and for the
-    `group`, and its part in what `divides` the two groups.
+    `people` is the group's number in all strata. By row of `sample`, `member` is g, `lean` is v, and `surplus` is
+    y − h less its stratum's mean. `parts` has the part of the raw gap that goes with each column. `columns` has each
+    one's Cohen's f² for the `outcome` and for the `group`, and its part in what `divides` the two groups.
     """
 
     sample: Sample
@@ -354,14 +353,9 @@ class Adjuster:
         self, sample: Sample, grounds: Grounds, codes: Sequence[int] | None = None
     ) -> Iterator[tuple[int, Adjusted | None]]:
         """The groups with these `codes`, or all, each with its result. That is None with too few people to compare."""
-        home, size, within = sample.grouping.reference, len(sample.grouping.groups), self.within
-        categories = [name for name in grounds.columns if kind_of(self.dataset.frame[name]) == "category"]
-        for name in categories if grounds.plain else []:  # such a category is taken out as strata are
-            if (levels := self._small_levels(sample, name)) is not None and name not in within:
-                sample, within = replace(sample, strata=sample.strata * (levels.max() + 1) + levels), (*within, name)
-                break
+        home, size, frame = sample.grouping.reference, len(sample.grouping.groups), self.dataset.frame
         # A number or a date still varies inside its ranges, and so stays among the columns.
-        grounds = grounds.without([name for name in within if name in categories])
+        grounds = grounds.without([name for name in self.within if kind_of(frame[name]) == "category"])
         shared = np.isin(sample.strata, sample.strata[sample.groups == home])
         people = np.bincount(sample.groups[shared], sample.people[shared], size)
         models = None
@@ -369,17 +363,8 @@ class Adjuster:
             if min(people[code], people[home]) < MIN_ROWS:
                 yield code, None
                 continue
-            models = models or _Models(self.dataset, sample, grounds, within)
+            models = models or _Models(self.dataset, sample, grounds, self.within)
             yield code, models.against_reference(code)
-
-    def _small_levels(self, sample: Sample, name: str) -> Positions | None:
-        """The codes of a category whose levels go with the group but are too small to learn from other folds."""
-        codes = pd.factorize(self.dataset.frame[name].array.codes[sample.rows])[0]
-        sizes, home = np.bincount(codes, sample.people), sample.groups == sample.grouping.reference
-        if sizes[sizes < _SMALL_LEVEL].sum() <= sizes.sum() / 4:
-            return None
-        # Cramér's V is corrected for chance, so levels that say nothing of the group stay near 0.
-        return codes if cramers_v(cross_counts(codes, home.astype(np.intp), sample.people)) > _TIED else None
 
 
 def _cap(sizes: Floats, people: Floats) -> float:

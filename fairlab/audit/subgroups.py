@@ -209,10 +209,10 @@ def subgroups_of(
                 frame = dataset.frame[_columns(dataset, grouping)].iloc[question.fit.sample.rows]
                 bins = {name: edges for name, edges in dataset.spec.bins.items() if name in frame}
                 conjunctions = Conjunctions(frame, max(LEAST_PEOPLE / 2, len(frame) / 200), bins=bins)
-                residuals = Residuals(question.fit)
+                residuals, scan = Residuals(question.fit), None
             else:
                 residuals = residuals.reversed()
-            scan = _Scan(residuals, conjunctions, max_conditions, question.budget / total)
+            scan = _Scan(residuals, conjunctions, max_conditions, question.budget / total, scan)
             found += [(_line(dataset, question, conjunctions, one), conjunctions, one.body) for one in scan.confirmed()]
             reach.append((grouping.attribute, grouping.groups[question.group], scan.detectable()))
             tested += scan.candidates
@@ -402,16 +402,25 @@ class Found(NamedTuple):
 
 
 class _Scan:
-    """`share` is the part of the error budget that this search may spend."""
+    """`share` is the part of the error budget that this search may spend. A `mirror` is the other side's scan."""
 
-    def __init__(self, residuals: Residuals, conjunctions: Conjunctions, most_conditions: int, share: float) -> None:
+    def __init__(
+        self,
+        residuals: Residuals,
+        conjunctions: Conjunctions,
+        most_conditions: int,
+        share: float,
+        mirror: "_Scan | None",
+    ) -> None:
         self._residuals, self._conjunctions = residuals, conjunctions
+        self._sums: tuple[list[Body], Floats]
         self._usual = residuals.usual(np.ones(len(residuals.weight), dtype=bool))
         values = np.column_stack(
             [residuals.excess(self._usual), residuals.variance, residuals.weight, residuals.overlap]
         )
         self._priors = np.array([_NEGATED if condition.negated else 1.0 for condition in conjunctions.conditions])
-        bodies, z, priors = self._screened(*conjunctions.sums(values))
+        self._sums = (mirror._sums[0], mirror._sums[1] * [-1, 1, 1, 1]) if mirror else conjunctions.sums(values)
+        bodies, z, priors = self._screened(*self._sums)
         lengths = np.array([len(body) for body in bodies], dtype=int)
         totals = np.bincount(lengths - 1, priors, 3)
         # Only the best pairs are extended, but the correction is for every triple that could have been.

@@ -24,6 +24,7 @@ from fairlab.errors import warn_all
 from fairlab.moved import Migrated
 from fairlab.stats.estimates import MIN_ROWS
 
+_MANY_ITEMS, _BLOCK_ROWS = 40, 4_096
 # "Is not" is offered only for a value that is common enough for its absence to say something.
 NEGATED_SHARE = 0.1
 Body = tuple[int, ...]  # rising positions in `Conjunctions.conditions`
@@ -197,15 +198,27 @@ class Indicators:
             line[-1] = holds[common[condition.column]]
             line[:-1] = (holds - line[-1]) * (columns == condition.column)
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """(conditions, k): the sums of (rows, k) `values` over the rows that meet each."""
-        return self._map @ (self._by_row.T @ values)
+    def sums(self, values: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+        """(conditions, k): the sums of (rows, k) `values` over the rows that meet each, of those `among` a mask."""
+        rows, values = (self._by_row, values) if among is None else (self._by_row[among], values[among])
+        return self._map @ (rows.T @ values)
 
     def pair_sums(self, values: np.ndarray) -> np.ndarray:
         """(conditions, conditions): the sums of one value a row over the rows that meet both."""
         scaled = self._by_row.copy()
         scaled.data = np.repeat(values.astype(float), np.diff(scaled.indptr))
         return self._map @ ((self._by_item @ scaled) @ self._map.T)
+
+    def rough_pair_sums(self, values: np.ndarray) -> np.ndarray:
+        """`pair_sums`, in single precision for a wide table, where a sparse product is several times as slow."""
+        if self._by_row.nnz <= _MANY_ITEMS * len(values):
+            return self.pair_sums(values)
+        sums = np.zeros((self._by_row.shape[1],) * 2)
+        for start in range(0, len(values), _BLOCK_ROWS):
+            checkpoint()
+            dense = self._by_row[start : start + _BLOCK_ROWS].astype(np.float32).toarray()
+            sums += (dense.T * values[start : start + _BLOCK_ROWS].astype(np.float32)) @ dense
+        return self._map @ sums @ self._map.T
 
 
 def match(rules: Sequence[Sequence[Condition]], codes: np.ndarray) -> np.ndarray:
@@ -268,7 +281,7 @@ class Conjunctions:
         together = np.empty((size, size, values.shape[1]))
         with task("Summing over pairs of conditions", values.shape[1]) as advance:
             for place, column in enumerate(values.T):
-                together[..., place] = self._indicators.pair_sums(column)
+                together[..., place] = self._indicators.rough_pair_sums(column)
                 advance()
         alone, (first, second) = together.diagonal().T, np.triu_indices(size, 1)
         offered = self._offered(together[first, second, 0], np.minimum(alone[first, 0], alone[second, 0]))
@@ -282,7 +295,7 @@ class Conjunctions:
         found: dict[Body, np.ndarray] = {}
         for parent in parents:
             rows = self.members([parent])[:, 0]
-            sums = self._indicators.sums(values * rows[:, None])
+            sums = self._indicators.sums(values, rows)
             parts = self.members([parent[:at] + parent[at + 1 :] for at in range(len(parent))])
             wider = [self._indicators.sums(self._people * part) for part in parts.T]
             for added in np.flatnonzero(self._offered(sums[:, 0], np.min(wider, 0).clip(max=values[rows, 0].sum()))):

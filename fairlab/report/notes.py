@@ -42,7 +42,7 @@ ROBUSTNESS = (
     "it works to shrink the gap."
 )
 BALANCE = (
-    "Weighting people by their overlap should bring each column near 0. Past the dashed line, the two groups are still "
+    "Weighting people by their overlap should bring each column near 0. Past 0.25, the two groups are still "
     "unlike in it. A category counts as its most uneven level."
 )
 SENSITIVITY = (

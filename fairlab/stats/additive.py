@@ -212,7 +212,7 @@ def _solved(matrix: Floats, values: Floats) -> Floats:
 
 
 class Fold(NamedTuple):
-    """All rows' `centred` predictions and the `free` terms' part, each (rows, targets), and the first target's `beta`."""
+    """The `centred` predictions and the `free` terms' part, each (rows, targets), and the first target's `beta`."""
 
     centred: Floats
     free: Floats

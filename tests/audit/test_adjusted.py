@@ -81,12 +81,15 @@ def villages(seed, size):
     return table.assign(group=np.where(member, "G", "R"), granted=outcome)
 
 
-@pytest.mark.parametrize(("size", "within"), [(10, "village"), (4, None)])
-def test_many_small_levels_are_taken_out_as_by_least_squares_with_their_effects(size, within):
-    table = villages(0, size)
-    peer, line = smf.ols("granted ~ group + a + b + village", table).fit(), first(table, AMOUNT, within=within)
-    assert line["gap"] == pytest.approx(peer.params["group[T.R]"], abs=0.75 * error(line))
+def test_within_takes_small_levels_out_as_least_squares_with_their_effects_does():
+    table = villages(0, 10)
+    peer, line = smf.ols("granted ~ group + a + b + village", table).fit(), first(table, AMOUNT, within="village")
+    assert line["gap"] == pytest.approx(peer.params["group[T.R]"], abs=0.03)
     assert error(line) == pytest.approx(peer.bse["group[T.R]"], rel=0.12)
+
+
+def test_many_small_levels_as_a_column_do_not_shrink_the_gap():
+    assert np.mean([first(villages(seed, 4), AMOUNT)["gap"] for seed in range(4)]) == pytest.approx(0.3, abs=0.07)
 
 
 def test_the_robustness_value_and_its_yardstick_are_cinelli_and_hazletts_for_least_squares():
@@ -333,7 +336,7 @@ def test_darfur_gives_cinelli_and_hazletts_figures():
     spec = Spec("peacefactor", amount=True, protected=["directlyharmed"])
     table = public("darfur.csv.gz")
     with pytest.warns(fairlab.FairlabWarning, match="'village'"):
-        found = compare_cases(table, spec)
+        found = compare_cases(table, spec, within="village")
     line, female = found.gaps.iloc[0], found.strengths.set_index("column").loc["female"]
     assert [-line["gap"], error(line), -female["gap_left"]] == pytest.approx([0.0973, 0.0233, 0.0752], abs=0.004)
     assert line["robustness"] == pytest.approx(0.1388, abs=0.006)

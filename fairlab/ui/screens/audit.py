@@ -35,10 +35,9 @@ from fairlab.report.html import (
     tiles_html,
 )
 from fairlab.ui.jobs import Job
-from fairlab.ui.screen import Screen
 from fairlab.ui.sidebar import behind_questions
 from fairlab.ui.state import State
-from fairlab.ui.view import View
+from fairlab.ui.view import Screen, View
 from fairlab.ui.widgets import Grid, NamePicker, Text, Tick, beside, button, column, controls, download, plot_pane
 
 Group = tuple[str, str]
