@@ -6,7 +6,6 @@ third how robust that is. No sentence calls anything fair, since an absent findi
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -109,7 +108,10 @@ class Phrases:
         """A group's amount, or its rate in per cent. A rate never rounds to none or to all."""
         if self.one.amount:
             return self.words.amount(value, *self._ends)
-        places = self._places
+        one, places = self.one, self._places
+        own, theirs, gap = np.round(100 * np.array([one.value, one.reference_value, one.estimate]))
+        if not places and one.kind in (facts.IMPACT, facts.ERRORS) and abs(own - theirs) != abs(gap):
+            places = 1  # Whole numbers would not add up: 45% less 30% is not 14 points.
         while places < 4 and 0 < value < 1 and round(100 * value, places) in (0, 100):
             places += 1
         return f"{number(100 * value, places)}%"
@@ -149,13 +151,9 @@ class Phrases:
         reach = 100 * (self._ends[1] - self._ends[0]) / one.reference_value / 4
         return f"{_not_zero(100 * abs(one.estimate) / one.reference_value, min(max(places_for(reach), 0), 1))}%"
 
-    @cached_property
+    @property
     def _places(self) -> int:
-        """What the interval supports. One more where whole numbers would not add up: 45% less 30% is not 14 points."""
-        one, places = self.one, min(max(places_for(100 * (self._ends[1] - self._ends[0]) / 4), 0), 2)
-        own, theirs, gap = np.round(100 * np.array([one.value, one.reference_value, one.estimate]))
-        differences = one.kind in (facts.IMPACT, facts.ERRORS) and math.isfinite(own + theirs + gap)
-        return 1 if differences and not places and abs(own - theirs) != abs(gap) else places
+        return min(max(places_for(100 * (self._ends[1] - self._ends[0]) / 4), 0), 2)
 
 
 def statement(one: Finding, words: Words) -> Statement:

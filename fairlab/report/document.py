@@ -104,7 +104,7 @@ def page_one(found: Findings, fixed: Iterable[str], basis: Iterable[str], note: 
     if first is None:
         return PageOne([], [], len(found.cautions), len(note))
     answer, *detail = found.statement(first).lines
-    room: float = _LINES - 18 - _lines(*fixed) - _lines(*basis, width=0.75 * _WIDTH)
+    room: float = _LINES - 14 - _lines(*fixed) - _lines(*basis, width=0.75 * _WIDTH)
     room -= 1.5 * _lines(answer, width=0.6 * _WIDTH) + 1.15 * _lines(*detail, width=0.85 * _WIDTH)
     kept = len(note)
     while kept and _lines(*(line or " " for line in note[:kept].splitlines())) > max(room - 8, 3):
@@ -117,8 +117,9 @@ def page_one(found: Findings, fixed: Iterable[str], basis: Iterable[str], note: 
         if (need := _lines(caution) + 0.8) > room - (0 if caution.spoils else min(4 * len(others), 8)):
             break
         room, cautions = room - need, cautions + 1
-    shown = [first]
-    for one in others:
+    shown, attributes = [first], [one.attribute for one in found.leading]
+    # Every attribute has its say before any has a second.
+    for one in sorted(others, key=lambda one: attributes.index(one.attribute) < found.leading.index(one)):
         answer, *detail = found.statement(one).lines
         if (need := _lines(answer, width=0.9 * _WIDTH) + _lines(*detail[:1]) + 0.6) > room:
             break
