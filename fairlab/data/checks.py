@@ -298,7 +298,7 @@ def _repeated_ids(sample: People, names: Sequence[str]) -> Iterator[tuple[str, f
         return
     for name in names:
         values = sample.frame[name]
-        if not named_as_id(name) and kind_of(values) != "category":
+        if kind_of(values) not in (("category", "number") if named_as_id(name) else ("category",)):
             continue
         ids, distinct = pd.factorize(values)
         rows = int((ids >= 0).sum())

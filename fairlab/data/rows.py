@@ -117,6 +117,9 @@ def settle_truth(frame: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> tuple
         return None, None
     values = as_category(frame[spec.truth])
     levels, asked = _levels(source[spec.truth], values), spec.truth_favourable
+    answers = known_levels(frame[spec.truth], spec)
+    if not answers and asked is None:
+        raise InputError(f"The truth column {spec.truth!r} holds no answer. Choose another.")
     if asked is None:
         # "Approved" means the same in both columns. A yes or a 1 does not: approved = 1, but defaulted = 1.
         asked = several(spec.favourable)
@@ -124,7 +127,7 @@ def settle_truth(frame: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> tuple
         if not (asked and worded and all(matching_levels(levels, value) for value in asked)):
             return None, None
     wanted = _wanted(spec.truth, levels, asked, "truth_favourable")
-    known = [*wanted, *known_levels(frame[spec.truth], spec)]
+    known = [*wanted, *answers]
     return values.isin(wanted).astype("boolean").where(values.isin(known)), f"{spec.truth} = {' or '.join(wanted)}"
 
 

@@ -152,6 +152,11 @@ def test_refusals(table, changes, message):
         prepare(table, replace(SPEC, **changes))
 
 
+def test_an_empty_truth_is_refused(table):
+    with pytest.raises(InputError, match="holds no answer"):
+        prepare(table.assign(repaid=None), replace(SPEC, truth="repaid"))
+
+
 def test_repeated_ids_and_empty_tables_are_refused(table):
     with pytest.raises(InputError, match="repeats 'a'"):
         prepare(table.assign(case="a"), replace(SPEC, id="case"))
@@ -190,6 +195,7 @@ def test_a_column_of_vectors_is_listed_apart_and_can_have_no_other_role(applican
         {},
         [],
     )
+    assert prepare(applicants.rename(columns={"text": "text id"}), dataset.spec).cautions == []
     assert prepare(applicants, dataset.spec.without("text")).vectors == dataset.without(["text"]).vectors == []
     with pytest.raises(InputError, match="holds vectors"):
         prepare(applicants, Spec("y", "yes", ["text"]))
