@@ -236,7 +236,8 @@ def _watch(child: Popen[bytes]) -> None:
             with suppress(psutil.NoSuchProcess):
                 process = psutil.Process(child.pid)
                 # On Windows, the Python of a virtual environment only starts the real one.
-                taken = sum(part.memory_info().rss for part in (process, *process.children()))
+                started = process.children() if psutil.WINDOWS else []
+                taken = sum(part.memory_info().rss for part in (process, *started))
                 _enforce_size((taken - _LIBRARY_BYTES) / 2)
             progress.checkpoint()
             time.sleep(0.01)
