@@ -144,8 +144,8 @@ def read_cells(source: Source, options: Options, log: Log) -> Grid | pd.DataFram
     for kind, start in _UNREAD_FORMATS.items():
         if re.match(start, data):
             raise InputError(f"This is {kind}, which fairlab does not read. Export the table as CSV, Excel or Parquet.")
-    for start, reader in ((_WORKBOOK, _read_workbook), (_PARQUET, _read_parquet), (_STATA, _read_stata)):
-        if start.match(data):
+    for pattern, reader in ((_WORKBOOK, _read_workbook), (_PARQUET, _read_parquet), (_STATA, _read_stata)):
+        if pattern.match(data):
             return reader(data, options, log)
     return _read_delimited(data, options, log)
 

@@ -321,8 +321,8 @@ class _Summaries:
         for place in range(len(self.rows))[::direction]:
             row, figures, so_far = self.rows[place], self.figures[place], others[place] + cleared
             if not sure[place]:
-                blocks = so_far - np.array(starts[:1] + starts[1:][-_MOST_LEVELS:])
-                verdict = self._judge(place, *blocks.swapaxes(0, 1), follows=row - last == direction and last >= 0)
+                sums, counts, terms = (so_far - np.array(starts[:1] + starts[1:][-_MOST_LEVELS:])).swapaxes(0, 1)
+                verdict = self._judge(place, sums, counts, terms, follows=last >= 0 and row - last == direction)
                 sure[place] = verdict is True
                 doubtful[place] |= verdict is None
             if sure[place] or doubtful[place] or row == 0:

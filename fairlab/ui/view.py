@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 import panel as pn
 
+from fairlab._utils.frames import in_pandas
 from fairlab._utils.runner import load_libraries
 from fairlab.analysis.analysis import Analysis
 from fairlab.analysis.pipeline import STEPS, Pipeline
@@ -284,6 +285,7 @@ class Screen(View):
         *,
         pairs: Pairs | None = None,
     ) -> None:
+        table = in_pandas(table)
         if spec is not None and not isinstance(table, pd.DataFrame):
             raise InputError("A spec goes with a DataFrame. Read a file with fairlab.read_table first.")
         load_libraries(STEPS.values())

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import panel as pn
+import pyarrow as pa
 import pytest
 
 from fairlab import Pairs, Spec
@@ -263,3 +264,7 @@ def test_a_table_of_counts_is_drawn_and_counted_as_people():
     assert len(view._picture.object) == 340
     view._select(pd.DataFrame({"x": [0, 0, 5], "y": 0}, [0, 0, 1]), (-1, -1, 1, 1))
     assert "30 people in the box" in page.text
+
+
+def test_a_screen_takes_an_arrow_table(staff):
+    assert PairsScreen(pa.Table.from_pandas(staff[0]), staff[1]).table.equals(staff[0])
