@@ -1,6 +1,6 @@
 """Can `compare_cases` be trusted? False alarms, power and coverage on simulated tables, and checks on Adult.
 
-python -m benchmarks.audit_study [--tables 80] [--rows 1000] [--only normal amounts adult ...]
+python -m benchmarks.audit_study [--tables 40] [--rows 1000] [--only normal amounts adult ...]
 """
 
 import argparse
@@ -63,7 +63,7 @@ def adult() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=80)
+    parser.add_argument("--tables", type=int, default=40)
     parser.add_argument("--rows", type=int, default=1_000)
     everything = [*SIMULATIONS, *DESIGNS, "adult"]
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)

@@ -20,8 +20,9 @@ from fairlab.stats.estimates import Floats, Positions
 
 LINE, CURVE, LEVELS = range(3)
 _FEWEST_KNOTS, _MOST_KNOTS, _KNOTS_IN_ALL, _ROWS_A_KNOT = 5, 40, 600, 25
-# Levels beyond the most populous so many, over all columns, have no effect of their own.
-MOST_LEVELS = 2_000
+# Levels beyond the most populous so many, over all columns, have no effect of their own: of categories, and of
+# numbers that may be codes. The work grows with the cube of their number.
+_MOST_LEVELS, _MOST_CODES = 2_000, 500
 _LEAST_REPEATS = 3
 _MOST_PRODUCTS, _MOST_SCREENED, _SURE = 12, 20_000, 3.3
 _UPDATES = 3
@@ -82,7 +83,7 @@ class Terms:
 def blocks_of(frame: pd.DataFrame, targets: Sequence[Floats]) -> list[Block]:
     """The terms of cleaned columns. Whole numbers also enter by their levels if one of `targets` jumps between them."""
     knots = min(len(frame) // _ROWS_A_KNOT, _KNOTS_IN_ALL // max(frame.shape[1], 1))
-    blocks, levels = [], {}
+    blocks, levels, coded = [], {}, {}
     for name, values in frame.items():
         checkpoint()
         if kind_of(values) == "category":
@@ -94,8 +95,9 @@ def blocks_of(frame: pd.DataFrame, targets: Sequence[Floats]) -> list[Block]:
         blocks += _numeric(name, numbers, known, int(np.clip(knots, _FEWEST_KNOTS, _MOST_KNOTS)))
         repeated = _FEWEST_KNOTS < len(distinct) <= len(frame) / _LEAST_REPEATS and not (numbers[known] % 1).any()
         if repeated and any(_jumps(codes, target) for target in targets):
-            levels[name] = codes
-    return sorted([*blocks, *_levels(levels)], key=lambda block: frame.columns.get_loc(block.column))
+            coded[name] = codes
+    blocks += _levels(levels, _MOST_LEVELS) + _levels(coded, _MOST_CODES)
+    return sorted(blocks, key=lambda block: frame.columns.get_loc(block.column))
 
 
 def _numeric(name: str, numbers: Floats, known: np.ndarray, most_knots: int) -> list[Block]:
@@ -150,9 +152,9 @@ def products_of(blocks: Sequence[Block], targets: Sequence[Floats], name: str) -
     return [Block(name, LINE, sparse.csr_array(first * second))] if len(best) else []
 
 
-def _levels(codes: Mapping[str, Positions]) -> list[Block]:
+def _levels(codes: Mapping[str, Positions], most: int) -> list[Block]:
     sizes = {name: np.bincount(own) for name, own in codes.items()}
-    least = np.sort(np.concatenate([np.ones(MOST_LEVELS + 1), *sizes.values()]))[-MOST_LEVELS - 1]
+    least = np.sort(np.concatenate([np.ones(most + 1), *sizes.values()]))[-most - 1]
     blocks = []
     for name, own in codes.items():
         kept = np.flatnonzero((sizes[name] > least) & (sizes[name] < len(own)))
