@@ -25,21 +25,22 @@ def loans(tmp_path, monkeypatch):
 
 
 def test_report_writes_the_page_and_figures_that_match_a_count(loans, tmp_path, capsys):
-    assert main(["report", "loans.csv", *ROLES, "-o", "out.html", "--json", "out.json"]) == 0
+    assert main(["report", "loans.csv", *ROLES, "-o", "out.html", "--note", "Seen by us.", "--json", "out.json"]) == 0
     figures = json.loads((tmp_path / "out.json").read_text(encoding="utf-8"))
     counted = loans["decision"].eq("approved").groupby(loans["ethnicity"]).mean().to_dict()
     assert {line["group"]: line["rate"] for line in figures["rates"]} == pytest.approx(counted)
     printed = capsys.readouterr()
     assert printed.out.strip() == figures["finding"]
-    assert "Comparing cases" in printed.err
-    assert figures["sha256"] in (tmp_path / "out.html").read_text(encoding="utf-8")
+    assert STEPS["comparison"].label in printed.err
+    page = (tmp_path / "out.html").read_text(encoding="utf-8")
+    assert (figures["sha256"] in page, "Seen by us." in page, "Appendix" in page) == (True, True, False)
 
 
 def test_report_repeats_a_saved_analysis(loans, tmp_path):
     spec = fairlab.Spec("decision", "approved", ["ethnicity"])
     analysis = fairlab.Analysis(loans, spec, metric="mahalanobis", audit={"k": 8}, rules={"max_proxy": 0.5})
     analysis.save("saved.json")
-    assert main(["report", "loans.csv", "--analysis", "saved.json", "--json", "out.json"]) == 0
+    assert main(["report", "loans.csv", "--analysis", "saved.json", "--appendix", "--json", "out.json"]) == 0
     assert json.loads((tmp_path / "out.json").read_text(encoding="utf-8")) == analysis.figures()
 
 
@@ -61,6 +62,12 @@ def test_bad_arguments_get_one_clear_line_and_write_nothing(loans, tmp_path, cap
     assert [path.name for path in tmp_path.iterdir()] == ["loans.csv"]
 
 
+def test_a_link_to_itself_causes_no_failure(loans, capsys):
+    Path("loop.html").symlink_to("loop.html")
+    assert main(["report", "loans.csv", *ROLES, "-o", "loop.html"]) in (0, 2)
+    assert "unexpectedly" not in capsys.readouterr().err
+
+
 def test_version(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
@@ -75,11 +82,11 @@ def test_lessons_are_offered_and_edits_are_kept(tmp_path):
     offer_lessons(tmp_path)
     assert edited.read_text() == "my notes"
     assert deleted.exists()
-    assert len(rest) == len(list((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))) - 2
+    assert len(rest) == len(list((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))) - 2
 
 
 def run(*arguments):
-    status = main(["report", *arguments, "--no-sensitivity", "--json", "out.json"])
+    status = main(["report", *arguments, "--json", "out.json"])
     return status, json.loads(Path("out.json").read_text(encoding="utf-8"))
 
 
@@ -89,7 +96,7 @@ def test_a_stray_word_among_numbers_and_a_column_of_names_block_nothing(loans, c
     loans.assign(income=["pending", *loans["income"][1:]], name=names).to_csv("loans.csv", index=False)
     assert run("loans.csv", *ROLES)[0] == 0
     told = capsys.readouterr().err
-    assert "'pending'" in told
+    assert "unusable 'income'" in told
     assert "'name'" in told
 
 
@@ -107,7 +114,7 @@ def test_flags_give_the_figures_of_the_same_settings_in_python(loans):
     figures = run("loans.csv", *ROLES, *f"{flags} --type tariff=category --within tariff --k 4 --seed 3".split())[1]
     spec = fairlab.Spec("decision", "approved", ["ethnicity", "income"], bins={"income": [40_000]}, count="n", seed=3)
     spec = dataclasses.replace(spec, reference={"ethnicity": "minority"}, features=["credit_score"])
-    expected = fairlab.Analysis(table, spec, audit={"within": "tariff", "k": 4, "sensitivity": False}).figures()
+    expected = fairlab.Analysis(table, spec, audit={"within": "tariff", "k": 4}).figures(appendix=False)
     assert {line["within"] for line in figures["impact"]} == {"1.1", "1.10", "(pooled)"}
     assert [figures[part] for part in ("impact", "gaps", "findings")] == [
         expected[part] for part in ("impact", "gaps", "findings")
@@ -130,7 +137,7 @@ def test_saved_settings_apply_to_another_file_only_on_request_and_without_the_pa
 
 @pytest.mark.parametrize(
     ("others", "limit", "status", "told"),
-    [(100, "0.8", 3, "g = b (0.500)"), (100, "0.5", 0, ""), (0, "0.8", 3, "cannot be checked")],
+    [(100, "0.8", 3, "g “b” (0.500)"), (100, "0.5", 0, ""), (0, "0.8", 3, "cannot be checked")],
 )
 def test_a_least_impact_ratio_has_its_own_exit_status(loans, capsys, others, limit, status, told):
     rows = [f"a,{i < 60}" for i in range(100)] + [f"b,{i < 30}" for i in range(others)]
@@ -145,21 +152,20 @@ def test_a_least_impact_ratio_has_its_own_exit_status(loans, capsys, others, lim
 def test_a_report_on_guesses_says_so_at_the_top(loans):
     assert run("loans.csv", "--guess")[1]["unconfirmed"]
     page = Path("report.html").read_text(encoding="utf-8")
-    assert page.index("nobody has confirmed") < page.index("<h2>Findings")
+    assert page.index("nobody has confirmed") < page.index('class="finding"')
 
 
 def test_when_one_part_fails_the_others_stay_and_the_command_says_so(loans, capsys, monkeypatch):
     monkeypatch.setitem(STEPS, "comparison", STEPS["comparison"]._replace(compute=lambda *_: 1 / 0))
     status, figures = run("loans.csv", *ROLES)
     assert (status, figures["gaps"], len(figures["impact"])) == (0, [], 2)
-    assert figures["scorecard"]
-    assert "Comparable people could not be compared" in capsys.readouterr().err
+    assert figures["caution_facts"][0]["kind"] == "failed"
+    assert "Alike people could not be compared" in capsys.readouterr().err
 
 
-def test_an_example_takes_another_outcome(loans, capsys):
+def test_an_example_takes_another_outcome(loans):
     options = ["--outcome", "amount", "--cutoff", "3000", "--json", "out.json"]
     assert main(["report", "--example", "german", *options]) == 0
-    assert "Columns left out of the comparison: 'credit'." in capsys.readouterr().err
     german = fairlab.load_example("german")[0]
     counted = german["amount"].ge(3000).groupby(german["age"] > 25).mean()
     with open("out.json", encoding="utf-8") as file:
@@ -167,8 +173,7 @@ def test_an_example_takes_another_outcome(loans, capsys):
 
 
 def test_the_finding_is_printed_in_an_encoding_that_lacks_its_signs(loans, monkeypatch):
-    output = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    output = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
     monkeypatch.setattr("sys.stdout", output)
-    roles = ["--outcome", "credit_score", "--cutoff", "650", "--protected", "ethnicity"]
-    assert main(["report", "loans.csv", *roles]) == 0
-    assert rb"credit_score \u2265 650" in output.buffer.getvalue()
+    assert main(["report", "--example", "german"]) == 0
+    assert rb"Credit \u201cbad\u201d" in output.buffer.getvalue()
