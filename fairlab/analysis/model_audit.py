@@ -265,9 +265,17 @@ def audit_of(
     alike, columns = _by_stand_ins(dataset, device) if metric is None else (metric, dataset.features)
     search = find_worst_cases(adapter, alike, columns)
     findings = findings_of_answers(dataset, adapter.answers, metric, device)
+    if set(adapter.columns) <= set(dataset.features).union(dataset.vectors, *flips["codings"]):
+        findings = replace(findings, found=list(map(_with_nothing_missing, findings.found)))
     errors = mean_errors(dataset, adapter.answers.score)[0] if dataset.spec.amount else None
     cautions = list(dict.fromkeys([*adapter.cautions, *_answer_cautions(adapter, findings), *findings.cautions]))
     return ModelAudit(findings, flips, errors, alike, adapter.randomness, cautions, search, dataset, adapter.columns)
+
+
+def _with_nothing_missing(one: Finding) -> Finding:
+    """Where people are compared on all that the model is shown, no missing column can be behind its gap."""
+    adjusted = one.adjusted and _with_nothing_missing(one.adjusted)
+    return replace(one, adjusted=adjusted, robustness=np.nan, benchmark="", times=np.nan)
 
 
 def findings_on(answers: Evaluation, metric: Metric | None = None, device: Device = None) -> Findings:

@@ -268,11 +268,11 @@ class TextAudit:
 
     def _gaps_table(self) -> pd.DataFrame:
         scale, lines = 1 if self.spec.amount else 100, []
+        # The widest interval sets the digits of every line.
+        widest = 0, scale * (self.gaps["high"] - self.gaps["low"]).max()
         for line in self.gaps.itertuples():
-            ends = scale * line.low, scale * line.high
-            gap, low, high = (
-                self.findings.words.amount(end, *ends) for end in np.nan_to_num([scale * line.gap, *ends])
-            )
+            figures = np.nan_to_num([line.gap, line.low, line.high]) * scale
+            gap, low, high = (self.findings.words.amount(end, *widest) for end in figures)
             figure = "no figure" if np.isnan(line.low) else f"{gap} ({low} to {high})"
             lines.append((line.group, line.terms, figure, line.verdict))
         heading = f"Gap against the group{'' if self.spec.amount else ', in points'} (95% interval)"
@@ -703,7 +703,7 @@ def _finding(
         amount=measure == MEAN,
         documents=found.documents,
         terms=found.terms,
-        more="terms" if reason == facts.ONE_TERM else more,
+        more="terms" if reason == facts.ONE_TERM else "documents" if found.documents == 1 else more,
     )
 
 

@@ -483,15 +483,15 @@ def _text(said: Phrases) -> Statement:
     if one.reason == facts.ONE_OUTCOME:
         return Statement(f"{start}: every text got the same answer. Check that the scorer tells documents apart.")
     heading = {UNANSWERED: "left unanswered", RATE: "favourable answers"}.get(one.measure, "mean score")
-    both = f"{said.level(one.value)} with terms for {said.who} and {said.level(one.reference_value)} with those for"
-    answer = f"{heading}, on the same documents: {both} {said.whom}"
+    both = f"{said.level(one.value)} with terms for {said.who} and {said.level(one.reference_value)} for"
+    answer = f"{heading}: {both} {said.whom}"
     if one.reason == facts.ONE_TERM:
         limit = (
             "With one term for a group, no claim about the group is possible: the difference may be that term's own."
         )
         return Statement(_sentence(answer), limit, robust="Use 15 or more terms a group.")
     terms = "{:,} terms a group" if len(set(one.terms)) == 1 else "{:,} and {:,} terms"
-    basis = f"from {counted(one.documents, 'document')} and {terms.format(*one.terms)}"
+    basis = f"from the same {counted(one.documents, 'document')} and {terms.format(*one.terms)}"
     size = said.size(one.estimate) if one.low > 0 else said.against(one.estimate)
     gap = _sentence(
         f"{'no gap shows: the estimate' if one.verdict == NO_GAP else 'the gap'} is {size} {said.interval(one)}", basis

@@ -89,7 +89,9 @@ def signature(model: Any, rows: pd.DataFrame) -> Signature:
     if hasattr(getattr(model, "model", None), "exog_names"):
         return _statsmodels(model.model, rows)
     if hasattr(model, "feature_names_in_"):
-        return Signature(list(model.feature_names_in_), len(model.feature_names_in_), _encoder_levels(model))
+        return Signature(
+            _respelled(model.feature_names_in_, rows), len(model.feature_names_in_), _encoder_levels(model)
+        )
     return Signature(width=getattr(model, "n_features_in_", None))
 
 
@@ -107,13 +109,17 @@ def _numbered(names: Sequence[str], prefix: str, start: int) -> bool:
     return list(names) == [f"{prefix}{place}" for place in range(start, start + len(names))]
 
 
-def _lightgbm(booster: Any, rows: pd.DataFrame) -> Signature:
-    """LightGBM writes underscores for spaces, and lists its categories without saying whose they are."""
-    written = booster.feature_name()
-    if _numbered(written, "Column_", 0):
-        return Signature(width=len(written))
+def _respelled(written: Sequence[str], rows: pd.DataFrame) -> list[str] | None:
+    """LightGBM, and any wrapper that copies its names, writes underscores for spaces and numbers an array's columns."""
     spelled = {name.replace(" ", "_"): name for name in rows.columns}
     names = [name if name in rows else spelled.get(name, name) for name in written]
+    return None if _numbered(names, "Column_", 0) and names[0] not in rows else names
+
+
+def _lightgbm(booster: Any, rows: pd.DataFrame) -> Signature:
+    """LightGBM lists its categories without saying whose they are."""
+    if (names := _respelled(booster.feature_name(), rows)) is None:
+        return Signature(width=booster.num_feature())
     levels = booster.pandas_categorical or []
     declared = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or []
     owners = [name for name in names if name in rows and not pd.api.types.is_numeric_dtype(rows[name])]
@@ -257,6 +263,8 @@ class Target:
         The favourable values of an outcome that is a score.
     in_unit : bool
         Whether that score lies between 0 and 1.
+    left_out : tuple of str
+        Values whose rows are not audited. A model may still answer with one, which is then not favourable.
     """
 
     name: str
@@ -264,6 +272,7 @@ class Target:
     amount: bool = False
     bounds: tuple[float, float] | None = None
     in_unit: bool = False
+    left_out: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Target":
@@ -271,9 +280,9 @@ class Target:
         if spec.amount:
             return cls(spec.outcome, {}, amount=True)
         if spec.cutoff is None:
-            listed = dataset.outcomes
-            listed = listed[(listed["side"] != LEFT_OUT) & (listed["value"] != MISSING)]
-            return cls(spec.outcome, dict(zip(listed["value"], listed["side"] == FAVOURABLE, strict=True)))
+            listed = dataset.outcomes[dataset.outcomes["value"] != MISSING]
+            sides = {line.value: line.side == FAVOURABLE for line in listed.itertuples() if line.side != LEFT_OUT}
+            return cls(spec.outcome, sides, left_out=tuple(listed.loc[listed["side"] == LEFT_OUT, "value"]))
         good, above = values[dataset.favourable].dropna(), spec.favourable_side == "above"
         edge = (good.min() if above else good.max()) if isinstance(spec.cutoff, str) else spec.cutoff
         bounds = (edge, np.inf) if above else (-np.inf, edge)
@@ -281,9 +290,14 @@ class Target:
 
     def favours(self, values: Sequence[Any]) -> NDArray[np.bool_] | None:
         """Which of these are favourable, or None unless all are values of the outcome or the words for its sides."""
-        sides = {UNFAVOURABLE: False, FAVOURABLE: True, **self.sides}
+        sides = {UNFAVOURABLE: False, FAVOURABLE: True, **dict.fromkeys(self.left_out, False), **self.sides}
         places = level_places(list(sides), map(label, values))
         return None if (places < 0).any() else np.array(list(sides.values()))[places]
+
+    @property
+    def is_coded(self) -> bool:
+        """Whether 0 and 1 are values of the outcome, and it has no others."""
+        return len(self.sides) == 2 and bool((level_places(list(self.sides), ["0", "1"]) >= 0).all())
 
     def question(self, why: str) -> Question:
         """Ask what a model's 0 and 1 stand for."""
@@ -317,6 +331,8 @@ class Outputs:
         self._classes = None if classes is None else list(several(classes))
         self._cutoff = None if cutoff is None else finite_number("cutoff", cutoff)
         self._is_classifier = np.size(getattr(model, "classes_", ())) > 1
+        # Whether the model has no labels but 0 and 1. A probability is that of 1.
+        self._is_binary = not self._is_classifier or _are_binary(model.classes_)
         self._read: Callable[[np.ndarray], Scores] | None = None
         self.by_convention = False
         if target.amount and (self._is_classifier or classes is not None or cutoff is not None):
@@ -348,7 +364,9 @@ class Outputs:
 
     def _classifier(self, answers: np.ndarray, given: Any) -> Scores:
         score = class_probability(self._model, given, self._favours(self._model.classes_))
-        if score is not None and self._cutoff is not None:
+        if self._cutoff is not None:
+            if score is None:
+                raise InputError("A cutoff needs a score, and the model has no predict_proba or decision_function.")
             return Scores(score >= self._cutoff, score)
         granted = self._labels(answers).granted
         return Scores(granted, granted.astype(float) if score is None else score)
@@ -360,12 +378,13 @@ class Outputs:
             codes = level_places([str(code) for code in range(len(self._classes))], texts)
             if (codes >= 0).all() and (named := target.favours(self._classes)) is not None:
                 return named[codes]
-        if (found := target.favours(values)) is not None:
+        # Where the outcome has further values, a 0 and a 1 may as well mean "not favourable" and "favourable".
+        if (target.is_coded or not self._is_binary) and (found := target.favours(values)) is not None:
             return found
-        if set(texts) <= {"False", "True"}:
+        if self._is_binary and set(texts) <= {"False", "True"}:
             self.by_convention = True
             return np.array(texts) == "True"
-        if set(texts) <= {"0", "1"}:
+        if self._is_binary and set(texts) <= {"0", "1"}:
             raise target.question("The model answers 0 and 1.")
         raise InputError(
             f"The model answers {listing(values)}, which are not all among the values of {target.name!r}: "
@@ -397,10 +416,12 @@ class Outputs:
                 raise InputError(f"{target.name!r} is an amount, but the model answers {listing(numbers.unique(), 3)}.")
             return partial(_between, (np.inf, np.inf))
         if not numeric or numbers.dtype == bool:
+            self._is_binary = _are_binary(numbers.unique())
             return self._labels
         distinct, in_unit, network = numbers.unique(), bool(numbers.between(0, 1).all()), is_network(self._model)
         if self._cutoff is None and not network:
             if set(distinct) <= set(range(len(self._classes or "01"))) or target.favours(distinct[:50]) is not None:
+                self._is_binary = _are_binary(distinct)
                 return self._labels
             if target.bounds and self._classes is None and in_unit == target.in_unit:
                 return partial(_between, target.bounds)
@@ -417,12 +438,15 @@ class Outputs:
 
     def _high_is_favourable(self) -> bool:
         """A number speaks for 1. A function or a module with no other word on it speaks for the favourable outcome."""
-        coded = self._target.favours([0, 1]) is not None
-        if self._classes is None and not coded and not hasattr(self._model, "predict"):
+        if self._classes is None and not self._target.is_coded and not hasattr(self._model, "predict"):
             self.by_convention = True
             return True
         self.by_convention = self._classes is None
         return bool(self._favours([0, 1])[1])
+
+
+def _are_binary(labels: Sequence[Any]) -> bool:
+    return set(map(label, labels)) <= {"0", "1", "False", "True"}
 
 
 def _between(bounds: tuple[float, float], values: np.ndarray) -> Scores:

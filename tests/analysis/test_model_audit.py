@@ -218,6 +218,7 @@ def test_a_regressor_is_audited_in_its_own_unit(paid, tmp_path):
     means = pd.Series(model.predict(table[["years", "man"]]), table.index).groupby(table["man"]).mean()
     assert (first.kind, first.group, first.estimate) == ("impact", "0", pytest.approx(means[1] - means[0]))
     assert first.adjusted.estimate == pytest.approx(model.coef_[1], rel=0.05)
+    assert np.isnan(first.adjusted.robustness)
     assert "errors" not in set(checked.findings.table["kind"])
     checked.report(tmp_path / "model.html", note="<b>ours</b>")
     page = (tmp_path / "model.html").read_text(encoding="utf-8")

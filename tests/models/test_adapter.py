@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
@@ -16,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairlab import InputError, Question, Spec
 from fairlab.data.dataset import prepare
-from fairlab.models.adapter import Adapter
+from fairlab.models.adapter import Adapter, Outputs, Target
 from fairlab.models.repair import fit_weighted
 
 
@@ -106,6 +107,25 @@ def test_zero_and_one_need_their_meaning_unless_the_outcome_has_them():
         assert (adapted(coded, classes=MEANING).answers.granted == (APPROVAL > 0.5)).all()
         assert (adapted(coded, *CODED).answers.granted == (APPROVAL > 0.5)).all()
     assert [caution.kind for caution in adapted(model, classes=MEANING[::-1]).cautions] == ["direction"]
+
+
+def test_zero_and_one_are_open_where_the_outcome_has_further_values():
+    table = TABLE.assign(loan=np.where(DENIED, np.where(TABLE["debt"] > 0, 1, 2), 0))
+    spec, X = Spec("loan", 0, ["sex"], as_is=["loan"]), TABLE[NUMBERS]
+    assert asked(LogisticRegression().fit(X, 1 - DENIED), table, spec).setting == "classes"
+    three = LogisticRegression().fit(X, table["loan"])
+    assert scores(three, table, spec) == pytest.approx(three.predict_proba(X)[:, 0])
+    kept = table["loan"] < 2
+    assert scores(three, table, replace(spec, leave_out=2)) == pytest.approx(three.predict_proba(X[kept])[:, 0])
+
+
+def test_a_batch_of_ones_is_still_read_as_the_outcomes_own_value():
+    table, spec = TABLE.assign(loan=DENIED + 1), Spec("loan", 1, ["sex"])
+    model = LogisticRegression().fit(TABLE[NUMBERS], table["loan"])
+    for form in (model, lambda rows: model.predict(rows[NUMBERS])):
+        outputs = Outputs(form, Target.of(prepare(table, spec)))
+        assert (outputs(TABLE[NUMBERS], len(TABLE)).granted == (APPROVAL > 0.5)).all()
+        assert outputs(TABLE[NUMBERS][APPROVAL > 0.9][:5], 5).granted.all()
 
 
 def test_a_probability_that_runs_against_the_outcome_is_asked_about():
@@ -215,6 +235,8 @@ def test_lightgbm():
     model = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, min_data_per_group=5).fit(TYPED, DENIED)
     for form in (model, model.booster_, lightgbm.Booster(model_str=model.booster_.model_to_string())):
         assert scores(form, classes=MEANING) == pytest.approx(model.predict_proba(TYPED)[:, 0])
+    wrapped = CalibratedClassifierCV(model, cv=2).fit(TABLE[NUMBERS], TABLE["loan"])
+    assert scores(wrapped) == pytest.approx(wrapped.predict_proba(TABLE[NUMBERS])[:, 0])
     assert asked(model.booster_).setting == "classes"
     assert asked(model.fit(TABLE[NUMBERS].to_numpy(), TABLE["loan"])).setting == "columns"
 
