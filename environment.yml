@@ -20,6 +20,7 @@ dependencies:
   - panel>=1.9.6,<1.10
   - param>=2.3,<3
   - pot>=0.9.5,<1
+  - psutil>=5.9
   - pyarrow>=18
   - python-calamine>=0.6.1,<1
   - pytorch-cpu>=2.6,<3
