@@ -36,9 +36,9 @@ def test_from_an_upload_to_a_saved_analysis_whose_python_gives_the_same_finding(
     expect(second.lead).to_have_text(rules)
     second.move("DCI threshold", "Home")
     second.tab("Report")
+    expect(second.page.locator("pre")).not_to_have_text(script)
     second.page.locator(".reopen input.filepond--browser").set_input_files(saved)
-    second.tab("Rules")
-    expect(second.lead).to_have_text(rules)
+    expect(second.page.locator("pre")).to_have_text(script)
 
     subprocess.run([sys.executable, "-c", script], cwd=hiring.parent, check=True)
     report = first.page.context.new_page()
@@ -57,7 +57,8 @@ def test_every_view_keeps_markup_as_text_and_fits_a_narrow_window(bench, hiring,
         table[name] += f" {markup}"
     path = tmp_path / "<img src=ran onerror=window.ran=1>.csv"
     table.add_suffix(f" {markup}").to_csv(path, index=False)
-    bench.upload(path)
+    bench.send(path)
+    page.get_by_role("button", name="Confirm all").click()
     expect(bench.lead).to_contain_text(markup)
 
     def check(where):
@@ -92,6 +93,7 @@ def test_the_page_follows_a_dark_system_theme_and_takes_30_mb(bench, large_file)
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).to_have_css("background-color", "rgb(18, 18, 18)")
     expect(bench.lead).to_have_css("color", "rgb(228, 232, 236)")
+    bench.tab("Audit")
     expect(page.locator(".bk-Figure").first).to_have_css("filter", re.compile("invert"))
     bench.tab("Data")
     bench.upload(large_file)
