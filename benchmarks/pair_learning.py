@@ -15,8 +15,8 @@ from sklearn.metrics import roc_auc_score
 import fairlab
 from fairlab import Pairs, Spec
 from fairlab.data.dataset import Dataset, prepare
-from fairlab.metrics.metric import Metric, MetricSettings
-from fairlab.metrics.registry import fit_on
+from fairlab.metrics.metric import Metric, fit_on
+from fairlab.metrics.registry import MetricSettings
 
 LABELS = 40
 ROUND = 5

@@ -15,15 +15,23 @@ from typing import Any
 
 State = dict[str, Any]
 
-# From a module, or one class in it, to its place today. None is for what no longer exists.
+# From a released module to the one that holds its classes today. None is for what no longer exists.
 _HOMES: dict[str, str | None] = {
     "audit.metric": "metrics.metric",
     "audit.pair_record": "metrics.pairs",
     "audit.pairs": "metrics.pairs",
     "data.caution": "results",
+    "data.extremes": None,
     "distances.euclidean": "distances.mahalanobis",
     "distances.protected": "distances.subspace",
     "distances.roots": None,
+    "metrics.pairs.collection": "metrics.pairs",
+    "metrics.pairs.record": "metrics.pairs",
+    "metrics.training": "metrics.registry",
+    "metrics.transport.columns": "metrics.transport",
+    "metrics.transport.mapping": "metrics.transport",
+    "metrics.transport.network": "metrics.transport",
+    "metrics.weighted.result": "metrics.weighted",
     "mining.conditions": "mining.items",
     "models.membership": None,
     "models.parity": "rules.parity",
@@ -32,6 +40,7 @@ _HOMES: dict[str, str | None] = {
     "rules.items": "mining.items",
     "rules.mining": "rules.mined",
     "rules.scorecard_conditions": "mining.items",
+    "stats.design": None,
     "tables": None,
     "tables.dataset": None,
     "tables.encoding": "data.encoding",

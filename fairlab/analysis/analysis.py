@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from fairlab._utils.devices import Device
+from fairlab._utils.resources import Device
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.saved import read_saved, to_json
 from fairlab.analysis.settings import Choices, Source

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairlab._utils.devices import Device
+from fairlab._utils.resources import Device
 from fairlab._utils.runner import Graph, Step
 from fairlab.analysis.results import Appendix, Results
 from fairlab.analysis.settings import Choices, Source

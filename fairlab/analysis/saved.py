@@ -12,7 +12,7 @@ import pandas as pd
 
 import fairlab
 from fairlab._utils.arguments import several
-from fairlab._utils.limits import enforce, limit
+from fairlab._utils.resources import enforce, limit
 from fairlab.analysis.settings import READ_OPTIONS, Choices, Source
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.examples import example_options

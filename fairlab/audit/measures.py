@@ -10,7 +10,7 @@ from scipy.stats import hypergeom
 
 from fairlab._utils.arguments import choice, several
 from fairlab._utils.frames import kind_of, require_column
-from fairlab._utils.limits import enforce
+from fairlab._utils.resources import enforce
 from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import CROSS, Grouping

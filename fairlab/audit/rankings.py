@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from fairlab._utils.devices import Device
 from fairlab._utils.frames import as_floats, kind_of, require_column
-from fairlab._utils.limits import enforce
 from fairlab._utils.progress import task
+from fairlab._utils.resources import Device, enforce
 from fairlab.audit.facts import CHANCE, RANKING, Finding
 from fairlab.audit.measures import EXPOSURE, TOP_PLACES
 from fairlab.data.dataset import Dataset, prepare

@@ -94,9 +94,3 @@ def require_known(settings: MetricSettings) -> None:
     if unknown := [option for option in settings.options if option not in known]:
         raise InputError(f"The metric {name!r} has no option {unknown[0]!r}. Its options are {', '.join(known)}.")
     choice("scaling", settings.scaling, SCALINGS)
-
-
-def __getattr__(name: str) -> Any:  # SHIM
-    if name not in ("fit_metric", "fit_on", "fit_with", "as_metric"):
-        raise AttributeError(name)
-    return getattr(__import__("importlib").import_module("fairlab.metrics.metric"), name)

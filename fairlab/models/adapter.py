@@ -37,7 +37,7 @@ from fairlab.data.rows import row_ids
 from fairlab.data.spec import FAVOURABLE, LEFT_OUT, UNFAVOURABLE
 from fairlab.errors import InputError, Question
 from fairlab.results import Caution
-from fairlab.stats.design import Floats
+from fairlab.stats.estimates import Floats
 
 Encode = Callable[[pd.DataFrame], Any]
 # Scores that differ by less than this share of their spread are the same score, rounded in another batch.

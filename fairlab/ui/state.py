@@ -9,7 +9,7 @@ import pandas as pd
 import param
 
 from fairlab._utils.arguments import several
-from fairlab._utils.devices import available_devices
+from fairlab._utils.resources import available_devices
 from fairlab.analysis.pipeline import STEPS
 from fairlab.analysis.saved import from_json
 from fairlab.analysis.settings import Choices, Source, read_file

@@ -2,8 +2,7 @@ import holoviews as hv
 from bokeh.document import Document
 
 from fairlab.plots.style import frame, wrapped
-from fairlab.ui.theme import themed
-from fairlab.ui.widgets import column, plot_pane
+from fairlab.ui.widgets import column, plot_pane, themed
 
 
 def test_a_drawn_plot_can_be_hidden_and_resized():

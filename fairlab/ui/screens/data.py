@@ -23,10 +23,9 @@ from fairlab.io.options import AS_WRITTEN, CHOICES, CONTROLS, EVERY_COLUMN
 from fairlab.report.html import Tile, cautions_html, headline_html, list_html, table_html, tiles_html
 from fairlab.ui.reread import read_again, retyped, typed_codes, with_codes
 from fairlab.ui.roles import with_role
-from fairlab.ui.screen import Screen
 from fairlab.ui.sidebar import WithSidebar
 from fairlab.ui.upload import options_in_force
-from fairlab.ui.view import View
+from fairlab.ui.view import Screen, View
 from fairlab.ui.widgets import Grid, NamePicker, Text, Tick, beside, button, card, column, controls
 
 _ROLES = {

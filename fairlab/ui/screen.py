@@ -1,4 +1,0 @@
-"""SHIM"""
-
-# ruff: noqa
-from fairlab.ui.view import Screen as Screen
