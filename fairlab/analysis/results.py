@@ -68,7 +68,7 @@ class Appendix:
             yield Section("What could not be computed", [html.cautions_html(self.omitted)])
         if (varied := self.sensitivity) is not None and found.compared:
             lines = [
-                wording.sensitivity_summary(varied, *line[["attribute", "group"]], words) for line in found.compared
+                wording.sensitivity_summary(varied, line["attribute"], line["group"], words) for line in found.compared
             ]
             remarks = [html.note_html(notes.SENSITIVITY), html.cautions_html(varied.attrs["cautions"])]
             yield Section("The gap under other metrics", [*lines, *remarks, tables.sensitivity_table(varied, words)])
@@ -183,7 +183,7 @@ class Results:
                 case_html(case, *self.source.name_case(self.dataset, case["id"])) for _, case in cases.groupby("case")
             ]
             note = f"This section holds individual people's rows. {notes.CASES} Differences are highlighted."
-            yield Section("Cases to review", [html.note_html(note), *(shown or ["No case stands out."])])
+            yield Section("Cases to review", [html.note_html(note), *shown, "" if shown else "No case stands out."])
 
     def _settings(self, with_rules: bool) -> Iterator[Section]:
         source, chosen = self.source, self.choices.keywords()

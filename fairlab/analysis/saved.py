@@ -66,7 +66,8 @@ class Saved:
         if fingerprint(table) != self.sha256:
             older = self.version < VERSION and self.source.kind == "file"
             same_people = len(table) == self.rows or not self.choices.pairs
-            if not (older and source.name == self.source.name and source.notes[1:] and same_people):
+            interpreted = source.notes[2:]  # The first two give the file's size and its format.
+            if not (older and source.name == self.source.name and interpreted and same_people):
                 misread = " If it is the same file, the fairlab that saved it misread some cells." if older else ""
                 raise InputError(
                     f"This analysis was saved on other data: {self.source.name}, with {self.rows:,} rows. The table at "

@@ -182,7 +182,7 @@ def adjusted_finding(
         COMPARABLE,
         *key,
         line["reference"],
-        *(float(line[name]) for name in ("gap", "low", "high", "p_value")),
+        **_estimate(line),
         verdict=line["verdict"],
         reason=line["reason"],
         measure=ADJUSTED,
@@ -248,7 +248,10 @@ def subgroup_finding(line: pd.Series) -> Finding:
     """A row of `Subgroups.table`."""
     return Finding(
         SUBGROUP,
-        *line[["attribute", "group", "reference", "gap", "low", "high", "p_value"]],
+        line["attribute"],
+        line["group"],
+        line["reference"],
+        **_estimate(line),
         measure=line["measure"],
         rows=int(line["rows"]),
         reference_rows=int(line["reference_rows"]),
@@ -271,6 +274,10 @@ def absorbing(line: pd.Series, explained: pd.DataFrame) -> tuple[Part, ...]:
     parts = list(_parts(own.assign(columns=[(name,) for name in own["column"]])))
     parts = sorted(parts, key=lambda part: -abs(part.gap))[:_MOST_NAMED]
     return (*parts[:1], *(part for part in parts[1:] if abs(part.gap) >= _NAMED_PART * size))
+
+
+def _estimate(line: pd.Series) -> dict[str, Any]:
+    return {"estimate": float(line["gap"]), **{name: float(line[name]) for name in ("low", "high", "p_value")}}
 
 
 def _parts(table: pd.DataFrame) -> tuple[Part, ...]:

@@ -56,7 +56,7 @@ def strata_of(dataset: Dataset, within: Within, period: str | None = None) -> St
         width = len(labels.categories)
         codes, present = pd.factorize(codes * width + labels.codes, sort=True)
         enforce("levels", len(present), f"{name!r} has {len(present):,} levels", "Compare within fewer")
-        levels = [f"{levels[at // width]}{CROSS * bool(place)}{labels.categories[at % width]}" for at in present]
+        levels = [f"{levels[at // width]}{CROSS if place else ''}{labels.categories[at % width]}" for at in present]
     return Strata(name, levels, codes)
 
 

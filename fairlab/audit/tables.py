@@ -47,12 +47,17 @@ def _ratios(table: pd.DataFrame, prefix: str) -> pd.Series:
     return _estimates(table, "ratio", prefix, "{:.2f}".format).mask(table["group"] == table["reference"], "reference")
 
 
+def _unit(words: Words) -> str:
+    """For a heading over amounts."""
+    return f" ({words.spec.unit})" if words.spec.amount and words.spec.unit else ""
+
+
 def _counts(counts: pd.Series) -> pd.Series:
     return counts.map("{:,}".format).astype("str")
 
 
-def _groups(table: pd.DataFrame, words: Words | None = None) -> dict[str, Any]:
-    words, within = words or Words.of(), table.attrs.get("within")
+def _groups(table: pd.DataFrame, words: Words) -> dict[str, Any]:
+    within = table.attrs.get("within")
     levels = {"Within": [words.value(within or "", level) for level in table["within"]]} if "within" in table else {}
     groups = [words.value(*names) for names in zip(table["attribute"], table["group"], strict=True)]
     return {"Attribute": table["attribute"].map(words.column), **levels, "Group": groups}
@@ -62,29 +67,29 @@ def _p_values(table: pd.DataFrame) -> pd.Series:
     return table["p_value"].map(lambda p: "" if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}")
 
 
-def rates_table(rates: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+def rates_table(rates: pd.DataFrame, words: Words) -> pd.DataFrame:
     """What `group_rates` gives, each figure with its 95% interval."""
     start = {**_groups(rates, words), "People": _counts(rates["rows"])}
     if "mean" not in rates:
         figures = {"Favourable rate": _shares(rates, "rate", ""), "Gap in points": _gaps(rates, "gap", "gap_", False)}
         return pd.DataFrame({**start, **figures, "Ratio to reference": _ratios(rates, "ratio_")})
-    for name, level, gap in [("Mean", "mean", "gap"), ("Median", "median", "median_gap")]:
-        start[name] = _estimates(rates, level, "median_" * (level == "median"), partial(figure, amount=True))
-        start[f"{name} gap"] = _gaps(rates, gap, f"{gap}_", True)
+    for name, ends, gap in [("Mean", "", "gap"), ("Median", "median_", "median_gap")]:
+        start[name + _unit(words)] = _estimates(rates, name.lower(), ends, partial(figure, amount=True))
+        start[f"{name} gap{_unit(words)}"] = _gaps(rates, gap, f"{gap}_", True)
         shares = rates.filter(regex=f"^{gap}_percent") / 100
         in_per_cent = _shares(shares, f"{gap}_percent", f"{gap}_percent_")
         start[f"{name} gap in per cent"] = in_per_cent.mask(rates["group"] == rates["reference"], "")
     return pd.DataFrame(start)
 
 
-def quartiles_table(rates: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+def quartiles_table(rates: pd.DataFrame, words: Words) -> pd.DataFrame:
     """Each group's share of the people in each quarter of the amounts."""
     titles = ["Lowest quarter", "Second", "Third", "Highest quarter"]
     shares = {title: _shares(rates, name, f"{name}_") for title, name in zip(titles, QUARTILES, strict=True)}
     return pd.DataFrame({**_groups(rates, words), **shares})
 
 
-def impact_table(impact: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+def impact_table(impact: pd.DataFrame, words: Words) -> pd.DataFrame:
     """What `impact_ratios` gives. A pooled rate is over a common mix of levels, so no count stands beside it."""
     pooled = impact.get("within", pd.Series("", impact.index)) == POOLED
     selected = _counts(impact["selected"]) + " of " + _counts(impact["rows"])
@@ -104,7 +109,7 @@ def impact_table(impact: pd.DataFrame, words: Words | None = None) -> pd.DataFra
     )
 
 
-def rankings_table(shares: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+def rankings_table(shares: pd.DataFrame, words: Words) -> pd.DataFrame:
     """What `rank_shares` gives."""
     figures = zip(shares["gap"], shares["low"], shares["high"], strict=True)
     return pd.DataFrame(
@@ -123,7 +128,7 @@ def rankings_table(shares: pd.DataFrame, words: Words | None = None) -> pd.DataF
     )
 
 
-def errors_table(errors: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+def errors_table(errors: pd.DataFrame, words: Words) -> pd.DataFrame:
     """What `error_rates` gives."""
     return pd.DataFrame(
         {
@@ -144,16 +149,16 @@ def calibration_table(calibration: pd.DataFrame, words: Words) -> pd.DataFrame:
     return pd.DataFrame({**_groups(calibration, words), "Mean score": scores, **shares})
 
 
-def gaps_table(gaps: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+def gaps_table(gaps: pd.DataFrame, words: Words) -> pd.DataFrame:
     """`Comparison.gaps`, behind the reference."""
-    amount, words = "mean" in gaps, words or Words.of()
+    amount = "mean" in gaps
     return pd.DataFrame(
         {
             **_groups(gaps, words),
             "Reference": [words.value(*names) for names in zip(gaps["attribute"], gaps["reference"], strict=True)],
             "People": _counts(gaps["rows"]),
             "With nobody alike": _counts(gaps["unmatched"]).where(gaps["raw_gap"].notna(), ""),
-            "Raw gap": _gaps(gaps, "raw_gap", "raw_", amount),
+            f"Raw gap{_unit(words)}": _gaps(gaps, "raw_gap", "raw_", amount),
             "Among alike people": _gaps(gaps, "gap", "", amount).mask(gaps["reason"] == NO_OVERLAP, NO_OVERLAP),
             "p-value": _p_values(gaps),
             "Reading": gaps["verdict"].replace({"no gap": "no gap shows", "inconclusive": "no conclusion"}),
@@ -170,14 +175,14 @@ def subgroups_table(subgroups: pd.DataFrame, words: Words) -> pd.DataFrame:
             "Where": subgroups["subgroup"],
             "Measure": subgroups["measure"],
             "People": _counts(subgroups["rows"]),
-            "Gap": _gaps(subgroups, "gap", "", amount),
+            f"Gap{_unit(words)}": _gaps(subgroups, "gap", "", amount),
             "Usual gap": subgroups["usual_gap"].map(partial(figure, amount=amount)),
             "p-value": _p_values(subgroups),
         }
     )
 
 
-def sensitivity_table(table: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+def sensitivity_table(table: pd.DataFrame, words: Words) -> pd.DataFrame:
     """A `sensitivity` table, group by group."""
     table = table.iloc[table.groupby(["attribute", "group"], sort=False).ngroup().argsort(kind="stable")]
     figures = {

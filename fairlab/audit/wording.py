@@ -432,7 +432,7 @@ def _hidden_by(said: Phrases) -> str:
 
 
 def _error_heading(measure: str) -> str:
-    return "wrongly refused" if measure == FALSE_NEGATIVES else "wrongly favoured"
+    return "wrongly denied" if measure == FALSE_NEGATIVES else "wrongly granted"
 
 
 def _errors(said: Phrases) -> Statement:
@@ -598,9 +598,9 @@ def subgroups_summary(found: list[Finding], tested: int, detectable: pd.DataFram
     )
 
 
-def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str, words: Words | None = None) -> str:
+def sensitivity_summary(table: pd.DataFrame, attribute: str, group: str, words: Words) -> str:
     """Whether one group's result holds under every metric of a `sensitivity` table."""
-    rows, who = of_group(table, attribute, group), (words or Words.of()).group(attribute, group)
+    rows, who = of_group(table, attribute, group), words.group(attribute, group)
     known = rows.dropna(subset="gap")
     if known.empty:
         return f"For {who} there is not enough data under any metric."

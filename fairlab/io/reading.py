@@ -13,6 +13,7 @@ from fairlab.io.columns import Cells, Inference, convert
 from fairlab.io.formats import Grid, Source, read_cells
 from fairlab.io.layout import find_layout
 from fairlab.io.options import Log, Options, Wording, as_argument
+from fairlab.results import Caution
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Places:
 class Reading:
     table: pd.DataFrame
     notes: list[str]  # how the file was read, and what was changed
-    cautions: list[str]  # those of the notes that the analyst should check
+    cautions: list[Caution]  # those of the notes that the analyst should check
     untyped: list[str]  # for `read_table`. Where there is a Spec, the dataset's cautions say this until a type is set
     places: Places | None  # None for Parquet, whose rows are looked up by the table's own index
 

@@ -91,12 +91,11 @@ def interval_chart(lines: Iterable[Line], axis: str, tick: Callable[[float], str
     )
 
 
-def _line(said: Phrases, label: str, gap: Finding | Part, tone: str, start: float = 0.0) -> Line:
+def _line(said: Phrases, label: str, gap: Finding | Part, tone: str) -> Line:
     value = gap.estimate if isinstance(gap, Finding) else gap.gap
     scale = 1 if said.one.amount else 100
     text = "no figure" if math.isnan(value) else said.signed(value, gap.low, gap.high)
-    ends = (scale * (start + end) for end in (value, gap.low, gap.high))
-    return Line(label, *ends, text=text, tone=tone, start=scale * start)  # type: ignore[misc]
+    return Line(label, scale * value, scale * gap.low, scale * gap.high, text, tone)
 
 
 def gap_axis(words: Words, amount: bool) -> str:

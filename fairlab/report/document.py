@@ -100,9 +100,9 @@ def _lines(*texts: str, width: float = _WIDTH) -> int:
 
 def page_one(found: Findings, fixed: Iterable[str], basis: Iterable[str], note: str) -> PageOne:
     """Fill the sheet in order of need: the first finding and its basis, the note, the cautions, the other findings."""
-    first, *others = found.leading or [None]
-    if first is None:
+    if not found.leading:
         return PageOne([], [], len(found.cautions), len(note))
+    first, *others = found.leading
     answer, *detail = found.statement(first).lines
     room: float = _LINES - 14 - _lines(*fixed) - _lines(*basis, width=0.75 * _WIDTH)
     room -= 1.5 * _lines(answer, width=0.6 * _WIDTH) + 1.15 * _lines(*detail, width=0.85 * _WIDTH)

@@ -64,7 +64,8 @@ def test_a_file_that_an_older_version_misread_opens_with_a_caution(saved):
     saved |= {"spec": fairlab.Spec("credit", "good", ["age"]).to_dict(), "pairs": []}
     old = from_json(json.dumps(saved).encode(), "a.json")
     assert len(old.reopened(table, source)[0].cautions) == len(source.cautions) + 1
-    for other, where in [(replace(old, version=3), source), (old, replace(source, name="march.csv"))]:
+    plain = read_file("loans.csv", b"age,credit\n" + b"30,good\n20,bad\n" * 5, {})[1]
+    for other, where in [(replace(old, version=3), source), (old, replace(source, name="march.csv")), (old, plain)]:
         with pytest.raises(InputError, match="saved on other data"):
             other.reopened(table, where)
 

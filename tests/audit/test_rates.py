@@ -9,6 +9,7 @@ from sklearn.metrics import confusion_matrix
 
 from fairlab import InputError, Spec, error_rates, group_rates
 from fairlab.audit.tables import errors_table, rates_table
+from fairlab.data.labels import Words
 
 SPEC = Spec("hired", "yes", ["group"])
 
@@ -63,7 +64,7 @@ def test_a_missing_value_is_a_group_and_a_tiny_group_has_no_rate():
     assert rates.loc["(missing)", "rate"] == 0.25
     assert rates.loc["tiny", ["rows", "note"]].tolist() == [19, "not enough data"]
     assert rates.loc["tiny", ["rate", "low", "difference", "ratio"]].isna().all()
-    assert rates_table(rates.reset_index()).iloc[1, 3:].tolist() == ["not enough data"] * 3
+    assert rates_table(rates.reset_index(), Words(SPEC)).iloc[1, 3:].tolist() == ["not enough data"] * 3
 
 
 def test_error_rates_match_a_confusion_matrix_and_skip_unknown_truths():
@@ -76,7 +77,7 @@ def test_error_rates_match_a_confusion_matrix_and_skip_unknown_truths():
     assert rates.loc[0, ["wrongly_denied", "wrongly_granted"]].tolist() == pytest.approx([shares[1, 0], shares[0, 1]])
     errors = error_rates(table, replace(SPEC, truth="able", truth_favourable="y"))
     assert errors["value"][0] == rates.loc[0, "wrongly_denied"]
-    assert errors_table(errors).loc[3, ["Out of", "Figure"]].tolist() == ["0", "not enough data"]
+    assert errors_table(errors, Words(SPEC)).loc[3, ["Out of", "Figure"]].tolist() == ["0", "not enough data"]
 
 
 def test_within_levels_undoes_simpsons_paradox():
