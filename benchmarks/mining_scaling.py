@@ -13,6 +13,7 @@ import pandas as pd
 import fairlab
 from benchmarks.memory import extra_memory, in_fresh_process
 from benchmarks.timing import timed
+from fairlab._utils.frames import clean_frame
 
 SIZES = [5_000, 50_000, 300_000, 1_000_000, 3_000_000]
 REDRAWN = 0.5
@@ -37,7 +38,7 @@ def measure(n_rows: int, device: str) -> str:
     model = fairlab.DAAR(["sex", "race"], device=device).fit(X.head(1000), y.head(1000))
     fit_mb, (fit_s, _) = extra_memory(lambda: timed(lambda: model.fit(X, y), repeats=1))
     predict_mb, (predict_s, _) = extra_memory(lambda: timed(lambda: model.predict(X), repeats=1))
-    n_distinct = len(pd.DataFrame(model.rulebook_.items.codes(X).T).drop_duplicates())
+    n_distinct = len(pd.DataFrame(model.rulebook_.items.codes(clean_frame(X)).T).drop_duplicates())
     return (
         f"| {n_rows:,} | {n_distinct:,} | {len(model.rules_):,} "
         f"| {fit_s:.2f} s | {fit_mb:,.0f} MB | {predict_s:.2f} s | {predict_mb:,.0f} MB |"

@@ -114,15 +114,15 @@ class EXPLOREDistance(QuadraticDistance):
 
         differences = first.double() - second.double()
         allowed = _prior_factor(prior, differences)
-        spreads = differences.norm(dim=0) * allowed.norm(dim=1)
-        differences = differences @ allowed
+        whiten = not shrinkage or _uneven(differences.norm(dim=0) * allowed.norm(dim=1))
+        differences = differences if prior is None else differences @ allowed
         if not differences[~comparable].any():
             raise InputError(
                 "The pairs marked not comparable do not differ in any column that the metric may use. "
                 "Mark some pairs that differ in what should matter."
             )
-        whiten = not shrinkage or bool(spreads.max() > _UNEVEN * spreads[spreads > 0].min())
-        seen, unseen = _subspaces(differences, whiten)
+        moments = differences.T @ differences
+        seen, unseen = _subspaces(moments, whiten)
         problem = _Problem(differences @ seen, comparable, shrinkage, seen if whiten else None, batch)
         problem, scale = problem.rescaled()
         if steps is not None and batch < len(first):
@@ -132,7 +132,7 @@ class EXPLOREDistance(QuadraticDistance):
         learned = scale * seen @ factor
         # The pairs say nothing of directions in which none of them differs, so those get an average weight.
         average = (
-            (differences @ learned).norm() / differences.norm()
+            ((learned * (moments @ learned)).sum() / moments.trace()).sqrt()
             if not shrinkage
             else learned.norm() / len(factor) ** 0.5
         )
@@ -255,12 +255,15 @@ def _prior_factor(prior: Tensor | None, differences: Tensor) -> Tensor:
     return root @ vectors[values > 1e-12 * values[0]].T
 
 
-def _subspaces(differences: Tensor, whiten: bool) -> tuple[Tensor, Tensor]:
-    """Bases for the directions in which the pairs differ, and for the rest. Only the first needs searching.
+def _uneven(spreads: Tensor) -> bool:
+    return bool((spreads.max() > _UNEVEN * spreads[spreads > 0]).any())
+
+
+def _subspaces(moments: Tensor, whiten: bool) -> tuple[Tensor, Tensor]:
+    """From the pairs' second moments, bases for the directions in which they differ and for the rest.
 
     Whitening evens out the likelihood's curvature. Without it the search starts from the prior, which suits few pairs.
     """
-    moments = differences.T @ differences
     scale = moments.diagonal().sqrt() if whiten else torch.ones_like(moments[0])
     scale = scale.where(scale > 0, 1)
     values, vectors = torch.linalg.eigh(moments / scale / scale[:, None])
