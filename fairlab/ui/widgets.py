@@ -238,10 +238,10 @@ class Grid(pn.viewable.Viewer):
         super().__init__()
         self._badges = badges or {}
         self._index, self._selectable, self._on_tap = index, selectable, on_tap
-        self._size: dict[str, Any] = {"page_size": page_size}
-        if fill is not None:  # without a page size, Tabulator shows as many rows as its height holds
-            styles = {"height": f"max(380px, 100vh - {fill}px)", "flex": "0 0 auto"}
-            self._size = {"page_size": None, "height": 380, "styles": styles}
+        self._size: dict[str, Any] = {"page_size": page_size, "stylesheets": [_CSS]}
+        if fill is not None:  # a page is longer than a tall window, and scrolls
+            tall = f":host {{ height: max(380px, 100vh - {fill}px) !important; flex: 0 0 auto !important; }}"
+            self._size = {"page_size": 50, "configuration": {"height": "100%"}, "stylesheets": [_CSS, tall]}
         self._ids: pd.Index = pd.Index([])
         self._rows = pd.DataFrame()
         self._table = self._new_table({})
@@ -293,7 +293,6 @@ class Grid(pn.viewable.Viewer):
             layout="fit_data_stretch",
             theme="simple",
             sizing_mode="stretch_width",
-            stylesheets=[_CSS],
         )
         table.param.watch(lambda event: setattr(self, "selected", self._ids_at(event.new)), "selection")
         if (on_tap := self._on_tap) is not None:
