@@ -332,7 +332,7 @@ def _named(people_by_value: dict[str, int]) -> str:
     """The values that enough people share to be quoted, and the number of the others."""
     common = [value for value, people in people_by_value.items() if people >= MIN_ROWS]
     rare = len(people_by_value) - len(common)
-    return " and ".join(filter(None, [listing(common, 4), rare and counted(rare, "rare value")]))
+    return " and ".join(filter(None, [listing(common, 4), counted(rare, "rare value") if rare else ""]))
 
 
 def _meaning(value: str) -> str:

@@ -94,13 +94,6 @@ class People:
         """How many people the rows stand for."""
         return len(self) if self.design.counts is None else int(self.design.counts.sum())
 
-    def refuse_amount(self, what: str) -> None:
-        """Stop `what`, which begins a sentence, if the outcome is an amount."""
-        if self.spec.amount:
-            raise InputError(
-                f"{what} cannot allow for an amount such as {self.spec.outcome!r}. Give a cut-off in its place."
-            )
-
     def folds(self, folds: int) -> NDArray[np.intp]:
         """Each row's fold. Clusters stay whole; without them every fold has its share of each outcome."""
         strata = self.favourable if self.has_favourable else self.groups(self.spec.outcome).cat.codes

@@ -75,7 +75,7 @@ def _sample(values: pd.Series) -> pd.Series:
 
 def _fitness(columns: dict[str, pd.Series]) -> dict[str, tuple[int, ...]]:
     """By column, what speaks for it as the outcome, the weightiest first."""
-    fitness = {}
+    fitness: dict[str, tuple[int, ...]] = {}
     for name, values in columns.items():
         distinct = _sample(values).nunique()
         key = named_as_id(name) and distinct >= MIN_ROWS

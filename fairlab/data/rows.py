@@ -276,7 +276,7 @@ def merge_labelled(values: pd.Series, spec: Spec) -> pd.Series:
     category = as_category(values)
     names = {level: spec.value_label(str(values.name), level) for level in category.value_counts().index}
     commonest = {name: level for level, name in reversed(names.items()) if name is not None}
-    merged = {level: commonest.get(name, level) for level, name in names.items()}
+    merged = {level: level if name is None else commonest[name] for level, name in names.items()}
     return as_category(category.map(merged)) if len(set(merged.values())) < len(merged) else values
 
 

@@ -242,11 +242,11 @@ class Grounds(SpecView):
         listed = spec.features is not None
         self._how.value = _LISTED if listed else _ALL
         self._names.label = "Legitimate grounds" if listed else "Ignored columns"
-        self._names.offer(_with(dataset, "feature", "ignored"), spec.features if listed else spec.ignore)
+        self._names.offer(_with(dataset, "feature", "ignored"), spec.ignore if spec.features is None else spec.features)
         if not dataset.grounds and not dataset.vectors:
             self._left_out.say("People are compared on no column, so gaps are not adjusted.")
         else:
-            self._left_out.say((dataset.left_out and f"Also left out: {listing(dataset.left_out, 3)}. See Data.") or "")
+            self._left_out.say(f"Also left out: {listing(dataset.left_out, 3)}. See Data." if dataset.left_out else "")
 
     def _switch(self) -> None:
         """Either way of saying it starts from the grounds in force."""

@@ -89,7 +89,7 @@ class Setup(View):
         state = self._state
         self._question, self._text = Text(), Text(kind="caution")
         self._back = button("Back", lambda: state.remember(setup_step=(self._step() or 1) - 1), margin=(2, 4))
-        look = {"primary": True, "margin": (2, 4), "stylesheets": [_SETTLING_CSS]}
+        look: dict[str, Any] = {"primary": True, "margin": (2, 4), "stylesheets": [_SETTLING_CSS]}
         self._next = [
             button("Next" if step.guess else "Confirm", partial(self._advance, place), **look)
             for place, step in enumerate(_STEPS)
@@ -207,8 +207,8 @@ class WithSidebar(View):
             for part in (side, toggle):
                 part.css_classes = sorted({*part.css_classes} ^ {"flipped"})
 
-        look = {"width": 16, "margin": (6, 0, 0, 4), "css_classes": ["quiet", "flip"], "stylesheets": [_FOLD_CSS]}
-        toggle = button("«", fold, description="Hide or show the sidebar", **look)
+        look: dict[str, Any] = {"css_classes": ["quiet", "flip"], "stylesheets": [_FOLD_CSS]}
+        toggle = button("«", fold, description="Hide or show the sidebar", width=16, margin=(6, 0, 0, 4), **look)
         return row(side, toggle, column(status.layout, main, styles={"min-width": "0"}))
 
 

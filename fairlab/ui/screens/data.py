@@ -110,6 +110,7 @@ class ColumnsView(View):
         self._watch(lambda: self._show() if state.loading.status == "failed" else None, state.loading.param.status)
 
         grid = Grid(fill=460, on_tap=lambda name: setattr(self._column, "value", name))
+        self._watch(grid.clear_search, state.param.source)
         fields = (self._role, self._type, self._missing, self._codes, self._bins, self._reference, self._unknown)
         return column(
             card(controls(self._column, *fields, self._only, self._as_is), self._words, self._meaning),
@@ -404,6 +405,7 @@ class _Rows(View):
             sure = state.source.kind == "file" and not state.dataset.questions
             doubts.say(cautions_html(found, most=_MOST_DOUBTS) if found else _NO_DOUBT if sure else "")
 
+        self._watch(grid.clear_search, state.param.source)
         self._watch(show, state.param.dataset, state.param.source)
         checking = state.job("Checking the columns", _doubts, state.param.dataset)
         return column(tiles, self._follow(checking, warn, doubts), grid, account)
