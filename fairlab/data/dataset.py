@@ -180,7 +180,7 @@ def _with_own_labels(source: pd.DataFrame, spec: Spec) -> Spec:
 def _rows_in_use(table: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> Dataset:
     """A dataset that has no features yet."""
     ids, source = row_ids(source, spec.id), source.reset_index(drop=True)
-    source.attrs = {}  # pandas would copy them with every column
+    source.attrs.pop("labels", None)  # they are in the Spec now, and pandas would copy them with every column
     frame, converted = clean_cells(source, spec)
     for name in spec.columns:
         if kind_of(frame[name]) == "vector" and spec.role(name) not in ("feature", "ignored"):
