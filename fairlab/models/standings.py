@@ -93,6 +93,13 @@ class Standings:
         return judged(model.choosing, self.attribute, self.settings) + notes
 
     @property
+    def nearest(self) -> str | None:
+        """The best useful model whose gap may be within the limit, by its interval; else that with the least gap."""
+        useful = self.table[self.table["useful"]].dropna(subset="gap").set_index("model")
+        near = useful.loc[useful["gap_low"] <= self.settings.max_gap, MEASURES[self.settings.objective]]
+        return near.idxmax() if len(near) else useful["gap"].idxmin() if len(useful) else None
+
+    @property
     def reason(self) -> str:
         """Which model to use and why, or why none, in one sentence."""
         table, limit = self.table, f"the limit of {points(self.settings.max_gap)} by {self._attribute_name}"
@@ -121,9 +128,13 @@ class Standings:
             sentences += [f"It has {self._figures(self.recommended)}.", self._check(self.recommended)]
             if table.at[self.recommended, "kind"] == AWARE:
                 sentences.append(f"It reads each person’s {self._attribute_name}, which the law often forbids.")
-        elif len(useful := table.loc[table["useful"], "gap"].dropna()):
-            told = useful.idxmin()
-            sentences.append(f"The nearest is “{told}”, with {self._figures(told)}.")
+        elif told := self.nearest:
+            sentences.append(f"The nearest choice is “{told}”, with {self._figures(told)}.")
+        if told is not None and self.settings.objective == BALANCED:
+            granted, due = (
+                np.average(side, weights=rows.mass) for side in (self.fitted(told).choosing.granted, rows.truth)
+            )
+            sentences.append(f"It gives {granted:.0%} the favourable answer, where {due:.0%} had it.")
         present = next(iter(table.index[(table["kind"] == OWN) & table["gap"].notna()]), TREES)
         if present in table.index and present != told and table.at[present, "useful"]:
             subject = "Unrepaired trees have" if present == TREES else f"“{present}” has"

@@ -50,9 +50,8 @@ from fairlab.ui.widgets import NamePicker, Text, beside, button, column, control
 def _pick(standings: Standings, wanted: str | None) -> Fitted[Any]:
     """The wanted model, else the recommended one, else one that is worth a look."""
     table = standings.table
-    useful = table[table["useful"]]
-    nearest = useful.nsmallest(1, "gap")["model"]
-    names = [wanted, standings.recommended, *table.loc[table["kind"] == OWN, "model"], *nearest, TREES, *table["model"]]
+    own = table.loc[table["kind"] == OWN, "model"]
+    names = [wanted, standings.recommended, *own, standings.nearest, TREES, *table["model"]]
     return standings.fitted(next(name for name in names if name in table["model"].tolist()))
 
 
