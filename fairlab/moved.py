@@ -186,7 +186,7 @@ def _scorecard(state: State) -> State:
     rules, columns = state["rules_"], _find("rules.scorecard.GAP_COLUMNS")
     # Whom the card approved is not known, so reasons count from the most that each rule can give.
     added = {"_usual": (rules["points"] > 0).to_numpy(float), "_excluded": [()] * len(rules), "_side_known": True}
-    absent = {"gaps_": type(rules)(columns=columns), "directions_": {}, "limit_met_": False}
+    absent: State = {"gaps_": type(rules)(columns=columns), "directions_": {}, "limit_met_": False}
     return absent | state | added | {"rules_": rules.assign(excludes="")}
 
 

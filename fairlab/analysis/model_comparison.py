@@ -32,7 +32,7 @@ class ModelComparison:
     reason : str
         Why, in one sentence.
     summary : str
-        That, with the figures behind it.
+        That, with the figures behind it and the columns that were left out.
     table : DataFrame
         A line a model, on the same held-out rows: `model`, `kind`, and `accuracy`, `balanced` accuracy and the `gap`,
         each with `_low` and `_high`. `meets_limit` is about the gap on these rows. A model is `useful` if it does
@@ -57,7 +57,7 @@ class ModelComparison:
         self.table, self.cautions, self.attribute = standings.table, standings.cautions, standings.attribute
         self.constraint, self.max_gap, self.objective = settings.constraint, settings.max_gap, settings.objective
         self.recommended, self.reason = standings.recommended, standings.reason
-        self.summary = f"{self.reason} {standings.detail}".strip()
+        self.summary = " ".join(filter(None, [self.reason, standings.detail, standings.split.train.left_out_text]))
 
     def model(self, name: str) -> Any:
         """A fitted model.

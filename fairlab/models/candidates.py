@@ -79,7 +79,7 @@ def limited_attribute(split: Split, settings: ModelSettings) -> str:
     """The attribute whose gap is limited: the chosen one while it is protected, and otherwise the first."""
     if not (protected := split.train.spec.protected):
         raise InputError("Models are compared by a gap between groups, and no attribute is protected. Choose one.")
-    return settings.attribute if settings.attribute in protected else protected[0]
+    return next((name for name in protected if name == settings.attribute), protected[0])
 
 
 def gap_name(constraint: str) -> str:
@@ -185,7 +185,7 @@ def fit_scorecard(
     if any(note.facts.get("cause") == "limit" for note in model.cautions_):
         own.append(Caution("No useful card was found within the limit: raise it, or use a repair.", "limit_too_tight"))
     notes = rule_cautions(model.worded_rules(split.train.words)) + own
-    return ScorecardResult(**vars(fitted) | {"notes": notes}, settings=settings, attribute=attribute)
+    return ScorecardResult(**vars(replace(fitted, notes=notes)), settings=settings, attribute=attribute)
 
 
 def fit_trees(split: Split, settings: ModelSettings) -> Attempts:

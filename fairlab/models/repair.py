@@ -328,7 +328,7 @@ class FairPostprocessor(MetaEstimatorMixin, TableClassifier):
         if not self.limit_met_:
             self.summary_ += " The limit is not met."
         if not beats_commonest(after, cells.truth, cells.design, self.objective):
-            bound = self._shift.any() and beats_commonest(free, cells.truth, cells.design, self.objective)
+            bound = bool(self._shift.any()) and beats_commonest(free, cells.truth, cells.design, self.objective)
             self.cautions_.insert(0, no_better(cells, answers, self.objective, "max_gap", bound))
         self.cautions_ += cells.left_out() + self._model.cautions
         if self._side_known and self._shift.any():
@@ -548,7 +548,7 @@ class Wrapped(Migrated):
 
         def ask(seen: Positions, unseen: Positions) -> Floats:
             part = fit_weighted(self.estimator, _rows(shown, seen), y[seen], None if weights is None else weights[seen])
-            found = np.column_stack(self._ask(part, _rows(shown, unseen)))
+            found = np.array(self._ask(part, _rows(shown, unseen)), dtype=float).T
             if is_coarse(found[:, 1]):
                 raise _Coarse(part, unseen, found)
             return found

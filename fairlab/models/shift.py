@@ -110,7 +110,7 @@ class Membership:
         gain, favourable = known.gain, (known.gain + 1) / 2
         if self._outcome is not None:
             given = _log_odds(gain) if isinstance(self._outcome, LogisticRegression) else _beside(known.features, gain)
-            favourable = self._outcome.predict_proba(given) @ self._outcome.classes_
+            favourable = self._outcome.predict_proba(given) @ np.asarray(self._outcome.classes_)
         if self._base_rate is not None:
             gain = (favourable / self._base_rate - (1 - favourable) / (1 - self._base_rate)) / 2
         elif self._coarse:

@@ -63,7 +63,7 @@ def checked_gap(max_gap: float) -> float:
     return float(max_gap)
 
 
-def evident_side(classes: Sequence[Any], outcome: Any) -> int | None:
+def evident_side(classes: np.ndarray, outcome: Any) -> int | None:
     """The place of the favourable one of two labels, if their words say so: "approved", or "no" under "defaulted".
 
     Under a name that says nothing, it is 1, true or yes.
@@ -75,9 +75,9 @@ def evident_side(classes: Sequence[Any], outcome: Any) -> int | None:
     return None if first == second else int(second > first)
 
 
-def which_is_favourable(classes: Sequence[Any], why: str) -> Question:
+def which_is_favourable(classes: np.ndarray, why: str) -> Question:
     question = f"Which label is the favourable one, {' or '.join(repr(label(value)) for value in classes)}? {why}"
-    return Question(question, "favourable", np.asarray(classes).tolist())
+    return Question(question, "favourable", classes.tolist())
 
 
 def worth(truth: Answers, mass: Floats, objective: str) -> Floats:
@@ -96,7 +96,7 @@ def lead(granted: Answers, other: Answers, truth: Answers, design: Design, objec
     for rows in [truth, ~truth] if objective == BALANCED else [np.ones_like(truth)]:
         centre[rows] = np.average(gains[rows], weights=mass[rows]) if rows.any() else 0
     error = np.sqrt(design.variance(mass * (gains - centre) / mass.sum()))
-    return Estimate(value, value - _ONE_SIDED * error, value + _ONE_SIDED * error, error, np.float64(len(truth)))
+    return Estimate(value, value - _ONE_SIDED * error, value + _ONE_SIDED * error, error, np.array(float(len(truth))))
 
 
 def beats_commonest(granted: Answers, truth: Answers, design: Design, objective: str) -> bool:

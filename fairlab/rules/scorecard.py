@@ -470,7 +470,7 @@ def _rule_table(card: Card, cells: Cells) -> pd.DataFrame:
     rows, hits, total = weighted.sum(0), cells.truth @ weighted, cells.mass.sum()
     rate, others_rate = hits / rows, (cells.truth @ cells.mass - hits) / (total - rows)
     in_groups, sizes = (members @ weighted).T, members @ cells.mass
-    proxy = proxy_scores(*map(torch.from_numpy, (in_groups, rows, sizes)), total).nan_to_num(0).numpy()
+    proxy = proxy_scores(torch.tensor(in_groups), torch.tensor(rows), torch.tensor(sizes), total).nan_to_num(0).numpy()
     return pd.DataFrame(
         {
             "rule": pd.array([" and ".join(condition.text for condition in rule) for rule in card.rules], dtype="str"),

@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -486,8 +487,10 @@ def pose(cells: Cells, objective: str, limit: float, worst_group: bool, device: 
     # The card's answers are not known yet. They are taken to be as common as the outcome, and a quarter wrong.
     likely = cells.truth ^ ((np.arange(len(gain)) % 4 == 0) & (objective != ACCURACY or cells.constraint != PARITY))
     limits = np.ones(len(families)) if limit == 1 else cells.aims(likely, limit, typical=not worst_group)
-    parts = gain, cells.mass, cells.members().astype(bool).T.toarray(), among.T, family, limits
-    return Problem(*(torch.tensor(part, device=device) for part in parts), worst_group=worst_group)
+    members, there = cells.members().astype(bool).T.toarray(), partial(torch.tensor, device=device)
+    return Problem(
+        there(gain), there(cells.mass), there(members), there(among.T), there(family), there(limits), worst_group
+    )
 
 
 def fit_card(

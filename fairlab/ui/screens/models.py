@@ -149,7 +149,8 @@ class CompareView(View):
         )
         self._note.say(
             f"Click a model. A gap is the highest group’s rate less the lowest’s. Bars are 95% intervals on "
-            f"{len(standings.split.choosing):,} held-out rows. A hollow model is no better than a constant answer."
+            f"{len(standings.split.choosing):,} held-out rows. A hollow model is no better than a constant answer. "
+            f"{standings.split.train.left_out_text}"
         )
         self._table.say(_standings_html(standings))
 
@@ -351,7 +352,8 @@ class ModelAuditView(View):
 
     def _draw(self, found: ModelAudit | Findings) -> None:
         whom = "held-out people" if self._state.dataset.has_favourable else "people"
-        self._rows.say(f"Findings on its answers for {_findings(found).dataset.people:,} {whom}")
+        audited = _findings(found).dataset
+        self._rows.say(f"Findings on its answers for {audited.people:,} {whom}" if audited else "")
         self._worst.visible = isinstance(found, ModelAudit) and not found.worst_cases.empty
         if not isinstance(found, ModelAudit):
             self._swaps.say("A column cannot be asked about swaps or twins, so only its answers are audited.", "note")

@@ -19,6 +19,7 @@ from fairlab.models.evaluation import Evaluation
 from fairlab.report.html import Tile, cautions_html, folded_html, headline_html, list_html, table_html, tiles_html
 from fairlab.rules.parity import OBJECTIVES, points
 from fairlab.rules.scorecard import reason_text
+from fairlab.rules.scores import WorstGap
 from fairlab.rules.settings import ModelSettings
 from fairlab.stats.estimates import NOT_ENOUGH
 from fairlab.ui.screens.rules.screen import groups_html
@@ -67,7 +68,7 @@ def limit_controls(view: View) -> list[pn.widgets.Select]:
     return list(widgets.values())
 
 
-def figure_tile(title: str, figures: Sequence[Any], unit: str) -> Tile:
+def figure_tile(title: str, figures: np.ndarray | WorstGap, unit: str) -> Tile:
     """A share or a gap, in hundredths, over its interval. `figures` begin with those three."""
     value, low, high = figures[:3]
     if np.isnan(value):
