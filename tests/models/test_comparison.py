@@ -81,7 +81,8 @@ def test_a_failing_model_is_named_and_own_models_carry_their_caution(compared):
 
 
 def test_only_the_repair_that_knows_the_group_reads_any_protected_column(compared, loans):
-    assert compared.audit(BLIND).flips["changed"].tolist() == [0, 0]
+    unread = loans[0].drop(columns=list(loans[1].protected))
+    assert (compared.model(BLIND).predict(unread) == compared.model(BLIND).predict(loans[0])).all()
     assert (compared.audit(AWARE).flips["changed"] > 0).tolist() == [True, False]
     with pytest.raises(InputError, match="Vendor is a column"):
         compared.audit("Vendor")

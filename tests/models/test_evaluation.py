@@ -9,7 +9,7 @@ from fairlearn import metrics
 
 from fairlab import InputError, Spec, discrimination_score
 from fairlab.data.dataset import prepare
-from fairlab.models import split as splitting
+from fairlab.models import evaluation
 from fairlab.models.candidates import fit_scorecard
 from fairlab.models.evaluation import Evaluation, HeldOut, Sides, split_rows
 from fairlab.models.study import RuleStudy
@@ -79,7 +79,7 @@ def test_the_people_of_a_count_are_dealt_one_by_one(monkeypatch):
     rules = RuleStudy(split_rows(dataset_of(counts, count="n")), MiningSettings()).at(Thresholds(1))
     assert len(rules.split.final) == 400
     assert rules.final.estimates["Accuracy", ""][0] == pytest.approx(0.8, abs=0.05)
-    monkeypatch.setattr(splitting, "MOST_ROWS", 500)
+    monkeypatch.setattr(evaluation, "MOST_ROWS", 500)
     assert "a random sample of 500 of the 2,000 people" in split_rows(dataset_of(counts, count="n")).note
 
 
@@ -97,7 +97,7 @@ def test_models_are_fitted_with_the_weights(table):
 
 
 def test_an_amount_needs_a_cutoff(table):
-    with pytest.raises(InputError, match="Give a cut-off"):
+    with pytest.raises(InputError, match="give it a cut-off"):
         split_rows(dataset_of(table, "score", None, amount=True))
 
 
@@ -108,8 +108,12 @@ def test_an_amount_needs_a_cutoff(table):
         (lambda t: t["y"] == 1, {"favourable": True}, [False, True]),
         (lambda t: t["score"], {"favourable": None, "cutoff": 5.05}, ["favourable", "unfavourable"]),
         (lambda t: -t["score"], {"favourable": None, "cutoff": "median", "favourable_side": "below"}, None),
-        (lambda t: t["y"] * 2 + t["firm"] % 2, {"favourable": [2, 3]}, ["favourable", "unfavourable"]),
-        (lambda t: t["y"].map({1: "x"}), {"favourable": "x"}, ["favourable", "unfavourable"]),
+        (
+            lambda t: t["y"] * 2 + t["firm"] % 2,
+            {"favourable": [2, 3], "as_is": ["outcome"]},
+            ["favourable", "unfavourable"],
+        ),
+        (lambda t: t["y"].map({1: "x"}), {"favourable": "x", "blank": "unfavourable"}, ["favourable", "unfavourable"]),
     ],
 )
 def test_models_score_on_the_outcome_as_the_table_holds_it(table, outcome, roles, answers):
