@@ -293,7 +293,7 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
         return _not_compared(said, adjusted)
     figure = f"the gap is {said.against(gap)}"
     if adjusted.verdict == EXPLAINED:
-        names = [part.columns[0] for part in adjusted.parts] or list(() if raw.within else adjusted.within)
+        names = _accounting(said, adjusted)
         share = "the whole" if abs(raw.estimate) * 0.1 >= gap * np.sign(raw.estimate) else "most of the"
         subject = said.words.columns(names) or "the accepted columns"
         # The named columns may be only the largest of many small parts.
@@ -319,6 +319,11 @@ def _remains(said: Phrases, adjusted: Finding) -> str:
     elif raw.verdict == GAP:
         figure = f"the {'gap widens to' if gap > 1.2 * raw.estimate else 'whole gap remains:'} {said.size(gap)}"
     return _sentence(f"{among} {figure}{share} {said.interval(adjusted)}")
+
+
+def _accounting(said: Phrases, adjusted: Finding) -> list[str]:
+    """The columns to name for an explained gap. Those of `within` cannot explain a gap that is told within them."""
+    return [part.columns[0] for part in adjusted.parts] or list(() if said.one.within else adjusted.within)
 
 
 def _doubt(said: Phrases, adjusted: Finding) -> str:
@@ -367,8 +372,10 @@ def _robust(said: Phrases, adjusted: Finding) -> str:
             gap = f"the gap is {said.against(part.gap)} {said.interval(part)}"
             return f"That takes {words.columns(part.columns)} as {grounds}, {gap}."
     if adjusted.verdict == EXPLAINED:
-        one = len(adjusted.parts or (() if said.one.within else adjusted.within)) == 1
-        return f"If {'it is not a fair ground' if one else 'those are not fair grounds'}, the gap stands."
+        names = _accounting(said, adjusted)
+        if len(names) == 1 and not is_plural(name := words.column(names[0])):
+            return f"If {name} is not a fair ground, the gap stands."
+        return "If those are not fair grounds, the gap stands."
     if adjusted.verdict == NO_GAP:
         return "That is no proof of equal treatment, since the accepted columns may carry a bias themselves."
     if adjusted.verdict == INCONCLUSIVE:

@@ -40,7 +40,7 @@ def test_an_explained_gap_names_its_ground_and_what_hangs_on_it():
     explained = replace(ALIKE, estimate=-0.01, low=-0.04, high=0.02, verdict="explained", parts=parts)
     said = statement(replace(RAW, adjusted=explained), WORDS)
     assert said.comparable.startswith("Credit history accounts for the whole gap of 19 points")
-    assert said.robust == "If it is not a fair ground, the gap stands."
+    assert said.robust == "If credit history is not a fair ground, the gap stands."
     contested = replace(explained, without=(Part(("chist",), 0.3, 0.2, 0.4),))
     assert "30 points against Black applicants" in statement(replace(RAW, adjusted=contested), WORDS).robust
 
