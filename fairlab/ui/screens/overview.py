@@ -99,9 +99,11 @@ class FindingsView(View):
             pictures["Each group's share, against chance"] = table_html(rankings_table(found.rankings, words))
         elif groups is not None:
             pictures["How each group fared"] = charts.groups_chart(groups, words, _MOST_GROUPS)
-        gap = charts.gaps_chart([lead], words)
-        self._gap.say(gap and _PICTURE.format("The gap", gap))
-        self._beside.say(Markup().join(_PICTURE.format(*picture) for picture in pictures.items() if picture[1]))
+        left = {"The gap": charts.gaps_chart([lead], words)}
+        if len(found.leading) == 1 and sum(map(bool, pictures.values())) > 1:  # No other finding fills that side.
+            left.update([pictures.popitem()])
+        for pane, shown in [(self._gap, left), (self._beside, pictures)]:
+            pane.say(Markup().join(_PICTURE.format(*picture) for picture in shown.items() if picture[1]))
 
     def _finding(self, found: Findings, one: Finding, size: str) -> Any:
         key = (one.kind, one.attribute, one.group, one.reference, one.measure, one.where, size)
