@@ -121,11 +121,12 @@ def rankings(runs: int, adjusted_runs: int) -> pd.DataFrame:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.texts_and_rankings", description=__doc__)
-    parser.add_argument("--runs", type=int, default=400, help="for each line, with and without a bias")
-    parser.add_argument("--adjusted-runs", type=int, default=150, help="for the adjusted gap, which is slower")
+    parser.add_argument("--runs", type=int, default=400, help="for each scorer, with and without a bias")
+    parser.add_argument("--pool-runs", type=int, default=250, help="the same for each kind of pools")
+    parser.add_argument("--adjusted-runs", type=int, default=60, help="for the adjusted gap, which is slower")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", fairlab.FairlabWarning)  # on refusals and on few pools, which are planted
     print("Texts. The planted bias is 1.5 times the terms' own spread.")
     print(texts(arguments.runs).to_string(float_format="{:.1%}".format), flush=True)
     print("Rankings, with a top of 2.")
-    print(rankings(arguments.runs, arguments.adjusted_runs).to_string(float_format="{:.1%}".format))
+    print(rankings(arguments.pool_runs, arguments.adjusted_runs).to_string(float_format="{:.1%}".format))

@@ -40,7 +40,7 @@ _YES_OR_NO = {"yes": 1, "true": 1, "no": 0, "false": 0}
 _NARROW_RATE, _NARROW_SCORE, _ENOUGH, _ANSWERED = 0.05, 0.1, 5, 0.8
 # The scorers whose last run was cut short, each with what it had answered. A run that ends is forgotten, so that a
 # scorer whose model has changed since is asked afresh.
-_unfinished: deque[tuple[Scorer, MutableMapping[str, Any]]] = deque(maxlen=4)
+_unfinished: deque[tuple[Scorer, dict[str, Any]]] = deque(maxlen=4)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -598,18 +598,18 @@ def _audit(trials: pd.DataFrame, given: Mapping[str, Any], spec: Spec) -> TextAu
     distinct = ~trials["text"].iloc[:: len(listed)].duplicated().to_numpy()
     scores = trials["score"].to_numpy().reshape(-1, len(listed))[distinct]
     missing, sign = np.isnan(scores), 1 if spec.favourable_side == "above" else -1
-    if not spec.amount:
-        scores, sign = np.where(missing, np.nan, sign * scores >= sign * spec.cutoff), 1
+    if spec.cutoff is not None:
+        scores, sign = np.where(missing, np.nan, sign * scores >= sign * float(spec.cutoff)), 1
     reference, columns = spec.reference["group"], listed.groupby("group", sort=False).indices
     others = [group for group in listed["group"].unique() if group != reference]
     margin = _NARROW_SCORE * np.nanstd(scores) if spec.amount else _NARROW_RATE
 
     found, refusals, cautions = [], [], []
     for group in others:
-        both = [columns[group], columns[reference]]
-        compared = contrast(*(scores[:, terms] for terms in both), decisions=not spec.amount)
+        own, theirs = columns[group], columns[reference]
+        compared = contrast(scores[:, own], scores[:, theirs], decisions=not spec.amount)
         one = _finding(group, reference, compared, MEAN if spec.amount else RATE, sign, len(others), margin)
-        refused = contrast(*(missing[:, terms].astype(float) for terms in both), decisions=True)
+        refused = contrast(missing[:, own].astype(float), missing[:, theirs].astype(float), decisions=True)
         refusal = _finding(group, reference, refused, UNANSWERED, -1, len(others), 0)
         refusals += [refusal] if refusal.verdict == facts.GAP else []
         if np.nanmin(scores) == np.nanmax(scores):
@@ -692,7 +692,10 @@ def _finding(
         "group",
         group,
         reference,
-        *map(float, (gap.value, gap.low, gap.high, p_value)),
+        float(gap.value),
+        float(gap.low),
+        float(gap.high),
+        p_value,
         verdict=verdict,
         reason=reason,
         measure=measure,

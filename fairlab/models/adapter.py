@@ -23,6 +23,7 @@ from fairlab._utils.arguments import finite_number, several
 from fairlab._utils.frames import (
     column_name,
     counted,
+    kind_of,
     label,
     level_places,
     listing,
@@ -548,7 +549,10 @@ class Adapter:
         self.answers = self._ask(rows)
         if columns is None and hasattr(model, "predict") and encode is None and self._inputs.taken == names:
             self._require_names(model)
-        self._check_amounts() if spec.amount else self._check_direction()
+        if spec.amount:
+            self._check_amounts()
+        elif self._outputs.by_convention and self._agreement < -BACKWARDS:
+            raise self.target.question("Read in the usual way, the model favours those whose outcome was unfavourable.")
 
     @property
     def columns(self) -> list[str]:
@@ -570,9 +574,9 @@ class Adapter:
         parts = [self._among(company, rows.iloc[start : start + step]) for start in range(0, len(rows), step)]
         return Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def differ(self, first: Scores, second: Scores) -> NDArray[np.bool_]:
-        """For each row, whether two answers differ by more than rounding."""
-        return np.abs(first.score - second.score) > self.rounding
+    def _differ(self, first: Floats, second: Floats) -> NDArray[np.bool_]:
+        """For each row, whether two scores differ by more than rounding."""
+        return np.abs(first - second) > self.rounding
 
     @cached_property
     def rounding(self) -> float:
@@ -582,7 +586,7 @@ class Adapter:
     def randomness(self) -> float:
         """The share of rows whose answer or score changes when the model is simply asked again."""
         again = self._ask(self._rows)
-        return float((self.differ(again, self.answers) | (again.granted != self.answers.granted)).mean())
+        return float((self._differ(again.score, self.answers.score) | (again.granted != self.answers.granted)).mean())
 
     @property
     def cautions(self) -> list[Caution]:
@@ -590,7 +594,7 @@ class Adapter:
         if self.target.amount or self._agreement > (BACKWARDS if self._outputs.by_convention else -BACKWARDS):
             return []
         granted, truth = self.answers.granted, self.dataset.favourable.to_numpy(dtype=bool)
-        rates = {"rate": float(granted[truth].mean()), "others_rate": float(granted[~truth].mean())}
+        rates: dict[str, Any] = {"rate": float(granted[truth].mean()), "others_rate": float(granted[~truth].mean())}
         text = (
             f"The model is read as favouring {rates['rate']:.0%} of those whose outcome was favourable and "
             f"{rates['others_rate']:.0%} of the others. It predicts poorly, or is read the wrong way round: "
@@ -619,28 +623,23 @@ class Adapter:
     @cached_property
     def _anchors(self) -> pd.DataFrame:
         """A few real rows that between them hold every level of every column with few levels."""
-        first = [np.flatnonzero(~self.dataset.frame[name].duplicated()) for name in self._with_levels]
-        return self._rows.iloc[
-            np.unique(np.concatenate([[0], *(found for found in first if len(found) <= MOST_LEVELS)]))
-        ]
-
-    @property
-    def _with_levels(self) -> list[str]:
-        return [name for name in self.columns if self.dataset.frame[name].dtype != object]
+        columns = self.dataset.frame[self.columns].items()
+        first = (np.flatnonzero(~values.duplicated()) for _, values in columns if kind_of(values) != "vector")
+        return self._rows.iloc[np.unique(np.concatenate([[0], *(rows for rows in first if len(rows) <= MOST_LEVELS)]))]
 
     @cached_property
     def _reads_batch(self) -> bool:
         """Whether the rows with the lowest scores are scored otherwise when they are asked about alone."""
         lowest = np.argsort(self.answers.score, stable=True)[: min(len(self._rows) // 2 + 1, 2_000)]
         alone = self._among(self._anchors, self._rows.iloc[lowest])
-        return bool(self.differ(alone, Scores(*(part[lowest] for part in self.answers))).any()) and not self.randomness
+        return bool(self._differ(alone.score, self.answers.score[lowest]).any()) and not self.randomness
 
     def _require_names(self, model: Any) -> None:
         """An estimator that records nothing of its input may have the whole table only if it reads it by name."""
         if signature(model, self._rows).names is not None:
             return
         try:
-            by_name = not self.differ(self._ask(self._rows, reverse=True), self.answers).any()
+            by_name = not self._differ(self._ask(self._rows, reverse=True).score, self.answers.score).any()
         except InputError:
             by_name = False
         if not by_name:
@@ -656,10 +655,6 @@ class Adapter:
         if np.ptp(score) == 0:
             return 0.0
         return float(np.corrcoef(pd.Series(score).rank(), truth)[0, 1] * np.sqrt(self.dataset.people - 1))
-
-    def _check_direction(self) -> None:
-        if self._outputs.by_convention and self._agreement < -BACKWARDS:
-            raise self.target.question("Read in the usual way, the model favours those whose outcome was unfavourable.")
 
     def _check_amounts(self) -> None:
         """A model of log pay says nothing about pay until its predictions are turned back."""

@@ -190,7 +190,7 @@ def _flip(adapter: Adapter, part: Dataset, changes: Mapping[str, tuple[Positions
     sizes, mass = np.sign(picked[:, 0]) * picked[:, -1], part.design.mass(len(part))
     share = mean(sizes if random else sizes > 0).where(not (random and amount))
     value, low, high = np.clip([share.value[0], share.low[0], share.high[0]], 0, 1)
-    changed = round(np.nan_to_num(value) * part.people if random else part.design.people(len(part)) @ (sizes > 0))
+    changed = int(np.nan_to_num(value) * part.people if random else part.design.people(len(part)) @ (sizes > 0))
 
     groups, gains = list(changes) or [""], part.sign * moves[:, -1]
     ranked = np.argsort(part.sign * moves[:, 0] @ mass, stable=True)
