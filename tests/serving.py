@@ -99,7 +99,7 @@ class Visitor:
         self.wait_for(result, self.wait_for(r'"attr":\s*"tabs"', len(self.heard)))
 
     def leave(self) -> None:
-        self._socket.shutdown()
+        self._socket.close()
 
     def _first(self, model: str) -> dict[str, str]:
         return {"id": re.findall(rf'"name":\s*"{model}",\s*"id":\s*"(.*?)"', self.heard)[0]}

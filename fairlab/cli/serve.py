@@ -140,7 +140,7 @@ def _tls(certificate: Path | None, key: Path | None) -> dict[str, str | None]:
             f"{certificate} and its key cannot be used: {error.strerror}. Give both as PEM, with --ssl-certfile and "
             "--ssl-keyfile."
         ) from error
-    return {"ssl_certfile": str(certificate), "ssl_keyfile": key and str(key)}
+    return {"ssl_certfile": str(certificate), "ssl_keyfile": str(key) if key else None}
 
 
 def _login(arguments: Namespace) -> Login | None:

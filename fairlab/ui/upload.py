@@ -57,6 +57,7 @@ class _Dropper(pn.widgets.FileDropper):
     def __init__(self, receive: Callable[[str, bytes], None], guard: Callable[..., Any], **params: Any) -> None:
         super().__init__(**params)
         self._receive, self._guard, self._size = receive, guard, 0
+        self._file_buffer: dict[str, list[bytes]] = {}
 
     def _process_event(self, event: Any) -> None:
         if event.event_name == "upload_event":
