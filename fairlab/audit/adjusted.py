@@ -13,6 +13,7 @@ The denominator is Σ v g and not Σ v², which noise in p would swell. Strata a
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from statistics import median_low
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -48,8 +49,9 @@ if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric
 
 REFERENCE_FACTOR = 5
-# A direction counts as discounted if the metric gives it under this share of its typical weight.
-_DISCOUNTED = 0.05
+# A direction counts as discounted if the metric gives it under this share of its typical weight, and if so much of its
+# length lies in the grounds and not in the protected columns.
+_DISCOUNTED, _IN_GROUNDS = 0.05, 0.3
 _COMPONENTS = 32
 # An amount is extreme beyond Tukey's far fence on a log scale, if that is several medians and few lie beyond it.
 _FENCE, _LEAST_EXTREME, _MOST_EXTREME = 3.0, 5.0, 0.01
@@ -85,15 +87,16 @@ class Grounds:
             return cls([*dataset.grounds, *dataset.vectors])
         form, encoding = metric.form, metric.encoding
         # Mahalanobis gives a wide direction little weight only so that it counts as much as the others.
-        least = 0 if metric.name == "mahalanobis" else _DISCOUNTED * form.typical_weight
+        share = 0 if metric.name == "mahalanobis" else _DISCOUNTED
         weights = form.root.square().sum(dim=0).cpu().numpy()
         columns = [name for name in metric.columns if name not in dataset.spec.protected]
-        if form.is_diagonal:
-            return cls([name for name in columns if weights[encoding.coordinates(name)].max() > least], metric)
-        spectrum, directions = (part.cpu().numpy() for part in form.spectrum)
+        if form.is_diagonal or not columns:
+            own = {name: weights[encoding.coordinates(name)].max() for name in columns}
+            return cls([name for name in own if own[name] > share * median_low(own.values())], metric)
+        least, (spectrum, directions) = share * form.typical_weight, (part.cpu().numpy() for part in form.spectrum)
         counted = np.isin(np.arange(len(weights)), encoding.coordinates(columns))
         basis, lengths, _ = np.linalg.svd(directions[:, spectrum <= least] * counted[:, None], full_matrices=False)
-        return cls(columns, metric, basis[:, lengths > 0.3] if (lengths > 0.3).any() else None)
+        return cls(columns, metric, basis[:, lengths > _IN_GROUNDS] if (lengths > _IN_GROUNDS).any() else None)
 
     def without(self, columns: Sequence[str]) -> Self:
         return replace(self, columns=[name for name in self.columns if name not in columns])
@@ -411,10 +414,8 @@ class _Models:
         terms = self._terms
         coded = [terms.columns[at] for at in terms.column[terms.kinds[terms.block] == LEVELS]]
         categories = [name for name in grounds.columns if kind_of(dataset.frame[name]) == "category"]
-        self._by_levels, self._folds = (
-            np.flatnonzero(np.isin(terms.columns, [*coded, *categories])),
-            self._assign_folds(),
-        )
+        self._by_levels = np.flatnonzero(np.isin(terms.columns, [*coded, *categories]))
+        self._folds = self._assign_folds()
         offsets = indicators(sample.groups, size)[:, np.delete(np.arange(size), home)]
         targets = np.column_stack([outcome, *logs])
         rows = np.arange(len(sample))
@@ -444,10 +445,8 @@ class _Models:
         others, mass = np.flatnonzero(~member), sample.mass
         step = int(len(others) // max(_OTHERS_A_MEMBER * member.sum(), _LEAST_OTHERS))
         if step > 1 and sample.centring.count == 1:
-            mass = mass * member
-            mass[others[::step]] = (
-                sample.mass[others[::step]] * sample.mass[others].sum() / sample.mass[others[::step]].sum()
-            )
+            mass, taught = mass * member, others[::step]
+            mass[taught] = sample.mass[taught] * sample.mass[others].sum() / sample.mass[taught].sum()
         nothing, target = sparse.csr_array((len(places), 0)), member[:, None].astype(float)
         group = Regression(self._terms, places, nothing, target, mass, sample.centring, self._folds[:, places])
         chance = self._predict(group, places, sample, target, True, trees)

@@ -483,7 +483,7 @@ def compare(dataset: Dataset, metric: "Metric | None", settings: AuditSettings, 
         explained,
         pd.DataFrame(strengths, columns=[*_KEY, *Strength._fields]),
         pd.concat(contested, ignore_index=True)[names] if contested else pd.DataFrame(columns=names),
-        list(dict.fromkeys([*known, *_capped(adjuster), *_sampled(dataset, samples)])),
+        list(dict.fromkeys([*known, *_capped(adjuster), *_sampled(dataset, samples), *_discounted(dataset, grounds)])),
         dataset,
         settings,
         adjuster,
@@ -668,3 +668,10 @@ def _sampled(dataset: Dataset, samples: Sequence[Sample]) -> list[Caution]:
         "through a random sample, for which the intervals allow. Raw gaps use everyone."
     )
     return [Caution(text, "sampled", attributes)] if attributes else []
+
+
+def _discounted(dataset: Dataset, grounds: Grounds) -> list[Caution]:
+    weighed = grounds.metric.columns if grounds.metric else []
+    slight = [name for name in weighed if name not in (*grounds.columns, *dataset.spec.protected)]
+    text = f"The metric gives {dataset.words.columns(slight)} next to no weight, so the gap is not adjusted for that."
+    return [Caution(text, "discounted", slight)] if slight else []

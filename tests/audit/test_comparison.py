@@ -150,6 +150,7 @@ def test_a_column_to_which_the_metric_gives_next_to_no_weight_is_no_ground():
         compare_cases(table, SPEC.without(["x1"])).gaps.loc[0, "gap"], abs=0.01
     )
     assert slight.gaps.loc[0, "verdict"] == "gap"
+    assert [(caution.kind, caution.columns) for caution in slight.cautions] == [("discounted", ("x1",))]
 
 
 def test_markup_stays_text(cells):
