@@ -42,7 +42,7 @@ from fairlab.stats.additive import (
     products_of,
 )
 from fairlab.stats.crossfit import assign_folds, cross_fit
-from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions
+from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions, cramers_v, cross_counts
 from fairlab.stats.trees import Trees
 
 if TYPE_CHECKING:
@@ -60,6 +60,8 @@ _FEW_ROWS, _MANY_ROWS, _MOST_TAUGHT, _ROWS_FOR_A_LINK = 600, 10_000, 15_000, 5_0
 _OTHERS_A_MEMBER, _LEAST_OTHERS = 4, 5_000
 # In smaller strata the mean holds so much of each row's own value that only a linear model may see it.
 _LARGE_STRATUM = 50
+# Levels of fewer people than this are small. A category goes with the group from this Cramér's V on.
+_SMALL_LEVEL, _TIED = 5, 0.3
 # A smaller group's outcome is predicted from so many more people than it has that its p needs no trees.
 _SHARE_FOR_TREES = 0.05
 # A member is unmatched with about thirty fellows for each alike person in the reference group.
@@ -357,8 +359,15 @@ class Adjuster:
     ) -> Iterator[tuple[int, Adjusted | None]]:
         """The groups with these `codes`, or all, each with its result. That is None with too few people to compare."""
         home, size, frame = sample.grouping.reference, len(sample.grouping.groups), self.dataset.frame
+        categories = [name for name in grounds.columns if kind_of(frame[name]) == "category"]
+        within = self.within
+        for name in (name for name in categories if grounds.plain and name not in self.within):
+            levels = pd.factorize(frame[name].array.codes[sample.rows])[0]
+            if _too_small_to_learn(levels, sample):
+                sample, within = replace(sample, strata=sample.strata * (levels.max() + 1) + levels), (*within, name)
+                break
         # A number or a date still varies inside its ranges, and so stays among the columns.
-        grounds = grounds.without([name for name in self.within if kind_of(frame[name]) == "category"])
+        grounds = grounds.without([name for name in within if name in categories])
         shared = np.isin(sample.strata, sample.strata[sample.groups == home])
         people = np.bincount(sample.groups[shared], sample.people[shared], size)
         models = None
@@ -366,8 +375,15 @@ class Adjuster:
             if min(people[code], people[home]) < MIN_ROWS:
                 yield code, None
                 continue
-            models = models or _Models(self.dataset, sample, grounds, self.within)
+            models = models or _Models(self.dataset, sample, grounds, within)
             yield code, models.against_reference(code)
+
+
+def _too_small_to_learn(levels: Positions, sample: Sample) -> bool:
+    """Whether many levels are small and go with the group. Those are taken out as strata, or they fake a gap."""
+    sizes, home = np.bincount(levels, sample.people), sample.groups == sample.grouping.reference
+    small = sizes[sizes < _SMALL_LEVEL].sum() > sizes.sum() / 4
+    return bool(small and cramers_v(cross_counts(levels, home.astype(np.intp), sample.people)) > _TIED)
 
 
 def _cap(sizes: Floats, people: Floats) -> float:

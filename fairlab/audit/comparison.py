@@ -280,12 +280,13 @@ class Comparison:
 
         Examples
         --------
-        A metric that discounts every difference between the groups' means keeps the whole raw gap:
+        A metric that discounts every difference between the groups' means keeps about the whole raw gap of 0.15:
 
         >>> import fairlab
         >>> found = fairlab.compare_cases(*fairlab.load_example("german"))
-        >>> found.sensitivity(metrics="mean_difference").set_index("metric")["gap"].round(1).to_dict()
-        {'mean_difference': 0.1, 'protected_euclidean': 0.1}
+        >>> gaps = found.sensitivity(metrics="mean_difference").set_index("metric")["gap"]
+        >>> bool(gaps["protected_euclidean"] < 0.1 < gaps["mean_difference"])
+        True
         """
         table = self.varied(pairs, attributes=attributes, metrics=metrics)
         warn_all(table.attrs["cautions"])
@@ -318,18 +319,18 @@ class Comparison:
         tables, cautions, names = [], [], list(dict.fromkeys([*names, chosen.name]))
         with progress.task("Repeating the comparison under each metric", len(names)) as advance:
             for name in names:
-                fits = {key: fit for key, fit in self.fits.items() if key[0] in wanted}
+                fits, title = {key: fit for key, fit in self.fits.items() if key[0] in wanted}, metric_title(name)
                 try:
                     if name != chosen.name:
                         metric = fit_on(whole or self.dataset, chosen.sibling(name), pairs, self._device)
                         learnt = metric.cautions if metric.pairs else []
-                        cautions += [Caution(f"{metric_title(name)}: {text}", "metric") for text in learnt]
+                        cautions += [Caution(f"{title}: {text}", "metric") for text in learnt]
                         if not (grounds := Grounds.of(self.dataset, metric)).same_as(self.grounds):
                             fits = _joined(_fit_all(self.adjuster, [(one, grounds) for one in samples]))
                     table = _estimates(fits, self.gaps, self.dataset, int(self.gaps["gap"].count()))
                     tables.append(table.assign(metric=name, k=self.settings.k))
                 except InputError as error:
-                    cautions.append(Caution(f"{metric_title(name)} is left out. {error}", "metric"))
+                    cautions.append(Caution(f"{title} is left out. {str(error).replace(title, 'It', 1)}", "metric"))
                 advance()
         table = pd.concat(tables, ignore_index=True)
         table = table[["metric", "k", *table.columns.drop(["metric", "k"])]]

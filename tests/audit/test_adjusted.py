@@ -88,7 +88,7 @@ def test_within_takes_small_levels_out_as_least_squares_with_their_effects_does(
     assert error(line) == pytest.approx(peer.bse["group[T.R]"], rel=0.12)
 
 
-def test_many_small_levels_as_a_column_do_not_shrink_the_gap():
+def test_many_small_levels_as_a_column_do_not_bias_the_gap():
     assert np.mean([first(villages(seed, 4), AMOUNT)["gap"] for seed in range(4)]) == pytest.approx(0.3, abs=0.07)
 
 

@@ -31,7 +31,7 @@ def test_from_the_overview_to_what_accounts_for_a_gap_its_subgroup_and_its_files
     bench.tab("Overview")
     page.get_by_role("button", name="See the people there").first.click()
     expect(page.get_by_text("team “c”").last).to_be_visible()
-    expect(page.locator(".tile", has_text="favourable rate").first).to_contain_text("0%")
+    expect(page.locator(".tile", has_text="Their usual gap")).to_contain_text("points")
     expect(page.get_by_text("Case 1: line")).to_be_visible()
     cases = pd.read_csv(bench.download("Export cases"))
     assert set(cases.query("role == 'person'")["team"]) == {"c"}

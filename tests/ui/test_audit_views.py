@@ -12,11 +12,17 @@ import pytest
 from fairlab import Spec, findings
 from fairlab.plots.audit import calibration_plot
 from fairlab.ui import AuditScreen
-from fairlab.ui.screens.audit import ComparableView, SubgroupsView, _BalanceView, _GapsView, _SensitivityView
+from fairlab.ui.screens.audit import SubgroupsView, _BalanceView, _GapsView, _SensitivityView
+
+
+def visible_markup(part):
+    if isinstance(part, pn.pane.HTML):
+        return part.object if part.visible else ""
+    return " ".join(map(visible_markup, getattr(part, "objects", []))) if part.visible else ""
 
 
 def shown(view):
-    markup = " ".join(pane.object for pane in view.__panel__().select(pn.pane.HTML) if pane.visible)
+    markup = visible_markup(view.__panel__())
     assert "<i>" not in markup
     assert 'class="error"' not in markup
     return " ".join(html.unescape(re.sub("<.*?>", " ", markup)).split())
@@ -34,10 +40,9 @@ def screen():
 
 
 def test_the_headline_the_tiles_and_the_picture_are_of_one_group(screen):
-    view = ComparableView(screen._state)
     for group in [("sex", "F"), ("age", "young")]:
         screen._state.remember(audit_group=group)
-        text, line = shown(view), screen.comparison.gaps.set_index(["attribute", "group"]).loc[group]
+        text, line = shown(screen), screen.comparison.gaps.set_index(["attribute", "group"]).loc[group]
         assert screen.comparison.statement(*group).raw in text
         assert f"{line['matched']:,} of {line['rows']:,}" in text
         assert "<i>team" in text

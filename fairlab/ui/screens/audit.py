@@ -15,7 +15,7 @@ from fairlab.audit import facts, tables, wording
 from fairlab.audit.comparison import Comparison
 from fairlab.audit.facts import Finding
 from fairlab.audit.findings import Findings
-from fairlab.audit.measures import PERIODS
+from fairlab.audit.measures import PERIODS, RATE
 from fairlab.audit.subgroups import Subgroups
 from fairlab.data.groups import of_group
 from fairlab.data.labels import Words, capital
@@ -257,7 +257,8 @@ class _BalanceView(GroupView):
 
         def show(comparison: Comparison, group: Group) -> None:
             drawn = balance_chart(of_group(comparison.balance, *group), comparison.dataset.words)
-            chart.say(drawn + note_html(notes.BALANCE if drawn else "This group has no figure among alike people."))
+            note = f"{notes.BALANCE} Other protected attributes are not adjusted for."
+            chart.say(drawn + note_html(note if drawn else "This group has no figure among alike people."))
 
         self._on_group(job, show)
         return self._follow(job, lambda _: None, chart)
@@ -382,9 +383,12 @@ class SubgroupsView(View):
         one, words = facts.subgroup_finding(found.table.iloc[self._chosen]), found.dataset.words
         said = wording.Phrases(one, words)
         self._summary.say(wording.statement(one, words).raw, "heading")
+        own, theirs, measure = one.value, one.reference_value, one.measure
+        if measure == RATE and not wording.tells_favourable(one):  # as the sentence above them does
+            own, theirs, measure = 1 - own, 1 - theirs, words.outcome(False)
         tiles = [
-            Tile(capital(said.who), said.level(one.value), f"{one.measure}, {one.rows:,} people"),
-            Tile(capital(said.whom), said.level(one.reference_value), f"{one.measure}, {one.reference_rows:,} people"),
+            Tile(capital(said.who), said.level(own), f"{measure}, of {one.rows:,} people"),
+            Tile(capital(said.whom), said.level(theirs), f"{measure}, of {one.reference_rows:,} people"),
             _tile("Among alike people", one, said),
             Tile(
                 "Their usual gap", said.signed(one.usual) + ("" if one.amount else " points"), "as in the whole table"
