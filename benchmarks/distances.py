@@ -2,7 +2,8 @@
 
 python -m benchmarks.distances [--device cuda] [--only pairs neighbours wasserstein explore]
 
-Only fairlab runs on the device, and neighbours are always searched on the CPU. Without inFairness, its rows give fairlab's time alone.
+Only fairlab runs on the device, and neighbours are always searched on the CPU.
+Without inFairness, its rows give fairlab's time alone.
 """
 
 import argparse
