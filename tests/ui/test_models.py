@@ -56,5 +56,7 @@ def test_a_model_of_an_amount_is_audited_as_itself_or_as_a_column():
         choice.audit.result()
     state.own_scores = ScoreColumn("offer")
     assert any(found.estimate == pytest.approx(5_000) for found in choice.audit.result().found)
-    state.own_models = {"Ours": lambda rows: 1_000.0 * (rows[spec.protected[0]] == table[spec.protected[0]].mode()[0])}
+    state.own_models = {
+        "Ours": lambda rows: 50_000 + 1_000.0 * (rows[spec.protected[0]] == table[spec.protected[0]].mode()[0])
+    }
     assert choice.audit.result().flips["size"].iloc[0] == pytest.approx(1_000)
