@@ -47,7 +47,8 @@ class ModelComparison:
     Examples
     --------
     >>> import fairlab
-    >>> compared = fairlab.compare_models(*fairlab.load_example("loans", rows=60))
+    >>> table, spec = fairlab.load_example("german")
+    >>> compared = fairlab.compare_models(table[:100], spec)
     >>> compared.table["model"].tolist()[-2:]
     ['Repaired trees, group known', 'Repaired trees, blind']
     """
@@ -74,7 +75,8 @@ class ModelComparison:
         Examples
         --------
         >>> import fairlab
-        >>> compared = fairlab.compare_models(*fairlab.load_example("loans", rows=60))
+        >>> table, spec = fairlab.load_example("german")
+        >>> compared = fairlab.compare_models(table[:100], spec)
         >>> type(compared.model("Scorecard")).__name__
         'Scorecard'
         """
@@ -95,7 +97,8 @@ class ModelComparison:
         Examples
         --------
         >>> import fairlab
-        >>> compared = fairlab.compare_models(*fairlab.load_example("loans", rows=60))
+        >>> table, spec = fairlab.load_example("german")
+        >>> compared = fairlab.compare_models(table[:100], spec)
         >>> compared.figures("Boosted trees").loc[0, "figure"]
         'Accuracy'
         """
@@ -118,7 +121,8 @@ class ModelComparison:
         Examples
         --------
         >>> import fairlab
-        >>> compared = fairlab.compare_models(*fairlab.load_example("loans", rows=60))
+        >>> table, spec = fairlab.load_example("german")
+        >>> compared = fairlab.compare_models(table[:100], spec)
         >>> int(compared.changes("Scorecard", against="Scorecard")["gain"].sum())
         0
         """
@@ -139,7 +143,8 @@ class ModelComparison:
         Examples
         --------
         >>> import fairlab
-        >>> compared = fairlab.compare_models(*fairlab.load_example("loans", rows=60))
+        >>> table, spec = fairlab.load_example("german")
+        >>> compared = fairlab.compare_models(table[:100], spec)
         >>> float(compared.audit("Scorecard").flips["share"].max())
         0.0
         """
@@ -162,7 +167,8 @@ class ModelComparison:
         Examples
         --------
         >>> import fairlab
-        >>> compared = fairlab.compare_models(*fairlab.load_example("loans", rows=60))
+        >>> table, spec = fairlab.load_example("german")
+        >>> compared = fairlab.compare_models(table[:100], spec)
         >>> compared.code("Boosted trees").splitlines()[2]
         'model = fairlab.BoostedTrees('
         """
@@ -183,7 +189,8 @@ class ModelComparison:
         Examples
         --------
         >>> import fairlab
-        >>> compared = fairlab.compare_models(*fairlab.load_example("loans", rows=60))
+        >>> table, spec = fairlab.load_example("german")
+        >>> compared = fairlab.compare_models(table[:100], spec)
         >>> compared.cautions_on("Constant answer")[0].kind
         'no_better'
         """
@@ -248,7 +255,8 @@ def compare_models(
     Examples
     --------
     >>> import fairlab
-    >>> compared = fairlab.compare_models(*fairlab.load_example("loans", rows=60))
+    >>> table, spec = fairlab.load_example("german")
+    >>> compared = fairlab.compare_models(table[:100], spec)
     >>> compared.table["kind"].unique().tolist()[:4]
     ['Rules', 'Constant answer', 'Scorecard', 'Boosted trees']
     """

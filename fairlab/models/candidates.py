@@ -95,7 +95,7 @@ def judged(answers: Evaluation, attribute: str | None, settings: ModelSettings) 
             "It is little or no better than always giving the commonest answer, "
             f"“{label(rows.sides.answers[rows.commonest])}”, so it is no repair."
         )
-        remedy = " The other outcome is rare, so aim for balanced accuracy." if rare else ""
+        remedy = " The other outcome is much rarer, so aim for balanced accuracy." if rare else ""
         return [Caution(text + remedy, "no_better", rare=rare)]
     if attribute is None or not (gap := answers.worst_gap(attribute, settings.constraint)).value > settings.max_gap:
         return []

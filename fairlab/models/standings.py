@@ -108,7 +108,10 @@ class Standings:
             return f"There is {NOT_ENOUGH} for a gap by {self._attribute_name}: {needed}."
         if not table["useful"].any():
             commonest = label(self.split.sides.answers[self.split.final.commonest])
-            return f"No model is recommended: all are little or no better than always answering “{commonest}”."
+            return (
+                f"No model is recommended: each is no better than always answering “{commonest}”, or better by too "
+                f"little to tell on {len(self.split.choosing):,} held-out rows."
+            )
         if self.recommended is None:
             return f"No model is recommended: none that is better than a constant answer meets {limit}."
         most = "the most accurate" if self.settings.objective == ACCURACY else "the best by balanced accuracy"
@@ -144,7 +147,7 @@ class Standings:
             and self.settings.objective == ACCURACY
             and is_lopsided(rows.truth, rows.dataset.design)
         ):
-            sentences.append("One outcome is rare, so aim for balanced accuracy.")
+            sentences.append("One outcome is much rarer, so aim for balanced accuracy.")
         return " ".join(sentences)
 
     @property

@@ -43,7 +43,7 @@ _NEW_ROWS_NOISE = 3**0.5
 _DRAWS = 2_000
 _ONE_SIDED = 1.6448536269514722
 # An outcome rarer than this is seldom the likelier one for anybody, so accuracy favours never predicting it.
-_RARE = 0.2
+_RARE = 1 / 3
 # A model that gives the rarer answer under this share as often as it is due is all but constant.
 _TOKEN = 0.15
 
@@ -291,7 +291,8 @@ def no_better(cells: Cells, answers: Sequence[str], objective: str, limit: str, 
     """
     commonest = answers[int(np.average(cells.truth, weights=cells.mass) > 0.5)]
     if objective == ACCURACY and is_lopsided(cells.truth, cells.design):
-        cause, remedy = "objective", 'The other outcome is rare: set objective="balanced_accuracy".'
+        cause, remedy = "objective", 'The other outcome is much rarer: set objective="balanced_accuracy"'
+        remedy += f", or raise {limit}." if bound else "."
     elif bound:
         cause, remedy = "limit", f"No useful model was found within the limit: raise {limit}."
     else:

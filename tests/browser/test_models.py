@@ -20,7 +20,8 @@ def test_a_click_picks_a_model_audits_it_and_gives_its_python(bench):
     bench.example("german")
     bench.tab("Models")
     picked = page.get_by_label("Model", exact=True).last
-    expect(bench.lead).to_contain_text("the limit of 2 points by age")
+    expect(bench.lead).to_contain_text("No model is recommended")
+    page.get_by_label("Aim for").first.select_option(label="Balanced accuracy")
     page.get_by_label("Limit", exact=True).first.select_option(label="20 points")
     expect(bench.lead).to_contain_text("the limit of 20 points by age")
     expect(page.get_by_role("cell", name="no better than a constant answer").first).to_be_visible()
