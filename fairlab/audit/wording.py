@@ -186,7 +186,7 @@ def _as_often(value: float, base: float) -> str:
     return f"{change}% {'more' if ratio > 1 else 'less'} often" if 0 < change < 100 else ""
 
 
-def _tells_favourable(one: Finding) -> bool:
+def tells_favourable(one: Finding) -> bool:
     """Whether a rate is told by its favourable side. The rarer side is the one told."""
     one = one.raw or one
     sizes = [max(one.rows, 1), max(one.reference_rows, 1)]
@@ -216,7 +216,7 @@ def _levels(said: Phrases) -> str:
     one, words = said.one, said.words
     within = f" within each {words.columns(one.within)}" if one.within and one.kind != facts.COMPARABLE else ""
     if not one.amount:
-        favourable = _tells_favourable(one)
+        favourable = tells_favourable(one)
         rates = (rate if favourable else 1 - rate for rate in (one.value, one.reference_value))
         return _two_rates(said, words.outcome(favourable) + within, *rates)
     heading = f"{'median' if one.measure == MEDIAN else 'mean'} {words.column(words.spec.outcome)}{within}"
@@ -234,7 +234,7 @@ def _differs(said: Phrases) -> str:
     if one.measure in (FALSE_NEGATIVES, FALSE_POSITIVES):
         heading, less = _error_heading(one.measure), one.measure == FALSE_POSITIVES
     else:
-        heading, less = words.outcome(_tells_favourable(one)), _tells_favourable(one)
+        heading, less = words.outcome(tells_favourable(one)), _tells_favourable(one)
     return f"{heading}: {said.size(one.estimate)} {'less' if less == (one.estimate > 0) else 'more'} often"
 
 
@@ -431,7 +431,7 @@ def _hidden_by(said: Phrases) -> str:
     if (raw := said.one.raw) is None:
         return ""
     own, theirs = (
-        rate if raw.amount or _tells_favourable(raw) else 1 - rate for rate in (raw.value, raw.reference_value)
+        rate if raw.amount or tells_favourable(raw) else 1 - rate for rate in (raw.value, raw.reference_value)
     )
     figures = f"{said.level(own)} for {said.who} and {said.level(theirs)} for {said.second}"
     verb = "point the other way" if raw.high < 0 else "point the same way" if raw.low > 0 else "do not show it"
@@ -475,7 +475,7 @@ def _subgroup(said: Phrases) -> Statement:
     answer = f"{_differs(said)} for {said.who} than for {said.second}, all else alike"
     answer = f"{answer}, among {said.people} with {one.where}"
     usual = f"The group's overall gap would come to {said.against(one.usual)} there."
-    flipped = one.measure == RATE and not _tells_favourable(one)
+    flipped = one.measure == RATE and not tells_favourable(one)
     own, theirs = (1 - rate if flipped else rate for rate in (one.value, one.reference_value))
     raw = f"The raw figures there are {said.level(own)}, and {said.level(theirs)} for {said.whom}."
     picked = "The figure allows for its having been picked as the worst of many places."

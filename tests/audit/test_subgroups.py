@@ -103,5 +103,7 @@ def test_within_is_taken_out_of_the_subgroups_too():
 def test_the_search_reads_the_fit_behind_the_headline(loans):
     found = loans[2]
     residuals = Residuals(found.fits["ethnicity", "minority"])
-    gap = residuals.gap(np.arange(len(residuals.weight)), residuals.usual(np.ones(len(residuals.weight), dtype=bool)))[0]
+    gap = residuals.gap(np.arange(len(residuals.weight)), residuals.usual(np.ones(len(residuals.weight), dtype=bool)))[
+        0
+    ]
     assert gap.value == pytest.approx(found.gaps.loc[0, "gap"])

@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 import fairlab
 
 
-
 def test_from_the_overview_to_what_accounts_for_a_gap_its_subgroup_and_its_files(bench, tmp_path):
     random = np.random.default_rng(0)
     table = pd.DataFrame(
