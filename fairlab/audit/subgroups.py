@@ -344,9 +344,13 @@ class Residuals:
         return Usual((rows * self.harm) @ self._shapes / sizes, sizes, (rows * self.variance) @ squares)
 
     def excess(self, usual: Usual) -> Floats:
-        """Each row's harm beyond the usual gap, in the shape that fits best."""
+        """Each row's harm beyond the usual gap, in the shape that fits best.
+
+        It sums to 0, or every subgroup of nearly everyone would stand out and crowd the real ones from the shortlist.
+        """
         best = (usual.slopes**2 * usual.sizes).argmax()
-        return self.harm - self.weight * self._shapes[:, best] * usual.slopes[best]
+        excess = self.harm - self.weight * self._shapes[:, best] * usual.slopes[best]
+        return excess - self.weight * excess.sum() / self.weight.sum()
 
     def p_value(self, inside: np.ndarray, usual: Usual) -> float:
         """One-sided and uncorrected. These rows' gap must stand out from 0, and from the usual one in every shape."""
