@@ -100,6 +100,7 @@ class Visitor:
 
     def leave(self) -> None:
         self._socket.close()
+        self._socket.shutdown()
 
     def _first(self, model: str) -> dict[str, str]:
         return {"id": re.findall(rf'"name":\s*"{model}",\s*"id":\s*"(.*?)"', self.heard)[0]}

@@ -10,6 +10,7 @@ import panel as pn
 import param
 from bokeh.models import ImportedStyleSheet
 from panel.io.notebook import load_notebook, replace_inline_css
+from panel.io.resources import CDN_DIST, patch_stylesheet
 from panel.reactive import ReactiveHTML, Syncable
 
 from fairlab.ui.widgets import NOTEBOOK_CSS
@@ -127,7 +128,7 @@ def when_connected(layout: pn.Column) -> pn.Column:
 def load_extension() -> None:
     """In a notebook this writes the scripts into the output of the current cell."""
     if in_notebook():
-        rewrite_stylesheets(replace_inline_css)
+        rewrite_stylesheets(_inlined)
         _write_scripts()
     else:
         pn.extension(*EXTENSIONS)
@@ -147,6 +148,11 @@ def _write_scripts() -> None:
 
     pn.extension(*EXTENSIONS, inline=True, global_css=[NOTEBOOK_CSS])
     shell.events.register("pre_run_cell", write_again)
+
+
+def _inlined(sheet: Any) -> Any:
+    patch_stylesheet(sheet, CDN_DIST)  # Panel inlines a link in this form alone
+    return replace_inline_css(sheet)
 
 
 @cache

@@ -61,7 +61,7 @@ def watched(browser):
         yield context
     finally:
         context.close()
-    assert outside == []
+    assert not outside, outside
     assert errors == []
 
 

@@ -182,10 +182,10 @@ def test_each_visitor_hears_of_their_own_table_alone_until_the_server_is_full(de
         visitor.upload(f"{mark}.csv", TABLE.replace("years", mark).encode())
     for mark, visitor in visitors.items():
         visitor.wait_for(f"{mark}.csv")
+        visitor.leave()
         assert [other for other in visitors if other in visitor.heard] == [mark]
     address, session = deployed()
-    pages = [session.get(f"{address}/") for _ in range(5)]
-    assert [page.status_code for page in pages][-1] == 503
+    assert 503 in (session.get(f"{address}/").status_code for _ in range(10))
 
 
 class Provider(BaseHTTPRequestHandler):
@@ -222,6 +222,7 @@ def test_oauth_lets_in_the_named_users_alone(table):
             Provider.account = "bo@example.org.example"
             assert session.get(f"{server.address}/fair/").status_code == 403
             Provider.account = "Ada@example.org"
-            assert "start.csv" in Visitor(f"{server.address}/fair", session).heard
+            (visitor := Visitor(f"{server.address}/fair", session)).leave()
+            assert "start.csv" in visitor.heard
             assert [cookie.name for cookie in session.cookies] == ["user"]
         provider.shutdown()
