@@ -234,7 +234,7 @@ def _differs(said: Phrases) -> str:
     if one.measure in (FALSE_NEGATIVES, FALSE_POSITIVES):
         heading, less = _error_heading(one.measure), one.measure == FALSE_POSITIVES
     else:
-        heading, less = words.outcome(tells_favourable(one)), _tells_favourable(one)
+        heading, less = words.outcome(tells_favourable(one)), tells_favourable(one)
     return f"{heading}: {said.size(one.estimate)} {'less' if less == (one.estimate > 0) else 'more'} often"
 
 
