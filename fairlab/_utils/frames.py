@@ -1,10 +1,15 @@
-"""Any table, reduced to a DataFrame with text names and four kinds of column: number, date, category and vector."""
+"""Any table, reduced to a DataFrame with text names and four kinds of column: number, date, category and vector.
 
+The arguments that name its columns and values are checked here too.
+"""
+
+import datetime
 import difflib
+import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -342,3 +347,56 @@ def aligned_labels(X: Any, y: Any) -> pd.Series:
             "Pass y.loc[X.index] to match them by index, or y.to_numpy() to match them by position."
         )
     return pd.Series(y).set_axis(X.index)
+
+
+def several(values: Any) -> list[Any]:
+    """None, one value or many, as a list."""
+    if isinstance(values, set | frozenset):
+        return sorted(values, key=label)
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(values)
+    return [] if values is None else [values]
+
+
+def by_column(setting: str, values: Any) -> list[tuple[str, Any]]:
+    """The items of a dictionary whose keys are columns."""
+    if not isinstance(values, Mapping | None):
+        raise InputError(f"{setting} must be a dictionary by column name, not {values!r}.")
+    return [(column_name(name), value) for name, value in (values or {}).items()]
+
+
+def choice(what: str, value: Any, choices: Sequence[Any]) -> Any:
+    """`value`, if it is one of `choices`."""
+    if value not in choices:
+        raise InputError(f"{what} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return choices[choices.index(value)]
+
+
+def plain_value(value: Any) -> Any:
+    """A value in a type that JSON can hold."""
+    if isinstance(value, datetime.date | np.datetime64):
+        return label(pd.Timestamp(value))
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else label(value)
+
+
+def finite_number(what: str, value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{what} must be a finite number, not {value!r}.")
+    return int(number) if number.is_integer() and abs(number) < 1e16 else number
+
+
+def checked_edges(name: str, edges: Any) -> tuple[Any, ...]:
+    """The bin edges of a column, sorted: finite numbers, or dates as text."""
+    if isinstance(edges, int | float | str) or not (plain := list(map(plain_value, several(edges)))):
+        raise InputError(f"The bins of {name!r} must be a list of inner edges, such as [25, 60], not {edges!r}.")
+    if all(isinstance(edge, str) and edge.count("-") == 2 for edge in plain):
+        try:
+            return tuple(sorted({datetime.datetime.fromisoformat(edge).date().isoformat() for edge in plain}))
+        except ValueError:
+            raise InputError(f"Write the date edges of {name!r} as year-month-day, such as '2024-01-31'.") from None
+    return tuple(sorted({finite_number(f"A bin edge of {name!r}", edge) for edge in plain}))

@@ -19,7 +19,7 @@ from fairlab.data.labels import joined
 from fairlab.errors import describe
 from fairlab.io.writing import fingerprint
 from fairlab.report import html, notes
-from fairlab.report.cases import case_html
+from fairlab.report.charts import case_html
 from fairlab.report.document import Section, judgements, render
 from fairlab.results import Caution
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import fairlab
-from fairlab._utils.arguments import several
+from fairlab._utils.frames import several
 from fairlab._utils.resources import enforce, limit
 from fairlab.analysis.settings import READ_OPTIONS, Choices, Source
 from fairlab.data.dataset import Dataset, prepare

@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab._utils.arguments import choice, finite_number
-from fairlab._utils.frames import counted, fold, in_pandas, label, listing
+from fairlab._utils.frames import choice, counted, finite_number, fold, in_pandas, label, listing
 from fairlab._utils.progress import task
 from fairlab._utils.resources import Device
 from fairlab.audit import facts, rates

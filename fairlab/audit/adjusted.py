@@ -41,9 +41,8 @@ from fairlab.stats.additive import (
     indicators,
     products_of,
 )
-from fairlab.stats.crossfit import assign_folds, cross_fit
 from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions, cramers_v, cross_counts
-from fairlab.stats.trees import Trees
+from fairlab.stats.prediction import Trees, assign_folds, cross_fit
 
 if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairlab._utils import progress
-from fairlab._utils.arguments import several
-from fairlab._utils.frames import counted, listing, matching_levels, name_some
+from fairlab._utils.frames import counted, listing, matching_levels, name_some, several
 from fairlab._utils.resources import Device, resolve_device
 from fairlab._utils.runner import each
 from fairlab.audit import counterparts, facts, wording

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fairlab._utils.arguments import several
-from fairlab._utils.frames import counted, name_some
+from fairlab._utils.frames import counted, name_some, several
 from fairlab._utils.progress import Cancelled
 from fairlab._utils.resources import Device
 from fairlab.audit import facts, rates, wording

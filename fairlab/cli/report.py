@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairlab._utils.arguments import several
-from fairlab._utils.frames import clean_column, label, listing, named_frame, require_column
+from fairlab._utils.frames import clean_column, label, listing, named_frame, require_column, several
 from fairlab._utils.resources import resolve_device
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.saved import Saved, read_saved

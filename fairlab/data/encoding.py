@@ -10,10 +10,10 @@ import pandas as pd
 from scipy.sparse import csr_array, hstack
 
 from fairlab._utils import resources
-from fairlab._utils.arguments import choice
 from fairlab._utils.frames import (
     as_floats,
     as_vectors,
+    choice,
     clean_column,
     column_name,
     kind_of,

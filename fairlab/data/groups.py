@@ -19,8 +19,8 @@ from fairlab.data.labels import Words
 from fairlab.data.rows import levels_meant
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
-from fairlab.stats.crossfit import assign_folds, sample_positions
 from fairlab.stats.estimates import MIN_ROWS, Design
+from fairlab.stats.prediction import assign_folds, sample_positions
 
 _OUTSIDE = "outside this selection"
 

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.arguments import several
-from fairlab._utils.frames import kind_of, label
+from fairlab._utils.frames import kind_of, label, several
 from fairlab.data.binning import MISSING
 from fairlab.data.spec import FAVOURABLE, MEDIAN, UNFAVOURABLE, Spec
 

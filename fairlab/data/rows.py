@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from fairlab._utils import resources
-from fairlab._utils.arguments import several
 from fairlab._utils.frames import (
     as_category,
     as_floats,
@@ -17,6 +16,7 @@ from fairlab._utils.frames import (
     label,
     listing,
     matching_levels,
+    several,
     warn_of_infinities,
 )
 from fairlab.data.binning import FEW_VALUES, MISSING

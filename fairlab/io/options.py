@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from fairlab._utils.arguments import by_column, choice, several
-from fairlab._utils.frames import KINDS, listing
+from fairlab._utils.frames import KINDS, by_column, choice, listing, several
 from fairlab.errors import InputError
 from fairlab.results import Caution
 

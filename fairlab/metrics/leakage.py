@@ -25,9 +25,8 @@ from fairlab.metrics.metric import Metric, fit_with
 from fairlab.metrics.pairs import Pairs, usable_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings, kind_named, metric_title, require_known
 from fairlab.results import Caution, as_html
-from fairlab.stats.crossfit import assign_folds
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Design, Floats, group_aucs
-from fairlab.stats.trees import Trees
+from fairlab.stats.prediction import Trees, assign_folds
 
 # Trees are grown for every group, so smaller groups than these are pooled and not scored.
 MOST_GROUPS = 6

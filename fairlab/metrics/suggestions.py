@@ -18,8 +18,8 @@ from fairlab.distances.search import nearest
 from fairlab.errors import InputError
 from fairlab.metrics.pairs import Pair, Pairs, pair_rows, positions, usable_pairs
 from fairlab.metrics.weighted import Posterior, column_squares, information
-from fairlab.stats.crossfit import sample_positions
 from fairlab.stats.estimates import Positions
+from fairlab.stats.prediction import sample_positions
 
 if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric

@@ -11,8 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 
-from fairlab._utils.arguments import several
-from fairlab._utils.frames import as_category, counted, kind_of, label, level_places, listing, require_column
+from fairlab._utils.frames import as_category, counted, kind_of, label, level_places, listing, require_column, several
 from fairlab._utils.progress import Cancelled
 from fairlab._utils.resources import Device
 from fairlab.data.dataset import prepare

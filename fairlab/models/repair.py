@@ -52,8 +52,8 @@ from fairlab.rules.parity import (
     worth,
 )
 from fairlab.rules.scores import widest_gap
-from fairlab.stats.crossfit import assign_folds, cross_fit
 from fairlab.stats.estimates import NOT_ENOUGH, Design, Floats, Positions, cramers_v, cross_counts
+from fairlab.stats.prediction import assign_folds, cross_fit
 
 # A rise of under this share of the largest fall makes nobody better off to speak of.
 TOKEN_RISE = 0.1

@@ -21,9 +21,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from fairlab._utils.frames import as_floats, kind_of
 from fairlab._utils.progress import checkpoint, task
 from fairlab.rules.parity import BALANCED, Cells, worth
-from fairlab.stats.crossfit import sample_positions
 from fairlab.stats.estimates import Floats, Positions
-from fairlab.stats.trees import Trees
+from fairlab.stats.prediction import Trees, sample_positions
 
 # The step from refusing to granting is smoothed by this much, less and less; the last rounds correct for what is left.
 SOFTNESS = (0.4, 0.2, 0.1, 0.03, 0.01, 0.004)

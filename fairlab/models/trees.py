@@ -12,7 +12,7 @@ from fairlab.io.columns import convert
 from fairlab.rules.base import TableClassifier, prediction_frame, training
 from fairlab.rules.parity import ACCURACY, checked_objective
 from fairlab.stats.estimates import Floats
-from fairlab.stats.trees import Trees
+from fairlab.stats.prediction import Trees
 
 _LEAST_ROWS = 5
 

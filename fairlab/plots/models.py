@@ -1,15 +1,17 @@
-"""Models on one scale of accuracy against a gap, what drives their worst cases, and proxies for a group."""
+"""Pictures of models: accuracy against a gap, calibration, what drives the worst cases, and proxies for a group."""
 
 from typing import Any
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
+from bokeh.models import HoverTool
 
+from fairlab.data.labels import Words
 from fairlab.models.candidates import AWARE, BLIND, OWN, RATES, RULES, TREES
 from fairlab.models.study import CONSTANT, SCORECARD, frontier
 from fairlab.plots import style
-from fairlab.plots.style import on_lines
+from fairlab.plots.style import frame, group_colours, label, on_lines, wrapped
 from fairlab.rules.parity import points
 
 _TITLES = {"accuracy": "Accuracy", "balanced": "Balanced accuracy"}
@@ -136,3 +138,21 @@ def proxies_plot(ranked: pd.DataFrame, height: int = 300) -> hv.Bars:
         invert_axes=True,
         invert_yaxis=True,
     )
+
+
+def calibration_plot(calibration: pd.DataFrame, groups: pd.DataFrame, attribute: str, words: Words) -> hv.Overlay:
+    """The share that was truly favourable at each score, a line for each group."""
+    colours = group_colours(groups.loc[groups["attribute"] == attribute, "group"])
+    marks = []
+    for group, rows in calibration[calibration["attribute"] == attribute].groupby("group", sort=False):
+        data = rows.assign(**{name: 100 * rows[name] for name in ("share", "low", "high")})
+        hover = HoverTool(tooltips=[("Group", "@group"), ("Per cent", "@share{0.0} of @rows{0,0}")])
+        marks += [
+            hv.Area(data, "score", ["low", "high"]).opts(color=colours[group], alpha=0.12, line_alpha=0),
+            hv.Curve(data, "score", "share", label=wrapped(words.value(attribute, group), 24)).opts(
+                color=colours[group]
+            ),
+            hv.Scatter(data, "score", ["share", "rows", "group"]).opts(color=colours[group], size=6, tools=[hover]),
+        ]
+    axes = {"xlabel": "Score", "ylabel": label(f"In truth {words.truth()}, per cent")}
+    return hv.Overlay(marks).opts(**frame(300, **axes, legend_position="right", show_grid=True, toolbar=None))

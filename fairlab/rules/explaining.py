@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 
 from fairlab._utils.frames import counted, label
-from fairlab.mining.counting import ANY, distinct
 from fairlab.mining.items import Items
-from fairlab.mining.lattice import SLACK, comparable_groups, exceeds, proxy_scores
+from fairlab.mining.lattice import ANY, SLACK, comparable_groups, distinct, exceeds, proxy_scores
 from fairlab.results import as_html
 from fairlab.rules.mined import Decisions, MinedRules, match, vote
 from fairlab.rules.scores import small_groups_caution

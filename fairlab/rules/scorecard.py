@@ -14,8 +14,7 @@ from scipy.special import expit, log_expit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairlab._utils.arguments import choice, several
-from fairlab._utils.frames import counted, label, listing, matching_levels, require_column
+from fairlab._utils.frames import choice, counted, label, listing, matching_levels, require_column, several
 from fairlab._utils.resources import Device, resolve_device
 from fairlab.data.binning import Binning
 from fairlab.data.labels import Words

@@ -24,8 +24,8 @@ from fairlab._utils.frames import as_floats, kind_of, listing, require_column
 from fairlab._utils.progress import checkpoint, task
 from fairlab.data.binning import choose_edges
 from fairlab.errors import InputError
-from fairlab.mining.counting import distinct
 from fairlab.mining.items import Condition, Indicators, Items, conditions_of, fit_items, match
+from fairlab.mining.lattice import distinct
 from fairlab.rules.parity import ACCURACY, PARITY, Cells, worth
 
 # Finer ranges than DAAR's, since a condition joins all the ranges on one side of an edge.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from fairlab._utils.arguments import choice, finite_number
+from fairlab._utils.frames import choice, finite_number
 from fairlab.errors import InputError, whole_number
 from fairlab.rules.parity import ACCURACY, MAX_GAP, PARITY, checked_constraint, checked_gap, checked_objective
 

@@ -9,7 +9,7 @@ from fairlab.ui.screens.models import ModelsScreen
 from fairlab.ui.screens.overview import OverviewScreen
 from fairlab.ui.screens.pairs import PairsScreen
 from fairlab.ui.screens.report import ReportScreen
-from fairlab.ui.screens.rules.screen import RulesScreen
+from fairlab.ui.screens.rules import RulesScreen
 from fairlab.ui.workbench import Workbench
 
 __all__ = [

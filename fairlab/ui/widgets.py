@@ -196,7 +196,8 @@ abbr { text-decoration: underline dotted; }
 # A text node, so that users' text stays text. Tabulator's own "plaintext" would show a missing value as NaN.
 _CELL = JSCode("""(cell) => {
     const value = cell.getValue() ?? NaN, number = typeof value === "number", whole = Number.isInteger(value)
-    return document.createTextNode(Number.isNaN(value) ? "" : number && !whole ? +value.toPrecision(Math.abs(value) < 1e5 ? 7 : 15) : value)
+    const shown = number && !whole ? +value.toPrecision(Math.abs(value) < 1e5 ? 7 : 15) : value
+    return document.createTextNode(Number.isNaN(value) ? "" : shown)
 }""")
 
 

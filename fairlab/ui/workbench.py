@@ -11,7 +11,7 @@ from fairlab.ui.screens.models import ModelsScreen
 from fairlab.ui.screens.overview import OverviewScreen
 from fairlab.ui.screens.pairs import PairsScreen
 from fairlab.ui.screens.report import ReportScreen
-from fairlab.ui.screens.rules.screen import RulesScreen
+from fairlab.ui.screens.rules import RulesScreen
 from fairlab.ui.sidebar import WithSidebar
 from fairlab.ui.state import unsaved_labels
 from fairlab.ui.view import Screen

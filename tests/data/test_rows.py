@@ -12,8 +12,8 @@ from fairlab import InputError, Spec, load_example
 from fairlab.data.dataset import prepare, rank_proxies
 from fairlab.data.encoding import Encoding
 from fairlab.data.groups import groupings
-from fairlab.stats.crossfit import assign_folds
 from fairlab.stats.estimates import cramers_v, cross_counts
+from fairlab.stats.prediction import assign_folds
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -4,8 +4,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from fairlab.stats.crossfit import assign_folds, cross_fit
-from fairlab.stats.trees import Trees
+from fairlab.stats.prediction import Trees, assign_folds, cross_fit
 
 
 def test_cross_fitting_agrees_with_scikit_learn():

@@ -10,7 +10,7 @@ import panel as pn
 import pytest
 
 from fairlab import Spec, findings
-from fairlab.plots.audit import calibration_plot
+from fairlab.plots.models import calibration_plot
 from fairlab.ui import AuditScreen
 from fairlab.ui.screens.audit import SubgroupsView, _BalanceView, _GapsView, _SensitivityView
 

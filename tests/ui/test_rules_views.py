@@ -12,10 +12,10 @@ import pytest
 from fairlab import Spec
 from fairlab.rules.settings import ModelSettings, ScorecardSettings, Thresholds
 from fairlab.ui import RulesScreen
-from fairlab.ui.screens.rules import thresholds
-from fairlab.ui.screens.rules.screen import GroupsView, PeopleView, TableView
-from fairlab.ui.screens.rules.thresholds import ThresholdsView
+from fairlab.ui.screens import thresholds
+from fairlab.ui.screens.rules import GroupsView, PeopleView, TableView
 from fairlab.ui.screens.scorecard import CardView
+from fairlab.ui.screens.thresholds import ThresholdsView
 from fairlab.ui.state import State
 
 

@@ -9,8 +9,7 @@ import panel as pn
 import param
 from markupsafe import Markup
 
-from fairlab._utils.arguments import several
-from fairlab._utils.frames import kind_of
+from fairlab._utils.frames import kind_of, several
 from fairlab.audit import facts, tables, wording
 from fairlab.audit.comparison import Comparison
 from fairlab.audit.facts import Finding
@@ -21,9 +20,9 @@ from fairlab.data.groups import of_group
 from fairlab.data.labels import Words, capital
 from fairlab.io.writing import to_csv
 from fairlab.metrics.registry import metric_title
-from fairlab.plots.audit import calibration_plot
+from fairlab.plots.models import calibration_plot
 from fairlab.report import charts, notes
-from fairlab.report.cases import balance_chart, case_html, sensitivity_chart
+from fairlab.report.charts import balance_chart, case_html, sensitivity_chart
 from fairlab.report.html import (
     Tile,
     cautions_html,

@@ -11,14 +11,15 @@ from fairlab._utils.frames import counted
 from fairlab.data.dataset import Dataset
 from fairlab.metrics.maps import closer_than, pair_lengths
 from fairlab.metrics.metric import Metric
-from fairlab.metrics.pair_rules import matching_pairs, swapped_pairs
 from fairlab.metrics.pairs import (
     Pair,
     Pairs,
     circularity,
+    matching_pairs,
     positions,
     read_pairs,
     starter_pairs,
+    swapped_pairs,
     usable_pairs,
     write_pairs,
 )
@@ -47,9 +48,9 @@ def _make(
     dataset: Dataset, rule: str, swap: list[str], agree_on: list[str], across: str, by_range: bool, count: int
 ) -> list[Pair]:
     if rule == "swap":
-        return list(Pairs(swapped_pairs(dataset, swap, count, dataset.spec.seed)))
+        return swapped_pairs(dataset, swap, count, dataset.spec.seed)
     if rule == "match":
-        return list(Pairs(matching_pairs(dataset, agree_on, across, count, by_range, dataset.spec.seed)))
+        return matching_pairs(dataset, agree_on, across, count, by_range, dataset.spec.seed)
     return list(starter_pairs(dataset))
 
 

@@ -22,8 +22,8 @@ from fairlab.rules.scorecard import reason_text
 from fairlab.rules.scores import WorstGap
 from fairlab.rules.settings import ModelSettings
 from fairlab.stats.estimates import NOT_ENOUGH
-from fairlab.ui.screens.rules.screen import groups_html
-from fairlab.ui.screens.rules.thresholds import Dials
+from fairlab.ui.screens.rules import groups_html
+from fairlab.ui.screens.thresholds import Dials
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, beside, column, controls, download
 

@@ -14,7 +14,7 @@ from fairlab.models.evaluation import Evaluation, estimate_text, groups_table
 from fairlab.models.study import RuleResult
 from fairlab.report.html import cautions_html, headline_html, table_html
 from fairlab.stats.estimates import MIN_ROWS
-from fairlab.ui.screens.rules.thresholds import NONE_PROTECTED, Dials, ThresholdsView
+from fairlab.ui.screens.thresholds import NONE_PROTECTED, Dials, ThresholdsView
 from fairlab.ui.view import Screen, View
 from fairlab.ui.widgets import Grid, Text, Tick, beside, column, controls, download, folded
 

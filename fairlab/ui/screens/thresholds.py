@@ -26,11 +26,11 @@ from fairlab.stats.estimates import NOT_ENOUGH
 from fairlab.ui.view import View
 from fairlab.ui.widgets import Text, Tick, beside, button, column, controls, plot_pane, row
 
-_FOLDER = files("fairlab.ui.screens.rules")
-_CSS = _FOLDER.joinpath("rules.css").read_text(encoding="utf-8")
+_FOLDER = files("fairlab.ui")
+_CSS = _FOLDER.joinpath("css/rules.css").read_text(encoding="utf-8")
 _TEMPLATES = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
 _TEMPLATES.filters |= {"explained": explained, "as": lambda value, form: format(value, form)}
-_MACROS: Any = _TEMPLATES.from_string(_FOLDER.joinpath("rules.html").read_text(encoding="utf-8")).module
+_MACROS: Any = _TEMPLATES.from_string(_FOLDER.joinpath("screens/rules.html").read_text(encoding="utf-8")).module
 # A name, the scale from 0 to 1, and a count: the slider's row and each rung share these columns.
 _GRID = "minmax(0, 40%) minmax(0, 1fr) 108px"
 _SLIDER_CSS = """
