@@ -37,8 +37,8 @@ class Greeting(ReactiveHTML):
             const drawing = (model.drawing ??= Math.random().toString(36)), root = view.root.model.id
             // Panel would send each of the kernel's updates back to it, where a late one undoes a newer change.
             for (const link of model.document.roots().filter((part) => part.type.endsWith("CommManager"))) {
-                const send = Object.getPrototypeOf(link)._document_changed
-                link._document_changed = (event) => event.sync && send.call(link, event)
+                const links = Object.getPrototypeOf(link), send = (links._send_any ??= links._document_changed)
+                links._document_changed = function (event) { if (event.sync) send.call(this, event) }
             }
             const drawn = () => data.answer.startsWith(drawing + " ")
             const call = () => (data.call = drawing + " " + (model.calls = (model.calls ?? 0) + 1))

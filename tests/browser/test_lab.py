@@ -98,6 +98,7 @@ def expect_no_error(page):
 def test_a_lessons_controls_answer_and_it_reopens_with_results_only(lab, context, lesson):
     page, cells = context.new_page(), nbformat.read(lesson, 4).cells
     bench = lab.run(page, lesson.stem, [cell.source for cell in cells if cell.cell_type == "code"])
+    expect(page.get_by_text("fairlab appears here")).to_have_count(0)
     assert page.locator(".widget-interact").count() == sum(cell.source.count("@ipywidgets.interact") for cell in cells)
     for control in page.locator(".widget-interact").all():
         result, handle = control.locator(".widget-output"), control.locator(".noUi-handle").first
@@ -110,7 +111,6 @@ def test_a_lessons_controls_answer_and_it_reopens_with_results_only(lab, context
         handle.press("ArrowLeft")
     for choice in page.locator(".widget-dropdown select").all():
         choice.select_option(index=0)
-    expect(page.get_by_text("fairlab appears here")).to_have_count(0)
     for output in page.locator(".jp-OutputArea-output", has=page.locator(".lead")).all():
         for title in ["", *output.locator(".bk-tab").all_inner_texts()]:
             if title and (tab := output.locator(".bk-tab").get_by_text(title, exact=True)).count():

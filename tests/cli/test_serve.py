@@ -1,5 +1,6 @@
 """`fairlab serve`: what it refuses to start, and whom a running one lets in."""
 
+import gc
 import json
 import shutil
 import socket
@@ -93,10 +94,13 @@ def test_half_a_setting_is_refused_with_the_other_half(serve, options, fix):
     assert (status, fix in complaint) == (2, True)
 
 
+# Tornado leaves the socket that it could not bind to the garbage collector.
+@pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
 def test_a_busy_port_is_named(table, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken, mock.patch("fairlab.cli.serve.Site"):
         port = taken.getsockname()[1]
         assert main(["serve", table, "--no-browser", "--port", str(port)]) == 2
+    gc.collect()
     assert f"Port {port} is in use" in capsys.readouterr().err
 
 
