@@ -127,7 +127,7 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", fairlab.FairlabWarning)
     for case in cases(arguments.dutch):
-        rows = pd.DataFrame([row for seed in range(101, 101 + arguments.splits) for row in measure(case, seed)])
+        rows = pd.DataFrame([row for seed in range(arguments.splits) for row in measure(case, seed)])
         means = rows.groupby("model", sort=False).mean()
         print(f"\n{case.name} by {case.protected}\n{means.round(4).to_string(na_rep='')}")
         for target, met in targets(case.name, means).items():

@@ -16,7 +16,7 @@ PLACES = """name => {
 
 
 def test_a_click_picks_a_model_audits_it_and_gives_its_python(bench):
-    page, name = bench.page, "Repaired trees, group known"
+    page, name = bench.page, "Constant answer"
     bench.example("german")
     bench.tab("Models")
     picked = page.get_by_label("Model", exact=True).last
@@ -29,10 +29,12 @@ def test_a_click_picks_a_model_audits_it_and_gives_its_python(bench):
     def click(place):
         page.mouse.click(*page.evaluate(PLACES, name)[place])
 
-    bench.until(lambda: click("dot"), page.get_by_text("reads age to set each person’s cut-off"))
+    bench.until(lambda: click("dot"), page.get_by_text("so it is no repair"))
     click("empty")
     bench.settle()
     expect(picked).to_have_value(name)
+    picked.select_option("Repaired trees, group known")
+    expect(page.get_by_text("reads age to set each person’s cut-off")).to_be_visible()
     expect(page.get_by_role("columnheader", name="Gain")).to_be_visible()
 
     page.get_by_role("button", name="Python that builds it").click()
