@@ -103,17 +103,17 @@ def pools(count: int, small: float, large: float, bias: float, seed: int) -> pd.
 
 def rankings(runs: int, adjusted_runs: int) -> pd.DataFrame:
     lines = {}
-    for name, (count, *shares) in POOLS.items():
+    for name, (count, small, large) in POOLS.items():
         alarms, covered = [], []
         for bias in (0, 0.5):
-            true = fairlab.rank_shares(pools(40_000, *shares, bias, FIRST_SEED), SPEC).query("group == 'F'")["gap"]
+            true = fairlab.rank_shares(pools(40_000, small, large, bias, FIRST_SEED), SPEC).query("group == 'F'")["gap"]
             for run in range(runs):
-                dataset = prepare(pools(count, *shares, bias, FIRST_SEED + 1 + run), SPEC)
+                dataset = prepare(pools(count, small, large, bias, FIRST_SEED + 1 + run), SPEC)
                 found = shares_of(dataset, False)
                 alarms += [] if bias else [bool(ranking_findings(found, dataset))]
                 own = found.loc[true.index]
                 covered += list(((own["low"] <= true) & (true <= own["high"]))[own["gap"].notna()])
-        tables = (pools(count, *shares, 0, FIRST_SEED + 1 + run) for run in range(adjusted_runs))
+        tables = (pools(count, small, large, 0, FIRST_SEED + 1 + run) for run in range(adjusted_runs))
         adjusted = [fairlab.compare_cases(table, SPEC).gaps["verdict"].eq("gap").any() for table in tables]
         lines[name] = np.mean(alarms), np.mean(covered), np.mean(adjusted)
     return pd.DataFrame(lines, ["False alarms", "Coverage", "Adjusted gap's false alarms"]).T

@@ -7,7 +7,7 @@ looked up by name when a pickle asks for it, so this module imports no other.
 
 import sys
 from collections.abc import Callable
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -111,7 +111,8 @@ class Migrated:
         for kind in type(self).__mro__:
             if kind.__module__.startswith("fairlab.") and kind.__name__ in _UPGRADES:
                 state = _UPGRADES[kind.__name__](state)
-        for field in fields(self) if is_dataclass(self) else ():
+        declared: tuple[Field[Any], ...] = fields(self) if is_dataclass(self) else ()
+        for field in declared:
             if field.name not in state:
                 state[field.name] = field.default if field.default_factory is MISSING else field.default_factory()
         getattr(super(), "__setstate__", vars(self).update)(state)
@@ -138,7 +139,7 @@ def _metric(state: State) -> State:
         if len(then["frame"]) != len(dataset):
             dataset = dataset.take(dataset.frame.index.get_indexer(then["frame"].index))
     cautions = [each if isinstance(each, caution) else caution(each, "stored") for each in state["cautions"]]
-    absent = {"weights": None, "movement": None, "_transport": None, "_own_cautions": []}
+    absent: State = {"weights": None, "movement": None, "_transport": None, "_own_cautions": []}
     return absent | state | {"_dataset": dataset, "cautions": cautions}
 
 

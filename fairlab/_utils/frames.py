@@ -52,7 +52,7 @@ def shown(value: Any) -> str:
     if _is_vector(value):
         return counted(len(value), "number")
     if isinstance(value, float | np.floating):
-        return label(round(float(label(value)), 2) if abs(value) >= 1e5 else float(f"{value:.7g}"))
+        return label(round(float(label(value)), 2) if abs(float(value)) >= 1e5 else float(f"{value:.7g}"))
     return label(value)
 
 

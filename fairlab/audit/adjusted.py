@@ -170,7 +170,7 @@ class Sample:
         return len(self.rows)
 
     def take(self, places: Positions) -> Self:
-        arrays = (part[places] for part in (self.rows, self.groups, self.strata, self.outcome))
+        arrays = self.rows[places], self.groups[places], self.strata[places], self.outcome[places]
         return type(self)(self.grouping, *arrays, self.design.take(places), self.complete)
 
     @cached_property

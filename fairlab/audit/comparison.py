@@ -555,7 +555,7 @@ def _estimates(fits: Fits, raw: pd.DataFrame, dataset: Dataset, tests: int = 0) 
             else [np.nan] * 4
         )
         lines.append((*key, matched, rows[key] - matched, *map(float, figures)))
-    types = dict.fromkeys(_KEY, "str") | {"matched": int, "unmatched": int}
+    types: dict[str, object] = dict.fromkeys(_KEY, "str") | {"matched": int, "unmatched": int}
     types |= dict.fromkeys(["gap", "error", "freedom", "level"], float)
     found, tests = pd.DataFrame(lines, columns=list(types)).astype(types), max(tests, len(known))
     gap = Estimate.normal(found["gap"] + 0.0, found["error"], found["matched"], found["freedom"].to_numpy(), tests)
@@ -580,9 +580,9 @@ def _judged(
     """`Comparison.gaps` and `Comparison.explained`."""
     gaps, parts = raw.merge(_estimates(fits, raw, dataset, tests), on=_KEY), []
     moved = (gaps["raw_gap"] - gaps["gap"]).set_axis(pd.MultiIndex.from_frame(gaps[_KEY]))
-    for key, fit in _with_figures(fits):
-        parts += [(*key, *part) for part in fit.parts.itertuples()]
-        parts.append((*key, TOGETHER, moved[key] - fit.parts["gap"].sum(), np.nan, np.nan))
+    for key, estimated in _with_figures(fits):
+        parts += [(*key, *part) for part in estimated.parts.itertuples()]
+        parts.append((*key, TOGETHER, moved[key] - estimated.parts["gap"].sum(), np.nan, np.nan))
     figures = dict.fromkeys(_ESTIMATE[:3], float)
     explained, judged = pd.DataFrame(parts, columns=[*_KEY, "column", *figures]).astype(figures), []
     for _, line in gaps.iterrows():

@@ -104,7 +104,7 @@ def _rebuilt(described: dict[str, Any], tensors: dict[str, torch.Tensor], device
     def under(prefix: str) -> dict[str, torch.Tensor]:
         return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
-    distance = {name: getattr(distances, name) for name in distances.__all__}[described["module"]]()
+    distance = {name: getattr(distances, name) for name in vars(distances)["__all__"]}[described["module"]]()
     distance.load_state_dict(under("distance."))
     encoding = Encoding.from_dict(described["encoding"])
     # A module that is not fitted yet has no tensors, so it loads from a state that lacks them without complaint.
