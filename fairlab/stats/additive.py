@@ -262,7 +262,7 @@ class Regression:
         self._all = sparse.hstack([self.matrix, free, sparse.csr_array(centring(targets))], format="csr")
         self._means = centring.means(self._all)
         self._first = self._grams(0)
-        self._gram = sum(self._first)
+        self._gram = sum(self._first[1:], self._first[0].copy())
         self._people = max(mass.sum() - centring.count, 1.0)
         self._penalties, self.noise = zip(*map(self._ridge, range(targets.shape[1])), strict=True)
 
