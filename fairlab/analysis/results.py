@@ -18,7 +18,7 @@ from fairlab.data.guesses import Guessed, unconfirmed
 from fairlab.data.labels import joined
 from fairlab.errors import describe
 from fairlab.io.writing import fingerprint
-from fairlab.report import html, notes
+from fairlab.report import document, html
 from fairlab.report.charts import case_html
 from fairlab.report.document import Section, judgements, render
 from fairlab.results import Caution
@@ -70,10 +70,10 @@ class Appendix:
             lines = [
                 wording.sensitivity_summary(varied, line["attribute"], line["group"], words) for line in found.compared
             ]
-            remarks = [html.note_html(notes.SENSITIVITY), html.cautions_html(varied.attrs["cautions"])]
+            remarks = [html.note_html(document.SENSITIVITY), html.cautions_html(varied.attrs["cautions"])]
             yield Section("The gap under other metrics", [*lines, *remarks, tables.sensitivity_table(varied, words)])
         if self.rules or self.scorecard:
-            yield Section("Models that fairlab fitted", [notes.FITTED])
+            yield Section("Models that fairlab fitted", [document.FITTED])
         if rules := self.rules:
             cautions = html.cautions_html(caution for caution in rules.cautions if caution not in said)
             parts = [rules.summary, cautions, rules.table, html.note_html(rules.note)]
@@ -169,7 +169,7 @@ class Results:
     def _rates(self) -> Iterator[Section]:
         words, within = self.dataset.words, self.rates.attrs["within"]
         but = f" than {words.column(within)}" if within else ""
-        parts = [html.note_html(f"These take no other column{but} into account. {notes.RATES}")]
+        parts = [html.note_html(f"These take no other column{but} into account. {document.RATES}")]
         heading = f"{'Amounts' if words.spec.amount else 'Rates'} against the reference group"
         yield Section(heading, [*parts, tables.rates_table(self.rates, words)])
         if words.spec.amount:
@@ -182,7 +182,7 @@ class Results:
             shown = [
                 case_html(case, *self.source.name_case(self.dataset, case["id"])) for _, case in cases.groupby("case")
             ]
-            note = f"This section holds individual people's rows. {notes.CASES} Differences are highlighted."
+            note = f"This section holds individual people's rows. {document.CASES} Differences are highlighted."
             yield Section("Cases to review", [html.note_html(note), *shown, "" if shown else "No case stands out."])
 
     def _settings(self, with_rules: bool) -> Iterator[Section]:

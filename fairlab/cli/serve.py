@@ -27,8 +27,9 @@ from tornado.websocket import WebSocketClosedError
 from fairlab.analysis.settings import READ_OPTIONS
 from fairlab.cli.options import PASSWORD, given
 from fairlab.errors import InputError
-from fairlab.ui.keeping import HEARTBEAT_SECONDS, Shelf, new_shelf
+from fairlab.ui.keeping import new_shelf
 from fairlab.ui.server import Login, Site, as_origin, guard, safe_settings
+from fairlab.ui.shelf import HEARTBEAT_SECONDS, Shelf
 from fairlab.ui.state import from_example, from_file
 
 _EVERYWHERE = ("0.0.0.0", "::", "")

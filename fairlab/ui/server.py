@@ -26,8 +26,9 @@ from tornado.web import HTTPError, OutputTransform, RedirectHandler, RequestHand
 
 from fairlab._utils.resources import limit
 from fairlab.errors import InputError
-from fairlab.ui.keeping import Keeper, KeptView, Shelf, Visitor
+from fairlab.ui.keeping import Keeper, KeptView, Visitor
 from fairlab.ui.notebook import EXTENSIONS, rewrite_stylesheets
+from fairlab.ui.shelf import Shelf
 from fairlab.ui.state import Changes, State
 from fairlab.ui.widgets import PAGE_CSS, column
 from fairlab.ui.workbench import Workbench

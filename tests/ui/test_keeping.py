@@ -4,7 +4,8 @@ import pytest
 
 import fairlab
 from fairlab.rules.settings import Thresholds
-from fairlab.ui.keeping import Keeper, Shelf
+from fairlab.ui.keeping import Keeper
+from fairlab.ui.shelf import Shelf
 from fairlab.ui.state import State, from_example, from_frame
 
 

@@ -21,7 +21,7 @@ from fairlab.data.labels import Words, capital
 from fairlab.io.writing import to_csv
 from fairlab.metrics.registry import metric_title
 from fairlab.plots.models import calibration_plot
-from fairlab.report import charts, notes
+from fairlab.report import charts, document
 from fairlab.report.charts import balance_chart, case_html, sensitivity_chart
 from fairlab.report.html import (
     Tile,
@@ -144,7 +144,7 @@ class ComparableView(GroupView):
             controls(self._group_select()),
             self._follow(job, self._show_nobody, self._answer, beside((480, [self._chart]), (420, words))),
             *map(self._folded, (_GapsView(state), _BalanceView(state), _SensitivityView(state))),
-            Text(folded_html("What an audit cannot show", list_html("", notes.LIMITS))),
+            Text(folded_html("What an audit cannot show", list_html("", document.LIMITS))),
         )
 
     def _show_nobody(self, comparison: Comparison) -> None:
@@ -175,7 +175,8 @@ class ComparableView(GroupView):
         faced = parts if raw.group == group[1] else parts.assign(gap=-parts["gap"])
         chart = charts.waterfall_chart(raw, faced, words)
         self._chart.say(
-            chart and _HEADING.format(capital(f"{said.who} against {said.second}")) + chart + note_html(notes.WATERFALL)
+            chart
+            and _HEADING.format(capital(f"{said.who} against {said.second}")) + chart + note_html(document.WATERFALL)
         )
 
         gap = "no figure" if pd.isna(line["gap"]) else wording.Phrases(raw.facing(group[1]), words).against(line["gap"])
@@ -244,7 +245,7 @@ class _GapsView(View):
             download("Export gaps", "gaps.csv", lambda: to_csv(job.value.gaps)),
             download("Export each column's part", "explained.csv", lambda: to_csv(job.value.explained)),
         )
-        return self._follow(job, show, chart, table, Text(notes.GAPS, "note"), exports, status=False)
+        return self._follow(job, show, chart, table, Text(document.GAPS, "note"), exports, status=False)
 
 
 class _BalanceView(GroupView):
@@ -256,7 +257,7 @@ class _BalanceView(GroupView):
 
         def show(comparison: Comparison, group: Group) -> None:
             drawn = balance_chart(of_group(comparison.balance, *group), comparison.dataset.words)
-            note = f"{notes.BALANCE} Other protected attributes are not adjusted for."
+            note = f"{document.BALANCE} Other protected attributes are not adjusted for."
             chart.say(drawn + note_html(note if drawn else "This group has no figure among alike people."))
 
         self._on_group(job, show)
@@ -283,7 +284,9 @@ class _SensitivityView(GroupView):
             rows, words = of_group(found, *group), state.dataset.words
             summary.say(wording.sensitivity_summary(rows, *group, words) if len(rows) else "")
             chart.say(
-                sensitivity_chart(rows, words) + note_html(notes.SENSITIVITY) + cautions_html(found.attrs["cautions"])
+                sensitivity_chart(rows, words)
+                + note_html(document.SENSITIVITY)
+                + cautions_html(found.attrs["cautions"])
             )
 
         self._on_group(job, show)
@@ -314,7 +317,7 @@ class RatesView(View):
             export.visible = getattr(found, name) is not None
         words, truth = found.words, found.dataset.truth_text or ""
         self._impact.say("" if found.impact is None else _impact(found.impact, words))
-        heading = _HEADING.format("Errors") + note_html(notes.ERRORS.format(truth=truth))
+        heading = _HEADING.format("Errors") + note_html(document.ERRORS.format(truth=truth))
         self._errors.say(
             "" if found.errors is None else heading + _first_lines(tables.errors_table(found.errors, words))
         )
@@ -326,7 +329,7 @@ class RatesView(View):
 
     def _show_rates(self, rates: pd.DataFrame) -> None:
         words = self._state.dataset.words
-        table = _first_lines(tables.rates_table(rates, words)) + note_html(notes.RATES)
+        table = _first_lines(tables.rates_table(rates, words)) + note_html(document.RATES)
         if "mean" in rates:
             quarters = _first_lines(tables.quartiles_table(rates, words))
             self._rates.say(table + _HEADING.format("Each group's share of each quarter") + quarters)
@@ -337,7 +340,7 @@ class RatesView(View):
 def _impact(impact: pd.DataFrame, words: Words) -> Markup:
     single = impact["attribute"].isin(words.spec.protected)
     own, crossings = (_first_lines(tables.impact_table(impact[rows], words)) for rows in (single, ~single))
-    return own + note_html(notes.IMPACT) + ("" if single.all() else folded_html("Crossings", crossings))
+    return own + note_html(document.IMPACT) + ("" if single.all() else folded_html("Crossings", crossings))
 
 
 class SubgroupsView(View):
@@ -352,7 +355,7 @@ class SubgroupsView(View):
         review = state.job("Finding counterparts", _review_there, state.jobs["comparison"], job, self.param._chosen)
         self._cases = CaseList(state, review)
         export = download("Export subgroups", "subgroups.csv", lambda: to_csv(job.value.table))
-        self._found = column(self._list, Text(f"{notes.SUBGROUPS} Click one to open it.", "note"), export)
+        self._found = column(self._list, Text(f"{document.SUBGROUPS} Click one to open it.", "note"), export)
         self._opened = column(self._tiles, self._cases._layout)
         self._open_children.append(self._cases)
         skipped = Text(kind="note")
@@ -426,7 +429,7 @@ class CaseList(View):
         if found.empty:
             self._note.say("Nobody with counterparts stands out in this way.")
             return
-        self._note.say(f"{notes.CASES} Click a case to open it.")
+        self._note.say(f"{document.CASES} Click a case to open it.")
         state, people = self._state, found[found["role"] == "person"]
         names, amount = state.source.row_labels(state.dataset, people["id"]), state.dataset.spec.amount
         gaps = [wording.figure(gap, amount) for gap in people["gap"]]
