@@ -33,6 +33,8 @@ def test_a_click_picks_a_model_audits_it_and_gives_its_python(bench):
     click("empty")
     bench.settle()
     expect(picked).to_have_value(name)
+    page.get_by_label("Limit", exact=True).first.select_option(label="2 points")
+    expect(bench.lead).to_contain_text("the limit of 2 points by age")
     picked.select_option("Repaired trees, group known")
     expect(page.get_by_text("reads age to set each person’s cut-off")).to_be_visible()
     expect(page.get_by_role("columnheader", name="Gain")).to_be_visible()
@@ -44,13 +46,13 @@ def test_a_click_picks_a_model_audits_it_and_gives_its_python(bench):
 
     page.get_by_role("button", name="See its audit").click()
     expect(page.get_by_text("Swapping only age changes")).to_be_visible()
-    expect(page.get_by_role("cell").filter(has_text="age: ").first).to_contain_text("→")
+    expect(page.get_by_role("cell").filter(has_text="→").first).to_contain_text("age")
     expect(page.get_by_text("Findings on its answers for 200")).to_be_visible()
     assert "What a swap changes" in bench.download("Save the model’s report").read_text("utf-8")
 
     bench.tab("Scorecard")
     expect(page.get_by_text("Add the points of every rule that applies")).to_be_visible()
-    expect(page.get_by_label("Limit", exact=True).last.locator("option:checked")).to_have_text("20 points")
+    expect(page.get_by_label("Limit", exact=True).last.locator("option:checked")).to_have_text("2 points")
     assert "points" in pd.read_csv(bench.download("Save the scorecard as CSV"))
 
     bench.tab("Compare")
