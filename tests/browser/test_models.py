@@ -1,6 +1,8 @@
 import pandas as pd
 from playwright.sync_api import expect
 
+from fairlab.errors import hushed
+
 # Where a model's dot is on the page, and a corner of the plot where none is.
 PLACES = """name => {
     const view = [...Bokeh.index.all_views()].find(
@@ -41,7 +43,8 @@ def test_a_click_picks_a_model_audits_it_and_gives_its_python(bench):
 
     page.get_by_role("button", name="Python that builds it").click()
     script = {}
-    exec(bench.download("Save the Python").read_text("utf-8"), script)
+    with hushed():  # 600 rows are too few for this limit, and the fit says so
+        exec(bench.download("Save the Python").read_text("utf-8"), script)
     assert (script["model"].blind, script["model"].protected) == (False, ["age"])
 
     page.get_by_role("button", name="See its audit").click()
