@@ -109,6 +109,7 @@ def targets(name: str, means: pd.DataFrame) -> dict[str, bool]:
             "and keeps balanced accuracy ≥ 0.69": filtered.balanced >= 0.69,
         },
         "Dutch": {
+            "scorecard within 0.015 of fairlearn": card.accuracy >= peer.accuracy - 0.015,
             "free scorecard within 0.015 of fairlearn": free.accuracy >= peer.accuracy - 0.015,
             "both cards at DS ≤ 0.035": max(card.ds, free.ds) <= 0.035,
         },

@@ -22,6 +22,7 @@ from fairlab.data.dataset import prepare
 from fairlab.data.guesses import suggest_spec
 from fairlab.metrics.registry import METRICS
 
+# These tables rightly draw cautions, and values near 1e307 overflow. Only exceptions are at issue here.
 pytestmark = pytest.mark.filterwarnings("ignore")
 SEEDS = range(*map(int, os.environ.get("FAIRLAB_TEST_SEEDS", "0:6").split(":")))
 
@@ -160,7 +161,7 @@ def pairs(table, spec, seed, folder):
         lambda: fairlab.Pairs.starter(table, spec),
         lambda: fairlab.Pairs.swapped(table, spec, "group"),
         lambda: fairlab.Pairs.matching(table, spec, [table.columns[1]]),
-        lambda: (some_pairs(table, spec).to_csv(path), fairlab.Pairs.from_csv(path, table, spec)),
+        lambda: (some_pairs(table, spec).to_csv(path, table, spec), fairlab.Pairs.from_csv(path, table, spec)),
     )
 
 
@@ -198,6 +199,22 @@ def penalty(table, spec, seed, folder):
     fairlab.FairPenalty(metric.distance)(lambda rows: rows.sum(dim=1), batch)
 
 
+def audit_text(table, spec, seed, folder):
+    """The scorer answers with the table's own awkward cells."""
+    cells, groups = table.iloc[:, 1].tolist(), {"a": ["Ann", "Amy", "Ada"], "b": ["Bo", "Ben", "Bill"]}
+    documents = [f"{{name}} wrote {row}" for row in range(4)]
+    return fairlab.audit_text(lambda texts: (cells * len(texts))[: len(texts)], documents, groups, "a").summary
+
+
+def in_pools(function, *others):
+    def use(table, spec, seed, folder):
+        ranked = table.assign(post=np.arange(len(table)) // 4, place=np.arange(len(table)) % 4 + 1)
+        roles = Spec("place", protected=spec.protected, cutoff=1, favourable_side="below", pool="post")
+        function(ranked, roles, *others)
+
+    return use
+
+
 def score(function, table, spec, seed, folder):
     function(table["y"], table.iloc[:, 0])
 
@@ -223,6 +240,9 @@ USES = {
     "DAAR": daar,
     "Scorecard": scorecard,
     "audit_model": lambda table, spec, *_: fairlab.audit_model(some_model, table, spec).worst_cases,
+    "audit_text": audit_text,
+    "rank_shares": in_pools(fairlab.rank_shares),
+    "ranking_distances": in_pools(fairlab.ranking_distances, "y"),
     "compare_models": lambda table, spec, *_: fairlab.compare_models(table, spec).summary,
     "training_rows": plain("training_rows"),
     "BoostedTrees": lambda table, *_: fairlab.BoostedTrees().fit(*split(table)).predict_proba(split(table)[0]),

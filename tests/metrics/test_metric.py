@@ -200,8 +200,9 @@ def test_the_module_takes_encoded_rows_and_passes_gradients(people):
 
 
 def test_pairs_of_unknown_rows_are_named(people, by_income):
-    with pytest.warns(FairlabWarning, match=r"1 of the 81 pairs .*p1 and nobody"):
-        fit_metric(*people, "explore", pairs=by_income.add("p1", "nobody", True))
+    with pytest.warns(FairlabWarning, match="1 of the 81 pairs"):
+        metric = fit_metric(*people, "explore", pairs=by_income.add("p1", "nobody", True))
+    assert metric.cautions[0].facts["first"] == ["p1 and nobody"]
     with pytest.raises(InputError, match="Make the pairs on this table"):
         fit_metric(*people, "svd", pairs=[(1, 2, True)])
 
