@@ -15,7 +15,7 @@ import fairlab
 from tests.serving import Visitor, running
 
 # After the Overview each visitor opens one of these: its place among the tabs, and what it sends with its result.
-SCREENS = {"Rules": (5, r"lead.*? rules"), "Distances": (4, r'"Image"'), "Audit": (6, r"lead.*?mark\d+x")}
+SCREENS = {"Rules": (5, r"lead.*? rules"), "Distances": (4, r'"Image"'), "Audit": (6, r"statement lead")}
 MOST_GROWTH = 0.10
 
 

@@ -11,7 +11,7 @@ import param
 from bokeh.models import ImportedStyleSheet
 from panel.io.notebook import load_notebook, replace_inline_css
 from panel.io.resources import CDN_DIST, patch_stylesheet
-from panel.reactive import ReactiveHTML, Syncable
+from panel.reactive import Reactive, ReactiveHTML, Syncable
 
 from fairlab.ui.widgets import NOTEBOOK_CSS
 
@@ -159,14 +159,16 @@ def _inlined(sheet: Any) -> Any:
 def rewrite_stylesheets(rewrite: Callable[[Any], Any]) -> None:
     """Pass every stylesheet that a component links to through `rewrite`, so that none comes from Panel's CDN."""
     # Panel corrects the links when a page is first drawn, but not in every later update, nor inside ipywidgets.
-    # It has no public switch for that, so this wraps a private method; the browser tests guard it.
-    original = Syncable._process_param_change
+    # It has no public switch for that, so this wraps the two private methods that add links; browser tests guard it.
+    def rewritten(original: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
+        def method(*arguments: Any, **keywords: Any) -> dict[str, Any]:
+            properties = original(*arguments, **keywords)
+            if "stylesheets" in properties:
+                sheets = properties["stylesheets"]
+                properties["stylesheets"] = [rewrite(s) if isinstance(s, ImportedStyleSheet) else s for s in sheets]
+            return properties
 
-    def rewritten(self: Syncable, params: dict[str, Any]) -> dict[str, Any]:
-        properties = original(self, params)
-        if "stylesheets" in properties:
-            sheets = properties["stylesheets"]
-            properties["stylesheets"] = [rewrite(s) if isinstance(s, ImportedStyleSheet) else s for s in sheets]
-        return properties
+        return method
 
-    Syncable._process_param_change = rewritten
+    Syncable._process_param_change = rewritten(Syncable._process_param_change)
+    Reactive._get_properties = rewritten(Reactive._get_properties)

@@ -52,6 +52,7 @@ class Bench:
 
     def pick(self, label: str, name: str) -> None:
         """Add a name to a picker, such as the protected attributes."""
+        self.settle()  # a list closes when a new table's columns arrive
         picker = self.page.locator(".bk-input-group", has=self.page.get_by_text(label, exact=True))
         picker.locator("input.choices__input").click()
         picker.locator(".choices__list--dropdown").get_by_text(name, exact=True).click()
