@@ -158,6 +158,7 @@ def _inlined(sheet: Any) -> Any:
 @cache
 def rewrite_stylesheets(rewrite: Callable[[Any], Any]) -> None:
     """Pass every stylesheet that a component links to through `rewrite`, so that none comes from Panel's CDN."""
+
     # Panel corrects the links when a page is first drawn, but not in every later update, nor inside ipywidgets.
     # It has no public switch for that, so this wraps the two private methods that add links; browser tests guard it.
     def rewritten(original: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
