@@ -1,11 +1,10 @@
-"""The errors and the warning that fairlab raises for its users, and the check on counts that every part needs."""
+"""The errors and the warning that fairlab raises for its users."""
 
 import logging
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from numbers import Integral
 from typing import Any
 
 
@@ -89,13 +88,6 @@ def describe(error: BaseException) -> str:
         return str(error)
     logging.getLogger("fairlab").error("Unexpected failure", exc_info=error)
     return f"fairlab failed unexpectedly ({type(error).__name__}). Your work is intact; the log has the details."
-
-
-def whole_number(value: Any, name: str, least: int = 1) -> int:
-    """`value` as an int, unless it is no whole number or is below `least`."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 _hushed = ContextVar("hushed", default=False)

@@ -173,7 +173,7 @@ def _table_classifier(state: State) -> State:
 
 def _daar(state: State) -> State:
     if "_mined" in state:
-        answers = [repr(_find("_utils.frames.label")(value)) for value in state["classes_"]]
+        answers = [repr(_find("_utils.text.label")(value)) for value in state["classes_"]]
         parts = state.pop("_mined"), state.pop("_items"), state["classes_"], answers
         state |= {"rulebook_": _find("rules.explaining.Rulebook")(*parts), "_sample": None, "unknown": None}
     return {name: value for name, value in state.items() if name not in ("_text", "_kept", "_warnings")}
@@ -218,7 +218,7 @@ def _wrapped(state: State) -> State:
     """The estimator is fitted by now, so it is asked as one that came fitted, with the columns that it took then."""
     if "_taken" not in state:
         return state
-    adapter, label = import_module("fairlab.models.adapter"), _find("_utils.frames.label")
+    adapter, label = import_module("fairlab.models.adapter"), _find("_utils.text.label")
     target = adapter.Target(
         "y", {label(value): place == state["_side"] for place, value in enumerate(state["_classes"])}
     )

@@ -1,15 +1,9 @@
-"""Any table, reduced to a DataFrame with text names and four kinds of column: number, date, category and vector.
+"""Any table, reduced to a DataFrame with text names and four kinds of column: number, date, category and vector."""
 
-The arguments that name its columns and values are checked here too.
-"""
-
-import datetime
 import difflib
-import math
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types as dtypes
 
+from fairlab._utils.text import column_name, counted, distinct_names, fold, label, listing
 from fairlab.errors import InputError, warn_all
 
 KINDS = ("number", "category", "date")  # those that a column can be set to; a "vector" is known by its cells
@@ -27,73 +22,6 @@ _DATES = {"datetime", "datetime64", "date"}
 _DECIMAL = r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]+"
 _MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})t?00:00(?::00(?:\.0+)?)?$"
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+)?"
-
-
-def label(value: Any) -> str:
-    """A value as text. 1 and 1.0 read alike, because one missing value turns whole numbers into floats."""
-    if isinstance(value, float | np.floating) and abs(number := float(value)) < 1e16:
-        if number.is_integer():
-            return str(int(number))
-        if len(repr(number)) > 15 and float(np.float32(number)) == number:  # 3.200000047683716 was 3.2 in float32
-            return str(np.float32(number))
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    return str(value)
-
-
-def shown(value: Any) -> str:
-    """A cell as a reader should see it. Unlike `label` it rounds, so never use it to tell values apart.
-
-    Seven digits hide the noise of a number that was once a float32, and a large amount still keeps its cents.
-
-    >>> shown(0.26600000381469724), shown(1234567.891), shown(np.zeros(768))
-    ('0.266', '1234567.89', '768 numbers')
-    """
-    if _is_vector(value):
-        return counted(len(value), "number")
-    if isinstance(value, float | np.floating):
-        return label(round(float(label(value)), 2) if abs(float(value)) >= 1e5 else float(f"{value:.7g}"))
-    return label(value)
-
-
-def fold(text: str) -> str:
-    """What is left of a spelling once case and spaces are set aside."""
-    return "".join(unicodedata.normalize("NFKC", text).split()).casefold()
-
-
-def name_some(things: Iterable[object], most: int = 8) -> str:
-    """The first few things, and how many more there are."""
-    names = [str(thing) for thing in things]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def listing(values: Iterable[Any], most: int = 6) -> str:
-    """A few quoted values for a message."""
-    return name_some((repr(text if len(text) <= 60 else text[:59] + "…") for text in map(label, values)), most)
-
-
-def counted(number: int, noun: str) -> str:
-    """A count with its noun, such as "1 row" or "2,000 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def column_name(name: Any) -> str:
-    """The text by which a column is known; the levels of a MultiIndex are joined by spaces."""
-    return " ".join(filter(None, map(label, name))) if isinstance(name, tuple) else label(name)
-
-
-def distinct_names(names: Iterable[Any]) -> list[str]:
-    """Names as text, with repeats numbered: "score", "score (2)"."""
-    texts = [column_name(name) for name in names]
-    taken = set(texts)
-    result: dict[str, None] = {}
-    for text in texts:
-        name, copy = text, 1
-        while name in result or (copy > 1 and name in taken):
-            copy += 1
-            name = f"{text} ({copy})"
-        result[name] = None
-    return list(result)
 
 
 def require_column(frame: pd.DataFrame, name: Any) -> str:
@@ -347,56 +275,3 @@ def aligned_labels(X: Any, y: Any) -> pd.Series:
             "Pass y.loc[X.index] to match them by index, or y.to_numpy() to match them by position."
         )
     return pd.Series(y).set_axis(X.index)
-
-
-def several(values: Any) -> list[Any]:
-    """None, one value or many, as a list."""
-    if isinstance(values, set | frozenset):
-        return sorted(values, key=label)
-    if isinstance(values, Iterable) and not isinstance(values, str):
-        return list(values)
-    return [] if values is None else [values]
-
-
-def by_column(setting: str, values: Any) -> list[tuple[str, Any]]:
-    """The items of a dictionary whose keys are columns."""
-    if not isinstance(values, Mapping | None):
-        raise InputError(f"{setting} must be a dictionary by column name, not {values!r}.")
-    return [(column_name(name), value) for name, value in (values or {}).items()]
-
-
-def choice(what: str, value: Any, choices: Sequence[Any]) -> Any:
-    """`value`, if it is one of `choices`."""
-    if value not in choices:
-        raise InputError(f"{what} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-    return choices[choices.index(value)]
-
-
-def plain_value(value: Any) -> Any:
-    """A value in a type that JSON can hold."""
-    if isinstance(value, datetime.date | np.datetime64):
-        return label(pd.Timestamp(value))
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float) else label(value)
-
-
-def finite_number(what: str, value: Any) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{what} must be a finite number, not {value!r}.")
-    return int(number) if number.is_integer() and abs(number) < 1e16 else number
-
-
-def checked_edges(name: str, edges: Any) -> tuple[Any, ...]:
-    """The bin edges of a column, sorted: finite numbers, or dates as text."""
-    if isinstance(edges, int | float | str) or not (plain := list(map(plain_value, several(edges)))):
-        raise InputError(f"The bins of {name!r} must be a list of inner edges, such as [25, 60], not {edges!r}.")
-    if all(isinstance(edge, str) and edge.count("-") == 2 for edge in plain):
-        try:
-            return tuple(sorted({datetime.datetime.fromisoformat(edge).date().isoformat() for edge in plain}))
-        except ValueError:
-            raise InputError(f"Write the date edges of {name!r} as year-month-day, such as '2024-01-31'.") from None
-    return tuple(sorted({finite_number(f"A bin edge of {name!r}", edge) for edge in plain}))

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import distinct_names, label, name_some
 from fairlab._utils.resources import Device
+from fairlab._utils.text import distinct_names, label, name_some
 from fairlab.audit import facts
 from fairlab.audit.facts import Finding
 from fairlab.audit.findings import Findings, findings_of

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairlab._utils.frames import choice
+from fairlab._utils.arguments import choice
 from fairlab._utils.resources import Device
 from fairlab.analysis.model_audit import ModelAudit, audit_of
 from fairlab.analysis.pipeline import Pipeline

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 import fairlab
-from fairlab._utils.frames import several
+from fairlab._utils.arguments import several, whole_number
 from fairlab._utils.resources import enforce, limit
 from fairlab.analysis.settings import READ_OPTIONS, Choices, Source
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.examples import example_options
 from fairlab.data.guesses import Guessed
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError, whole_number
+from fairlab.errors import InputError
 from fairlab.io.writing import fingerprint
 from fairlab.metrics.pairs import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS

@@ -8,7 +8,7 @@ from typing import IO, Any, Self, get_type_hints
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import label, listing
+from fairlab._utils.text import label, listing
 from fairlab.audit.measures import AuditSettings
 from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError

@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab._utils.frames import choice, counted, finite_number, fold, in_pandas, label, listing
+from fairlab._utils.arguments import choice, finite_number, whole_number
+from fairlab._utils.frames import in_pandas
 from fairlab._utils.progress import task
 from fairlab._utils.resources import Device
+from fairlab._utils.text import counted, fold, label, listing
 from fairlab.audit import facts, rates
 from fairlab.audit.facts import Finding
 from fairlab.audit.findings import Findings
@@ -22,7 +24,7 @@ from fairlab.audit.measures import MEAN, RATE, UNANSWERED
 from fairlab.data.dataset import prepare
 from fairlab.data.labels import Words, capital, joined
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError, Question, warn_all, whole_number
+from fairlab.errors import InputError, Question, warn_all
 from fairlab.report import charts, document
 from fairlab.results import Caution, as_html
 from fairlab.stats.estimates import LEVEL, Estimate, Floats

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fairlab._utils import progress
-from fairlab._utils.frames import counted, listing, matching_levels, name_some, several
+from fairlab._utils.arguments import several, whole_number
+from fairlab._utils.frames import matching_levels
 from fairlab._utils.resources import Device, resolve_device
 from fairlab._utils.runner import each
+from fairlab._utils.text import counted, listing, name_some
 from fairlab.audit import counterparts, facts, wording
 from fairlab.audit.adjusted import Adjusted, Adjuster, Grounds, Sample, Strength
 from fairlab.audit.counterparts import Counterparts
@@ -21,7 +23,7 @@ from fairlab.audit.tables import gaps_table
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import Grouping, groupings
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError, warn_all, whole_number
+from fairlab.errors import InputError, warn_all
 from fairlab.metrics.pairs import Pairs
 from fairlab.metrics.registry import MetricSettings, metric_title, require_known
 from fairlab.results import Caution, as_html

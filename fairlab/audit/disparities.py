@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from fairlab._utils.frames import several
+from fairlab._utils.arguments import several
 from fairlab.audit import facts
 from fairlab.audit.facts import ERRORS, IMPACT, INCONCLUSIVE, NO_GAP, Finding
 from fairlab.audit.measures import (

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fairlab._utils.frames import counted, name_some, several
+from fairlab._utils.arguments import several
 from fairlab._utils.progress import Cancelled
 from fairlab._utils.resources import Device
+from fairlab._utils.text import counted, name_some
 from fairlab.audit import facts, rates, wording
 from fairlab.audit.comparison import Comparison, compare, given_metric
 from fairlab.audit.disparities import Disparities, crosses, within_of

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from fairlab._utils.frames import choice, kind_of, require_column, several
+from fairlab._utils.arguments import choice, several, whole_number
+from fairlab._utils.frames import kind_of, require_column
 from fairlab._utils.resources import enforce
 from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.data.groups import CROSS, Grouping
-from fairlab.errors import InputError, whole_number
+from fairlab.errors import InputError
 from fairlab.stats.estimates import (
     MIN_ROWS,
     Estimate,

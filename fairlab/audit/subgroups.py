@@ -15,8 +15,9 @@ import pandas as pd
 from scipy import stats
 from scipy.stats import norm
 
-from fairlab._utils.frames import choice, counted, several
+from fairlab._utils.arguments import choice, several
 from fairlab._utils.progress import task
+from fairlab._utils.text import counted
 from fairlab.audit import facts, wording
 from fairlab.audit.adjusted import Adjusted, Adjuster, Grounds
 from fairlab.audit.comparison import Comparison

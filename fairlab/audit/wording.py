@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import counted
+from fairlab._utils.text import counted
 from fairlab.audit import facts
 from fairlab.audit.facts import EXPLAINED, GAP, INCONCLUSIVE, NO_GAP, Finding, Part
 from fairlab.audit.measures import (

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairlab._utils.frames import clean_column, label, listing, named_frame, require_column, several
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import clean_column, named_frame, require_column
 from fairlab._utils.resources import resolve_device
+from fairlab._utils.text import label, listing
 from fairlab.analysis.pipeline import Pipeline
 from fairlab.analysis.saved import Saved, read_saved
 from fairlab.analysis.settings import READ_OPTIONS, Choices, Source, read_file

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import as_category, as_floats, clean_column, kind_of, label, level_places, listing
+from fairlab._utils.frames import as_category, as_floats, clean_column, kind_of, level_places
+from fairlab._utils.text import label, listing
 from fairlab.data.columns import Tally, find_extremes, is_age
 from fairlab.errors import InputError, warn_all
 

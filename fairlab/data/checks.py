@@ -11,7 +11,9 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import counted, fold, kind_of, label, listing, name_some, several
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import kind_of
+from fairlab._utils.text import counted, fold, label, listing, name_some
 from fairlab.data.binning import FEW_VALUES, MISSING
 from fairlab.data.columns import (
     Tally,

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fairlab._utils.frames import as_floats, kind_of, label
+from fairlab._utils.frames import as_floats, kind_of
+from fairlab._utils.text import label
 from fairlab.io.columns import MISSING_WORDS, Cells, convert
 from fairlab.stats.estimates import MIN_ROWS, Floats
 

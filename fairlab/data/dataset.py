@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import as_floats, counted, in_pandas, kind_of, listing, named_frame, require_column
+from fairlab._utils.frames import as_floats, in_pandas, kind_of, named_frame, require_column
+from fairlab._utils.text import counted, listing
 from fairlab.data.checks import feature_cautions, open_questions, rate_cautions
 from fairlab.data.columns import extremes_in
 from fairlab.data.grounds import Reason, as_cautions, left_out_text, proxy_ranking, review_grounds

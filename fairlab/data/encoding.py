@@ -10,18 +10,17 @@ import pandas as pd
 from scipy.sparse import csr_array, hstack
 
 from fairlab._utils import resources
+from fairlab._utils.arguments import choice
 from fairlab._utils.frames import (
     as_floats,
     as_vectors,
-    choice,
     clean_column,
-    column_name,
     kind_of,
     level_places,
-    listing,
     named_frame,
     require_column,
 )
+from fairlab._utils.text import column_name, listing
 from fairlab.data.binning import MISSING, categorise, show_missing
 from fairlab.data.columns import Extremes, Tally
 from fairlab.data.dataset import Dataset

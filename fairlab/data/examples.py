@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from fairlab._utils.frames import listing
+from fairlab._utils.arguments import whole_number
+from fairlab._utils.text import listing
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError, whole_number
+from fairlab.errors import InputError
 
 _MOST_ROWS = 1_000_000
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import as_floats, counted, fold, kind_of, listing
+from fairlab._utils.frames import as_floats, kind_of
 from fairlab._utils.progress import task
+from fairlab._utils.text import counted, fold, listing
 from fairlab.data.binning import FEW_VALUES
 from fairlab.data.columns import (
     Tally,

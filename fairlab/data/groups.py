@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fairlab._utils.frames import as_floats, kind_of, label, listing, matching_levels, require_column
+from fairlab._utils.frames import as_floats, kind_of, matching_levels, require_column
 from fairlab._utils.resources import enforce
+from fairlab._utils.text import label, listing
 from fairlab.data.binning import FEW_VALUES, MISSING, categorise, decide_edges
 from fairlab.data.columns import Extremes, extremes_in, is_unknown_group
 from fairlab.data.labels import CROSS as CROSS

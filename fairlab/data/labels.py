@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import kind_of, label, several
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import kind_of
+from fairlab._utils.text import label
 from fairlab.data.binning import MISSING
 from fairlab.data.spec import FAVOURABLE, MEDIAN, UNFAVOURABLE, Spec
 

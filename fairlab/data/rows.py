@@ -7,18 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fairlab._utils import resources
-from fairlab._utils.frames import (
-    as_category,
-    as_floats,
-    clean_column,
-    counted,
-    kind_of,
-    label,
-    listing,
-    matching_levels,
-    several,
-    warn_of_infinities,
-)
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import as_category, as_floats, clean_column, kind_of, matching_levels, warn_of_infinities
+from fairlab._utils.text import counted, label, listing
 from fairlab.data.binning import FEW_VALUES, MISSING
 from fairlab.data.columns import answer, count_distinct, extremes_in, means_unknown, mistyped
 from fairlab.data.spec import FAVOURABLE, LEFT_OUT, MEDIAN, UNFAVOURABLE, Spec

@@ -6,19 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from fairlab._utils.frames import (
-    KINDS,
-    by_column,
-    checked_edges,
-    choice,
-    column_name,
-    finite_number,
-    label,
-    listing,
-    matching_levels,
-    plain_value,
-    several,
-)
+from fairlab._utils.arguments import by_column, checked_edges, choice, finite_number, plain_value, several
+from fairlab._utils.frames import KINDS, matching_levels
+from fairlab._utils.text import column_name, label, listing
 from fairlab.errors import InputError
 from fairlab.moved import Migrated
 

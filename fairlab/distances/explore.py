@@ -11,10 +11,11 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from fairlab._utils.arguments import whole_number
 from fairlab._utils.progress import task
 from fairlab.distances.base import as_numbers, finite_matrix, float_type
 from fairlab.distances.mahalanobis import QuadraticDistance, square_matrix, square_roots
-from fairlab.errors import InputError, whole_number
+from fairlab.errors import InputError
 
 _DEFAULT_SHRINKAGE = 1.0
 # Added to every distance: a pair at distance 0 that is marked not comparable has likelihood 0.

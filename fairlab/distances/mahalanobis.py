@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from fairlab._utils.arguments import whole_number
 from fairlab.distances.base import Distance, RowDistance, column_positions, finite_matrix, float_type
-from fairlab.errors import FairlabWarning, InputError, whole_number
+from fairlab.errors import FairlabWarning, InputError
 from fairlab.moved import Migrated
 
 

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fairlab._utils.arguments import whole_number
 from fairlab._utils.progress import checkpoint, task
 from fairlab._utils.resources import enforce
-from fairlab.errors import InputError, whole_number
+from fairlab.errors import InputError
 
 Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]

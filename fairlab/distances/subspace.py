@@ -15,10 +15,11 @@ from scipy.linalg import qr, svdvals
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
+from fairlab._utils.arguments import whole_number
 from fairlab._utils.progress import task
 from fairlab.distances.base import as_numbers, column_positions, finite_matrix, float_type, require_finite
 from fairlab.distances.mahalanobis import QuadraticDistance
-from fairlab.errors import FairlabWarning, InputError, whole_number
+from fairlab.errors import FairlabWarning, InputError
 
 Matrix = Tensor | np.ndarray
 _MOST_LEVELS = 20

@@ -13,16 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairlab._utils import progress
-from fairlab._utils.frames import (
-    EXACT_FLOATS,
-    as_category,
-    clean_column,
-    counted,
-    kind_of,
-    label,
-    listing,
-    require_column,
-)
+from fairlab._utils.frames import EXACT_FLOATS, as_category, clean_column, kind_of, require_column
+from fairlab._utils.text import counted, label, listing
 from fairlab.errors import InputError
 from fairlab.io.formats import trimmed
 from fairlab.io.options import EVERY_COLUMN, Log, Options

@@ -29,7 +29,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairlab._utils import progress, resources
-from fairlab._utils.frames import counted, fold, in_pandas, label, listing, name_some, named_frame
+from fairlab._utils.frames import in_pandas, named_frame
+from fairlab._utils.text import counted, fold, label, listing, name_some
 from fairlab.errors import InputError
 from fairlab.io import unpacking
 from fairlab.io.options import Log, Options

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from fairlab._utils.frames import counted, distinct_names, listing, name_some
+from fairlab._utils.text import counted, distinct_names, listing, name_some
 from fairlab.errors import InputError
 from fairlab.io.columns import MISSING_WORDS, Cells, are_values
 from fairlab.io.formats import Grid

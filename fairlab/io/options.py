@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from fairlab._utils.frames import KINDS, by_column, choice, listing, several
+from fairlab._utils.arguments import by_column, choice, several
+from fairlab._utils.frames import KINDS
+from fairlab._utils.text import listing
 from fairlab.errors import InputError
 from fairlab.results import Caution
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import as_category, counted, distinct_names
+from fairlab._utils.frames import as_category
+from fairlab._utils.text import counted, distinct_names
 from fairlab.errors import InputError, warn_all
 from fairlab.io.columns import Cells, Inference, convert
 from fairlab.io.formats import Grid, Source, read_cells

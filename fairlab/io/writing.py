@@ -17,7 +17,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from fairlab._utils.frames import as_floats, as_vectors, clean_column, column_name, kind_of, named_frame
+from fairlab._utils.frames import as_floats, as_vectors, clean_column, kind_of, named_frame
+from fairlab._utils.text import column_name
 from fairlab.errors import InputError
 
 

@@ -13,14 +13,16 @@ import torch
 from scipy.cluster.hierarchy import DisjointSet
 
 from fairlab import distances
-from fairlab._utils.frames import as_floats, choice, counted, kind_of, listing, name_some
+from fairlab._utils.arguments import choice, whole_number
+from fairlab._utils.frames import as_floats, kind_of
+from fairlab._utils.text import counted, listing, name_some
 from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding
 from fairlab.distances import MahalanobisDistances
 from fairlab.distances.base import RowDistance
 from fairlab.distances.subspace import Attribute, AttributeSubspace
-from fairlab.errors import InputError, whole_number
+from fairlab.errors import InputError
 from fairlab.metrics.pairs import Pair, feature_list, pair_rows
 from fairlab.metrics.transport import Grouping, Transport
 from fairlab.metrics.weighted import ColumnWeights, Posterior, column_owners, column_squares, learn_weights

@@ -13,13 +13,14 @@ from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
-from fairlab._utils.frames import listing, name_some
+from fairlab._utils.arguments import whole_number
 from fairlab._utils.progress import task
 from fairlab._utils.resources import Device, resolve_device
+from fairlab._utils.text import listing, name_some
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError, warn_all, whole_number
+from fairlab.errors import InputError, warn_all
 from fairlab.metrics.fitters import Training, is_continuous, mass_of
 from fairlab.metrics.metric import Metric, fit_with
 from fairlab.metrics.pairs import Pairs, usable_pairs

@@ -14,9 +14,9 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
 
 from fairlab._utils import progress
-from fairlab._utils.frames import name_some
 from fairlab._utils.progress import task
 from fairlab._utils.resources import Device
+from fairlab._utils.text import name_some
 from fairlab.data.dataset import Dataset
 from fairlab.distances import WassersteinDistance
 from fairlab.errors import InputError

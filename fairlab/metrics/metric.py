@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fairlab._utils.arguments import whole_number
 from fairlab._utils.frames import in_pandas, named_frame
 from fairlab._utils.progress import task
 from fairlab._utils.resources import Device, resolve_device
@@ -23,7 +24,7 @@ from fairlab.data.rows import can_name_rows
 from fairlab.data.spec import Spec
 from fairlab.distances.base import RowDistance
 from fairlab.distances.search import nearest
-from fairlab.errors import FairlabWarning, InputError, warn_all, whole_number
+from fairlab.errors import FairlabWarning, InputError, warn_all
 from fairlab.metrics import fitters
 from fairlab.metrics.fitters import Fit, Training
 from fairlab.metrics.pairs import Pair, Pairs, pair_rows, require_positions, usable_pairs

@@ -13,14 +13,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairlab._utils.frames import in_pandas, label, name_some, require_column, several
+from fairlab._utils.arguments import several, whole_number
+from fairlab._utils.frames import in_pandas, require_column
 from fairlab._utils.progress import task
+from fairlab._utils.text import label, name_some
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
 from fairlab.data.grounds import proxy_ranking
 from fairlab.data.spec import Spec
 from fairlab.distances.search import nearest
-from fairlab.errors import InputError, warn_all, whole_number
+from fairlab.errors import InputError, warn_all
 from fairlab.io.reading import read_text
 from fairlab.io.writing import to_csv, write_atomically
 from fairlab.results import Caution, as_html

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from fairlab._utils.frames import choice
+from fairlab._utils.arguments import choice
 from fairlab.data.encoding import SCALINGS
 from fairlab.errors import InputError
 

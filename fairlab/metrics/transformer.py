@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import _check_feature_names_in, check_array, check_is_fitted, validate_data
 
-from fairlab._utils.frames import distinct_names, in_pandas, named_frame
+from fairlab._utils.frames import in_pandas, named_frame
 from fairlab._utils.resources import Device
+from fairlab._utils.text import distinct_names
 from fairlab.data.dataset import prepare
 from fairlab.data.rows import can_name_rows
 from fairlab.data.spec import Spec

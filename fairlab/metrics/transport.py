@@ -23,12 +23,12 @@ from fairlab._utils.frames import (
     as_vectors,
     kind_of,
     level_places,
-    listing,
     matching_levels,
     named_frame,
     require_column,
 )
 from fairlab._utils.progress import task
+from fairlab._utils.text import listing
 from fairlab.data.binning import MISSING, categorise, fitted_places, show_missing
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import require_vectors

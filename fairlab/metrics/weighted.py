@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.special import entr, expit, ndtri
 from scipy.stats import qmc, studentized_range
 
-from fairlab._utils.frames import counted
+from fairlab._utils.text import counted
 from fairlab.data.encoding import Encoding
 from fairlab.metrics.pairs import Pair
 from fairlab.results import as_html

@@ -14,9 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from fairlab._utils.frames import checked_edges, listing, require_column
+from fairlab._utils.arguments import checked_edges
+from fairlab._utils.frames import require_column
 from fairlab._utils.progress import checkpoint, task
 from fairlab._utils.resources import enforce
+from fairlab._utils.text import listing
 from fairlab.data.binning import Binning, choose_edges
 from fairlab.data.labels import Words
 from fairlab.errors import warn_all

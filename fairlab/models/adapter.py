@@ -19,20 +19,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from fairlab._utils.frames import (
-    column_name,
-    counted,
-    finite_number,
-    kind_of,
-    label,
-    level_places,
-    listing,
-    named_frame,
-    require_column,
-    several,
-    shown,
-)
+from fairlab._utils.arguments import finite_number, several
+from fairlab._utils.frames import kind_of, level_places, named_frame, require_column
 from fairlab._utils.progress import Cancelled, checkpoint
+from fairlab._utils.text import column_name, counted, label, listing, shown
 from fairlab.data.binning import MISSING
 from fairlab.data.dataset import Dataset
 from fairlab.data.rows import row_ids

@@ -11,9 +11,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 
-from fairlab._utils.frames import as_category, counted, kind_of, label, level_places, listing, require_column, several
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import as_category, kind_of, level_places, require_column
 from fairlab._utils.progress import Cancelled
 from fairlab._utils.resources import Device
+from fairlab._utils.text import counted, label, listing
 from fairlab.data.dataset import prepare
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, hushed

@@ -15,19 +15,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairlab._utils.frames import (
-    as_category,
-    as_floats,
-    by_column,
-    kind_of,
-    label,
-    level_places,
-    listing,
-    require_column,
-    several,
-    shown,
-)
+from fairlab._utils.arguments import by_column, several
+from fairlab._utils.frames import as_category, as_floats, kind_of, level_places, require_column
 from fairlab._utils.progress import task
+from fairlab._utils.text import label, listing, shown
 from fairlab.data.binning import MISSING
 from fairlab.data.dataset import Dataset
 from fairlab.data.encoding import Encoding

@@ -12,14 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairlab._utils.frames import (
-    as_category,
-    clean_column,
-    counted,
-    kind_of,
-    label,
-    named_frame,
-)
+from fairlab._utils.frames import as_category, clean_column, kind_of, named_frame
+from fairlab._utils.text import counted, label
 from fairlab.data.dataset import Dataset
 from fairlab.data.spec import FAVOURABLE, UNFAVOURABLE
 from fairlab.errors import InputError

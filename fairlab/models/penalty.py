@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairlab._utils.frames import finite_number
+from fairlab._utils.arguments import finite_number, whole_number
 from fairlab.distances.base import RowDistance
-from fairlab.errors import InputError, whole_number
+from fairlab.errors import InputError
 from fairlab.metrics.metric import Form, Metric
 
 Network = Callable[[Tensor], Tensor]

@@ -15,18 +15,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairlab._utils.frames import (
-    as_category,
-    in_pandas,
-    label,
-    level_places,
-    listing,
-    name_some,
-    named_frame,
-    require_column,
-)
+from fairlab._utils.arguments import whole_number
+from fairlab._utils.frames import as_category, in_pandas, level_places, named_frame, require_column
+from fairlab._utils.text import label, listing, name_some
 from fairlab.data.binning import categorise, decide_edges, fitted_places
-from fairlab.errors import InputError, warn_all, whole_number
+from fairlab.errors import InputError, warn_all
 from fairlab.models.adapter import Inputs, Outputs, Scores, Target, signature
 from fairlab.models.shift import Known, Membership, choose_shift, is_coarse
 from fairlab.models.trees import TreeColumns

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import label, listing
+from fairlab._utils.text import label, listing
 from fairlab.errors import InputError, Question, describe
 from fairlab.models.candidates import (
     AWARE,

@@ -10,9 +10,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from fairlab._utils.frames import counted, name_some
 from fairlab._utils.progress import task
 from fairlab._utils.resources import Device, resolve_device
+from fairlab._utils.text import counted, name_some
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import MEDIAN
 from fairlab.errors import hushed

@@ -12,7 +12,7 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab._utils.frames import name_some
+from fairlab._utils.text import name_some
 from fairlab.audit import facts, tables
 from fairlab.audit.disparities import within_of
 from fairlab.audit.facts import Finding

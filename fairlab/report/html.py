@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup, escape
 
-from fairlab._utils.frames import counted, shown
+from fairlab._utils.text import counted, shown
 
 COLOURS, STYLE = (files("fairlab.report").joinpath(name).read_text("utf-8") for name in ("colours.css", "style.css"))
 CSS = COLOURS + STYLE

@@ -16,17 +16,10 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 
-from fairlab._utils.frames import (
-    aligned_labels,
-    clean_frame,
-    counted,
-    in_pandas,
-    listing,
-    named_frame,
-    require_column,
-    several,
-)
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import aligned_labels, clean_frame, in_pandas, named_frame, require_column
 from fairlab._utils.resources import enforce
+from fairlab._utils.text import counted, listing
 from fairlab.errors import InputError
 from fairlab.moved import Migrated
 

@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from fairlab._utils.frames import choice, counted, label
+from fairlab._utils.arguments import choice
 from fairlab._utils.progress import task
 from fairlab._utils.resources import Device, resolve_device
+from fairlab._utils.text import counted, label
 from fairlab.errors import InputError, warn_all
 from fairlab.mining.items import Items
 from fairlab.mining.lattice import Criteria

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from fairlab._utils.frames import counted, label
+from fairlab._utils.text import counted, label
 from fairlab.mining.items import Items
 from fairlab.mining.lattice import ANY, SLACK, comparable_groups, distinct, exceeds, proxy_scores
 from fairlab.results import as_html

@@ -13,8 +13,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fairlab._utils.frames import checked_edges, choice, finite_number, label, listing
+from fairlab._utils.arguments import checked_edges, choice, finite_number
 from fairlab._utils.resources import enforce
+from fairlab._utils.text import label, listing
 from fairlab.data.binning import Binning
 from fairlab.data.columns import answer, tone
 from fairlab.errors import InputError, Question

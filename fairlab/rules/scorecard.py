@@ -14,12 +14,14 @@ from scipy.special import expit, log_expit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairlab._utils.frames import choice, counted, label, listing, matching_levels, require_column, several
+from fairlab._utils.arguments import choice, several, whole_number
+from fairlab._utils.frames import matching_levels, require_column
 from fairlab._utils.resources import Device, resolve_device
+from fairlab._utils.text import counted, label, listing
 from fairlab.data.binning import Binning
 from fairlab.data.labels import Words
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError, warn_all, whole_number
+from fairlab.errors import InputError, warn_all
 from fairlab.mining.items import Condition, Items, match
 from fairlab.mining.lattice import proxy_scores
 from fairlab.results import Caution, as_html

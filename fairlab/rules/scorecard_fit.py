@@ -20,8 +20,9 @@ import torch
 from sklearn.utils import check_random_state
 from torch import Tensor
 
-from fairlab._utils.frames import as_floats, kind_of, listing, require_column
+from fairlab._utils.frames import as_floats, kind_of, require_column
 from fairlab._utils.progress import checkpoint, task
+from fairlab._utils.text import listing
 from fairlab.data.binning import choose_edges
 from fairlab.errors import InputError
 from fairlab.mining.items import Condition, Indicators, Items, conditions_of, fit_items, match

@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
-from fairlab._utils.frames import aligned_labels, counted, in_pandas, listing
+from fairlab._utils.frames import aligned_labels, in_pandas
 from fairlab._utils.resources import enforce
+from fairlab._utils.text import counted, listing
 from fairlab.errors import InputError
 from fairlab.results import Caution
 from fairlab.stats.estimates import LEVEL, MIN_ROWS, NOT_ENOUGH, Z95, Estimate

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from fairlab._utils.frames import choice, finite_number
-from fairlab.errors import InputError, whole_number
+from fairlab._utils.arguments import choice, finite_number, whole_number
+from fairlab.errors import InputError
 from fairlab.rules.parity import ACCURACY, MAX_GAP, PARITY, checked_constraint, checked_gap, checked_objective
 
 _SHARES = ("min_support", "min_confidence", "min_improvement", "max_dci", "max_proxy", "max_ds")

@@ -12,8 +12,8 @@ import pyarrow
 from markupsafe import Markup
 from panel.reactive import ReactiveHTML
 
-from fairlab._utils.frames import counted
 from fairlab._utils.resources import limit
+from fairlab._utils.text import counted
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.ui.shelf import Shelf
 from fairlab.ui.state import State

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairlab._utils.frames import as_category, counted, label, listing, name_some, several
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import as_category
+from fairlab._utils.text import counted, label, listing, name_some
 from fairlab.analysis.settings import Choices, Source, read_file
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.guesses import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in, suggest_spec

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
-from fairlab._utils.frames import as_category, counted, kind_of, label, listing
+from fairlab._utils.frames import as_category, kind_of
+from fairlab._utils.text import counted, label, listing
 from fairlab.data.binning import FEW_VALUES, MISSING
 from fairlab.data.dataset import Dataset
 from fairlab.data.guesses import suggest_favourable

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import panel as pn
 from markupsafe import Markup
 
-from fairlab._utils.frames import counted
+from fairlab._utils.text import counted
 from fairlab.data.examples import EXAMPLES, example_options
 from fairlab.data.guesses import FAVOURABLE, OUTCOME, PROTECTED, doubts, sentences
 from fairlab.ui.roles import FIELD, Grounds, OutcomeColumn, Protected, RowRoles, Sides

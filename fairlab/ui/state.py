@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import param
 
-from fairlab._utils.frames import several
+from fairlab._utils.arguments import several
 from fairlab._utils.resources import available_devices
 from fairlab.analysis.pipeline import STEPS
 from fairlab.analysis.saved import from_json

@@ -7,8 +7,8 @@ from typing import Any
 
 import panel as pn
 
-from fairlab._utils.frames import fold
 from fairlab._utils.resources import LARGE_MESSAGES, enforce, limit
+from fairlab._utils.text import fold
 from fairlab.analysis.saved import is_saved
 from fairlab.errors import InputError
 from fairlab.io.formats import sheets_in

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairlab._utils.frames import counted
+from fairlab._utils.text import counted
 from fairlab.ui.screens.audit import AuditScreen
 from fairlab.ui.screens.data import DataView
 from fairlab.ui.screens.distances import DistancesScreen

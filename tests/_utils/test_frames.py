@@ -16,10 +16,9 @@ from fairlab._utils.frames import (
     clean_frame,
     in_pandas,
     kind_of,
-    label,
     level_places,
-    shown,
 )
+from fairlab._utils.text import label, shown
 from fairlab.data.binning import MISSING, bin_column, choose_edges
 
 DAY = pd.Timestamp("2024-01-31")

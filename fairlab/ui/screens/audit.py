@@ -9,7 +9,8 @@ import panel as pn
 import param
 from markupsafe import Markup
 
-from fairlab._utils.frames import kind_of, several
+from fairlab._utils.arguments import several
+from fairlab._utils.frames import kind_of
 from fairlab.audit import facts, tables, wording
 from fairlab.audit.comparison import Comparison
 from fairlab.audit.facts import Finding

@@ -11,7 +11,8 @@ import pandas as pd
 import panel as pn
 import param
 
-from fairlab._utils.frames import KINDS, as_category, counted, kind_of, named_frame, shown
+from fairlab._utils.frames import KINDS, as_category, kind_of, named_frame
+from fairlab._utils.text import counted, shown
 from fairlab.data.binning import MISSING
 from fairlab.data.columns import means_unknown
 from fairlab.data.dataset import Dataset

@@ -15,7 +15,8 @@ import param
 from markupsafe import Markup
 from panel.reactive import ReactiveHTML
 
-from fairlab._utils.frames import counted, named_frame, shown
+from fairlab._utils.frames import named_frame
+from fairlab._utils.text import counted, shown
 from fairlab.data.binning import MISSING
 from fairlab.data.dataset import Dataset
 from fairlab.data.labels import Words

@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from fairlab._utils.frames import counted
+from fairlab._utils.text import counted
 from fairlab.audit.facts import COMPARABLE, IMPACT, SUBGROUP, Finding
 from fairlab.audit.findings import Findings
 from fairlab.audit.tables import rankings_table

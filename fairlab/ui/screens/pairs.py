@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import panel as pn
 
-from fairlab._utils.frames import counted
+from fairlab._utils.text import counted
 from fairlab.data.dataset import Dataset
 from fairlab.metrics.maps import closer_than, pair_lengths
 from fairlab.metrics.metric import Metric

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab._utils.frames import shown
+from fairlab._utils.text import shown
 from fairlab.data.labels import Words, capital
 from fairlab.io.writing import to_csv
 from fairlab.models.evaluation import Evaluation, estimate_text, groups_table

@@ -10,7 +10,7 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
-from fairlab._utils.frames import label, shown
+from fairlab._utils.text import label, shown
 from fairlab.data.dataset import Dataset
 from fairlab.data.labels import capital
 from fairlab.errors import InputError

@@ -13,7 +13,7 @@ import pandas as pd
 import panel as pn
 import param
 
-from fairlab._utils.frames import counted
+from fairlab._utils.text import counted
 from fairlab.data.grounds import proxy_ranking
 from fairlab.data.labels import Words
 from fairlab.mining.lattice import SLACK
