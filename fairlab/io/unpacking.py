@@ -6,6 +6,7 @@ and the answer goes out as a stream of them. The script imports only the library
 """
 
 import io
+import os
 import pickle
 import sys
 from collections.abc import Iterator
@@ -69,8 +70,12 @@ def stata(data: bytes) -> Iterator[Any]:
 
 if __name__ == "__main__":
     job, arguments = pickle.load(sys.stdin.buffer)
+    status = 0
     try:
         for piece in globals()[job](*arguments):
             pickle.dump(piece, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
     except Exception as error:
-        sys.exit(2 if isinstance(error, MemoryError) or "Cell limit exceeded" in str(error) else 1)
+        status = 2 if isinstance(error, MemoryError) or "Cell limit exceeded" in str(error) else 1
+    sys.stdout.buffer.flush()
+    # Arrow's threads now and then abort Python while it shuts down, which would look like a lack of memory.
+    os._exit(status)

@@ -16,6 +16,14 @@ from fairlab.errors import describe
 _BACKGROUND = Background()
 
 
+def _has_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
 def _same(a: Any, b: Any) -> bool:
     return a is b or (type(a) is type(b) and (a == b) is True)
 
@@ -106,7 +114,11 @@ class Job(param.Parameterized):
             common._count_in(run)
         self._run = run
         self.param.update(status="started", report=(self._label, None))
-        param.parameterized.async_executor(partial(self._await, run))
+        if _has_loop():
+            param.parameterized.async_executor(partial(self._await, run))
+        else:  # in a script, where Panel would make an event loop for each job and never close it
+            with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+                runner.run(self._await(run))
         return run
 
     def _arguments(self, run_of: Callable[["Job"], Run]) -> list[Any]:

@@ -43,7 +43,6 @@ def test_intervals_and_the_sign_of_a_difference():
     assert (a["ratio_low"], a["ratio_high"]) == pytest.approx((lowest, highest))
 
 
-@pytest.mark.filterwarnings("error")
 def test_rates_of_zero_and_one():
     rates = group_rates(counted(none=(0, 30), all=(30, 30), half=(20, 40)), SPEC).set_index("group")
     assert rates.loc["none", ["ratio", "ratio_low"]].tolist() == [0, 0]

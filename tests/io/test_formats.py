@@ -302,6 +302,12 @@ def column_in_parquet(values, **options):
     return read_table(file.getvalue())["x"]
 
 
+def test_a_library_that_crashes_at_shutdown_loses_no_file(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import atexit, os; atexit.register(os._exit, 134)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert column_in_parquet([3, 4]).tolist() == [3, 4]
+
+
 def test_delta_encoded_text_is_read_and_measured(monkeypatch):
     delta = {"use_dictionary": False, "column_encoding": {"x": "DELTA_BYTE_ARRAY"}}
     assert column_in_parquet(["north", "northeast"], **delta).tolist() == ["north", "northeast"]

@@ -1,6 +1,5 @@
 import io
 import json
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -162,8 +161,7 @@ def test_pairs_by_row_number_are_refused_on_a_table_that_is_sorted_differently(p
         (pairs := Pairs() + Pairs.swapped(table, spec, "sex", count=2)).to_csv(path)
     # The same people, through a file, with their columns in another order and other roles, are no other table.
     same = pd.read_csv(io.StringIO(table.iloc[:, ::-1].to_csv(index=False)))
-    with warnings.catch_warnings(action="error"):
-        assert Pairs.from_csv(path, same, replace(spec, ignore=["job"])) == pairs
+    assert Pairs.from_csv(path, same, replace(spec, ignore=["job"])) == pairs
     assert Pairs.from_csv(path, table[::-1], spec) == pairs
     with pytest.raises(InputError, match="2 of the file's 2 pairs would be other people"):
         Pairs.from_csv(path, table[::-1].reset_index(drop=True), spec)

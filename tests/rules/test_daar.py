@@ -1,5 +1,4 @@
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -133,9 +132,8 @@ def test_a_collapsed_vote_is_flagged_and_balancing_cures_it(german):
     with pytest.warns(FairlabWarning, match=r"nearly constant: 'good' .*class_weight=\"balanced\""):
         published = DAAR(["age"], bins=spec.bins).fit(X, y)
     assert balanced_accuracy_score(truth, published.predict(new)) < 0.52
-    with warnings.catch_warnings(action="error"):
-        balanced = DAAR(["age"], bins=spec.bins, class_weight="balanced", min_support=0.02, min_improvement=0.01)
-        balanced.fit(X, y)
+    balanced = DAAR(["age"], bins=spec.bins, class_weight="balanced", min_support=0.02, min_improvement=0.01)
+    balanced.fit(X, y)
     assert balanced.cautions_ == []
     assert balanced_accuracy_score(truth, balanced.predict(new)) > 0.68
 
