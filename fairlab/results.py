@@ -1,12 +1,16 @@
-"""What results have in common: their cautions, and how they show themselves in a notebook."""
+"""What results have in common: their cautions, and how they show themselves in a terminal and a notebook."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from html import escape
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from fairlab._utils.progress import Cancelled
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T")
 
 
 class Caution(str):
@@ -50,30 +54,27 @@ class Caution(str):
         **facts: Any,
     ) -> Self:
         caution = super().__new__(cls, text)
-        caution.kind, caution.columns, caution.spoils, caution.of_features = kind, tuple(columns), spoils, of_features
-        caution.facts = facts
+        caution.kind, caution.columns, caution.facts = kind, tuple(columns), facts
+        caution.spoils, caution.of_features = spoils, of_features
         return caution
 
-    @property
-    def column(self) -> str | None:
-        """The first of `columns`, if there is one."""
-        return self.columns[0] if self.columns else None
-
     def to_dict(self) -> dict[str, Any]:
-        """The record in types that JSON can hold.
+        """The attributes and the `text`, in types that JSON can hold."""
+        return vars(self) | {"columns": list(self.columns), "facts": dict(self.facts), "text": str(self)}
 
-        Returns
-        -------
-        dict
 
-        Examples
-        --------
-        >>> from fairlab import Caution
-        >>> Caution("Only 4 firms.", "cluster", ["firm"], clusters=4).to_dict()["facts"]
-        {'clusters': 4}
-        """
-        about = {"kind": self.kind, "columns": list(self.columns), "spoils": self.spoils}
-        return about | {"of_features": self.of_features, "facts": dict(self.facts), "text": str(self)}
+class Result:
+    """Shows a subclass's `summary`, its `_tables` and its `cautions`. A dataclass needs `repr=False` to keep this."""
+
+    def _tables(self) -> "list[pd.DataFrame]":
+        return []
+
+    def __repr__(self: Any) -> str:
+        tables = [table.to_string(index=False) for table in self._tables() if len(table)]
+        return "\n".join([self.summary, *tables, *self.cautions])
+
+    def _repr_html_(self: Any) -> str:
+        return as_html(self.summary, *self._tables(), cautions=self.cautions)
 
 
 def as_html(summary: str, *tables: "pd.DataFrame", cautions: Iterable[str] = (), preformatted: bool = False) -> str:
@@ -86,3 +87,13 @@ def as_html(summary: str, *tables: "pd.DataFrame", cautions: Iterable[str] = (),
         f'<div class="tex2jax_ignore mathjax_ignore"><{tag}>{escape(summary)}</{tag}>'
         f"{''.join(shown)}<ul>{listed}</ul></div>"
     )
+
+
+def attempt(part: Callable[..., T], *arguments: Any) -> T | Exception:
+    """A part's result or its error, so that the other parts of a result are not lost with it."""
+    try:
+        return part(*arguments)
+    except Cancelled:
+        raise
+    except Exception as error:
+        return error

@@ -65,7 +65,6 @@ STEPS = {
         "Comparing groups",
         _first_findings,
         ("source", "dataset", "audit_settings"),
-        loads=("statsmodels.stats.proportion",),
     ),
     "findings": Step("Ranking the findings", completed, ("first_findings",), ("comparison", "subgroups")),
     "sensitivity": Step(

@@ -265,7 +265,7 @@ class Adjusted:
         return bool(enough and self.overlap >= max(_LEAST_OVERLAP, _LEAST_OVERLAP_SHARE * by_chance))
 
     @cached_property
-    def freedom(self) -> float:
+    def df(self) -> float:
         """One less than the number of equal, independent units that the smaller side is worth."""
         sample, units = self.sample, []
         for side in (self.member, ~self.member):
@@ -279,7 +279,7 @@ class Adjusted:
     def gap(self) -> Estimate:
         """−θ, uncorrected for the number of groups. It is NaN without overlap, or with a group in one cluster."""
         sample = self.sample
-        if not (self.overlaps and self.freedom):
+        if not (self.overlaps and self.df):
             return Estimate.normal(np.nan, np.nan, sample.people.sum())
         pull, alone = sample.mass * self.lean / self.overlap, Design(sample.design.counts)
         sizes = np.bincount(sample.centring.strata, sample.people)[sample.centring.strata]
@@ -289,9 +289,9 @@ class Adjusted:
             # A few people who all fared alike show no variance: take what their chances give, and one person's doubt.
             chance = (sample.outcome - self.residual).clip(0, 1)
             expected, doubt = (float(alone.variance(pull * part)) for part in (np.sqrt(chance * (1 - chance)), 1))
-            rarer = self.freedom * expected / doubt
+            rarer = self.df * expected / doubt
             variance += max(expected - variance, 0) * _FEW_OUTCOMES / max(rarer, _FEW_OUTCOMES) + doubt**2
-        return Estimate.normal(-self.theta, np.sqrt(variance), sample.people.sum(), self.freedom)
+        return Estimate.normal(-self.theta, np.sqrt(variance), sample.people.sum(), self.df)
 
     @cached_property
     def _scale(self) -> float:
@@ -493,8 +493,8 @@ class _Models:
         sample, terms, (beta, covariance) = self._sample, self._terms, self._outcome.whole
         width, rows = len(terms.block), np.flatnonzero(apart)
         names = list(dict.fromkeys([*terms.columns, self._within] if self._within else terms.columns))
-        effects = (terms.matrix[rows] @ terms.by_column(beta[:width])).toarray()
-        contrasts = terms.by_column(apart @ terms.matrix).toarray()
+        effects = terms.matrix[rows] @ terms.by_column(beta[:width])
+        contrasts = terms.by_column(apart @ terms.matrix)
         if self._within:
             offsets = np.insert(beta[width:], sample.grouping.reference, 0)[sample.groups]
             levels = sample.centring.means(sample.outcome - terms.matrix @ beta[:width] - offsets)
@@ -507,7 +507,7 @@ class _Models:
         variance = design.variance(apart[rows, None] * sides(effects))
         variance += (contrasts * (covariance[:width, :width] @ contrasts)).sum(axis=0)
         values, errors = apart[rows] @ effects, np.sqrt(np.maximum(variance, 0))
-        found = Estimate.normal(values, errors, sample.people[rows].sum(), design.freedom() or np.nan)
+        found = Estimate.normal(values, errors, sample.people[rows].sum(), design.df or np.nan)
         parts = pd.DataFrame(found.columns("gap", ""), names).drop(TOGETHER, errors="ignore")
         return parts.iloc[np.argsort(-parts["gap"].abs().round(12).to_numpy(), kind="stable")]
 
@@ -552,7 +552,7 @@ class _Models:
 
     def _level_effects(self, regression: Regression, fit: Fold) -> Floats:
         """Each category as the effect that the regression gives its level, so that trees cut it as they do a number."""
-        return regression.matrix @ self._terms.by_column(fit.beta)[:, self._by_levels].toarray()
+        return regression.matrix @ self._terms.by_column(fit.beta)[:, self._by_levels]
 
     def _learn_the_rest(
         self, places: Positions, sample: Sample, left: Floats, known: list[list[Floats]], fold: Positions

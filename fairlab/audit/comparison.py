@@ -552,15 +552,13 @@ def _estimates(fits: Fits, raw: pd.DataFrame, dataset: Dataset, tests: int = 0) 
     for key, fit in fits.items():
         matched = 0 if fit is None or not fit.overlaps else round(fit.matched_share * rows[key])
         figures = (
-            (fit.gap.value, fit.gap.error, fit.gap.freedom, fit.reference_level)
-            if fit and key in known
-            else [np.nan] * 4
+            (fit.gap.value, fit.gap.error, fit.gap.df, fit.reference_level) if fit and key in known else [np.nan] * 4
         )
         lines.append((*key, matched, rows[key] - matched, *map(float, figures)))
     types: dict[str, object] = dict.fromkeys(_KEY, "str") | {"matched": int, "unmatched": int}
-    types |= dict.fromkeys(["gap", "error", "freedom", "level"], float)
+    types |= dict.fromkeys(["gap", "error", "df", "level"], float)
     found, tests = pd.DataFrame(lines, columns=list(types)).astype(types), max(tests, len(known))
-    gap = Estimate.normal(found["gap"] + 0.0, found["error"], found["matched"], found["freedom"].to_numpy(), tests)
+    gap = Estimate.normal(found["gap"] + 0.0, found["error"], found["matched"], found["df"].to_numpy(), tests)
     most, level = np.inf if dataset.spec.amount else 1, dataset.sign * found["level"]
     ends = {name: np.clip(end, -most, most) for name, end in gap.columns("gap", "").items()}
     table = found[[*_KEY, "matched", "unmatched"]].assign(

@@ -137,7 +137,7 @@ class Disparities:
                 asked = (
                     open_groups if other in (grouping.reference, *yardsticks) else open_groups & {grouping.reference}
                 )
-                possible = (measured.gaps(other).low > 0) & (measured.least_p_values(other) * tests < LEVEL)
+                possible = measured.gaps(other).low > 0
                 for group in sorted(asked & set(np.flatnonzero(possible).tolist())):
                     if (p_value := measured.p_value(group, other) * tests) < LEVEL:
                         open_groups.remove(group)

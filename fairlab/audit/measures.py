@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
 
 from fairlab._utils.arguments import choice, several, whole_number
 from fairlab._utils.frames import kind_of, require_column
@@ -116,14 +115,6 @@ class Measured(NamedTuple):
         if self.tested is not None and group != reference and not np.isnan(self.figures.value).any():
             return self.tested
         return difference_p_value(self.figures, group, reference, self.counted)
-
-    def least_p_values(self, reference: int) -> np.ndarray:
-        """For each group, a bound below its `p_value` that takes far less time: the chance of its very table."""
-        if not self.counted or self.tested is not None:
-            return np.zeros(len(self.figures.rows))
-        rows = self.figures.rows
-        hits = np.rint(np.nan_to_num(self.figures.value) * rows)
-        return np.exp(hypergeom.logpmf(hits, rows + rows[reference], hits + hits[reference], rows))
 
     def yardsticks(self, least: int = MIN_ROWS) -> np.ndarray:
         """The groups to hold others against, largest first: not unknown, nor under `least` people or 2% of all.

@@ -123,7 +123,7 @@ def _against_chance(dataset: Dataset, split: Grouping, pools: Positions, values:
     short, total = chance - values, mass @ values or np.nan
     spread = np.bincount(pools, people * short**2) / np.maximum(sizes - 1, 1)
     own, expected, weight = (np.bincount(split.codes, mass * part, count) for part in (values, chance, 1))
-    variance, freedom = np.full(count, np.nan), np.full(count, np.inf)
+    variance, df = np.full(count, np.nan), np.full(count, np.inf)
     for code, rows in pd.Series(split.codes).groupby(split.codes).indices.items():
         sums, squares = (np.bincount(pools[rows], part[rows], len(sizes)) for part in (mass, mass**2 / people))
         variance[code] = spread @ (squares - sums**2 / sizes)
@@ -131,9 +131,9 @@ def _against_chance(dataset: Dataset, split: Grouping, pools: Positions, values:
         if clusters.any():
             totals, weights = (np.bincount(clusters, part[rows]) for part in (mass * short, mass))
             between = np.square(totals - weights * totals.sum() / weights.sum()).sum() * len(totals) / (len(totals) - 1)
-            variance[code], freedom[code] = max(variance[code], between), len(totals) - 1
+            variance[code], df[code] = max(variance[code], between), len(totals) - 1
     # A group that never meets another, or only in pools where all fare alike, has nothing to be compared with.
-    gap = Estimate.normal((expected - own) / total, variance.clip(min=0) ** 0.5 / total, split.sizes, freedom)
+    gap = Estimate.normal((expected - own) / total, variance.clip(min=0) ** 0.5 / total, split.sizes, df)
     gap = gap.where(gap.error > 1e-9).reportable()
     with np.errstate(invalid="ignore"):
         means = {"mean": own / weight, "chance_mean": expected / weight}

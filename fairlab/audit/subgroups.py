@@ -238,7 +238,7 @@ def _questions(dataset: Dataset, settings: AuditSettings, comparison: Comparison
             people = np.bincount(grouping.codes[rows], design.counts, len(grouping.groups))
             enough = ~grouping.unknown & (np.minimum(people, people[home]) >= LEAST_PEOPLE)
             largest = [int(code) for code in np.argsort(-people, kind="stable") if enough[code] and code != home]
-            if not largest or values.min() == values.max() or design.freedom() <= 3:
+            if not largest or values.min() == values.max() or design.df <= 3:
                 continue
             if comparison and among is None and grounds.same_as(comparison.grounds):
                 fits = {code: comparison.fits[grouping.attribute, grouping.groups[code]] for code in largest}
@@ -375,7 +375,7 @@ class Residuals:
         skew = -(share * (1 - share) * (1 - 2 * share) * mass * error) @ (mass * error) ** 2 / variances.sum() ** 1.5
         # Clusters make the people count as so many times fewer.
         widening = np.fmax(design.variance(left) / max(left @ left, 1e-300), 1) ** 0.5
-        tails = stats.pearson3.sf(z / widening, max(skew, 0) * widening), stats.t.sf(z / widening, design.freedom())
+        tails = stats.pearson3.sf(z / widening, max(skew, 0) * widening), stats.t.sf(z / widening, design.df)
         return float(np.nan_to_num(np.max(tails), nan=1))
 
     def gap(self, inside: np.ndarray, usual: Usual) -> tuple[Estimate, float]:
@@ -386,7 +386,7 @@ class Residuals:
         gap, size = harm.sum() / weight.sum(), weight.sum()
         spread = design.variance(harm - weight * gap) ** 0.5 / size
         expected = (weight @ self._shapes[inside] * usual.slopes).max() / size
-        return Estimate.normal(gap, spread, len(inside), design.freedom(), _RIVALS), expected
+        return Estimate.normal(gap, spread, len(inside), design.df, _RIVALS), expected
 
     def _centred(self, inside: np.ndarray, mass: Floats) -> tuple[Floats, Floats]:
         """Whatever the two models miss in a subgroup as a whole would otherwise pass for a gap."""

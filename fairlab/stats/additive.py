@@ -24,7 +24,7 @@ _FEWEST_KNOTS, _MOST_KNOTS, _KNOTS_IN_ALL, _ROWS_A_KNOT = 5, 40, 600, 25
 # numbers that may be codes. The work grows with the cube of their number.
 _MOST_LEVELS, _MOST_CODES = 2_000, 500
 _LEAST_REPEATS = 3
-_MOST_PRODUCTS, _MOST_SCREENED, _SURE = 12, 20_000, 3.3
+_MOST_PRODUCTS, _MOST_SCREENED, _LEAST_Z = 12, 20_000, 3.3
 _UPDATES = 3
 # A ridge that predicts best shrinks many small levels toward each other. Where they go with a group, what it takes from
 # them adds up to a false gap, so lines, curves and levels get these shares of it.
@@ -73,11 +73,9 @@ class Terms:
         steps = sparse.eye_array(size) - sparse.csr_array((np.ones(len(later)), (later, later - 1)), (size, size))
         return (steps.T @ steps).tocoo()
 
-    def by_column(self, coefficients: Floats) -> sparse.csr_array:
+    def by_column(self, coefficients: Floats) -> Floats:
         """Shape (terms, columns): each coefficient in its own column's place."""
-        return sparse.csr_array(
-            (coefficients, (np.arange(len(self.column)), self.column)), (len(self.column), len(self.columns))
-        )
+        return coefficients[:, None] * (self.column[:, None] == np.arange(len(self.columns)))
 
 
 def blocks_of(frame: pd.DataFrame, targets: Sequence[Floats]) -> list[Block]:
@@ -145,10 +143,9 @@ def products_of(blocks: Sequence[Block], targets: Sequence[Floats], name: str) -
     scores = [np.abs((some.T * one) @ some) / np.sqrt((some.T * one) ** 2 @ some**2 + 1e-300) for one in left.T]
     columns = np.array([block.column for block in own])
     z = np.triu(np.max(scores, axis=0)) * (columns[:, None] != columns)
-    best = np.argsort(-z, axis=None)[: min((z > _SURE).sum(), _MOST_PRODUCTS)]
-    first, second = (
-        ((lines[:, at].toarray() - mean[at]) / spread[at]).clip(-3, 3) for at in np.unravel_index(best, z.shape)
-    )
+    best = np.argsort(-z, axis=None)[: min((z > _LEAST_Z).sum(), _MOST_PRODUCTS)]
+    pairs = np.unravel_index(best, z.shape)
+    first, second = (((lines[:, at].toarray() - mean[at]) / spread[at]).clip(-3, 3) for at in pairs)
     return [Block(name, LINE, sparse.csr_array(first * second))] if len(best) else []
 
 
@@ -194,9 +191,8 @@ def _gram(rows: sparse.csr_array, mass: Floats) -> Floats:
     width = rows.shape[1]
     frequent = np.bincount(rows.indices, minlength=width) > _FREQUENT * rows.shape[0]
     order, split, gram = np.argsort(~frequent, kind="stable"), frequent.sum(), np.zeros((width, width))
-    scaled = sparse.csr_array(
-        (rows.data * np.sqrt(mass).repeat(np.diff(rows.indptr)), rows.indices, rows.indptr), rows.shape
-    )
+    scaled = rows.copy()
+    scaled.data *= np.sqrt(mass).repeat(np.diff(rows.indptr))
     for start in range(0, len(mass), step := _CHUNK_VALUES // max(split, 1)):
         checkpoint()
         part = scaled[start : start + step]
@@ -209,8 +205,12 @@ def _gram(rows: sparse.csr_array, mass: Floats) -> Floats:
     return gram[back][:, back]
 
 
-def _solved(matrix: Floats, values: Floats) -> Floats:
-    return linalg.cho_solve(linalg.cho_factor(matrix, check_finite=False), values, check_finite=False)
+def _inverse(matrix: Floats) -> Floats:
+    """Of a positive definite matrix, in half the time of a general one."""
+    if not len(matrix):
+        return matrix
+    upper = linalg.lapack.dpotri(linalg.cholesky(matrix, check_finite=False), overwrite_c=True)[0]
+    return upper + np.triu(upper, 1).T
 
 
 class Fold(NamedTuple):
@@ -219,14 +219,6 @@ class Fold(NamedTuple):
     centred: Floats
     free: Floats
     beta: Floats
-
-
-def _inverse(matrix: Floats) -> Floats:
-    """Of a positive definite matrix, in half the time of a general one."""
-    if not len(matrix):
-        return matrix
-    half = np.triu(linalg.lapack.dpotri(linalg.cho_factor(matrix, check_finite=False)[0])[0])
-    return half + np.triu(half, 1).T
 
 
 class Regression:
@@ -304,11 +296,11 @@ class Regression:
             inverse, beta, squares = self._solve(self._penalty(ridges), target)
             used = (inverse * self._gram[:size, :size]).sum(axis=1).clip(0, 1)
             noise, own = squares / max(self._people - used.sum(), 1), beta[: self._width]
-            freedom = np.bincount(terms.block, used[: self._width], count)
+            df = np.bincount(terms.block, used[: self._width], count)
             signal = np.bincount(terms.block, own * (terms.roughness @ own), count) / noise
             # Each block borrows one degree of freedom from those of its kind, so that none is shut out by chance.
-            typical = np.bincount(terms.kinds, signal, 3) / (np.bincount(terms.kinds, freedom, 3) + 1e-9)
-            ridges = (freedom + 1) / (signal + typical[terms.kinds] + 1e-9)
+            typical = np.bincount(terms.kinds, signal, 3) / (np.bincount(terms.kinds, df, 3) + 1e-9)
+            ridges = (df + 1) / (signal + typical[terms.kinds] + 1e-9)
         return self._penalty(ridges * _UNDERSMOOTHING[terms.kinds]), noise
 
     def held_out(self, repeat: int) -> list[Fold]:
@@ -318,7 +310,8 @@ class Regression:
             checkpoint()
             gram, beta = self._gram - left_out, np.zeros((self._all.shape[1], len(self._penalties)))
             for target, penalty in enumerate(self._penalties):
-                beta[:size, target] = _solved(gram[:size, :size] + penalty, gram[:size, size + target])
+                factor = linalg.cho_factor(gram[:size, :size] + penalty, check_finite=False)
+                beta[:size, target] = linalg.cho_solve(factor, gram[:size, size + target], check_finite=False)
             centred = self._all @ beta - (self._means @ beta)[self._centring.strata]
             found.append(Fold(centred, self._free @ beta[self._width : size], beta[: self._width, 0]))
         return found

@@ -1,15 +1,19 @@
 """Estimates with their uncertainty: the design of the rows, means and shares, ranks, tests and association."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, stats
-from scipy.stats import fisher_exact, t
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
+
+LEVEL = 0.05
+Z95 = 1.959963984540054
+MIN_ROWS = 20
+NOT_ENOUGH = "not enough data"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +25,7 @@ class Design:
 
     counts: Floats | None = None
     weights: Floats | None = None
-    clusters: NDArray[np.intp] | None = None
+    clusters: Positions | None = None
 
     @property
     def simple(self) -> bool:
@@ -52,22 +56,17 @@ class Design:
         np.add.at(totals, places, influence)
         return (totals**2).sum(axis=0) * (len(present) / (len(present) - 1) if len(present) > 1 else np.nan)
 
-    def freedom(self) -> float:
+    @property
+    def df(self) -> float:
         """The degrees of freedom of such a variance."""
         return np.inf if self.clusters is None else len(np.unique(self.clusters)) - 1
-
-
-LEVEL = 0.05
-Z95 = 1.959963984540054
-MIN_ROWS = 20
-NOT_ENOUGH = "not enough data"
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """One figure or an array of them, each with its 95% interval, its standard `error` and the people behind it.
 
-    `freedom` is the degrees of freedom of the error. `correlation` is that of the figures with each other, which
+    `df` is the degrees of freedom of the error. `correlation` is that of the figures with each other, which
     they have only if their groups share clusters.
     """
 
@@ -76,41 +75,41 @@ class Estimate:
     high: Floats
     error: Floats
     rows: Floats
-    freedom: Any = np.inf
+    df: Any = np.inf
     correlation: Floats | None = None
 
     @classmethod
-    def normal(cls, value: ArrayLike, error: ArrayLike, rows: ArrayLike, freedom: Any = np.inf, tests: int = 1) -> Self:
+    def normal(cls, value: ArrayLike, error: ArrayLike, rows: ArrayLike, df: Any = np.inf, tests: int = 1) -> Self:
         """A figure with a symmetric interval, Bonferroni-corrected for the number of `tests`."""
         value, error, rows = (np.asarray(part, dtype=float) for part in (value, error, rows))
-        half = stats.t.isf(LEVEL / 2 / max(tests, 1), freedom) * error
-        return cls(value, value - half, value + half, error, rows, freedom)
+        half = stats.t.isf(LEVEL / 2 / max(tests, 1), df) * error
+        return cls(value, value - half, value + half, error, rows, df)
 
     @classmethod
     def share(cls, hits: ArrayLike, rows: ArrayLike) -> Self:
-        """hits / rows with Wilson's interval, or with the exact one for a few rows. NaN without rows."""
-        from statsmodels.stats.proportion import proportion_confint  # slow to import
-
+        """hits / rows with Wilson's interval, or with Clopper and Pearson's for a few rows. NaN without rows."""
         hits, rows = np.broadcast_arrays(np.asarray(hits, dtype=float), np.asarray(rows, dtype=float))
         size = np.where(rows > 0, rows, np.nan)
         value = hits / size
-        low, high = proportion_confint(hits, size, LEVEL, "wilson")
-        if (size < MIN_ROWS).any():
-            low, high = np.where(size < MIN_ROWS, proportion_confint(hits, size, LEVEL, "beta"), (low, high))
-        return cls(value, np.clip(low, 0, value), np.clip(high, value, 1), np.sqrt(value * (1 - value) / size), rows)
+        error = np.sqrt(value * (1 - value) / size)
+        centre, half = hits + Z95**2 / 2, Z95 * np.hypot(size * error, Z95 / 2)
+        low, high = (centre - half) / (size + Z95**2), (centre + half) / (size + Z95**2)
+        if (few := size < MIN_ROWS).any():
+            low = np.where(few, np.nan_to_num(stats.beta.ppf(LEVEL / 2, hits, size - hits + 1), nan=0), low)
+            high = np.where(few, np.nan_to_num(stats.beta.isf(LEVEL / 2, hits + 1, size - hits), nan=1), high)
+        return cls(value, np.clip(low, 0, value), np.clip(high, value, 1), error, rows)
 
     @property
     def p_value(self) -> Floats:
         """Two-sided, against a true value of 0, and uncorrected."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            return 2 * stats.t.sf(np.where(self.value == 0, 0, np.abs(self.value) / self.error), self.freedom)
+            return 2 * stats.t.sf(np.where(self.value == 0, 0, np.abs(self.value) / self.error), self.df)
 
     def where(self, known: ArrayLike) -> Self:
         """NaN wherever `known` is false. The numbers of people stay."""
-        figures: dict[str, Any] = {
-            part.name: np.where(known, getattr(self, part.name), np.nan) for part in fields(self)[:4]
-        }
-        return replace(self, **figures)
+        figures = self.value, self.low, self.high, self.error
+        value, low, high, error = (np.where(known, figure, np.nan) for figure in figures)
+        return replace(self, value=value, low=low, high=high, error=error)
 
     def reportable(self) -> Self:
         """NaN for figures on too few people."""
@@ -132,9 +131,9 @@ class Estimate:
             return np.sqrt(np.maximum(a**2 + b**2 - 2 * r * a * b, 0))
 
         gap, error = self.value[reference] - self.value, combined(self.error, self.error[reference])
-        freedom = np.minimum(self.freedom, np.broadcast_to(self.freedom, gap.shape)[reference])
+        df = np.minimum(self.df, np.broadcast_to(self.df, gap.shape)[reference])
         low, high = gap - combined(above, base_below), gap + combined(below, base_above)
-        return Estimate(gap, low, high, error, self.rows, freedom)
+        return Estimate(gap, low, high, error, self.rows, df)
 
     def ratios(self, reference: int) -> "Estimate":
         """Each figure over that at `reference`. The ends are the t at which the interval of figure − t × base is 0."""
@@ -178,17 +177,17 @@ def group_means(
         part = np.nan_to_num(mass / total[codes])
         influence = part * (np.nan_to_num(values - mean[codes]) if residuals is None else residuals)
         variance, units, correlation = _spread(influence, codes, groups, design)
-        freedom = np.where(units > 1, units - 1, np.nan)
+        df = np.where(units > 1, units - 1, np.nan)
         error = np.sqrt(variance)
         if not binary:
-            return replace(Estimate.normal(mean, error, people, freedom), correlation=correlation)
+            return replace(Estimate.normal(mean, error, people, df), correlation=correlation)
         # Where everyone had the same outcome there is no variance to go by, and Kish's size stands in.
         kish = 1 / _spread(part, codes, groups, design)[0]
         size = np.where((variance > 1e-20) & (mean * (1 - mean) > 1e-12), mean * (1 - mean) / variance, kish)
         size = np.minimum(size, people) if residuals is None else size
-    size = np.nan_to_num(size * (Z95 / stats.t.isf(LEVEL / 2, freedom)) ** 2)
+    size = np.nan_to_num(size * (Z95 / stats.t.isf(LEVEL / 2, df)) ** 2)
     shares = Estimate.share(np.clip(mean, 0, 1) * size, size)
-    return Estimate(mean, shares.low, shares.high, error, people, freedom, correlation)
+    return Estimate(mean, shares.low, shares.high, error, people, df, correlation)
 
 
 def _spread(influence: Floats, codes: np.ndarray, groups: int, design: Design) -> tuple[Floats, Floats, Floats | None]:
@@ -202,11 +201,8 @@ def _spread(influence: Floats, codes: np.ndarray, groups: int, design: Design) -
     totals, sizes = (sparse.csr_array((part, places), shape) for part in (influence, np.ones(len(codes))))
     units, products = (sizes > 0).sum(axis=0), (totals.T @ totals).toarray()
     squares = products.diagonal()
-    return (
-        squares * units / np.where(units > 1, units - 1, np.nan),
-        units,
-        np.nan_to_num(products / np.sqrt(np.outer(squares, squares))),
-    )
+    correlation = np.nan_to_num(products / np.sqrt(np.outer(squares, squares)))
+    return squares * units / np.where(units > 1, units - 1, np.nan), units, correlation
 
 
 def quantiles(values: Floats, shares: Floats | list[float], design: Design) -> Floats:
@@ -220,15 +216,13 @@ def quantiles(values: Floats, shares: Floats | list[float], design: Design) -> F
 
 def group_medians(values: Floats, codes: np.ndarray, groups: int, design: Design) -> Estimate:
     """Each group's median, with Woodruff's interval: the values at the ends of the interval of a share of one half."""
-    members = [np.flatnonzero(codes == code) for code in range(groups)]
 
     def at(shares: Floats) -> Floats:
-        return np.array(
-            [
-                quantiles(values[rows], wanted, design.take(rows)) if len(rows) else wanted * np.nan
-                for rows, wanted in zip(members, shares, strict=True)
-            ]
-        )
+        """Each group's quantiles at its own row of `shares`."""
+        found = np.full(shares.shape, np.nan)
+        for code in np.unique(codes):
+            found[code] = quantiles(values[codes == code], shares[code], design.take(codes == code))
+        return found
 
     median = at(np.full((groups, 1), 0.5))[:, 0]
     below = group_means(values < median[codes], codes, groups, design)
@@ -272,14 +266,31 @@ def difference_p_value(means: Estimate, group: int, reference: int, counted: boo
     if not counted:
         return _from_interval(means.gaps(reference), group)
     rows = means.rows[both]
-    hits = np.rint(means.value[both] * rows)
-    return float(fisher_exact(np.array([hits, rows - hits], dtype=np.int64)).pvalue)
+    return fisher_p_value(*np.rint(means.value[both] * rows), *rows)
+
+
+def fisher_p_value(hits: float, other_hits: float, rows: float, other_rows: float) -> float:
+    """Fisher's exact test: the chance, given the margins, of a table that is no likelier than this one.
+
+    The chances follow from the ratio of each to the next. That takes a thirtieth of SciPy's time on large groups,
+    which counts when hundreds of crossings are tested.
+    """
+    total = hits + other_hits
+    mean = total * rows / (rows + other_rows)
+    reach = 40 * mean**0.5 + 200  # Chances further out are too small for a float.
+    counts = np.arange(int(max(total - other_rows, mean - reach, 0)), int(min(total, rows, mean + reach)) + 1.0)
+    if hits not in counts:
+        return 0.0
+    ratios = (rows - counts) * (total - counts) / ((counts + 1) * (other_rows - total + counts + 1))
+    logs = np.append(0, np.log(ratios[:-1]).cumsum())
+    chances = np.exp(logs - logs.max())
+    return float(chances[logs <= logs[counts == hits] + 1e-9].sum() / chances.sum())
 
 
 def _from_interval(gaps: Estimate, place: int) -> float:
     """The test that agrees with the interval. A standard error would be 0 where a few people all fared alike."""
     margin = np.where(gaps.value > 0, gaps.value - gaps.low, gaps.high - gaps.value)
-    return float(replace(gaps, error=margin / t.isf(LEVEL / 2, gaps.freedom)).p_value[place])
+    return float(replace(gaps, error=margin / stats.t.isf(LEVEL / 2, gaps.df)).p_value[place])
 
 
 def stratified_means(
@@ -291,8 +302,6 @@ def stratified_means(
     counts for nothing. For shares of counted people the test is Cochran, Mantel and Haenszel's, without continuity
     correction.
     """
-    from statsmodels.stats.contingency_tables import StratifiedTable  # slow to import
-
     cells, size = 2 * strata + second, 2 * (strata.max(initial=0) + 1)
     mass = np.bincount(cells, design.mass(len(values)), size).reshape(-1, 2)
     shared = mass.min(axis=1) > 0
@@ -307,20 +316,21 @@ def stratified_means(
     means = group_means(values, second.astype(np.intp), 2, replace(design, weights=weights), residuals=residuals)
     if values.dtype != bool or not design.simple or not residuals.any():
         return means, _from_interval(means.gaps(0), 1)
-    tables = np.array([sums[shared].T, (mass - sums)[shared].T]).swapaxes(0, 1)
-    return means, float(StratifiedTable(tables).test_null_odds(correction=False).pvalue)
+    (firsts, seconds), hits = mass[shared].T, sums[shared].sum(axis=1)
+    sizes = firsts + seconds
+    excess = sums[shared, 1] - hits * seconds / sizes
+    variance = firsts * seconds * hits * (sizes - hits) / (sizes**2 * (sizes - 1))
+    return means, float(stats.chi2.sf(excess.sum() ** 2 / variance.sum(), 1))
 
 
-def cross_counts(
-    first: NDArray[np.integer], second: NDArray[np.integer], people: NDArray[np.float64] | None = None
-) -> NDArray[np.float64]:
+def cross_counts(first: np.ndarray, second: np.ndarray, people: Floats | None = None) -> Floats:
     """How many people have each pair of codes. `people` is the number in each row, by default one."""
     shape = (int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1)
     cells = np.ravel_multi_index((first, second), shape)
     return np.bincount(cells, people, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
 
 
-def cramers_v(counts: NDArray[np.float64]) -> float:
+def cramers_v(counts: Floats) -> float:
     """Cramér's V of a table of counts, from 0 to 1. Empty rows and columns do not count.
 
     It has Bergsma's correction, without which a column with many values looks like a proxy by chance alone.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import GroupKFold
 
 from fairlab._utils.frames import as_floats, kind_of
 from fairlab._utils.progress import task
@@ -28,8 +29,6 @@ def assign_folds(strata: ArrayLike, folds: int, seed: int, clusters: ArrayLike |
         return np.argsort(order[np.argsort(strata[order], stable=True)]) % folds
     if (found := len(np.unique(clusters))) < folds:
         raise InputError(f"Keeping clusters apart takes at least {folds} of them, and there are {found}.")
-    from sklearn.model_selection import GroupKFold  # slow to import
-
     assigned = np.empty(len(strata), dtype=np.intp)
     for fold, (_, rows) in enumerate(GroupKFold(folds, shuffle=True, random_state=seed).split(strata, groups=clusters)):
         assigned[rows] = fold
@@ -39,19 +38,8 @@ def assign_folds(strata: ArrayLike, folds: int, seed: int, clusters: ArrayLike |
 def cross_fit(predict: Callable[[Positions, Positions], ArrayLike], folds: Positions, label: str = "Fitting") -> Floats:
     """Each row's prediction by a model that was fitted to the other folds.
 
-    Parameters
-    ----------
-    predict : callable
-        Given the positions of the rows to fit to and of the rows held out, it returns the latter's predictions, in
-        an array of shape (held out, ...).
-    folds : array of shape (rows,)
-        Each row's fold, as from `assign_folds`.
-    label : str
-        What the progress bar says. The work can be cancelled between folds.
-
-    Returns
-    -------
-    ndarray of shape (rows, ...)
+    `predict` gets the positions of the rows to fit to and of the rows held out, and returns the latter's predictions,
+    of shape (held out, ...). `label` is for the progress bar, and the work can be cancelled between folds.
 
     Examples
     --------
@@ -140,9 +128,8 @@ class Trees:
                     numbers = np.where(np.isnan(numbers), np.nan, np.searchsorted(self._edges[name], numbers))
                 columns.append(numbers)
             else:  # Levels named by numbers are looked up several times as fast as texts.
-                columns.append(
-                    frame[name].array.set_categories(levels).rename_categories(np.arange(float(len(levels))))
-                )
+                known = frame[name].array.set_categories(levels)
+                columns.append(known.rename_categories(np.arange(float(len(levels)))))
         return pd.DataFrame(dict(enumerate(columns or [np.zeros(len(frame))])))
 
     def predict(self, X: pd.DataFrame | np.ndarray) -> np.ndarray:

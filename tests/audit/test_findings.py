@@ -9,9 +9,8 @@ import fairlab
 from fairlab import Spec
 from fairlab.audit import facts
 from fairlab.audit.findings import findings_of, first_findings
-from fairlab.audit.measures import RATE, AuditSettings, measure
+from fairlab.audit.measures import AuditSettings
 from fairlab.data.dataset import prepare
-from fairlab.data.groups import groupings
 
 SPEC = Spec("hired", True, ["group"])
 
@@ -172,15 +171,6 @@ def test_a_bound_covers_every_pair_of_groups(seed):
     table = counted(**{name: (random.binomial(size, 0.4), size) for name, size in zip("abcdef", sizes, strict=True)})
     (one,) = counting(table, SPEC).leading
     assert one.bound > np.ptp(table.groupby("group")["hired"].mean())
-
-
-def test_the_quick_bound_never_passes_the_exact_p_value():
-    random = np.random.default_rng(0)
-    sizes = random.integers(1, 300, 25)
-    dataset = prepare(counted(**{f"g{at}": (random.integers(size + 1), size) for at, size in enumerate(sizes)}), SPEC)
-    measured = measure(dataset, groupings(dataset, False)[0], RATE)
-    exact = np.array([measured.p_value(group, 0) for group in range(1, 25)])
-    assert (measured.least_p_values(0)[1:] <= exact * (1 + 1e-9)).all()
 
 
 def test_too_few_clusters_are_named_as_the_cause():

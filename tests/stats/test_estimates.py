@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy.stats import binom, binomtest, ttest_1samp
+from scipy.stats import binom, binomtest, fisher_exact, ttest_1samp
 from sklearn.metrics import roc_auc_score
 
 from fairlab.stats.estimates import (
     Design,
     Estimate,
+    fisher_p_value,
     group_aucs,
     group_means,
     group_medians,
@@ -20,10 +21,20 @@ def random():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize(("hits", "rows", "method"), [(0, 19, "exact"), (3, 7, "exact"), (56, 70, "wilson")])
+@pytest.mark.parametrize(
+    ("hits", "rows", "method"),
+    [(0, 19, "exact"), (5, 5, "exact"), (0, 40, "wilson"), (3, 7, "exact"), (56, 70, "wilson")],
+)
 def test_a_share_has_wilsons_interval_or_for_a_few_the_exact_one(hits, rows, method):
     share = Estimate.share(hits, rows)
     assert (share.low, share.high) == pytest.approx(tuple(binomtest(hits, rows).proportion_ci(method=method)))
+
+
+@pytest.mark.parametrize("most", [6, 300, 200_000])
+def test_fishers_test_is_scipys(random, most):
+    for rows in random.integers(1, most, (30, 2)):
+        hits = random.binomial(rows, np.clip(random.random() + random.normal(0, 3 / most**0.5, 2), 0, 1))
+        assert fisher_p_value(*hits, *rows) == pytest.approx(fisher_exact([hits, rows - hits]).pvalue, rel=1e-7, abs=0)
 
 
 def test_a_mean_has_students_interval(random):
