@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fairlab._utils.text import column_name, label
 from fairlab.errors import InputError
@@ -38,8 +37,7 @@ def choice(what: str, value: Any, choices: Sequence[Any]) -> Any:
 
 def plain_value(value: Any) -> Any:
     """A value in a type that JSON can hold."""
-    if isinstance(value, datetime.date | np.datetime64):
-        return label(pd.Timestamp(value))
+    value = value.astype("datetime64[us]") if isinstance(value, np.datetime64) else value
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float) else label(value)
 

@@ -1,11 +1,11 @@
-"""Values, names and counts as text."""
+"""Values, names and counts as text. It needs no pandas, so the distances load without that."""
 
+import datetime
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 
 def label(value: Any) -> str:
@@ -15,7 +15,7 @@ def label(value: Any) -> str:
             return str(int(number))
         if len(repr(number)) > 15 and float(np.float32(number)) == number:  # 3.200000047683716 was 3.2 in float32
             return str(np.float32(number))
-    if isinstance(value, pd.Timestamp):
+    if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
 

@@ -150,7 +150,7 @@ def _login(arguments: Namespace) -> Login | None:
     if arguments.no_login:
         return None
     if arguments.oauth_provider:
-        return _oauth(arguments.oauth_provider, arguments.allow_user)
+        return _oauth(arguments.oauth_provider, arguments.allow_user or [])
     if arguments.basic_auth is not None:
         return Login(_users(arguments.basic_auth))
     password = getpass.getpass("Password for visitors: ") if arguments.ask_password else os.environ.get(PASSWORD)

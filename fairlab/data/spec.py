@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from numbers import Integral
 from typing import Any, Self
-
-import numpy as np
 
 from fairlab._utils.arguments import by_column, checked_edges, choice, finite_number, plain_value, several
 from fairlab._utils.frames import KINDS, matching_levels
@@ -14,25 +13,28 @@ from fairlab.moved import Migrated
 
 FAVOURABLE, UNFAVOURABLE, LEFT_OUT = "favourable", "unfavourable", "left out"
 MEDIAN = "median"
-# The settings that name one column each.
+# The settings that name one column each, and those that list the columns in a role.
 SINGLE_ROLES = ("outcome", "truth", "id", "count", "weight", "cluster", "pool")
-# The settings that belong to one outcome.
+_LISTED_ROLES = {"protected": "protected", "features": "a feature", "ignore": "ignored"}
+# The settings that belong to one outcome, and those that are dictionaries by column.
 SIDES = ("favourable", "cutoff", "favourable_side", "amount", "leave_out", "blank", "unit")
-# The settings that are dictionaries by column, and those that are lists of columns.
 BY_COLUMN = ("reference", "bins", "types", "missing", "unknown", "only", "labels", "value_labels")
-COLUMN_LISTS = ("protected", "ignore", "features", "as_is")
-_COMPATIBLE = {
-    *((f"the {role}", "ignored") for role in SINGLE_ROLES[1:]),
-    ("protected", "a feature"),
-    ("the cluster", "a feature"),
-    ("the cluster", "protected"),
-    ("the cluster", "the pool"),
+# The pairs of roles that one column can have together.
+_COMPATIBLE = [
+    {"protected", "features"},
+    *({"cluster", other} for other in ("protected", "features", "pool")),
+    *({role, "ignore"} for role in SINGLE_ROLES[1:]),
+]
+_CHOICES = {
+    "favourable_side": ("above", "below"),
+    "amount": (False, True),
+    "blank": (None, LEFT_OUT, UNFAVOURABLE, FAVOURABLE),
 }
 
 
 @dataclass(frozen=True, repr=False)
 class Spec(Migrated):
-    """The roles of a table's columns. It is frozen: change one with `dataclasses.replace`.
+    """The roles of a table's columns. It is frozen: `updated`, `with_role` and `without` give changed copies.
 
     Parameters
     ----------
@@ -98,10 +100,11 @@ class Spec(Migrated):
     Examples
     --------
     >>> from fairlab import Spec
-    >>> Spec("decision", "approved", ["sex"], leave_out="withdrawn")
-    Spec(outcome='decision', favourable='approved', protected=['sex'], leave_out=['withdrawn'])
-    >>> Spec("salary", amount=True, protected=["sex"], features=["grade"]).role("bonus")
-    'ignored'
+    >>> spec = Spec("decision", "approved", ["sex"], ignore=["age"], leave_out="withdrawn")
+    >>> spec.role("age"), spec.role("degree")
+    ('ignored', 'feature')
+    >>> spec.with_role("age", "protected").updated(leave_out="open")
+    Spec(outcome='decision', favourable='approved', protected=['sex', 'age'], leave_out=['withdrawn', 'open'])
     """
 
     outcome: str
@@ -137,56 +140,12 @@ class Spec(Migrated):
     def __post_init__(self) -> None:
         if self.outcome is None:
             raise InputError("Choose the outcome: the column that holds the decision.")
-        if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**32:
-            raise InputError(f"seed must be a whole number from 0 to {2**32 - 1}, not {self.seed!r}.")
-        normal = {
-            **{role: column_name(name) for role, name in self._single_roles().items()},
-            "favourable": _values(self.favourable),
-            "protected": _names(self.protected),
-            "ignore": _names(self.ignore),
-            "features": None if self.features is None else _names(self.features),
-            "reference": {name: plain_value(value) for name, value in by_column("reference", self.reference)},
-            "bins": {name: checked_edges(name, edges) for name, edges in by_column("bins", self.bins)},
-            "types": {name: choice("A type", kind, KINDS) for name, kind in by_column("types", self.types)},
-            "missing": {
-                name: choice("The handling of missing values", how, ("keep", "drop"))
-                for name, how in by_column("missing", self.missing)
-            },
-            "cutoff": _cutoff(self.cutoff),
-            "favourable_side": choice("favourable_side", self.favourable_side, ("above", "below")),
-            "amount": choice("amount", self.amount, (False, True)),
-            "leave_out": tuple(map(plain_value, several(self.leave_out))),
-            "blank": choice("blank", self.blank, (None, LEFT_OUT, UNFAVOURABLE, FAVOURABLE)),
-            "truth_favourable": _values(self.truth_favourable),
-            "unknown": _values_by_column("unknown", self.unknown),
-            "only": _values_by_column("only", self.only),
-            "as_is": _names(self.as_is),
-            "labels": _labels("labels", self.labels),
-            "value_labels": {
-                name: labels
-                for name, given in by_column("value_labels", self.value_labels)
-                if (labels := _labels(f"value_labels[{name!r}]", given))
-            },
-            "unit": None if self.unit is None else str(self.unit).strip() or None,
-            "seed": int(self.seed),
-        }
-        for name, value in normal.items():
-            object.__setattr__(self, name, value)
-        self._refuse_clashes()
-
-    def _single_roles(self) -> dict[str, str]:
-        return {role: name for role in SINGLE_ROLES if (name := getattr(self, role)) is not None}
-
-    def _refuse_clashes(self) -> None:
-        roles = [(name, f"the {role}") for role, name in self._single_roles().items()]
-        roles += [(name, "protected") for name in self.protected]
-        roles += [(name, "a feature") for name in self.features or ()] + [(name, "ignored") for name in self.ignore]
-        seen: dict[str, list[str]] = {}
-        for name, role in roles:
-            for other in seen.setdefault(name, []):
-                if (other, role) not in _COMPATIBLE:
-                    raise InputError(f"The column {name!r} cannot be both {other} and {role}. Give it one role.")
-            seen[name].append(role)
+        for setting in fields(self):
+            object.__setattr__(self, setting.name, _checked(setting.name, getattr(self, setting.name)))
+        for name, roles in _roles(vars(self)).items():
+            if clash := _clashes(roles, roles):
+                both = " and ".join(_LISTED_ROLES.get(role, f"the {role}") for role in clash[0])
+                raise InputError(f"The column {name!r} cannot be both {both}. Give it one role.")
         if self.cutoff is not None and self.favourable is not None:
             raise InputError("Give either a favourable value or a cutoff for the outcome, not both.")
         if self.amount and self.favourable is not None:
@@ -197,201 +156,97 @@ class Spec(Migrated):
     @property
     def columns(self) -> list[str]:
         """Every column that a setting names."""
-        named = [name for setting in (*COLUMN_LISTS, *BY_COLUMN) for name in getattr(self, setting) or ()]
-        return list(dict.fromkeys([*self._single_roles().values(), *named]))
+        named = [name for setting in ("as_is", *BY_COLUMN) for name in getattr(self, setting)]
+        return list(dict.fromkeys([*_roles(vars(self)), *named]))
 
     def label(self, column: str) -> str:
-        """What a column is called in sentences: its label, or else its name.
-
-        Parameters
-        ----------
-        column : str
-
-        Returns
-        -------
-        str
-
-        Examples
-        --------
-        >>> from fairlab import Spec
-        >>> spec = Spec("deny", "no", labels={"pirat": "debt to income"})
-        >>> spec.label("pirat"), spec.label("deny")
-        ('debt to income', 'deny')
-        """
+        """What a column is called in sentences: its label, or else its name."""
         return self.labels.get(column, column)
 
     def value_label(self, column: str, value: Any) -> str | None:
-        """What a value or a group is called in sentences, if it has a label.
-
-        Parameters
-        ----------
-        column : str
-        value : value
-            Matched as text, without regard to case or spaces.
-
-        Returns
-        -------
-        str or None
-
-        Examples
-        --------
-        >>> from fairlab import Spec
-        >>> spec = Spec("deny", "no", value_labels={"sex": {1: "women"}})
-        >>> spec.value_label("sex", "1"), spec.value_label("sex", 0)
-        ('women', None)
-        """
+        """The label of a value or a group, if it has one. It is matched as text, without regard to case or spaces."""
         labels = self.value_labels.get(column, {})
-        found = [label(value)] if label(value) in labels else labels and matching_levels(list(labels), value)
-        return labels[found[0]] if found else None
-
-    def updated(self, **changes: Any) -> Self:
-        """The same settings with these changes. Dictionaries, `ignore`, `as_is` and `leave_out` are added to.
-
-        Parameters
-        ----------
-        **changes
-            Such as one of a question's `choices`.
-
-        Returns
-        -------
-        Spec
-
-        Examples
-        --------
-        >>> from fairlab import Spec
-        >>> Spec("hired", "yes", ignore=["note"]).updated(ignore=["desk"], count="people")
-        Spec(outcome='hired', favourable='yes', ignore=['note', 'desk'], count='people')
-        """
-        spec = self.without(changes.pop("ignore", ()))
-        for setting, value in changes.items():
-            if setting in SINGLE_ROLES[1:] and value is not None:
-                spec = spec.with_role(value, setting)
-                continue
-            if setting == "value_labels":
-                value = {name: {**spec.value_labels.get(name, {}), **labels} for name, labels in value.items()}
-            if setting in BY_COLUMN:
-                value = {**getattr(spec, setting), **value}
-            elif setting in ("as_is", "leave_out"):
-                value = [*getattr(spec, setting), *several(value)]
-            spec = replace(spec, **{setting: value})
-        return spec
+        if not labels or label(value) in labels:
+            return labels.get(label(value))
+        return next((labels[level] for level in matching_levels(list(labels), value)), None)
 
     def role(self, column: str) -> str:
-        """What a column is used as.
+        """What a column is used as: "protected", "feature", "ignored", or a setting such as "outcome" or "weight".
 
-        Parameters
-        ----------
-        column : str
-
-        Returns
-        -------
-        str
-            "outcome", "protected", "feature", "truth", "id", "count", "weight", "cluster", "pool" or "ignored". A
-            cluster that is also protected, or listed in `features`, is called that.
-
-        Examples
-        --------
-        >>> from fairlab import Spec
-        >>> Spec("hired", "yes", ["sex"]).role("degree")
-        'feature'
+        A cluster that is also protected, or listed in `features`, is called that.
         """
         if column in self.protected:
             return "protected"
         if column in (self.features or ()):
             return "feature"
         unlisted = "ignored" if column in self.ignore or self.features is not None else "feature"
-        return next((role for role, name in self._single_roles().items() if name == column), unlisted)
+        return next((role for role in SINGLE_ROLES if getattr(self, role) == column), unlisted)
+
+    def updated(self, **changes: Any) -> Self:
+        """The same settings with these changes, such as one of a question's `choices`.
+
+        Dictionaries, `ignore`, `as_is` and `leave_out` are added to. A setting that contradicts the changes gives way:
+        a column's former role, the sides of a former outcome or truth, or a cut-off beside a favourable value.
+        """
+        spec, roles = self, _roles(vars(self))
+        for name, new in _roles(changes).items():
+            spec = spec._without_roles(name, [old for old, _ in _clashes(roles.get(name, []), new)])
+        dropped = list(SIDES) if changes.get("outcome", spec.outcome) != spec.outcome else []
+        if changes.get("truth", spec.truth) != spec.truth:
+            dropped += ["truth_favourable"]
+        if changes.get("favourable") is not None:
+            dropped += ["cutoff", "amount"]
+        if changes.get("cutoff") is not None or changes.get("amount"):
+            dropped += ["favourable"]
+        settings = {setting: value for setting, value in vars(spec).items() if setting not in dropped}
+        for setting, value in changes.items():
+            if setting == "value_labels":
+                value = {name: {**spec.value_labels.get(name, {}), **labels} for name, labels in value.items()}
+            if setting in BY_COLUMN:
+                value = {**settings[setting], **value}
+            elif setting in ("ignore", "as_is", "leave_out"):
+                value = [*settings.get(setting, ()), *several(value)]
+            settings[setting] = value
+        return type(self)(**settings)
 
     def with_role(self, column: str, role: str) -> Self:
-        """The same settings with another role for one column. A column that it displaces has no role any more.
+        """The same settings, with a column in one of the roles that `role` returns, and in no other.
 
-        Parameters
-        ----------
-        column : str
-        role : str
-            Any that `role` returns but "outcome", which needs its favourable values too.
-
-        Returns
-        -------
-        Spec
-
-        Examples
-        --------
-        >>> from fairlab import Spec
-        >>> Spec("hired", "yes", ignore=["age"]).with_role("age", "protected")
-        Spec(outcome='hired', favourable='yes', protected=['age'])
+        A column that it displaces has no role any more. A new outcome has no favourable value yet.
         """
-        choice("A role", role, ("protected", "feature", "ignored", *SINGLE_ROLES[1:]))
-        column = column_name(column)
-        changes: dict[str, Any] = {key: None for key in SINGLE_ROLES[1:] if getattr(self, key) == column}
-        for key, listed in {"protected": "protected", "ignore": "ignored", "features": "feature"}.items():
-            if (names := getattr(self, key)) is not None:
-                changes[key] = [*names, column] if role == listed else [name for name in names if name != column]
-        if role in SINGLE_ROLES:
-            changes[role] = column
-        if changes.get("truth", self.truth) != self.truth:
+        choice("A role", role, ("protected", "feature", "ignored", *SINGLE_ROLES))
+        name, new = column_name(column), {"feature": "features", "ignored": "ignore"}.get(role, role)
+        spec = self._without_roles(name, [old for old in _roles(vars(self)).get(name, []) if old != new])
+        if new in SINGLE_ROLES:
+            return spec.updated(**{new: name})
+        listed = getattr(spec, new)
+        return spec if listed is None else spec.updated(**{new: [*listed, name]})
+
+    def _without_roles(self, name: str, roles: Sequence[str]) -> Self:
+        """The outcome stays, since a Spec needs one."""
+        changes: dict[str, Any] = {role: None for role in roles if role in SINGLE_ROLES[1:]}
+        for role in _LISTED_ROLES.keys() & roles:
+            changes[role] = [other for other in getattr(self, role) if other != name]
+        if "truth" in roles:
             changes["truth_favourable"] = None
-        return replace(self, **changes)
+        return replace(self, **changes) if changes else self
 
     def without(self, columns: str | Iterable[str]) -> Self:
-        """The same settings with these columns left out of every comparison.
-
-        Parameters
-        ----------
-        columns : str or list of str
-
-        Returns
-        -------
-        Spec
-
-        Examples
-        --------
-        >>> from fairlab import Spec
-        >>> Spec("hired", "yes", features=["degree", "start date"]).without("start date").features
-        ('degree',)
-        """
+        """The same settings with these columns left out of every comparison."""
         names = _names(columns)
         features = None if self.features is None else [name for name in self.features if name not in names]
         return replace(self, ignore=[*self.ignore, *names], features=features)
 
     def to_dict(self) -> dict[str, Any]:
-        """Every setting, in types that JSON can hold.
-
-        Returns
-        -------
-        dict
-
-        Examples
-        --------
-        >>> from fairlab import Spec
-        >>> Spec("hired", "yes", "sex").to_dict()["protected"]
-        ['sex']
-        """
+        """Every setting, in types that JSON can hold."""
         return {setting.name: _listed(getattr(self, setting.name)) for setting in fields(self)}
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Self:
-        """The Spec that `to_dict` described.
-
-        Parameters
-        ----------
-        settings : dict
-            At least "outcome".
-
-        Returns
-        -------
-        Spec
-
-        Examples
-        --------
-        >>> from fairlab import Spec
-        >>> Spec.from_dict({"outcome": "score", "cutoff": "median"})
-        Spec(outcome='score', cutoff='median')
-        """
+        """The Spec that `to_dict` described. Only "outcome" is required."""
         if not isinstance(settings, Mapping) or "outcome" not in settings:
             raise InputError("The column roles must be a dictionary that names at least the 'outcome'.")
-        unknown = set(settings) - {setting.name for setting in fields(cls)}
-        if unknown:
+        if unknown := set(settings) - {setting.name for setting in fields(cls)}:
             raise InputError(f"A Spec has no setting {listing(sorted(map(str, unknown)))}. Remove it.")
         spec = cls(**settings)
         # Settings stored before there was a `pool` were made when the truth took the outcome's favourable value.
@@ -408,24 +263,68 @@ class Spec(Migrated):
         return f"Spec({', '.join(changed)})"
 
 
+def _roles(settings: Mapping[str, Any]) -> dict[str, list[str]]:
+    """By column, the settings that give it a role."""
+    roles: dict[str, list[str]] = {}
+    for role in (*SINGLE_ROLES, *_LISTED_ROLES):
+        if (given := settings.get(role)) is not None:
+            for name in _names([given] if role in SINGLE_ROLES else given):
+                roles.setdefault(name, []).append(role)
+    return roles
+
+
+def _clashes(roles: Sequence[str], others: Sequence[str]) -> list[tuple[str, str]]:
+    return [(one, other) for one in roles for other in others if one != other and {one, other} not in _COMPATIBLE]
+
+
+def _checked(setting: str, value: Any) -> Any:
+    """A setting in its plain form: names as text, lists as tuples, and values in types that JSON can hold."""
+    if setting in _CHOICES:
+        return choice(setting, value, _CHOICES[setting])
+    if setting == "labels":
+        return _labels(setting, value)
+    if setting in BY_COLUMN:
+        checked = {name: _checked_for(name, setting, own) for name, own in by_column(setting, value)}
+        return {name: own for name, own in checked.items() if own not in ((), {})}
+    if setting == "seed":
+        if not isinstance(value, Integral) or not 0 <= int(value) < 2**32:
+            raise InputError(f"seed must be a whole number from 0 to {2**32 - 1}, not {value!r}.")
+        return int(value)
+    if setting in ("protected", "ignore", "as_is"):
+        return _names(value)
+    if setting == "leave_out":
+        return _values(value)
+    if value is None:
+        return None
+    if setting in ("favourable", "truth_favourable"):
+        values = _values(value)
+        return values[0] if len(values) == 1 else values or None
+    if setting == "cutoff":
+        return value if str(value) == MEDIAN else finite_number(setting, value)
+    if setting == "unit":
+        return str(value).strip() or None
+    return _names(value) if setting == "features" else column_name(value)
+
+
+def _checked_for(name: str, setting: str, value: Any) -> Any:
+    """The same, for one column's entry in a dictionary."""
+    if setting == "bins":
+        return checked_edges(name, value)
+    if setting == "types":
+        return choice("A type", value, KINDS)
+    if setting == "missing":
+        return choice("The handling of missing values", value, ("keep", "drop"))
+    if setting == "value_labels":
+        return _labels(f"value_labels[{name!r}]", value)
+    return plain_value(value) if setting == "reference" else tuple(dict.fromkeys(_values(value)))
+
+
 def _names(columns: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(column_name, several(columns))))
 
 
-def _cutoff(cutoff: Any) -> float | str | None:
-    return cutoff if cutoff is None or str(cutoff) == MEDIAN else finite_number("cutoff", cutoff)
-
-
-def _values(values: Any) -> Any:
-    plain = tuple(map(plain_value, several(values)))
-    return plain[0] if len(plain) == 1 else plain or None
-
-
-def _values_by_column(setting: str, given: Any) -> dict[str, tuple[Any, ...]]:
-    lists = {
-        name: tuple(dict.fromkeys(map(plain_value, several(values)))) for name, values in by_column(setting, given)
-    }
-    return {name: values for name, values in lists.items() if values}
+def _values(values: Any) -> tuple[Any, ...]:
+    return tuple(map(plain_value, several(values)))
 
 
 def _labels(setting: str, given: Any) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import shlex
 from argparse import ArgumentParser
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,8 @@ def given(tmp_path):
     def parse(table, flags):
         table.to_csv(path := tmp_path / "table.csv", index=False)
         report_options(parser := ArgumentParser())
-        return inputs(parser.parse_args([str(path), *shlex.split(flags)]))
+        _, dataset, _, guessed = inputs(parser.parse_args([str(path), *shlex.split(flags)]))
+        return SimpleNamespace(dataset=dataset, guessed=guessed)
 
     return parse
 

@@ -81,3 +81,18 @@ def test_settings_that_were_stored_without_the_truths_favourable_value_keep_the_
     stored = {"outcome": "y", "favourable": 1, "truth": "repaid", "truth_favourable": None}
     assert Spec.from_dict(stored).truth_favourable == 1
     assert Spec.from_dict(Spec(**stored).to_dict()).truth_favourable is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"outcome": "sex"}, Spec("sex", truth="real", truth_favourable=1, cluster="firm")),
+        ({"cutoff": 3, "truth": "sex"}, Spec("y", cutoff=3, leave_out=9, truth="sex", cluster="firm")),
+        ({"protected": ["real", "firm"]}, Spec("y", 1, ["real", "firm"], leave_out=9, cluster="firm")),
+    ],
+)
+def test_what_contradicts_a_change_gives_way_and_the_rest_stays(changes, expected):
+    spec = Spec("y", 1, ["sex"], leave_out=9, truth="real", truth_favourable=1, cluster="firm")
+    assert spec.updated(**changes) == expected
+    with pytest.raises(InputError, match="both the outcome and protected"):
+        spec.updated(protected=["y"])

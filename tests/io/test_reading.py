@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fairlab import FairlabWarning, InputError, read_table
-from fairlab.cli.options import as_flag
+from fairlab.cli.report import as_flag
 from fairlab.io.options import Options, as_control
 from fairlab.io.reading import read, read_text
 
