@@ -185,13 +185,13 @@ class RowCounter:
     def __init__(
         self, codes: Tensor, wanted: Tensor, strata: Tensor, width: int, weights: Tensor | None = None
     ) -> None:
-        numbers, rows, repeats = distinct([*codes, strata[0]])
+        numbers, rows, repeats = distinct([*strata, *codes])  # in the order of their strata
         if weights is not None:
             repeats = torch.zeros_like(repeats).index_add_(0, numbers, weights)
         holders = [(repeats & (1 << power)).nonzero()[:, 0] for power in range(int(repeats.max()).bit_length())]
         rows = rows[torch.cat(holders)]
         powers = torch.cat([torch.full_like(holder, power) for power, holder in enumerate(holders)])
-        slots, word_bits = _arrange([*strata[:, rows], powers])
+        slots, word_bits = _arrange(torch.cat([strata.index_select(1, rows), powers[None]]))
         enforce(
             "matrix_mb",
             int(wanted.sum()) * len(word_bits) * 8 / 1e6,
@@ -210,10 +210,8 @@ class RowCounter:
         lines = lines_of(bodies, self._wanted)
         counts, n_words = lines.new_zeros(len(lines), self._width, dtype=self._type), self._bits.shape[1]
         for start in range(0, n_words, BLOCK_WORDS):
-            kernel, size = (
-                self._only or self._kernel(slice(start, start + BLOCK_WORDS)),
-                min(n_words - start, BLOCK_WORDS),
-            )
+            kernel = self._only or self._kernel(slice(start, start + BLOCK_WORDS))
+            size = min(n_words - start, BLOCK_WORDS)
             step = max(STEP_WORDS // size, 1)
             for at in range(0, len(lines), step):
                 part = lines[at : at + step]
@@ -243,13 +241,13 @@ def distinct(columns: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     return numbers, examples, repeats
 
 
-def _arrange(columns: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """A slot for each row, in order, with a new word wherever the columns change; and a row from each word."""
-    numbers, examples, sizes = distinct(columns)
-    numbers, order = numbers.sort()
+def _arrange(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """A slot for each column of `keys`, in order, with a new word wherever they change; and a column from each word."""
+    starts = pad(keys.diff().any(0), (1, 0), value=True).nonzero()[:, 0]
+    sizes = starts.diff(append=starts.new_tensor([keys.shape[1]]))
     padding = -sizes % WORD
-    slots = torch.arange(len(order), device=order.device) + (padding.cumsum(0) - padding)[numbers]
-    return torch.empty_like(slots).scatter_(0, order, slots), examples.repeat_interleave((sizes + padding) // WORD)
+    slots = torch.arange(keys.shape[1], device=keys.device) + (padding.cumsum(0) - padding).repeat_interleave(sizes)
+    return slots, starts.repeat_interleave((sizes + padding) // WORD)
 
 
 # A few rounding errors, and far less than one row can change: it keeps every threshold inclusive.
@@ -416,10 +414,8 @@ class Lattice:
         # Candidates count whether or not they are confident: they are what fills memory.
         self._n_frequent += int(level.frequent.sum())
         self._bytes += level.counts.nbytes + level.best.nbytes
-        problem, size = (
-            f"At least {self._n_frequent:,} candidate rules reach the minimum support",
-            level.bodies.shape[1],
-        )
+        size = level.bodies.shape[1]
+        problem = f"At least {self._n_frequent:,} candidate rules reach the minimum support"
         _enforce("rules", self._n_frequent, problem, size)
         _enforce("matrix_mb", self._bytes / 1e6, "The rules' counts by class and group need too much memory", size)
 

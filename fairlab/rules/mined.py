@@ -102,17 +102,18 @@ def mine(
     parts = PARTS if weights is not None and (weights % 1).any() else 1
     if weights is not None and weights.sum() * parts >= 2**53:
         raise InputError("The weights add up to more rows than can be counted. Divide them by their mean.")
-    units = None if weights is None else y.new_tensor((weights * parts).round().clip(min=1))
-    mass = None if units is None else units.double()
-    class_rows = torch.bincount(y, mass).long()
-    n_classes, n_items = len(class_rows), len(item_columns)
+    mass = None if weights is None else (weights * parts).round().clip(min=1)
+    class_rows = y.new_tensor(np.bincount(classes, mass))
+    item_rows = y.new_tensor(sum(np.bincount(column, mass, len(columns)) for column in rows))
+    n_classes = len(class_rows)
     is_group = torch.isin(item_columns, item_columns.new_tensor(protected))
     group_items = is_group.nonzero()[:, 0]
 
-    item_rows = torch.stack([torch.bincount(column, mass, n_items) for column in codes]).sum(0).long()
     wanted = reaches_support(torch.minimum(item_rows[:, None], class_rows), class_rows, criteria).any(1)
     strata = torch.cat([y[None], (is_group.cumsum(0) - 1 + n_classes)[codes[protected]]])
-    counter = RowCounter(codes, wanted, strata, n_classes + len(group_items), units)
+    counter = RowCounter(
+        codes, wanted, strata, n_classes + len(group_items), None if mass is None else y.new_tensor(mass)
+    )
 
     found: list[tuple[Tensor, Tensor, Tensor]] = []
     for level in Lattice(counter, item_columns, class_rows, criteria).levels(wanted.nonzero()[:, 0]):
