@@ -101,7 +101,8 @@ def wasserstein(device: str) -> None:
         return
     their_metric = peer.WassersteinDistance()
     their_metric.fit(some_sigma(16))
-    ours, found, theirs, their_found = raced(lambda: metric(a, b).cpu(), lambda: their_metric(x, y), 41)
+    # Three calls a turn, since the first call after inFairness also hands the memory that it freed back to the system.
+    ours, found, theirs, their_found = raced(lambda: metric(a, b).cpu(), lambda: their_metric(x, y), 15, calls=3)
     require(torch.allclose(found, their_found, rtol=1e-4), work)
     print_ratio(work, ours, "inFairness", theirs, 20)
 

@@ -19,13 +19,13 @@ def timed(work: Callable[[], T], repeats: int = 5) -> tuple[float, T]:
     return statistics.median(seconds), result
 
 
-def raced(ours: Callable[[], T], theirs: Callable[[], U], repeats: int) -> tuple[float, T, float, U]:
-    """`timed` for two ways of working, in turns, so that a busy spell on the machine slows both."""
+def raced(ours: Callable[[], T], theirs: Callable[[], U], repeats: int, calls: int = 1) -> tuple[float, T, float, U]:
+    """`timed` for two ways of working, in turns of so many `calls`, so that a busy spell on the machine slows both."""
     our_seconds, their_seconds = [], []
     for _ in range(repeats):
-        seconds, our_result = timed(ours, 1)
+        seconds, our_result = timed(ours, calls)
         our_seconds.append(seconds)
-        seconds, their_result = timed(theirs, 1)
+        seconds, their_result = timed(theirs, calls)
         their_seconds.append(seconds)
     return statistics.median(our_seconds), our_result, statistics.median(their_seconds), their_result
 

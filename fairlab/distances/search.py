@@ -7,8 +7,7 @@ measured in float64 from their differences. Nothing here imports torch.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,15 +39,10 @@ _PADDING, _UNDERFLOW = 1e30, 1e-30
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """The neighbours of some queries, as pairs: by query, then by rising distance, then by the point's position.
+    """The neighbours of the `queries` at some positions, as pairs: by query, by rising distance, then by position.
 
-    Attributes
-    ----------
-    queries : array of shape (q,)
-        The positions of the queries that are answered here.
-    owner, points, distances, people : arrays of shape (pairs,)
-        Each pair's place in `queries`, its point, its plain distance, and the number of people at the point.
-        Tied distances are exactly equal.
+    A pair has its `owner`, a place in `queries`; its point; its plain distance; and the number of `people` at the
+    point. Tied distances are exactly equal.
     """
 
     queries: Positions
@@ -82,19 +76,9 @@ class Neighbours:
         share_of_tied = (n_used - n_inside) / np.maximum(n_tied, 1)
         return (inside + tied * share_of_tied[self.owner]) / np.maximum(n_used, 1)[self.owner] * (self.people > 0)
 
-    @cached_property
-    def _ends(self) -> Positions:
-        return np.bincount(self.owner, minlength=len(self.queries)).cumsum()
-
     def _kth_pair(self, k: int) -> Positions:
-        running = self.people.cumsum()
-        before = np.append(0, running[self._ends[:-1] - 1])
-        return np.minimum(np.searchsorted(running, before + k), self._ends - 1)
-
-    def _up_to(self, k: int, ties: str) -> "Neighbours":
-        last = self._kth_pair(k)[self.owner]
-        kept = np.arange(len(last)) <= last if ties == "first" else self.distances <= self.distances[last]
-        return Neighbours(self.queries, self.owner[kept], self.points[kept], self.distances[kept], self.people[kept])
+        running, ends = self.people.cumsum(), np.bincount(self.owner, minlength=len(self.queries)).cumsum()
+        return np.minimum(np.searchsorted(running, np.append(0, running[ends[:-1] - 1]) + k), ends - 1)
 
 
 def search(
@@ -108,12 +92,13 @@ def search(
 ) -> Iterator[Neighbours]:
     """Each query's k nearest people under the distance ‖(query − point) R‖, a block of queries at a time.
 
+    Each query is in exactly one block, and the blocks come in no set order. Where the points hold fewer than k people,
+    all are found.
+
     Parameters
     ----------
     queries, points : arrays of shape (q, d) and (n, d)
-        Both dense or both sparse. Sparse rows cost little more with many columns than with few.
-    k : int
-        Where the points hold fewer people, all are found.
+        Finite floats, both dense or both sparse. Sparse rows cost little more with many columns than with few.
     ties : {"first", "all"}
         Who is taken of those as near as the k-th person: the earliest points, or all of them. With "all" the order of
         the rows cannot matter, and `Neighbours.weights` shares the last places equally.
@@ -123,23 +108,14 @@ def search(
         The whole number of people at each point, 1 by default. Among categories a query can tie with thousands of equal
         rows, so "all" is quickest with those merged into one point.
 
-    Yields
-    ------
-    Neighbours
-        Each query is in exactly one block, and the blocks come in no set order.
-
     Examples
     --------
     Of two people who tie for the second place, each counts half as much as the nearest:
 
-    >>> import numpy as np
     >>> (found,) = search(np.array([[0.0]]), np.array([[2.0], [1.0], [-2.0], [5.0]]), 2, ties="all")
     >>> found.points.tolist(), found.weights(2).tolist()
     ([1, 0, 2], [0.5, 0.25, 0.25])
     """
-    if ties not in ("first", "all"):
-        raise InputError(f"ties must be 'first' or 'all', not {ties!r}.")
-    k, queries, points = whole_number(k, "k"), _matrix(queries, "first"), _matrix(points, "second")
     people = np.ones(points.shape[0]) if people is None else np.asarray(people, dtype=float)
     (usable,) = people.nonzero()
     if not queries.shape[0]:
@@ -149,26 +125,22 @@ def search(
     if ties == "first":  # Of equal points, only the first k can be chosen.
         usable = usable[_copies(_take(points, usable))[1] < k]
     points = _take(points, usable)
-    sieve = _Sieve(queries, points, root, min(k, len(usable)))
-    for block, owner, found in sieve.blocks():
-        distances, tolerances = _measure(queries, points, block[owner], found, root)
-        order, distances = _rank(owner, found, distances, tolerances)
-        found = usable[found[order]]
-        yield Neighbours(block, owner[order], found, distances, people[found])._up_to(k, ties)
+    for block, owner, places in _Sieve(queries, points, root, min(k, len(usable))).blocks():
+        order, distances = _ranked(owner, places, *_measure(queries, points, block[owner], places, root))
+        owner, places = owner[order], usable[places[order]]
+        last = Neighbours(block, owner, places, distances, people[places])._kth_pair(k)[owner]
+        kept = np.arange(len(last)) <= last if ties == "first" else distances <= distances[last]
+        yield Neighbours(block, owner[kept], places[kept], distances[kept], people[places[kept]])
 
 
 def nearest(queries: Rows, points: Rows, k: int, root: np.ndarray | None = None) -> tuple[Floats, Positions]:
-    """The whole answer of `search` with ties="first": plain distances and positions, each of shape (q, k).
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> nearest(np.zeros((1, 2)), np.array([[3.0, 4.0], [0.0, 1.0], [1.0, 0.0]]), 2)
-    (array([[1., 1.]]), array([[1, 2]]))
-    """
-    k, queries, points = whole_number(k, "k"), _matrix(queries, "first"), _matrix(points, "second")
+    """The whole answer of `search` with ties="first": plain distances and positions, each of shape (q, k)."""
+    if queries.ndim != 2 or points.ndim != 2:
+        raise InputError("nearest takes two matrices of rows, not batches. Call it once for each batch.")
+    require_finite(queries, "The first input")
+    require_finite(points, "The second input")
     count, choices = queries.shape[0], points.shape[0]
-    if k > choices:
+    if whole_number(k, "k") > choices:
         raise InputError(f"k is {k:,}, but there are only {choices:,} rows to choose neighbours from. Lower k.")
     size = count * k * 16 / 1e6
     enforce("matrix_mb", size, f"{k:,} neighbours for each of {count:,} rows would take {size:,.0f} MB", "Lower k")
@@ -183,16 +155,17 @@ def nearest(queries: Rows, points: Rows, k: int, root: np.ndarray | None = None)
     return distances[originals], positions[originals]
 
 
-def _matrix(values: Rows, which: str) -> Rows:
-    rows = sparse.csr_array(values) if sparse.issparse(values) else np.asarray(values)
-    if rows.ndim != 2:
-        raise InputError("nearest takes two matrices of rows, not batches. Call it once for each batch.")
-    if rows.dtype != np.float32:
-        rows = rows.astype(float, copy=False)
+def require_finite(rows: Rows, name: str) -> None:
     # The extremes carry any NaN or infinity, and need no mask as large as the data.
     if rows.size and not np.isfinite([rows.min(), rows.max()]).all():
-        raise InputError(f"The {which} input holds missing or infinite values. Fill them in or leave those rows out.")
-    return rows
+        raise InputError(f"{name} holds missing or infinite values. Fill them in or leave those rows out.")
+
+
+def coordinates(rows: Rows, root: np.ndarray | None) -> Rows:
+    """rows · R."""
+    if root is None:
+        return rows
+    return rows @ root if root.ndim == 2 else rows * root
 
 
 def _take(rows: Rows, rising: Positions) -> Rows:
@@ -226,12 +199,6 @@ def _copies(rows: Rows) -> tuple[Positions, Positions]:
     return originals, earlier
 
 
-def _coordinates(rows: Rows, root: np.ndarray | None) -> Rows:
-    if root is None:
-        return rows
-    return rows @ root if root.ndim == 2 else rows * root
-
-
 def _squared_lengths(rows: Rows) -> np.ndarray:
     return (rows * rows).sum(axis=1) if sparse.issparse(rows) else np.einsum("ij,ij->i", rows, rows)
 
@@ -244,13 +211,13 @@ def _measure(queries: Rows, points: Rows, i: Positions, j: Positions, root: np.n
         checkpoint()
         apart = queries[i[piece]].astype(float, copy=False)
         apart -= points[j[piece]]
-        distances[piece] = np.sqrt(_squared_lengths(_coordinates(apart, root)))
+        distances[piece] = np.sqrt(_squared_lengths(coordinates(apart, root)))
         if weights is not None:  # In a direction that R ignores, the terms cancel.
             lost[piece] = _ROUNDING * (abs(apart) @ weights)
     return np.where(distances > lost, distances, 0), lost + _TIE * distances
 
 
-def _rank(owner: Positions, points: Positions, distances: Floats, tolerances: Floats) -> tuple[Positions, Floats]:
+def _ranked(owner: Positions, points: Positions, distances: Floats, tolerances: Floats) -> tuple[Positions, Floats]:
     """The order of the pairs in `Neighbours`, and in that order their distances, with ties made exact."""
     order = distances.argsort()
     order = order[owner[order].astype(np.uint16).argsort(kind="stable")]
@@ -260,8 +227,7 @@ def _rank(owner: Positions, points: Positions, distances: Floats, tolerances: Fl
     return order[(tie * (points.max() + 1) + points[order]).argsort()], distances[opens][tie]
 
 
-@dataclass(frozen=True, eq=False)
-class _Side:
+class _Side(NamedTuple):
     """Queries or points, scaled so that no coordinate exceeds 1.
 
     A query's `factors` times a point's are the product of their coordinates, after `_Sieve` has put Σ between them
@@ -280,12 +246,12 @@ def _dense_sides(queries: np.ndarray, points: np.ndarray, root: np.ndarray | Non
     # The median of a few rows keeps most rows short, whatever the outliers.
     centre = np.median(points[:: max(1, len(points) // 15)].astype(float), axis=0)
     spans = np.max([np.maximum(rows.max(axis=0) - centre, centre - rows.min(axis=0)) for rows in (queries, points)], 0)
-    terms = _coordinates(spans, None if root is None else abs(root)).max(initial=0) or 1.0
+    terms = coordinates(spans, None if root is None else abs(root)).max(initial=0) or 1.0
     placed = []
     for rows in (queries, points):
         placed.append(np.empty((len(rows), rows.shape[1] if root is None else root.shape[-1]), dtype=np.float32))
         for piece in _pieces(*rows.shape):
-            np.divide(_coordinates(rows[piece] - centre, root), terms, out=placed[-1][piece])
+            np.divide(coordinates(rows[piece] - centre, root), terms, out=placed[-1][piece])
     columns = _widest(placed[1])[:_BOX_COLUMNS]
     lengths = [_squared_lengths(rows) for rows in placed]
     sides = [_Side(rows, own, own, rows.T[columns]) for rows, own in zip(placed, lengths, strict=True)]
@@ -353,21 +319,17 @@ class _Sieve:
         # Many boxes pay only for many queries, and a visit copies a query's factors, which must cost less than scoring.
         size = min(_LARGEST_BOX, 64 * count // queries.shape[0])
         boxes = _boxes(own.leading, max(_LEAST_BOX, size, 8 * k, count // _MOST_BOXES, width))
-        self._corners = [
-            (box.min(axis=1)[:, None], box.max(axis=1)[:, None]) for box in (own.leading[:, b] for b in boxes)
-        ]
         self._members, self._slack = boxes, (self._error * own.sizes).astype(np.float32)
+        leading = (own.leading[:, members] for members in boxes)
+        self._corners = [(box.min(axis=1, keepdims=True), box.max(axis=1, keepdims=True)) for box in leading]
         self._factors = [self._box_factors(own, members) for members in boxes]
 
     def _box_factors(self, points: _Side, members: Positions) -> Rows:
         """[b, ‖b‖² less its slack, 1] for each member, with far points added to make whole groups."""
-        rows, extra = points.factors[members], -len(members) % _GROUP
-        ends = np.ones((len(members) + extra, 2), dtype=np.float32)
-        ends[:, 0] = np.append(points.lengths[members] - self._slack[members], [_PADDING] * extra)
-        if isinstance(rows, np.ndarray):
-            return np.hstack([np.vstack([rows, np.zeros((extra, rows.shape[1]), dtype=np.float32)]), ends])
-        rows.resize(len(ends), rows.shape[1])
-        return sparse.hstack([rows, sparse.csr_array(ends)], format="csr")
+        padded = np.pad(members, (0, -len(members) % _GROUP))
+        rows, ends = points.factors[padded], np.full((len(padded), 2), [_PADDING, 1], dtype=np.float32)
+        ends[: len(members), 0] = points.lengths[members] - self._slack[members]
+        return np.hstack([rows, ends]) if self._sigma is None else sparse.csr_array(sparse.hstack([rows, ends]))
 
     def _query_factors(self, block: Positions) -> Singles:
         """[−2a, 1, ‖a‖² less its slack] for each query."""
@@ -380,7 +342,7 @@ class _Sieve:
     def blocks(self) -> Iterator[tuple[Positions, Positions, Positions]]:
         """Blocks of queries, each with its candidate pairs as a place in the block and a point."""
         count, width = self._queries.factors.shape
-        # `_rank` sorts a place in a block as 16 bits.
+        # `_ranked` sorts a place in a block as 16 bits.
         step = min(2**14, max(1, _BLOCK_VALUES // max(width, len(self._members), 16 * self._k)))
         waiting = np.array_split(np.arange(count), -(-count // step))
         while waiting:
@@ -449,9 +411,8 @@ class _Pool:
         """Keep the pairs that are within their bounds. Only groups that hold one are read twice."""
         bounds, groups = self.bounds[queries], scores.reshape(_GROUP, -1)
         cells = np.flatnonzero(groups.min(axis=0).reshape(-1, len(queries)) <= bounds)
-        member, cell = np.divmod(
-            np.flatnonzero(groups.take(cells, axis=1) <= bounds[cells % len(queries)]), len(cells) or 1
-        )
+        within = np.flatnonzero(groups.take(cells, axis=1) <= bounds[cells % len(queries)])
+        member, cell = np.divmod(within, len(cells) or 1)
         places = member * groups.shape[1] + cells[cell]
         point, query = np.divmod(places, len(queries))
         self.pairs.append((queries[query], members[point], groups.take(places)))

@@ -79,7 +79,8 @@ def test_tied_people_share_the_last_places_under_a_projection(form, scale):
 
 
 def test_arrays_are_searched_without_loading_torch():
-    program = "import sys, fairlab.distances.search as s; s.nearest([[0]], [[1]], 1); sys.exit('torch' in sys.modules)"
+    program = "import sys, fairlab.distances.search as s; s.nearest(x := s.np.eye(2), x, 1)"
+    program += "; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
