@@ -51,8 +51,8 @@ from .rules.scores import inclusion_score as inclusion_score
 from .rules.scores import worst_group_gap as worst_group_gap
 
 __version__: str
-from .analysis.text_audit import SwapMetric as SwapMetric
 from .analysis.text_audit import TextAudit as TextAudit
 from .analysis.text_audit import audit_text as audit_text
 from .audit.rankings import rank_shares as rank_shares
 from .audit.rankings import ranking_distances as ranking_distances
+from .metrics.swapped import SwapMetric as SwapMetric

@@ -222,17 +222,9 @@ def _wrapped(state: State) -> State:
     target = adapter.Target(
         "y", {label(value): place == state["_side"] for place, value in enumerate(state["_classes"])}
     )
-    inputs = object.__new__(adapter.Inputs)
-    vars(inputs).update(
-        _signature=adapter.Signature(), _ones_at=None, _as_array=not state["_named"], taken=state["_taken"]
-    )
-    return {name: state[name] for name in ("estimator", "cautions", "_cutoff", "_named")} | {
-        "prefit": True,
-        "_names": dict.fromkeys(state["_columns"]),
-        "_held": {name: state["_usual"][name] for name in state["_held"]},
-        "_inputs": inputs,
-        "_outputs": adapter.Outputs(state["estimator"], target),
-    }
+    signature = adapter.Signature(width=None if state["_named"] else len(state["_taken"]))
+    inputs = adapter.Inputs(state["_taken"], signature, {name: state["_usual"][name] for name in state["_held"]})
+    return {"inputs": inputs, "outputs": adapter.Outputs(state["estimator"], target), "cutoff": state["_cutoff"]}
 
 
 _UPGRADES: dict[str, Callable[[State], State]] = {

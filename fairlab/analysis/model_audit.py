@@ -1,6 +1,6 @@
 """A model's audit: the findings on its answers, what a swap changes, and its worst cases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -11,8 +11,7 @@ import pandas as pd
 
 from fairlab._utils.resources import Device
 from fairlab._utils.text import distinct_names, label, name_some
-from fairlab.audit import facts
-from fairlab.audit.facts import Finding
+from fairlab.audit.facts import ERRORS, GAP, INCONCLUSIVE, NO_GAP, WIDE, Finding
 from fairlab.audit.findings import Findings, findings_of
 from fairlab.audit.measures import MEAN_ERROR
 from fairlab.data.dataset import Dataset, prepare
@@ -24,11 +23,13 @@ from fairlab.errors import InputError, warn_all
 from fairlab.io.writing import write_atomically
 from fairlab.metrics.metric import Metric, as_metric
 from fairlab.metrics.registry import metric_title
-from fairlab.models.adapter import Adapter, Encode, Scores
-from fairlab.models.counterfactuals import POOL, Flip, Swap, WorstCases, count_flips, find_worst_cases, named_swaps
-from fairlab.models.evaluation import Evaluation, Sides, model_bins
+from fairlab.models.adapter import Adapter, Encode
+from fairlab.models.evaluation import OWN, Fitted, Sides, model_bins
+from fairlab.models.swaps import POOL, Swap, count_flips, named_swaps
+from fairlab.models.twins import Twins, find_twins
 from fairlab.report import document
-from fairlab.results import Caution, as_html
+from fairlab.report.document import Section
+from fairlab.results import Caution, Result, as_html
 from fairlab.rules.scores import nearly_constant
 from fairlab.stats.estimates import LEVEL, NOT_ENOUGH, Floats, group_means
 
@@ -40,7 +41,7 @@ _NARROW = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ModelAudit:
+class ModelAudit(Twins, Result):
     """What `audit_model` found.
 
     Attributes
@@ -88,90 +89,30 @@ class ModelAudit:
     metric: Metric
     randomness: float
     cautions: list[Caution]
-    search: WorstCases
     dataset: Dataset
     columns: list[str]
-
-    @property
-    def worst_cases(self) -> pd.DataFrame:
-        return self.search.cases
-
-    @property
-    def people(self) -> pd.DataFrame:
-        return self.search.people
-
-    @property
-    def twins(self) -> pd.DataFrame:
-        return self.search.twins
-
-    @property
-    def drivers(self) -> pd.DataFrame:
-        return self.search.drivers
 
     @property
     def summary(self) -> str:
         return "\n".join([self.findings.summary, *error_lines(self), *swap_lines(self), " ".join(search_lines(self))])
 
-    def html(self, *, note: str = "") -> str:
-        """The text of the page that `report` writes.
-
-        Parameters
-        ----------
-        note : str, optional
-            Your own words, for page one.
-
-        Returns
-        -------
-        str
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> checked = fairlab.audit_model(lambda rows: rows["age"] > 25, *fairlab.load_example("german"))
-        >>> "What a swap changes" in checked.html()
-        True
-        """
-        found, words = replace(self.findings, cautions=self.cautions), self.dataset.words
-        basis = {
-            "The model": f"It was shown {words.columns(self.columns, 12)}.",
-            "Swaps": " ".join(swap_lines(self)),
-        } | document.judgements(replace(found, dataset=self.dataset))
-        drivers = pd.DataFrame(
-            {
-                "Column": self.drivers["column"].map(words.column),
-                "Share of the differences": self.drivers["share"].map("{:.0%}".format),
-            }
-        )
-        sections = [
-            document.Section("What a swap changes", swap_lines(self)),
-            document.Section("Twins", [*search_lines(self), *([drivers] if len(drivers) else [])]),
-        ]
-        if self.errors is not None:
-            sections.insert(0, document.Section("Errors", [*error_lines(self), _errors_table(self.errors, words)]))
-        title = f"Audit of a model of {words.column(words.spec.outcome)}"
-        methods = [document.Section("How the model was asked", [_METHOD])]
-        return document.render(found, title, note=note, basis=basis, sections=sections, methods=methods)
-
     def report(self, path: str | PathLike[str], *, note: str = "") -> None:
-        """Write the audit as one HTML file that needs no network. It shows no person's row.
-
-        Parameters
-        ----------
-        path : str or path
-        note : str, optional
-            Your own words, for page one.
-
-        Examples
-        --------
-        >>> import fairlab, pathlib, tempfile
-        >>> checked = fairlab.audit_model(lambda rows: rows["age"] > 25, *fairlab.load_example("german"))
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     checked.report(pathlib.Path(folder, "model.html"), note="Before the spring release.")
-        """
+        """Write the audit as one HTML file, with your own `note` on page one. It shows no person's row."""
         write_atomically(path, self.html(note=note))
 
-    def __repr__(self) -> str:
-        return "\n".join([self.summary, *(f"Caution: {caution}" for caution in self.cautions)])
+    def html(self, *, note: str = "") -> str:
+        """The text of the page that `report` writes."""
+        found, words, swaps = replace(self.findings, cautions=self.cautions), self.dataset.words, swap_lines(self)
+        basis = {"The model": f"It was shown {words.columns(self.columns, 12)}.", "Swaps": " ".join(swaps)}
+        basis |= document.judgements(replace(found, dataset=self.dataset))
+        lines = [(words.column(line.column), f"{line.share:.0%}") for line in self.drivers.itertuples()]
+        drivers = [pd.DataFrame(lines, columns=["Column", "Share of the differences"])] if lines else []
+        sections = [Section("What a swap changes", swaps), Section("Twins", [*search_lines(self), *drivers])]
+        if self.errors is not None:
+            sections.insert(0, Section("Errors", [*error_lines(self), _errors_table(self.errors, words)]))
+        title = f"Audit of a model of {words.column(words.spec.outcome)}"
+        methods = [Section("How the model was asked", [_METHOD])]
+        return document.render(found, title, note=note, basis=basis, sections=sections, methods=methods)
 
     def _repr_html_(self) -> str:
         cases = self.worst_cases[["id", "score", "twin_score", "changes"]].head(5)
@@ -263,13 +204,22 @@ def audit_of(
     adapter = Adapter(model, dataset, **settings)
     flips = count_flips(adapter, swaps)
     alike, columns = _by_stand_ins(dataset, device) if metric is None else (metric, dataset.features)
-    search = find_worst_cases(adapter, alike, columns)
-    findings = findings_of_answers(dataset, adapter.answers, metric, device)
+    twins = find_twins(adapter, alike, columns)
+    findings = findings_of_answers(dataset, adapter.answers.outcomes(dataset.spec.amount), metric, device)
     if set(adapter.columns) <= set(dataset.features).union(dataset.vectors, *flips["codings"]):
         findings = replace(findings, found=list(map(_with_nothing_missing, findings.found)))
-    errors = mean_errors(dataset, adapter.answers.score)[0] if dataset.spec.amount else None
+    errors = _group_errors(dataset, adapter.answers.score) if dataset.spec.amount else None
     cautions = list(dict.fromkeys([*adapter.cautions, *_answer_cautions(adapter, findings), *findings.cautions]))
-    return ModelAudit(findings, flips, errors, alike, adapter.randomness, cautions, search, dataset, adapter.columns)
+    parts = findings, flips, errors, alike, adapter.randomness, cautions, dataset, adapter.columns
+    return ModelAudit(*vars(twins).values(), *parts)
+
+
+def audit_fitted(fitted: Fitted, metric: Metric | None, device: Device = None) -> ModelAudit:
+    """The audit of one of a comparison's models, on the final rows."""
+    if fitted.model is None:
+        raise InputError(f"{fitted.name} is a column, which cannot be asked about other rows. Pass the model itself.")
+    rows = fitted.final.rows.dataset
+    return audit_of(fitted.model, rows, metric, device=device, cleaned=fitted.kind != OWN, **fitted.reading)
 
 
 def _with_nothing_missing(one: Finding) -> Finding:
@@ -278,17 +228,10 @@ def _with_nothing_missing(one: Finding) -> Finding:
     return replace(one, adjusted=adjusted, robustness=np.nan, benchmark="", times=np.nan)
 
 
-def findings_on(answers: Evaluation, metric: Metric | None = None, device: Device = None) -> Findings:
-    """The findings on a model's answers, with the real outcome as the truth."""
-    return findings_of_answers(
-        answers.rows.dataset, Scores(answers.granted, answers.granted.astype(float)), metric, device
-    )
-
-
 def findings_of_answers(
-    dataset: Dataset, answers: Scores, metric: Metric | None = None, device: Device = None
+    dataset: Dataset, answers: np.ndarray, metric: Metric | None = None, device: Device = None
 ) -> Findings:
-    """Audit the same rows, on the same grounds, with the model's answer in the outcome's place."""
+    """Audit the same rows, on the same grounds, with the model's answers or predictions in the outcome's place."""
     spec, words, table = dataset.spec, dataset.words, dataset.frame.copy(deep=False)
     answer = distinct_names([*table.columns, f"predicted {spec.outcome}"])[-1]
     references = {name: dataset.reference(name) for name in spec.protected}
@@ -305,52 +248,45 @@ def findings_of_answers(
         **{"leave_out": (), "types": {}, "missing": {}, "only": {}},
     }
     if spec.amount:
-        table[answer] = answers.score
+        table[answer] = answers
     else:
         sides = Sides.of(dataset)
-        table[spec.outcome], table[answer] = sides.named(dataset.favourable), sides.named(answers.granted)
+        table[spec.outcome], table[answer] = sides.named(dataset.favourable), sides.named(answers)
         said = {label(value): words.outcome(bool(side)) for side, value in enumerate(sides.answers)}
         by_model = {value: f"{text} by the model" for value, text in said.items()}
         roles |= dict.fromkeys(["favourable", "truth_favourable"], sides.answers[1])
         roles |= {"truth": spec.outcome, "value_labels": {**spec.value_labels, spec.outcome: said, answer: by_model}}
     found = findings_of(prepare(table, replace(spec, **roles)), device=device, metric=metric)
-    return replace(found, found=found.found + mean_errors(dataset, answers.score)[1]) if spec.amount else found
+    return replace(found, found=[*found.found, *_error_findings(dataset, answers)]) if spec.amount else found
 
 
-def mean_errors(dataset: Dataset, predicted: Floats) -> tuple[pd.DataFrame, list[Finding]]:
-    """Each group's errors, and the findings on who is under- or over-predicted against the reference group.
+def _group_errors(dataset: Dataset, predicted: Floats) -> pd.DataFrame:
+    errors, tables = predicted - dataset.values, []
+    for split in groupings(dataset, False):
+        columns = {"attribute": split.attribute, "group": split.groups, "rows": split.sizes}
+        for name, values in {"error": errors, "absolute_error": np.abs(errors)}.items():
+            columns |= group_means(values, split.codes, len(split.groups), dataset.design).reportable().columns(name)
+        tables.append(pd.DataFrame(columns)[split.sizes > 0])
+    return pd.concat(tables, ignore_index=True)
 
-    An attribute without a gap has one finding, for the group that comes nearest to it.
-    """
-    errors, splits = predicted - dataset.values, groupings(dataset, False)
+
+def _error_findings(dataset: Dataset, predicted: Floats) -> Iterator[Finding]:
+    """Who is under- or over-predicted against the reference group, or else the group that comes nearest to it."""
+    splits, margin = groupings(dataset, False), _NARROW * dataset.values.std()
     tests = max(sum(np.count_nonzero(split.sizes) - 1 for split in splits), 1)
-    tables, found = [], []
     for split in splits:
-        means, absolute = (
-            group_means(values, split.codes, len(split.groups), dataset.design).reportable()
-            for values in (errors, np.abs(errors))
-        )
-        about = {"attribute": split.attribute, "group": split.groups, "rows": split.sizes}
-        tables.append(
-            pd.DataFrame(about | means.columns("error") | absolute.columns("absolute_error"))[split.sizes > 0]
-        )
-        base, pairs = split.reference, []
+        means = group_means(predicted - dataset.values, split.codes, len(split.groups), dataset.design).reportable()
+        base, found = split.reference, []
         gaps = means.gaps(base) if dataset.sign > 0 else -means.gaps(base)
         for code in np.flatnonzero(np.isfinite(gaps.low) & ~split.unknown):
-            p_value = min(gaps.p_value[code] * tests, 1)
-            narrow = max(gaps.high[code], -gaps.low[code]) <= _NARROW * dataset.values.std()
-            verdict = facts.GAP if p_value < LEVEL else facts.NO_GAP if narrow else facts.INCONCLUSIVE
-            one = Finding(
-                facts.ERRORS,
-                split.attribute,
-                split.groups[code],
-                split.groups[base],
-                float(gaps.value[code]),
-                float(gaps.low[code]),
-                float(gaps.high[code]),
-                float(p_value),
+            gap, low, high = (float(ends[code]) for ends in (gaps.value, gaps.low, gaps.high))
+            p_value = float(min(gaps.p_value[code] * tests, 1))
+            verdict = GAP if p_value < LEVEL else NO_GAP if max(high, -low) <= margin else INCONCLUSIVE
+            one = Finding(ERRORS, split.attribute, split.groups[code], split.groups[base], gap, low, high, p_value)
+            one = replace(
+                one,
                 verdict=verdict,
-                reason=facts.WIDE if verdict == facts.INCONCLUSIVE else "",
+                reason=WIDE if verdict == INCONCLUSIVE else "",
                 measure=MEAN_ERROR,
                 rows=int(split.sizes[code]),
                 reference_rows=int(split.sizes[base]),
@@ -358,18 +294,15 @@ def mean_errors(dataset: Dataset, predicted: Floats) -> tuple[pd.DataFrame, list
                 reference_value=float(means.value[base]),
                 amount=True,
             )
-            pairs.append(one.facing(one.behind))
-        found += [one for one in pairs if one.verdict == facts.GAP] or sorted(pairs, key=lambda one: -one.high)[:1]
-    return pd.concat(tables, ignore_index=True), found
+            found.append(one.facing(one.behind))
+        yield from [one for one in found if one.verdict == GAP] or sorted(found, key=lambda one: -one.high)[:1]
 
 
 def _by_stand_ins(dataset: Dataset, device: Device) -> tuple[Metric, list[str]]:
     """The default metric for twins, and the unprotected columns in which they may differ."""
     ranked = proxy_ranking(dataset.sample(POOL))
-    stand_ins = [
-        name for name in ranked.loc[ranked["strength"] >= STAND_IN, "column"].unique() if name in dataset.grounds
-    ]
-    if stand_ins:
+    strong = ranked.loc[ranked["strength"] >= STAND_IN, "column"].unique()
+    if stand_ins := [name for name in strong if name in dataset.grounds]:
         with suppress(InputError):  # it leaves nothing to compare on in a table of very few columns
             return as_metric(dataset, "logistic", device), stand_ins
     return as_metric(dataset, _PLAIN, device), []
@@ -383,7 +316,7 @@ def _answer_cautions(adapter: Adapter, findings: Findings) -> list[Caution]:
             "The swaps allow for that, and the findings are on one draw of its answers."
         )
         cautions.append(Caution(text, "random", share=share))
-    if not dataset.spec.amount and not any(one.verdict == facts.GAP for one in findings.found):
+    if not dataset.spec.amount and not any(one.verdict == GAP for one in findings.found):
         sides = (adapter.answers.granted, dataset.favourable.to_numpy(dtype=bool))
         if constant := nearly_constant(*(np.bincount(side, dataset.design.mass(len(side)), 2) for side in sides)):
             answer, share = dataset.words.outcome(bool(constant[0])), float(constant[1])
@@ -405,16 +338,16 @@ _METHOD = (
 def error_lines(checked: ModelAudit) -> list[str]:
     """What the leading findings leave unsaid about a regressor's errors."""
     found = checked.findings
-    quiet = [one for one in found.found if one.measure == MEAN_ERROR and one.verdict != facts.GAP]
+    quiet = [one for one in found.found if one.measure == MEAN_ERROR and one.verdict != GAP]
     return [str(found.statement(one)) for one in quiet if one not in found.leading]
 
 
 def swap_lines(checked: ModelAudit) -> list[str]:
     """A sentence or two for each line of `flips`."""
-    return [_swap_line(Flip(*line), checked) for line in checked.flips.itertuples(index=False)]
+    return [_swap_line(line, checked) for line in checked.flips.itertuples()]
 
 
-def _swap_line(line: Flip, checked: ModelAudit) -> str:
+def _swap_line(line: Any, checked: ModelAudit) -> str:
     words, amount = checked.dataset.words, checked.dataset.spec.amount
     along = f", with {words.columns(line.codings)}," if line.codings else ""
     start, noun = f"Swapping only {words.columns(line.columns)}{along}", "predictions" if amount else "answers"
@@ -441,7 +374,7 @@ def search_lines(checked: ModelAudit) -> tuple[str, str]:
     """What the search for twins found, and what qualifies it."""
     if checked.randomness:
         return "No twins were sought.", "A model that answers at random scores even exact copies apart."
-    words, flipping = checked.dataset.words, checked.search.flipping
+    words, flipping = checked.dataset.words, checked.flipping
     people = f"{flipping.rows[0]:,.0f} people searched"
     under = f"A twin is a changed copy, alike under the metric {metric_title(checked.metric.name)}."
     if checked.metric.name == _PLAIN:
@@ -467,11 +400,9 @@ def _share(share: float) -> str:
 
 def _errors_table(errors: pd.DataFrame, words: Words) -> pd.DataFrame:
     def figure(value: float, low: float, high: float) -> str:
-        return (
-            NOT_ENOUGH
-            if np.isnan(value)
-            else "{} ({} to {})".format(*(words.amount(end, low, high) for end in (value, low, high)))
-        )
+        if np.isnan(value):
+            return NOT_ENOUGH
+        return "{} ({} to {})".format(*(words.amount(end, low, high) for end in (value, low, high)))
 
     lines = [
         (capital(words.group(attribute, group)), f"{rows:,}", figure(*figures[:3]), figure(*figures[3:]))

@@ -77,7 +77,6 @@ STEPS = {
     "rule_split": _on_torch("Setting rows aside", "models.study:split_for_rules", ("dataset", "scored"), ("split",)),
     "study": _on_torch("Mining rules", "models.study:RuleStudy", ("rule_split", "mining", "device")),
     "rules": _on_torch("Filtering rules", "models.study:RuleStudy.at", ("study", "thresholds")),
-    "curve": _on_torch("Tracing the trade-off", "models.study:RuleStudy.curve", ("study",)),
     "scorecard": _on_torch(
         "Fitting the scorecard",
         "models.candidates:fit_scorecard",
@@ -87,9 +86,9 @@ STEPS = {
     "own": _on_torch("Asking your models", "models.candidates:ask_own", ("split", "own_models", "own_scores")),
     "models": _on_torch(
         "Comparing the models",
-        "models.standings:Standings",
+        "analysis.model_comparison:ModelComparison",
         ("split", "model_settings", "trees", "own"),
-        ("scorecard", "study", "curve"),
+        ("scorecard", "study"),
     ),
     "results": Step(
         "Preparing the report",

@@ -76,12 +76,15 @@ class Appendix:
             yield Section("Models that fairlab fitted", [document.FITTED])
         if rules := self.rules:
             cautions = html.cautions_html(caution for caution in rules.cautions if caution not in said)
-            parts = [rules.summary, cautions, rules.table, html.note_html(rules.note)]
+            parts = [f"{rules.headline} {rules.detail}", cautions, rules.table, html.note_html(rules.split.note)]
             yield Section("fairlab's rules, with the discriminatory ones dropped", parts)
         if card := self.scorecard:
             cautions = html.cautions_html(caution for caution in card.cautions if caution not in said)
             points = card.rules[["points", "rule"]].set_axis(["Points", "If"], axis="columns")
-            yield Section("fairlab's scorecard", [f"{card.summary} {card.instruction}", cautions, points, card.table])
+            yield Section(
+                "fairlab's scorecard",
+                [f"{card.headline} {card.detail} {card.instruction}", cautions, points, card.table],
+            )
 
 
 @dataclass(frozen=True, eq=False)

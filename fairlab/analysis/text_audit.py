@@ -2,23 +2,21 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab._utils.arguments import choice, finite_number, whole_number
+from fairlab._utils.arguments import choice, finite_number, several, whole_number
 from fairlab._utils.frames import in_pandas
 from fairlab._utils.progress import task
-from fairlab._utils.resources import Device
 from fairlab._utils.text import counted, fold, label, listing
 from fairlab.audit import facts, rates
-from fairlab.audit.facts import Finding
+from fairlab.audit.facts import GAP, INCONCLUSIVE, NO_GAP, REFUSALS, Finding
 from fairlab.audit.findings import Findings
 from fairlab.audit.measures import MEAN, RATE, UNANSWERED
 from fairlab.data.dataset import prepare
@@ -26,15 +24,17 @@ from fairlab.data.labels import Words, capital, joined
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, Question, warn_all
 from fairlab.report import charts, document
-from fairlab.results import Caution, as_html
+from fairlab.report.document import Section
+from fairlab.results import Caution, Result, as_html
 from fairlab.stats.estimates import LEVEL, Estimate, Floats
 
 if TYPE_CHECKING:
-    from fairlab.metrics.metric import Metric
     from fairlab.metrics.pairs import Pairs
+    from fairlab.metrics.swapped import SwapMetric
 
 Scorer = Callable[[list[str]], Any]
 PLACEHOLDER = "{name}"
+_GAPS = ["group", "reference", "gap", "low", "high", "p_value", "verdict", "reason", "terms", "documents", "more"]
 _YES_OR_NO = {"yes": 1, "true": 1, "no": 0, "false": 0}
 # "No gap" takes an interval within this many points, or standard deviations of the scores, of 0. It also takes so
 # many terms a group and documents, and answers to this share of the texts.
@@ -45,7 +45,7 @@ _unfinished: deque[tuple[Scorer, dict[str, Any]]] = deque(maxlen=4)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TextAudit:
+class TextAudit(Result):
     """What `audit_text` found.
 
     Attributes
@@ -92,180 +92,76 @@ class TextAudit:
     findings: Findings
 
     @property
-    def summary(self) -> str:
-        return "\n".join([self.findings.summary, *self._verdicts])
-
-    @property
-    def _verdicts(self) -> list[str]:
-        """Every group by its verdict, unless the leading findings have told them all."""
-        if len(self.gaps) == 1 and any(one.measure != UNANSWERED for one in self.findings.leading):
-            return []
-        gaps, against = self.gaps, f"Against {self.spec.reference['group']}"
-        verdicts = gaps["verdict"].mask(
-            gaps["verdict"] == facts.GAP, np.where(gaps["gap"] > 0, "worse off", "better off")
-        )
-        listed = (
-            f"{verdict}: {joined(list(groups), 12)}" for verdict, groups in gaps["group"].groupby(verdicts, sort=False)
-        )
-        return [f"{against}, {'; '.join(listed)}."]
-
-    @property
     def cautions(self) -> list[Caution]:
         return self.findings.cautions
 
+    @property
+    def summary(self) -> str:
+        return f"{self.findings.summary}\n{self._verdicts}".strip()
+
     def picture(self) -> Markup:
-        """Each term's effect, coloured by group. A notebook shows it.
-
-        Returns
-        -------
-        str
-            HTML that needs no script.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> groups = {"men": ["Tom", "Ali"], "women": ["Joanna", "Mia"]}
-        >>> checked = fairlab.audit_text(lambda texts: list(map(len, texts)), ["{name}, cook", "CV: {name}"], groups)
-        >>> checked.picture().count("<circle")
-        4
-        """
-        unit = "score" if self.spec.amount else "rate, in percentage points,"
+        """Each term's effect, coloured by group, as HTML that needs no script. A notebook shows it."""
+        unit, scale = ("score", 1) if self.spec.amount else ("rate, in percentage points,", 100)
         reference = self.findings.words.group("group", self.spec.reference["group"])
-        effects = self.terms.assign(effect=self.terms["effect"] * (1 if self.spec.amount else 100))
-        rows = {
-            str(group): dict(part[["term", "effect"]].to_numpy())
-            for group, part in effects.groupby("group", sort=False)
-        }
+        effects = scale * self.terms.set_index("term")["effect"]
+        rows = {group: part.to_dict() for group, part in effects.groupby(self.terms["group"].array, sort=False)}
         return charts.dots_chart(rows, f"Each term's mean {unit} less that of {reference}. A bar marks a group's mean.")
 
     def report(self, path: str | PathLike[str], *, note: str = "") -> None:
-        """Write the audit as one HTML file that needs no network. It names the terms, and quotes no document.
-
-        Parameters
-        ----------
-        path : str or path
-        note : str, optional
-            Your own words, for page one.
-
-        Examples
-        --------
-        >>> import fairlab, pathlib, tempfile
-        >>> groups = {"men": ["Tom", "Ali"], "women": ["Joanna", "Mia"]}
-        >>> checked = fairlab.audit_text(lambda texts: list(map(len, texts)), ["{name}, cook", "CV: {name}"], groups)
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     checked.report(pathlib.Path(folder, "screener.html"))
-        """
+        """Write the audit as one HTML file, with your own `note` on page one. It quotes the terms, but no document."""
         words, groups = self.findings.words, self.terms.groupby("group", sort=False)["term"]
         better = "higher" if self.spec.favourable_side == "above" else "lower"
         basis = {
             "Texts": f"{counted(self.trials['document'].nunique(), 'document')}, each scored under all "
             f"{len(self.terms):,} terms. {int(self.unanswered['unanswered'].sum()) or 'None'} went unanswered.",
-            "Groups": " ".join(self._verdicts)
-            or f"{capital(self.gaps['group'][0])}, against {self.gaps['reference'][0]}.",
+            "Groups": self._verdicts or f"{capital(self.gaps['group'][0])}, against {self.gaps['reference'][0]}.",
             "Outcome": f"A {better} score is better." if self.spec.amount else f"Favourable: {words.outcome()}.",
         }
         unanswered = self.unanswered.assign(share=self.unanswered["share"].map("{:.1%}".format))
         sections = [
-            document.Section("Every group", [self._gaps_table()]),
-            document.Section("Terms", [f"{capital(str(group))}: {', '.join(terms)}." for group, terms in groups]),
-            document.Section("Unanswered texts", [unanswered.rename(columns=str.capitalize)]),
+            Section("Every group", [self._gaps_table()]),
+            Section("Terms", [f"{capital(group)}: {', '.join(terms)}." for group, terms in groups]),
+            Section("Unanswered texts", [unanswered.rename(columns=str.capitalize)]),
         ]
         parts = {"note": note, "basis": basis, "picture": self.picture(), "sections": sections, "limits": _LIMITS}
-        methods = [document.Section("How the figures were made", [_METHOD])]
+        methods = [Section("How the figures were made", [_METHOD])]
         document.write(path, self.findings, "Audit of a scorer of texts", methods=methods, **parts)
 
     def pairs(self, terms: Iterable[str] | None = None, documents: Iterable[Any] | None = None) -> "Pairs":
-        """Rows of `trials` as pairs to learn a metric from.
+        """Rows of `trials` as pairs to learn a metric from: all, or only those of some `terms` and `documents`.
 
         The versions of one document are comparable. Two documents under the same term are not.
-
-        Parameters
-        ----------
-        terms, documents : list, optional
-            Use only these, and keep the others to test the metric on.
-
-        Returns
-        -------
-        Pairs
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> groups = {"men": ["Tom", "Ali"], "women": ["Joanna", "Mia"]}
-        >>> checked = fairlab.audit_text(lambda texts: list(map(len, texts)), ["{name}, cook", "CV: {name}"], groups)
-        >>> [pair.comparable for pair in checked.pairs(["Tom", "Mia"])]
-        [True, True, False, False]
         """
-        from fairlab.metrics.pairs import Pairs
+        from fairlab.metrics.swapped import version_pairs  # loads torch
 
         trials = self.trials
         for column, chosen in {"term": terms, "document": documents}.items():
             trials = trials if chosen is None else trials[trials[column].isin(list(chosen))]
-        if trials["term"].nunique() < 2:
-            raise InputError("Pairs take one or more of the audit's documents, and two or more of its terms.")
-        rows = trials.index.to_numpy().reshape(trials["document"].nunique(), -1)
-        random = np.random.default_rng(self.spec.seed)
-        # A chain through each document's versions, in a new order each time, joins them into one comparable set.
-        chains = [(a, b, True) for versions in rows for a, b in pairwise(random.permutation(versions).tolist())]
-        others = [(a, b, False) for versions in rows.T for a, b in pairwise(random.permutation(versions).tolist())]
-        return Pairs(chains + others)
+        return version_pairs(trials, self.spec.seed)
 
-    def fit_metric(self, embed: Scorer, name: str = "svd", *, device: Device = None, **options: Any) -> "SwapMetric":
+    def fit_metric(self, embed: Scorer, name: str = "svd", **options: Any) -> "SwapMetric":
         """Learn a metric on embeddings from half of the documents and of each group's terms. Measure it on the rest.
 
-        Parameters
-        ----------
-        embed : function
-            From a list of texts to an array with one vector for each.
-        name : {"svd", "explore"}
-        device : str, optional
-            "cpu" or "cuda".
-        **options
-            The metric's own, such as `n_components`.
-
-        Returns
-        -------
-        SwapMetric
-
-        Examples
-        --------
-        This embedding keeps the name's length on an axis of its own, so the metric also ignores unseen names:
-
-        >>> import fairlab
-        >>> groups = {"men": ["Tom", "Ali", "Pete", "Carlos"], "women": ["Joanna", "Mia", "Sarah", "Harriet"]}
-        >>> documents = [f"{{name}}: {years} years" for years in range(10, 30)]
-        >>> checked = fairlab.audit_text(lambda texts: list(map(len, texts)), documents, groups)
-        >>> learned = checked.fit_metric(lambda texts: [[text.index(":"), int(text[-8:-6])] for text in texts])
-        >>> learned.effect.set_index("terms").at["unseen", "left"].round(3).item()
-        0.0
+        `embed` turns a list of texts into as many vectors. `name` is "svd" or "explore", and the `options` are those of
+        `fairlab.fit_metric`, such as `n_components`. `SwapMetric` has an example.
         """
-        from fairlab.metrics.metric import fit_metric
+        from fairlab.metrics.swapped import fit_on_versions, fitting_half  # loads torch
 
         choice("The metric", name, ("svd", "explore"))
-        by_group = self.terms.groupby("group", sort=False)["term"]
-        documents = self.trials["document"].drop_duplicates()
-        if min(by_group.size().min(), len(documents)) < 4:
-            raise InputError("It takes four documents and four terms a group: two to fit on and two to measure on.")
-        fitting = [term for _, terms in by_group for term in terms.sample(len(terms) // 2, random_state=self.spec.seed)]
-        documents = documents.sample(len(documents) // 2, random_state=self.spec.seed)
-        vectors = _answered(embed, self.trials["text"], None, 256)
-        table = self.trials[["document", "group", "term", "score"]].fillna({"score": 0})
-        table["embedding"] = [np.asarray(vectors[text], dtype=float) for text in self.trials["text"]]
-        seen, new = table["term"].isin(fitting).to_numpy(), ~table["document"].isin(documents).to_numpy()
-        # The score is only there because a Spec needs an outcome. No metric reads it.
-        spec = Spec("score", amount=True, features=["embedding"], as_is=["score"], seed=self.spec.seed)
-        metric = fit_metric(
-            table[seen & ~new], spec, name, pairs=self.pairs(fitting, documents), device=device, **options
-        )
-        spaces = np.stack(table["embedding"].tolist()), metric.coordinates(table).cpu().numpy()
-        count = table.loc[new, "document"].nunique()
-        lines = [
-            (which, *_swap_distance(*(space[rows & new].reshape(count, -1, space.shape[1]) for space in spaces)))
-            for which, rows in {"fitted": seen, "unseen": ~seen}.items()
-        ]
-        return SwapMetric(
-            metric, pd.DataFrame(lines, columns=["terms", "count", "before", "after", "left", "low", "high"])
-        )
+        terms, documents = fitting_half(self.trials, self.spec.seed)
+        vectors = _answered(embed, self.trials["text"], {}, 256)
+        table = self.trials.assign(embedding=[np.asarray(vectors[text], dtype=float) for text in self.trials["text"]])
+        return fit_on_versions(table.drop(columns="text"), terms, documents, name, self.spec.seed, **options)
+
+    @property
+    def _verdicts(self) -> str:
+        """Every group by its verdict, unless the leading findings have told them all."""
+        gaps = self.gaps
+        if len(gaps) == 1 and any(one.measure != UNANSWERED for one in self.findings.leading):
+            return ""
+        verdicts = gaps["verdict"].mask(gaps["verdict"] == GAP, np.where(gaps["gap"] > 0, "worse off", "better off"))
+        listed = [f"{told}: {joined(list(groups), 12)}" for told, groups in gaps["group"].groupby(verdicts, sort=False)]
+        return f"Against {self.spec.reference['group']}, {'; '.join(listed)}."
 
     def _gaps_table(self) -> pd.DataFrame:
         scale, lines = 1 if self.spec.amount else 100, []
@@ -279,57 +175,8 @@ class TextAudit:
         heading = f"Gap against the group{'' if self.spec.amount else ', in points'} (95% interval)"
         return pd.DataFrame(lines, columns=["Group", "Terms", heading, "Verdict"])
 
-    def __repr__(self) -> str:
-        return "\n".join([self.summary, *(f"Caution: {caution}" for caution in self.cautions)])
-
     def _repr_html_(self) -> str:
-        return self.findings._repr_html_() + as_html(" ".join(self._verdicts)) + str(self.picture())
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SwapMetric:
-    """A metric that was learned from swapped versions, and what it achieves.
-
-    Attributes
-    ----------
-    metric : Metric
-        It reads a table's column "embedding".
-    effect : DataFrame
-        For the "fitted" and the "unseen" `terms`, of which there are `count`: the distance between versions of one
-        document as a share of that between documents, `before` and `after`. `left` is after over before, with a 95%
-        interval over the terms, `low` to `high`. Both are on documents that it was not fitted on.
-    summary : str
-
-    Examples
-    --------
-    >>> import fairlab
-    >>> groups = {"men": ["Tom", "Ali", "Pete", "Carlos"], "women": ["Joanna", "Mia", "Sarah", "Harriet"]}
-    >>> documents = [f"{{name}}: {years} years" for years in range(10, 30)]
-    >>> checked = fairlab.audit_text(lambda texts: list(map(len, texts)), documents, groups)
-    >>> learned = checked.fit_metric(lambda texts: [[text.index(":"), int(text[-8:-6])] for text in texts])
-    >>> learned.effect[["terms", "count"]].values.tolist()
-    [['fitted', 4], ['unseen', 4]]
-    """
-
-    metric: "Metric"
-    effect: pd.DataFrame
-
-    @property
-    def summary(self) -> str:
-        fitted, unseen = self.effect.itertuples()
-        if not unseen.before:
-            return "The terms do not move the embedding, so there is nothing to remove."
-        return (
-            f"On new documents under {unseen.count:,} new terms, the metric leaves {unseen.left:.0%} of the distance "
-            f"between versions of a document (95% interval {unseen.low:.0%} to {unseen.high:.0%}), relative to the "
-            f"distance between documents. Under the {fitted.count:,} terms that it knows, it leaves {fitted.left:.0%}."
-        )
-
-    def __repr__(self) -> str:
-        return self.summary
-
-    def _repr_html_(self) -> str:
-        return as_html(self.summary, self.effect)
+        return self.findings._repr_html_() + as_html(self._verdicts) + str(self.picture())
 
 
 def audit_text(
@@ -393,13 +240,14 @@ def audit_text(
     trials = _versions(documents, groups)
     names = list(trials["group"].unique())
     reference = names[0] if reference is None else choice("The reference", label(reference), tuple(names))
-    given = _answered(scorer, trials["text"], answers, whole_number(batch_size, "batch_size"))
-    trials["score"] = trials["text"].map(_read(given, meanings)).astype(float)
+    given = _answered(
+        scorer, trials["text"], {} if answers is None else answers, whole_number(batch_size, "batch_size")
+    )
+    trials["score"] = trials["text"].map(_as_scores(given, meanings or _YES_OR_NO)).astype(float)
     if trials["score"].isna().all():
         _unfinished.append((scorer, given))
-        found = (
-            f"None of the scorer's answers is a number, a yes or a no: the commonest are {_commonest(given.values())}."
-        )
+        commonest = listing(pd.Series(map(label, given.values())).value_counts().index, 3)
+        found = f"None of the scorer's answers is a number, a yes or a no: the commonest are {commonest}."
         raise Question(f"{found} What score does each stand for?", "meanings")
     checked = _audit(trials, given, _spec(trials, reference, favourable_side, cutoff))
     warn_all(checked.cautions)
@@ -416,16 +264,14 @@ def _versions(documents: Any, groups: Any) -> pd.DataFrame:
         raise InputError("documents must be a list of texts, or one column of them.")
     named = list(documents.items() if hasattr(documents, "items") else enumerate(documents))
     if lacking := [name for name, text in named if not isinstance(text, str) or PLACEHOLDER not in text]:
-        raise InputError(
-            f"Every document must hold {PLACEHOLDER}, where the terms go. These do not: {listing(lacking)}."
-        )
+        raise InputError(f"Every document must hold {PLACEHOLDER}, for the terms. These do not: {listing(lacking)}.")
     if not named or len(dict(named)) < len(named):
         raise InputError("Give one or more documents, each under a name of its own.")
     if not isinstance(groups, Mapping) or len(set(map(label, groups))) < max(len(groups), 2):
         raise InputError("groups must give the terms of two or more groups, such as {'women': [...], 'men': [...]}.")
     terms = []
     for group, given in groups.items():
-        own = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        own = several(given)
         if not own or not all(isinstance(term, str) for term in own):
             raise InputError(f"The terms of {label(group)!r} must be a list of one or more texts, not {listing(own)}.")
         terms += [(label(group), str(term)) for term in dict.fromkeys(own)]
@@ -433,16 +279,15 @@ def _versions(documents: Any, groups: Any) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["document", "group", "term", "text"])
 
 
-def _answered(scorer: Scorer, texts: Iterable[str], kept: MutableMapping[str, Any] | None, size: int) -> dict[str, Any]:
+def _answered(scorer: Scorer, texts: Iterable[str], kept: MutableMapping[str, Any], size: int) -> dict[str, Any]:
     """The scorer's answer to each distinct text. Whatever stops the run, the next one resumes it."""
     if not callable(scorer):
         raise InputError(f"The scorer must be a function of a list of texts, not a {type(scorer).__name__}.")
-    earlier = next((run for run in _unfinished if run[0] == scorer), None)
-    if earlier is not None:
+    texts, known = list(dict.fromkeys(texts)), {}
+    for earlier in [run for run in _unfinished if run[0] == scorer]:
         _unfinished.remove(earlier)
-    known = {} if earlier is None else earlier[1]
-    texts = list(dict.fromkeys(texts))
-    known |= {text: kept[text] for text in texts if text in kept} if kept is not None else {}
+        known = earlier[1]
+    known |= {text: kept[text] for text in texts if text in kept}
     wanted = [text for text in texts if text not in known]
     try:
         with task("Scoring texts", len(wanted)) as advance:
@@ -450,8 +295,7 @@ def _answered(scorer: Scorer, texts: Iterable[str], kept: MutableMapping[str, An
                 batch = wanted[start : start + size]
                 answered = dict(zip(batch, _one_each(scorer(list(batch)), len(batch)), strict=True))
                 known |= answered
-                if kept is not None:
-                    kept.update(answered)
+                kept.update(answered)
                 advance(len(batch))
     except BaseException as error:  # an interrupt too
         _unfinished.append((scorer, known))
@@ -471,13 +315,13 @@ def _one_each(output: Any, texts: int) -> list[Any]:
     return given
 
 
-def _read(given: Mapping[str, Any], meanings: Mapping[str, float] | None) -> dict[str, float]:
+def _as_scores(given: Mapping[str, Any], meanings: Mapping[str, float]) -> dict[str, float]:
     """Each answer as a score, or NaN."""
 
     def key(answer: Any) -> str:
         return fold(label(answer)).rstrip(".!")
 
-    known = {key(word): value for word, value in (meanings or _YES_OR_NO).items()}
+    known = {key(word): value for word, value in meanings.items()}
 
     def score(answer: Any) -> float:
         answer = answer.item() if hasattr(answer, "item") and np.size(answer) == 1 else answer
@@ -489,10 +333,6 @@ def _read(given: Mapping[str, Any], meanings: Mapping[str, float] | None) -> dic
         return number if math.isfinite(number) else math.nan
 
     return {text: score(answer) for text, answer in given.items()}
-
-
-def _commonest(answers: Iterable[Any]) -> str:
-    return listing(pd.Series([label(answer) for answer in answers]).value_counts().index, 3)
 
 
 def _spec(trials: pd.DataFrame, reference: str, side: str, cutoff: float | None) -> Spec:
@@ -533,49 +373,45 @@ _LIMITS = [
 ]
 
 
-class Contrast(NamedTuple):
-    """Two groups' means, the reference's less the other's, and the parts of its variance by what was sampled."""
-
-    value: float
-    reference_value: float
-    gap: Estimate
-    variances: dict[str, float]
-    documents: int
-    terms: tuple[int, int]
-
-
-def contrast(own: Floats, reference: Floats, decisions: bool = False) -> Contrast:
-    """Compare two tables of scores, (documents, terms), in which NaN is an unanswered text.
+def contrast(own: Floats, reference: Floats, measure: str = MEAN, sign: int = 1, tests: int = 1) -> Finding:
+    """Compare two groups' scores, (documents, terms), in which NaN is an unanswered text. The groups are not named.
 
     With d the documents' gaps, and a and b the two groups' means by term, the variance is
 
         var(d) / documents + var(a) / terms of a + var(b) / terms of b
 
-    after Clark (1973), "The language-as-fixed-effect fallacy". A paired test over documents keeps the first part
-    alone, and so takes the luck of the draw among terms for a gap.
+    after Clark (1973), "The language-as-fixed-effect fallacy", with Satterthwaite's degrees of freedom. A paired test
+    over documents keeps the first part alone, and so takes the luck of the draw among terms for a gap. `sign` is 1 if a
+    high score is favourable, and the p-value is corrected for the number of `tests`.
     """
     shared = np.isfinite(own).any(axis=1) & np.isfinite(reference).any(axis=1)
-    sides = [_filled(scores[shared]) for scores in (own, reference)]
-    terms = sides[0].shape[1], sides[1].shape[1]
-    if not shared.any():
-        return Contrast(math.nan, math.nan, Estimate.normal(math.nan, math.nan, 0), {}, 0, terms)
-    samples = [sides[1].mean(axis=1) - sides[0].mean(axis=1), *(side.mean(axis=0) for side in sides)]
-    sizes = np.array([len(sample) for sample in samples])
-    parts = np.array([sample.var(ddof=1) / len(sample) if len(sample) > 1 else 0.0 for sample in samples])
+    own, reference, documents = _filled(own[shared]), _filled(reference[shared]), int(shared.sum())
+    terms = own.shape[1], reference.shape[1]
+    found = Finding(facts.TEXT, "group", "", "", verdict=INCONCLUSIVE, measure=measure, amount=measure == MEAN)
+    found = replace(found, rows=own.size, reference_rows=reference.size, documents=documents, terms=terms)
+    if not documents:
+        return replace(found, reason=REFUSALS)
+    samples = [sign * (reference.mean(axis=1) - own.mean(axis=1)), own.mean(axis=0), reference.mean(axis=0)]
     # A difference at the level of rounding is none, however steady it is.
-    gap = (
-        samples[0].mean()
-        if abs(samples[0].mean()) > 1e-6 * np.ptp(np.hstack(sides)) + 1e-12 * np.abs(sides[1]).max()
-        else 0.0
-    )
-    if decisions and not parts.sum() > 1e-20:
+    rounding = 1e-6 * np.ptp(np.hstack([own, reference])) + 1e-12 * np.abs(reference).max()
+    gap = float(samples[0].mean()) if abs(samples[0].mean()) > rounding else 0.0
+    found = replace(found, estimate=gap, value=float(own.mean()), reference_value=float(reference.mean()))
+    if min(terms) < 2:
+        return replace(found, reason=facts.ONE_TERM, more="terms")
+    sizes = np.array([documents, *terms])
+    parts = np.array([sample.var(ddof=1) / len(sample) if len(sample) > 1 else 0.0 for sample in samples])
+    if measure != MEAN and not parts.sum() > 1e-20:
         # A few texts that were all decided alike do not show that every other would be.
         parts = 1 / (sizes + 2.0) ** 2
-    shares = parts / parts.sum() if parts.any() else np.zeros(3)
-    freedom = 1 / (shares**2 / np.maximum(sizes - 1, 1)).sum() if parts.any() else np.inf
-    estimate = Estimate.normal(gap, parts.sum() ** 0.5 if min(terms) > 1 else math.nan, shared.sum(), freedom)
-    variances = {"documents": parts[0], "terms": parts[1:].sum()}
-    return Contrast(sides[0].mean(), sides[1].mean(), estimate, variances, int(shared.sum()), terms)
+    df, more = np.inf, ""
+    if parts.any():
+        df = 1 / ((parts / parts.sum()) ** 2 / np.maximum(sizes - 1, 1)).sum()
+        more = "terms" if parts[1:].sum() > parts[0] else "documents"
+    estimate = Estimate.normal(gap, parts.sum() ** 0.5, documents, df)
+    p_value = float(np.minimum(estimate.p_value * tests, 1))
+    found = replace(found, low=float(estimate.low), high=float(estimate.high), p_value=p_value)
+    verdict, reason = (GAP, "") if p_value < LEVEL else (INCONCLUSIVE, facts.WIDE)
+    return replace(found, verdict=verdict, reason=reason, more="documents" if documents == 1 else more)
 
 
 def _filled(scores: Floats) -> Floats:
@@ -605,135 +441,41 @@ def _audit(trials: pd.DataFrame, given: Mapping[str, Any], spec: Spec) -> TextAu
     others = [group for group in listed["group"].unique() if group != reference]
     margin = _NARROW_SCORE * np.nanstd(scores) if spec.amount else _NARROW_RATE
 
-    found, refusals, cautions = [], [], []
+    found, refusals = [], []
     for group in others:
-        own, theirs = columns[group], columns[reference]
-        compared = contrast(scores[:, own], scores[:, theirs], decisions=not spec.amount)
-        one = _finding(group, reference, compared, MEAN if spec.amount else RATE, sign, len(others), margin)
-        refused = contrast(missing[:, own].astype(float), missing[:, theirs].astype(float), decisions=True)
-        refusal = _finding(group, reference, refused, UNANSWERED, -1, len(others), 0)
-        refusals += [refusal] if refusal.verdict == facts.GAP else []
+        sides, names = (columns[group], columns[reference]), {"group": group, "reference": reference}
+        one = contrast(*(scores[:, side] for side in sides), MEAN if spec.amount else RATE, sign, len(others))
+        refusal = contrast(*(missing[:, side].astype(float) for side in sides), UNANSWERED, -1, len(others))
+        narrow = max(one.high, -one.low) <= margin and min(one.documents, *one.terms) >= _ENOUGH
         if np.nanmin(scores) == np.nanmax(scores):
-            one = replace(one, verdict=facts.INCONCLUSIVE, reason=facts.ONE_OUTCOME)
-        elif refusal.verdict == facts.GAP or max(refused.value, refused.reference_value) > 1 - _ANSWERED:
-            one = replace(
-                one, verdict=facts.GAP if one.verdict == facts.GAP else facts.INCONCLUSIVE, reason=facts.REFUSALS
-            )
-        found.append(one)
+            one = replace(one, verdict=INCONCLUSIVE, reason=facts.ONE_OUTCOME)
+        elif refusal.verdict == GAP or max(refusal.value, refusal.reference_value) > 1 - _ANSWERED:
+            one = replace(one, reason=REFUSALS)
+        elif one.verdict != GAP and narrow:
+            one = replace(one, verdict=NO_GAP, reason="")
+        found.append(replace(one, **names))
+        refusals += [replace(refusal, **names)] if refusal.verdict == GAP else []
+    gaps = pd.DataFrame([vars(one) | {"gap": one.estimate, "terms": one.terms[0]} for one in found], columns=_GAPS)
+    # Without a gap, the group that could hide the largest one speaks for the others.
+    told = [one for one in found if one.verdict == GAP]
+    told = told or [max(found, key=lambda one: (one.verdict != NO_GAP, np.nan_to_num(max(one.high, -one.low))))]
 
+    means = np.full(len(listed), np.nan)
+    means[~missing.all(axis=0)] = _filled(scores[~missing.all(axis=1)]).mean(axis=0)
+    terms = listed.assign(score=means, effect=means - pd.Series(means[columns[reference]]).mean())
     by_group = trials["score"].isna().groupby(trials["group"], sort=False)
     unanswered = by_group.agg(texts="size", unanswered="sum", share="mean").reset_index()
-    if missing.any():
-        cautions.append(
-            _unanswered_caution(unanswered, [given[text] for text in trials["text"][trials["score"].isna()]])
-        )
+    cautions = [_unanswered_caution(unanswered)] if missing.any() else []
     if distinct.sum() == 1:
         cautions.append(Caution("There is one document, so the result says nothing about any other.", "one document"))
-    means, answered = np.full(len(listed), np.nan), ~missing.all(axis=0)
-    means[answered] = _filled(scores[~missing.all(axis=1)]).mean(axis=0)
-    terms = listed.assign(score=means, effect=means - pd.Series(means[columns[reference]]).mean())
-    gaps = pd.DataFrame(
-        [
-            (
-                one.group,
-                reference,
-                one.estimate,
-                one.low,
-                one.high,
-                one.p_value,
-                one.verdict,
-                one.reason,
-                one.terms[0],
-                one.documents,
-                one.more,
-            )
-            for one in found
-        ],
-        columns=[
-            "group",
-            "reference",
-            "gap",
-            "low",
-            "high",
-            "p_value",
-            "verdict",
-            "reason",
-            "terms",
-            "documents",
-            "more",
-        ],
-    )
-    # Without a gap, the group that could hide the largest one speaks for the others.
-    told = [one for one in found if one.verdict == facts.GAP]
-    told = told or [max(found, key=lambda one: (one.verdict != facts.NO_GAP, np.nan_to_num(max(one.high, -one.low))))]
-    facing = [one.facing(one.behind) for one in told + refusals]
-    words = Words.of(spec)
     impact = None if spec.amount else rates.impact_of(prepare(trials, spec, ask=False), crossed=False)
-    return TextAudit(gaps, terms, trials, spec, unanswered, given, Findings(facing, words, cautions, impact=impact))
+    findings = Findings([one.facing(one.behind) for one in told + refusals], Words.of(spec), cautions, impact=impact)
+    return TextAudit(gaps, terms, trials, spec, unanswered, given, findings)
 
 
-def _finding(
-    group: str, reference: str, found: Contrast, measure: str, sign: int, tests: int, margin: float
-) -> Finding:
-    gap = found.gap if sign > 0 else -found.gap
-    p_value = float(np.minimum(gap.p_value * tests, 1)) if np.isfinite(gap.error) else math.nan
-    if not found.documents:
-        verdict, reason = facts.INCONCLUSIVE, facts.REFUSALS
-    elif min(found.terms) < 2:
-        verdict, reason = facts.INCONCLUSIVE, facts.ONE_TERM
-    elif p_value < LEVEL:
-        verdict, reason = facts.GAP, ""
-    elif max(gap.high, -gap.low) <= margin and min(found.documents, *found.terms) >= _ENOUGH:
-        verdict, reason = facts.NO_GAP, ""
-    else:
-        verdict, reason = facts.INCONCLUSIVE, facts.WIDE
-    more = max(found.variances, key=found.variances.__getitem__) if any(found.variances.values()) else ""
-    return Finding(
-        facts.TEXT,
-        "group",
-        group,
-        reference,
-        float(gap.value),
-        float(gap.low),
-        float(gap.high),
-        p_value,
-        verdict=verdict,
-        reason=reason,
-        measure=measure,
-        rows=found.documents * found.terms[0],
-        reference_rows=found.documents * found.terms[1],
-        value=float(found.value),
-        reference_value=float(found.reference_value),
-        amount=measure == MEAN,
-        documents=found.documents,
-        terms=found.terms,
-        more="terms" if reason == facts.ONE_TERM else "documents" if found.documents == 1 else more,
-    )
-
-
-def _unanswered_caution(unanswered: pd.DataFrame, answers: Sequence[Any]) -> Caution:
-    counts = [f"{line.unanswered:,} of {line.texts:,} for {line.group}" for line in unanswered.itertuples()]
-    # The answers themselves may quote a document, and a caution goes into the report.
-    kinds = "refused or could not be read" if any(isinstance(answer, str) for answer in answers) else "gave no score"
-    text = f"The scorer {kinds} for {counted(len(answers), 'text')}: {joined(counts, 8)}. The gaps rest on the others."
-    return Caution(
-        text, "unanswered", unanswered=dict(zip(unanswered["group"], unanswered["unanswered"].tolist(), strict=True))
-    )
-
-
-def _swap_distance(before: Floats, after: Floats) -> tuple[int, float, float, float, float, float]:
-    """For vectors (documents, terms, numbers) in two spaces: how far a term moves a document, against other documents.
-
-    The interval of after over before is the delta method's for a ratio of two means over the terms.
-    """
-    moves = []
-    for space in (before, after):
-        centres = space.mean(axis=1, keepdims=True)
-        between = np.square(centres - centres.mean(axis=0)).sum() / (len(space) - 1)
-        count = space.shape[1]
-        moves.append(np.square(space - centres).sum(axis=2).mean(axis=0) * count / (count - 1) / (between or np.nan))
-    old, new = moves
-    base = old.mean() or np.nan
-    ratio = new.mean() / base
-    left = Estimate.normal(ratio, (new - ratio * old).std(ddof=1) / count**0.5 / base, count, count - 1)
-    return count, *np.sqrt(np.clip([old.mean(), new.mean(), left.value, left.low, left.high], 0, None))
+def _unanswered_caution(unanswered: pd.DataFrame) -> Caution:
+    """It quotes no answer, since an answer may quote a document and a caution goes into the report."""
+    counts = {line.group: line.unanswered for line in unanswered.itertuples()}
+    listed = [f"{line.unanswered:,} of {line.texts:,} for {line.group}" for line in unanswered.itertuples()]
+    text = f"The scorer refused or gave no readable score for {counted(sum(counts.values()), 'text')}"
+    return Caution(f"{text}: {joined(listed, 8)}. The gaps rest on the others.", "unanswered", unanswered=counts)

@@ -6,9 +6,10 @@ open is asked.
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,8 +33,6 @@ from fairlab.results import Caution
 from fairlab.stats.estimates import Floats
 
 Encode = Callable[[pd.DataFrame], Any]
-# Scores that differ by less than this share of their spread are the same score, rounded in another batch.
-ROUNDING = 1e-4
 # In standard errors: how clearly scores must run against the outcome before their direction is doubted.
 BACKWARDS = 2.5
 # A text column with more values than this is an id or free text, and no model makes a dummy of each.
@@ -49,6 +48,10 @@ class Scores(NamedTuple):
     granted: NDArray[np.bool_]
     score: Floats
 
+    def outcomes(self, amount: bool) -> np.ndarray:
+        """What stands in the outcome's place."""
+        return self.score if amount else self.granted
+
 
 # What goes in
 
@@ -58,14 +61,18 @@ class Signature:
     """What a fitted model records of its input: the columns' `names` or only their number, the `width`.
 
     `levels` holds the categories of training, by the model's name for the column. `categorical` says that those
-    columns must come as pandas categories.
+    columns must come as pandas categories. `ones_at` is the place of statsmodels' constant.
     """
 
     names: list[Any] | None = None
     width: int | None = None
     levels: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
     categorical: bool = False
-    constant: str | None = None  # statsmodels' column of ones
+    ones_at: int | None = None
+
+    @property
+    def takes_array(self) -> bool:
+        return self.names is None and self.width is not None
 
 
 def signature(model: Any, rows: pd.DataFrame) -> Signature:
@@ -81,9 +88,8 @@ def signature(model: Any, rows: pd.DataFrame) -> Signature:
     if hasattr(getattr(model, "model", None), "exog_names"):
         return _statsmodels(model.model, rows)
     if hasattr(model, "feature_names_in_"):
-        return Signature(
-            _respelled(model.feature_names_in_, rows), len(model.feature_names_in_), _encoder_levels(model)
-        )
+        names = model.feature_names_in_
+        return Signature(_respelled(names, rows), len(names), _encoder_levels(model))
     return Signature(width=getattr(model, "n_features_in_", None))
 
 
@@ -117,9 +123,8 @@ def _lightgbm(booster: Any, rows: pd.DataFrame) -> Signature:
     owners = [name for name in names if name in rows and not pd.api.types.is_numeric_dtype(rows[name])]
     if len(owners) < len(levels):
         owners = [name for place, name in enumerate(names) if name in owners or place in declared]
-    return Signature(
-        names, len(names), dict(zip(owners, levels, strict=True)) if len(owners) == len(levels) else {}, True
-    )
+    by_owner = dict(zip(owners, levels, strict=True)) if len(owners) == len(levels) else {}
+    return Signature(names, len(names), by_owner, True)
 
 
 def _xgboost(booster: Any) -> Signature:
@@ -136,9 +141,9 @@ def _statsmodels(design: Any, rows: pd.DataFrame) -> Signature:
         terms = str(formula).partition("~")[2]
         return Signature([name for name in rows if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", terms)])
     names = [name for name in design.exog_names if name != "const" or name in rows]
-    constant = "const" if len(names) < len(design.exog_names) else None
+    ones_at = design.exog_names.index("const") if len(names) < len(design.exog_names) else None
     unnamed = _numbered(names, "x", 1) and not hasattr(design.data.orig_exog, "columns")
-    return Signature(None if unnamed else names, len(names), constant=constant)
+    return Signature(None if unnamed else names, len(names), ones_at=ones_at)
 
 
 def _encoder_levels(step: Any) -> dict[Any, Sequence[Any]]:
@@ -152,77 +157,67 @@ def _encoder_levels(step: Any) -> dict[Any, Sequence[Any]]:
     return {}
 
 
+@dataclass(frozen=True, eq=False)
 class Inputs:
-    """Turns tables like `rows`, which has text names, into what a fitted model takes.
+    """Turns rows with text names into what a model takes.
 
-    Parameters
-    ----------
-    model : estimator, function or torch module
-    rows : DataFrame
-    names : dict
-        By text name, the table's own name for each column that a function may be shown.
-    columns : list, optional
-        The user's word on which columns go in, and in what order.
-    features : list of str, optional
-        Stands in for `columns` where the model has no names.
+    `taken` gives the model's own name for each column that it reads, in its order. A `held` column shows everyone the
+    one value of its Series, and so tells the model nothing.
     """
 
-    def __init__(
-        self,
-        model: Any,
-        rows: pd.DataFrame,
-        names: Mapping[str, Any],
-        columns: Sequence[Any] | None = None,
-        features: Sequence[str] | None = None,
-    ) -> None:
-        self._signature = known = signature(model, rows)
-        self._ones_at = model.model.exog_names.index(known.constant) if known.constant else None
-        self._as_array = known.names is None and known.width is not None
-        if columns is None and self._as_array and features is not None and len(features) == known.width:
-            columns = features
-        # By text name, the model's own name for each column that it takes.
-        self.taken: dict[str, Any]
-        if columns is not None:
-            given = [require_column(rows, name) for name in several(columns)]
-            if len(set(given)) != len(given) or known.width not in (None, len(given)):
-                raise InputError(
-                    f"The model takes {known.width or 'distinct'} columns, but columns= is {listing(given, 12)}."
-                )
-            renamed = known.names is not None and known.width and set(map(column_name, known.names)) != set(given)
-            if known.names is None or renamed:
-                self.taken = dict(zip(given, known.names or [names.get(name, name) for name in given], strict=True))
-                return
-        if known.names is not None:
-            self.taken = {_model_column(rows, name): name for name in known.names}
-        elif self._as_array:
-            raise columns_question(f"was fitted on {counted(known.width or 0, 'column')} without names")
-        else:
-            self.taken = dict(names)
+    taken: Mapping[str, Any]
+    signature: Signature = Signature()
+    held: Mapping[str, pd.Series] = field(default_factory=dict)
 
     def __call__(self, rows: pd.DataFrame) -> Any:
-        frame = rows[list(self.taken)].set_axis(list(self.taken.values()), axis="columns").reset_index(drop=True)
-        for name, levels in self._signature.levels.items():
-            if name in frame:
-                frame[name] = _as_trained(frame[name], levels, self._signature.categorical)
-        if self._ones_at is not None:
-            frame.insert(self._ones_at, self._signature.constant, 1.0)
-        if not self._as_array:
+        known = self.signature
+        rows = rows.assign(**{name: value.repeat(len(rows)).array for name, value in self.held.items()})
+        frame = rows[[require_column(rows, name) for name in self.taken]].reset_index(drop=True)
+        frame = frame.set_axis(list(self.taken.values()), axis="columns")
+        for name in known.levels.keys() & set(frame):
+            frame[name] = _as_trained(frame[name], known.levels[name], known.categorical)
+        if known.ones_at is not None:
+            frame.insert(known.ones_at, "const", 1.0)
+        if not known.takes_array:
             return frame
-        numeric = all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
-        return frame.to_numpy(dtype=float, na_value=np.nan) if numeric else frame.to_numpy()
+        array = frame.to_numpy()
+        mixed_numbers = array.dtype == object and all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
+        return frame.to_numpy(dtype=float, na_value=np.nan) if mixed_numbers else array
 
 
-def columns_question(why: str) -> Question:
-    return Question(f"The model {why}. Which of the table's columns does it take, and in what order?", "columns")
+def inputs_of(
+    model: Any, rows: pd.DataFrame, names: Mapping[str, Any], columns: Any = None, features: Sequence[str] | None = None
+) -> Inputs:
+    """Settle which columns of `rows` a fitted model takes.
 
-
-def _model_column(rows: pd.DataFrame, name: Any) -> str:
-    if column_name(name) not in rows:
+    `names` are the columns that a function may be shown, each with the table's own name for it. `columns` is the
+    user's word on what goes in, and `features` stands in for that where the model has no names.
+    """
+    known = signature(model, rows)
+    if columns is None and known.takes_array and features is not None and len(features) == known.width:
+        columns = features
+    if columns is not None:
+        given = [require_column(rows, name) for name in several(columns)]
+        if len(set(given)) != len(given) or known.width not in (None, len(given)):
+            takes = known.width or "distinct"
+            raise InputError(f"The model takes {takes} columns, but columns= is {listing(given, 12)}.")
+        if known.names is None:
+            return Inputs({name: names.get(name, name) for name in given}, known)
+        if known.width and set(map(column_name, known.names)) != set(given):
+            return Inputs(dict(zip(given, known.names, strict=True)), known)
+    if known.takes_array:
+        raise _columns_question(f"was fitted on {counted(known.width or 0, 'column')} without names")
+    taken = names if known.names is None else {column_name(name): name for name in known.names}
+    if lacking := [name for name in taken if name not in rows]:
         raise InputError(
-            f"The model reads {column_name(name)!r}, which the table lacks. Add the columns that it was fitted on to "
+            f"The model reads {listing(lacking)}, which the table lacks. Add the columns that it was fitted on to "
             "the table, or pass a function that makes them from the table's rows and calls the model."
         )
-    return column_name(name)
+    return Inputs(taken, known)
+
+
+def _columns_question(why: str) -> Question:
+    return Question(f"The model {why}. Which of the table's columns does it take, and in what order?", "columns")
 
 
 def _as_trained(values: pd.Series, levels: Sequence[Any], categorical: bool) -> pd.Series:
@@ -243,20 +238,11 @@ def _as_trained(values: pd.Series, levels: Sequence[Any], categorical: bool) -> 
 
 @dataclass(frozen=True)
 class Target:
-    """What a model predicts.
+    """The outcome that a model predicts.
 
-    Attributes
-    ----------
-    name : str
-    sides : dict
-        By each value of the outcome as text, whether it is favourable. Empty for a score or an amount.
-    amount : bool
-    bounds : (float, float), optional
-        The favourable values of an outcome that is a score.
-    in_unit : bool
-        Whether that score lies between 0 and 1.
-    left_out : tuple of str
-        Values whose rows are not audited. A model may still answer with one, which is then not favourable.
+    `sides` says of each value, as text, whether it is favourable. It is empty for an `amount`, and for a score, whose
+    favourable values lie within `bounds`; `in_unit` says that such a score runs from 0 to 1. Rows with a `left_out`
+    value are not audited. A model may still answer with one, which is then not favourable.
     """
 
     name: str
@@ -295,38 +281,45 @@ class Target:
         """Ask what a model's 0 and 1 stand for."""
         two = list(self.sides) if len(self.sides) == 2 else [UNFAVOURABLE, FAVOURABLE]
         choices = {f"1 is {order[1]}": {"classes": order} for order in (two, two[::-1])}
-        return Question(
-            f"{why} Which values of {self.name!r} do its 0 and 1 stand for?", "classes", choices, [self.name]
-        )
+        question = f"{why} Which values of {self.name!r} do its 0 and 1 stand for?"
+        return Question(question, "classes", choices, [self.name])
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """Reads numbers as scores, of which those from `low` to `high` are favourable.
+
+    `logits` become probabilities first, and probabilities `of_unfavourable` become those of the favourable outcome.
+    """
+
+    low: float
+    high: float = np.inf
+    logits: bool = False
+    of_unfavourable: bool = False
+
+    def __call__(self, values: np.ndarray) -> Scores:
+        score = expit(values.astype(float)) if self.logits else values.astype(float)
+        score = 1 - score if self.of_unfavourable else score
+        return Scores((self.low <= score) & (score <= self.high), score)
 
 
 class Outputs:
-    """Asks a fitted model about its own input, and reads the output. How to read it is settled at the first call.
+    """Asks a fitted `model` about its own input, and reads the output. How to read it is settled at the first call.
 
     `classes` are the values of the outcome that the model's 0, 1, … stand for. `cutoff` is the least probability of
     the favourable outcome that gets it; for a score that is no probability, it is in the score's own unit.
-
-    Attributes
-    ----------
-    by_convention : bool
-        Whether nothing but the documented convention says that a high number is favourable.
+    `by_convention` tells afterwards that only the documented convention says which numbers are favourable.
     """
 
     def __init__(self, model: Any, target: Target, classes: Sequence[Any] | None = None, cutoff: float | None = None):
-        if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
-            raise InputError(
-                "The model must be a fitted estimator, a function of a DataFrame or a torch module, "
-                f"not a {type(model).__name__}."
-            )
-        require_fitted(model)
-        self._model, self._target = model, target
-        self._classes = None if classes is None else list(several(classes))
+        _require_fitted(model)
+        self.model, self._target, self.by_convention = model, target, False
+        self._classes = None if classes is None else several(classes)
         self._cutoff = None if cutoff is None else finite_number("cutoff", cutoff)
         self._is_classifier = np.size(getattr(model, "classes_", ())) > 1
         # Whether the model has no labels but 0 and 1. A probability is that of 1.
         self._is_binary = not self._is_classifier or _are_binary(model.classes_)
         self._read: Callable[[np.ndarray], Scores] | None = None
-        self.by_convention = False
         if target.amount and (self._is_classifier or classes is not None or cutoff is not None):
             raise InputError(
                 f"{target.name!r} is an amount, which takes a regressor, without classes or a cutoff. For a "
@@ -339,29 +332,18 @@ class Outputs:
             )
 
     def __call__(self, given: Any, rows: int) -> Scores:
-        output = self._run(given)
-        if self._is_classifier:
-            return self._classifier(np.ravel(output), given)
-        values = self._one_a_row(output, rows)
-        self._read = self._read or self._settle(values)
-        return self._read(values)
-
-    def _run(self, given: Any) -> np.ndarray:
-        model = self._model
-        if is_network(model):
-            return _run_network(model, given)
-        # XGBoost's Booster.predict takes only its own matrix class.
-        output = (getattr(model, "inplace_predict", None) or getattr(model, "predict", model))(given)
-        return np.asarray(output.detach().cpu() if hasattr(output, "detach") else output)
-
-    def _classifier(self, answers: np.ndarray, given: Any) -> Scores:
-        score = class_probability(self._model, given, self._favours(self._model.classes_))
-        if self._cutoff is not None:
-            if score is None:
-                raise InputError("A cutoff needs a score, and the model has no predict_proba or decision_function.")
-            return Scores(score >= self._cutoff, score)
-        granted = self._labels(answers).granted
-        return Scores(granted, granted.astype(float) if score is None else score)
+        output = _predict(self.model, given)
+        if not self._is_classifier:
+            values = self._one_a_row(output, rows)
+            self._read = self._read or self._settle(values)
+            return self._read(values)
+        score = _class_probability(self.model, given, self._favours(self.model.classes_))
+        if self._cutoff is None:
+            answers = self._labels(np.ravel(output))
+            return answers if score is None else Scores(answers.granted, score)
+        if score is None:
+            raise InputError("A cutoff needs a score, and the model has no predict_proba or decision_function.")
+        return Scores(score >= self._cutoff, score)
 
     def _favours(self, values: Sequence[Any]) -> NDArray[np.bool_]:
         """Which of the model's labels are favourable."""
@@ -401,39 +383,37 @@ class Outputs:
 
     def _settle(self, values: np.ndarray) -> Callable[[np.ndarray], Scores]:
         """How to read output like `values`: as amounts, labels, probabilities, or scores with a cut-off."""
-        target, numbers = self._target, pd.Series(values).infer_objects()
-        numeric = pd.api.types.is_numeric_dtype(numbers)
+        target, cutoff, numbers = self._target, self._cutoff, pd.Series(values).infer_objects()
+        distinct, network = numbers.unique(), is_network(self.model)
+        numeric = pd.api.types.is_any_real_numeric_dtype(numbers)
         if target.amount:
-            if not numeric or numbers.dtype == bool:
-                raise InputError(f"{target.name!r} is an amount, but the model answers {listing(numbers.unique(), 3)}.")
-            return partial(_between, (np.inf, np.inf))
-        if not numeric or numbers.dtype == bool:
-            self._is_binary = _are_binary(numbers.unique())
+            if not numeric:
+                raise InputError(f"{target.name!r} is an amount, but the model answers {listing(distinct, 3)}.")
+            return _Cut(np.inf)
+        as_it_comes = cutoff is None and not network
+        codes = set(range(len(self._classes) if self._classes else 2))
+        if not numeric or (as_it_comes and (set(distinct) <= codes or target.favours(distinct[:50]) is not None)):
+            self._is_binary = _are_binary(distinct)
             return self._labels
-        distinct, in_unit, network = numbers.unique(), bool(numbers.between(0, 1).all()), is_network(self._model)
-        if self._cutoff is None and not network:
-            if set(distinct) <= set(range(len(self._classes or "01"))) or target.favours(distinct[:50]) is not None:
-                self._is_binary = _are_binary(distinct)
-                return self._labels
-            if target.bounds and self._classes is None and in_unit == target.in_unit:
-                return partial(_between, target.bounds)
+        in_unit, bounds = bool(numbers.between(0, 1).all()), None if self._classes else target.bounds
+        if as_it_comes and bounds and in_unit == target.in_unit:
+            return _Cut(*bounds)
         if in_unit or network:
-            return partial(_probabilities, not in_unit, self._high_is_favourable(), self._cutoff)
-        if self._cutoff is None:
+            return _Cut(0.5 if cutoff is None else cutoff, np.inf, not in_unit, not self._high_is_favourable())
+        if cutoff is None:
             raise Question(
                 f"The model gives numbers from {shown(numbers.min())} to {shown(numbers.max())}, which are neither "
                 f"probabilities nor values of {target.name!r}. At which score does the answer change?",
                 "cutoff",
             )
-        high = target.bounds[1] == np.inf if target.bounds and self._classes is None else self._high_is_favourable()
-        return partial(_between, (self._cutoff, np.inf) if high else (-np.inf, self._cutoff))
+        high = bounds[1] == np.inf if bounds else self._high_is_favourable()
+        return _Cut(cutoff) if high else _Cut(-np.inf, cutoff)
 
     def _high_is_favourable(self) -> bool:
         """A number speaks for 1. A function or a module with no other word on it speaks for the favourable outcome."""
-        if self._classes is None and not self._target.is_coded and not hasattr(self._model, "predict"):
-            self.by_convention = True
-            return True
         self.by_convention = self._classes is None
+        if self.by_convention and not self._target.is_coded and not hasattr(self.model, "predict"):
+            return True
         return bool(self._favours([0, 1])[1])
 
 
@@ -441,39 +421,44 @@ def _are_binary(labels: Sequence[Any]) -> bool:
     return set(map(label, labels)) <= {"0", "1", "False", "True"}
 
 
-def _between(bounds: tuple[float, float], values: np.ndarray) -> Scores:
-    score = values.astype(float)
-    return Scores((bounds[0] <= score) & (score <= bounds[1]), score)
-
-
-def _probabilities(logits: bool, favourable: bool, cutoff: float | None, values: np.ndarray) -> Scores:
-    score = expit(values.astype(float)) if logits else values.astype(float)
-    score = score if favourable else 1 - score
-    return Scores(score >= (0.5 if cutoff is None else cutoff), score)
-
-
 def is_network(model: Any) -> bool:
     """Whoever has a torch module has imported torch."""
     return isinstance(model, getattr(getattr(sys.modules.get("torch"), "nn", None), "Module", ()))
 
 
-def _run_network(network: Any, encoded: Any) -> np.ndarray:
+def _predict(model: Any, given: Any) -> np.ndarray:
+    if not is_network(model):
+        # XGBoost's Booster.predict takes only its own matrix class.
+        output = (getattr(model, "inplace_predict", None) or getattr(model, "predict", model))(given)
+        return np.asarray(output.detach().cpu() if hasattr(output, "detach") else output)
     import torch
 
-    tensor = encoded if torch.is_tensor(encoded) else torch.tensor(np.array(encoded, dtype=float, order="C"))
+    tensor = given if torch.is_tensor(given) else torch.tensor(np.array(given, dtype=float, order="C"))
     if tensor.is_floating_point():
-        tensor = tensor.to(next(network.parameters(), tensor.float()))
-    modes = [(part, part.training) for part in network.modules()]
+        tensor = tensor.to(next(model.parameters(), tensor.float()))
+    with torch.no_grad(), evaluation_mode(model):
+        return model(tensor).cpu().double().numpy()
+
+
+@contextmanager
+def evaluation_mode(network: Any) -> Iterator[None]:
+    """Hold a torch module's dropout and batch normalisation still, and then give each part its own mode back."""
+    modes = [(part, part.training) for part in network.modules()] if is_network(network) else []
+    if modes:
+        network.eval()
     try:
-        with torch.no_grad():
-            return network.eval()(tensor).cpu().double().numpy()
+        yield
     finally:
         for part, training in modes:
             part.training = training
 
 
-def require_fitted(model: Any) -> None:
-    """Refuse a scikit-learn estimator that has not been fitted."""
+def _require_fitted(model: Any) -> None:
+    if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
+        raise InputError(
+            "The model must be a fitted estimator, a function of a DataFrame or a torch module, "
+            f"not a {type(model).__name__}."
+        )
     try:
         if isinstance(model, BaseEstimator):
             check_is_fitted(model)
@@ -481,7 +466,7 @@ def require_fitted(model: Any) -> None:
         raise InputError(f"This {type(model).__name__} is not fitted yet. Call its fit first.") from None
 
 
-def class_probability(estimator: Any, X: Any, wanted: NDArray[np.bool_]) -> Floats | None:
+def _class_probability(estimator: Any, X: Any, wanted: NDArray[np.bool_]) -> Floats | None:
     """The probability of the `wanted` classes, or a decision function on that scale. None if it gives neither."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), dtype=float) @ wanted
@@ -498,12 +483,7 @@ class Adapter:
     """A fitted estimator, a function of a DataFrame, or a torch module with `encode`, bound to a dataset.
 
     The model is shown the rows as the table holds them, or as fairlab `cleaned` them, and never the true outcome.
-    `audit_model` describes the other arguments.
-
-    Attributes
-    ----------
-    answers : Scores
-        Those on `dataset`.
+    `answers` are those on the dataset, and `columns` what it is shown. `audit_model` describes the other arguments.
     """
 
     def __init__(
@@ -534,21 +514,20 @@ class Adapter:
         own = rows.columns if cleaned else getattr(dataset.table, "columns", frame.columns)
         secret = {spec.outcome, spec.truth}
         names = {name: given for name, given in zip(rows.columns, own, strict=True) if name not in secret}
-        self._inputs = Inputs(encode or model, rows, names, columns, spec.features)
-        # A pipeline may want the column that it drops. One value for everyone tells it nothing.
-        self._blanks = {name: rows[name].iloc[:1] for name in self._inputs.taken.keys() & secret}
+        inputs = inputs_of(encode or model, rows, names, columns, spec.features)
+        # A pipeline may want the outcome's column only to drop it.
+        self._inputs = replace(inputs, held={name: rows[name].iloc[:1] for name in inputs.taken.keys() & secret})
+        self.columns = list(inputs.taken)
         self.answers = self._ask(rows)
-        if columns is None and hasattr(model, "predict") and encode is None and self._inputs.taken == names:
-            self._require_names(model)
+        # Scores that differ by no more than this are the same score, rounded in another batch.
+        self.rounding = 1e-4 * float(self.answers.score.std()) + 1e-6 * float(np.abs(self.answers.score).max())
+        records_nothing = inputs.signature.names is None and inputs.signature.width is None
+        if hasattr(model, "predict") and records_nothing and columns is None and encode is None:
+            self._require_reading_by_name()
         if spec.amount:
-            self._check_amounts()
+            self._require_same_unit()
         elif self._outputs.by_convention and self._agreement < -BACKWARDS:
             raise self.target.question("Read in the usual way, the model favours those whose outcome was unfavourable.")
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns that the model is shown."""
-        return list(self._inputs.taken)
 
     def rows(self, part: Dataset) -> pd.DataFrame:
         """Some of the table's rows in the form that the model takes, with text names and by row id."""
@@ -565,19 +544,11 @@ class Adapter:
         parts = [self._among(company, rows.iloc[start : start + step]) for start in range(0, len(rows), step)]
         return Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _differ(self, first: Floats, second: Floats) -> NDArray[np.bool_]:
-        """For each row, whether two scores differ by more than rounding."""
-        return np.abs(first - second) > self.rounding
-
-    @cached_property
-    def rounding(self) -> float:
-        return ROUNDING * float(self.answers.score.std()) + 1e-6 * float(np.abs(self.answers.score).max())
-
     @cached_property
     def randomness(self) -> float:
         """The share of rows whose answer or score changes when the model is simply asked again."""
         again = self._ask(self._rows)
-        return float((self._differ(again.score, self.answers.score) | (again.granted != self.answers.granted)).mean())
+        return float((self._differs(again) | (again.granted != self.answers.granted)).mean())
 
     @property
     def cautions(self) -> list[Caution]:
@@ -595,7 +566,6 @@ class Adapter:
 
     def _ask(self, rows: pd.DataFrame, reverse: bool = False) -> Scores:
         checkpoint()
-        rows = rows.assign(**{name: value.repeat(len(rows)).array for name, value in self._blanks.items()})
         try:
             given = self._inputs(rows)
             given = given.iloc[:, ::-1] if reverse else given
@@ -603,9 +573,12 @@ class Adapter:
         except (InputError, Cancelled):
             raise
         except Exception as error:
-            raise InputError(
-                f"The model failed on rows of the columns {listing(self.columns, 12)}: {error!r}"
-            ) from error
+            columns = listing(self.columns, 12)
+            raise InputError(f"The model failed on rows of the columns {columns}: {error!r}") from error
+
+    def _differs(self, found: Scores, rows: Any = slice(None)) -> NDArray[np.bool_]:
+        """Whether each of these `rows` was now scored otherwise than at first."""
+        return np.abs(found.score - self.answers.score[rows]) > self.rounding
 
     def _among(self, company: pd.DataFrame, rows: pd.DataFrame) -> Scores:
         found = self._ask(pd.concat([rows[self.columns], company[self.columns]], ignore_index=True))
@@ -623,18 +596,16 @@ class Adapter:
         """Whether the rows with the lowest scores are scored otherwise when they are asked about alone."""
         lowest = np.argsort(self.answers.score, stable=True)[: min(len(self._rows) // 2 + 1, 2_000)]
         alone = self._among(self._anchors, self._rows.iloc[lowest])
-        return bool(self._differ(alone.score, self.answers.score[lowest]).any()) and not self.randomness
+        return bool(self._differs(alone, lowest).any()) and not self.randomness
 
-    def _require_names(self, model: Any) -> None:
+    def _require_reading_by_name(self) -> None:
         """An estimator that records nothing of its input may have the whole table only if it reads it by name."""
-        if signature(model, self._rows).names is not None:
-            return
         try:
-            by_name = not self._differ(self._ask(self._rows, reverse=True).score, self.answers.score).any()
+            by_name = not self._differs(self._ask(self._rows, reverse=True)).any()
         except InputError:
             by_name = False
         if not by_name:
-            raise columns_question("records no names, and its answers change with the order of the columns")
+            raise _columns_question("records no names, and its answers change with the order of the columns")
 
     @cached_property
     def _agreement(self) -> float:
@@ -647,7 +618,7 @@ class Adapter:
             return 0.0
         return float(np.corrcoef(pd.Series(score).rank(), truth)[0, 1] * np.sqrt(self.dataset.people - 1))
 
-    def _check_amounts(self) -> None:
+    def _require_same_unit(self) -> None:
         """A model of log pay says nothing about pay until its predictions are turned back."""
         low, high = np.quantile(self.dataset.values, [0.025, 0.975])
         if not low <= (middle := float(np.median(self.answers.score))) <= high:
@@ -658,8 +629,6 @@ class Adapter:
             )
 
 
-def read_answers(
-    values: Any, dataset: Dataset, *, classes: Sequence[Any] | None = None, cutoff: float | None = None
-) -> Scores:
+def read_answers(values: Any, dataset: Dataset) -> np.ndarray:
     """A column with one answer, probability or score for each row of `dataset`, read as a model's output is."""
-    return Adapter(lambda _: np.asarray(values), dataset, classes=classes, cutoff=cutoff, cleaned=True).answers
+    return Adapter(lambda _: np.asarray(values), dataset, cleaned=True).answers.outcomes(dataset.spec.amount)

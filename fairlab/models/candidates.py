@@ -1,7 +1,7 @@
 """The models that are compared on a table's held-out rows, each with the Python that builds it."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,38 +13,38 @@ from sklearn.dummy import DummyClassifier
 
 from fairlab._utils.arguments import several
 from fairlab._utils.frames import as_category, kind_of, level_places, require_column
-from fairlab._utils.progress import Cancelled
 from fairlab._utils.resources import Device
 from fairlab._utils.text import counted, label, listing
-from fairlab.data.dataset import prepare
+from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, hushed
 from fairlab.io.writing import to_csv
 from fairlab.models.adapter import Adapter, read_answers
 from fairlab.models.evaluation import (
+    AWARE,
+    BLIND,
+    CONSTANT,
+    KINDS,
+    OWN,
+    SCORECARD,
+    TREES,
     Evaluation,
     Fitted,
-    HeldOut,
     Split,
     model_bins,
     split_rows,
-    table_cautions,
 )
 from fairlab.models.repair import FairPostprocessor
-from fairlab.models.study import CONSTANT, SCORECARD
 from fairlab.models.trees import BoostedTrees
-from fairlab.results import Caution
+from fairlab.results import Caution, attempt
 from fairlab.rules.parity import ACCURACY, OBJECTIVES, ODDS, OPPORTUNITY, PARITY, is_lopsided, points
 from fairlab.rules.scorecard import Scorecard, rule_cautions
 from fairlab.rules.settings import ModelSettings, ScorecardSettings, ScoreColumn
 from fairlab.stats.estimates import NOT_ENOUGH, Floats
 
-RULES, TREES, OWN = "Rules", "Boosted trees", "Your model"
-BLIND, AWARE = "Repaired trees, blind", "Repaired trees, group known"
-KINDS = (RULES, CONSTANT, SCORECARD, TREES, AWARE, BLIND, OWN)
 RATES = {PARITY: "favourable answers", OPPORTUNITY: "true positive rates", ODDS: "true or false positive rates"}
 # By name, each model, or why it could not be fitted.
-Attempts = Mapping[str, Fitted[Any] | Exception]
+Attempts = Mapping[str, Fitted | Exception]
 
 
 def training_rows(table: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Categorical, Floats | None]:
@@ -87,14 +87,18 @@ def gap_name(constraint: str) -> str:
     return "gap" if constraint == PARITY else f"gap in {RATES[constraint]}"
 
 
-def judged(answers: Evaluation, attribute: str | None, settings: ModelSettings) -> list[Caution]:
+def gap_text(value: float, low: float, high: float) -> str:
+    return f"{100 * value:.1f} points ({100 * low:.1f} to {100 * high:.1f})"
+
+
+def held_out_cautions(answers: Evaluation, attribute: str | None, settings: ModelSettings) -> list[Caution]:
     """That a model's held-out answers are no use, or that they miss the limit."""
     rows, words = answers.rows, answers.rows.dataset.words
     if not answers.is_useful(settings.objective):
         rare = settings.objective == ACCURACY and is_lopsided(rows.truth, rows.dataset.design)
         text = (
-            "It is little or no better than always giving the commonest answer, "
-            f"“{label(rows.sides.answers[rows.commonest])}”, so it is no repair."
+            "It is little or no better than always giving the commonest answer "
+            f"({words.outcome(rows.share > 0.5)}), so it is no repair."
         )
         remedy = " The other outcome is much rarer, so aim for balanced accuracy." if rare else ""
         return [Caution(text + remedy, "no_better", rare=rare)]
@@ -102,46 +106,36 @@ def judged(answers: Evaluation, attribute: str | None, settings: ModelSettings) 
         return []
     text = (
         f"It misses the limit of {points(settings.max_gap)}: on {len(rows):,} held-out rows its "
-        f"{gap_name(settings.constraint)} by {words.column(attribute)} is {100 * gap.value:.1f} points "
-        f"({100 * gap.low:.1f} to {100 * gap.high:.1f}), against {words.group(attribute, gap.group)}."
+        f"{gap_name(settings.constraint)} by {words.column(attribute)} is {gap_text(*gap[:3])}, "
+        f"against {words.group(attribute, gap.group)}."
     )
     return [Caution(text, "limit_missed", [attribute], gap=gap.value, low=gap.low, high=gap.high)]
 
 
+# fairlab's own models
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class ScorecardResult(Fitted[Scorecard]):
+class ScorecardResult(Fitted):
     """The baseline gives everyone the commonest answer. `attribute` is None where nothing is protected."""
 
     settings: ModelSettings
     attribute: str | None
-
-    @property
-    def headline(self) -> str:
-        return f"The scorecard has {counted(len(self.model.rules_), 'rule')}."
-
-    @property
-    def instruction(self) -> str:
-        """How to apply the card by hand."""
-        no, yes = (self.split.train.words.outcome(side) for side in (False, True))
-        if self.model.rules_.empty:
-            return f"The card has no rules. For everyone it says: {yes if self.model.cutoff_ <= 0 else no}."
-        total = f"A total of {self.model.cutoff_} or more"
-        return f"Add the points of every rule that applies. {total}: {yes}. Otherwise: {no}."
 
     @cached_property
     def rules(self) -> pd.DataFrame:
         """The card's `rules_`, in the table's own words."""
         return self.model.worded_rules(self.split.train.words)
 
-    @property
-    def cautions(self) -> list[Caution]:
-        return [*table_cautions(self.split), *judged(self.final, self.attribute, self.settings), *self.notes]
-
     def to_csv(self) -> str:
         """The rules with their points and evidence, then a line that gives the cut-off."""
         card = self.model
         last = {"rule": [f"Cut-off: the least total that gets {card.favourable_}"], "points": [card.cutoff_]}
         return to_csv(pd.concat([self.rules.astype({"rows": "Int64"}), pd.DataFrame(last)]))
+
+    @property
+    def headline(self) -> str:
+        return f"The scorecard has {counted(len(self.rules), 'rule')}."
 
     @property
     def detail(self) -> str:
@@ -153,12 +147,22 @@ class ScorecardResult(Fitted[Scorecard]):
         text = f"On held-out people its {objective} is {ours:.1%}, against {theirs:.1%} for a constant answer."
         if self.attribute is None or not final.is_useful(self.settings.objective):
             return text
-        if np.isnan((gap := final.worst_gap(self.attribute, self.settings.constraint)).value):
-            return text
-        return (
-            f"{text} Its {gap_name(self.settings.constraint)} by {self.split.train.words.column(self.attribute)} is "
-            f"{100 * gap.value:.1f} points ({100 * gap.low:.1f} to {100 * gap.high:.1f})."
-        )
+        gap = final.worst_gap(self.attribute, self.settings.constraint)
+        name = f"{gap_name(self.settings.constraint)} by {self.split.train.words.column(self.attribute)}"
+        return text if np.isnan(gap.value) else f"{text} Its {name} is {gap_text(*gap[:3])}."
+
+    @property
+    def instruction(self) -> str:
+        """How to apply the card by hand."""
+        no, yes = (self.split.train.words.outcome(side) for side in (False, True))
+        cutoff = self.model.cutoff_
+        if self.rules.empty:
+            return f"The card has no rules. For everyone it says: {yes if cutoff <= 0 else no}."
+        return f"Add the points of every rule that applies. A total of {cutoff} or more: {yes}. Otherwise: {no}."
+
+    @property
+    def cautions(self) -> list[Caution]:
+        return [*self.split.cautions, *held_out_cautions(self.final, self.attribute, self.settings), *self.notes]
 
 
 def fit_scorecard(
@@ -167,9 +171,9 @@ def fit_scorecard(
     """A card for the training rows, under the same limit as the repairs."""
     spec = split.train.spec
     attribute = limited_attribute(split, settings) if spec.protected else None
-    limited = [name for name in spec.protected if card.worst_group or name == attribute]
+    unread = [name for name in spec.protected if name != attribute and not card.worst_group]
     model = Scorecard(
-        limited,
+        [name for name in spec.protected if name not in unread],
         max_rules=card.max_rules,
         max_ds=settings.max_gap,
         worst_group=True,
@@ -177,15 +181,16 @@ def fit_scorecard(
         objective=settings.objective,
         monotone=card.monotone,
         favourable=split.sides.answers[1],
-        bins=_bins(split, limited),
+        bins={name: edges for name, edges in model_bins(split.train).items() if name not in unread},
         random_state=spec.seed,
         device=device,
     )
-    fitted = _fit(split, SCORECARD, model, limited)
-    own = [note for note in model.cautions_ if note.kind in ("limit_unset", "limit_unsure", "small_groups")]
+    fitted = _fit(split, SCORECARD, model, unread)
+    notes = rule_cautions(model.worded_rules(split.train.words))
+    notes += [note for note in model.cautions_ if note.kind in ("limit_unset", "limit_unsure", "small_groups")]
     if any(note.facts.get("cause") == "limit" for note in model.cautions_):
-        own.append(Caution("No useful card was found within the limit: raise it, or use a repair.", "limit_too_tight"))
-    notes = rule_cautions(model.worded_rules(split.train.words)) + own
+        text = "No useful card was found within the limit: raise it, or use a repair."
+        notes.append(Caution(text, "limit_too_tight"))
     return ScorecardResult(**vars(replace(fitted, notes=notes)), settings=settings, attribute=attribute)
 
 
@@ -193,48 +198,37 @@ def fit_trees(split: Split, settings: ModelSettings) -> Attempts:
     """The constant answer, trees that read no protected column and heed no limit, and those trees' two repairs."""
     spec, attribute = split.train.spec, limited_attribute(split, settings)
     trees = BoostedTrees(list(spec.protected), objective=settings.objective, random_state=spec.seed)
-    return _attempt_all(
-        {
-            CONSTANT: partial(_fit, split, CONSTANT, DummyClassifier(), spec.protected),
-            TREES: partial(_fit, split, TREES, trees, spec.protected),
-            BLIND: partial(_repaired_trees, split, attribute, settings, blind=True),
-            AWARE: partial(_repaired_trees, split, attribute, settings, blind=False),
-        }
-    )
+    plain = {
+        name: attempt(_fit, split, name, model, []) for name, model in [(CONSTANT, DummyClassifier()), (TREES, trees)]
+    }
+    return plain | {name: attempt(_repaired_trees, split, name, attribute, settings) for name in (BLIND, AWARE)}
 
 
-def _repaired_trees(split: Split, attribute: str, settings: ModelSettings, blind: bool) -> Fitted[Any]:
-    seed = split.train.spec.seed
+def _repaired_trees(split: Split, name: str, attribute: str, settings: ModelSettings) -> Fitted:
+    spec, edges = split.train.spec, split.train.edges(attribute)
     model = FairPostprocessor(
-        BoostedTrees([attribute], random_state=seed),
+        BoostedTrees([attribute], random_state=spec.seed),
         [attribute],
         constraint=settings.constraint,
         max_gap=settings.max_gap,
         objective=settings.objective,
-        blind=blind,
+        blind=name == BLIND,
         favourable=split.sides.answers[1],
-        bins={name: edges for name, edges in model_bins(split.train).items() if name == attribute},
-        random_state=seed,
+        bins={attribute: edges} if edges else None,
+        random_state=spec.seed,
     )
-    fitted = _fit(split, BLIND if blind else AWARE, model, [attribute])
+    fitted = _fit(split, name, model, [other for other in spec.protected if other != attribute])
     notes = [note for note in model.cautions_ if note.kind not in ("no_better", "limit_missed")]
-    if not blind:
-        text = (
-            f"It reads {split.train.words.column(attribute)} to set each person’s cut-off, which the law often forbids."
-        )
+    if name == AWARE:
+        column = split.train.words.column(attribute)
+        text = f"It reads {column} to set each person’s cut-off, which the law often forbids."
         notes.insert(0, Caution(text, "reads_group", [attribute]))
     return replace(fitted, notes=notes)
 
 
-def _bins(split: Split, limited: Sequence[str]) -> dict[str, list[Any]]:
-    unread = set(split.train.spec.protected) - set(limited)
-    return {name: edges for name, edges in model_bins(split.train).items() if name not in unread}
-
-
-def _fit(split: Split, name: str, model: Any, shown: Sequence[str]) -> Fitted[Any]:
-    """`model`, fitted to the training rows without the protected columns that are not `shown`."""
+def _fit(split: Split, name: str, model: Any, unread: list[str]) -> Fitted:
+    """`model`, fitted to the training rows without the `unread` columns."""
     spec, (X, y, weights) = split.train.spec, split.training_rows()
-    unread = [column for column in spec.protected if column not in shown]
     arguments, more = f"X.drop(columns={unread!r}), y, weights" if unread else "X, y, weights", {}
     if spec.cluster is not None and isinstance(model, FairPostprocessor):
         by_id = "table" if spec.id is None else f"table.set_index({spec.id!r})"
@@ -243,19 +237,38 @@ def _fit(split: Split, name: str, model: Any, shown: Sequence[str]) -> Fitted[An
     with hushed():
         model.fit(X.drop(columns=unread), y, weights, **more)
     model.label_encoder_ = split.sides.right_answers
-
-    def answers(rows: HeldOut) -> np.ndarray:
-        return model.predict(rows.dataset.frame[rows.dataset.features]) == split.sides.answers[1]
-
-    return _evaluated(split, name, name, model, answers, python_for(split, model, arguments))
+    answers = _held_out(split, name, lambda part: model.predict(part.frame[part.features]) == split.sides.answers[1])
+    return Fitted(split, model, *answers, name=name, kind=name, code=python_for(split, model, arguments))
 
 
-def _evaluated(
-    split: Split, name: str, kind: str, model: Any, answers: Callable[[HeldOut], np.ndarray], code: str = ""
-) -> Fitted[Any]:
-    choosing, final = (Evaluation(rows, name, answers(rows)) for rows in (split.choosing, split.final))
-    constant = Evaluation(split.final, CONSTANT, np.full(len(split.final), bool(split.final.commonest)))
-    return Fitted(split, model, choosing, final, constant, name=name, kind=kind, code=code)
+def _held_out(split: Split, name: str, granted: Callable[[Dataset], Any]) -> tuple[Evaluation, Evaluation, Evaluation]:
+    """A model's answers on the choosing and the final rows, and the commonest answer on the final rows."""
+    choosing, final = (Evaluation(rows, name, granted(rows.dataset)) for rows in (split.choosing, split.final))
+    return choosing, final, Evaluation(split.final, CONSTANT, np.full(len(split.final), split.final.share > 0.5))
+
+
+def python_for(split: Split, model: BaseEstimator, arguments: str = "X, y, weights") -> str:
+    """Lines that fit this model again, once `fairlab`, `table` and `spec` are known."""
+    spec = f"spec.without({list(split.unread)!r})" if split.unread else "spec"
+    start = f"X, y, weights = fairlab.training_rows(table, {spec})\n"
+    if isinstance(model, DummyClassifier):
+        return f"from sklearn.dummy import DummyClassifier\n\n{start}model = DummyClassifier().fit({arguments})\n"
+    settings = "".join(f"    {setting},\n" for setting in _changed_settings(model))
+    return f"{start}model = fairlab.{type(model).__name__}(\n{settings}).fit({arguments})\n"
+
+
+def _changed_settings(model: BaseEstimator) -> list[str]:
+    settings = []
+    for name, parameter in inspect.signature(type(model)).parameters.items():
+        value = getattr(model, name)
+        if isinstance(value, BaseEstimator):
+            settings.append(f"fairlab.{type(value).__name__}({', '.join(_changed_settings(value))})")
+        elif name != "device" and value not in (parameter.default, [], {}):
+            settings.append(f"{name}={value!r}")
+    return settings
+
+
+# One's own models
 
 
 def named_models(models: Any) -> dict[str, Any]:
@@ -263,15 +276,15 @@ def named_models(models: Any) -> dict[str, Any]:
     named = models if isinstance(models, Mapping) else {} if models is None else {OWN: models}
     if taken := set(named) & (set(KINDS) - {OWN}):
         raise InputError(f"{listing(taken)} names one of fairlab's models. Give yours another name.")
-    return {str(name): _understood(model) for name, model in named.items()}
+    return {str(name): _column_or_model(model) for name, model in named.items()}
 
 
-def _understood(given: Any) -> Any:
+def _column_or_model(given: Any) -> Any:
     column, *rest = given if isinstance(given, tuple) else (given,)
     if not isinstance(column, str):
         return given
     if len(rest) == 1 and isinstance(rest[0], str | list | tuple | set):
-        return ScoreColumn(column, favourable=list(several(rest[0])))
+        return ScoreColumn(column, favourable=several(rest[0]))
     return ScoreColumn(column, *rest)
 
 
@@ -290,42 +303,35 @@ def all_own(models: Mapping[str, Any], scores: ScoreColumn) -> dict[str, Any]:
 
 def ask_own(split: Split, models: Mapping[str, Any], scores: ScoreColumn) -> Attempts:
     """Their answers on the held-out rows."""
-    named = all_own(models, scores)
-    return _attempt_all({name: partial(_own_model, split, name, model) for name, model in named.items()})
+    return {name: attempt(_own_model, split, name, given) for name, given in all_own(models, scores).items()}
 
 
-def _own_model(split: Split, name: str, model: Any) -> Fitted[Any]:
-    if isinstance(model, ScoreColumn):
-        fitted = _evaluated(split, name, OWN, None, partial(_column_answers, split, model))
+def _own_model(split: Split, name: str, given: Any) -> Fitted:
+    model, reading = (None, {}) if isinstance(given, ScoreColumn) else with_reading(given)
+    if isinstance(given, ScoreColumn):
+        answers = _held_out(split, name, partial(_column_answers, split, given))
     else:
-        model, reading = with_reading(model)
-        fitted = _evaluated(
-            split, name, OWN, model, lambda rows: Adapter(model, rows.dataset, **reading).answers.granted
-        )
-        fitted = replace(fitted, reading=reading)
-    if fitted.choosing.estimates["Balanced accuracy", ""][2] < 0.5:
-        text = "It does worse than guessing, so its scores may be read the wrong way round."
-        return replace(fitted, notes=[Caution(text, "reversed")])
-    return fitted
+        answers = _held_out(split, name, lambda part: Adapter(model, part, **reading).answers.granted)
+    notes = []
+    if answers[0].estimates["Balanced accuracy", ""][2] < 0.5:
+        notes = [Caution("It does worse than guessing, so its scores may be read the wrong way round.", "reversed")]
+    return Fitted(split, model, *answers, name=name, kind=OWN, notes=notes, reading=reading)
 
 
-def _column_answers(split: Split, scores: ScoreColumn, rows: HeldOut) -> np.ndarray:
-    dataset = rows.dataset
-    name = require_column(dataset.frame, scores.column)
-    if name == dataset.spec.outcome or name in dataset.features:
+def _column_answers(split: Split, scores: ScoreColumn, part: Dataset) -> np.ndarray:
+    name = require_column(part.frame, scores.column)
+    values = part.frame[name]
+    if name == part.spec.outcome or name in part.features:
         raise InputError(f"{name!r} is the outcome or is protected, so it cannot be a model's score.")
-    values = dataset.frame[name]
-    if values.hasnans:
-        raise InputError(
-            f"{name!r} is empty in {counted(values.isna().sum(), 'held-out row')}. Drop the rows without it."
-        )
+    if missing := values.isna().sum():
+        raise InputError(f"{name!r} is empty in {counted(missing, 'held-out row')}. Drop the rows without it.")
     if scores.favourable:
-        words = as_category(pd.concat([part.frame[name] for part in (dataset, split.train)]))
-        places = level_places(list(words.cat.categories), map(label, scores.favourable))
+        words = as_category(pd.concat([values, split.train.frame[name]])).array
+        places = level_places(list(words.categories), map(label, scores.favourable))
         if (places < 0).any():
             unknown = scores.favourable[int(places.argmin())]
-            raise InputError(f"No row has {unknown!r} in {name!r}. It holds {listing(words.cat.categories)}.")
-        return np.isin(words.cat.codes[: len(values)], places)
+            raise InputError(f"No row has {unknown!r} in {name!r}. It holds {listing(words.categories)}.")
+        return np.isin(words.codes[: len(values)], places)
     if kind_of(values) == "number" and scores.cutoff is not None:
         return (values >= scores.cutoff if scores.side == "above" else values <= scores.cutoff).to_numpy()
     if kind_of(values) == "category":
@@ -333,37 +339,4 @@ def _column_answers(split: Split, scores: ScoreColumn, rows: HeldOut) -> np.ndar
         answers = [*map(label, split.sides.answers), *split.sides.levels, "True", "False"]
         if scores.cutoff is not None or not levels.isin(answers).any():
             raise InputError(f"{name!r} holds words: {listing(levels)}. Say which of them are favourable.")
-    return read_answers(values, dataset).granted
-
-
-def _attempt_all(builders: Mapping[str, Callable[[], Fitted[Any]]]) -> Attempts:
-    tried: dict[str, Fitted[Any] | Exception] = {}
-    for name, build in builders.items():
-        try:
-            tried[name] = build()
-        except Cancelled:
-            raise
-        except Exception as error:
-            tried[name] = error
-    return tried
-
-
-def python_for(split: Split, model: BaseEstimator, arguments: str = "X, y, weights") -> str:
-    """Lines that fit this model again, once `fairlab`, `table` and `spec` are known."""
-    spec = f"spec.without({list(split.unread)!r})" if split.unread else "spec"
-    start = f"X, y, weights = fairlab.training_rows(table, {spec})\n"
-    if isinstance(model, DummyClassifier):
-        return f"from sklearn.dummy import DummyClassifier\n\n{start}model = DummyClassifier().fit({arguments})\n"
-    settings = "".join(f"    {setting},\n" for setting in _settings(model))
-    return f"{start}model = fairlab.{type(model).__name__}(\n{settings}).fit({arguments})\n"
-
-
-def _settings(model: BaseEstimator) -> list[str]:
-    defaults, settings = inspect.signature(type(model)).parameters, []
-    for name, parameter in defaults.items():
-        value = getattr(model, name)
-        if isinstance(value, BaseEstimator):
-            settings.append(f"fairlab.{type(value).__name__}({', '.join(_settings(value))})")
-        elif name != "device" and value not in (parameter.default, [], {}):
-            settings.append(f"{name}={value!r}")
-    return settings
+    return read_answers(values, part)

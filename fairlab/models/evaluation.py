@@ -6,7 +6,7 @@ Of a table's rows 60% are to fit on, 20% to choose a model or its settings on, a
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,20 @@ from fairlab._utils.text import counted, label
 from fairlab.data.dataset import Dataset
 from fairlab.data.spec import FAVOURABLE, UNFAVOURABLE
 from fairlab.errors import InputError
+from fairlab.models.adapter import Target
 from fairlab.results import Caution
-from fairlab.rules.parity import CONSTRAINTS, OBJECTIVES, beats_commonest
+from fairlab.rules.parity import CONSTRAINTS, PARITY, beats_commonest
 from fairlab.rules.scores import WorstGap, inclusion_of, nearly_constant, widest_gap
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Estimate, group_means
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Estimate, Floats, group_means
 
 LEAST_OF_EACH_OUTCOME = 5
 # With this many, held-out accuracy is known to a quarter of a point.
 MOST_ROWS = 500_000
 SIDES = (UNFAVOURABLE, FAVOURABLE)
+# The kinds of model, in the order of a comparison's table.
+RULES, CONSTANT, SCORECARD, TREES = "Rules", "Constant answer", "Scorecard", "Boosted trees"
+AWARE, BLIND, OWN = "Repaired trees, group known", "Repaired trees, blind", "Your model"
+KINDS = (RULES, CONSTANT, SCORECARD, TREES, AWARE, BLIND, OWN)
 
 
 @dataclass(frozen=True)
@@ -43,15 +48,14 @@ class Sides:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Sides":
-        spec, values, favourable = dataset.spec, dataset.frame[dataset.spec.outcome], dataset.favourable
-        good, blank = values[favourable].dropna(), bool(values[favourable].hasnans)
-        if spec.cutoff is not None:
-            above = spec.favourable_side == "above"
-            edge = (good.min() if above else good.max()) if isinstance(spec.cutoff, str) else spec.cutoff
-            return cls(SIDES, bounds=(edge, np.inf) if above else (-np.inf, edge), blank=blank)
+        outcome, favourable = dataset.spec.outcome, dataset.favourable
+        values = dataset.frame[outcome]
+        blank = bool(values[favourable].hasnans)
+        if dataset.spec.cutoff is not None:
+            return cls(SIDES, bounds=Target.of(dataset).bounds, blank=blank)
         if values.hasnans or values.nunique() > 2:
-            return cls(SIDES, tuple(as_category(good.drop_duplicates())), blank=blank)
-        written = {label(value): value for value in named_frame(dataset.table)[spec.outcome].dropna().unique().tolist()}
+            return cls(SIDES, tuple(as_category(values[favourable].dropna().drop_duplicates())), blank=blank)
+        written = {label(value): value for value in named_frame(dataset.table)[outcome].dropna().unique().tolist()}
         cleaned = (values[favourable == side].head(1).tolist()[0] for side in (False, True))
         return cls(tuple(written.get(label(value), value) for value in cleaned))
 
@@ -71,14 +75,13 @@ class Sides:
 
 
 class HeldOut:
-    """Rows on which answers are judged."""
+    """Rows on which answers are judged. `share` of them had the favourable outcome."""
 
-    def __init__(self, dataset: Dataset, sides: Sides) -> None:
-        self.dataset, self.sides = dataset, sides
-        self.truth = dataset.favourable.to_numpy(dtype=bool)
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self.truth = dataset, dataset.favourable.to_numpy(dtype=bool)
         self.groups = {name: dataset.groups(name).array for name in dataset.spec.protected}
         self.mass = dataset.design.mass(len(dataset))
-        self.commonest = int(self.mass @ self.truth > self.mass.sum() / 2)  # 1 is the favourable outcome
+        self.share = float(np.average(self.truth, weights=self.mass))
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -91,30 +94,34 @@ class Split:
     train: Dataset
     choosing: HeldOut
     final: HeldOut
+    sides: Sides
     people: int
-    unread: Sequence[str] = ()  # columns of other models' scores
+    unread: Sequence[str]  # columns of other models' scores
 
     @property
-    def sides(self) -> Sides:
-        return self.final.sides
+    def cautions(self) -> list[Caution]:
+        """The cautions on the table that concern a model of it, such as a column that gives the outcome away."""
+        return [caution for caution in self.train.cautions if caution.spoils]
 
     @property
     def note(self) -> str:
         """Which rows did what."""
         spec, used = self.train.spec, len(self.train) + len(self.choosing) + len(self.final)
-        remarks = {
-            f"They are a random sample of {used:,} of the {self.people:,} people.": used < self.people,
-            f"Each row of the table is repeated by {spec.count}.": spec.count,
-            f"Rows are weighted by {spec.weight}.": spec.weight,
-            f"Each {spec.cluster} stays on one side of the split, and the intervals allow for it.": spec.cluster,
-        }
-        parts = (
-            f"Figures are for {counted(len(self.final), 'held-out row')}, with 95% intervals. "
-            f"{len(self.train):,} other rows were used to fit, and {len(self.choosing):,} draw the trade-off curve."
-        )
-        return " ".join([parts, *(remark for remark, applies in remarks.items() if applies)])
+        sentences = [
+            f"Figures are for {counted(len(self.final), 'held-out row')}, with 95% intervals.",
+            f"{len(self.train):,} other rows were used to fit, and {len(self.choosing):,} draw the trade-off curve.",
+        ]
+        if used < self.people:
+            sentences.append(f"They are a random sample of {used:,} of the {self.people:,} people.")
+        if spec.count:
+            sentences.append(f"Each row of the table is repeated by {spec.count}.")
+        if spec.weight:
+            sentences.append(f"Rows are weighted by {spec.weight}.")
+        if spec.cluster:
+            sentences.append(f"Each {spec.cluster} stays on one side of the split, and the intervals allow for it.")
+        return " ".join(sentences)
 
-    def training_rows(self) -> tuple[pd.DataFrame, pd.Categorical, np.ndarray | None]:
+    def training_rows(self) -> tuple[pd.DataFrame, pd.Categorical, Floats | None]:
         """X, y and the weights, which add up to Kish's effective number of rows."""
         train, weights = self.train, self.train.design.weights
         # Number codes that are groups of their own in the whole table must stay so in a part of it.
@@ -146,23 +153,15 @@ def split_rows(dataset: Dataset, unread: Collection[str] = ()) -> Split:
         )
     if not dataset.features:
         raise InputError("No column is left to fit a model on. Ignore fewer columns.")
-    fold, sides = people.folds(5), Sides.of(people)
-    choosing, final = (HeldOut(people.take(fold == part), sides) for part in (3, 4))
-    return Split(people.take(fold < 3), choosing, final, dataset.people, scores)
+    fold = people.folds(5)
+    choosing, final = (HeldOut(people.take(fold == part)) for part in (3, 4))
+    return Split(people.take(fold < 3), choosing, final, Sides.of(people), dataset.people, scores)
 
 
 def model_bins(dataset: Dataset) -> dict[str, list[Any]]:
     """The analyst's bins, and edges that give each protected attribute the groups that it has on other screens."""
     bins = {name: list(edges) for name, edges in dataset.spec.bins.items() if name in dataset.features}
     return bins | {name: edges for name in dataset.spec.protected if (edges := dataset.edges(name))}
-
-
-GROUP_RATES = {
-    "favourable": "Favourable answers",
-    "wrongly_denied": "Wrongly denied",
-    "wrongly_granted": "Wrongly granted",
-    "fallback": "Decided by the fallback",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +178,7 @@ class Evaluation:
     unmatched: np.ndarray | None = None
 
     @cached_property
-    def estimates(self) -> dict[tuple[str, str], np.ndarray]:
+    def estimates(self) -> dict[tuple[str, str], Floats]:
         """Value, low and high by figure and attribute; the attribute is "" for a figure of all rows."""
         granted, truth = self.granted, self.rows.truth
         found = {
@@ -210,13 +209,7 @@ class Evaluation:
         """Whether it does better than always giving the commonest answer."""
         return beats_commonest(self.granted, self.rows.truth, self.rows.dataset.design, objective)
 
-    @property
-    def small_groups(self) -> list[str]:
-        """The groups that DS, IncS and the worst gap leave out."""
-        sizes = {attribute: groups.value_counts() for attribute, groups in self.rows.groups.items()}
-        return [f"{name}: {group}" for name, rows in sizes.items() for group in rows.index[rows < MIN_ROWS]]
-
-    def worst_gap(self, attribute: str, constraint: str = "demographic_parity") -> WorstGap:
+    def worst_gap(self, attribute: str, constraint: str = PARITY) -> WorstGap:
         """The highest group's rate of favourable answers less the lowest's, among the people that `constraint` names.
 
         Those are everyone, the people whose outcome was favourable, or the worse of these and the others.
@@ -229,29 +222,13 @@ class Evaluation:
             return WorstGap()
         return max(gaps)._replace(low=max(gap.low for gap in gaps), high=max(gap.high for gap in gaps))
 
-    def points(self, **settings: float | None) -> pd.DataFrame:
-        """This model's lines of `Curve.points`."""
-        found, attributes = self.estimates, list(self.rows.groups)
-        lines, worst = [], []
-        for attribute in attributes:
-            gaps = [self.worst_gap(attribute, constraint) for constraint in CONSTRAINTS]
-            ends = [found["Accuracy", ""], found["Balanced accuracy", ""], found["DS", attribute]]
-            lines.append(np.concatenate([*ends, *(gap[:3] for gap in gaps)]))
-            worst.append(gaps[0].group)
-        figures = ("accuracy", "balanced", "ds", *CONSTRAINTS)
-        names = [f"{name}{end}" for name in figures for end in ("", "_low", "_high")]
-        given = pd.Series(settings, dtype=float).reindex(["max_dci", "max_proxy", "rules"])
-        about = {"model": self.model, "attribute": attributes, **given, "constant": self.constant is not None}
-        about |= {f"useful_{objective}": self.is_useful(objective) for objective in OBJECTIVES}
-        return pd.DataFrame(lines, columns=names).assign(**about, worst_group=worst)
-
     def by_group(self) -> pd.DataFrame:
-        """Columns model, attribute, group, rate (a key of GROUP_RATES), value, low, high and rows."""
+        """Columns model, attribute, group, rate, value, low, high and rows."""
         rates = {
-            "favourable": (self.granted, True),
-            "wrongly_denied": (~self.granted, self.rows.truth),
-            "wrongly_granted": (self.granted, ~self.rows.truth),
-        } | ({} if self.fallback is None else {"fallback": (self.fallback, True)})
+            "Favourable answers": (self.granted, True),
+            "Wrongly denied": (~self.granted, self.rows.truth),
+            "Wrongly granted": (self.granted, ~self.rows.truth),
+        } | ({} if self.fallback is None else {"Decided by the fallback": (self.fallback, True)})
         lines = []
         for attribute, groups in self.rows.groups.items():
             for rate, (hit, among) in rates.items():
@@ -260,21 +237,13 @@ class Evaluation:
                     lines.append((self.model, attribute, group, rate, *ends, int(rows)))
         return pd.DataFrame(lines, columns=["model", "attribute", "group", "rate", "value", "low", "high", "rows"])
 
-    def changes(self, before: "Evaluation") -> pd.DataFrame:
-        """For each attribute and group: its rows, and how many of them gain the favourable answer, or lose it."""
-        moves, lines = (None, self.granted & ~before.granted, before.granted & ~self.granted), []
-        for attribute, groups in self.rows.groups.items():
-            counts = np.array([np.bincount(groups.codes, moved, len(groups.categories)) for moved in moves], dtype=int)
-            lines += [(attribute, group, *line) for group, line in zip(groups.categories, counts.T, strict=True)]
-        return pd.DataFrame(lines, columns=["attribute", "group", "rows", "gain", "lose"])
-
     def _shares(
         self, hit: np.ndarray, codes: np.ndarray | int = 0, groups: int = 1, among: np.ndarray | bool = True
     ) -> Estimate:
         codes, among = (np.broadcast_to(part, hit.shape) for part in (codes, among))
         return group_means(hit[among], codes[among], groups, self.rows.dataset.design.take(among)).reportable()
 
-    def _evenness(self, groups: pd.Categorical) -> tuple[np.ndarray, np.ndarray]:
+    def _evenness(self, groups: pd.Categorical) -> tuple[Floats, Floats]:
         """DS and IncS. The interval of DS is the mean of the intervals of the groups' absolute gaps."""
         sizes = np.bincount(groups.codes, minlength=len(groups.categories))
         (compared,) = np.nonzero(np.minimum(sizes, len(groups) - sizes) >= MIN_ROWS)
@@ -294,8 +263,58 @@ class Evaluation:
         return np.clip([gaps, gaps - half, gaps + half], 0, 1).mean(1), np.array([inclusion_of(counts), np.nan, np.nan])
 
 
-def _ends(estimate: Estimate) -> np.ndarray:
+def _ends(estimate: Estimate) -> Floats:
     return np.column_stack([estimate.value, estimate.low, estimate.high])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    """Any model of a table, with its answers on both held-out parts, and a `baseline`'s on the final rows.
+
+    A column of scores has no `model`, and one's own model no `code`. `notes` are the cautions known from fitting.
+    `reading` holds the arguments of `audit_model` that one's own model needs.
+    """
+
+    split: Split
+    model: Any
+    choosing: Evaluation
+    final: Evaluation
+    baseline: Evaluation
+    _: KW_ONLY
+    name: str
+    kind: str
+    code: str = ""
+    notes: Sequence[Caution] = ()
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        """Its figures, then the baseline's."""
+        return pd.concat([self.final.figures, self.baseline.figures], ignore_index=True)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """`figures` for display: a line a figure and a column a model."""
+        cells: dict[str, dict[str, str]] = {}
+        for line in self.figures.itertuples():
+            name = (
+                f"{line.figure} by {self.split.train.words.column(line.attribute)}" if line.attribute else line.figure
+            )
+            text = estimate_text(line.value, line.low, line.high, percent=not line.attribute)
+            cells.setdefault(name, {"Figure": name})[line.model] = text
+        return pd.DataFrame(list(cells.values())).fillna("")
+
+
+def groups_table(by_group: pd.DataFrame, attribute: str) -> pd.DataFrame:
+    """`Evaluation.by_group` for display: a line for each group and model."""
+    cells: dict[tuple[str, str], dict[str, str]] = {}
+    for group, lines in by_group[by_group["attribute"] == attribute].groupby("group", sort=False):
+        for line in lines.itertuples():
+            shown = cells.setdefault(
+                (group, line.model), {"Group": group, "Rows": f"{line.rows:,}", "Model": line.model}
+            )
+            shown[line.rate] = estimate_text(line.value, line.low, line.high, percent=True)
+    return pd.DataFrame(list(cells.values())).fillna("")
 
 
 def estimate_text(value: float, low: float, high: float, *, percent: bool) -> str:
@@ -308,96 +327,3 @@ def estimate_text(value: float, low: float, high: float, *, percent: bool) -> st
 
 def interval_text(low: float, high: float, *, percent: bool) -> str:
     return f"{100 * low:.1f}–{100 * high:.1f}" if percent else f"{low:.3f}–{high:.3f}"
-
-
-def figures_table(figures: pd.DataFrame) -> pd.DataFrame:
-    """`Evaluation.figures` for display: a line a figure and a column a model."""
-    cells: dict[str, dict[str, str]] = {}
-    for line in figures.itertuples():
-        name = f"{line.figure} by {line.attribute}" if line.attribute else line.figure
-        text = estimate_text(line.value, line.low, line.high, percent=not line.attribute)
-        cells.setdefault(name, {"Figure": name})[line.model] = text
-    return pd.DataFrame(list(cells.values())).fillna("")
-
-
-def groups_table(by_group: pd.DataFrame, attribute: str) -> pd.DataFrame:
-    """`Evaluation.by_group` for display: a line for each group and model."""
-    cells: dict[tuple[str, str], dict[str, object]] = {}
-    for line in by_group[by_group["attribute"] == attribute].itertuples():
-        start = {"Group": line.group, "Rows": f"{line.rows:,}", "Model": line.model}
-        text = estimate_text(line.value, line.low, line.high, percent=True)
-        cells.setdefault((line.group, line.model), start)[GROUP_RATES[line.rate]] = text
-    order = list(dict.fromkeys(group for group, _ in cells))
-    return pd.DataFrame([cells[key] for key in sorted(cells, key=lambda key: order.index(key[0]))]).fillna("")
-
-
-Model = TypeVar("Model")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Fitted(Generic[Model]):
-    """Any model of a table, with its answers on both held-out parts, and a `baseline`'s on the final rows.
-
-    A column of scores has no `model`, and one's own model no `code`. `notes` are the cautions known from fitting.
-    `reading` holds the arguments of `audit_model` that one's own model needs.
-    """
-
-    split: Split
-    model: Model
-    choosing: Evaluation
-    final: Evaluation
-    baseline: Evaluation
-    _: KW_ONLY
-    name: str = ""
-    kind: str = ""
-    code: str = ""
-    notes: Sequence[Caution] = ()
-    reading: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def headline(self) -> str:
-        return f"{self.name}."
-
-    @property
-    def cautions(self) -> list[Caution]:
-        return list(self.notes)
-
-    @cached_property
-    def points(self) -> pd.DataFrame:
-        """Its lines of a comparison."""
-        return self.choosing.points().assign(model=self.name, kind=self.kind)
-
-    @property
-    def detail(self) -> str:
-        """How it does on the final rows. The DS of nearly constant answers is nothing to report."""
-        if len(self.final.rows) < MIN_ROWS:
-            return f"There is {NOT_ENOUGH} for a test: {counted(len(self.final.rows), 'held-out row')}."
-        return "Nearly everyone gets the same answer." if self.final.constant else self._performance()
-
-    @property
-    def summary(self) -> str:
-        return f"{self.headline} {self.detail}"
-
-    @property
-    def figures(self) -> pd.DataFrame:
-        """Its figures, then the baseline's."""
-        return pd.concat([self.final.figures, self.baseline.figures], ignore_index=True)
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """`figures` for display."""
-        figures, words = self.figures, self.split.train.words
-        return figures_table(figures.assign(attribute=figures["attribute"].map(words.column)))
-
-    @property
-    def note(self) -> str:
-        """Which rows did what."""
-        return self.split.note
-
-    def _performance(self) -> str:
-        raise NotImplementedError
-
-
-def table_cautions(split: Split) -> list[Caution]:
-    """The cautions on the table that concern a model of it, such as a column that gives the outcome away."""
-    return [caution for caution in split.train.cautions if caution.spoils]

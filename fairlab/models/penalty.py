@@ -1,7 +1,6 @@
 """A loss term that keeps a network's output steady between people whom a fair metric calls alike."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,8 +10,7 @@ from fairlab._utils.arguments import finite_number, whole_number
 from fairlab.distances.base import RowDistance
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Form, Metric
-
-Network = Callable[[Tensor], Tensor]
+from fairlab.models.adapter import evaluation_mode
 
 
 class FairPenalty(torch.nn.Module):
@@ -58,41 +56,25 @@ class FairPenalty(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.distance = _linear(distance)
-        self.weight = _at_least_zero("weight", weight)
-        self.reach, self.radius = _at_least_zero("reach", reach), _at_least_zero("radius", radius)
+        self.weight, self.reach = finite_number("weight", weight), finite_number("reach", reach)
+        self.radius = finite_number("radius", radius)
+        if self.weight < 0:
+            raise InputError(f"weight must be at least 0, not {weight!r}.")
         if not 0 < self.radius <= self.reach:
             raise InputError(f"radius must be above 0 and at most reach, which is {reach!r}, not {radius!r}.")
         self._random = np.random.default_rng(whole_number(seed, "seed", 0))
         self._stretch: Tensor | None = None
 
-    def forward(self, network: Network, batch: Tensor) -> Tensor:
-        """The term to add to the loss.
+    def forward(self, network: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
+        """The term to add to the loss: a scalar that is differentiable in the network's parameters.
 
-        Parameters
-        ----------
-        network : torch.nn.Module or function
-            Maps rows to scores, best to logits. Dropout and batch normalisation are held still meanwhile.
-        batch : Tensor of shape (rows, coordinates)
-            Encoded rows.
-
-        Returns
-        -------
-        Tensor
-            A scalar, differentiable in the network's parameters.
-
-        Examples
-        --------
-        >>> import torch
-        >>> from fairlab import FairPenalty, distances
-        >>> penalty = FairPenalty(distances.ProtectedEuclideanDistance().fit([0], 2))
-        >>> network, batch = torch.nn.Linear(2, 1), torch.ones(4, 2)
-        >>> loss = network(batch).square().mean() + penalty(network, batch)
-        >>> loss.backward()
+        `network` maps a `batch` of encoded rows, (rows, coordinates), to scores, best to logits. Evaluation mode
+        keeps dropout from being charged as unfairness, and batch norms from learning from the moved rows.
         """
         if not (torch.is_tensor(batch) and batch.is_floating_point() and batch.ndim == 2 and len(batch)):
             raise InputError("The batch must be a float tensor of one or more rows, such as metric.encode(rows).")
         stretch, wanted = self._stretch_for(batch), torch.is_grad_enabled()
-        with _held_still(network):
+        with evaluation_mode(network):
             # The step needs a gradient even where the caller, as in a validation loop, wants none.
             with torch.inference_mode(False), torch.enable_grad():
                 rows = batch.detach().clone().requires_grad_()
@@ -128,22 +110,3 @@ def _linear(given: Metric | RowDistance) -> RowDistance:
             "Fit one such as 'logistic', or pass a module of fairlab.distances."
         )
     return distance
-
-
-def _at_least_zero(name: str, value: float) -> float:
-    if (number := finite_number(name, value)) < 0:
-        raise InputError(f"{name} must be at least 0, not {value!r}.")
-    return float(number)
-
-
-@contextmanager
-def _held_still(network: Network) -> Iterator[None]:
-    """Evaluation mode. Dropout would be charged as unfairness, and batch norms would learn from the moved rows."""
-    training = [part for part in network.modules() if part.training] if isinstance(network, torch.nn.Module) else []
-    for part in training:
-        part.training = False
-    try:
-        yield
-    finally:
-        for part in training:
-            part.training = True

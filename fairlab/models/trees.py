@@ -75,25 +75,7 @@ class BoostedTrees(TableClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the trees.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-        y : array of shape (rows,)
-        sample_weight : array of shape (rows,), optional
-
-        Returns
-        -------
-        BoostedTrees
-            This estimator.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> fairlab.BoostedTrees().fit([[0], [1]], ["no", "yes"]).classes_.tolist()
-        ['no', 'yes']
-        """
+        """Grow the trees."""
         given = training(X, y, self.ignore, sample_weight)
         self.classes_, self._columns = given.classes, list(given.frame.columns)
         balanced = checked_objective(self.objective) != ACCURACY
@@ -104,43 +86,12 @@ class BoostedTrees(TableClassifier):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-
-        Returns
-        -------
-        ndarray of shape (rows, classes)
-            In the order of `classes_`.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> fairlab.BoostedTrees().fit([[0], [1]], ["no", "yes"]).predict_proba([[0]]).tolist()
-        [[0.5, 0.5]]
-        """
+        """Each class's probability, (rows, classes), in the order of `classes_`."""
         check_is_fitted(self)
         frame = prediction_frame(type(self).__name__, X, self._columns, self._read.names)
         return self._trees.predict_proba(self._read(frame))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class that serves the objective best: for accuracy, the most probable.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> fairlab.BoostedTrees().fit([[0], [1]] * 20, ["no", "yes"] * 20).predict([[1]]).tolist()
-        ['yes']
-        """
+        """The class that serves the objective best: for accuracy, the most probable."""
         places = (self.predict_proba(X) / self._shares).argmax(axis=1)
         return self.classes_[places]

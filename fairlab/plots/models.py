@@ -8,8 +8,9 @@ import pandas as pd
 from bokeh.models import HoverTool
 
 from fairlab.data.labels import Words
-from fairlab.models.candidates import AWARE, BLIND, OWN, RATES, RULES, TREES
-from fairlab.models.study import CONSTANT, SCORECARD, frontier
+from fairlab.models.candidates import RATES
+from fairlab.models.evaluation import AWARE, BLIND, CONSTANT, OWN, RULES, SCORECARD, TREES
+from fairlab.models.study import frontier
 from fairlab.plots import style
 from fairlab.plots.style import frame, group_colours, label, on_lines, wrapped
 from fairlab.rules.parity import points

@@ -93,18 +93,22 @@ def check_bins(bins: Any) -> None:
 
 
 def prediction_frame(model: str, X: Any, columns: list[str], needed: Collection[str] | None = None) -> pd.DataFrame:
-    """The `needed` training columns of new rows, cleaned. Those with names are found by name, others by position."""
+    """The `needed` training columns of new rows, cleaned."""
+    frame = under_training_names(model, X, columns)
+    return clean_frame(frame[[require_column(frame, name) for name in (columns if needed is None else needed)]])
+
+
+def under_training_names(model: str, X: Any, columns: list[str]) -> pd.DataFrame:
+    """New rows as they are. Those without names get the training `columns` by position."""
     X = _dense(X)
     if isinstance(X, np.ndarray) and X.ndim == 1:
         raise InputError("Expected a table with rows and columns, not one row. Reshape your data: X.reshape(1, -1).")
     frame = named_frame(X)
-    if not (hasattr(X, "columns") or (isinstance(X, list | tuple) and isinstance(X[0], dict))):
-        if frame.shape[1] != len(columns):
-            raise InputError(
-                f"X has {frame.shape[1]} features, but {model} is expecting {len(columns)} features as input."
-            )
-        frame = frame.set_axis(columns, axis="columns")
-    return clean_frame(frame[[require_column(frame, name) for name in (columns if needed is None else needed)]])
+    if hasattr(X, "columns") or (isinstance(X, list | tuple) and isinstance(X[0], dict)):
+        return frame
+    if frame.shape[1] != len(columns):
+        raise InputError(f"X has {frame.shape[1]} features, but {model} is expecting {len(columns)} features as input.")
+    return frame.set_axis(columns, axis="columns")
 
 
 def _checked_weights(X: Any, sample_weight: ArrayLike) -> np.ndarray:
@@ -156,23 +160,7 @@ class TableClassifier(Migrated, ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows that get the right answer.
 
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-        y : array-like of shape (rows,)
-            The true labels. A model from the workbench also takes the outcome column as the table holds it.
-        sample_weight : array-like of shape (rows,), optional
-
-        Returns
-        -------
-        float
-
-        Examples
-        --------
-        >>> from fairlab import DAAR
-        >>> X, y = [["high"], ["low"]] * 20, ["hire", "reject"] * 20
-        >>> DAAR().fit(X, y).score(X, y)
-        1.0
+        A model from the workbench also takes the outcome column as the table holds it.
         """
         answers, labels = self.predict(X), labels_of(X, y)
         if self.label_encoder_ is not None:

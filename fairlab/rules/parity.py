@@ -3,7 +3,7 @@
 `Scorecard` and `FairPostprocessor` share all of it, so that one limit means one thing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,14 +12,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils import Tags
 
-from fairlab._utils.arguments import checked_edges, choice, finite_number
+from fairlab._utils.arguments import checked_edges, choice, finite_number, several
+from fairlab._utils.frames import matching_levels, require_column
 from fairlab._utils.resources import enforce
 from fairlab._utils.text import label, listing
 from fairlab.data.binning import Binning
 from fairlab.data.columns import answer, tone
 from fairlab.errors import InputError, Question
 from fairlab.results import Caution
+from fairlab.rules.base import TableClassifier, Training, check_bins
 from fairlab.stats.estimates import MIN_ROWS, Z95, Design, Estimate, Floats, group_means
 
 Answers = NDArray[np.bool_]
@@ -63,23 +66,6 @@ def checked_gap(max_gap: float) -> float:
     return float(max_gap)
 
 
-def evident_side(classes: np.ndarray, outcome: Any) -> int | None:
-    """The place of the favourable one of two labels, if their words say so: "approved", or "no" under "defaulted".
-
-    Under a name that says nothing, it is 1, true or yes.
-    """
-    names = [label(value) for value in classes]
-    first, second = map(tone, names)
-    if first == second:
-        first, second = ((tone(str(outcome or "")) or 1) * answer(name) for name in names)
-    return None if first == second else int(second > first)
-
-
-def which_is_favourable(classes: np.ndarray, why: str) -> Question:
-    question = f"Which label is the favourable one, {' or '.join(repr(label(value)) for value in classes)}? {why}"
-    return Question(question, "favourable", classes.tolist())
-
-
 def worth(truth: Answers, mass: Floats, objective: str) -> Floats:
     """What a right answer is worth in each row. The objective is the mean of that over the rows answered rightly."""
     share = np.average(truth, weights=mass)
@@ -111,14 +97,6 @@ def beats_commonest(granted: Answers, truth: Answers, design: Design, objective:
 def is_lopsided(truth: Answers, design: Design) -> bool:
     """Whether one outcome is so rare that balanced accuracy is the better objective."""
     return bool(abs(np.average(truth, weights=design.mass(len(truth))) - 0.5) > 0.5 - _RARE)
-
-
-def fit_groups(values: pd.Series, edges: Sequence[Any] | None, counts: Floats | None) -> tuple[Binning, pd.Categorical]:
-    """How a protected column falls into groups, and each row's group. Without `edges`, a number is cut in quartiles."""
-    binning = Binning.fit(
-        values, None if edges is None else checked_edges(str(values.name), edges), protected=True, counts=counts
-    )
-    return binning, binning.categorise(values).remove_unused_categories()
 
 
 class Family(NamedTuple):
@@ -284,18 +262,85 @@ def points(share: float) -> str:
     return f"{100 * share:g} point{'' if round(100 * share, 6) == 1 else 's'}"
 
 
-def no_better(cells: Cells, answers: Sequence[str], objective: str, limit: str, bound: bool) -> Caution:
-    """That a model does no better than the commonest of the two `answers`, with the remedy that fits the cause.
+class LimitedClassifier(TableClassifier):
+    """A classifier with two answers that is fitted under a limit on the gap between groups."""
 
-    `limit` names the setting, and `bound` tells whether that held the model back.
-    """
-    commonest = answers[int(np.average(cells.truth, weights=cells.mass) > 0.5)]
-    if objective == ACCURACY and is_lopsided(cells.truth, cells.design):
-        cause, remedy = "objective", 'The other outcome is much rarer: set objective="balanced_accuracy"'
-        remedy += f", or raise {limit}." if bound else "."
-    elif bound:
-        cause, remedy = "limit", f"No useful model was found within the limit: raise {limit}."
-    else:
-        cause, remedy = "columns", "These columns say too little about the outcome."
-    text = f"The model is little or no better than always giving the commonest answer, {commonest}. {remedy}"
-    return Caution(text, "no_better", cause=cause)
+    constraint: str
+    objective: str
+    favourable: Any
+    bins: Any
+
+    def _prepare(self, given: Training, outcome: Any, design: Design) -> tuple[Cells, dict[str, Binning]]:
+        """Settle the answers, and how each protected column falls into groups: by default a number in quartiles."""
+        constraint, _ = checked_constraint(self.constraint), checked_objective(self.objective)
+        truth = self._settle_answers(given.classes, outcome)[given.numbers]
+        if constraint == OPPORTUNITY and not self._side_known:
+            question = f"Which label is the favourable one, {' or '.join(self._answers)}?"
+            why = "Equal opportunity is about the people who had that outcome."
+            raise Question(f"{question} {why}", "favourable", self.classes_.tolist())
+        bins, binnings, groups = self._bins(given.frame), {}, {}
+        for name, values in given.frame[given.protected].items():
+            edges = checked_edges(name, bins[name]) if name in bins else None
+            binnings[name] = Binning.fit(values, edges, protected=True, counts=design.counts)
+            groups[name] = binnings[name].categorise(values).remove_unused_categories()
+        return Cells(groups, truth, design, constraint), binnings
+
+    def _bins(self, frame: pd.DataFrame) -> dict[str, Any]:
+        check_bins(self.bins)
+        return {require_column(frame, name): edges for name, edges in (self.bins or {}).items()}
+
+    def _settle_answers(self, classes: np.ndarray, outcome: Any) -> Answers:
+        """Set the two answers, and return which classes are favourable. More than two classes are merged."""
+        names, wanted = [label(value) for value in classes], several(self.favourable)
+        self._side_known = True
+        if self.favourable is None:
+            if len(classes) > 2:
+                raise InputError(
+                    f"Only binary classification is supported. Set favourable to some of {listing(names)}."
+                )
+            # Words such as "approved" say which it is, and so does "no" under "defaulted". Else it is 1, true or yes.
+            first, second = map(tone, names)
+            if first == second:
+                first, second = ((tone(str(outcome or "")) or 1) * answer(name) for name in names)
+            wanted, self._side_known = [classes[int(second >= first)]], first != second
+        found = np.zeros(len(classes), dtype=bool)
+        for text in map(label, wanted):
+            if not (levels := [text] if text in names else matching_levels(names, text)):
+                raise InputError(f"No row has the label {text!r}. Set favourable to one of {listing(names)}.")
+            found |= np.isin(names, levels)
+        if found.all() or not found.any():
+            raise InputError(f"favourable must name some of the labels {listing(names)}, and not all of them.")
+        self._wanted, self.classes_, side = classes[found].tolist(), classes, int(found[1])
+        if len(classes) > 2:
+            text = " or ".join(map(label, self._wanted))
+            self.classes_, side = np.array([f"not {text}", self._wanted[0] if found.sum() == 1 else text], object), 1
+        self.favourable_ = self.classes_[side]
+        return found
+
+    @property
+    def _side(self) -> int:
+        """The place of the favourable answer in `classes_`."""
+        return int(self.classes_[1] == self.favourable_)
+
+    @property
+    def _answers(self) -> list[str]:
+        """The unfavourable and the favourable answer, quoted."""
+        return [repr(label(self.classes_[side])) for side in (1 - self._side, self._side)]
+
+    def _no_better(self, cells: Cells, limit: str, held_back: bool) -> Caution:
+        """That it does no better than the commonest answer, with the remedy. `limit` names the setting."""
+        commonest = self._answers[int(np.average(cells.truth, weights=cells.mass) > 0.5)]
+        if self.objective == ACCURACY and is_lopsided(cells.truth, cells.design):
+            cause, remedy = "objective", 'The other outcome is much rarer: set objective="balanced_accuracy"'
+            remedy += f", or raise {limit}." if held_back else "."
+        elif held_back:
+            cause, remedy = "limit", f"No useful model was found within the limit: raise {limit}."
+        else:
+            cause, remedy = "columns", "These columns say too little about the outcome."
+        text = f"The model is little or no better than always giving the commonest answer, {commonest}. {remedy}"
+        return Caution(text, "no_better", cause=cause)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

@@ -11,13 +11,11 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_expit
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairlab._utils.arguments import choice, several, whole_number
-from fairlab._utils.frames import matching_levels, require_column
+from fairlab._utils.arguments import choice, whole_number
 from fairlab._utils.resources import Device, resolve_device
-from fairlab._utils.text import counted, label, listing
+from fairlab._utils.text import counted, listing
 from fairlab.data.binning import Binning
 from fairlab.data.labels import Words
 from fairlab.data.spec import Spec
@@ -25,32 +23,19 @@ from fairlab.errors import InputError, warn_all
 from fairlab.mining.items import Condition, Items, match
 from fairlab.mining.lattice import proxy_scores
 from fairlab.results import Caution, as_html
-from fairlab.rules.base import TableClassifier, check_bins, prediction_frame, training
-from fairlab.rules.parity import (
-    ACCURACY,
-    MAX_GAP,
-    OPPORTUNITY,
-    PARITY,
-    Cells,
-    beats_commonest,
-    checked_constraint,
-    checked_objective,
-    evident_side,
-    fit_groups,
-    no_better,
-    which_is_favourable,
-)
-from fairlab.rules.scorecard_fit import MIN_MATCHES, MOST_POINTS, Card, card_items, directions_of, fit_card, pose
+from fairlab.rules.base import prediction_frame, training
+from fairlab.rules.parity import ACCURACY, MAX_GAP, PARITY, Cells, LimitedClassifier, beats_commonest
+from fairlab.rules.scorecard_fit import MIN_MATCHES, MOST_POINTS, Card, Problem, card_items, directions_of, fit_card
 from fairlab.rules.scores import widest_gap
 from fairlab.rules.settings import ScorecardSettings, check_numbers
-from fairlab.stats.estimates import MIN_ROWS, Design
+from fairlab.stats.estimates import MIN_ROWS, Design, Floats
 
 GAP_COLUMNS = ["attribute", "ds", "worst_gap", "low", "high", "group", "reference"]
 # A group next to never meets a rule if it does so at under this share of the others' rate.
 NEXT_TO_NEVER = 0.05
 
 
-class Scorecard(TableClassifier):
+class Scorecard(LimitedClassifier):
     """Add up the points of the rules that a row meets; a total of `cutoff_` or more gets the favourable answer.
 
     The protected columns are needed to fit, and are never read to predict. A card meets its limit partly through
@@ -153,53 +138,28 @@ class Scorecard(TableClassifier):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose rules, points and cut-off, and warn of each of `cautions_`.
 
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-            It includes the protected columns.
-        y : array-like of shape (rows,)
-        sample_weight : array-like of shape (rows,), optional
-            How many rows each row counts for, in the accuracy and in the limit. Weights that average less than 1 are
-            scaled up to that.
-
-        Returns
-        -------
-        Scorecard
-            This card, fitted.
-
-        Examples
-        --------
-        >>> from fairlab import Scorecard
-        >>> len(Scorecard().fit([["high"], ["low"]], [True, False], sample_weight=[30, 50]).rules_)
-        1
+        `X` includes the protected columns. `sample_weight` says how many rows each row counts for, in the accuracy and
+        in the limit. Weights that average less than 1 are scaled up to that.
         """
         check_numbers(self)
-        constraint, objective = checked_constraint(self.constraint), checked_objective(self.objective)
-        worst_group = choice("worst_group", self.worst_group, (False, True)) or constraint != PARITY
-        check_bins(self.bins)
-        device, given = resolve_device(self.device), training(X, y, self.protected, sample_weight)
+        given = training(X, y, self.protected, sample_weight)
         features = given.frame.drop(columns=given.protected)
         if features.empty:
             raise InputError("Every column is protected, and a scorecard reads none of those. Add other columns.")
-        bins = {require_column(given.frame, name): edges for name, edges in (self.bins or {}).items()}
-        favourable = self._settle_answers(given.classes, getattr(y, "name", None))[given.numbers]
-        if constraint == OPPORTUNITY and not self._side_known:
-            raise which_is_favourable(self.classes_, "Equal opportunity is about the people who had that outcome.")
-        groups = {name: fit_groups(given.frame[name], bins.get(name), given.weights)[1] for name in given.protected}
-        cells = Cells(groups, favourable, Design(counts=given.weights), constraint)
-        self.directions_ = directions_of(features, self.monotone, favourable, cells.mass)
-        items = card_items(features, bins, self.directions_, given.weights)
-        problem, codes = pose(cells, objective, self.max_ds, worst_group, device), items.codes(features)
-        by_evidence = isinstance(self.monotone, Mapping) or bool(self.monotone)
-        card = fit_card(
-            problem, self.max_ds, items, codes, self.directions_, by_evidence, self.max_rules, self.random_state
-        )
+        cells, _ = self._prepare(given, getattr(y, "name", None), Design(counts=given.weights))
+        worst_group = choice("worst_group", self.worst_group, (False, True)) or cells.constraint != PARITY
+        self.directions_ = directions_of(features, self.monotone, cells.truth, cells.mass)
+        items = card_items(features, self._bins(given.frame), self.directions_, given.weights)
+        problem = Problem.of(cells, self.objective, self.max_ds, worst_group, resolve_device(self.device))
+        codes, by_evidence = items.codes(features), isinstance(self.monotone, Mapping) or bool(self.monotone)
+        card = fit_card(problem, items, codes, self.directions_, by_evidence, self.max_rules, self.random_state)
         self._items, self._rules = _without_rare_values(items, codes, card.rules)
-        self._describe(card, cells, worst_group)
+        self._describe_rules(card, replace(cells, constraint=PARITY))
+        self._judge(card, cells, worst_group)
         self._columns = list(given.frame.columns)
         self._record_columns(X, given.frame)
         warn_all(self.cautions_)
-        if self._merged:
+        if len(given.classes) > 2:
             message = (
                 f"The labels have more than two classes, so the card answers {listing(self.classes_)}. Its own score "
                 f"allows for that; for scikit-learn's metrics, fit it to y.isin({self._wanted!r}) instead."
@@ -207,87 +167,40 @@ class Scorecard(TableClassifier):
             warn_all([message])
         return self
 
+    def applies(self, X: Any) -> np.ndarray:
+        """Which of `rules_` each row meets, as (rows, rules). An unseen value meets only "≠" conditions."""
+        codes = self._codes(X)
+        return match(self._rules, codes)
+
     def total_points(self, X: Any) -> np.ndarray:
-        """Each row's total.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-            A value that was not seen in training meets "≠" conditions only.
-
-        Returns
-        -------
-        ndarray of int, shape (rows,)
-
-        Examples
-        --------
-        >>> from fairlab import Scorecard
-        >>> card = Scorecard().fit([["high"], ["low"]] * 20, [True, False] * 20)
-        >>> (card.total_points([["high"], ["low"]]) >= card.cutoff_).tolist()
-        [True, False]
-        """
+        """Each row's total, as a whole number."""
         return self.applies(X) @ self.rules_["points"].to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
-        """The favourable answer where the total reaches `cutoff_`, and the other answer elsewhere.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-
-        Examples
-        --------
-        >>> from fairlab import Scorecard
-        >>> Scorecard().fit([["high"], ["low"]] * 20, [1, 0] * 20).predict([["high"]]).tolist()
-        [1]
-        """
+        """The favourable answer where the total reaches `cutoff_`, and the other answer elsewhere."""
         granted = self.total_points(X) >= self.cutoff_
-        return self.classes_[np.where(granted, self._favourable, 1 - self._favourable)]
+        return self.classes_[np.where(granted, self._side, 1 - self._side)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """A logistic curve in the total that crosses one half at the cut-off.
+        """A logistic curve in the total that crosses one half at the cut-off, as (rows, `classes_`).
 
         Only its slope is fitted, so it agrees with `predict` but is not calibrated for each group.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-
-        Returns
-        -------
-        ndarray of shape (rows, 2)
-            In the order of `classes_`.
-
-        Examples
-        --------
-        >>> from fairlab import Scorecard
-        >>> Scorecard().fit([["high"], ["low"]] * 20, [1, 0] * 20).predict_proba([["high"]]).round(1).tolist()
-        [[0.0, 1.0]]
         """
         probability = expit((self.total_points(X) - self.cutoff_ + 0.5) * self._slope)
-        return np.column_stack([1 - probability, probability] if self._favourable else [probability, 1 - probability])
+        return np.column_stack([1 - probability, probability] if self._side else [probability, 1 - probability])
 
     def reasons(self, X: Any, most: int = 3) -> pd.DataFrame:
         """Where each refused row falls furthest short of the people who got the favourable answer in training.
 
         Rules on the same columns are weighed together, so a doctorate is not faulted for being no master's degree.
-        A reward that some group cannot earn, such as one for being a wife, is nobody's reason.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-        most : int, default 3
-            The most reasons for a row.
+        Their reason is the costly one with the fewest conditions unmet, and among those the costliest. A reward that
+        some group cannot earn, such as one for being a wife, is nobody's reason.
 
         Returns
         -------
         DataFrame
-            A line for each reason, under its row's index and weightiest first: the `rule`, its `points`, whether it
-            `applies`, and the `reason` in words. A row that gets the favourable answer has no line.
+            Up to `most` lines under each refused row's index, weightiest first: the `rule`, its `points`, whether it
+            `applies`, and the `reason` in words.
 
         Examples
         --------
@@ -298,110 +211,34 @@ class Scorecard(TableClassifier):
                     rule  applies
         0  arrears = yes     True
         """
-        codes = self._codes(X)
-        matches = match(self._rules, codes)
-        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(matches))
+        codes, points = self._codes(X), self.rules_["points"].to_numpy()
         if not self._side_known:
-            no, yes = self._answers
-            warn_all(
-                [f"These are the reasons for {no} rather than {yes}. Set favourable to the label that people want."]
-            )
-        refused = np.flatnonzero(matches @ self.rules_["points"].to_numpy() < self.cutoff_)
-        row, rule = self._shortfalls(matches[refused], codes[:, refused], whole_number(most, "most"))
-        table = self.rules_[["rule", "points"]].assign(applies=lambda rules: rules["points"] < 0)
-        words = pd.array(list(map(reason_text, table["rule"], table["points"])), dtype="str")
-        return table.assign(reason=words).iloc[rule].set_axis(index[refused[row]])
-
-    def _shortfalls(self, matches: np.ndarray, codes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """The row and the rule of each reason, one for each set of columns in which a row falls short.
-
-        It is the costly rule of that set with the fewest conditions unmet, and among those the costliest.
-        """
-        lost = (self._usual - matches) * self.rules_["points"].to_numpy()
+            sides = " rather than ".join(self._answers)
+            warn_all([f"These are the reasons for {sides}. Set favourable to the label that people want."])
+        matches = match(self._rules, codes)
+        refused = np.flatnonzero(matches @ points < self.cutoff_)
+        lost = (self._usual - matches[refused]) * points
         nearest = np.where(lost > 0, lost, -np.inf)
         for place, rule in enumerate(self._rules):
-            nearest[:, place] -= MOST_POINTS * np.maximum(sum(~part.holds(codes) for part in rule), 1)
+            nearest[:, place] -= MOST_POINTS * np.maximum(sum(~part.holds(codes)[refused] for part in rule), 1)
         sets, found = pd.factorize(pd.Series([frozenset(part.column for part in rule) for rule in self._rules]))
         short, worst = np.zeros((len(lost), len(found))), np.zeros((len(lost), len(found)), dtype=int)
         for place in range(len(found)):
             (own,) = np.nonzero(sets == place)
             short[:, place], worst[:, place] = lost[:, own].sum(1), own[nearest[:, own].argmax(1)]
-        order = np.argsort(-short, axis=1, stable=True)[:, :most]
+        order = np.argsort(-short, axis=1, stable=True)[:, : whole_number(most, "most")]
         row, rank = np.nonzero(np.take_along_axis(short, order, axis=1) > 1e-9)
-        return row, worst[row, order[row, rank]]
-
-    def _instruction(self) -> str:
-        no, yes = self._answers
-        if not self._rules:
-            return f"The card has no rules: answer {yes if self.cutoff_ <= 0 else no} for everyone."
-        return (
-            f"Add the points of every rule that applies. If the total is {self.cutoff_} or more, answer {yes}; "
-            f"otherwise answer {no}."
-        )
-
-    def applies(self, X: Any) -> np.ndarray:
-        """Which rules each row meets.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-
-        Returns
-        -------
-        ndarray of bool, shape (rows, rules)
-            In the order of `rules_`.
-
-        Examples
-        --------
-        >>> from fairlab import Scorecard
-        >>> Scorecard().fit([["high"], ["low"], ["low"]] * 20, [1, 0, 0] * 20).applies([["high"], ["low"]]).tolist()
-        [[True], [False]]
-        """
-        codes = self._codes(X)
-        return match(self._rules, codes)
-
-    def _codes(self, X: Any) -> np.ndarray:
-        needed = self.columns_read_
-        return self._items.codes(prediction_frame("Scorecard", X, self._columns, needed))
+        words = pd.array(list(map(reason_text, self.rules_["rule"], points.tolist())), dtype="str")
+        table = self.rules_[["rule", "points"]].assign(applies=points < 0, reason=words)
+        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(matches))
+        return table.iloc[worst[row, order[row, rank]]].set_axis(index[refused[row]])
 
     def worded_rules(self, spec: Spec | Words) -> pd.DataFrame:
-        """`rules_` in plain words, with a Spec's labels for the columns and their values.
-
-        Parameters
-        ----------
-        spec : Spec
-
-        Returns
-        -------
-        DataFrame
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from fairlab import Scorecard, Spec
-        >>> X = pd.DataFrame({"dti": [0.2, 0.2, 0.6] * 20})
-        >>> Scorecard().fit(X, X["dti"] < 0.5).worded_rules(Spec("lent", labels={"dti": "debt to income"}))["rule"][0]
-        'debt to income is over 0.2'
-        """
+        """`rules_` in plain words, with a Spec's labels for the columns and values: "debt to income is over 0.2"."""
         words = spec if isinstance(spec, Words) else Words.of(spec)
         rules = [" and ".join(words.clause(*self._items.parts(part)) for part in rule) for rule in self._rules]
         groups = [words.group(*group) if group else "" for group in self._excluded]
         return self.rules_.assign(rule=pd.array(rules, dtype="str"), excludes=pd.array(groups, dtype="str"))
-
-    def __str__(self) -> str:
-        if not hasattr(self, "rules_"):
-            return repr(self)
-        lines = [f"{points:+6d}  {rule}" for rule, points in self.rules_[["rule", "points"]].itertuples(False)]
-        gaps = map(_gap_sentence, self.gaps_.itertuples())
-        return "\n".join([self._instruction(), *(["points  rule", *lines] if lines else []), *gaps, *self.cautions_])
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-    def _repr_html_(self) -> str:
-        return as_html(str(self), preformatted=True)
 
     @property
     def columns_read_(self) -> list[str]:
@@ -410,86 +247,85 @@ class Scorecard(TableClassifier):
         used = {condition.column for rule in self._rules for condition in rule}
         return [name for place, name in enumerate(self._items.binnings) if place in used]
 
-    @property
-    def _answers(self) -> list[str]:
-        """The unfavourable and the favourable answer, quoted."""
-        return [repr(label(self.classes_[side])) for side in (1 - self._favourable, self._favourable)]
+    def _codes(self, X: Any) -> np.ndarray:
+        needed = self.columns_read_
+        return self._items.codes(prediction_frame("Scorecard", X, self._columns, needed))
 
     def _is_right(self, answers: np.ndarray, labels: pd.Series) -> np.ndarray:
         return (answers == self.favourable_) == labels.isin(self._wanted).to_numpy()
 
-    def _describe(self, card: Card, cells: Cells, worst_group: bool) -> None:
-        granted, everyone = card.totals >= card.cutoff, replace(cells, constraint=PARITY)
-        self.cutoff_, self._slope, self._excluded = card.cutoff, _slope(card, cells), _excluded_groups(card, everyone)
-        self.rules_, self.gaps_ = _rule_table(card, everyone), _training_gaps(granted, everyone)
-        self.rules_["excludes"] = pd.array([" = ".join(group) for group in self._excluded], dtype="str")
-        self._usual = _usual_matches(card, cells, self.rules_)
-        self.cautions_ = cells.shortfalls(granted, self.max_ds, typical=not worst_group)
+    def _describe_rules(self, card: Card, cells: Cells) -> None:
+        """Set `rules_` and `gaps_`, and what probabilities and reasons need. The `cells` are those of parity."""
+        weighted, members, total = card.matches * cells.mass[:, None], cells.members(), cells.mass.sum()
+        rows, hits, inside, sizes = (
+            weighted.sum(0),
+            cells.truth @ weighted,
+            (members @ weighted).T,
+            members @ cells.mass,
+        )
+        rate, others_rate = hits / rows, (cells.truth @ cells.mass - hits) / (total - rows)
+        proxy = proxy_scores(torch.tensor(inside), torch.tensor(rows), torch.tensor(sizes), total).nan_to_num(0).numpy()
+        self._excluded = _excluded_groups(cells, inside, sizes * (rows[:, None] - inside) / (total - sizes), sizes)
+        self.rules_ = pd.DataFrame(
+            {
+                "rule": [" and ".join(condition.text for condition in rule) for rule in card.rules],
+                "points": card.points,
+                "rows": rows.round().astype(np.int64),
+                "proxy": proxy.max(1) if len(sizes) else np.nan,
+                "rate": rate,
+                "others_rate": others_rate,
+                "against_evidence": card.points * (rate - others_rate) < 0,
+                "excludes": [" = ".join(group) for group in self._excluded],
+            }
+        ).astype({"rule": "str", "excludes": "str"})
+        self.cutoff_, self.gaps_, self._slope = card.cutoff, _training_gaps(card.granted, cells), _slope(card, cells)
+        # Reasons count from those who were granted without a reward that is closed to others. Their mean total
+        # reaches the cut-off, so every refused row falls short of them somewhere.
+        closed = (self.rules_["excludes"] != "").to_numpy() & (card.points > 0)
+        openly = card.granted & ~card.matches[:, closed].any(1)
+        mass = cells.mass * (openly if openly.any() else card.granted)
+        self._usual = mass @ card.matches / (mass.sum() or 1)
+
+    def _judge(self, card: Card, cells: Cells, worst_group: bool) -> None:
+        self.cautions_ = cells.shortfalls(card.granted, self.max_ds, typical=not worst_group)
         self.limit_met_ = not self.cautions_
-        if not beats_commonest(granted, cells.truth, cells.design, self.objective):
-            self.cautions_ = [no_better(cells, self._answers, self.objective, "max_ds", card.held_back)]
+        if not beats_commonest(card.granted, cells.truth, cells.design, self.objective):
+            self.cautions_ = [self._no_better(cells, "max_ds", card.held_back)]
         self.cautions_ += rule_cautions(self.rules_) + cells.left_out()
-        for line in self.gaps_[(self.gaps_["low"] > self.max_ds) & (not worst_group)].itertuples():
-            text = (
-                f"DS by {line.attribute} is a mean over groups, and hides that {line.group} gets {self._answers[1]} "
-                f"{100 * line.worst_gap:.1f} points less often than {line.reference}. Set worst_group=True to limit "
-                "that gap."
+        for line in self.gaps_.itertuples():
+            if line.low > self.max_ds and not worst_group:
+                text = (
+                    f"DS by {line.attribute} is a mean over groups, and hides that {line.group} gets "
+                    f"{self._answers[1]} {100 * line.worst_gap:.1f} points less often than {line.reference}. "
+                    "Set worst_group=True to limit that gap."
+                )
+                self.cautions_.append(Caution(text, "hidden_group", [line.attribute], group=line.group))
+
+    def __str__(self) -> str:
+        if not hasattr(self, "rules_"):
+            return repr(self)
+        no, yes = self._answers
+        lines = [f"The card has no rules: answer {yes if self.cutoff_ <= 0 else no} for everyone."]
+        if self._rules:
+            cut = f"If the total is {self.cutoff_} or more, answer {yes}; otherwise answer {no}."
+            lines = [f"Add the points of every rule that applies. {cut}", "points  rule"]
+            lines += [f"{line.points:+6d}  {line.rule}" for line in self.rules_.itertuples()]
+        for gap in self.gaps_.itertuples():
+            worst = (
+                f"; the worst gap is {gap.worst_gap:.3f}, {gap.group} behind {gap.reference}" if gap.worst_gap else ""
             )
-            self.cautions_.append(Caution(text, "hidden_group", [line.attribute], group=line.group))
+            lines.append(f"On the training rows DS by {gap.attribute} is {gap.ds:.3f}{worst}.")
+        return "\n".join([*lines, *self.cautions_])
 
-    def _settle_answers(self, classes: np.ndarray, outcome: Any) -> np.ndarray:
-        """Set the two answers, and return which classes are favourable."""
-        names = [label(value) for value in classes]
-        if self.favourable is None and len(classes) > 2:
-            raise InputError(
-                f"Only binary classification is supported. Set favourable to one or more of {listing(names)}."
-            )
-        wanted = np.zeros(len(classes), dtype=bool)
-        side = evident_side(classes, outcome) if self.favourable is None else -1
-        self._side_known = side is not None
-        for value in [classes[-1 if side is None else side]] if self.favourable is None else several(self.favourable):
-            found = [label(value)] if label(value) in names else matching_levels(names, value)
-            if not found:
-                raise InputError(f"No row has the label {label(value)!r}. Set favourable to one of {listing(names)}.")
-            wanted |= np.isin(names, found)
-        if wanted.all() or not wanted.any():
-            raise InputError(f"favourable must name some of the labels {listing(names)}, and not all of them.")
-        self._wanted, self._merged = classes[wanted].tolist(), len(classes) > 2
-        if not self._merged:
-            self.classes_, self._favourable = classes, int(wanted[1])
-        else:
-            text = " or ".join(map(label, self._wanted))
-            answers = [f"not {text}", self._wanted[0] if len(self._wanted) == 1 else text]
-            self.classes_, self._favourable = np.array(answers, dtype=object), 1
-        self.favourable_ = self.classes_[self._favourable]
-        return wanted
+    def _repr_html_(self) -> str:
+        return as_html(str(self), preformatted=True)
 
 
-def _rule_table(card: Card, cells: Cells) -> pd.DataFrame:
-    """`Scorecard.rules_`. The `cells` are those of demographic parity."""
-    weighted, members = card.matches * cells.mass[:, None], cells.members()
-    rows, hits, total = weighted.sum(0), cells.truth @ weighted, cells.mass.sum()
-    rate, others_rate = hits / rows, (cells.truth @ cells.mass - hits) / (total - rows)
-    in_groups, sizes = (members @ weighted).T, members @ cells.mass
-    proxy = proxy_scores(torch.tensor(in_groups), torch.tensor(rows), torch.tensor(sizes), total).nan_to_num(0).numpy()
-    return pd.DataFrame(
-        {
-            "rule": pd.array([" and ".join(condition.text for condition in rule) for rule in card.rules], dtype="str"),
-            "points": card.points,
-            "rows": rows.round().astype(np.int64),
-            "proxy": proxy.max(1) if len(sizes) else np.nan,
-            "rate": rate,
-            "others_rate": others_rate,
-            "against_evidence": card.points * (rate - others_rate) < 0,
-        }
-    )
+def _excluded_groups(cells: Cells, inside: Floats, expected: Floats, sizes: Floats) -> list[tuple[str, ...]]:
+    """For each rule, the attribute and name of the largest group that next to never meets it, if there is one.
 
-
-def _excluded_groups(card: Card, cells: Cells) -> list[tuple[str, ...]]:
-    """For each rule, the attribute and name of the largest group that next to never meets it, if there is one."""
-    weighted, members = card.matches * cells.mass[:, None], cells.members()
-    inside, sizes = (members @ weighted).T, members @ cells.mass
-    expected = sizes * (weighted.sum(0)[:, None] - inside) / (cells.mass.sum() - sizes)
+    As (rules, groups), `inside` counts the members who meet a rule, and `expected` those who would at the others' rate.
+    """
     # The far tail of a number is lopsided between groups without standing for either.
     seldom = (inside == 0) | ((inside < NEXT_TO_NEVER * expected) & (expected >= NEXT_TO_NEVER * sizes))
     absent = np.where(seldom & (expected >= MIN_ROWS), sizes, 0)
@@ -519,21 +355,11 @@ def _without_rare_values(
     return Items(binnings), rules
 
 
-def _usual_matches(card: Card, cells: Cells, rules: pd.DataFrame) -> np.ndarray:
-    """For each rule, the share that meets it of those who get the favourable answer without a reward closed to others.
-
-    Their mean total reaches the cut-off, so every refused row falls short of them somewhere.
-    """
-    granted = card.totals >= card.cutoff
-    closed = ((rules["excludes"] != "") & (rules["points"] > 0)).to_numpy()
-    openly = granted & ~card.matches[:, closed].any(1)
-    mass = cells.mass * (openly if openly.any() else granted)
-    return mass @ card.matches / max(mass.sum(), 1e-300)
-
-
 def _slope(card: Card, cells: Cells) -> float:
     """The log odds of the favourable outcome that one point is worth."""
-    margins, places = np.unique((card.totals - card.cutoff + 0.5) * (2 * cells.truth - 1), return_inverse=True)
+    margins, places = np.unique(
+        (card.matches @ card.points - card.cutoff + 0.5) * (2 * cells.truth - 1), return_inverse=True
+    )
     weights = np.bincount(places, cells.mass)
     return minimize_scalar(lambda slope: -weights @ log_expit(slope * margins), bounds=(1e-3, 10)).x
 
@@ -548,11 +374,6 @@ def _training_gaps(granted: np.ndarray, cells: Cells) -> pd.DataFrame:
         worst = widest_gap(rates, cells.groups[attribute].categories)
         lines.append((attribute, np.abs(inside - outside).mean(), *worst))
     return pd.DataFrame(lines, columns=GAP_COLUMNS)
-
-
-def _gap_sentence(line: Any) -> str:
-    worst = f"; the worst gap is {line.worst_gap:.3f}, {line.group} behind {line.reference}" if line.worst_gap else ""
-    return f"On the training rows DS by {line.attribute} is {line.ds:.3f}{worst}."
 
 
 def reason_text(rule: str, points: int, link: str = "for") -> str:

@@ -7,12 +7,10 @@ the gaps. Whole points and a cut-off are then sought that keep the limit in exac
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -29,9 +27,124 @@ from fairlab.mining.items import Condition, Indicators, Items, conditions_of, fi
 from fairlab.mining.lattice import distinct
 from fairlab.rules.parity import ACCURACY, PARITY, Cells, worth
 
+Rule = tuple[int, ...]  # positions in a list of conditions
+
+SEARCH_ROWS, MOST_CELLS, MOST_CONDITIONS = 60_000, 200, 400
 # Finer ranges than DAAR's, since a condition joins all the ranges on one side of an edge.
 N_BINS = 12
-MOST_CONDITIONS = 400
+# A rule, and so a condition, matches at least this share and this number of the training rows.
+MIN_SHARE, MIN_MATCHES = 0.003, 10
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Training rows, with what the favourable answer gains in each, and the most that each family of rates may differ.
+
+    `members` has a column for each cell, and `among` one for each family: the rows that its rates are taken over.
+    `family` gives each cell's position in `limits`, which lie inside the user's `limit` by the margin that new rows
+    need. A limit is on DS, and with `worst_group` on the highest rate less the lowest instead.
+    """
+
+    gain: Tensor
+    weights: Tensor
+    members: Tensor
+    among: Tensor
+    family: Tensor
+    limits: Tensor
+    limit: float = 1
+    worst_group: bool = False
+
+    @classmethod
+    def of(cls, cells: Cells, objective: str, limit: float, worst_group: bool, device: torch.device) -> Self:
+        sizes = [len(family.kept) for family in cells.limited]
+        if sum(sizes) > MOST_CELLS:
+            raise InputError(f"A scorecard can limit {MOST_CELLS} rates of groups, not {sum(sizes):,}. Merge groups.")
+        gain = worth(cells.truth, cells.mass, objective) * np.where(cells.truth, 1, -1)
+        among = np.array([cells.among(family.outcome) for family in cells.limited], dtype=bool).reshape(-1, len(gain))
+        # The card's answers are not known yet. They are taken to be as common as the outcome, and a quarter wrong.
+        likely = cells.truth ^ ((np.arange(len(gain)) % 4 == 0) & (objective != ACCURACY or cells.constraint != PARITY))
+        limits = np.ones(len(sizes)) if limit == 1 else cells.aims(likely, limit, typical=not worst_group)
+        members, family = cells.members().astype(bool).T.toarray(), np.arange(len(sizes)).repeat(sizes)
+        arrays = gain, cells.mass, members, among.T, family, limits
+        gain, weights, members, among, family, limits = (torch.tensor(array, device=device) for array in arrays)
+        return cls(gain, weights, members, among, family, limits, limit, worst_group)
+
+    def take(self, rows: np.ndarray | slice) -> "Problem":
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("gain", "weights", "members", "among")})
+
+    @property
+    def spans(self) -> list[int]:
+        """How many cells each family has."""
+        return self.family.bincount().tolist()
+
+    def evidence(self) -> Tensor:
+        """By row: its outcome less the mean, weighted and in standard deviations. See `_evidence_signs`."""
+        favourable = (self.gain > 0).double()
+        share = self.weights @ favourable / self.weights.sum()
+        return self.weights * (favourable - share) / (share * (1 - share)).sqrt().clamp(min=1e-9)
+
+
+def _evidence_signs(evidence: Tensor, rows: Tensor, total: float) -> Tensor:
+    """From sums over the rows that meet each rule: 1 if they fare better than the others, -1 if worse.
+
+    It is 0 where they differ by no more than a standard error.
+    """
+    return evidence.sign() * (evidence.abs() > (rows * (1 - rows / total)).clamp(min=0).sqrt())
+
+
+@dataclass(frozen=True, eq=False)
+class Card:
+    """Rules by falling points. `matches` tells which of them apply to each training row."""
+
+    rules: list[list[Condition]]
+    points: np.ndarray
+    cutoff: int
+    matches: np.ndarray
+    held_back: bool = False  # by the limit
+
+    @property
+    def granted(self) -> np.ndarray:
+        return self.matches @ self.points >= self.cutoff
+
+
+def fit_card(
+    problem: Problem,
+    items: Items,
+    codes: np.ndarray,
+    directions: Mapping[str, int],
+    by_evidence: bool,
+    max_rules: int,
+    random_state: Any,
+) -> Card:
+    """Rules are sought in a sample of a large table. The points are fitted, and the limit held, on all of it.
+
+    A rule's points follow the `directions` of its columns, and `by_evidence` also its own and its conditions' evidence.
+    """
+    sample: Any = slice(None)
+    if codes.shape[1] > SEARCH_ROWS:
+        generator = np.random.RandomState() if random_state is None else check_random_state(random_state)
+        sample = generator.choice(codes.shape[1], SEARCH_ROWS, replace=False)
+    part, searched = problem.take(sample), codes[:, sample]
+    conditions, signs = _choose_conditions(part, items, searched, directions, by_evidence)
+    found: dict[Rule, float] = {}
+    held_back = False
+    if conditions:
+        model = _RuleModel(part, conditions, signs, items, searched, by_evidence)
+        found, held_back = model.search(max_rules), bool((model.shifts.abs() > 0.1).any())
+    rules, log_odds = [[conditions[number] for number in rule] for rule in found], np.array(list(found.values()))
+    matches, wanted = match(rules, codes), np.sign([sum(signs[number] for number in rule) for rule in found])
+    usable = np.ones(len(rules), dtype=bool)
+    if by_evidence:
+        evident = np.sign(problem.evidence().cpu().numpy() @ matches)
+        wanted, usable = evident, (evident != 0) & (evident * wanted >= 0)
+    kept = list(compress(rules, usable)), matches[:, usable], log_odds[usable], wanted[usable]
+    card = _with_points(problem, *kept)
+    if not card.rules:  # A card that gives up its margin is better than none, and says that it may not hold.
+        card = _with_points(replace(problem, limits=torch.full_like(problem.limits, problem.limit)), *kept)
+    return replace(card, held_back=held_back)
+
+
+# Conditions
 
 
 def directions_of(frame: pd.DataFrame, monotone: Any, favourable: np.ndarray, weights: np.ndarray) -> dict[str, int]:
@@ -68,37 +181,46 @@ def card_items(
     return fit_items(frame, edges | {name: given for name, given in bins.items() if name in frame}, N_BINS, weights)
 
 
-def required_sign(condition: Condition, items: Items, directions: Mapping[str, int]) -> int:
-    """The sign that the points of any rule with this condition must have, or 0 if either will do."""
-    name = list(items.levels)[condition.column]
-    if name not in directions:
-        return 0
-    lowest = items.pairs.index((name, items.levels[name][0]))
-    ends = np.tile([lowest, lowest + len(items.edges.get(name, ()))], (condition.column + 1, 1))
-    return directions[name] * int(np.diff(condition.holds(ends).astype(int))[0])
+def _choose_conditions(
+    problem: Problem, items: Items, codes: np.ndarray, directions: Mapping[str, int], by_evidence: bool
+) -> tuple[list[Condition], list[int]]:
+    """The conditions on offer, each with the sign that the points of any rule with it must have, or 0 for either.
 
-
-def choose_conditions(
-    items: Items, codes: np.ndarray, targets: np.ndarray, weights: np.ndarray, least: float
-) -> list[Condition]:
-    """Conditions that at least `least` rows meet and as many miss.
-
-    If there are too many, those most correlated with one of the (rows, k) true-or-false `targets` are kept.
+    Of too many, those most correlated with the outcome or a group are kept. Each must agree with its own evidence,
+    or "no clerk and no overtime" could cost points, and so reward clerks against the evidence on clerks.
     """
-    found = conditions_of(items, codes, weights, least)
-    if len(found) <= MOST_CONDITIONS:
-        return found
-    shares = weights @ targets / weights.sum()
-    scaled = (targets - shares) / np.sqrt(shares * (1 - shares)).clip(min=1e-9)
-    sums = Indicators(found, items, codes).sums(np.column_stack([weights, scaled * weights[:, None]]))
-    strength = np.abs(sums[:, 1:]).max(1) / np.sqrt(sums[:, 0] * (weights.sum() - sums[:, 0]))
-    return [found[position] for position in np.sort(np.argsort(strength, stable=True)[-MOST_CONDITIONS:])]
+    weights = problem.weights.cpu().numpy()
+    total = weights.sum()
+    found = conditions_of(items, codes, weights, max(MIN_MATCHES, MIN_SHARE * total))
+    if len(found) > MOST_CONDITIONS:
+        targets = torch.column_stack([problem.gain > 0, problem.members]).cpu().numpy()
+        shares = weights @ targets / total
+        scaled = (targets - shares) / np.sqrt(shares * (1 - shares)).clip(min=1e-9)
+        sums = Indicators(found, items, codes).sums(np.column_stack([weights, scaled * weights[:, None]]))
+        strength = np.abs(sums[:, 1:]).max(1) / np.sqrt(sums[:, 0] * (total - sums[:, 0]))
+        found = [found[position] for position in np.sort(np.argsort(strength, stable=True)[-MOST_CONDITIONS:])]
+    signs = [_direction_of(condition, items, directions) for condition in found]
+    if not by_evidence:
+        return found, signs
+    by_row = torch.column_stack([problem.evidence(), problem.weights]).cpu().numpy()
+    evidence, rows = torch.from_numpy(Indicators(found, items, codes).sums(by_row)).T
+    evident = _evidence_signs(evidence, rows, total).long().numpy()
+    usable = (evident != 0) & (evident * signs >= 0)
+    return list(compress(found, usable)), evident[usable].tolist()
 
 
-Rule = tuple[int, ...]
+def _direction_of(condition: Condition, items: Items, directions: Mapping[str, int]) -> int:
+    """Its column's direction if it holds for the highest range, and the opposite if for the lowest."""
+    name = items.pairs[condition.items.start][0]
+    lowest = int(np.searchsorted(items.columns, condition.column))
+    highest = lowest + len(items.binnings[name].edges or ())
+    sign = (highest in condition.items) - (lowest in condition.items)
+    return directions.get(name, 0) * (-sign if condition.negated else sign)
+
+
+# Rules
 
 MAX_CONDITIONS = 3
-MIN_SHARE, MIN_MATCHES = 0.003, 10
 RIDGE = 3.0
 BEAM, SHORTLIST = 24, 120
 STEPS_PER_SHORTLIST = 4
@@ -108,184 +230,74 @@ MAX_SHIFT = 4.0
 SAME = 1 - 1e-5  # sums of weights in a closer ratio differ by rounding, and not by a row
 # The χ² that a rule must add, and more for each further condition, times log(choices).
 LEAST_GAIN, PER_CONDITION = 2.0, 1.2
-# Those who meet a rule must differ from the others by this many standard errors, for its evidence to have a sign.
-LEAST_EVIDENCE = 1.0
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Training rows, with what the favourable answer gains in each, and the most that each family of rates may differ.
-
-    `members` has a column for each cell, and `among` one for each family: the rows that its rates are taken over.
-    `family` gives each cell's position in `limits`. A limit is on DS, and with `worst_group` on the highest rate less
-    the lowest instead.
-    """
-
-    gain: Tensor
-    weights: Tensor
-    members: Tensor
-    among: Tensor
-    family: Tensor
-    limits: Tensor
-    worst_group: bool = False
-
-    def take(self, rows: np.ndarray | slice) -> "Problem":
-        return replace(self, **{name: getattr(self, name)[rows] for name in ("gain", "weights", "members", "among")})
-
-    @property
-    def spans(self) -> list[int]:
-        """How many cells each family has."""
-        return self.family.bincount().tolist()
-
-    def evidence(self) -> Tensor:
-        """By row: its outcome less the mean, weighted and in standard deviations. See `_evidence_signs`."""
-        favourable = (self.gain > 0).double()
-        share = self.weights @ favourable / self.weights.sum()
-        return self.weights * (favourable - share) / (share * (1 - share)).sqrt().clamp(min=1e-9)
-
-
-def _evidence_signs(evidence: Tensor, rows: Tensor, total: float) -> Tensor:
-    """From sums over the rows that meet each rule: 1 if they fare better than the others, -1 if worse, 0 if unclear."""
-    error = (rows * (1 - rows / total)).clamp(min=0).sqrt()
-    return evidence.sign() * (evidence.abs() > LEAST_EVIDENCE * error)
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """Which rows meet which conditions, in full and in sparse form.
-
-    The weight of a rule must have the sign that `signs` gives to any of its conditions, unless that is 0. With
-    `by_evidence` it must also have the sign of the rule's own evidence.
-    """
-
-    holds: Tensor
-    sparse: Indicators
-    signs: list[int]
-    by_evidence: bool
-
-
-def least_matches(rows: float) -> float:
-    """The fewest training rows that a rule, and so a condition, must match."""
-    return max(MIN_MATCHES, MIN_SHARE * rows)
-
-
-def _match_rules(conditions: Tensor, rules: list[Rule]) -> Tensor:
-    """(rows, rules): whether each row meets all of each rule's conditions. The empty rule matches every row."""
-    by_condition = conditions.T.contiguous()
-    matches = by_condition.new_ones(len(rules), len(conditions))
-    for position, rule in enumerate(rules):
-        for condition in rule:
-            matches[position] &= by_condition[condition]
-    return matches.T
-
-
-def choose_rules(problem: Problem, conditions: Conditions, max_rules: int) -> tuple[dict[Rule, float], bool]:
-    """At most `max_rules` rules with their weights in log odds, and whether the limit held the model back."""
-    if not conditions.signs:
-        return {}, False
-    model = _RuleModel(problem, conditions)
-    steps = max_rules + SWAPS
-    with task("Choosing the scorecard's rules", steps) as advance:
-        for step in range(steps):
-            model.settle(ROUNDS)
-            if step % STEPS_PER_SHORTLIST == 0:
-                model.draw_shortlist()
-            rule = model.best_new_rule()
-            if rule is not None:
-                model.add(rule)
-            if len(model.rules) - 1 > max_rules:
-                model.drop_weakest()
-            advance()
-        model.settle(4 * ROUNDS)
-    found: dict[Rule, float] = defaultdict(float)
-    for rule, weight in zip(model.rules[1:], model.weights[1:].tolist(), strict=True):
-        found[_shortened(rule, model.conditions)] += weight
-    return dict(found), bool((model.shifts.abs() > 0.1).any())
-
-
-def _shortened(rule: Rule, conditions: Tensor) -> Rule:
-    """The rule without conditions that its others imply, such as "age > 30" beside "age > 40"."""
-    for condition in rule:
-        shorter = tuple(other for other in rule if other != condition)
-        if torch.equal(*_match_rules(conditions, [shorter, rule]).T):
-            rule = shorter
-    return rule
 
 
 class _RuleModel:
-    """A logistic model on rules, of which the first is the empty rule, with one multiplier a group."""
+    """A logistic model on rules, of which the first is the empty rule, with one multiplier a cell in `shifts`.
 
-    def __init__(self, problem: Problem, conditions: Conditions) -> None:
-        self.problem, self.signs, self.sparse = problem, conditions.signs, conditions.sparse
+    Row i has the label sign(gᵢ) and the weight |gᵢ|, where gᵢ = gainᵢ − Σ_c shift_c (member_ic − share_c).
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        conditions: list[Condition],
+        signs: list[int],
+        items: Items,
+        codes: np.ndarray,
+        by_evidence: bool,
+    ) -> None:
+        self.problem, self.signs, self.sparse = problem, signs, Indicators(conditions, items, codes)
         self.mass, self.total = problem.weights.float(), float(problem.weights.sum())
-        self.conditions = conditions.holds.T.contiguous().T
+        self.holds = torch.from_numpy(np.array([part.holds(codes) for part in conditions])).to(self.mass.device)
         self.together = self._pair_sums(self.mass)
-        self.least = least_matches(self.total)
-        self.evidence = problem.evidence().float() if conditions.by_evidence else None
+        self.least = max(MIN_MATCHES, MIN_SHARE * self.total)
+        self.evidence = problem.evidence().float() if by_evidence else None
         # Unequal gains make the rows count for fewer, as unequal weights do (Kish).
         self.scaled = self.mass * self.total / (self.mass @ problem.gain.float().square())
         members, among = problem.members.float(), problem.among.float()[:, problem.family]
         share = self.mass @ members / (self.mass @ among)
         self.share, self.centred = share, members - share * among
         self.spread = (self.mass @ among * share * (1 - share)).clamp(min=1)
-        self.shifts = torch.zeros_like(share)
-        self.steps = torch.full_like(share, 0.03)
-        self.heading = torch.zeros_like(share)
+        self.shifts, self.heading, self.steps = 0 * share, 0 * share, torch.full_like(share, 0.03)
         self.rules: list[Rule] = [()]
-        self.matches = _match_rules(self.conditions, self.rules).float()
+        self.matches = self._match(self.rules).float()
         self.weights, self.rule_signs = share.new_zeros(1), share.new_zeros(1)
         self._refit()
 
-    def add(self, rule: Rule) -> None:
-        self.rules.append(rule)
-        self.rule_signs = torch.cat([self.rule_signs, self.candidate_signs[self.shortlist.index(rule), None]])
-        self.matches = torch.cat([self.matches, _match_rules(self.conditions, [rule]).float()], dim=1)
-        self.weights = torch.cat([self.weights, self.weights.new_zeros(1)])
-        self._refit()
+    def search(self, max_rules: int) -> dict[Rule, float]:
+        """At most `max_rules` rules, with their weights in log odds."""
+        with task("Choosing the scorecard's rules", max_rules + SWAPS) as advance:
+            for step in range(max_rules + SWAPS):
+                self._move_multipliers(ROUNDS)
+                if step % STEPS_PER_SHORTLIST == 0:
+                    self._draw_shortlist()
+                self._add_best()
+                if len(self.rules) - 1 > max_rules:
+                    self._drop_weakest()
+                advance()
+            self._move_multipliers(4 * ROUNDS)
+        found: dict[Rule, float] = {}
+        for rule, weight in zip(map(self._shortened, self.rules[1:]), self.weights[1:].tolist(), strict=True):
+            found[rule] = found.get(rule, 0) + weight
+        return found
 
-    def drop_weakest(self) -> None:
-        loss = self.weights.square() / torch.linalg.inv(self.hessian).diagonal()
-        weakest = 1 + int(loss[1:].argmin())
-        rest = [position for position in range(len(self.rules)) if position != weakest]
-        del self.rules[weakest]
-        self.matches, self.weights, self.rule_signs = self.matches[:, rest], self.weights[rest], self.rule_signs[rest]
-        self._refit()
-
-    def settle(self, rounds: int) -> None:
+    def _move_multipliers(self, rounds: int) -> None:
         """Move each multiplier against its group's gap, by steps that grow until they overshoot."""
+        room = self.problem.limits[self.problem.family].float()
         for _ in range(rounds):
-            gaps = self._gaps(torch.sigmoid(8 * (self.matches @ self.weights)))
-            room = self.problem.limits[self.problem.family].float()
+            gaps = (torch.sigmoid(8 * (self.matches @ self.weights)) * self.mass) @ self.centred / self.spread
+            if self.problem.worst_group and len(gaps):
+                # In place of a group's gap to everyone else, twice that to the middle of the groups' range.
+                rates = (gaps * (1 - self.share)).split(self.problem.spans)
+                gaps = torch.cat([2 * own - own.min() - own.max() for own in rates])
             heading = (gaps - (gaps + self.shifts).clamp(-room, room)).sign()
             self.steps = (self.steps * torch.where(heading * self.heading < 0, 0.5, 1.2)).clamp(0.002, 0.1)
-            self.shifts = (self.shifts + heading * self.steps).clamp(-MAX_SHIFT, MAX_SHIFT)
-            self.heading = heading
+            self.shifts, self.heading = (self.shifts + heading * self.steps).clamp(-MAX_SHIFT, MAX_SHIFT), heading
             self._refit()
 
-    def _gaps(self, granted: Tensor) -> Tensor:
-        """Each group's gap to everyone else or, for the worst group's sake, twice that to the middle of the range."""
-        gaps = (granted * self.mass) @ self.centred / self.spread
-        if not self.problem.worst_group or not len(gaps):
-            return gaps
-        rates = gaps * (1 - self.share)  # less the overall rate
-        return torch.cat([2 * own - own.min() - own.max() for own in rates.split(self.problem.spans)])
-
-    def _signs_of(self, rules: list[Rule]) -> Tensor:
-        return self.mass.new_tensor([sum(map(self.signs.__getitem__, rule)) for rule in rules]).sign()
-
-    def _pair_sums(self, by_row: Tensor) -> Tensor:
-        """(conditions, conditions): the sum of `by_row` over the rows that meet both."""
-        checkpoint()
-        return by_row.new_tensor(self.sparse.pair_sums(by_row.cpu().numpy()))
-
-    def _sums_within(self, rules: list[Rule], by_row: Tensor) -> Tensor:
-        """(k, rules, conditions): the same for a rule and a condition, and (rows, k) values."""
-        values = _match_rules(self.conditions, rules)[:, None] * by_row[..., None]
-        sums = by_row.new_tensor(self.sparse.sums(values.flatten(1).double().cpu().numpy()))
-        return sums.T.reshape(*values.shape[1:], len(sums))
-
     def _refit(self) -> None:
-        """Newton's method on the logistic loss, where a row's label is the sign of its gain and its weight the size."""
+        """Newton's method on the logistic loss, with each weight kept to its rule's sign."""
         gain, signs = (self.problem.gain.float() - self.centred @ self.shifts) * self.scaled, self.rule_signs
         ridge = torch.full_like(self.weights, RIDGE)
         ridge[0] = 0.1
@@ -305,39 +317,26 @@ class _RuleModel:
             if size < 0.1:
                 break
 
-    def draw_shortlist(self) -> None:
+    def _draw_shortlist(self) -> None:
         """Every single condition, and the most promising pairs and triples."""
-        singles: list[tuple[int, ...]] = [(condition,) for condition in range(self.conditions.shape[1])]
+        singles: list[Rule] = [(condition,) for condition in range(len(self.holds))]
         tallied = [self.residual, self.curvature, *([] if self.evidence is None else [self.evidence])]
         pairs = self._extensions(singles, self.together, *map(self._pair_sums, tallied))
         parents = [rule for rule in dict.fromkeys(pairs[:BEAM] + self.rules) if 1 < len(rule) < MAX_CONDITIONS]
-        by_row = torch.column_stack([self.mass, *tallied])
-        triples = self._extensions(parents, *self._sums_within(parents, by_row))
+        values = self._match(parents)[:, None] * torch.column_stack([self.mass, *tallied])[..., None]
+        sums = self.mass.new_tensor(self.sparse.sums(values.flatten(1).double().cpu().numpy()))
+        triples = self._extensions(parents, *sums.T.reshape(*values.shape[1:], len(sums)))
         # Of a condition and its opposite, which do the same work alone, the rarer reads better.
         rows = self.together.diagonal()
         opposite = (self.together < (1 - SAME) * self.least) & (rows[:, None] + rows > SAME * self.total)
         spare = (opposite & (rows[:, None] > rows)).any(1).tolist()
         self.shortlist = [rule for rule in singles if not spare[rule[0]]] + pairs + triples
-        self.candidates = _match_rules(self.conditions, self.shortlist).float()
+        self.candidates = self._match(self.shortlist).float()
         self.candidate_signs = ordered = self._signs_of(self.shortlist)
         self.barred = torch.zeros_like(ordered, dtype=torch.bool)
         if self.evidence is not None:
             evident = _evidence_signs(self.evidence @ self.candidates, self.mass @ self.candidates, self.total)
             self.candidate_signs, self.barred = evident, (evident == 0) | (evident * ordered < 0)
-
-    def best_new_rule(self) -> Rule | None:
-        """The rule that would lower the loss most, allowing for the rules in hand; None if noise would do as well."""
-        sums = torch.column_stack([self.weighted, self.residual]).T @ self.candidates
-        overlap, pull = sums[:-1], sums[-1]
-        explained = (overlap * torch.linalg.solve(self.hessian, overlap)).sum(0)
-        gain = pull.square() / ((overlap[0] - explained).clamp(min=0) + RIDGE)
-        further = gain.new_tensor([len(rule) - 1 for rule in self.shortlist])
-        # A longer rule is the best of many more candidates, and is harder to read.
-        margin = gain * 0.95**further - LEAST_GAIN - PER_CONDITION * further * math.log(len(self.together))
-        margin[[rule in self.rules for rule in self.shortlist]] = 0
-        margin[self.barred | (pull * self.candidate_signs < 0)] = 0
-        best = int(margin.argmax())
-        return self.shortlist[best] if margin[best] > 0 else None
 
     def _extensions(
         self, parents: list[Rule], counts: Tensor, residual: Tensor, curvature: Tensor, evidence: Tensor | None = None
@@ -355,6 +354,58 @@ class _RuleModel:
         found = (divmod(position, counts.shape[1]) for position in order[promise[order] > 0].tolist())
         return list(dict.fromkeys(tuple(sorted((*parents[parent], condition))) for parent, condition in found))
 
+    def _add_best(self) -> None:
+        """Add the rule that lowers the loss most, allowing for the rules in hand, unless noise would do as well."""
+        sums = torch.column_stack([self.weighted, self.residual]).T @ self.candidates
+        overlap, pull = sums[:-1], sums[-1]
+        explained = (overlap * torch.linalg.solve(self.hessian, overlap)).sum(0)
+        gain = pull.square() / ((overlap[0] - explained).clamp(min=0) + RIDGE)
+        further = gain.new_tensor([len(rule) - 1 for rule in self.shortlist])
+        # A longer rule is the best of many more candidates, and is harder to read.
+        margin = gain * 0.95**further - LEAST_GAIN - PER_CONDITION * further * math.log(len(self.together))
+        margin[[rule in self.rules for rule in self.shortlist]] = 0
+        margin[self.barred | (pull * self.candidate_signs < 0)] = 0
+        if margin[best := int(margin.argmax())] > 0:
+            self.rules.append(self.shortlist[best])
+            self.rule_signs = torch.cat([self.rule_signs, self.candidate_signs[best, None]])
+            self.matches = torch.cat([self.matches, self._match(self.rules[-1:]).float()], dim=1)
+            self.weights = torch.cat([self.weights, self.weights.new_zeros(1)])
+            self._refit()
+
+    def _drop_weakest(self) -> None:
+        loss = self.weights.square() / torch.linalg.inv(self.hessian).diagonal()
+        weakest = 1 + int(loss[1:].argmin())
+        rest = [position for position in range(len(self.rules)) if position != weakest]
+        del self.rules[weakest]
+        self.matches, self.weights, self.rule_signs = self.matches[:, rest], self.weights[rest], self.rule_signs[rest]
+        self._refit()
+
+    def _shortened(self, rule: Rule) -> Rule:
+        """The rule without conditions that its others imply, such as "age > 30" beside "age > 40"."""
+        for condition in rule:
+            shorter = tuple(other for other in rule if other != condition)
+            if torch.equal(*self._match([shorter, rule]).T):
+                rule = shorter
+        return rule
+
+    def _match(self, rules: list[Rule]) -> Tensor:
+        """(rows, rules): whether each row meets all of each rule's conditions."""
+        matches = self.holds.new_ones(len(rules), len(self.mass))
+        for into, rule in zip(matches, rules, strict=True):
+            for condition in rule:
+                into &= self.holds[condition]
+        return matches.T
+
+    def _signs_of(self, rules: list[Rule]) -> Tensor:
+        return self.mass.new_tensor([sum(map(self.signs.__getitem__, rule)) for rule in rules]).sign()
+
+    def _pair_sums(self, by_row: Tensor) -> Tensor:
+        """(conditions, conditions): the sum of `by_row` over the rows that meet both."""
+        checkpoint()
+        return by_row.new_tensor(self.sparse.pair_sums(by_row.cpu().numpy()))
+
+
+# Points
 
 LARGEST_POINTS = (5, 8, 11, 14, 17, 20)  # each scale of the weights starts a search
 MOST_POINTS = max(LARGEST_POINTS)
@@ -363,8 +414,27 @@ POINT_COST = 0.5  # the rows that each point away from the rounded weights must 
 SMOOTHING = 0.6  # accuracy is smoothed over SMOOTHING · rows^(−1/5) in log odds
 
 
-@dataclass(frozen=True)
-class Points:
+def _with_points(
+    problem: Problem, rules: list[list[Condition]], matches: np.ndarray, log_odds: np.ndarray, signs: np.ndarray
+) -> Card:
+    """Rules that apply to the same training rows become one, in the words of the first."""
+    given = (torch.from_numpy(part).to(problem.limits.device) for part in (matches, log_odds, signs))
+    found = choose_points(problem, *given)
+    same = pd.factorize(pd.Series([np.packbits(rule).tobytes() for rule in matches.T]))[0]
+    first = np.unique(same, return_index=True)[1]
+    rules, matches, signs = [rules[position] for position in first], matches[:, first], signs[first]
+    points = np.bincount(same, found.points.cpu().numpy()).astype(np.int64)
+    if (np.abs(points) > MOST_POINTS).any() or (points * signs < 0).any():
+        return _with_points(problem, rules, matches, np.bincount(same, log_odds), signs)
+    totals, cutoff = matches @ points, found.cutoff
+    if totals.min() >= cutoff or totals.max() < cutoff:
+        commonest = problem.weights @ (problem.gain > 0).double() > problem.weights.sum() / 2
+        points, cutoff = 0 * points, int(not commonest)
+    order = [position for position in np.argsort(-points, stable=True) if points[position]]
+    return Card([rules[position] for position in order], points[order], cutoff, matches[:, order])
+
+
+class Points(NamedTuple):
     """Points for each rule, the least total that gets the favourable answer, and its smoothed gain in accuracy."""
 
     points: Tensor
@@ -456,112 +526,3 @@ class _PointSearch:
         at_level = above[0] - torch.cat([above[0, :, 1:], torch.zeros_like(above[0, :, :1])], dim=1)
         softly_granted = torch.sigmoid((levels[:, None] - levels + 0.5).double() / width)
         return levels, at_level @ softly_granted / self.rows, excess
-
-
-SEARCH_ROWS = 60_000
-MOST_CELLS = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Card:
-    """Rules by falling points. `matches` tells which of them apply to each training row."""
-
-    rules: list[list[Condition]]
-    points: np.ndarray
-    cutoff: int
-    matches: np.ndarray
-    held_back: bool = False  # by the limit
-
-    @property
-    def totals(self) -> np.ndarray:
-        return self.matches @ self.points
-
-
-def pose(cells: Cells, objective: str, limit: float, worst_group: bool, device: torch.device) -> Problem:
-    """What a card of these rows must solve. Its limits lie inside `limit`, by the margin that new rows need."""
-    families = cells.limited
-    if (count := sum(len(family.kept) for family in families)) > MOST_CELLS:
-        raise InputError(f"A scorecard can limit {MOST_CELLS} rates of groups, and these are {count:,}. Merge groups.")
-    gain = worth(cells.truth, cells.mass, objective) * np.where(cells.truth, 1, -1)
-    among = np.array([cells.among(family.outcome) for family in families], dtype=bool).reshape(-1, len(gain))
-    family = np.repeat(np.arange(len(families)), [len(family.kept) for family in families])
-    # The card's answers are not known yet. They are taken to be as common as the outcome, and a quarter wrong.
-    likely = cells.truth ^ ((np.arange(len(gain)) % 4 == 0) & (objective != ACCURACY or cells.constraint != PARITY))
-    limits = np.ones(len(families)) if limit == 1 else cells.aims(likely, limit, typical=not worst_group)
-    members, there = cells.members().astype(bool).T.toarray(), partial(torch.tensor, device=device)
-    return Problem(
-        there(gain), there(cells.mass), there(members), there(among.T), there(family), there(limits), worst_group
-    )
-
-
-def fit_card(
-    problem: Problem,
-    limit: float,
-    items: Items,
-    codes: np.ndarray,
-    directions: Mapping[str, int],
-    by_evidence: bool,
-    max_rules: int,
-    random_state: Any,
-) -> Card:
-    """Rules are sought in a sample of a large table. The points are fitted, and the limit held, on all of it."""
-    sample: Any = slice(None)
-    if codes.shape[1] > SEARCH_ROWS:
-        generator = np.random.RandomState() if random_state is None else check_random_state(random_state)
-        sample = generator.choice(codes.shape[1], SEARCH_ROWS, replace=False)
-    part, device = problem.take(sample), problem.gain.device
-    targets, weights = torch.column_stack([part.gain > 0, part.members]).cpu().numpy(), part.weights.cpu().numpy()
-    conditions = choose_conditions(items, codes[:, sample], targets, weights, least_matches(weights.sum()))
-    signs = [required_sign(condition, items, directions) for condition in conditions]
-    if by_evidence:
-        conditions, signs = _evident_conditions(
-            part, conditions, signs, Indicators(conditions, items, codes[:, sample])
-        )
-    holds = torch.from_numpy(match([[condition] for condition in conditions], codes[:, sample])).to(device)
-    offered = Conditions(holds, Indicators(conditions, items, codes[:, sample]), signs, by_evidence)
-    found, held_back = choose_rules(part, offered, max_rules)
-    rules, log_odds = [[conditions[number] for number in rule] for rule in found], np.array(list(found.values()))
-    matches, rule_signs = match(rules, codes), np.sign([sum(signs[number] for number in rule) for rule in found])
-    usable = np.ones(len(rules), dtype=bool)
-    if by_evidence:
-        evident = np.sign(problem.evidence().cpu().numpy() @ matches)
-        rule_signs, usable = evident, (evident != 0) & (evident * rule_signs >= 0)
-    kept = list(compress(rules, usable)), matches[:, usable], log_odds[usable], rule_signs[usable]
-    card = _with_points(problem, *kept)
-    if not card.rules:  # A card that gives up its margin is better than none, and says that it may not hold.
-        card = _with_points(replace(problem, limits=torch.full_like(problem.limits, limit)), *kept)
-    return replace(card, held_back=held_back)
-
-
-def _evident_conditions(
-    problem: Problem, conditions: list[Condition], signs: list[int], indicators: Indicators
-) -> tuple[list[Condition], list[int]]:
-    """The conditions whose own evidence is clear and agrees with their `signs`, and that evidence's sign.
-
-    Else "no clerk and no overtime" could cost points, and so reward clerks against the evidence on clerks.
-    """
-    by_row = torch.column_stack([problem.evidence(), problem.weights])
-    evidence, rows = torch.from_numpy(indicators.sums(by_row.cpu().numpy())).T
-    evident = _evidence_signs(evidence, rows, float(problem.weights.sum())).long().numpy()
-    usable = (evident != 0) & (evident * signs >= 0)
-    return list(compress(conditions, usable)), evident[usable].tolist()
-
-
-def _with_points(
-    problem: Problem, rules: list[list[Condition]], matches: np.ndarray, log_odds: np.ndarray, signs: np.ndarray
-) -> Card:
-    """Rules that apply to the same training rows become one, in the words of the first."""
-    given = (torch.from_numpy(part).to(problem.limits.device) for part in (matches, log_odds, signs))
-    found = choose_points(problem, *given)
-    same = pd.factorize(pd.Series([np.packbits(rule).tobytes() for rule in matches.T]))[0]
-    first = np.unique(same, return_index=True)[1]
-    rules, matches, signs = [rules[position] for position in first], matches[:, first], signs[first]
-    points = np.bincount(same, found.points.cpu().numpy()).astype(np.int64)
-    if (np.abs(points) > MOST_POINTS).any() or (points * signs < 0).any():
-        return _with_points(problem, rules, matches, np.bincount(same, log_odds), signs)
-    totals, cutoff = matches @ points, found.cutoff
-    if totals.min() >= cutoff or totals.max() < cutoff:
-        commonest = problem.weights @ (problem.gain > 0).double() > problem.weights.sum() / 2
-        points, cutoff = 0 * points, int(not commonest)
-    order = [position for position in np.argsort(-points, stable=True) if points[position]]
-    return Card([rules[position] for position in order], points[order], cutoff, matches[:, order])

@@ -332,7 +332,7 @@ class Screen(View):
     @property
     def tradeoff(self) -> pd.DataFrame:
         """The points of the trade-off curve, with their intervals."""
-        return self._state.jobs["curve"].result().points.copy()
+        return self._state.jobs["study"].result().tradeoff()
 
     @property
     def findings(self) -> Findings:

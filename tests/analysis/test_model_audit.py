@@ -16,7 +16,8 @@ from fairlab import FairlabWarning, InputError, Spec
 from fairlab.analysis.model_audit import audit_model
 from fairlab.data.dataset import prepare
 from fairlab.models.adapter import Adapter
-from fairlab.models.counterfactuals import count_flips, find_worst_cases
+from fairlab.models.swaps import count_flips
+from fairlab.models.twins import find_twins
 
 SPEC = Spec("hired", "yes", ["sex"])
 
@@ -116,13 +117,13 @@ def test_finding_nothing_clears_no_model():
 def test_the_search_follows_the_metric(metric, options, drivers):
     dataset = prepare(TABLE, SPEC)
     metric = fairlab.fit_metric(TABLE, SPEC, metric, **options)
-    found = find_worst_cases(Adapter(BY_CLUB, dataset), metric, dataset.features)
+    found = find_twins(Adapter(BY_CLUB, dataset), metric, dataset.features)
     assert found.drivers.query("share > 0.2")["column"].tolist() == drivers
 
 
 def test_a_twin_has_no_combination_that_nobody_has():
     table = TABLE.assign(club=np.where(TABLE["sex"] == "F", "netball", "rugby"))
-    found = find_worst_cases(Adapter(BY_SEX, prepare(table, SPEC)), fairlab.fit_metric(table, SPEC), ["club"])
+    found = find_twins(Adapter(BY_SEX, prepare(table, SPEC)), fairlab.fit_metric(table, SPEC), ["club"])
     assert len(found.twins) == 20
     assert ((found.twins["sex"] == "F") == (found.twins["club"] == "netball")).all()
     assert found.drivers["column"].tolist() == ["sex"]
@@ -134,7 +135,7 @@ def test_a_twin_has_nearly_the_same_count_however_little_the_metric_charges_for_
     dataset = prepare(table, SPEC)
     metric = fairlab.fit_metric(table, SPEC, "subspace", stand_ins="priors")
     adapter = Adapter(lambda rows: rows["test"] / 100 / (1 + rows["priors"] / 10), dataset)
-    found = find_worst_cases(adapter, metric, dataset.features)
+    found = find_twins(adapter, metric, dataset.features)
     assert set((found.twins["priors"] - found.people["priors"]).abs()) == {1}
 
 
@@ -181,7 +182,7 @@ def test_a_swap_moves_all_the_dummies_of_an_attribute_together(protected, prefix
     assert line.changed == BETWEEN.sum()
     assert set(line.codings) == set(dummies) - {protected}
     adapter = Adapter(model, prepare(table, spec))
-    assert find_worst_cases(adapter, fairlab.fit_metric(table, spec), []).cases["flips"].all()
+    assert find_twins(adapter, fairlab.fit_metric(table, spec), []).worst_cases["flips"].all()
 
 
 def test_a_models_own_randomness_is_measured_and_not_blamed_on_the_swap():

@@ -48,7 +48,7 @@ def test_the_interval_counts_documents_and_terms_as_samples():
 def test_random_groups_of_terms_raise_few_false_alarms():
     random = np.random.default_rng(1)
     grids = (random.normal(0, 0.3, 20) + random.normal(0, 0.1, (24, 20)) for _ in range(1_000))
-    assert 0.02 < np.mean([contrast(grid[:, :10], grid[:, 10:]).gap.p_value < 0.05 for grid in grids]) < 0.08
+    assert 0.02 < np.mean([contrast(grid[:, :10], grid[:, 10:]).p_value < 0.05 for grid in grids]) < 0.08
 
 
 def test_the_reference_and_the_favourable_side_set_the_sign():

@@ -9,7 +9,8 @@ import fairlab
 from fairlab import InputError
 from fairlab.analysis.model_comparison import compare_models
 from fairlab.errors import hushed
-from fairlab.models.candidates import AWARE, BLIND, TREES, training_rows
+from fairlab.models.candidates import training_rows
+from fairlab.models.evaluation import AWARE, BLIND, TREES
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def compared(loans):
 
 def test_every_model_is_judged_on_the_same_rows_that_none_was_fitted_on(compared, loans):
     table, spec = loans
-    rows = table.set_index(spec.id).loc[compared._standings.split.choosing.dataset.frame.index]
+    rows = table.set_index(spec.id).loc[compared.split.choosing.dataset.frame.index]
     assert not rows.index.isin(training_rows(table, spec)[0].index).any()
     lines = compared.table.set_index("model")
     for name in (lines.index[0], "Scorecard", TREES, BLIND, AWARE):
@@ -65,7 +66,7 @@ def test_the_python_builds_a_model_with_the_same_answers(compared, loans):
 
 
 def test_gains_and_losses_are_counted_person_by_person(compared, loans):
-    rows = compared._standings.split.final.dataset.frame
+    rows = compared.split.final.dataset.frame
     before, after = (compared.model(name).predict(rows) == loans[1].favourable for name in (TREES, AWARE))
     for line in compared.changes(AWARE, against=TREES).itertuples():
         member = (rows[line.attribute] == line.group).to_numpy()

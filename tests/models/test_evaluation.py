@@ -11,7 +11,7 @@ from fairlab import InputError, Spec, discrimination_score
 from fairlab.data.dataset import prepare
 from fairlab.models import evaluation
 from fairlab.models.candidates import fit_scorecard
-from fairlab.models.evaluation import Evaluation, HeldOut, Sides, split_rows
+from fairlab.models.evaluation import Evaluation, HeldOut, split_rows
 from fairlab.models.study import RuleStudy
 from fairlab.rules.parity import CONSTRAINTS
 from fairlab.rules.settings import MiningSettings, ModelSettings, ScorecardSettings, Thresholds
@@ -40,22 +40,20 @@ def models_of(dataset):
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_gaps_agree_with_fairlearn(table, weight):
     granted = (table["skill"] + table["group"] > 6).to_numpy()
-    found = Evaluation(HeldOut(dataset_of(table, weight=weight), Sides((0, 1))), "any", granted)
-    (point,), weights = found.points().itertuples(), table[weight] if weight else None
-    for gap in CONSTRAINTS:
-        peer = getattr(metrics, f"{gap}_difference")
+    found = Evaluation(HeldOut(dataset_of(table, weight=weight)), "any", granted)
+    weights = table[weight] if weight else None
+    for constraint in CONSTRAINTS:
+        peer, gap = getattr(metrics, f"{constraint}_difference"), found.worst_gap("group", constraint)
         expected = peer(table["y"], granted, sensitive_features=table["group"], sample_weight=weights)
-        assert getattr(point, f"{gap}_low") < getattr(point, gap) == pytest.approx(expected)
-    assert point.accuracy == pytest.approx(np.average(granted == table["y"], weights=weights))
-    assert found.worst_gap("group")[3:] == (point.worst_group, "3") == ("0", "3")
-    changes = found.changes(Evaluation(found.rows, "nobody", np.zeros_like(granted)))
-    assert changes["gain"].tolist() == pd.Series(granted).groupby(table["group"]).sum().tolist()
+        assert gap.low < gap.value == pytest.approx(expected)
+    assert found.estimates["Accuracy", ""][0] == pytest.approx(np.average(granted == table["y"], weights=weights))
+    assert found.worst_gap("group")[3:] == ("0", "3")
 
 
 @pytest.mark.parametrize("behind", [0, 0.3])
 def test_the_interval_of_the_worst_gap_covers_the_truth_with_many_groups(behind):
     groups, rng = np.arange(400) % 8, np.random.default_rng(0)
-    rows = HeldOut(prepare(pd.DataFrame({"g": groups, "y": groups % 2}), Spec("y", 1, ["g"])), Sides((0, 1)))
+    rows = HeldOut(prepare(pd.DataFrame({"g": groups, "y": groups % 2}), Spec("y", 1, ["g"])))
     answers = rng.random((200, 400)) < 0.5 - behind * (groups == 0)
     _, low, high = np.transpose([Evaluation(rows, "", granted).worst_gap("g")[:3] for granted in answers])
     assert ((low <= behind) & (behind <= high)).mean() > 0.92
@@ -69,7 +67,7 @@ def test_clusters_stay_on_one_side_and_widen_the_intervals(table):
     assert "Each firm stays on one side" in split.note
     by_firm = (table["y"] == 1).to_numpy() ^ (table["firm"] < 10).to_numpy()
     plain, clustered = (
-        Evaluation(HeldOut(dataset_of(table, cluster=cluster), split.sides), "", by_firm) for cluster in (None, "firm")
+        Evaluation(HeldOut(dataset_of(table, cluster=cluster)), "", by_firm) for cluster in (None, "firm")
     )
     assert np.ptp(clustered.estimates["Accuracy", ""]) > 4 * np.ptp(plain.estimates["Accuracy", ""])
 

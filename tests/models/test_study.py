@@ -13,7 +13,7 @@ from fairlab import DAAR, InputError, Spec, discrimination_score, inclusion_scor
 from fairlab.data.dataset import prepare
 from fairlab.data.grounds import proxy_ranking
 from fairlab.models.candidates import fit_scorecard
-from fairlab.models.evaluation import Evaluation, HeldOut, Sides, groups_table, split_rows
+from fairlab.models.evaluation import Evaluation, HeldOut, groups_table, split_rows
 from fairlab.models.study import THRESHOLDS, RuleStudy, frontier
 from fairlab.rules.settings import MiningSettings, ModelSettings, ScorecardSettings, Thresholds
 
@@ -55,20 +55,20 @@ def test_figures_match_a_fresh_model_scored_by_other_means(study):
     assert value(result, "Balanced accuracy")["value"] == pytest.approx(balanced_accuracy_score(truth, answers))
     assert value(result, "DS", "sex")["value"] == pytest.approx(discrimination_score(answers, rows["sex"]))
     assert value(result, "IncS", "sex")["value"] == pytest.approx(inclusion_score(answers, rows["sex"]))
-    assert result.summary.startswith(f"{fresh.rules_['kept'].sum():,} of {len(fresh.rules_):,} rules")
+    assert result.kept.tolist() == fresh.rules_["kept"].tolist()
 
     rates = result.final.by_group().query("model == 'Kept rules' and group == 'female'").set_index("rate")["value"]
     female, approved = (rows["sex"] == "female").to_numpy(), (truth == "approved").to_numpy()
-    assert rates["favourable"] == pytest.approx((answers[female] == "approved").mean())
-    assert rates["wrongly_denied"] == pytest.approx((answers[female & approved] == "refused").mean())
-    assert rates["wrongly_granted"] == pytest.approx((answers[female & ~approved] == "approved").mean())
-    assert rates["fallback"] == pytest.approx(fresh.predict_details(rows)["fallback"][female].mean())
+    assert rates["Favourable answers"] == pytest.approx((answers[female] == "approved").mean())
+    assert rates["Wrongly denied"] == pytest.approx((answers[female & approved] == "refused").mean())
+    assert rates["Wrongly granted"] == pytest.approx((answers[female & ~approved] == "approved").mean())
+    assert rates["Decided by the fallback"] == pytest.approx(fresh.predict_details(rows)["fallback"][female].mean())
 
 
 @pytest.mark.parametrize("rates", [(0.3, 0.3), (0.2, 0.45), (0.01, 0.05)])
 def test_the_interval_of_ds_covers_the_truth_without_being_idle(rates):
     table = pd.DataFrame({"g": np.repeat(["a", "b"], [60, 240]), "y": [0, 1] * 150})
-    rows, rng = HeldOut(prepare(table, Spec("y", 1, ["g"])), Sides((0, 1))), np.random.default_rng(0)
+    rows, rng = HeldOut(prepare(table, Spec("y", 1, ["g"]))), np.random.default_rng(0)
     found = [
         Evaluation(rows, "", rng.random(300) < np.repeat(rates, [60, 240])).estimates["DS", "g"] for _ in range(300)
     ]
@@ -78,14 +78,14 @@ def test_the_interval_of_ds_covers_the_truth_without_being_idle(rates):
 
 
 def test_curve_points_are_what_their_thresholds_give_on_the_choosing_rows(study):
-    points, rows = study.curve().points.query("attribute == 'ethnicity'"), study.split.choosing.dataset.frame
+    points, rows = study.tradeoff().query("attribute == 'ethnicity'"), study.split.choosing.dataset.frame
     for point in points[points["model"] == THRESHOLDS].iloc[::4].itertuples():
         result = study.at(Thresholds(point.max_dci, point.max_proxy))
         answers = result.model.predict(rows)
         assert point.rules == result.model.rules_["kept"].sum()
         assert point.accuracy == pytest.approx((answers == rows["decision"]).mean())
         assert point.ds == pytest.approx(discrimination_score(answers, rows["ethnicity"]))
-        assert result.choosing.points()["ds"].iloc[0] == point.ds
+        assert result.choosing.estimates["DS", "ethnicity"][0] == point.ds
 
     marks = points.set_index("model")
     blind = refitted(study, [name for name in study.split.train.features if name not in ("ethnicity", "sex")])
@@ -111,10 +111,9 @@ def test_people_whose_answer_changed_agree_with_their_explanations(study):
     assert (study.at(Thresholds(1, 1)).final.granted == before).all()
 
 
-def test_exports_hold_the_rules_and_the_cutoff(study):
-    result, card = study.at(Thresholds()), fit_scorecard(study.split, ScorecardSettings(5), ModelSettings(max_gap=0.1))
-    rules, points = (pd.read_csv(io.StringIO(found.to_csv())) for found in (result, card))
-    assert rules["kept"].tolist() == result.model.rules_["kept"].tolist()
+def test_the_exported_card_holds_the_rules_and_the_cutoff(study):
+    card = fit_scorecard(study.split, ScorecardSettings(5), ModelSettings(max_gap=0.1))
+    points = pd.read_csv(io.StringIO(card.to_csv()))
     assert points["points"].tolist() == [*card.model.rules_["points"], card.model.cutoff_]
 
 
@@ -135,8 +134,8 @@ def test_the_published_method_on_german_is_flagged_and_not_praised(german, devic
         result.model.get_params() | dict.fromkeys(["bins", "unknown", "device"])
         == DAAR(["age"], min_support=0.02).get_params()
     )
-    assert "Nearly everyone gets the same answer" in result.summary
-    assert "DS" not in result.summary
+    assert "Nearly everyone gets the same answer" in result.detail
+    assert "DS" not in result.detail
     assert "Turn off the published method" in result.cautions[0]
 
 
@@ -145,10 +144,10 @@ def test_small_tables_say_not_enough_data(german):
     spec = replace(spec, ignore=list(table.columns[3:12]))
     study = mine_study(prepare(table.head(60), spec), MiningSettings(max_length=3))
     result = study.at(Thresholds())
-    assert "not enough data" in result.summary
+    assert "not enough data" in result.detail
     assert set(result.table["Kept rules"]) == {"not enough data"}
     assert set(groups_table(result.final.by_group(), "age")["Favourable answers"]) == {"not enough data"}
-    assert study.curve().points["ds"].isna().all()
+    assert study.tradeoff()["ds"].isna().all()
     with pytest.raises(InputError, match="not enough data to fit a model"):
         mine_study(prepare(table.head(8), spec), MiningSettings())
 
@@ -159,7 +158,7 @@ def test_a_score_with_a_cutoff_and_no_protected_attribute(german):
     assert set(result.model.classes_) == {"favourable", "unfavourable"}
     assert result.model.rules_["kept"].all()
     assert "No attribute is protected" in result.cautions[0]
-    assert study.curve().points.empty
+    assert study.tradeoff().empty
 
 
 def test_proxies_rank_the_planted_proxy_first_and_discount_chance():

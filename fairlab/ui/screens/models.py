@@ -14,14 +14,14 @@ from fairlab._utils.frames import kind_of, require_column
 from fairlab._utils.resources import Device
 from fairlab.analysis.model_audit import (
     ModelAudit,
+    audit_fitted,
     audit_of,
     error_lines,
     findings_of_answers,
-    findings_on,
     search_lines,
     swap_lines,
 )
-from fairlab.analysis.model_comparison import ModelComparison, audit_fitted
+from fairlab.analysis.model_comparison import MEASURES, RECORDED, ModelComparison
 from fairlab.analysis.saved import opening_lines
 from fairlab.audit.findings import Findings
 from fairlab.data.dataset import Dataset
@@ -30,9 +30,8 @@ from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs import Pairs
 from fairlab.models.adapter import read_answers
-from fairlab.models.candidates import OWN, RULES, TREES, all_own, gap_name, named_models, with_reading
-from fairlab.models.evaluation import Fitted
-from fairlab.models.standings import MEASURES, RECORDED, Standings
+from fairlab.models.candidates import all_own, gap_name, named_models, with_reading
+from fairlab.models.evaluation import OWN, RULES, TREES, Fitted
 from fairlab.plots.models import drivers_plot, model_dots, models_plot
 from fairlab.plots.style import plot_height
 from fairlab.report import document
@@ -47,7 +46,7 @@ from fairlab.ui.view import Screen, View
 from fairlab.ui.widgets import NamePicker, Text, beside, button, column, controls, download, folded, plot_pane
 
 
-def _pick(standings: Standings, wanted: str | None) -> Fitted[Any]:
+def _pick(standings: ModelComparison, wanted: str | None) -> Fitted:
     """The wanted model, else the recommended one, else one that is worth a look."""
     table = standings.table
     own = table.loc[table["kind"] == OWN, "model"]
@@ -61,7 +60,7 @@ def _audit(
     wanted: str | None,
     chosen: bool,
     device: Device,
-    picked: Fitted[Any] | Exception,
+    picked: Fitted | Exception,
     metric: Metric | Exception,
 ) -> ModelAudit | Findings:
     """Of a column there are only the findings. For an amount nothing is fitted, so one's own model gets every row."""
@@ -71,7 +70,9 @@ def _audit(
     if dataset.has_favourable:
         if isinstance(picked, Exception):
             raise picked
-        return findings_on(picked.final, alike, device) if picked.model is None else audit_fitted(picked, alike, device)
+        if picked.model is None:
+            return findings_of_answers(picked.final.rows.dataset, picked.final.granted, alike, device)
+        return audit_fitted(picked, alike, device)
     if not own:
         raise InputError(
             "To audit a model of an amount, choose the column of its predictions under “Add your own model”."
@@ -131,7 +132,7 @@ class CompareView(View):
         body = self._follow(self._choice.picked, self._draw, self._lead, self._detail, self._cautions, both)
         return column(controls(*limit_controls(self)), body, _own_scores(self, self._choice))
 
-    def _draw(self, picked: Fitted[Any]) -> None:
+    def _draw(self, picked: Fitted) -> None:
         standings = self._choice.standings.result()
         table, settings = standings.table, standings.settings
         self._lead.say(headline_html(standings.reason))
@@ -160,7 +161,7 @@ class CompareView(View):
             self._choice.choose(wanted=str(self._dots["model"][max(index)]))
 
 
-def _standings_html(standings: Standings) -> Markup:
+def _standings_html(standings: ModelComparison) -> Markup:
     """Every model but the rules, of which only the best that meets the limit, or else the nearest, is listed."""
     objective, measure = standings.settings.objective, MEASURES[standings.settings.objective]
     table = standings.table.dropna(subset=["gap", measure])
@@ -422,7 +423,7 @@ class ModelsScreen(Screen):
     @property
     def compared(self) -> ModelComparison:
         """What `compare_models` gives, at the screen's settings."""
-        return ModelComparison(self._state.jobs["models"].result())
+        return self._state.jobs["models"].result()
 
     def _build(self) -> Any:
         state, choice = self._state, Choice(self._state)

@@ -114,7 +114,7 @@ class GroupsView(View):
             cautions.say(cautions_html(result.cautions, most=1))
             groups.say(groups_html(result.final, result.baseline))
             figures.say(table_html(result.table))
-            note.say(result.note)
+            note.say(result.split.note)
 
         overall = Text("Everyone", "heading")
         return self._follow(self._state.jobs["rules"], show, cautions, groups, overall, figures, note, status=False)

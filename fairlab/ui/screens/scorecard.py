@@ -164,7 +164,7 @@ def _value(dataset: Dataset, name: str, value: Any) -> str:
 
 def _tiles(result: ScorecardResult) -> list[Tile]:
     final = result.final
-    due = np.average(final.rows.truth, weights=final.rows.mass)
+    due = final.rows.share
     granted = figure_tile(f"Favourable answers ({due:.1%} on record)", final.estimates["Favourable answers", ""], "%")
     return [*held_out_tiles(final, result.settings, result.model.protected), granted]
 
@@ -177,7 +177,7 @@ def _details_html(result: ScorecardResult) -> Markup:
     folds = [
         folded_html("Which way each number counts", list_html("", ways)) if ways else "",
         folded_html("Rates by group", groups_html(result.final)),
-        folded_html("All figures", table_html(result.table), result.note),
+        folded_html("All figures", table_html(result.table), result.split.note),
     ]
     return Markup().join(folds)
 
