@@ -113,21 +113,21 @@ def mistyped(values: pd.Series) -> Mistyped | None:
     if values.dtype == "category" and not values.cat.categories.str.contains("[0-9０-９]").any():
         return None
     step = len(values) // _FIRST_ROWS
-    if step > 1 and (some := values.iloc[::step].dropna()).size and Cells(some).likely_kind == "category":
+    if step > 1 and (some := values.iloc[::step].dropna()).size and Cells.of(some).likely_kind == "category":
         return None
-    cells = Cells(values)
+    cells = Cells.of(values)
     kind = cells.likely_kind
     if kind == "category" or (kind == "number" and cells.numbers.is_code):
         return None
-    evidence = cells.evidence(kind)
-    read = evidence.readable if evidence.shown is None else pd.notna(evidence.readings[evidence.shown])
+    parsed = cells.parsed(kind)
+    read = parsed.readable if parsed.convention is None else pd.notna(parsed.readings[parsed.convention])
     stray = ~read & ~cells.blank
     # "25-34" and ">60%" say something about a person, where "pending" does not.
     bands = stray & cells.texts.str.contains("[0-9]").to_numpy()
     banded = bands.sum() > 1 or cells.counts[bands].sum() > 0.02 * len(values)
     if kind == "number" and banded and len(cells.texts) <= _MOST_BANDS:
         return None
-    return Mistyped(kind, list(cells.texts[stray]), bool(banded) or (kind == "number" and cells.numbers.mixes_units))
+    return Mistyped(kind, list(cells.texts[stray]), bool(banded) or parsed.mixes_units)
 
 
 def named_as_id(name: str) -> bool:

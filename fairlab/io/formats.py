@@ -10,11 +10,11 @@ import re
 import sys
 import time
 import zlib
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -56,24 +56,24 @@ _ROW_BYTES = 32
 _LIBRARY_BYTES = 400e6  # what a library may take for itself, beside twice the limit on a file's size
 _BLOCK = 1 << 20
 _BATCH_CELLS = 100_000
-_PADDING = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
+PADDING = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
+# Ends the text of a sheet's true number with decimals, to tell it from a typed "1.234". No workbook can hold this sign.
+STORED = "\uffff"
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows that hold anything, each with its own width. Cells are trimmed and stored end to end."""
+    """The rows that hold anything, each with its own width. Cells are stored end to end, as they are written."""
 
     unit: str  # what the analyst calls a row of this file: "line" or "row"
     cells: pa.Array
-    numbers: np.ndarray
     starts: np.ndarray
+    numbers: np.ndarray
     widths: np.ndarray
     filled: np.ndarray  # how many cells of the row hold something
     reach: np.ndarray  # the row's width without its trailing empty cells
     delimiter: str | None = None  # of a text file
     quoted: bool = False  # whether a text file starts with a quotation mark
-    fractions: Mapping[int, list[int]] = field(default_factory=dict)  # of a sheet, by column: rows with true numbers
-    padded_dashes: Collection[int] = ()  # the columns with a dash that had spaces after it, as in an accounting format
 
     @classmethod
     def collect(cls, rows: Iterable[Row], unit: str, **about: Any) -> Self:
@@ -86,54 +86,46 @@ class Grid:
             if size >= _BATCH_CELLS:
                 batches.append(_pack(batch))
                 batch, size = [], 0
-        cells, dashes, *figures = zip(*batches, _pack(batch), strict=True)
+        cells, *figures = zip(*batches, _pack(batch), strict=True)
         numbers, widths, filled, reach = map(np.concatenate, figures)
-        about["padded_dashes"] = set(chain.from_iterable(dashes))
-        grid = cls(unit, pa.concat_arrays(cells), numbers, np.cumsum(widths) - widths, widths, filled, reach, **about)
-        return grid.rows(filled > 0)
+        grid = cls(unit, pa.concat_arrays(cells), np.cumsum(widths) - widths, numbers, widths, filled, reach, **about)
+        return grid[filled > 0]
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def rows(self, which: Any) -> Self:
-        """The rows under a slice or a mask."""
-        per_row = ("numbers", "starts", "widths", "filled", "reach")
-        return replace(self, **{name: getattr(self, name)[which] for name in per_row})
+    def __getitem__(self, rows: Any) -> Self:
+        """The rows under a slice, a mask or their positions."""
+        per_row = ("starts", "numbers", "widths", "filled", "reach")
+        return replace(self, **{name: getattr(self, name)[rows] for name in per_row})
 
     def row(self, position: int) -> list[str]:
-        return list(self.cells.slice(self.starts[position], self.reach[position]).to_pylist())
+        """Its trimmed cells, up to the last that holds something."""
+        cells = self.cells.slice(self.starts[position], self.reach[position]).to_pylist()
+        return [cell.strip(PADDING + STORED) for cell in cells]
 
-    def column(self, position: int) -> pd.Series:
+    def written(self, position: int) -> pd.Series:
         """One cell of each row; "" where the row is too short."""
         places = pa.array(self.starts + position, mask=self.widths <= position)
         return pd.Series(self.cells.take(places).fill_null(""), dtype="str")
 
-    def stored(self, position: int) -> np.ndarray:
-        """Which cells of a column are true numbers of a sheet, now written with a decimal point."""
-        return np.isin(self.numbers, self.fractions.get(position, []))
+    def column(self, position: int) -> pd.Series:
+        """The same, trimmed."""
+        return self.written(position).str.strip(PADDING + STORED)
 
     def place(self, position: int) -> str:
         """Where the analyst finds a row: "line 7"."""
         return f"{self.unit} {self.numbers[position]}"
 
 
-def trimmed(cells: pa.Array) -> pa.Array:
-    """Text without the spaces and invisible padding around it."""
-    return pc.utf8_trim(cells, _PADDING)
-
-
-def _pack(batch: list[Row]) -> tuple[pa.Array, set[int], np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The cells and padded dashes of some rows, and their numbers, widths, filled cells and reach."""
-    written = pa.array(list(chain.from_iterable(row for _, row in batch)), pa.large_string())
-    cells, widths = trimmed(written), np.array([len(row) for _, row in batch], dtype=np.int64)
-    starts = np.cumsum(widths) - widths
-    columns = np.arange(len(cells)) - np.repeat(starts, widths)
-    dashes = columns[np.asarray(pc.and_(pc.equal(cells, "-"), pc.ends_with(written, " ")))]
-    holds = pc.binary_length(cells).to_numpy() > 0
-    reach = np.maximum.reduceat(holds * (columns + 1), starts).astype(np.int32)
+def _pack(batch: list[Row]) -> tuple[pa.Array, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The cells of some rows, and their numbers, widths, filled cells and reach."""
+    cells = pa.array(list(chain.from_iterable(row for _, row in batch)), pa.large_string())
+    numbers, widths = np.array([(number, len(row)) for number, row in batch], dtype=np.int64).reshape(-1, 2).T
+    starts, holds = np.cumsum(widths) - widths, pc.binary_length(pc.utf8_trim(cells, PADDING)).to_numpy() > 0
+    reach = np.maximum.reduceat(holds * (np.arange(len(cells)) - np.repeat(starts, widths) + 1), starts)
     _enforce_columns(reach.max(initial=0))
-    numbers = np.array([number for number, _ in batch], dtype=np.int64)
-    return cells, set(dashes.tolist()), numbers, widths, np.add.reduceat(holds, starts, dtype=np.int32), reach
+    return cells, numbers, widths, np.add.reduceat(holds, starts, dtype=np.int32), reach.astype(np.int32)
 
 
 def read_cells(source: Source, options: Options, log: Log) -> Grid | pd.DataFrame:
@@ -171,25 +163,21 @@ def _content(source: Source) -> bytes:
         if "\0" in str(source):
             raise InputError("A path cannot hold a NUL character. Pass a file's content as bytes.")
         try:
-            path = Path(source).expanduser()
-            _enforce_size(path.stat().st_size)
-            with path.open("rb") as file:
-                return _drain(file)
+            with Path(source).expanduser().open("rb") as file:
+                _enforce_size(os.fstat(file.fileno()).st_size)
+                return _content(file)
         except OSError as error:
             raise InputError(f"Cannot open {os.fspath(source)[:200]!r}: {error.strerror}. Check the path.") from None
     if not hasattr(source, "read") or getattr(source, "closed", False):
         raise InputError(f"Expected a path, bytes or an open file; this {type(source).__name__} is none of them.")
+    content = io.BytesIO()
     try:
-        return _drain(source)
+        while block := source.read(_BLOCK):
+            content.write(block.encode() if isinstance(block, str) else block)
+            _enforce_size(content.tell())
+            progress.checkpoint()
     except UnicodeDecodeError:
         raise InputError("The file was opened as text in the wrong encoding. Open it with mode 'rb'.") from None
-
-
-def _drain(file: IO[Any]) -> bytes:
-    content = io.BytesIO()
-    while block := file.read(_BLOCK):
-        content.write(block.encode() if isinstance(block, str) else block)
-        _enforce_size(content.tell())
     return content.getvalue()
 
 
@@ -198,13 +186,18 @@ def _gunzip(data: bytes) -> bytes:
         with gzip.open(io.BytesIO(data)) as file:
             while file.read(_BLOCK):  # a first pass keeps nothing, so that refusing a file costs no memory
                 _enforce_size(file.tell())
+                progress.checkpoint()
             file.seek(0)
-            return file.read()
+            return _content(file)
     except (OSError, EOFError, zlib.error):
         raise InputError("The gzip file is damaged or cut short. Download or compress it again.") from None
 
 
-def unpacked(job: Any, *arguments: Any, damaged: str) -> Generator[Any, None, None]:
+class _Damaged(InputError):
+    """The library failed on the file."""
+
+
+def _unpacked(job: Any, *arguments: Any, damaged: str) -> Generator[Any, None, None]:
     """What a function of `unpacking` yields, from a process that is stopped if it passes the limit or is cancelled.
 
     If the library fails on the file, the message is `damaged`. Close this if it is left unfinished.
@@ -223,7 +216,7 @@ def unpacked(job: Any, *arguments: Any, damaged: str) -> Generator[Any, None, No
         finally:
             child.kill()
     if child.returncode == 1:  # an exception
-        raise InputError(damaged)
+        raise _Damaged(damaged)
     if child.returncode:  # it was denied memory
         raise InputError(
             "Unpacked, the file takes more memory than the reader can have, whatever FAIRLAB_MAX_UNPACKED_MB allows. "
@@ -279,32 +272,27 @@ def _read_delimited(data: bytes, options: Options, log: Log) -> Grid:
 
 
 def _encoding(data: bytes, log: Log) -> str:
-    """The encoding that chardet finds twice as likely as any that gives other letters; failing that, the Western."""
+    """What chardet finds. Where it is unsure, the Western code page if that may be the one, and else a question."""
     sample = data[:_SAMPLE_CHARACTERS]
     if b"\0" not in sample and (first := re.search(rb"[\x80-\xff]", b"" if data.isascii() else data)):
         # Only words with accents tell encodings apart. A table's digits and codes would drown them.
         words = re.split(rb"[\t\n\r -/:-?]+", data[max(0, first.start() - 100) : first.start() + _BLOCK])
         sample = b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
-    best, *others = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS)
-    if best["encoding"] is None:  # binary data, or a first name such as BMI that starts as an image does
-        return "utf-8"
-    likely = [str(found["encoding"]) for found in (best, *others) if 2 * found["confidence"] > best["confidence"]]
-    if best["confidence"] < _WEAK or _WESTERN in likely:
-        likely.insert(0, _WESTERN)
-    chosen, text = likely[0], sample.decode(likely[0], "replace")
-    rival = next((name for name in likely if sample.decode(name, "replace") != text), None)
+    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS)
+    best = found[0]["confidence"]
+    # It names none for binary data, nor for a first name such as BMI that starts as an image does.
+    likely = [one["encoding"] or "utf-8" for one in found if 2 * one["confidence"] > best] or ["utf-8"]
+    if likely[0].lower().startswith(("utf", "ascii")):
+        return likely[0]
+    chosen = _WESTERN if best < _WEAK or _WESTERN in likely else likely[0]
+    texts = {name: sample.decode(name, "replace").split() for name in (chosen, *likely)}
+    rival = next((name for name in likely if texts[name] != texts[chosen]), None)
     if rival and chosen != _WESTERN:
-        choices = ", or ".join(
-            f"{log.option('encoding', name)} for {listing(sample.decode(name, 'replace').split(), 2)}"
-            for name in (chosen, rival)
-        )
-        raise InputError(f"The file's letters can be read in two ways, and nothing in it settles which. Set {choices}.")
-    if not chosen.lower().startswith(("utf", "ascii")):
-        sure = chosen == _WESTERN and (best["confidence"] < _WEAK or sample.decode(best["encoding"], "replace") == text)
-        (log.note if sure else log.caution)(
-            f"As {chosen} text, the file has {listing(text.split()[:3])}. If letters look wrong, set "
-            f"{log.option('encoding', rival)}{'' if rival else ' to the one it was saved in'}."
-        )
+        one, two = (f"{log.option('encoding', name)} for {listing(texts[name], 2)}" for name in (chosen, rival))
+        raise InputError(f"The file's letters can be read in two ways. Set {one}, or {two}.")
+    report = log.note if chosen == _WESTERN and (best < _WEAK or rival != likely[0]) else log.caution
+    other = log.option("encoding", rival) if rival else f"{log.option('encoding')} to the one it was saved in"
+    report(f"As {chosen} text, the file has {listing(texts[chosen][:3])}. If letters look wrong, set {other}.")
     return chosen
 
 
@@ -326,6 +314,7 @@ def _split(text: TextIO, delimiter: str | None, log: Log) -> Grid:
         lines += block.count("\n")
         cells += len(block.split()) if delimiter == " " else block.count(delimiter) + block.count("\n")
         _enforce_size(max(_CELL_BYTES * cells, _ROW_BYTES * lines))
+        progress.checkpoint()
     text.seek(0)
     text.read(declared.end() if declared else sample.startswith("\ufeff"))
     rows = _rows(text, lines, delimiter, escape, first_line=2 if declared else 1, log=log)
@@ -385,7 +374,7 @@ LONG_TABLE = 1_000_000
 
 def sheets_in(data: bytes) -> list[str]:
     """The visible sheets that hold anything; none if the file is no workbook."""
-    found = unpacked(unpacking.sheets, data, True, damaged=_DAMAGED_BOOK) if _WORKBOOK.match(data) else ()
+    found = _unpacked(unpacking.sheets, data, True, damaged=_DAMAGED_BOOK) if _WORKBOOK.match(data) else ()
     return [name for name, in_use in found if in_use]
 
 
@@ -395,7 +384,7 @@ def _read_workbook(data: bytes, options: Options, log: Log) -> Grid:
         sheets = found = sheets_in(data)
         problem = f"has {len(sheets)} sheets"
     else:
-        sheets = [name for name, _ in unpacked(unpacking.sheets, data, False, damaged=_DAMAGED_BOOK)]
+        sheets = [name for name, _ in _unpacked(unpacking.sheets, data, False, damaged=_DAMAGED_BOOK)]
         found = [name for name in sheets if fold(name) == fold(str(options.sheet))]
         found, problem = [options.sheet] if options.sheet in found else found, f"has no sheet named {options.sheet!r}"
     if not sheets:
@@ -403,51 +392,47 @@ def _read_workbook(data: bytes, options: Options, log: Log) -> Grid:
     if len(found) != 1:
         raise InputError(f"The workbook {problem}. Set {log.option('sheet')} to one of {listing(sheets, 12)}.")
     log.note(f"Read from the Excel sheet {found[0]!r}.")
-    fractions: dict[int, list[int]] = {}
-    with closing(unpacked(unpacking.sheet, data, found[0], damaged=_DAMAGED_BOOK)) as pieces:
-        return Grid.collect(_sheet_rows(pieces, fractions, log), "row", fractions=fractions)
+    with closing(_unpacked(unpacking.sheet, data, found[0], damaged=_DAMAGED_BOOK)) as pieces:
+        return Grid.collect(_sheet_rows(pieces, log), "row")
 
 
-def _sheet_rows(pieces: Iterator[Any], fractions: dict[int, list[int]], log: Log) -> Iterator[Row]:
-    """A sheet's rows as text. `fractions` is filled with the places of its true numbers that have decimals."""
+def _sheet_rows(pieces: Iterator[Any], log: Log) -> Iterator[Row]:
     height, width, merged = next(pieces)
     _enforce_columns(width)
     _enforce_size(_CELL_BYTES * height * width)
-    merges: dict[int, list[tuple[int, int]]] = {}
+    merges: dict[int, dict[int, int]] = {}  # by first row and column, the last row
     for (top, left), (bottom, _) in merged:
-        merges.setdefault(top + 1, []).append((left, bottom + 1))
-    copies: dict[int, tuple[Any, int]] = {}  # by column, a merged cell and its last row
-    number = size = 0
+        merges.setdefault(top + 1, {})[left] = bottom + 1
+    number, size, above, merged_until = 0, 0, [], {}
     with progress.task("Reading the sheet", height) as advance:
         try:
             for number, row in enumerate(pieces, 1):
-                copies = {left: copy for left, copy in copies.items() if copy[1] >= number}
-                for left, (cell, _) in copies.items():
-                    log.note("A cell merged across rows gives its value to each of them.")
-                    row[left] = cell
-                copies |= {left: (row[left], last) for left, last in merges.get(number, ()) if left < len(row)}
-                for column, cell in enumerate(row):
-                    if type(cell) is float and not cell.is_integer():
-                        fractions.setdefault(column, []).append(number)
-                texts = [cell if type(cell) is str else label(cell) for cell in row]
+                texts = [cell if type(cell) is str else _as_text(cell) for cell in row]
+                for column, last in merged_until.items():
+                    if number <= last and column < len(texts):
+                        log.note("A cell merged across rows gives its value to each of them.")
+                        texts[column] = above[column]
+                above, merged_until = texts, merged_until | merges.get(number, {})
                 _enforce_size(size := size + sum(map(len, texts)))
                 yield number, texts
                 if not number % 1_000:
                     advance(1_000)
-        except InputError as error:
-            if str(error) != _DAMAGED_BOOK:
-                raise
+        except _Damaged:
             raise InputError(
                 f"Row {number + 1} has a cell that is formatted as a date or a time, but whose number is too large "
                 "to be one. Correct the cell, or format it as a number."
             ) from None
 
 
+def _as_text(cell: Any) -> str:
+    return label(cell) + STORED if type(cell) is float and not cell.is_integer() else label(cell)
+
+
 def _read_parquet(data: bytes, options: Options, log: Log) -> pd.DataFrame:
     """The table with its saved types. A named index becomes a column, so that it can be the id."""
     log.note("Read as Parquet.")
     damaged = "The Parquet file is damaged or cut short, or holds a date past the year 9999. Save it again."
-    with closing(unpacked(unpacking.parquet, data, LONG_TABLE, damaged=damaged)) as pieces:
+    with closing(_unpacked(unpacking.parquet, data, LONG_TABLE, damaged=damaged)) as pieces:
         schema, columns, size = next(pieces), [], 0
         _enforce_columns(len(schema))
         with progress.task("Reading the file", len(schema)) as advance:
@@ -483,7 +468,7 @@ def _read_stata(data: bytes, options: Options, log: Log) -> pd.DataFrame:
     """The table, with the labels of its columns in `attrs`, and those of values in place of their codes."""
     log.note("Read as Stata, with the labels of values in place of their codes.")
     damaged = "The Stata file is damaged, or gives two values the same label. Export it from Stata as CSV."
-    labels, table, labelled = unpacked(unpacking.stata, data, damaged=damaged)
+    labels, table, labelled = _unpacked(unpacking.stata, data, damaged=damaged)
     _enforce_columns(table.shape[1])
     _enforce_size(max(_CELL_BYTES * table.size, table.memory_usage(deep=True).sum()))
     for name, values in labelled.items():

@@ -7,7 +7,7 @@ from typing import Any
 
 from fairlab._utils.arguments import by_column, choice, several
 from fairlab._utils.frames import KINDS
-from fairlab._utils.text import listing
+from fairlab._utils.text import label, listing
 from fairlab.errors import InputError
 from fairlab.results import Caution
 
@@ -74,11 +74,9 @@ class Options:
     def __post_init__(self) -> None:
         self.kinds = {name: choice("A type", kind, KINDS) for name, kind in by_column("types", self.types)}
         self.codes = codes_by_column(self.missing_values)
-        choice("decimal", self.decimal, (".", ",", None))
-        choice("day_first", self.day_first, (True, False, None))
-        choice("ragged_rows", self.ragged_rows, ("refuse", "skip", "pad"))
-        choice("totals", self.totals, ("skip", "keep", None))
-        choice("dash", self.dash, ("zero", "missing", None))
+        for option in ("decimal", "day_first", "totals", "dash"):
+            choice(option, getattr(self, option), (*CHOICES[option], None))
+        choice("ragged_rows", self.ragged_rows, ("refuse", *CHOICES["ragged_rows"]))
         if not isinstance(self.header_row, Integral | None):
             raise InputError(f"header_row must be the number of a line, not {self.header_row!r}.")
         if not isinstance(self.encoding, str | None):
@@ -88,15 +86,21 @@ class Options:
             if len(self.delimiter) != 1 or self.delimiter in '"\r\n':
                 raise InputError(f"delimiter must be one character, such as ';' or 'tab', not {self.delimiter!r}.")
 
+    def codes_for(self, column: str) -> list[str]:
+        """What also means missing in a column, as lower-case text."""
+        return [label(code).strip().lower() for name in (EVERY_COLUMN, column) for code in self.codes.get(name, [])]
+
 
 class Log:
-    """Notes in the order they arose. A caution is a note about something that the reader could have got wrong."""
+    """What the reader did, in the order that it arose. A caution is a note on something that it may have got wrong."""
 
     def __init__(self, wording: Wording = as_argument) -> None:
         self._wording = wording
         self._columns: dict[str, list[str]] = {}
         self._cautions: set[str] = set()
-        self.untyped: list[str] = []
+        self.codes_found: set[tuple[str, str]] = set()  # each column with each of its codes for missing that it holds
+        self.untyped: list[str] = []  # a sentence on each column that stray texts kept from being numbers or dates
+        self.unfinished: dict[str, dict[str, Any]] = {}  # by such a column, the options under which it can be converted
 
     def option(self, name: str, value: Any = None) -> str:
         """An option, or its setting to `value`, as this analyst knows it: an argument, a flag or a control."""
@@ -110,14 +114,8 @@ class Log:
         self.note(text, column)
         self._cautions.add(text)
 
-    def _sentence(self, text: str) -> str:
-        return f"{text}: {listing(self._columns[text], 12)}." if self._columns[text] else text
-
-    @property
-    def notes(self) -> list[str]:
-        return [self._sentence(text) for text in self._columns]
-
-    @property
-    def cautions(self) -> list[Caution]:
-        found = {text: columns for text, columns in self._columns.items() if text in self._cautions}
-        return [Caution(self._sentence(text), "reading", columns) for text, columns in found.items()]
+    def sentences(self) -> tuple[list[str], list[Caution]]:
+        """All the notes, and those of them that are cautions."""
+        notes = {text: f"{text}: {listing(names, 12)}." if names else text for text, names in self._columns.items()}
+        cautions = [Caution(notes[text], "reading", self._columns[text]) for text in notes if text in self._cautions]
+        return list(notes.values()), cautions

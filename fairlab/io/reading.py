@@ -1,19 +1,19 @@
 """The one reader behind `read_table`, the upload and the command line."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import as_category
-from fairlab._utils.text import counted, distinct_names
+from fairlab._utils.frames import as_category, require_column
+from fairlab._utils.text import counted, distinct_names, label, listing
 from fairlab.errors import InputError, warn_all
-from fairlab.io.columns import Cells, Inference, convert
+from fairlab.io.columns import Cells, convert, type_columns, without_codes
 from fairlab.io.formats import Grid, Source, read_cells
 from fairlab.io.layout import find_layout
-from fairlab.io.options import Log, Options, Wording, as_argument
+from fairlab.io.options import EVERY_COLUMN, Log, Options, Wording, as_argument
 from fairlab.results import Caution
 
 
@@ -115,9 +115,17 @@ def read(
     """As `read_table`, with the notes instead of warnings. They call the file `name`, and options by `wording`."""
     options, log = options or Options(), Log(wording)
     found = read_cells(source, options, log)
-    table, places = _typed(found, options, log) if isinstance(found, Grid) else _retyped(found, options, log)
+    table, places = _from_grid(found, options, log) if isinstance(found, Grid) else _from_frame(found, options, log)
+    for named, codes in options.codes.items():
+        held = {"", *(code for column, code in log.codes_found if named in (column, EVERY_COLUMN))}
+        if idle := [code for code in codes if label(code).strip().lower() not in held]:
+            where, given = "" if named == EVERY_COLUMN else f" of {named!r}", log.option("missing_values")
+            log.caution(f"No cell{where} holds {listing(idle)}, given in {given}. Check its spelling.")
+    if log.unfinished:
+        table.attrs["unfinished"] = log.unfinished
+    notes, cautions = log.sentences()
     size = f"{name} has {counted(len(table), 'row')} and {counted(table.shape[1], 'column')}."
-    return Reading(table, [size, *log.notes], [*log.cautions], log.untyped, places)
+    return Reading(table, [size, *notes], cautions, log.untyped, places)
 
 
 def read_text(source: Source) -> pd.DataFrame:
@@ -126,36 +134,39 @@ def read_text(source: Source) -> pd.DataFrame:
     if not isinstance(grid, Grid):
         raise InputError("Expected a CSV file or a workbook, not a Parquet or Stata file.")
     names = distinct_names(grid.row(0) if len(grid) else [])
-    return pd.DataFrame({name: grid.rows(slice(1, None)).column(position) for position, name in enumerate(names)})
+    return pd.DataFrame({name: grid[1:].column(position) for position, name in enumerate(names)})
 
 
-def _typed(grid: Grid, options: Options, log: Log) -> tuple[pd.DataFrame, Places]:
+def _require_named(columns: Collection[str], options: Options) -> None:
+    for name in sorted({*options.kinds, *options.codes} - {EVERY_COLUMN}):
+        require_column(pd.DataFrame(columns=list(columns)), name)
+
+
+def _from_grid(grid: Grid, options: Options, log: Log) -> tuple[pd.DataFrame, Places]:
     columns, body = find_layout(grid, options, log)
-    inference = Inference(columns, options, log, body.place)
-    table = pd.DataFrame(inference.run(columns, comma_separated=grid.delimiter == ","), copy=False)
-    if inference.unfinished:
-        table.attrs["unfinished"] = inference.unfinished
+    _require_named(columns, options)
+    table = pd.DataFrame(type_columns(columns, options, log, body.place, grid.delimiter == ","), copy=False)
     if grid.delimiter and table.shape[1] == 1:
         log.caution(f"Only one column was found. Set {log.option('delimiter')} if the file has more.")
     return table, Places(body.unit, body.numbers)
 
 
-def _retyped(table: pd.DataFrame, options: Options, log: Log) -> tuple[pd.DataFrame, Places | None]:
+def _from_frame(table: pd.DataFrame, options: Options, log: Log) -> tuple[pd.DataFrame, Places | None]:
     """A table with saved types whose text columns, also those that came as codes, are read as in a text file."""
-    compact = table.attrs.pop("coded", [])
+    coded, cells = table.attrs.pop("coded", []), {}
     if table.empty:
         raise InputError("The file has no rows.")
-    inference, cells = Inference(table.columns, options, log), {}
+    _require_named(table.columns, options)
     for name, values in table.items():
-        if name in compact or isinstance(values.dtype, pd.StringDtype):
-            cells[name] = Cells(values)
+        if name in coded or isinstance(values.dtype, pd.StringDtype):
+            cells[name] = Cells.of(values)
             continue
-        if inference.missing[name].given:
-            written = inference.without_codes(name, Cells(as_category(values)))
+        if options.codes_for(name):
+            written = without_codes(name, Cells.of(as_category(values)), options, log)
             table[name] = values.mask(written.blank[written.codes])
         if name in options.kinds:
             table[name] = convert(table[name], options.kinds[name])
-    compact = [name for name in compact if isinstance(table[name].dtype, pd.CategoricalDtype)]
-    for name, values in inference.run(cells, compact).items():
+    compact = [name for name in coded if table[name].dtype == "category"]
+    for name, values in type_columns(cells, options, log, compact=compact).items():
         table[name] = values.set_axis(table.index)
     return table, Places("row", np.arange(1, len(table) + 1)) if "labels" in table.attrs else None

@@ -1,7 +1,7 @@
 """The libraries that unpack Excel, Parquet and Stata files, run as a program of their own.
 
 A small file in these formats can unpack to any size, and no library says so before it has taken the memory. So
-`formats.unpacked` runs this script, watches what it takes, and stops it at the limit. A request comes in as one pickle
+`formats._unpacked` runs this script, watches what it takes, and stops it at the limit. A request comes in as one pickle
 and the answer goes out as a stream of them. The script imports only the library that it needs, and none of fairlab.
 """
 
