@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types as dtypes
 
+from fairlab._utils import progress
 from fairlab._utils.text import column_name, counted, distinct_names, fold, label, listing
 from fairlab.errors import InputError, warn_all
 
@@ -42,24 +43,18 @@ def in_pandas(values: Any) -> Any:
     """
     if not hasattr(type(values), "to_pandas"):
         return values
+    arrow = values.to_arrow() if hasattr(values, "to_arrow") else values
     if not hasattr(values, "columns"):
-        column = values.to_arrow() if hasattr(values, "to_arrow") else values
-        return _exact(column, column.to_pandas()).rename(getattr(values, "name", None))
-    table = values.to_arrow() if hasattr(values, "to_arrow") else pa.table(values)
+        return in_pandas(pa.table({"values": arrow}))["values"].rename(getattr(values, "name", None))
+    table = pa.table(arrow)
     frame = table.to_pandas(date_as_object=False)
     indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
     columns = (column for name, column in zip(table.column_names, table.columns, strict=True) if name not in indexes)
     for place, column in enumerate(columns):
-        if column.null_count and pa.types.is_integer(column.type):
-            frame.isetitem(place, _exact(column, frame.iloc[:, place]))
+        # A missing value makes pandas turn whole numbers into floats. Those too long for a float stay whole.
+        if column.null_count and pa.types.is_integer(column.type) and _are_long(frame.iloc[:, place].dropna()):
+            frame.isetitem(place, pd.array(column.to_pylist(), "UInt64" if column.type == pa.uint64() else "Int64"))
     return frame
-
-
-def _exact(column: pa.ChunkedArray, converted: pd.Series) -> pd.Series:
-    """A missing value makes pandas turn whole numbers into floats. Those too long for a float stay whole."""
-    if pa.types.is_integer(column.type) and converted.dtype.kind == "f" and _are_long(converted):
-        return pd.Series(column.to_pylist(), converted.index, "UInt64" if column.type == pa.uint64() else "Int64")
-    return converted
 
 
 def named_frame(X: Any) -> pd.DataFrame:
@@ -88,12 +83,8 @@ def clean_frame(X: Any) -> pd.DataFrame:
 
 def warn_of_infinities(frame: pd.DataFrame) -> list[str]:
     """The uncleaned columns that hold an infinity, with a warning if there are any."""
-    infinite = [
-        name
-        for name, values in frame.items()
-        if (dtypes.is_float_dtype(values) or values.dtype == object) and values.isin([np.inf, -np.inf]).any()
-    ]
-    if infinite:
+    suspects = {name: values for name, values in frame.items() if values.dtype.kind == "f" or values.dtype == object}
+    if infinite := [name for name, values in suspects.items() if values.isin([np.inf, -np.inf]).any()]:
         warn_all([f"Infinite values in {listing(infinite)} are treated as missing."])
     return infinite
 
@@ -203,6 +194,7 @@ def as_category(values: pd.Series) -> pd.Series:
         unused[values.array.codes.astype(np.intp)] = False
         if not unused[:-1].any():
             return values
+    progress.checkpoint()
     try:
         codes, levels = pd.factorize(values, sort=True)
     except (TypeError, NotImplementedError):  # lists, dictionaries and other cells that cannot be compared

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fairlab._utils.frames import as_floats, kind_of
+from fairlab._utils import progress, resources
+from fairlab._utils.frames import as_floats, clean_column, kind_of
 from fairlab._utils.text import label
-from fairlab.io.columns import MISSING_WORDS, Cells, convert
+from fairlab.io.columns import MISSING_WORDS, Cells, convert, matches
 from fairlab.stats.estimates import MIN_ROWS, Floats
 
 _UNKNOWN = re.compile(
@@ -100,6 +101,20 @@ _FIRST_ROWS = 2_000
 _MOST_BANDS = 50
 
 
+def clean_lightly(values: pd.Series) -> pd.Series:
+    """As `clean_column`, but names and ids stay text: sorting millions of them into levels would serve no result."""
+    first = values.iloc[: 10 * _FIRST_ROWS]
+    many = values.dtype == "str" and first.nunique() > resources.limit("levels")
+    return values if many and kind_of(clean_column(first)) == "category" else clean_column(values)
+
+
+def is_crowded(values: pd.Series) -> bool:
+    """Whether a cleaned column has too many categories to be a feature."""
+    if kind_of(values) != "category":
+        return kind_of(values) == "vector"
+    return values.dtype != "category" or len(values.cat.categories) > resources.limit("levels")
+
+
 class Mistyped(NamedTuple):
     kind: str  # what most rows hold: "number" or "date"
     strays: list[str]  # the texts that are not of that kind
@@ -110,24 +125,22 @@ def mistyped(values: pd.Series) -> Mistyped | None:
     """What a category really holds, if most of its rows are dates, or numbers that are neither codes nor bands."""
     if kind_of(values) != "category":
         return None
-    if values.dtype == "category" and not values.cat.categories.str.contains("[0-9０-９]").any():
+    if values.dtype == "category" and not matches(values.cat.categories, ".*[0-9０-９].*").any():
         return None
     step = len(values) // _FIRST_ROWS
     if step > 1 and (some := values.iloc[::step].dropna()).size and Cells.of(some).likely_kind == "category":
         return None
     cells = Cells.of(values)
-    kind = cells.likely_kind
-    if kind == "category" or (kind == "number" and cells.numbers.is_code):
+    if (kind := cells.likely_kind) == "category" or (parsed := cells.parsed(kind)).is_code:
         return None
-    parsed = cells.parsed(kind)
     read = parsed.readable if parsed.convention is None else pd.notna(parsed.readings[parsed.convention])
     stray = ~read & ~cells.blank
     # "25-34" and ">60%" say something about a person, where "pending" does not.
-    bands = stray & cells.texts.str.contains("[0-9]").to_numpy()
-    banded = bands.sum() > 1 or cells.counts[bands].sum() > 0.02 * len(values)
+    bands = stray & matches(cells.texts, ".*[0-9].*")
+    banded = bool(bands.sum() > 1 or cells.counts[bands].sum() > 0.02 * len(values))
     if kind == "number" and banded and len(cells.texts) <= _MOST_BANDS:
         return None
-    return Mistyped(kind, list(cells.texts[stray]), bool(banded) or parsed.mixes_units)
+    return Mistyped(kind, list(cells.texts[stray]), banded or parsed.mixes_units)
 
 
 def named_as_id(name: str) -> bool:
@@ -147,6 +160,7 @@ def names_weight(name: str) -> bool:
 
 def count_distinct(values: pd.Series) -> int:
     """As `nunique`, without a table of millions of texts if they count upward as ids do: "A9", "A10"."""
+    progress.checkpoint()
     if values.dtype == "str" and len(values) > _FIRST_ROWS and not values.hasnans:
         growth = np.diff(values.str.len())
         if ((growth > 0) | ((growth == 0) & (values.array[1:] > values.array[:-1]))).all():
@@ -197,14 +211,11 @@ class Tally:
     @classmethod
     def of(cls, numbers: Floats, counts: Floats | None = None) -> Self:
         """Missing numbers are passed over. `counts` are the people in each row, by default one."""
-        if counts is None:
-            values, rows = np.unique(numbers, return_counts=True)
-            people = rows.astype(float)
-        else:
-            values, places = np.unique(numbers, return_inverse=True)
-            people = np.bincount(places, counts, len(values)).astype(float)
-        known = ~np.isnan(values)
-        return cls(values[known], people[known])
+        progress.checkpoint()
+        values, people = np.unique(numbers, return_counts=True)
+        if counts is not None:
+            people = np.bincount(np.searchsorted(values, numbers), counts, len(values))
+        return cls(values, people.astype(float)).where(~np.isnan(values))
 
     @cached_property
     def running(self) -> Floats:
@@ -264,10 +275,9 @@ def extremes_in(values: pd.Series, counts: Floats | None, unknown: Sequence[Any]
     if kind_of(values) not in ("number", "date"):
         return Extremes()
     tally = Tally.of(as_floats(values), counts)
-    named = np.zeros(len(tally.values), dtype=bool)
-    if unknown:
-        named = np.isin(tally.values, as_floats(convert(pd.Series(map(label, unknown)), kind_of(values))))
-    found = Extremes() if as_is else find_extremes(tally.where(~named) if named.any() else tally)
+    given = as_floats(convert(pd.Series(map(label, unknown)), kind_of(values))) if unknown else np.empty(0)
+    named = np.isin(tally.values, given)
+    found = Extremes() if as_is else find_extremes(tally.where(~named))
     codes = tuple(sorted([*found.codes, *tally.values[named].tolist()]))
     return replace(found, codes=codes, people=found.people + int(tally.people[named].sum()))
 

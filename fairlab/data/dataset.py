@@ -8,24 +8,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import as_floats, in_pandas, kind_of, named_frame, require_column
+from fairlab._utils.frames import as_category, as_floats, in_pandas, kind_of, named_frame, require_column
 from fairlab._utils.text import counted, listing
+from fairlab.data import rows
 from fairlab.data.checks import feature_cautions, open_questions, rate_cautions
 from fairlab.data.columns import extremes_in
 from fairlab.data.grounds import Reason, as_cautions, left_out_text, proxy_ranking, review_grounds
 from fairlab.data.groups import CROSS, People
-from fairlab.data.rows import (
-    clean_cells,
-    design_of,
-    merge_labelled,
-    outcome_table,
-    people_among,
-    retyped,
-    row_ids,
-    select_rows,
-    settle_sides,
-    settle_truth,
-)
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, Question
 from fairlab.results import Caution
@@ -42,7 +31,10 @@ class Dataset(People):
     vectors: list[str] = field(default_factory=list)
     left_out: dict[str, Reason] = field(default_factory=dict)
     contested: dict[str, Reason] = field(default_factory=dict)
-    _as_read: pd.DataFrame  # the whole of each column that its role has changed, as it was before
+    _people_left_out: dict[str, int]  # by reason
+    # Both have the rows of `whole`, and only some columns.
+    _as_read: pd.DataFrame  # the columns that their role has changed, as they were before
+    _blanked: pd.DataFrame  # the cells that held something unusable and now count as missing
 
     def __repr__(self) -> str:
         return f"<Dataset: {counted(len(self), 'row')}, {counted(len(self.features), 'feature')}, {self.outcome_text}>"
@@ -102,46 +94,45 @@ class Dataset(People):
         return [*self.rate_cautions, *feature_cautions(self, self.grounds)]
 
     @cached_property
-    def _remarks(self) -> dict[str, int]:
+    def _account(self) -> tuple[int, dict[str, int], dict[str, int]]:
+        """The table's people; by reason, those left out; and remarks on those in use, with how many each concerns."""
+        left_out = self._people_left_out | {"outside this selection": self.whole.people - self.people}
         incomplete = np.zeros(len(self), dtype=bool)
         for name in self.features:
             incomplete |= self.frame[name].isna().to_numpy()
-        remarks = {"with a missing value": incomplete}
-        blanked = self._blanked.drop(columns=list(self.left_out), errors="ignore")
-        if names := [name for name, cells in blanked.items() if cells.to_numpy().any()]:
-            remarks[f"with an unusable {listing(names, 4)} treated as missing"] = blanked.to_numpy().any(axis=1)
+        blanked = self._blanked.drop(columns=list(self.left_out), errors="ignore").iloc[self._positions]
+        unusable = listing((name for name, cells in blanked.items() if cells.to_numpy().any()), 4)
+        masks = {
+            "with a missing value": incomplete,
+            f"with an unusable {unusable} treated as missing": blanked.to_numpy(dtype=bool).any(axis=1),
+        }
         if self.truth is not None:
-            remarks[f"with no value for {self.spec.truth!r}"] = self.truth.isna()
-        return {what: people for what, rows in remarks.items() if (people := people_among(rows, self.design.counts))}
+            masks[f"with no value for {self.spec.truth!r}"] = self.truth.isna()
+        remarks = {what: n for what, mask in masks.items() if (n := rows.people_among(mask, self.design.counts))}
+        return self.people + sum(left_out.values()), {why: n for why, n in left_out.items() if n}, remarks
 
     @property
     def account(self) -> pd.DataFrame:
         """Where every row of the table went: columns `what` and `rows`. A row with a count is that many rows."""
-        lines = [
-            ("In the table", self.people + sum(self._people_left_out.values())),
-            *((f"Left out: {why}", rows) for why, rows in self._people_left_out.items() if rows),
-            ("Analysed", self.people),
-            *((f"Analysed {what}", rows) for what, rows in self._remarks.items()),
-        ]
+        everyone, left_out, remarks = self._account
+        lines = [("In the table", everyone), *((f"Left out: {why}", n) for why, n in left_out.items())]
+        lines += [("Analysed", self.people), *((f"Analysed {what}", n) for what, n in remarks.items())]
         return pd.DataFrame(lines, columns=["what", "rows"])
 
     @property
     def account_text(self) -> str:
         """The account in one sentence."""
-        spec, everyone = self.spec, self.people + sum(self._people_left_out.values())
-        left_out = ", ".join(f"{rows:,} {why}" for why, rows in self._people_left_out.items() if rows)
-        remarks = ", ".join(f"{rows:,} {what}" for what, rows in self._remarks.items())
+        spec, (everyone, *parts) = self.spec, self._account
+        left_out, remarks = (", ".join(f"{n:,} {what}" for what, n in part.items()) for part in parts)
         noun = "rows" if spec.count is None else f"people counted in {spec.count!r}"
         used = f"{self.people:,} of {everyone:,} {noun} are" if left_out else f"All {everyone:,} {noun} are"
-        used = "The only row is" if everyone == 1 else used
-        notes = [
-            remarks and f" ({remarks})",
-            spec.weight and f", weighted by {spec.weight!r}",
-            spec.cluster and f", in clusters by {spec.cluster!r}",
-            spec.pool and f", in pools by {spec.pool!r}",
-            left_out and f"; left out: {left_out}",
-        ]
-        return f"{used} analysed{''.join(filter(None, notes))}."
+        text = "The only row is analysed" if everyone == 1 else f"{used} analysed"
+        if remarks:
+            text += f" ({remarks})"
+        for words, name in (("weighted by", spec.weight), ("in clusters by", spec.cluster), ("in pools by", spec.pool)):
+            if name is not None:
+                text += f", {words} {name!r}"
+        return f"{text}; left out: {left_out}." if left_out else f"{text}."
 
 
 def prepare(table: pd.DataFrame, spec: Spec, ask: bool = True) -> Dataset:
@@ -157,7 +148,9 @@ def prepare(table: pd.DataFrame, spec: Spec, ask: bool = True) -> Dataset:
         require_column(source, name)
     if not len(source):
         raise InputError("The table has no rows.")
-    dataset = _rows_in_use(table, source, _with_own_labels(source, spec))
+    if isinstance(own := source.attrs.pop("labels", None), dict):  # as a Stata file gives its columns
+        spec = replace(spec, labels={name: text for name, text in own.items() if name in source} | dict(spec.labels))
+    dataset = _rows_in_use(table, source, spec)
     for name in (*spec.bins, *spec.reference):
         dataset.reference(name)  # refuses bins and references that do not suit the column
     candidates = [name for name in dataset.frame if spec.role(name) == "feature"]
@@ -171,38 +164,16 @@ def prepare(table: pd.DataFrame, spec: Spec, ask: bool = True) -> Dataset:
     return dataset
 
 
-def _with_own_labels(source: pd.DataFrame, spec: Spec) -> Spec:
-    """The Spec's labels, over those that a file such as Stata's gave its columns."""
-    own = source.attrs.get("labels")
-    own = {name: text for name, text in own.items() if name in source} if isinstance(own, dict) else {}
-    return replace(spec, labels=own | dict(spec.labels)) if own else spec
-
-
 def _rows_in_use(table: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> Dataset:
     """A dataset that has no features yet."""
-    ids, source = row_ids(source, spec.id), source.reset_index(drop=True)
-    source.attrs.pop("labels", None)  # they are in the Spec now, and pandas would copy them with every column
-    frame, converted = clean_cells(source, spec)
-    for name in spec.columns:
-        if kind_of(frame[name]) == "vector" and spec.role(name) not in ("feature", "ignored"):
-            raise InputError(f"{name!r} holds vectors, which can only be a feature. Choose another column.")
-    as_read = pd.DataFrame(index=frame.index)
-    for name, values in list(frame.items()):
-        used = merge_labelled(values, spec) if name in spec.protected else values
-        settled = name in (*spec.types, *spec.as_is, *spec.value_labels) or source[name].dtype == "category"
-        if spec.role(name) in ("feature", "protected") and not settled:
-            used = retyped(values)
-        if used is not values:
-            as_read[name], frame[name] = values, used
-    converted = list(dict.fromkeys([*converted, *as_read]))
-    blanked = source[converted].notna() & frame[converted].isna()
-
-    keep, people_left_out, unused_outcomes = select_rows(frame, spec)
+    ids, source = rows.row_ids(source, spec.id), source.reset_index(drop=True)
+    frame, as_read, blanked = rows.clean_cells(source, spec)
+    keep, people_left_out, unused_outcomes = rows.select_rows(frame, spec)
     if not keep.all():
         ids, frame, as_read, blanked = ids[keep], frame[keep], as_read[keep], blanked[keep]
         for name in frame.select_dtypes("category"):
-            frame[name] = frame[name].cat.remove_unused_categories()
-    design, extremes = design_of(frame, spec), {}
+            frame[name] = as_category(frame[name])  # without the levels that no row has now
+    design, extremes = rows.design_of(frame, spec), {}
     for name in [name for name in frame if spec.role(name) == "feature"]:
         extremes[name] = extremes_in(frame[name], design.counts, spec.unknown.get(name, ()), name in spec.as_is)
         if extremes[name].codes:
@@ -210,25 +181,23 @@ def _rows_in_use(table: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> Datas
             as_read[name] = as_read.get(name, frame[name])
             frame[name], blanked[name] = frame[name].mask(coded), coded | blanked.get(name, False)
     frame = frame.set_axis(ids)
-    favourable, outcome_text = settle_sides(frame, source, spec, design)
-    truth, truth_text = settle_truth(frame, source, spec)
+    favourable, outcome_text = rows.settle_sides(frame, source, spec, design)
+    truth, truth_text = rows.settle_truth(frame, source, spec)
     return Dataset(
         spec=spec,
         table=table,
         frame=frame,
         design=design,
-        outcomes=outcome_table(frame[spec.outcome], design.counts, favourable, spec, unused_outcomes),
+        outcomes=rows.outcome_table(frame[spec.outcome], design.counts, favourable, spec, unused_outcomes),
         outcome_text=outcome_text,
         truth=truth,
         truth_text=truth_text,
         _favourable=favourable,
-        _people_left_out=people_left_out,
-        _blanked=blanked,
-        _whole=frame,
-        _whole_counts=design.counts,
         _positions=np.arange(len(frame)),
         _extremes=extremes,
-        _as_read=as_read.set_axis(ids),
+        _people_left_out=people_left_out,
+        _as_read=as_read,
+        _blanked=blanked,
     )
 
 

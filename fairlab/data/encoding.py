@@ -1,16 +1,16 @@
 """Named columns as coordinates: categories one-hot, numbers and dates standardised, vectors as one block."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
-from fairlab._utils import resources
-from fairlab._utils.arguments import choice
+from fairlab._utils import progress, resources
+from fairlab._utils.arguments import choice, several
 from fairlab._utils.frames import (
     as_floats,
     as_vectors,
@@ -24,7 +24,7 @@ from fairlab._utils.text import column_name, listing
 from fairlab.data.binning import MISSING, categorise, show_missing
 from fairlab.data.columns import Extremes, Tally
 from fairlab.data.dataset import Dataset
-from fairlab.errors import FairlabWarning, InputError
+from fairlab.errors import InputError, warn_all
 from fairlab.io.columns import convert
 from fairlab.moved import Migrated
 
@@ -32,7 +32,8 @@ SCALINGS = ("standard", "rank")
 _KNOTS = 100
 _VECTOR_SAMPLE, _VECTOR_BLOCK = 20_000, 4_096
 
-# A column gives each row at most one coordinate that is not 0: its place among the column's, and its value.
+# A column's coordinates that may differ from 0: their places among its own, and their values. Both have the shape
+# (rows, 1), or for vectors broadcast to (rows, length).
 Entries = tuple[np.ndarray, np.ndarray]
 
 
@@ -51,13 +52,9 @@ class _OneHot:
         category = show_missing(convert(values, "category").array)
         places = level_places(self.levels, category.categories)
         if (places < 0).any():
-            warnings.warn(
-                f"The fit saw no {listing(category.categories[places < 0])} in {self.column!r}, "
-                "so those rows count as equally far from every known value.",
-                FairlabWarning,
-                stacklevel=4,
-            )
-        return places.clip(min=0)[category.codes], (places >= 0)[category.codes]
+            unseen = f"The fit saw no {listing(category.categories[places < 0])} in {self.column!r}"
+            warn_all([f"{unseen}, so those rows count as equally far from every known value."])
+        return places.clip(min=0)[category.codes, None], (places >= 0)[category.codes, None]
 
 
 @dataclass(frozen=True)
@@ -106,18 +103,15 @@ class _Standardised:
         numbers = as_floats(values)
         if self.codes:
             numbers = np.where(np.isin(numbers, self.codes), np.nan, numbers)
-        if self.low is not None:
-            numbers = np.maximum(numbers, self.low)
-        if self.high is not None:
-            numbers = np.minimum(numbers, self.high)
+        if self.low is not None or self.high is not None:
+            numbers = numbers.clip(self.low, self.high)
         return np.interp(numbers, self.knots, self.ranks) if self.knots else numbers
 
     def entries(self, values: pd.Series) -> Entries:
-        numbers = self._numbers(convert(values, self.kind))
+        numbers = self._numbers(convert(values, self.kind))[:, None]
         absent = np.isnan(numbers)
         if absent.any() and not self.marks_missing:
-            message = f"Rows with no usable {self.column!r} are placed at its mean."
-            warnings.warn(message, FairlabWarning, stacklevel=4)
+            warn_all([f"Rows with no usable {self.column!r} are placed at its mean."])
         return absent & self.marks_missing, np.where(absent, self.marks_missing, (numbers - self.mean) / self.scale)
 
 
@@ -150,16 +144,14 @@ class _Vectors:
     def names(self) -> list[str]:
         return [f"{self.column}[{place}]" for place in range(len(self.centre))]
 
-    def block(self, values: pd.Series) -> np.ndarray:
-        """Shape (rows, coordinates)."""
+    def entries(self, values: pd.Series) -> Entries:
         vectors = require_vectors(values, len(self.centre))
         absent = ~np.isfinite(vectors).all(axis=1)
         if absent.any():
-            message = f"Rows with no usable {self.column!r} are placed at its mean."
-            warnings.warn(message, FairlabWarning, stacklevel=4)
+            warn_all([f"Rows with no usable {self.column!r} are placed at its mean."])
         block = np.subtract(vectors, self.centre, dtype=float)
         block[absent] = 0
-        return np.divide(block, self.scale, out=block)
+        return np.arange(len(self.centre))[None], np.divide(block, self.scale, out=block)
 
 
 def require_vectors(values: pd.Series, length: int) -> np.ndarray:
@@ -206,22 +198,16 @@ class Encoding(Migrated):
         resources.enforce("columns", width, f"{width:,} columns are in use", "Ignore some of them")
         parts: list[_OneHot | _Standardised] = []
         for name in dataset.features:
+            progress.checkpoint()
             values = dataset.frame[name]
             if kind_of(values) != "category":
                 parts.append(_Standardised.fit(values, dataset.design.counts, dataset.extremes(name), scaling))
                 continue
             levels = categorise(values, None).categories
             problem = f"The column {name!r} has {len(levels):,} different values"
-            resources.enforce(
-                "levels", len(levels) - (MISSING in levels), problem, "Correct its type, group its values"
-            )
+            resources.enforce("levels", len(levels) - (MISSING in levels), problem, "Correct its type or group them")
             parts.append(_OneHot(name, list(levels)))
         return cls([*parts, *(_Vectors.fit(dataset, name) for name in dataset.vectors)], scaling)
-
-    @property
-    def numeric(self) -> list[str]:
-        """The columns that are numbers or dates. The first coordinate of each holds its value."""
-        return [part.column for part in self._parts if isinstance(part, _Standardised)]
 
     @property
     def vectors(self) -> list[str]:
@@ -230,42 +216,31 @@ class Encoding(Migrated):
 
     def _entries(self, frame: pd.DataFrame) -> Iterator[Entries]:
         for part in self._parts:
-            if not isinstance(part, _Vectors):
-                places, values = part.entries(frame[require_column(frame, part.column)])
-                yield self._spans[part.column].start + places, values
-
-    def _blocks(self, frame: pd.DataFrame) -> Iterator[tuple[range, np.ndarray]]:
-        for part in self._parts:
-            if isinstance(part, _Vectors):
-                yield self._spans[part.column], part.block(frame[require_column(frame, part.column)])
+            places, values = part.entries(frame[require_column(frame, part.column)])
+            yield self._spans[part.column].start + places, values
 
     def dense(self, rows: pd.DataFrame) -> np.ndarray:
         """Shape (rows, coordinates), in float64, from raw or cleaned rows. Other columns are not read."""
         frame = _as_frame(rows)
-        shape = (len(frame), len(self.names))
-        megabytes = shape[0] * shape[1] * 8 / 1e6
-        problem = f"{shape[0]:,} rows of {shape[1]:,} coordinates would take {megabytes:,.0f} MB"
+        megabytes = len(frame) * len(self.names) * 8 / 1e6
+        problem = f"{len(frame):,} rows of {len(self.names):,} coordinates would take {megabytes:,.0f} MB"
         resources.enforce("matrix_mb", megabytes, problem, "Use fewer rows, ignore the columns with most categories")
-        out, each = np.zeros(shape), np.arange(len(frame))
-        for places, values in self._entries(frame):
-            out[each, places] = values
-        for start in range(0, len(frame), _VECTOR_BLOCK):
-            for span, block in self._blocks(frame.iloc[start : start + _VECTOR_BLOCK]):
-                out[start : start + _VECTOR_BLOCK, span.start : span.stop] = block
+        out, step = np.zeros((len(frame), len(self.names))), _VECTOR_BLOCK if self.vectors else len(frame) + 1
+        for start in range(0, max(len(frame), 1), step):
+            for places, values in self._entries(frame.iloc[start : start + step]):
+                np.put_along_axis(out[start : start + step], places, values, axis=1)
         return out
 
     def sparse(self, rows: pd.DataFrame) -> csr_array:
-        """The same values, with at most one stored for each feature of a row, however many levels it has."""
-        frame, width = _as_frame(rows), len(self._parts) - len(self.vectors)
-        index = np.int32 if len(frame) * width < 2**31 else np.int64
-        places, values = np.empty((len(frame), width), dtype=index), np.empty((len(frame), width))
-        for column, entries in enumerate(self._entries(frame)):
-            places[:, column], values[:, column] = entries
-        starts = np.arange(len(frame) + 1, dtype=index) * width
-        shape = (len(frame), len(self.names) - len(self.coordinates(self.vectors)))
-        features = csr_array((values.ravel(), places.ravel(), starts), shape=shape)
-        blocks = [csr_array(block) for _, block in self._blocks(frame)]
-        return hstack([features, *blocks], format="csr") if blocks else features
+        """The same values, with one stored for each feature of a row, however many levels it has."""
+        frame = _as_frame(rows)
+        ends = np.cumsum([0, *(len(part.names) if isinstance(part, _Vectors) else 1 for part in self._parts)])
+        shape, index = (len(frame), ends[-1]), np.int32 if len(frame) * ends[-1] < 2**31 else np.int64
+        places, values = np.empty(shape, dtype=index), np.empty(shape)
+        for (start, end), entries in zip(pairwise(ends), self._entries(frame), strict=True):
+            places[:, start:end], values[:, start:end] = entries
+        starts = np.arange(len(frame) + 1, dtype=index) * int(ends[-1])
+        return csr_array((values.ravel(), places.ravel(), starts), shape=(len(frame), len(self.names)))
 
     def only(self, columns: Iterable[str]) -> Self:
         """The encoding of these columns alone, in this one's order."""
@@ -300,7 +275,7 @@ class Encoding(Migrated):
 
     def coordinates(self, columns: str | Iterable[str]) -> list[int]:
         """Every coordinate that these columns became."""
-        names = [columns] if isinstance(columns, str) else [column_name(name) for name in columns]
+        names = list(map(column_name, several(columns)))
         for name in names:
             if name not in self._spans:
                 raise InputError(f"{name!r} is not among the columns in use. Choose from {listing(self.columns, 12)}.")

@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairlab._utils.frames import as_floats, kind_of
-from fairlab._utils.progress import task
+from fairlab._utils.frames import kind_of
+from fairlab._utils.progress import checkpoint, task
 from fairlab._utils.text import counted, fold, listing
 from fairlab.data.binning import FEW_VALUES
 from fairlab.data.columns import (
-    Tally,
     attributes_in,
     is_age,
     is_constant,
+    is_crowded,
     is_free_text,
     is_id,
     is_unknown_group,
@@ -29,7 +29,6 @@ from fairlab.data.columns import (
     words_of,
 )
 from fairlab.data.groups import People
-from fairlab.data.rows import is_crowded
 from fairlab.data.spec import Spec
 from fairlab.results import Caution
 from fairlab.stats.estimates import MIN_ROWS, Floats, cramers_v, cross_counts
@@ -91,6 +90,11 @@ class Coded(NamedTuple):
         """The sum of the weights at each code."""
         return np.bincount(self.codes, weights, len(self.levels) + 1).astype(float)
 
+    def ranks(self, weights: Floats) -> Floats:
+        """For each row, the share of the people below its value plus half of those at it; NaN where it is missing."""
+        sizes = self.people(weights)[1:]
+        return np.r_[np.nan, (sizes.cumsum() - sizes / 2) / (sizes.sum() or 1)][self.codes]
+
     def errors_removed(self, first: Floats, second: Floats) -> float:
         """How well a lookup of the value, or a cut on it, tells two sets of people apart, from their sums by code.
 
@@ -118,19 +122,21 @@ def review_grounds(everyone: People, names: Sequence[str]) -> tuple[dict[str, Re
     named = {*(spec.features or ()), *spec.as_is}
     left_out = {name: Reason(kind) for name in names if (kind := _useless(everyone.frame[name], name in named))}
     columns = [Coded.of(sample.frame[name]) for name in names if name not in left_out]
-    deciding = dict(_tied_to_outcome(sample, columns))
-    contested = {}
-    for name, ties in _tied_to_groups(sample, columns).items():
-        repeated = tuple(attribute for attribute, (kind, _) in ties.items() if kind == "repeat")
-        if name not in named and deciding.get(name, "decides") != "decides":
+    deciding, contested = dict(_tied_to_outcome(sample, columns)), {}
+    coarse = [_coarse(column, sample.design.people(len(sample))) for column in columns]
+    ties = [(attribute, *tie) for attribute in spec.protected for tie in _tied_to_groups(sample, coarse, attribute)]
+    for name in (column.name for column in columns):
+        own = {attribute: (kind, groups) for attribute, column, kind, groups in ties if column == name}
+        repeated = tuple(attribute for attribute, (kind, _) in own.items() if kind == "repeat")
+        if name not in named and deciding.get(name) in ("outcome", "after"):
             left_out[name] = Reason(deciding[name])
         elif name not in named and repeated:
             left_out[name] = Reason("repeat", repeated)
         elif name in deciding:
             contested[name] = Reason("decides")
-        elif ties:
-            groups = tuple((attribute, group) for attribute, (_, found) in ties.items() for group in found)
-            contested[name] = Reason("proxy", tuple(ties), groups)
+        elif own:
+            groups = tuple((attribute, group) for attribute, (_, found) in own.items() for group in found)
+            contested[name] = Reason("proxy", tuple(own), groups)
     # Columns that continue one another, as "denial reason 1" to "denial reason 4" do, go together.
     copies = {_stem(name): why for name, why in left_out.items() if why.kind in ("after", "repeat")}
     for name in set(names) - named - set(left_out) - set(contested):
@@ -149,6 +155,7 @@ def _stem(name: str) -> str:
 
 def _useless(values: pd.Series, named: bool) -> str:
     """The kind of Reason for which a column cannot tell who is alike, if any."""
+    checkpoint()
     name = str(values.name)
     if named:
         return "text" if is_crowded(values) else ""
@@ -168,7 +175,7 @@ def _useless(values: pd.Series, named: bool) -> str:
 def _tied_to_outcome(sample: People, columns: Sequence[Coded]) -> Iterator[tuple[str, str]]:
     """The columns that are "outcome", "after" or "decides"."""
     spec, people = sample.spec, sample.design.people(len(sample))
-    ranks = _ranks(sample.frame[spec.outcome], people) if spec.amount or spec.cutoff is not None else None
+    ranks = Coded.of(sample.frame[spec.outcome]).ranks(people) if spec.amount or spec.cutoff is not None else None
     good = None if spec.amount else people * sample.favourable.to_numpy()
     for column in columns:
         kind = "" if good is None else _tie_to_sides(column, column.people(good), column.people(people - good))
@@ -225,22 +232,16 @@ def _one_sided(own: Floats, other: Floats, all_own: float, all_other: float, sur
     return (other <= _NEARLY_NONE * size * rate) & (-size * np.log1p(-rate) >= surprise)
 
 
-def _ranks(values: pd.Series, people: Floats) -> Floats:
-    numbers = as_floats(values)
-    tally = Tally.of(numbers, people)
-    return np.interp(numbers, tally.values, tally.ranks()) if len(tally.values) else numbers
-
-
 def _follows(column: Coded, ranks: Floats, people: Floats) -> float:
     """The share of the variance of `ranks` that goes with a column's own ranks, or with its levels."""
     people = people * (~np.isnan(ranks) & ((column.codes > 0) | (not column.ordered)))
-    ranks, sizes = np.nan_to_num(ranks), column.people(people)
+    ranks = np.nan_to_num(ranks)
     if np.count_nonzero(people) < max(MIN_ROWS, len(people) / 2):
         return 0
     if column.ordered:
-        own = (sizes.cumsum() - sizes / 2)[column.codes]
+        own = np.nan_to_num(column.ranks(people))
     elif np.count_nonzero(people) >= 5 * len(column.levels):
-        own = (column.people(people * ranks) / sizes.clip(min=1))[column.codes]
+        own = (column.people(people * ranks) / column.people(people).clip(min=1))[column.codes]
     else:
         return 0
     (spread, together), (_, own_spread) = np.cov(ranks, own, aweights=people)
@@ -269,37 +270,31 @@ def _parts_of(frame: pd.DataFrame, totals: Sequence[str], others: Sequence[str])
     return [name for name, part in zip(others, counts.any(axis=1), strict=True) if part]
 
 
-def _tied_to_groups(sample: People, columns: Sequence[Coded]) -> dict[str, dict[str, tuple[str, list[str]]]]:
-    """By column and by each attribute that it gives away: "repeat" or "proxy", and the groups that it tells apart."""
-    people = sample.design.people(len(sample))
-    ties: dict[str, dict[str, tuple[str, list[str]]]] = {column.name: {} for column in columns}
-    coarse = [_coarse(column, people) for column in columns]
-    for attribute in sample.spec.protected:
-        groups = sample.groups(attribute).array
-        sizes = np.bincount(groups.codes, people, len(groups.categories))
-        reference = groups.categories.get_loc(sample.reference(attribute))
-        usable = (sizes >= MIN_ROWS) & ~sample.unknown(attribute) & (sizes[reference] >= MIN_ROWS)
-        compared = [reference, *(g for g in np.argsort(-sizes)[:_MOST_GROUPS] if usable[g] and g != reference)]
-        places = np.full(len(sizes), len(compared))
-        places[compared] = range(len(compared))
-        member, names = places[groups.codes], list(groups.categories[compared])
-        ranks = None if sample.edges(attribute) is None else _ranks(sample.frame[attribute], people)
-        for column in coarse if len(compared) > 1 else ():
-            width = len(column.levels) + 1
-            counts = np.bincount(member * width + column.codes, people, (len(compared) + 1) * width)
-            base, *others = counts.reshape(-1, width)[:-1]
-            pairs = {group: np.array([base, own]) for group, own in zip(names[1:], others, strict=True)}
-            strong = {group: pair for group, pair in pairs.items() if cramers_v(pair) >= _PROXY}
-            if _is_partial_coding(column, attribute, names, pairs.values()):
-                ties[column.name][attribute] = "repeat", names[1:]
-            elif strong:
-                # A handful of values that tell a group apart all but perfectly are another name for it.
-                few = ranks is None and len(column.levels) <= max(FEW_VALUES, 2 * len(names))
+def _tied_to_groups(sample: People, columns: Sequence[Coded], attribute: str) -> Iterator[tuple[str, str, list[str]]]:
+    """Each column that gives an attribute away, whether as a "repeat" or a "proxy", and the groups it tells apart."""
+    checkpoint()
+    groups, people = sample.groups(attribute).array, sample.design.people(len(sample))
+    sizes = np.bincount(groups.codes, people, len(groups.categories))
+    reference = groups.categories.get_loc(sample.reference(attribute))
+    usable = (sizes >= MIN_ROWS) & ~sample.unknown(attribute) & (sizes[reference] >= MIN_ROWS)
+    compared = [reference, *(g for g in np.argsort(-sizes)[:_MOST_GROUPS] if usable[g] and g != reference)]
+    names = list(groups.categories[compared])
+    ranks = None if sample.edges(attribute) is None else Coded.of(sample.frame[attribute]).ranks(people)
+    for column in columns:
+        width = len(column.levels) + 1
+        counts = np.bincount(groups.codes.astype(int) * width + column.codes, people, len(sizes) * width)
+        base, *others = counts.reshape(-1, width)[compared]
+        pairs = {group: np.array([base, own]) for group, own in zip(names[1:], others, strict=True)}
+        strong = {group: pair for group, pair in pairs.items() if cramers_v(pair) >= _PROXY}
+        if _is_partial_coding(column, attribute, names, pairs.values()):
+            yield column.name, "repeat", names[1:]
+        elif strong:
+            if ranks is not None:
+                coding = _follows(column, ranks, people) >= _SECOND_CODING
+            else:  # a handful of values that tell a group apart all but perfectly are another name for it
+                few = len(column.levels) <= max(FEW_VALUES, 2 * len(names))
                 coding = few and any(column.errors_removed(*pair) >= _SECOND_CODING for pair in strong.values())
-                coding |= ranks is not None and _follows(column, ranks, people) >= _SECOND_CODING
-                kind = "repeat" if coding or _is_namesake(column.name, attribute) else "proxy"
-                ties[column.name][attribute] = kind, list(strong)
-    return ties
+            yield column.name, "repeat" if coding or _is_namesake(column.name, attribute) else "proxy", list(strong)
 
 
 def _coarse(column: Coded, people: Floats) -> Coded:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from fairlab._utils import progress
 from fairlab._utils.frames import as_floats, kind_of, matching_levels, require_column
 from fairlab._utils.resources import enforce
 from fairlab._utils.text import label, listing
@@ -22,8 +23,6 @@ from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.stats.estimates import MIN_ROWS, Design
 from fairlab.stats.prediction import assign_folds, sample_positions
-
-_OUTSIDE = "outside this selection"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,11 +43,7 @@ class People:
     truth_text: str | None
     features: list[str] = field(default_factory=list)
     _favourable: pd.Series | None
-    _people_left_out: dict[str, int]  # by reason
-    _blanked: pd.DataFrame  # by column: the cells that held something unusable and now count as missing
-    _whole: pd.DataFrame  # the frame before any `take`, which decides bins and references
-    _whole_counts: np.ndarray | None
-    _positions: np.ndarray
+    _positions: np.ndarray  # of its rows in `whole`
     _origin: Self | None = None
     _groups: dict[str, pd.Categorical] = field(default_factory=dict)
     _extremes: dict[str, Extremes] = field(default_factory=dict)
@@ -58,7 +53,7 @@ class People:
 
     @property
     def whole(self) -> Self:
-        """Everyone, before any `take`."""
+        """Everyone, before any `take`. They decide the bins and the references."""
         return self if self._origin is None else self._origin
 
     @property
@@ -83,7 +78,7 @@ class People:
     @cached_property
     def words(self) -> Words:
         """What its columns, groups and outcome are called in sentences."""
-        return Words(self.spec, self._whole, self.outcomes)
+        return Words(self.spec, self.whole.frame, self.outcomes)
 
     @property
     def sign(self) -> int:
@@ -104,7 +99,7 @@ class People:
         """What stands far apart in a column of the whole table."""
         if column not in self._extremes:
             named, as_is = self.spec.unknown.get(column, ()), column in self.spec.as_is
-            self._extremes[column] = extremes_in(self._whole[column], self._whole_counts, named, as_is)
+            self._extremes[column] = extremes_in(self.whole.frame[column], self.whole.design.counts, named, as_is)
         return self._extremes[column]
 
     def groups(self, attribute: str) -> pd.Series:
@@ -113,23 +108,24 @@ class People:
 
     def edges(self, attribute: str) -> list[Any] | None:
         """The inner edges behind a column's groups, or None where each value is its own group."""
-        name = require_column(self._whole, attribute)
+        name = require_column(self.whole.frame, attribute)
         if name in self.spec.bins:
             return list(self.spec.bins[name])
-        values, protected = self._whole[name], name in self.spec.protected
+        values, protected = self.whole.frame[name], name in self.spec.protected
         if (codes := self.unknown_codes(name)) and values.nunique() > FEW_VALUES:
             values = values.mask(values.isin(codes))
-        return decide_edges(values, protected=protected, counts=self._whole_counts)
+        return decide_edges(values, protected=protected, counts=self.whole.design.counts)
 
     def unknown_codes(self, name: str) -> tuple[float, ...]:
         """The values of a protected number that mean unknown, and so lie in none of its ranges."""
-        protected_number = name in self.spec.protected and kind_of(self._whole[name]) == "number"
+        protected_number = name in self.spec.protected and kind_of(self.whole.frame[name]) == "number"
         return self.extremes(name).codes if protected_number else ()
 
     def _whole_groups(self, attribute: str) -> pd.Categorical:
-        name = require_column(self._whole, attribute)
+        name = require_column(self.whole.frame, attribute)
         if name not in self._groups:
-            self._groups[name] = categorise(self._whole[name], self.edges(name), self.unknown_codes(name))
+            progress.checkpoint()
+            self._groups[name] = categorise(self.whole.frame[name], self.edges(name), self.unknown_codes(name))
         return self._groups[name]
 
     def unknown(self, attribute: str) -> NDArray[np.bool_]:
@@ -137,40 +133,34 @@ class People:
         levels = list(self._whole_groups(attribute).categories)
         named = levels_meant(levels, self.spec.unknown.get(attribute, ()))
         named += [MISSING, *map(label, self.extremes(attribute).codes)]
-        by_words = attribute not in self.spec.as_is
-        labelled = (self.spec.value_label(attribute, level) or level for level in levels)
-        said = np.array([by_words and is_unknown_group(words) for words in labelled], dtype=bool)
-        return np.array([level in named for level in levels], dtype=bool) | said
+        if attribute not in self.spec.as_is:
+            named += [level for level in levels if is_unknown_group(self.spec.value_label(attribute, level) or level)]
+        return np.array([level in named for level in levels], dtype=bool)
 
     def reference(self, attribute: str) -> str:
         """The group that others are compared with: the Spec's choice, else the largest that is not unknown."""
         groups = self._whole_groups(attribute)
         levels = list(groups.categories)
         if attribute not in self.spec.reference:
-            sizes = np.bincount(groups.codes, self._whole_counts, len(levels))
-            return str(levels[largest_known(sizes, self.unknown(attribute))])
-        wanted = self.spec.reference[attribute]
-        found = matching_levels(levels, wanted)
-        if not found:
+            sizes = np.bincount(groups.codes, self.whole.design.counts, len(levels))
+            return str(levels[_largest_known(sizes, self.unknown(attribute))])
+        wanted = label(self.spec.reference[attribute])
+        if not (found := matching_levels(levels, wanted)):
             raise InputError(
-                f"The reference {label(wanted)!r} is not a group of {attribute!r}. Choose from {listing(levels)}."
+                f"The reference {wanted!r} is not a group of {attribute!r}. Choose from {listing(levels)}."
             )
-        return label(wanted) if label(wanted) in found else found[0]
+        return wanted if wanted in found else found[0]
 
     def take(self, positions: ArrayLike) -> Self:
         """The rows at these positions (or under this mask), with the same levels, bins, references and checks."""
         chosen = np.asarray(positions)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.intp)
-        counts = self.design.counts
-        outside = self.people - (len(chosen) if counts is None else int(counts[chosen].sum()))
         return replace(
             self,
             frame=self.frame.iloc[chosen],
             truth=None if self.truth is None else self.truth.iloc[chosen],
             design=self.design.take(chosen),
             _favourable=None if self._favourable is None else self._favourable.iloc[chosen],
-            _people_left_out=self._people_left_out | {_OUTSIDE: self._people_left_out.get(_OUTSIDE, 0) + outside},
-            _blanked=self._blanked.iloc[chosen],
             _positions=self._positions[chosen],
             _origin=self.whole,
         )
@@ -181,16 +171,14 @@ class People:
         if self.design.counts is None:
             return self.take(chosen)
         drawn = self.take(np.searchsorted(self.design.counts.cumsum(), chosen, side="right"))
-        outside = self._people_left_out.get(_OUTSIDE, 0) + self.people - len(chosen)
-        left_out = self._people_left_out | {_OUTSIDE: outside}
-        return replace(drawn, design=replace(drawn.design, counts=None), _people_left_out=left_out)
+        return replace(drawn, design=replace(drawn.design, counts=None))
 
     def excerpt(self, most: int) -> Self:
         """At most `most` rows, drawn by the seed and left in their order, with their counts."""
         return self if len(self) <= most else self.take(np.sort(sample_positions(len(self), most, self.spec.seed)))
 
 
-def largest_known(sizes: np.ndarray, unknown: np.ndarray) -> int:
+def _largest_known(sizes: np.ndarray, unknown: np.ndarray) -> int:
     """The position of the largest group that is not unknown, if there is one, and else of the largest."""
     known = np.where(unknown, 0, sizes)
     return int(known.argmax() if known.any() else sizes.argmax())
@@ -225,6 +213,7 @@ def groupings(dataset: People, crossed: bool) -> list[Grouping]:
 
 
 def _grouping(dataset: People, columns: tuple[str, ...]) -> Grouping:
+    progress.checkpoint()
     labels = [pd.Categorical(dataset.groups(column)) for column in columns]
     shape = [len(label.categories) for label in labels]
     problem = f"{CROSS.join(columns)} has {prod(shape):,} groups"
@@ -235,7 +224,7 @@ def _grouping(dataset: People, columns: tuple[str, ...]) -> Grouping:
     sizes = np.bincount(codes, dataset.design.counts, len(groups)).astype(np.int64)
     unknown = np.array([any(parts) for parts in product(*map(dataset.unknown, columns))])
     if len(columns) > 1 and sizes[reference] < MIN_ROWS:
-        reference = largest_known(sizes, unknown)
+        reference = _largest_known(sizes, unknown)
     return Grouping(columns, groups, codes, reference, sizes, unknown)
 
 

@@ -12,7 +12,9 @@ from fairlab.data.binning import FEW_VALUES, choose_edges
 from fairlab.data.columns import (
     answer,
     attributes_in,
+    clean_lightly,
     count_distinct,
+    is_crowded,
     is_free_text,
     is_id,
     means_unknown,
@@ -21,7 +23,6 @@ from fairlab.data.columns import (
     tone,
     words_of,
 )
-from fairlab.data.rows import clean_lightly, is_crowded
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.stats.estimates import MIN_ROWS

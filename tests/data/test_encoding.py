@@ -93,4 +93,4 @@ def test_the_sparse_and_the_saved_form_give_the_same_values(scaling):
     encoding = Encoding.fit(prepare(TABLE, SPEC), scaling)
     again = Encoding.from_dict(json.loads(json.dumps(encoding.to_dict(), allow_nan=False)))
     assert again.sparse(TABLE).toarray().tolist() == encoding.dense(TABLE).tolist()
-    assert (again.scaling, again.numeric) == (scaling, ["pay", "day", "flat"])
+    assert again.scaling == scaling
