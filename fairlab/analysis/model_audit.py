@@ -367,7 +367,7 @@ def _swap_line(line: Any, checked: ModelAudit) -> str:
     if not (line.group and line.gap_low > 0):
         return changes
     worse, better = (words.group(line.columns[0], group) for group in (line.group, line.reference))
-    return f"{changes} Counted among {worse}, the same people {gap} than among {better}."
+    return f"{changes} The same people {gap} when the model takes them for {worse} than for {better}."
 
 
 def search_lines(checked: ModelAudit) -> tuple[str, str]:

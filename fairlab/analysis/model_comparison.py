@@ -69,9 +69,9 @@ class ModelComparison(Result):
     --------
     >>> import fairlab
     >>> table, spec = fairlab.load_example("german")
-    >>> compared = fairlab.compare_models(table[:100], spec)
+    >>> compared = fairlab.compare_models(table[["age", "amount", "credit"]][:100], spec, max_gap=0.1)
     >>> compared.model("Scorecard").max_ds, compared.cautions_on("Constant answer")[0].kind
-    (0.02, 'no_better')
+    (0.1, 'no_better')
     """
 
     def __init__(
@@ -209,15 +209,19 @@ class ModelComparison(Result):
 
     def _details(self) -> Iterator[str]:
         table, rows, measure = self.table.set_index("model"), self.split.choosing, MEASURES[self.objective]
+
+        def figures(name: str) -> str:
+            score, gap = table.at[name, measure], gap_text(*table.loc[name, ["gap", "gap_low", "gap_high"]])
+            return f"{score:.1%} {OBJECTIVES[self.objective]} and a {gap_name(self.constraint)} of {gap}"
+
         if (told := self.recommended or self.nearest) is not None:
-            line = table.loc[told]
-            gap = gap_text(*line[["gap", "gap_low", "gap_high"]])
-            figures = f"{line[measure]:.1%} {OBJECTIVES[self.objective]} and a {gap_name(self.constraint)} of {gap}"
-            if self.recommended is None:
-                yield f"The nearest choice is “{told}”, with {figures}."
+            if self.recommended is not None:
+                yield f"It has {figures(told)}. {self._check(self.fitted(told).final)}"
+            elif table.at[told, "gap_low"] <= self.max_gap:
+                yield f"Of those that may miss it only by chance, the best is “{told}”, with {figures(told)}."
             else:
-                yield f"It has {figures}. {self._check(self.fitted(told).final)}"
-            if self.recommended == AWARE:
+                yield f"The nearest to it is “{told}”, with {figures(told)}."
+            if told == AWARE:
                 column = rows.dataset.words.column(self.attribute)
                 yield f"It reads each person’s {column}, which the law often forbids."
             if self.objective == BALANCED:
@@ -226,7 +230,7 @@ class ModelComparison(Result):
         present = next(iter(table.index[(table["kind"] == OWN) & table["gap"].notna()]), TREES)
         if present in table.index and present != told and table.at[present, "useful"]:
             subject = "Unrepaired trees have" if present == TREES else f"“{present}” has"
-            yield f"{subject} {table.at[present, measure]:.1%} and {100 * table.at[present, 'gap']:.1f} points."
+            yield f"{subject} {figures(present)}."
         if self.recommended is None and self.objective == ACCURACY and is_lopsided(rows.truth, rows.dataset.design):
             yield "One outcome is much rarer, so aim for balanced accuracy."
 
@@ -238,7 +242,7 @@ class ModelComparison(Result):
             return f"{where} it is little or no better than a constant answer, so this may be chance."
         if np.isnan(gap):
             return f"{where} the groups are too small to check that."
-        return f"{where} the gap is {100 * gap:.1f}{', over the limit' if gap > self.max_gap else ''}."
+        return f"{where} the gap is {100 * gap:.1f} points{', over the limit' if gap > self.max_gap else ''}."
 
     def _doubts(self) -> Iterator[Caution]:
         spec, rows, table = self.split.train.spec, self.split.choosing, self.table
@@ -312,12 +316,8 @@ def compare_models(
         ``(column, ["Low"])`` for a score in words, with those that are favourable.
     attribute : str, optional
         Whose groups are compared, and the limit set for. By default the first protected one.
-    constraint : {"demographic_parity", "equal_opportunity", "equalized_odds"}
-        Which rates are compared.
-    max_gap : float, default 0.02
-        The limit: the scorecard and the repairs are fitted to it, and every model is judged by it.
-    objective : {"accuracy", "balanced_accuracy"}
-        What the models are fitted for and ranked by. Balanced accuracy suits a rare outcome.
+    constraint, max_gap, objective
+        As for `FairPostprocessor`. The scorecard and the repairs are fitted to them, and every model is judged by them.
     device : str, optional
         Where rules are mined.
 
@@ -327,11 +327,12 @@ def compare_models(
 
     Examples
     --------
+    A hundred rows are too few to recommend any model:
+
     >>> import fairlab
     >>> table, spec = fairlab.load_example("german")
-    >>> compared = fairlab.compare_models(table[:100], spec)
-    >>> compared.table["kind"].unique().tolist()[:4]
-    ['Rules', 'Constant answer', 'Scorecard', 'Boosted trees']
+    >>> print(fairlab.compare_models(table[["age", "amount", "credit"]][:100], spec).reason)
+    There is not enough data for a gap by age: it takes two groups of 20 held-out rows.
     """
     settings, dataset = ModelSettings(attribute, constraint, max_gap, objective), prepare(table, spec)
     if attribute is not None:

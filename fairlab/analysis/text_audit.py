@@ -477,5 +477,8 @@ def _unanswered_caution(unanswered: pd.DataFrame) -> Caution:
     """It quotes no answer, since an answer may quote a document and a caution goes into the report."""
     counts = {line.group: line.unanswered for line in unanswered.itertuples()}
     listed = [f"{line.unanswered:,} of {line.texts:,} for {line.group}" for line in unanswered.itertuples()]
-    text = f"The scorer refused or gave no readable score for {counted(sum(counts.values()), 'text')}"
-    return Caution(f"{text}: {joined(listed, 8)}. The gaps rest on the others.", "unanswered", unanswered=counts)
+    text = (
+        f"The scorer refused or gave no readable score for {counted(sum(counts.values()), 'text')}: "
+        f"{joined(listed, 8)}. In the gaps, each counts at the score that its document and its term predict."
+    )
+    return Caution(text, "unanswered", unanswered=counts)

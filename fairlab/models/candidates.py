@@ -88,7 +88,7 @@ def gap_name(constraint: str) -> str:
 
 
 def gap_text(value: float, low: float, high: float) -> str:
-    return f"{100 * value:.1f} points ({100 * low:.1f} to {100 * high:.1f})"
+    return f"{100 * value:.1f} points (95% interval {100 * low:.1f} to {100 * high:.1f})"
 
 
 def held_out_cautions(answers: Evaluation, attribute: str | None, settings: ModelSettings) -> list[Caution]:

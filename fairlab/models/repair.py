@@ -157,11 +157,11 @@ class FairPostprocessor(MetaEstimatorMixin, LimitedClassifier):
         given = training(X, y, self.protected, sample_weight)
         self._check(given)
         design = Design(weights=given.weights, clusters=None if clusters is None else _codes(clusters, X)[given.used])
-        cells, binnings = self._prepare(given, getattr(y, "name", None), design)
+        cells, binnings = self._prepare(given, y, design)
         others = given.frame.drop(columns=given.protected if self.blind else [])
         self._binnings = {} if self.blind else binnings
         self._levels = {name: list(cells.groups[name].categories) for name in self._binnings}
-        self._columns, self._read = list(given.frame.columns), TreeColumns(others)
+        self._read = TreeColumns(others)
         usable, gain, before = self._wrap_estimator(in_pandas(X), given, cells)
         cells, others = cells.take(usable), others.iloc[usable]
         known = Known(self._read(others), gain, {name: groups.codes for name, groups in cells.groups.items()})
@@ -187,7 +187,7 @@ class FairPostprocessor(MetaEstimatorMixin, LimitedClassifier):
         """
         check_is_fitted(self)
         table = under_training_names(type(self).__name__, X, self._columns)
-        frame = prediction_frame("", table, self._columns, dict.fromkeys([*self._read.names, *self._levels]))
+        frame = prediction_frame(type(self).__name__, X, self._columns, {*self._read.names, *self._levels})
         groups = {
             name: fitted_places(self._binnings[name].categorise(frame[name]), levels, name, "no limit covers them")
             for name, levels in self._levels.items()
@@ -229,7 +229,7 @@ class FairPostprocessor(MetaEstimatorMixin, LimitedClassifier):
 
     def _wrap_estimator(self, X: Any, given: Training, cells: Cells) -> tuple[Positions, Floats, Answers]:
         """Set `_model`. Returns the rows that can set the rule, with their gains and their answers before it."""
-        table, named = under_training_names("", X, self._columns), hasattr(X, "columns")
+        table, named = under_training_names(type(self).__name__, X, list(given.frame)), hasattr(X, "columns")
         names = dict(zip(table, X.columns if named else table, strict=True))
         hidden = {name: _commonest(table[name]) for name in given.protected if self.blind}
         target = Target("y", {label(value): value == self.favourable_ for value in self.classes_})
@@ -274,7 +274,10 @@ class FairPostprocessor(MetaEstimatorMixin, LimitedClassifier):
         self.gaps_ = pd.DataFrame(gaps, columns=["attribute", "rate", "group", "before", "after", "low", "high"])
         self.cautions_, shifted = cells.shortfalls(after, self.max_gap), bool(self._shift.any())
         self.limit_met_ = not self.cautions_
-        self.summary_ = self._summary(cells, before, after) + ("" if self.limit_met_ else " The limit is not met.")
+        self.summary_ = self._summary(cells, before, after)
+        if not self.limit_met_:
+            unsure = self.cautions_[0].kind == "limit_unsure"
+            self.summary_ += f" The limit is not met{' for new rows, as a group is too small' if unsure else ''}."
         if not beats_commonest(after, cells.truth, cells.design, self.objective):
             held_back = shifted and beats_commonest(free, cells.truth, cells.design, self.objective)
             self.cautions_.insert(0, self._no_better(cells, "max_gap", held_back))
@@ -335,8 +338,8 @@ def _levelling_cautions(cells: Cells, before: Answers, after: Answers) -> Iterat
             loser = groups.categories[change.argmin()]
             most = "no group's rises" if change.max() <= 0 else f"no group's rises by over {100 * change.max():.1f}"
             text = (
-                f"By {attribute}, the repair makes nobody better off as a group: the selection rate of "
-                f"{loser} falls by {-100 * change.min():.1f} points and {most}."
+                f"By {attribute}, the repair makes nobody better off as a group: the selection rate for "
+                f"{attribute} = {loser} falls by {-100 * change.min():.1f} points and {most}."
             )
             yield Caution(text, "levelling_down", [attribute], group=loser, fall=float(-change.min()))
 

@@ -22,7 +22,9 @@ class TreeColumns:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._kinds = {name: kind_of(values) for name, values in frame.items() if values.nunique(dropna=False) > 1}
-        self._levels = {name: _shared_levels(frame[name]) for name, kind in self._kinds.items() if kind == "category"}
+        rows = {name: frame[name].value_counts(sort=False) for name, kind in self._kinds.items() if kind == "category"}
+        # Trees can make no use of rarer levels, and a model that is handed on should name nobody.
+        self._levels = {name: frame[name].cat.categories[own >= _LEAST_ROWS] for name, own in rows.items()}
         self.names = list(self._kinds)
 
     def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -31,12 +33,6 @@ class TreeColumns:
             places = np.append(level_places(list(levels), columns[name].categories), -1)
             columns[name] = pd.Categorical.from_codes(places[columns[name].codes], levels)
         return pd.DataFrame(columns, index=range(len(frame)))
-
-
-def _shared_levels(values: pd.Series) -> pd.Index:
-    """Trees can make no use of rarer levels, and a model that is handed on should name nobody."""
-    rows = values.value_counts(sort=False)
-    return values.cat.categories[rows.to_numpy() >= _LEAST_ROWS]
 
 
 class BoostedTrees(TableClassifier):
@@ -77,7 +73,7 @@ class BoostedTrees(TableClassifier):
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the trees."""
         given = training(X, y, self.ignore, sample_weight)
-        self.classes_, self._columns = given.classes, list(given.frame.columns)
+        self.classes_ = given.classes
         balanced = checked_objective(self.objective) != ACCURACY
         self._shares = np.bincount(given.numbers, given.weights) if balanced else 1.0
         self._read = TreeColumns(given.frame.drop(columns=given.protected))

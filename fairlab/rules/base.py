@@ -177,8 +177,8 @@ class TableClassifier(Migrated, ClassifierMixin, BaseEstimator):
         return answers == labels.to_numpy()
 
     def _record_columns(self, X: Any, frame: pd.DataFrame) -> None:
-        """Set scikit-learn's `n_features_in_`, and `feature_names_in_` if the columns have text names."""
-        self.n_features_in_ = frame.shape[1]
+        """Keep the text names. Set scikit-learn's `n_features_in_`, and `feature_names_in_` if X's own are text."""
+        self._columns, self.n_features_in_ = list(frame.columns), frame.shape[1]
         for stale in ("feature_names_in_", "label_encoder_"):
             self.__dict__.pop(stale, None)
         names = X.column_names if isinstance(X, pa.Table | pa.RecordBatch) else getattr(X, "columns", None)

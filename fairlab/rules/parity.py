@@ -214,7 +214,7 @@ class Cells:
                 lowest = self.groups[family.attribute].categories[family.kept[rates.value.argmin()]]
                 text = (
                     f"The limit of {points(limit)} is not met: the gap in {what} is still {100 * gap:.2f} points, "
-                    f"with {lowest} lowest. Raise the limit, or merge small groups."
+                    f"with {family.attribute} = {lowest} lowest. Raise the limit, or merge small groups."
                 )
                 found.append(Caution(text, "limit_missed", about, gap=gap))
             chances[family[:3]] = rates.chance(rates.value, limit)
@@ -238,9 +238,9 @@ class Cells:
         group, needed = kept[rows.argmin()], np.quantile(rates.gap(rates.noise), AIMED_CHANCE)
         name, holds = self.groups[attribute].categories[group], max(np.ceil(100 * needed), 100 * limit + 1) / 100
         text = (
-            f"The limit of {points(limit)} holds on these rows, but is not met for new ones: it has about a "
-            f"{round(chance, 2):.0%} chance there, as the {rate} of {attribute} {name} rests on {rows.min():,.0f} "
-            f"rows. These rows can support a limit of about {points(holds)}."
+            f"The limit of {points(limit)} holds on these rows, but is not met for new ones: it would hold in about "
+            f"{round(chance, 2):.0%} of new samples, as the {rate} for {attribute} = {name} rests on "
+            f"{rows.min():,.0f} rows. These rows can support a limit of about {points(holds)}."
         )
         return Caution(text, "limit_unsure", [attribute], chance=chance, group=name, supported=float(holds))
 
@@ -269,11 +269,13 @@ class LimitedClassifier(TableClassifier):
     objective: str
     favourable: Any
     bins: Any
+    _outcome: Any = None  # the name of the labels' column
 
-    def _prepare(self, given: Training, outcome: Any, design: Design) -> tuple[Cells, dict[str, Binning]]:
+    def _prepare(self, given: Training, y: Any, design: Design) -> tuple[Cells, dict[str, Binning]]:
         """Settle the answers, and how each protected column falls into groups: by default a number in quartiles."""
-        constraint, _ = checked_constraint(self.constraint), checked_objective(self.objective)
-        truth = self._settle_answers(given.classes, outcome)[given.numbers]
+        checked_objective(self.objective)
+        constraint, self._outcome = checked_constraint(self.constraint), getattr(y, "name", None)
+        truth = self._settle_answers(given.classes)[given.numbers]
         if constraint == OPPORTUNITY and not self._side_known:
             question = f"Which label is the favourable one, {' or '.join(self._answers)}?"
             why = "Equal opportunity is about the people who had that outcome."
@@ -289,7 +291,7 @@ class LimitedClassifier(TableClassifier):
         check_bins(self.bins)
         return {require_column(frame, name): edges for name, edges in (self.bins or {}).items()}
 
-    def _settle_answers(self, classes: np.ndarray, outcome: Any) -> Answers:
+    def _settle_answers(self, classes: np.ndarray) -> Answers:
         """Set the two answers, and return which classes are favourable. More than two classes are merged."""
         names, wanted = [label(value) for value in classes], several(self.favourable)
         self._side_known = True
@@ -301,7 +303,7 @@ class LimitedClassifier(TableClassifier):
             # Words such as "approved" say which it is, and so does "no" under "defaulted". Else it is 1, true or yes.
             first, second = map(tone, names)
             if first == second:
-                first, second = ((tone(str(outcome or "")) or 1) * answer(name) for name in names)
+                first, second = ((tone(str(self._outcome or "")) or 1) * answer(name) for name in names)
             wanted, self._side_known = [classes[int(second >= first)]], first != second
         found = np.zeros(len(classes), dtype=bool)
         for text in map(label, wanted):

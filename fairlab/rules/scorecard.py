@@ -53,10 +53,8 @@ class Scorecard(LimitedClassifier):
     worst_group : bool, default False
         DS is a mean over groups, in which one badly treated group can hide. With True, `max_ds` also limits the worst
         group's gap: the highest group's favourable rate less the lowest's.
-    constraint : {"demographic_parity", "equal_opportunity", "equalized_odds"}
-        Which rates are limited, as for `FairPostprocessor`. A limit on error rates is always on the worst gap.
-    objective : {"accuracy", "balanced_accuracy"}
-        What the card makes the most of. Balanced accuracy counts both outcomes equally, which suits a rare one.
+    constraint, objective
+        As for `FairPostprocessor`. A limit on error rates is always on the worst gap.
     monotone : bool or dict, default True
         With True, no rule's points go against its own evidence, and a larger number or a later date moves the total
         one way only: the way in which that column goes with the outcome in the training rows. A dict such as
@@ -146,7 +144,7 @@ class Scorecard(LimitedClassifier):
         features = given.frame.drop(columns=given.protected)
         if features.empty:
             raise InputError("Every column is protected, and a scorecard reads none of those. Add other columns.")
-        cells, _ = self._prepare(given, getattr(y, "name", None), Design(counts=given.weights))
+        cells, _ = self._prepare(given, y, Design(counts=given.weights))
         worst_group = choice("worst_group", self.worst_group, (False, True)) or cells.constraint != PARITY
         self.directions_ = directions_of(features, self.monotone, cells.truth, cells.mass)
         items = card_items(features, self._bins(given.frame), self.directions_, given.weights)
@@ -156,7 +154,6 @@ class Scorecard(LimitedClassifier):
         self._items, self._rules = _without_rare_values(items, codes, card.rules)
         self._describe_rules(card, replace(cells, constraint=PARITY))
         self._judge(card, cells, worst_group)
-        self._columns = list(given.frame.columns)
         self._record_columns(X, given.frame)
         warn_all(self.cautions_)
         if len(given.classes) > 2:
@@ -304,16 +301,15 @@ class Scorecard(LimitedClassifier):
     def __str__(self) -> str:
         if not hasattr(self, "rules_"):
             return repr(self)
-        no, yes = self._answers
+        no, yes = (f"{self._outcome} = {answer}" if self._outcome else answer for answer in self._answers)
         lines = [f"The card has no rules: answer {yes if self.cutoff_ <= 0 else no} for everyone."]
         if self._rules:
             cut = f"If the total is {self.cutoff_} or more, answer {yes}; otherwise answer {no}."
             lines = [f"Add the points of every rule that applies. {cut}", "points  rule"]
             lines += [f"{line.points:+6d}  {line.rule}" for line in self.rules_.itertuples()]
         for gap in self.gaps_.itertuples():
-            worst = (
-                f"; the worst gap is {gap.worst_gap:.3f}, {gap.group} behind {gap.reference}" if gap.worst_gap else ""
-            )
+            pair = f"{gap.attribute} = {gap.group} behind {gap.attribute} = {gap.reference}"
+            worst = f"; the worst gap is {gap.worst_gap:.3f}, with {pair}" if gap.worst_gap else ""
             lines.append(f"On the training rows DS by {gap.attribute} is {gap.ds:.3f}{worst}.")
         return "\n".join([*lines, *self.cautions_])
 

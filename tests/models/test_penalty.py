@@ -51,7 +51,6 @@ def test_it_is_seeded_and_leaves_the_network_and_the_global_state_alone():
         assert (value.item(), value.requires_grad) == (values[0], False)
 
 
-@pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 def test_it_takes_every_linear_metric_and_refuses_the_others_by_name(german):
     table, spec = german[0][:200], german[1]
     for name in ("euclidean", "protected_euclidean", "mahalanobis", "logistic", "weighted"):

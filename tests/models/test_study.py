@@ -118,14 +118,14 @@ def test_the_exported_card_holds_the_rules_and_the_cutoff(study):
 
 
 @pytest.mark.parametrize("name", ["adult", "german", "loans"])
-@pytest.mark.parametrize(("thresholds", "share"), [(Thresholds(), 0.9), (Thresholds(max_proxy=0.5), 0.7)])
-def test_the_defaults_give_a_useful_and_more_even_model(name, thresholds, share):
+def test_the_defaults_give_a_useful_and_more_even_model(name):
     dataset = prepare(*fairlab.load_example(name))
-    result = mine_study(dataset, MiningSettings()).at(thresholds)
-    kept, unfiltered = result.figures.query(f"figure == 'DS' and attribute == '{dataset.spec.protected[0]}'")["value"]
-    assert kept < share * unfiltered
-    assert value(result, "Balanced accuracy")["value"] > 0.65
-    assert result.cautions == []
+    study, first = mine_study(dataset, MiningSettings()), dataset.spec.protected[0]
+    for thresholds, share in [(Thresholds(), 0.9), (Thresholds(max_proxy=0.5), 0.7)]:
+        result = study.at(thresholds)
+        assert result.final.estimates["DS", first][0] < share * result.baseline.estimates["DS", first][0]
+        assert result.final.estimates["Balanced accuracy", ""][0] > 0.65
+        assert result.cautions == []
 
 
 def test_the_published_method_on_german_is_flagged_and_not_praised(german, device):
@@ -134,9 +134,8 @@ def test_the_published_method_on_german_is_flagged_and_not_praised(german, devic
         result.model.get_params() | dict.fromkeys(["bins", "unknown", "device"])
         == DAAR(["age"], min_support=0.02).get_params()
     )
-    assert "Nearly everyone gets the same answer" in result.detail
     assert "DS" not in result.detail
-    assert "Turn off the published method" in result.cautions[0]
+    assert result.cautions[0].kind == "constant"
 
 
 def test_small_tables_say_not_enough_data(german):
@@ -157,7 +156,7 @@ def test_a_score_with_a_cutoff_and_no_protected_attribute(german):
     result = study.at(Thresholds())
     assert set(result.model.classes_) == {"favourable", "unfavourable"}
     assert result.model.rules_["kept"].all()
-    assert "No attribute is protected" in result.cautions[0]
+    assert result.cautions[0].kind == "unprotected"
     assert study.tradeoff().empty
 
 
@@ -197,7 +196,7 @@ def test_a_search_past_the_limit_is_lowered_and_says_so(study, monkeypatch):
     monkeypatch.setenv("FAIRLAB_MAX_RULES", "2500")
     result = RuleStudy(study.split, MiningSettings()).at(Thresholds())
     assert result.model.rules_["rule"].str.count(" and ").max() == 1
-    assert "lowered to rules of at most 2 conditions" in result.cautions[0]
+    assert (result.cautions[0].kind, result.cautions[0].facts) == ("shortened", {"conditions": 2})
     monkeypatch.setenv("FAIRLAB_MAX_RULES", "5")
     with pytest.raises(InputError, match="candidate rules"):
         RuleStudy(study.split, MiningSettings())

@@ -36,8 +36,10 @@ def compared(loans):
         "Unread words": "grade",
         "Scores": (lambda rows: rows["income"], {"cutoff": rich}),
     }
-    with pytest.warns(fairlab.FairlabWarning):
-        return compare_models(*loans, own, max_gap=0.05)
+    with pytest.warns(fairlab.FairlabWarning) as warned:
+        compared = compare_models(*loans, own, max_gap=0.05)
+    assert [str(warning.message) for warning in warned] == compared.cautions
+    return compared
 
 
 def test_every_model_is_judged_on_the_same_rows_that_none_was_fitted_on(compared, loans):
@@ -89,6 +91,11 @@ def test_only_the_repair_that_knows_the_group_reads_any_protected_column(compare
         compared.audit("Vendor")
     with pytest.raises(InputError, match="There is no model 'Trees'"):
         compared.model("Trees")
+
+
+def test_gains_and_losses_count_from_the_recorded_outcomes_by_default(compared):
+    rows = compared.split.final
+    assert compared.changes("Constant answer").groupby("attribute")["gain"].sum().max() == (~rows.truth).sum()
 
 
 def test_the_one_limit_governs_the_card_and_the_repairs(compared):
