@@ -78,7 +78,7 @@ class ModelAudit(Twins, Result):
     --------
     >>> import fairlab
     >>> table, spec = fairlab.load_example("german")
-    >>> checked = fairlab.audit_model(lambda rows: rows["age"] > 25, table, spec)
+    >>> checked = fairlab.audit_model(lambda rows: rows["age"] > 25, table[["age", "amount", "credit"]], spec)
     >>> checked.drivers["column"].tolist()
     ['age']
     """
@@ -204,14 +204,13 @@ def audit_of(
     adapter = Adapter(model, dataset, **settings)
     flips = count_flips(adapter, swaps)
     alike, columns = _by_stand_ins(dataset, device) if metric is None else (metric, dataset.features)
-    twins = find_twins(adapter, alike, columns)
+    twins = vars(find_twins(adapter, alike, columns))
     findings = findings_of_answers(dataset, adapter.answers.outcomes(dataset.spec.amount), metric, device)
     if set(adapter.columns) <= set(dataset.features).union(dataset.vectors, *flips["codings"]):
         findings = replace(findings, found=list(map(_with_nothing_missing, findings.found)))
     errors = _group_errors(dataset, adapter.answers.score) if dataset.spec.amount else None
     cautions = list(dict.fromkeys([*adapter.cautions, *_answer_cautions(adapter, findings), *findings.cautions]))
-    parts = findings, flips, errors, alike, adapter.randomness, cautions, dataset, adapter.columns
-    return ModelAudit(*vars(twins).values(), *parts)
+    return ModelAudit(findings, flips, errors, alike, adapter.randomness, cautions, dataset, adapter.columns, **twins)
 
 
 def audit_fitted(fitted: Fitted, metric: Metric | None, device: Device = None) -> ModelAudit:

@@ -153,8 +153,8 @@ class ModelComparison(Result):
     def _line(self, name: str, kind: str, answers: Evaluation) -> dict[str, Any]:
         gap, useful = answers.worst_gap(self.attribute, self.constraint), answers.is_useful(self.objective)
         figures = {column: answers.estimates[OBJECTIVES[key].capitalize(), ""] for key, column in MEASURES.items()}
-        line = {"model": name, "kind": kind}
-        for column, (value, low, high) in {**figures, "gap": gap[:3]}.items():
+        figures["gap"], line = np.array(gap[:3]), {"model": name, "kind": kind}
+        for column, (value, low, high) in figures.items():
             line |= {column: value, f"{column}_low": low, f"{column}_high": high}
         constant = answers.constant is not None and not useful
         return {**line, "constant": constant, "meets_limit": gap.value <= self.max_gap + 1e-12, "useful": useful}

@@ -443,9 +443,9 @@ def _audit(trials: pd.DataFrame, given: Mapping[str, Any], spec: Spec) -> TextAu
 
     found, refusals = [], []
     for group in others:
-        sides, names = (columns[group], columns[reference]), {"group": group, "reference": reference}
-        one = contrast(*(scores[:, side] for side in sides), MEAN if spec.amount else RATE, sign, len(others))
-        refusal = contrast(*(missing[:, side].astype(float) for side in sides), UNANSWERED, -1, len(others))
+        own, theirs = columns[group], columns[reference]
+        one = contrast(scores[:, own], scores[:, theirs], MEAN if spec.amount else RATE, sign, len(others))
+        refusal = contrast(1.0 * missing[:, own], 1.0 * missing[:, theirs], UNANSWERED, -1, len(others))
         narrow = max(one.high, -one.low) <= margin and min(one.documents, *one.terms) >= _ENOUGH
         if np.nanmin(scores) == np.nanmax(scores):
             one = replace(one, verdict=INCONCLUSIVE, reason=facts.ONE_OUTCOME)
@@ -453,8 +453,8 @@ def _audit(trials: pd.DataFrame, given: Mapping[str, Any], spec: Spec) -> TextAu
             one = replace(one, reason=REFUSALS)
         elif one.verdict != GAP and narrow:
             one = replace(one, verdict=NO_GAP, reason="")
-        found.append(replace(one, **names))
-        refusals += [replace(refusal, **names)] if refusal.verdict == GAP else []
+        found.append(replace(one, group=group, reference=reference))
+        refusals += [replace(refusal, group=group, reference=reference)] if refusal.verdict == GAP else []
     gaps = pd.DataFrame([vars(one) | {"gap": one.estimate, "terms": one.terms[0]} for one in found], columns=_GAPS)
     # Without a gap, the group that could hide the largest one speaks for the others.
     told = [one for one in found if one.verdict == GAP]

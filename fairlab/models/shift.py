@@ -80,7 +80,6 @@ class Membership:
 
     def __init__(self, known: Known, cells: Cells, rows: Positions, objective: str, blind: bool, seed: int) -> None:
         self._families, self._coarse = cells.limited, is_coarse(known.gain)
-        self._by_outcome = any(family.outcome is not None for family in self._families)
         self._base_rate = np.average(cells.truth, weights=cells.mass) if objective == BALANCED else None
         known, truth, weights = known.take(rows), cells.truth[rows], cells.design.take(rows).weights
         self._outcome: Trees | LogisticRegression | None = None
@@ -89,20 +88,17 @@ class Membership:
         elif objective == BALANCED:
             self._outcome = LogisticRegression().fit(_log_odds(known.gain), truth, weights)
         self._groups: dict[str, Trees | _Discriminant] = {}
+        by_outcome = any(family.outcome is not None for family in self._families)
+        features = _beside(known.features, truth) if by_outcome else known.features
         for attribute in dict.fromkeys(family.attribute for family in self._families if blind):
             # Groups too small for any limit are pooled.
             kept = np.concatenate([family.kept for family in self._families if family.attribute == attribute])
-            labels, features = (
-                np.where(np.isin(known.groups[attribute], kept), known.groups[attribute], -1),
-                known.features,
-            )
-            features = _beside(features, truth) if self._by_outcome else features
+            labels = np.where(np.isin(known.groups[attribute], kept), known.groups[attribute], -1)
             if len(np.unique(labels)) > MOST_GROUPS_FOR_TREES and features.shape[1]:
                 self._groups[attribute] = _Discriminant(features, labels, seed)
             else:
-                self._groups[attribute] = Trees(
-                    features, labels, weights, quick=True, seed=seed, l2_regularization=_RIDGE
-                )
+                trees = Trees(features, labels, weights, quick=True, seed=seed, l2_regularization=_RIDGE)
+                self._groups[attribute] = trees
 
     def __call__(self, known: Known) -> tuple[Floats, Floats]:
         """The gain, and the probabilities (rows, cells). A coarse gain has its ties broken, with every sign kept."""
@@ -121,7 +117,8 @@ class Membership:
                 group = model.predict_proba(features) @ (np.asarray(model.classes_)[:, None] == kept)
             else:
                 group = known.groups[attribute][:, None] == kept
-            parts.append(group * {None: np.ones(len(gain)), True: favourable, False: 1 - favourable}[outcome][:, None])
+            chance = favourable if outcome else 1 - favourable
+            parts.append(group if outcome is None else group * chance[:, None])
         return gain, np.hstack(parts)
 
 
@@ -146,8 +143,10 @@ def _log_odds(gain: Floats) -> Floats:
 def choose_shift(gain: Floats, membership: Floats, cells: Cells, max_gap: float, objective: str) -> Floats:
     """The λ that keeps most of the `gain` while the groups' rates stay inside `max_gap`, by the margin of `Cells.aims`.
 
-    The limit is set on the real groups, so that errors in `membership` cost accuracy and not fairness. If nothing
-    meets the limit, the result comes closest.
+    With `gain` (rows,) and `membership` (rows, cells), a row is granted with the smoothed chance
+    σ((gain − membership @ λ) / softness). SLSQP solves that for less and less softness, and the last rounds narrow the
+    bands by what the real answers still exceed. The limit is set on the real groups, so that errors in `membership`
+    cost accuracy and not fairness. If nothing meets the limit, the result comes closest.
     """
     if not cells.limited or max_gap == 1:
         return np.zeros(membership.shape[1])
@@ -240,11 +239,8 @@ class _ShiftSearch:
         def room_slope(point: Floats) -> Floats:
             granted = expit(self._margin(point) / softness)
             rates = self._average.multiply(granted * (1 - granted) / softness).tocsr() @ self._features
-            lower, upper = (
-                np.hstack([rates, self._family, 0 * self._family]),
-                np.hstack([rates, self._family, self._family]),
-            )
-            return np.vstack([-lower, upper, -self._flattening])
+            family = self._family
+            return np.block([[-rates, -family, 0 * family], [rates, family, family], [-self._flattening]])
 
         found = minimize(
             loss,

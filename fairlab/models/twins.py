@@ -40,7 +40,7 @@ MOST_CHARGED = 0.6
 NEVER = 0.02
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Twins:
     """As `ModelAudit` describes them. `flipping` is the share of those searched whose twin gets the other answer."""
 
@@ -230,7 +230,7 @@ class _Search:
         flipping = group_means(flips, np.zeros(len(pool), dtype=int), 1, pool.design)
         listed = [name for name in rows if name in set(pool.features).union(*alike.followers.values())]
         people, twins = (part.iloc[worst][listed] for part in (self._rows, rows))
-        return Twins(pd.DataFrame(cases), people, twins, drivers, flipping)
+        return Twins(worst_cases=pd.DataFrame(cases), people=people, twins=twins, drivers=drivers, flipping=flipping)
 
     def _copies(self, people: Positions, twins: Positions) -> pd.DataFrame:
         """The twins as the model takes them, with each attribute's other codings changed along with it."""

@@ -162,7 +162,8 @@ def test_a_model_with_answers_and_no_scores_is_repaired_where_it_costs_least():
 def test_a_single_tree_keeps_the_very_fit_on_which_its_rule_was_set():
     stump = linear(DecisionTreeClassifier(max_depth=2))
     fair = FairPostprocessor(stump, "sex", constraint="equal_opportunity").fit(X, Y)
-    assert fair.estimator_[-1].tree_.n_node_samples[0] + int(fair.summary_.split()[2].replace(",", "")) == len(X)
+    assert fair.estimator_[-1].tree_.n_node_samples[0] == pytest.approx(2 / 3 * len(X), abs=1)
+    assert fair.rates_["rows"].sum() == pytest.approx(Y.sum() / 3, abs=1)
     assert equal_opportunity_difference(TRUTH, fair.predict(NEW), sensitive_features=NEW["sex"]) < 0.08
 
 

@@ -84,6 +84,13 @@ def test_the_printed_card_can_be_applied_by_hand(fitted):
     assert card.rules_["points"].abs().between(1, 20).all()
 
 
+def test_the_printed_card_names_its_outcome():
+    X = pd.DataFrame({"debts": [0, 3] * 40})
+    assert "answer deny = 'no'; otherwise answer deny = 'yes'" in str(
+        Scorecard().fit(X, pd.Series(["no", "yes"] * 40, name="deny"))
+    )
+
+
 def test_the_limit_binds_and_costs_little(device):
     X, y = applicants()
     free, fair = (Scorecard("sex", max_ds=limit, device=device).fit(X, y) for limit in (1, 0.02))
