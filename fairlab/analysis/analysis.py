@@ -25,11 +25,7 @@ class Analysis:
 
     Parameters
     ----------
-    table : DataFrame
-        The decisions.
-    spec : Spec
-        The roles of its columns.
-    metric, metric_options, pairs
+    table, spec, metric, metric_options, pairs, device
         As for `fit_metric`.
     rules : dict, optional
         Any of published, min_support, min_confidence, max_length, min_improvement, max_dci, max_proxy, max_rules,
@@ -41,14 +37,19 @@ class Analysis:
         `compare_models`. A column of scores to compare is given by column, with cutoff and side or with favourable.
     note : str
         Your own words for page one of the report. They are saved with the analysis.
-    device : str, optional
-        "cpu" or "cuda".
 
     Examples
     --------
-    >>> import fairlab
-    >>> fairlab.Analysis(*fairlab.load_example("german"), audit={"k": 8})
-    <Analysis of credit = good by age: 1,000 rows, protected_euclidean metric, 0 pairs>
+    Write a report, save the choices, and apply them to another table:
+
+    >>> import fairlab, tempfile
+    >>> table, spec = fairlab.load_example("german")
+    >>> analysis = fairlab.Analysis(table, spec, audit={"k": 8})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     analysis.report(f"{folder}/report.html", note="Reviewed on 3 May.")
+    ...     analysis.save(f"{folder}/saved.json")
+    ...     fairlab.Analysis.load(f"{folder}/saved.json", table[:500], settings_only=True)
+    <Analysis of credit = good by age: 500 rows, protected_euclidean metric, 0 pairs>
     """
 
     def __init__(
@@ -65,10 +66,8 @@ class Analysis:
         note: str = "",
         device: Device = None,
     ) -> None:
-        listed = Pairs(() if pairs is None else pairs)
-        choices = Choices.from_keywords(
-            listed, metric, metric_options or {}, rules or {}, audit or {}, models or {}, note
-        )
+        settings = metric, metric_options or {}, rules or {}, audit or {}, models or {}, note
+        choices = Choices.from_keywords(Pairs(() if pairs is None else pairs), *settings)
         # The copy shares its memory until either is changed, and keeps the hash true to what was analysed.
         dataset = prepare(table.copy(deep=False) if isinstance(table, pd.DataFrame) else table, spec)
         self._steps = Pipeline(Source(), dataset, choices, device)
@@ -89,33 +88,14 @@ class Analysis:
         answers: Mapping[str, Any] | None = None,
         device: Device = None,
     ) -> Self:
-        """Open a saved analysis.
+        """Open what `save` wrote, on the table that it was saved on.
 
         Parameters
         ----------
-        path : str or path
-            What `save` wrote.
-        table : DataFrame
-            The table that it was saved on.
         settings_only : bool
             Apply its roles and settings to another table, such as next month's, without the pairs.
         answers : dict, optional
             Changes to its Spec, such as one of the `choices` of a `Question` that its findings raise.
-        device : str, optional
-            "cpu" or "cuda".
-
-        Returns
-        -------
-        Analysis
-
-        Examples
-        --------
-        >>> import fairlab, tempfile
-        >>> table, spec = fairlab.load_example("german")
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     fairlab.Analysis(table, spec).save(f"{folder}/saved.json")
-        ...     fairlab.Analysis.load(f"{folder}/saved.json", table[:500], settings_only=True).spec == spec
-        True
         """
         saved = read_saved(path)
         if answers:
@@ -142,23 +122,9 @@ class Analysis:
         return self._steps["findings"]
 
     def figures(self, *, appendix: bool = True) -> dict[str, Any]:
-        """The report's figures and cautions.
+        """The report's figures and cautions, in types that JSON can hold. A figure without enough data is None.
 
-        Parameters
-        ----------
-        appendix : bool
-            Include the gap under other metrics, and the rules and the scorecard that fairlab fits. They take longer.
-
-        Returns
-        -------
-        dict
-            In types that JSON can hold. A figure without enough data is None.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> fairlab.Analysis(*fairlab.load_example("loans", rows=200)).figures()["outcome"]
-        'decision = approved'
+        `appendix` is as for `report`. Its figures take longer.
         """
         return self._steps["results"].figures(self._steps["appendix"] if appendix else None)
 
@@ -169,33 +135,19 @@ class Analysis:
 
         Parameters
         ----------
-        path : str or path
-            Where to write it.
         note : str, optional
             Your own words, for page one. By default those that were saved with the analysis.
         appendix : bool
             Add the gap under other metrics, and the rules and the scorecard that fairlab fits to the table.
         include_rows : bool
             Add individual people's rows, for case review.
-
-        Examples
-        --------
-        >>> import fairlab, tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     fairlab.Analysis(*fairlab.load_example("loans", rows=200)).report(f"{folder}/report.html")
         """
         require_folder(Path(path))
         fitted = self._steps["appendix"] if appendix else None
         write_atomically(path, self._steps["results"].report(fitted, include_rows=include_rows, note=note))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the choices, but not the table, as JSON. `load` has an example.
-
-        Parameters
-        ----------
-        path : str or path
-            Where to write them.
-        """
+        """Write the choices, but not the table, as JSON."""
         write_atomically(path, to_json(*(self._steps[name] for name in ("source", "dataset", "choices", "guessed"))))
 
     def __repr__(self) -> str:

@@ -9,13 +9,11 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-import pandas as pd
-
 from fairlab._utils.resources import Device
 from fairlab._utils.runner import Graph, Step
 from fairlab.analysis.results import Appendix, Results
 from fairlab.analysis.settings import Choices, Source
-from fairlab.audit.comparison import Comparison, compare
+from fairlab.audit.comparison import Comparison, Sensitivity, compare
 from fairlab.audit.findings import Findings, completed, first_findings
 from fairlab.audit.measures import AuditSettings
 from fairlab.audit.rates import rates_of
@@ -26,10 +24,6 @@ from fairlab.metrics.registry import MetricSettings
 from fairlab.rules.settings import score_columns
 
 
-def _rates(dataset: Dataset, settings: AuditSettings) -> pd.DataFrame:
-    return rates_of(dataset, crossed=settings.crossed, within=settings.within, period=settings.period)
-
-
 def _first_findings(source: Source, dataset: Dataset, settings: AuditSettings) -> Findings:
     return first_findings(dataset, settings, source.cautions)
 
@@ -38,7 +32,7 @@ def _subgroups(dataset: Dataset, settings: AuditSettings, comparison: Comparison
     return subgroups_of(dataset, settings, comparison) if settings.subgroups else None
 
 
-def _sensitivity(comparison: Comparison, pairs: Pairs, settings: AuditSettings) -> pd.DataFrame | None:
+def _sensitivity(comparison: Comparison, pairs: Pairs, settings: AuditSettings) -> Sensitivity | None:
     return comparison.varied(pairs) if settings.sensitivity else None
 
 
@@ -58,14 +52,10 @@ STEPS = {
         "Fitting the metric", "metrics.metric:fit_on", ("dataset", "metric_settings", "teaching", "device")
     ),
     "alike": Step("Choosing who is alike", lambda metric: metric, ("metric",)),
-    "rates": Step("Counting", _rates, ("dataset", "audit_settings")),
+    "rates": Step("Counting", rates_of, ("dataset", "audit_settings")),
     "comparison": Step("Comparing alike people", compare, ("dataset", "alike", "audit_settings", "device")),
     "subgroups": Step("Searching subgroups", _subgroups, ("dataset", "audit_settings"), ("comparison",)),
-    "first_findings": Step(
-        "Comparing groups",
-        _first_findings,
-        ("source", "dataset", "audit_settings"),
-    ),
+    "first_findings": Step("Comparing groups", _first_findings, ("source", "dataset", "audit_settings")),
     "findings": Step("Ranking the findings", completed, ("first_findings",), ("comparison", "subgroups")),
     "sensitivity": Step(
         "Trying other metrics",
@@ -90,11 +80,7 @@ STEPS = {
         ("split", "model_settings", "trees", "own"),
         ("scorecard", "study"),
     ),
-    "results": Step(
-        "Preparing the report",
-        Results,
-        ("source", "dataset", "guessed", "choices", "rates", "findings"),
-    ),
+    "results": Step("Preparing the report", Results, ("source", "dataset", "guessed", "choices", "rates", "findings")),
     "appendix": Step("Preparing the appendix", Appendix, (), ("sensitivity", "rules", "scorecard")),
     "with_appendix": Step("Preparing the report", lambda *parts: parts, ("results", "appendix")),
 }

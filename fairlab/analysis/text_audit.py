@@ -468,7 +468,7 @@ def _audit(trials: pd.DataFrame, given: Mapping[str, Any], spec: Spec) -> TextAu
     cautions = [_unanswered_caution(unanswered)] if missing.any() else []
     if distinct.sum() == 1:
         cautions.append(Caution("There is one document, so the result says nothing about any other.", "one document"))
-    impact = None if spec.amount else rates.impact_of(prepare(trials, spec, ask=False), crossed=False)
+    impact = None if spec.amount else rates.impact_of(prepare(trials, spec, ask=False))
     findings = Findings([one.facing(one.behind) for one in told + refusals], Words.of(spec), cautions, impact=impact)
     return TextAudit(gaps, terms, trials, spec, unanswered, given, findings)
 

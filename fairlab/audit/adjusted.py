@@ -10,11 +10,11 @@ bias is the product of the two models' errors. Where the gap varies, θ is its m
 The denominator is Σ v g and not Σ v², which noise in p would swell. Strata are taken out of v and e exactly.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from statistics import median_low
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -24,51 +24,44 @@ from threadpoolctl import ThreadpoolController
 
 from fairlab._utils.frames import as_floats, as_vectors, kind_of
 from fairlab._utils.progress import checkpoint
-from fairlab.audit.disparities import within_of
-from fairlab.audit.facts import TOGETHER
-from fairlab.audit.measures import AuditSettings, competing, strata_of
+from fairlab._utils.text import listing
+from fairlab.audit.facts import TOGETHER, Part, Strength
+from fairlab.audit.measures import AuditSettings, Strata
 from fairlab.data.dataset import Dataset
-from fairlab.data.groups import CROSS, Grouping
-from fairlab.stats.additive import (
-    LEVELS,
-    LINE,
-    Block,
-    Centring,
-    Fold,
-    Regression,
-    Terms,
-    blocks_of,
-    indicators,
-    products_of,
-)
+from fairlab.data.groups import Grouping
+from fairlab.data.labels import CROSS
+from fairlab.errors import InputError
+from fairlab.stats import additive
+from fairlab.stats.additive import LEVELS, LINE, Block, Centring, Regression, Terms, indicators
 from fairlab.stats.estimates import MIN_ROWS, Design, Estimate, Floats, Positions, cramers_v, cross_counts
 from fairlab.stats.prediction import Trees, assign_folds, cross_fit
 
 if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric
 
-REFERENCE_FACTOR = 5
+_REFERENCE_FACTOR = 5
 # A direction counts as discounted if the metric gives it under this share of its typical weight, and if so much of its
 # length lies in the grounds and not in the protected columns.
 _DISCOUNTED, _IN_GROUNDS = 0.05, 0.3
 _COMPONENTS = 32
 # An amount is extreme beyond Tukey's far fence on a log scale, if that is several medians and few lie beyond it.
 _FENCE, _LEAST_EXTREME, _MOST_EXTREME = 3.0, 5.0, 0.01
-_FEW_ROWS, _MANY_ROWS, _MOST_TAUGHT, _ROWS_FOR_A_LINK = 600, 10_000, 15_000, 5_000
+_FEW_ROWS, _MANY_ROWS, _MOST_TRAINING_ROWS, _ROWS_FOR_A_LINK = 600, 10_000, 15_000, 5_000
 # More of the reference group than so many for each member teach little about what tells the two apart.
 _OTHERS_A_MEMBER, _LEAST_OTHERS = 4, 5_000
 # In smaller strata the mean holds so much of each row's own value that only a linear model may see it.
 _LARGE_STRATUM = 50
 # Levels of fewer people than this are small. A category goes with the group from this Cramér's V on.
-_SMALL_LEVEL, _TIED = 5, 0.3
+_SMALL_LEVEL, _ASSOCIATED = 5, 0.3
 # A smaller group's outcome is predicted from so many more people than it has that its p needs no trees.
 _SHARE_FOR_TREES = 0.05
 # A member is unmatched with about thirty fellows for each alike person in the reference group.
-_ALONE = 0.97
+_UNMATCHED = 0.97
 # Up to so many of the rarer outcome on one side, its residuals alone are not trusted with the variance.
 _FEW_OUTCOMES = 10
 # Σ v g, in people and as a share of what a random group would give. Less is what the models miss of a sharp divide.
 _LEAST_OVERLAP, _LEAST_OVERLAP_SHARE = 4.0, 0.03
+_THREADS = ThreadpoolController()
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +79,12 @@ class Grounds:
     def of(cls, dataset: Dataset, metric: "Metric | None") -> Self:
         if metric is None:
             return cls([*dataset.grounds, *dataset.vectors])
+        # A metric that was fitted with another Spec may read what this audit must not.
+        advice, outcome = "Fit the metric with the same Spec as the audit.", dataset.spec.outcome
+        if outcome in metric.encoding.columns:
+            raise InputError(f"This metric measures likeness by {outcome!r}, the outcome under audit. {advice}")
+        if others := listing(name for name in metric.columns if name not in (*dataset.features, *dataset.vectors)):
+            raise InputError(f"This metric measures likeness by {others}, which this audit sets aside. {advice}")
         form, encoding = metric.form, metric.encoding
         # Mahalanobis gives a wide direction little weight only so that it counts as much as the others.
         share = 0 if metric.name == "mahalanobis" else _DISCOUNTED
@@ -119,10 +118,12 @@ class Grounds:
         blocks = [Block(name, LEVELS, sparse.csr_array(scores)) for name, scores in vectors.items()]
         names = [name for name in self.columns if name not in vectors]
         if self.metric is None or self.discounted is None:
-            tamed = pd.DataFrame({name: _tamed(dataset, frame[name]).array for name in names}, range(len(rows)))
-            blocks = blocks_of(tamed, targets) + blocks
-            terms = Terms.of(blocks + products_of(blocks, targets, TOGETHER), len(rows))
-            numbers = [as_floats(values) for _, values in tamed.items() if kind_of(values) != "category"]
+            winsorised = pd.DataFrame(
+                {name: _winsorised(dataset, frame[name]).array for name in names}, range(len(rows))
+            )
+            blocks = additive.blocks_of(winsorised, targets) + blocks
+            terms = Terms.of(blocks + additive.products_of(blocks, targets, TOGETHER), len(rows))
+            numbers = [as_floats(values) for _, values in winsorised.items() if kind_of(values) != "category"]
             return terms, np.column_stack([np.empty((len(rows), 0)), *numbers, *vectors.values()])
         encoding = self.metric.encoding
         encoded = encoding.sparse(frame)
@@ -138,14 +139,14 @@ class Grounds:
         if self.metric is not None and self.discounted is not None:
             basis = linalg.orth(self.discounted[self.metric.encoding.coordinates(name)]).astype(np.float32)
             vectors -= vectors @ basis @ basis.T
-        some = vectors[:: len(vectors) // _MOST_TAUGHT + 1]
+        some = vectors[:: len(vectors) // _MOST_TRAINING_ROWS + 1]
         spreads, axes = np.linalg.eigh(some.T @ some / len(some))
         kept = np.flatnonzero(spreads > 1e-5 * spreads[-1])[-_COMPONENTS:]
         return (vectors @ axes[:, kept] / np.sqrt(spreads[-1] or 1)).astype(float)
 
 
-def _tamed(dataset: Dataset, values: pd.Series) -> pd.Series:
-    """A slip of the pen counts as the nearest ordinary value, or it would own its column's line."""
+def _winsorised(dataset: Dataset, values: pd.Series) -> pd.Series:
+    """An extreme value counts as the nearest ordinary one, or it alone would set its column's slope."""
     extremes = dataset.extremes(str(values.name)) if kind_of(values) == "number" else None
     return values.astype(float).clip(extremes.low, extremes.high) if extremes else values
 
@@ -188,42 +189,33 @@ class Sample:
         return Centring(self.strata, self.mass)
 
 
-class Strength(NamedTuple):
-    """How much of what the other columns leave of the outcome and of the group one column explains."""
-
-    column: str
-    outcome_share: float
-    group_share: float
-    times: float
-    gap_left: float
-
-
 @dataclass(frozen=True, eq=False)
 class Adjusted:
     """One group against its reference, in the strata that hold both.
 
-    `people` is the group's number in all strata. By row of `sample`, `member` is g, `lean` is v, and `surplus` is
-    y − h less its stratum's mean. `parts` has the part of the raw gap that goes with each column. `columns` has each
-    one's Cohen's f² for the `outcome` and for the `group`, and its part in what `divides` the two groups.
+    `people` is the group's number in all strata. By row of `sample`, `member` is g, `v` is g − p, and `surplus` is
+    y − h; the last two are less their stratum's mean. `parts` has the part of the raw gap that goes with each column,
+    the largest first. `columns` has each one's Cohen's f² for the `outcome` and for the `group`, and its part in what
+    `divides` the two groups.
     """
 
     sample: Sample
     member: np.ndarray
-    lean: Floats
+    v: Floats
     surplus: Floats
     binary: bool
     people: float
-    parts: pd.DataFrame
+    parts: tuple[Part, ...]
     columns: pd.DataFrame
 
     @cached_property
     def overlap(self) -> float:
         """Σ v g: about the number of people in the smaller group, if both are alike in everything."""
-        return float(self.sample.mass @ (self.lean * self.member))
+        return float(self.sample.mass @ (self.v * self.member))
 
     @cached_property
     def theta(self) -> float:
-        return float(self.sample.mass @ (self.lean * self.surplus)) / self.overlap if self.overlap > 0 else 0.0
+        return float(self.sample.mass @ (self.v * self.surplus)) / self.overlap if self.overlap > 0 else 0.0
 
     @cached_property
     def error(self) -> Floats:
@@ -233,13 +225,13 @@ class Adjusted:
     @property
     def residual(self) -> Floats:
         """By row, the outcome less what its columns predict, whatever the group."""
-        return self.error + self.theta * self.lean
+        return self.error + self.theta * self.v
 
     @property
     def close(self) -> np.ndarray:
         """By row, whether this is a member for whom the reference group has alike people."""
         share = np.average(self.member, weights=self.sample.mass)
-        return self.member & (self.lean > (1 - _ALONE) * min(2 * (1 - share), 1))
+        return self.member & (self.v > (1 - _UNMATCHED) * min(2 * (1 - share), 1))
 
     @property
     def matched_share(self) -> float:
@@ -254,7 +246,7 @@ class Adjusted:
     @property
     def weights(self) -> Floats:
         """By row, the overlap weight: 1 − p for a member and p for anyone else."""
-        return self.sample.mass * np.where(self.member, self.lean, -self.lean).clip(0, 1)
+        return self.sample.mass * np.where(self.member, self.v, -self.v).clip(0, 1)
 
     @property
     def overlaps(self) -> bool:
@@ -269,10 +261,10 @@ class Adjusted:
         """One less than the number of equal, independent units that the smaller side is worth."""
         sample, units = self.sample, []
         for side in (self.member, ~self.member):
-            pull, clusters = (sample.mass * np.abs(self.lean))[side], sample.design.take(side).clusters
-            squares = pull**2 / sample.people[side] if clusters is None else np.bincount(clusters, pull) ** 2
+            influence, clusters = (sample.mass * np.abs(self.v))[side], sample.design.take(side).clusters
+            squares = influence**2 / sample.people[side] if clusters is None else np.bincount(clusters, influence) ** 2
             alone = clusters is not None and np.count_nonzero(squares) < 2
-            units.append(0 if alone else max(pull.sum() ** 2 / (squares.sum() or 1) - 1, 1))
+            units.append(0 if alone else max(influence.sum() ** 2 / (squares.sum() or 1) - 1, 1))
         return float(min(units))
 
     @cached_property
@@ -281,16 +273,18 @@ class Adjusted:
         sample = self.sample
         if not (self.overlaps and self.df):
             return Estimate.normal(np.nan, np.nan, sample.people.sum())
-        pull, alone = sample.mass * self.lean / self.overlap, Design(sample.design.counts)
+        influence, alone = sample.mass * self.v / self.overlap, Design(sample.design.counts)
         sizes = np.bincount(sample.centring.strata, sample.people)[sample.centring.strata]
-        pull_of_each = pull * np.sqrt(sizes / (sizes - 1))  # a stratum's mean takes up part of its people's errors
-        variance = float(np.fmax(sample.design.variance(pull * self.error), alone.variance(pull_of_each * self.error)))
+        inflated = influence * np.sqrt(sizes / (sizes - 1))  # a stratum's mean takes up part of its people's errors
+        variance = float(np.fmax(sample.design.variance(influence * self.error), alone.variance(inflated * self.error)))
         if self.binary:
-            # A few people who all fared alike show no variance: take what their chances give, and one person's doubt.
+            # A few people who all fared alike show no variance: take what their chances give, and one person more.
             chance = (sample.outcome - self.residual).clip(0, 1)
-            expected, doubt = (float(alone.variance(pull * part)) for part in (np.sqrt(chance * (1 - chance)), 1))
-            rarer = self.df * expected / doubt
-            variance += max(expected - variance, 0) * _FEW_OUTCOMES / max(rarer, _FEW_OUTCOMES) + doubt**2
+            expected, one_person = (
+                float(alone.variance(influence * part)) for part in (np.sqrt(chance * (1 - chance)), 1)
+            )
+            rarer = self.df * expected / one_person
+            variance += max(expected - variance, 0) * _FEW_OUTCOMES / max(rarer, _FEW_OUTCOMES) + one_person**2
         return Estimate.normal(-self.theta, np.sqrt(variance), sample.people.sum(), self.df)
 
     @cached_property
@@ -304,8 +298,15 @@ class Adjusted:
         f = abs(self.theta) / max(self._scale, 1e-300)
         return 2 / (1 + np.sqrt(1 + 4 / f**2)) if f > 1e-100 else 0.0
 
-    def benchmarks(self) -> list[Strength]:
-        """Each column as a yardstick for a missing one, the strongest first.
+    @property
+    def dividing_columns(self) -> tuple[str, ...]:
+        """Up to three columns that do most to keep the two groups from overlapping."""
+        divides = self.columns["divides"].nlargest(3)
+        return tuple(divides.index[divides > max(divides.max() / 3, 0.05)])
+
+    @property
+    def strengths(self) -> tuple[Strength, ...]:
+        """Each column as a benchmark for a missing one, the strongest first.
 
         A missing column k times as strong as one with f² of a for the outcome and b for the group moves θ by at most
         k √(a b / (1 − k b)) sd(e) / sd(v). `times` is the k that erases θ, and `gap_left` is what k = 1 leaves.
@@ -315,30 +316,27 @@ class Adjusted:
             times = 2 * size / (b * size + np.sqrt((b * size) ** 2 + 4 * a * b * self._scale**2) or np.inf)
             left = max(size - self._scale * np.sqrt(a * b / (1 - b)), 0) if b < 1 else 0
             found.append(Strength(column, a / (1 + a), b / (1 + b), times, -np.sign(self.theta) * left + 0.0))
-        return sorted(found, key=lambda one: one.times)
+        return tuple(sorted(found, key=lambda one: one.times))
 
 
 class Adjuster:
     """Estimates the gaps of one dataset. It holds what they share: the strata, the order of the rows and the cap."""
 
     def __init__(self, dataset: Dataset, settings: AuditSettings) -> None:
-        self.dataset, self._most = dataset, settings.sample
-        self.strata = competing(dataset, strata_of(dataset, settings.within, settings.period))
-        self.within = within_of(dataset, settings)
+        self.dataset, self.settings, self.strata = dataset, settings, Strata(dataset, settings)
         self.cap = _cap(np.abs(dataset.values), dataset.design.people(len(dataset))) if dataset.spec.amount else np.inf
-        self._order = _content_order(dataset, self.strata)
+        self._order = _content_order(dataset, self.strata.pooled_codes)
 
     def sample(self, grouping: Grouping, among: np.ndarray | None = None) -> Sample:
-        """At most `settings.sample` rows of each group, and `REFERENCE_FACTOR` times as many of the reference."""
+        """At most `settings.sample` rows of each group, and `_REFERENCE_FACTOR` times as many of the reference."""
         dataset, random = self.dataset, np.random.default_rng(self.dataset.spec.seed)
         order = self._order if among is None else self._order[among[self._order]]
         codes, drawn, repeats = grouping.codes[order], [], []
         for code in range(len(grouping.groups)):
             checkpoint()
             rows = order[codes == code]
-            most = (self._most or max(len(rows), _MOST_TAUGHT)) * (
-                REFERENCE_FACTOR if code == grouping.reference else 1
-            )
+            most = self.settings.sample or max(len(rows), _MOST_TRAINING_ROWS)
+            most *= _REFERENCE_FACTOR if code == grouping.reference else 1
             drawn.append(rows if len(rows) <= most else random.choice(rows, most, replace=False))
             # A row's people must be spread over the folds, or its outcome would be predicted from the other one alone.
             people = dataset.design.take(drawn[-1]).people(len(drawn[-1]))
@@ -350,39 +348,36 @@ class Adjuster:
         if design.clusters is not None:
             design = replace(design, clusters=pd.factorize(design.clusters)[0])
         outcome = dataset.sign * dataset.values[rows].astype(float).clip(-self.cap, self.cap)
-        complete = len(chosen) == len(order)
-        return Sample(grouping, rows, grouping.codes[rows], self.strata[rows], outcome, design, complete)
+        strata = self.strata.pooled_codes[rows]
+        return Sample(grouping, rows, grouping.codes[rows], strata, outcome, design, len(chosen) == len(order))
 
     def fit(
         self, sample: Sample, grounds: Grounds, codes: Sequence[int] | None = None
-    ) -> Iterator[tuple[int, Adjusted | None]]:
-        """The groups with these `codes`, or all, each with its result. That is None with too few people to compare."""
-        home, size, frame = sample.grouping.reference, len(sample.grouping.groups), self.dataset.frame
+    ) -> dict[tuple[str, str], Adjusted | None]:
+        """By attribute and group, the result of each group or of those with these `codes`. Too few people give None."""
+        split, frame, within = sample.grouping, self.dataset.frame, self.strata.columns
         categories = [name for name in grounds.columns if kind_of(frame[name]) == "category"]
-        within = self.within
-        for name in (name for name in categories if grounds.plain and name not in self.within):
+        for name in (name for name in categories if grounds.plain and name not in self.strata.columns):
             levels = pd.factorize(frame[name].array.codes[sample.rows])[0]
             if _too_small_to_learn(levels, sample):
                 sample, within = replace(sample, strata=sample.strata * (levels.max() + 1) + levels), (*within, name)
                 break
         # A number or a date still varies inside its ranges, and so stays among the columns.
         grounds = grounds.without([name for name in within if name in categories])
-        shared = np.isin(sample.strata, sample.strata[sample.groups == home])
-        people = np.bincount(sample.groups[shared], sample.people[shared], size)
-        models = None
-        for code in [code for code in range(size) if code != home] if codes is None else codes:
-            if min(people[code], people[home]) < MIN_ROWS:
-                yield code, None
-                continue
-            models = models or _Models(self.dataset, sample, grounds, within)
-            yield code, models.against_reference(code)
+        shared = np.isin(sample.strata, sample.strata[sample.groups == split.reference])
+        people = np.bincount(sample.groups[shared], sample.people[shared], len(split.groups))
+        enough = np.minimum(people, people[split.reference]) >= MIN_ROWS
+        codes = codes or [code for code in range(len(split.groups)) if code != split.reference]
+        models = _Models(self.dataset, sample, grounds, within) if enough[codes].any() else None
+        fits = (models.against_reference(code) if models and enough[code] else None for code in codes)
+        return {(split.attribute, split.groups[code]): fit for code, fit in zip(codes, fits, strict=True)}
 
 
 def _too_small_to_learn(levels: Positions, sample: Sample) -> bool:
     """Whether many levels are small and go with the group. Those are taken out as strata, or they fake a gap."""
-    sizes, home = np.bincount(levels, sample.people), sample.groups == sample.grouping.reference
+    sizes, reference = np.bincount(levels, sample.people), sample.groups == sample.grouping.reference
     small = sizes[sizes < _SMALL_LEVEL].sum() > sizes.sum() / 4
-    return bool(small and cramers_v(cross_counts(levels, home.astype(np.intp), sample.people)) > _TIED)
+    return bool(small and cramers_v(cross_counts(levels, reference.astype(np.intp), sample.people)) > _ASSOCIATED)
 
 
 def _cap(sizes: Floats, people: Floats) -> float:
@@ -419,30 +414,28 @@ class _Models:
     """The models of one attribute: h, which all its groups share, and a p for each group."""
 
     def __init__(self, dataset: Dataset, sample: Sample, grounds: Grounds, within: tuple[str, ...]) -> None:
-        home, size = sample.grouping.reference, len(sample.grouping.groups)
+        reference, size = sample.grouping.reference, len(sample.grouping.groups)
         self._sample, self._seed, self._within = sample, dataset.spec.seed, CROSS.join(within)
         self._binary, outcome = not dataset.spec.amount, sample.outcome
         # Amounts that are all of one sign may multiply, as pay does. That reading competes with the additive one.
         logs = [np.log(np.abs(outcome))] if not self._binary and outcome.min() * outcome.max() > 0 else []
-        screened = [sample.centring(target) for target in (*(logs or [outcome]), 1.0 * (sample.groups == home))]
+        screened = [sample.centring(target) for target in (*(logs or [outcome]), 1.0 * (sample.groups == reference))]
         self._terms, self._numbers = grounds.read(dataset, sample.rows, screened)
-        terms = self._terms
-        coded = [terms.columns[at] for at in terms.column[terms.kinds[terms.block] == LEVELS]]
+        coded = [self._terms.columns[at] for at in self._terms.column[self._terms.kind == LEVELS]]
         categories = [name for name in grounds.columns if kind_of(dataset.frame[name]) == "category"]
-        self._by_levels = np.flatnonzero(np.isin(terms.columns, [*coded, *categories]))
+        self._by_levels = np.flatnonzero(np.isin(self._terms.columns, [*coded, *categories]))
         self._folds = self._assign_folds()
-        offsets = indicators(sample.groups, size)[:, np.delete(np.arange(size), home)]
-        targets = np.column_stack([outcome, *logs])
-        rows = np.arange(len(sample))
+        offsets = indicators(sample.groups, size)[:, np.delete(np.arange(size), reference)]
+        targets, rows = np.column_stack([outcome, *logs]), np.arange(len(sample))
         self._outcome = Regression(self._terms, rows, offsets, targets, sample.mass, sample.centring, self._folds)
-        self._baseline = self._predict(self._outcome, rows, sample, targets, self._binary)
+        self._baseline = self._predict(self._outcome, rows, sample, self._binary, trees=True)
 
     def _assign_folds(self) -> Positions:
         """Shape (repeats, rows). Clusters stay whole, unless they are few or a column's levels lie inside them."""
         sample, terms = self._sample, self._terms
         folds, clusters = 5 if len(sample) <= _MANY_ROWS else 2, sample.design.clusters
         if clusters is not None:
-            levels = np.flatnonzero(terms.kinds[terms.block] == LEVELS)
+            levels = np.flatnonzero(terms.kind == LEVELS)
             held = indicators(clusters, clusters.max() + 1).T @ (terms.matrix[:, levels] != 0)
             inside = held.sum(axis=0) * ((held > 0).sum(axis=0) == 1)
             nested = np.bincount(terms.column[levels], inside, 1).max() > len(sample) / 2
@@ -460,32 +453,22 @@ class _Models:
         others, mass = np.flatnonzero(~member), sample.mass
         step = int(len(others) // max(_OTHERS_A_MEMBER * member.sum(), _LEAST_OTHERS))
         if step > 1 and sample.centring.count == 1:
-            mass, taught = mass * member, others[::step]
-            mass[taught] = sample.mass[taught] * sample.mass[others].sum() / sample.mass[taught].sum()
+            mass, kept = mass * member, others[::step]
+            mass[kept] = sample.mass[kept] * sample.mass[others].sum() / sample.mass[kept].sum()
         nothing, target = sparse.csr_array((len(places), 0)), member[:, None].astype(float)
         group = Regression(self._terms, places, nothing, target, mass, sample.centring, self._folds[:, places])
-        chance = self._predict(group, places, sample, target, True, trees)
+        chance = self._predict(group, places, sample, True, trees)
         apart = self._shares(theirs) - self._shares(own)
-        figures = {
-            "outcome": self._outcome.strengths,
-            "group": group.strengths,
-            "divides": -(apart @ self._terms.matrix) @ self._terms.by_column(group.whole[0][: len(self._terms.block)]),
-        }
-        return Adjusted(
-            sample,
-            member,
-            sample.centring(member - chance),
-            sample.centring(sample.outcome - self._baseline[places]),
-            self._binary,
-            float(whole.people @ own),
-            self._parts(code, apart),
-            pd.DataFrame(figures, pd.Index(self._terms.columns, dtype="str")).drop(TOGETHER, errors="ignore"),
-        )
+        divides = -(apart @ self._terms.matrix) @ self._terms.by_column(group.whole[0])
+        columns = {"outcome": self._outcome.strengths, "group": group.strengths, "divides": divides}
+        table = pd.DataFrame(columns, pd.Index(self._terms.columns, dtype="str")).drop(TOGETHER, errors="ignore")
+        v, surplus = sample.centring(member - chance), sample.centring(sample.outcome - self._baseline[places])
+        return Adjusted(sample, member, v, surplus, self._binary, whole.people @ own, self._parts(apart), table)
 
     def _shares(self, side: np.ndarray) -> Floats:
         return self._sample.mass * side / (self._sample.mass @ side)
 
-    def _parts(self, code: int, apart: Floats) -> pd.DataFrame:
+    def _parts(self, apart: Floats) -> tuple[Part, ...]:
         """Gelbach's decomposition: a column's coefficients times the difference between the groups in its terms.
 
         `apart` are the weights that give the reference's mean less the group's. A part errs through both factors.
@@ -498,36 +481,26 @@ class _Models:
         if self._within:
             offsets = np.insert(beta[width:], sample.grouping.reference, 0)[sample.groups]
             levels = sample.centring.means(sample.outcome - terms.matrix @ beta[:width] - offsets)
-            effects, contrasts = (
-                np.pad(part, [(0, 0), (0, len(names) - len(terms.columns))]) for part in (effects, contrasts)
-            )
+            added = [(0, 0), (0, len(names) - len(terms.columns))]
+            effects, contrasts = np.pad(effects, added), np.pad(contrasts, added)
             effects[:, names.index(self._within)] += levels[sample.centring.strata[rows]]
-        sides = Centring(sample.groups[rows], sample.mass[rows])
-        design = sample.design.take(rows)
+        sides, design = Centring(sample.groups[rows], sample.mass[rows]), sample.design.take(rows)
         variance = design.variance(apart[rows, None] * sides(effects))
         variance += (contrasts * (covariance[:width, :width] @ contrasts)).sum(axis=0)
         values, errors = apart[rows] @ effects, np.sqrt(np.maximum(variance, 0))
         found = Estimate.normal(values, errors, sample.people[rows].sum(), design.df or np.nan)
-        parts = pd.DataFrame(found.columns("gap", ""), names).drop(TOGETHER, errors="ignore")
-        return parts.iloc[np.argsort(-parts["gap"].abs().round(12).to_numpy(), kind="stable")]
+        order = [at for at in np.argsort(-np.abs(values).round(12), kind="stable") if names[at] != TOGETHER]
+        return tuple(Part((names[at],), values[at], found.low[at], found.high[at]) for at in order)
 
-    def _predict(
-        self,
-        regression: Regression,
-        places: Positions,
-        sample: Sample,
-        targets: Floats,
-        binary: bool,
-        trees: bool = True,
-    ) -> Floats:
+    def _predict(self, regression: Regression, places: Positions, sample: Sample, binary: bool, trees: bool) -> Floats:
         """Each row's held-out prediction of the first target, as if it were of the reference group.
 
         The regression's prediction is blended with one through a link, and trees then learn what is left.
         """
-        mass, centring, target, rows = sample.mass, sample.centring, targets[:, 0], np.arange(len(sample))
+        targets, mass, centring, rows = regression.targets, sample.mass, sample.centring, np.arange(len(sample))
         large = len(sample) >= _LARGE_STRATUM * centring.count or centring.count == 1
         level = centring.means(targets)[centring.strata] if large else np.average(targets, axis=0, weights=mass)
-        flexible, found = self._numbers is not None and bool(self._terms.columns), []
+        target, flexible, found = targets[:, 0], self._numbers is not None and bool(self._terms.columns), []
         for repeat, fold in enumerate(self._folds[:, places]):
             fits = regression.held_out(repeat)
             # Shape (folds, 2, rows, targets): in each row's own group, and in the reference group.
@@ -542,19 +515,14 @@ class _Models:
             if flexible and trees and len(np.unique(fold)) > 1:
                 left = np.array([centring(target - own) for own in fitted[:, 0]])
                 levels = [level[:, 0]] if large and centring.count > 1 else []
-                known = [
-                    [*levels, own, self._level_effects(regression, fit)]
-                    for own, fit in zip(fitted[:, 1], fits, strict=True)
-                ]
-                predicted = predicted + self._learn_the_rest(places, sample, left, known, fold)
+                # A category enters as the effect that the regression gives its level, which trees cut like a number.
+                effects = (regression.matrix @ self._terms.by_column(fit.beta)[:, self._by_levels] for fit in fits)
+                known = [[*levels, *columns] for columns in zip(fitted[:, 1], effects, strict=True)]
+                predicted = predicted + self._boost(places, sample, left, known, fold)
             found.append(predicted.clip(target.min(), target.max()) if flexible and large else predicted)
         return np.mean(found, axis=0)
 
-    def _level_effects(self, regression: Regression, fit: Fold) -> Floats:
-        """Each category as the effect that the regression gives its level, so that trees cut it as they do a number."""
-        return regression.matrix @ self._terms.by_column(fit.beta)[:, self._by_levels]
-
-    def _learn_the_rest(
+    def _boost(
         self, places: Positions, sample: Sample, left: Floats, known: list[list[Floats]], fold: Positions
     ) -> Floats:
         """What trees add to the held-out predictions, as far as it helps there.
@@ -568,23 +536,18 @@ class _Models:
             at, so_far = fold[unseen[0]], np.concatenate([[], *gains])
             if len(so_far) >= len(fold) / 3 and so_far.sum() <= np.linalg.norm(so_far):
                 return np.full(len(unseen), np.nan)  # no sign of a gain on a third of the rows
-            seen = seen if len(seen) <= _MOST_TAUGHT else random.choice(seen, _MOST_TAUGHT, replace=False)
+            seen = seen if len(seen) <= _MOST_TRAINING_ROWS else random.choice(seen, _MOST_TRAINING_ROWS, replace=False)
             columns = np.column_stack([numbers, *known[at]])
             trees = Trees(columns[seen], left[at, seen], sample.mass[seen], quick=True, seed=self._seed)
             added = trees.predict(columns[unseen])
             gains.append(sample.mass[unseen] * added * left[at, unseen])
             return added
 
-        with _threads().limit(limits=1, user_api="openmp"):  # trees this small take longer to share out than to grow
+        with _THREADS.limit(limits=1, user_api="openmp"):  # trees this small take longer to share out than to grow
             added = cross_fit(predict, fold, "Predicting the group and the outcome")
         if np.isnan(added).any():
             return np.zeros(len(fold))
         return added * _share(left[fold, np.arange(len(fold))], added, sample)
-
-
-@cache
-def _threads() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _share(error: Floats, change: Floats, sample: Sample) -> float:

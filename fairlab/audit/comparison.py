@@ -1,9 +1,10 @@
 """Were alike people treated alike? Each group's adjusted gap, its verdict, and what it rests on."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,20 +14,20 @@ from fairlab._utils.arguments import several, whole_number
 from fairlab._utils.frames import matching_levels
 from fairlab._utils.resources import Device, resolve_device
 from fairlab._utils.runner import each
-from fairlab._utils.text import counted, listing, name_some
-from fairlab.audit import counterparts, facts, wording
-from fairlab.audit.adjusted import Adjusted, Adjuster, Grounds, Sample, Strength
-from fairlab.audit.counterparts import Counterparts
-from fairlab.audit.facts import EXPLAINED, GAP, INCONCLUSIVE, NO_GAP, TOGETHER, Finding
-from fairlab.audit.measures import MEAN, RATE, AuditSettings, Within, measure
+from fairlab._utils.text import listing
+from fairlab.audit import facts, wording
+from fairlab.audit.adjusted import Adjusted, Adjuster, Grounds, Sample
+from fairlab.audit.counterparts import Counterparts, balance_of
+from fairlab.audit.facts import EXPLAINED, GAP, INCONCLUSIVE, NO_GAP, TOGETHER, Finding, Part, Strength, as_table
+from fairlab.audit.measures import AuditSettings, Within, measure
 from fairlab.audit.tables import gaps_table
 from fairlab.data.dataset import Dataset, prepare
-from fairlab.data.groups import Grouping, groupings
+from fairlab.data.groups import groupings
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError, warn_all
 from fairlab.metrics.pairs import Pairs
 from fairlab.metrics.registry import MetricSettings, metric_title, require_known
-from fairlab.results import Caution, as_html
+from fairlab.results import Caution, Result
 from fairlab.stats.estimates import LEVEL, NOT_ENOUGH, Estimate
 
 if TYPE_CHECKING:
@@ -37,27 +38,34 @@ if TYPE_CHECKING:
 Key = tuple[str, str]
 Fits = dict[Key, Adjusted | None]
 
-_KEY = ["attribute", "group"]
-_ESTIMATE = ["gap", "low", "high", "p_value"]
 # "No gap" must rule out five points, or five per cent of an amount. Where one outcome is rare, five points are much,
 # and it must rule out a quarter of that outcome's rate.
 _MARGIN, _MARGIN_OF_RARE = 0.05, 0.25
 # Nobody is cleared by a figure that leaves out more of the group than this.
 _MOST_UNMATCHED = 0.2
-_FEW_CLUSTERS, _MOST_NAMED = 10, 3
+# Columns are named if together they move a gap by a third, and each of them by a tenth.
+_LARGE_PART, _NAMED_PART, _MOST_NAMED = 1 / 3, 0.1, 3
 # "euclidean" and "subspace" are not here: with no proxy named, they accept the same columns as "protected_euclidean".
-_FROM_COLUMNS = ("protected_euclidean", "mahalanobis", "logistic", "mean_difference")
-_FROM_PAIRS = ("svd", "explore")
+_FROM_COLUMNS, _FROM_PAIRS = ("protected_euclidean", "mahalanobis", "logistic", "mean_difference"), ("svd", "explore")
+
+
+class Sensitivity(NamedTuple):
+    """The gaps under each metric, and the cautions on those metrics."""
+
+    table: pd.DataFrame
+    cautions: list[Caution]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Result):
     """What `compare_cases` found. A positive gap is to the group's disadvantage, a negative one to the reference's.
 
     Attributes
     ----------
     summary : str
         The leading group's raw figures, what remains among alike people, and how robust that is.
+    found : dict
+        By attribute and group, the raw gap as a `Finding`, with the gap among alike people as its `adjusted`.
     gaps : DataFrame
         One row a group. `raw_gap` (95% interval `raw_low` to `raw_high`) compares the `rate` of all its `rows` with
         the `reference_rate`. `gap` is the adjusted gap, between the rates `alike` and `reference_alike`; the
@@ -96,112 +104,72 @@ class Comparison:
     0.149 0.149
     """
 
-    gaps: pd.DataFrame
-    explained: pd.DataFrame
-    strengths: pd.DataFrame
+    found: dict[Key, Finding]
     contested: pd.DataFrame
     cautions: list[Caution]
     dataset: Dataset
-    settings: AuditSettings
     adjuster: Adjuster
     grounds: Grounds
-    samples: list[Sample]
     fits: Fits
     _device: Device
+    _searched: dict[Key, Counterparts] = field(default_factory=dict)
 
     @cached_property
-    def metric(self) -> "Metric":
-        """Who counts as alike. The default one is fitted only when counterparts are asked for."""
-        from fairlab.metrics.metric import as_metric
-
-        return as_metric(self.dataset, self.grounds.metric, self._device)
-
-    @property
-    def summary(self) -> str:
-        found = [self._finding(line) for _, line in self.gaps[self.gaps["rows"] > 0].iterrows()]
-        return wording.comparison_summary(self.finding() if len(self.gaps) else None, found, self.dataset.words)
-
-    def finding(self, attribute: str | None = None, group: object = None) -> Finding:
-        """One group's result as facts.
-
-        Parameters
-        ----------
-        attribute, group : str, optional
-            Which group. By default it is the one that `summary` leads with.
-
-        Returns
-        -------
-        Finding
-            The raw gap with what remains of it as `adjusted`, or a gap among alike people that the raw figures hide.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> found = fairlab.compare_cases(*fairlab.load_example("loans", rows=2_000, bias=0.4))
-        >>> found.finding("ethnicity").adjusted.verdict
-        'gap'
-        """
-        return self._finding(self._line(attribute, group))
-
-    def statement(self, attribute: str | None = None, group: object = None) -> wording.Statement:
-        """One group's result in words.
-
-        Parameters
-        ----------
-        attribute, group : str, optional
-            Which group. By default it is the one that `summary` leads with.
-
-        Returns
-        -------
-        Statement
-            The sentences `raw`, `comparable`, `robust` and `explained`.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> found = fairlab.compare_cases(*fairlab.load_example("loans", rows=2_000, bias=0.4))
-        >>> print(found.statement("ethnicity").robust)  # doctest: +ELLIPSIS
-        To erase that, a missing column would have to be ... as strong as ...
-        """
-        return wording.statement(self.finding(attribute, group), self.dataset.words)
-
-    def absorbing(self, attribute: str | None = None, group: object = None) -> list[str]:
-        """The columns that account for much of a group's gap, and should be questioned for that reason.
-
-        Parameters
-        ----------
-        attribute, group : str, optional
-            Which group. By default it is the one that `summary` leads with.
-
-        Returns
-        -------
-        list of str
-            At most three columns, the largest part first. None unless columns move the gap by a third or more.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> found = fairlab.compare_cases(*fairlab.load_example("loans", rows=2_000, bias=0))
-        >>> "income" in found.absorbing("ethnicity")
-        True
-        """
-        return list(self._line(attribute, group)["accounted_by"])
+    def gaps(self) -> pd.DataFrame:
+        return _gaps(list(self.found.values()), self.dataset)
 
     @cached_property
-    def cases(self) -> pd.DataFrame:
-        tables = [self._counterparts(key).cases for key in self.fits]
-        people = pd.concat(tables) if tables else pd.DataFrame(columns=[*_KEY, "gap"], dtype=float)
-        return people.iloc[np.argsort(-people["gap"].round(9).to_numpy(), kind="stable")].rename_axis("id")
+    def explained(self) -> pd.DataFrame:
+        parts = ((key, part) for key, raw in self.found.items() for part in raw.alike.explained)
+        return _by_group([(*key, *part.columns, *part[1:]) for key, part in parts], "column", "gap", "low", "high")
+
+    @cached_property
+    def strengths(self) -> pd.DataFrame:
+        lines = [(*key, *one) for key, raw in self.found.items() for one in raw.alike.strengths]
+        return _by_group(lines, *Strength._fields)
 
     @cached_property
     def balance(self) -> pd.DataFrame:
-        lines = [
-            (*key, *line)
-            for key, fit in self.fits.items()
-            if fit is not None and fit.overlaps
-            for line in counterparts.balance(self.dataset, fit)
-        ]
-        return pd.DataFrame(lines, columns=[*_KEY, "column", "before", "after", "most_uneven"])
+        fits = {key: fit for key, fit in self.fits.items() if fit is not None and fit.overlaps}
+        lines = [(*key, *line) for key, fit in fits.items() for line in balance_of(self.dataset, fit)]
+        return _by_group(lines, "column", "before", "after", "most_uneven")
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        tables = [self._counterparts(key).cases for key, fit in self.fits.items() if fit is not None]
+        people = pd.concat(tables) if tables else _by_group([], "gap", "distance", "close").astype({"gap": float})
+        return people.iloc[np.argsort(-people["gap"].round(9).to_numpy(), kind="stable")].rename_axis("id")
+
+    @property
+    def summary(self) -> str:
+        lead = self.key() if self.found else None
+        others = [raw.alike for key, raw in self.found.items() if raw.rows and key != lead]
+        return wording.comparison_summary(self.finding() if self.found else None, others, self.dataset.words)
+
+    def _tables(self) -> list[pd.DataFrame]:
+        return [gaps_table(self.gaps, self.dataset.words)]
+
+    def key(self, attribute: str | None = None, group: object = None) -> Key:
+        """The attribute and the group that are meant. Where several fit, it is the one that `summary` leads with."""
+        if not (keys := list(self.found)):
+            raise InputError("There is only one group, so no cases were compared.")
+        for place, (name, wanted) in enumerate({"attribute": attribute, "group": group}.items()):
+            if wanted is not None:
+                meant = _meant(name, (key[place] for key in keys), wanted)
+                keys = [key for key in keys if key[place] in meant]
+        return max(keys, key=lambda key: _prominence(self.found[key]))
+
+    def finding(self, attribute: str | None = None, group: object = None) -> Finding:
+        """The facts of one group, chosen as for `key`: the raw gap first, unless it hides one among alike people."""
+        return self.found[self.key(attribute, group)].as_told()
+
+    def statement(self, attribute: str | None = None, group: object = None) -> wording.Statement:
+        """One group's `finding` in words."""
+        return wording.statement(self.finding(attribute, group), self.dataset.words)
+
+    def absorbing(self, attribute: str | None = None, group: object = None) -> list[str]:
+        """The columns to question: up to three that together move one group's gap by a third, the largest first."""
+        return [part.columns[0] for part in self.found[self.key(attribute, group)].alike.parts]
 
     def review(
         self,
@@ -221,7 +189,7 @@ class Comparison:
         Parameters
         ----------
         attribute, group : str, optional
-            Which group. By default it is the one that `summary` leads with.
+            As for `key`.
         people, counterparts : int
             How many members to list, and how many of the nearest in the reference group beside each. For a decision
             the members were refused and the counterparts were not.
@@ -245,14 +213,25 @@ class Comparison:
         >>> found.review(people=1, counterparts=1)[["role", "credit"]].to_numpy().tolist()
         [['person', 'bad'], ['counterpart', 'good']]
         """
-        whole_number(people, "people")
-        whole_number(counterparts, "counterparts")
-        line = self._line(attribute, group)
+        counts = whole_number(people, "people"), whole_number(counterparts, "counterparts")
+        key = self.key(attribute, group)
         if not (among is None or (isinstance(among, pd.Series) and pd.api.types.is_bool_dtype(among))):
             raise InputError("among must be a Series of true and false by row id, such as Subgroups.members gives.")
-        return self._counterparts((line["attribute"], line["group"])).review(
-            people, counterparts, favourable, by, among
-        )
+        if self.fits[key] is None:
+            return pd.DataFrame(columns=["case", "role", "id", "gap", "distance"])
+        return self._counterparts(key).review(*counts, favourable, by, among)
+
+    def _counterparts(self, key: Key) -> Counterparts:
+        if key not in self._searched and (fit := self.fits[key]):
+            self._searched[key] = Counterparts(self.dataset, self._metric, key, fit, self.adjuster.settings.k)
+        return self._searched[key]
+
+    @cached_property
+    def _metric(self) -> "Metric | None":
+        """The default metric is fitted only when counterparts are asked for."""
+        from fairlab.metrics.metric import as_metric
+
+        return as_metric(self.dataset, self.grounds.metric, self._device) if self.grounds.columns else None
 
     def sensitivity(
         self,
@@ -276,8 +255,7 @@ class Comparison:
         Returns
         -------
         DataFrame
-            A row for each `metric`, `attribute` and `group`, with the columns of `gaps` that hold the estimate. `k` is
-            the number of counterparts, on which no gap depends.
+            `gaps` under each `metric`. `k` is the number of counterparts, on which no gap depends.
 
         Examples
         --------
@@ -289,92 +267,74 @@ class Comparison:
         >>> bool(gaps["protected_euclidean"] < 0.1 < gaps["mean_difference"])
         True
         """
-        table = self.varied(pairs, attributes=attributes, metrics=metrics)
-        warn_all(table.attrs["cautions"])
+        table, cautions = self.varied(pairs, attributes, metrics)
+        warn_all(cautions)
         return table
 
-    def varied(
-        self,
-        pairs: Pairs | None = None,
-        whole: Dataset | None = None,
-        attributes: str | Sequence[str] | None = None,
-        metrics: str | Sequence[str] | None = None,
-    ) -> pd.DataFrame:
-        """`sensitivity` for fairlab's own screens and reports: its cautions are only in `attrs`, and never warn.
-
-        If the dataset is part of a `whole`, the metrics are fitted to that, since the pairs name its rows.
-        """
+    def varied(self, pairs: Pairs | None = None, attributes: Within = None, metrics: Within = None) -> Sensitivity:
+        """`sensitivity` with its cautions beside it, in place of warnings."""
         from fairlab.metrics.metric import fit_on
 
-        known, chosen = (
-            self.gaps["attribute"],
-            self.grounds.metric.settings if self.grounds.metric else MetricSettings(),
-        )
-        wanted = (
-            list(known) if attributes is None else [name for one in several(attributes) for name in _among(known, one)]
-        )
+        dataset, chosen = self.dataset, self.grounds.metric.settings if self.grounds.metric else MetricSettings()
+        known = [attribute for attribute, _ in self.found]
+        wanted = [name for one in several(attributes) for name in _meant("attribute", known, one)] or known
         names = [*_FROM_COLUMNS, *(_FROM_PAIRS if pairs else ())] if metrics is None else several(metrics)
         for name in names:
             require_known(MetricSettings(name))
-        samples = [sample for sample in self.samples if sample.grouping.attribute in wanted]
+        splits = [split for split in groupings(dataset, self.adjuster.settings.crossed) if split.attribute in wanted]
         tables, cautions, names = [], [], list(dict.fromkeys([*names, chosen.name]))
         with progress.task("Repeating the comparison under each metric", len(names)) as advance:
             for name in names:
                 fits, title = {key: fit for key, fit in self.fits.items() if key[0] in wanted}, metric_title(name)
                 try:
                     if name != chosen.name:
-                        metric = fit_on(whole or self.dataset, chosen.sibling(name), pairs, self._device)
-                        learnt = metric.cautions if metric.pairs else []
-                        cautions += [Caution(f"{title}: {text}", "metric") for text in learnt]
-                        if not (grounds := Grounds.of(self.dataset, metric)).same_as(self.grounds):
-                            fits = _joined(_fit_all(self.adjuster, [(one, grounds) for one in samples]))
-                    table = _estimates(fits, self.gaps, self.dataset, int(self.gaps["gap"].count()))
-                    tables.append(table.assign(metric=name, k=self.settings.k))
+                        metric = fit_on(dataset, chosen.sibling(name), pairs, self._device)
+                        cautions += [Caution(f"{title}: {text}", "metric") for text in metric.cautions if metric.pairs]
+                        if not (grounds := Grounds.of(dataset, metric)).same_as(self.grounds):
+                            fits = _fitted(self.adjuster, [(self.adjuster.sample(one), grounds) for one in splits])[0]
+                    found = _judged(self.found, fits, self.adjuster, self.cautions, self.gaps["gap"].count())
+                    tables.append(_gaps(list(found.values()), dataset).assign(metric=name, k=self.adjuster.settings.k))
                 except InputError as error:
-                    cautions.append(Caution(f"{title} is left out. {str(error).replace(title, 'It', 1)}", "metric"))
+                    cautions.append(Caution(f"{title} is left out. {error}", "metric"))
                 advance()
         table = pd.concat(tables, ignore_index=True)
-        table = table[["metric", "k", *table.columns.drop(["metric", "k"])]]
-        table.attrs = {"cautions": cautions}
-        return table
-
-    def _finding(self, line: pd.Series) -> Finding:
-        return facts.finding_of(line, self.explained, self.contested, self.adjuster.within)
-
-    def _counterparts(self, key: Key) -> Counterparts:
-        if key not in self._searched:
-            metric = self.metric if self.grounds.columns else None
-            self._searched[key] = Counterparts(self.dataset, metric, key, self.fits[key], self.settings.k)
-        return self._searched[key]
-
-    @cached_property
-    def _searched(self) -> dict[Key, Counterparts]:
-        return {}
-
-    def _line(self, attribute: str | None, group: object) -> pd.Series:
-        chosen = self.gaps
-        if chosen.empty:
-            raise InputError("There is only one group, so no cases were compared.")
-        for name, wanted in {"attribute": attribute, "group": group}.items():
-            if wanted is not None:
-                chosen = chosen[chosen[name].isin(_among(chosen[name], wanted))]
-        return wording.leading(chosen)
-
-    def __repr__(self) -> str:
-        return "\n".join(
-            [self.summary, gaps_table(self.gaps, self.dataset.words).to_string(index=False), *self.cautions]
-        )
-
-    def _repr_html_(self) -> str:
-        return as_html(self.summary, gaps_table(self.gaps, self.dataset.words), cautions=self.cautions)
+        return Sensitivity(table[["metric", "k", *self.gaps.columns]], cautions)
 
 
-def _among(names: pd.Series, wanted: object) -> list[str]:
-    known = list(names.unique())
-    found = [str(wanted)] if wanted in known else matching_levels(known, wanted)
-    if not found:
-        raise InputError(f"No {names.name} {wanted!r} was compared. Choose from {listing(known)}.")
+def _meant(what: str, names: Iterable[str], wanted: object) -> list[str]:
+    known = list(dict.fromkeys(names))
+    if not (found := [str(wanted)] if wanted in known else matching_levels(known, wanted)):
+        raise InputError(f"No {what} {wanted!r} was compared. Choose from {listing(known)}.")
     return found
+
+
+def _prominence(raw: Finding) -> tuple[bool, float, bool, float]:
+    """A group leads if its raw gap plus twice its adjusted gap is surely largest. Unknown groups come last."""
+    least, left = (np.nan_to_num(np.fmax(one.low, -one.high), nan=-np.inf) for one in (raw, raw.alike))
+    return not raw.unknown and least > -np.inf, max(least, 0) + 2 * max(left, 0), left > -np.inf, least
+
+
+def _by_group(lines: list[Any], *columns: str) -> pd.DataFrame:
+    return pd.DataFrame(lines, columns=["attribute", "group", *columns])
+
+
+def _gaps(found: list[Finding], dataset: Dataset) -> pd.DataFrame:
+    """`Comparison.gaps`."""
+    name, alike = "mean" if dataset.spec.amount else "rate", [raw.alike for raw in found]
+    raw = {name: "value", f"reference_{name}": "reference_value", "raw_gap": "estimate"}
+    raw |= {"raw_low": "low", "raw_high": "high"}
+    table = as_table(found, "attribute", "group", "reference", "rows", "reference_rows", "unknown", **raw)
+    table = table.join(as_table(alike, "unmatched", gap="estimate", alike="value", reference_alike="reference_value"))
+    table = table.join(as_table(alike, "low", "high", "p_value", "p_uncorrected", "verdict", "reason"))
+    if dataset.spec.amount:  # A share of an amount that can be negative means nothing.
+        base = table["reference_alike"].where((table["reference_alike"] > 0) & (dataset.values.min() >= 0))
+        table[["relative", "relative_low", "relative_high"]] = table[["gap", "low", "high"]].div(base, axis="index")
+    return table.join(as_table(alike, "robustness", "benchmark", "times", apart_by="columns")).assign(
+        accounted_by=[tuple(part.columns[0] for part in one.parts) for one in alike],
+        matched=table["rows"] - table["unmatched"],
+        remainder=table["gap"],  # the gap, under the name that it has at the end of the waterfall
+        note=np.where(table["gap"].isna(), NOT_ENOUGH, ""),
+    )
 
 
 def compare_cases(
@@ -395,21 +355,13 @@ def compare_cases(
 
     Parameters
     ----------
-    table : DataFrame
-        The decisions, or the amounts.
-    spec : Spec
-        The roles of its columns. Its `count`, `weight`, `cluster`, `pool` and `amount` are honoured.
+    table, spec, crossed, within, period
+        As for `group_rates`.
     metric : Metric, str or torch module, optional
         Who is alike: a fitted metric, the name of one, or a module from `fairlab.distances` that takes what
         `Metric.encode` makes. The default, protected Euclidean, accepts every column that is not protected.
     k : int
         The number of neighbours behind each person's figures in `cases`. No group's gap depends on it.
-    crossed : bool
-        Add the crossings of the protected attributes.
-    within : str or list of str, optional
-        Compare people only inside each level of these columns.
-    period : {"month", "quarter", "year"}, optional
-        How to cut a date among `within`.
     sample : int or None
         A group of more rows than this, or a reference group of five times as many, is sampled. None takes everyone.
     device : str or torch.device, optional
@@ -418,12 +370,7 @@ def compare_cases(
     Returns
     -------
     Comparison
-        The gaps with their verdicts and robustness, what accounts for the rest, and the cases behind them.
-
-    Warns
-    -----
-    FairlabWarning
-        For each caution about the table or the metric. `Comparison.cautions` holds them too.
+        Its `cautions` about the table or the metric are also raised as a `FairlabWarning`.
 
     Examples
     --------
@@ -433,8 +380,7 @@ def compare_cases(
     >>> found.gaps.loc[0, ["group", "verdict"]].tolist()
     ['minority', 'gap']
     """
-    dataset = prepare(table, spec)
-    settings = AuditSettings(k, crossed, within=tuple(several(within)), sample=sample, period=period)
+    dataset, settings = prepare(table, spec), AuditSettings(k, crossed, within, sample, period)
     groupings(dataset, crossed)  # refuses what cannot be audited before a metric is fitted
     fitted = given_metric(dataset, metric, device)
     comparison = compare(dataset, fitted, settings, device)
@@ -455,223 +401,122 @@ def given_metric(dataset: Dataset, metric: "Metric | torch.nn.Module | str | Non
 
 def compare(dataset: Dataset, metric: "Metric | None", settings: AuditSettings, device: Device = None) -> Comparison:
     """`compare_cases` of a prepared dataset. Without a metric every ground counts."""
-    splits = groupings(dataset, settings.crossed)
-    if metric is not None:
-        _refuse_other_columns(metric, dataset)
-    adjuster, grounds = Adjuster(dataset, settings), Grounds.of(dataset, metric)
-    if not (grounds.columns or adjuster.within):
+    splits, adjuster = groupings(dataset, settings.crossed), Adjuster(dataset, settings)
+    grounds = Grounds.of(dataset, metric)
+    if not (grounds.columns or adjuster.strata.columns):
         raise InputError("No column is left to compare people on, besides the protected ones.")
-    samples = [adjuster.sample(split) for split in splits]
-    disputed = [
-        (one, tuple(name for name in dataset.contested_for(*one.grouping.columns) if name in grounds.columns))
-        for one in samples
-    ]
-    disputed = [(one, columns) for one, columns in disputed if columns]
-    jobs = [(one, grounds) for one in samples] + [(one, grounds.without(columns)) for one, columns in disputed]
-    found, known = _fit_all(adjuster, jobs), [*dataset.cautions, *(metric.cautions if metric else [])]
-    fits, spoiled = _joined(found[: len(samples)]), any(getattr(caution, "spoils", False) for caution in known)
-    raw = pd.concat([_raw_gaps(dataset, split) for split in splits], ignore_index=True)
-    gaps, explained = _judged(fits, raw, dataset, spoiled)
-
-    contested = []
-    for (_, columns), others in zip(disputed, found[len(samples) :], strict=True):
-        without = _judged(others, raw, dataset, spoiled, int(raw["raw_gap"].count()))[0]
-        without = without.loc[[dataset.is_contested(columns, *key) for key in without[list(_KEY)].to_numpy()]]
-        contested.append(without.assign(columns=[columns] * len(without)))
-    names = [*_KEY, "columns", *_ESTIMATE, "verdict", "reason"]
-    strengths = [(*key, *one) for key, fit in _with_figures(fits) for one in fit.benchmarks()]
-    return Comparison(
-        gaps,
-        explained,
-        pd.DataFrame(strengths, columns=[*_KEY, *Strength._fields]),
-        pd.concat(contested, ignore_index=True)[names] if contested else pd.DataFrame(columns=names),
-        list(dict.fromkeys([*known, *_capped(adjuster), *_sampled(dataset, samples), *_discounted(dataset, grounds)])),
-        dataset,
-        settings,
-        adjuster,
-        grounds,
-        samples,
-        fits,
-        device,
-    )
-
-
-def _refuse_other_columns(metric: "Metric", dataset: Dataset) -> None:
-    """A metric that was fitted with another Spec may read what this audit must not."""
-    if dataset.spec.outcome in metric.encoding.columns:
-        raise InputError(
-            f"This metric measures likeness by {dataset.spec.outcome!r}, the outcome under audit, which would hide"
-            " any gap. Fit the metric with the same Spec as the audit."
+    raw, samples, disputed = {}, [adjuster.sample(split) for split in splits], {}
+    for split in splits:
+        measured = measure(dataset, split).reportable()
+        for code in np.delete(range(len(split.groups)), split.reference):
+            one = Finding.of(facts.IMPACT, measured, code, split.reference, amount=dataset.spec.amount)
+            raw[one.attribute, one.group] = replace(one, reason=facts.FEW_PEOPLE) if np.isnan(one.estimate) else one
+        disputed[split.attribute] = tuple(
+            one for one in dataset.contested_for(*split.columns) if one in grounds.columns
         )
-    if set_aside := [column for column in metric.columns if column not in (*dataset.features, *dataset.vectors)]:
-        raise InputError(
-            f"This metric measures likeness by {listing(set_aside)}, which this audit does not compare people on."
-            " Fit the metric with the same Spec as the audit."
-        )
+    again = [(one, grounds.without(names)) for one, names in zip(samples, disputed.values(), strict=True) if names]
+    fits, refits = _fitted(adjuster, [(one, grounds) for one in samples], again)
+    cautions = [*dataset.cautions, *(metric.cautions if metric else []), *_limits(adjuster, samples, grounds)]
+    found, contested = _judged(raw, fits, adjuster, cautions), []
+    tests = sum(not np.isnan(one.estimate) for one in raw.values())
+    for key, other in _judged(raw, refits, adjuster, cautions, tests).items():
+        if dataset.is_contested(disputed[key[0]], *key):
+            one = other.alike
+            part = Part(disputed[key[0]], one.estimate, one.low, one.high)
+            found[key] = replace(found[key], adjusted=replace(found[key].alike, without=(part,)))
+            contested.append((*key, *part, one.p_value, one.verdict, one.reason))
+    table = _by_group(contested, *Part._fields, "p_value", "verdict", "reason")
+    return Comparison(found, table, list(dict.fromkeys(cautions)), dataset, adjuster, grounds, fits, device)
 
 
-def _raw_gaps(dataset: Dataset, grouping: Grouping) -> pd.DataFrame:
-    measured = measure(dataset, grouping, MEAN if dataset.spec.amount else RATE).reportable()
-    means, name = measured.figures, "mean" if dataset.spec.amount else "rate"
-    columns = {
-        "attribute": grouping.attribute,
-        "group": grouping.groups,
-        "reference": grouping.groups[grouping.reference],
-        "rows": means.rows.astype(int),
-        "reference_rows": int(means.rows[grouping.reference]),
-        "unknown": grouping.unknown,
-        name: means.value,
-        f"reference_{name}": means.value[grouping.reference],
-        **measured.gaps(grouping.reference).columns("raw_gap", "raw_"),
-    }
-    return pd.DataFrame(columns).drop(index=grouping.reference)
+def _fitted(adjuster: Adjuster, *batches: list[tuple[Sample, Grounds]]) -> list[Fits]:
+    """The fits of each batch of samples. All the batches share one progress bar and the processor's cores."""
+    done = iter(each("Comparing alike people", lambda job: adjuster.fit(*job), chain(*batches)))
+    return [{key: fit for _ in batch for key, fit in next(done).items()} for batch in batches]
 
 
-def _fit_all(adjuster: Adjuster, jobs: Sequence[tuple[Sample, Grounds]]) -> list[Fits]:
-    def fit(job: tuple[Sample, Grounds]) -> Fits:
-        grouping = job[0].grouping
-        return {(grouping.attribute, grouping.groups[code]): found for code, found in adjuster.fit(*job)}
-
-    return each("Comparing alike people", fit, jobs)
-
-
-def _joined(parts: Iterable[Fits]) -> Fits:
-    return {key: fit for part in parts for key, fit in part.items()}
-
-
-def _with_figures(fits: Fits) -> Iterable[tuple[Key, Adjusted]]:
-    return [(key, fit) for key, fit in fits.items() if fit is not None and not np.isnan(fit.gap.value)]
-
-
-def _estimates(fits: Fits, raw: pd.DataFrame, dataset: Dataset, tests: int = 0) -> pd.DataFrame:
-    """The gaps with intervals and two-sided p-values, both Bonferroni-corrected for the groups that have a figure.
-
-    One correction for both means that an interval leaves out 0 exactly when its p-value is under 0.05.
-    """
-    known, rows, lines = dict(_with_figures(fits)), raw.set_index(_KEY)["rows"], []
-    for key, fit in fits.items():
-        matched = 0 if fit is None or not fit.overlaps else round(fit.matched_share * rows[key])
-        figures = (
-            (fit.gap.value, fit.gap.error, fit.gap.df, fit.reference_level) if fit and key in known else [np.nan] * 4
-        )
-        lines.append((*key, matched, rows[key] - matched, *map(float, figures)))
-    types: dict[str, object] = dict.fromkeys(_KEY, "str") | {"matched": int, "unmatched": int}
-    types |= dict.fromkeys(["gap", "error", "df", "level"], float)
-    found, tests = pd.DataFrame(lines, columns=list(types)).astype(types), max(tests, len(known))
-    gap = Estimate.normal(found["gap"] + 0.0, found["error"], found["matched"], found["df"].to_numpy(), tests)
-    most, level = np.inf if dataset.spec.amount else 1, dataset.sign * found["level"]
-    ends = {name: np.clip(end, -most, most) for name, end in gap.columns("gap", "").items()}
-    table = found[[*_KEY, "matched", "unmatched"]].assign(
-        **ends, p_value=np.minimum(gap.p_value * tests, 1), p_uncorrected=gap.p_value
-    )
-    table = table.assign(alike=level - dataset.sign * gap.value, reference_alike=level)
-    if not dataset.spec.amount:
-        # Neither side's rate may leave 0 to 1, and the two must stay the gap apart.
-        shift = table["alike"].clip(0, 1) - table["alike"]
-        return table.assign(alike=table["alike"] + shift, reference_alike=level + shift)
-    # A share of an amount that can be negative means nothing.
-    base = level.where((level > 0) & (dataset.values.min() >= 0))
-    return table.assign(relative=gap.value / base, relative_low=gap.low / base, relative_high=gap.high / base)
+def _limits(adjuster: Adjuster, samples: list[Sample], grounds: Grounds) -> Iterator[Caution]:
+    """Where the estimate does not rest on all of the table as it stands."""
+    dataset, cap, words = adjuster.dataset, adjuster.cap, adjuster.dataset.words
+    if np.isfinite(cap) and (people := int(dataset.design.people(len(dataset)) @ (abs(dataset.values) > cap))):
+        yield wording.caution("capped", [dataset.spec.outcome], words, people=people, cap=cap)
+    if sampled := [sample.grouping.attribute for sample in samples if not sample.complete]:
+        yield wording.caution("sampled", sampled, words)
+    weighed = grounds.metric.columns if grounds.metric else []
+    if slight := [name for name in weighed if name not in (*grounds.columns, *dataset.spec.protected)]:
+        yield wording.caution("discounted", slight, words)
 
 
 def _judged(
-    fits: Fits, raw: pd.DataFrame, dataset: Dataset, spoiled: bool, tests: int = 0
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`Comparison.gaps` and `Comparison.explained`."""
-    gaps, parts = raw.merge(_estimates(fits, raw, dataset, tests), on=_KEY), []
-    moved = (gaps["raw_gap"] - gaps["gap"]).set_axis(pd.MultiIndex.from_frame(gaps[_KEY]))
-    for key, estimated in _with_figures(fits):
-        parts += [(*key, *part) for part in estimated.parts.itertuples()]
-        parts.append((*key, TOGETHER, moved[key] - estimated.parts["gap"].sum(), np.nan, np.nan))
-    figures = dict.fromkeys(_ESTIMATE[:3], float)
-    explained, judged = pd.DataFrame(parts, columns=[*_KEY, "column", *figures]).astype(figures), []
-    for _, line in gaps.iterrows():
-        fit = fits[line["attribute"], line["group"]]
-        line["verdict"], reason = _verdict(line, fit, spoiled)
-        named = tuple(part.columns[0] for part in facts.absorbing(line, explained))
-        apart = _apart_by(fit) if fit and reason in (facts.NO_OVERLAP, facts.POOR_OVERLAP) else ()
-        judged.append((line["verdict"], reason, named, apart, *_robustness(None if np.isnan(line["gap"]) else fit)))
-    types: dict[str, Any] = {"verdict": "str", "reason": "str", "accounted_by": object, "apart_by": object}
-    types |= {"robustness": float, "benchmark": "str", "times": float}
-    gaps = gaps.join(pd.DataFrame(judged, columns=list(types)).astype(types))
-    # `remainder` is the gap, under the name that it has at the end of the waterfall.
-    return gaps.assign(remainder=gaps["gap"], note=np.where(gaps["gap"].isna(), NOT_ENOUGH, "")), explained
+    raw: dict[Key, Finding], fits: Fits, adjuster: Adjuster, cautions: list[Caution], tests: int = 0
+) -> dict[Key, Finding]:
+    """The raw gaps of the groups in `fits`, each with its `adjusted` one, corrected for at least so many `tests`."""
+    known = {key: fit for key, fit in fits.items() if fit is not None and not np.isnan(fit.gap.value)}
+    spoiled, found = any(caution.spoils for caution in cautions), {}
+    for key, fit in fits.items():
+        plain = raw[key]
+        matched = round(fit.matched_share * plain.rows) if fit is not None and fit.overlaps else 0
+        shared = {name: getattr(plain, name) for name in ("rows", "reference_rows", "amount", "unknown")}
+        shared |= {"measure": facts.ADJUSTED, "within": adjuster.strata.columns, "unmatched": plain.rows - matched}
+        one = Finding(facts.COMPARABLE, *key, plain.reference, **shared)
+        if key in known:
+            one = _with_figures(one, plain, known[key], max(tests, len(known)), adjuster.dataset.sign)
+        verdict, reason = _verdict(one, plain, fit, spoiled)
+        one = replace(one, verdict=verdict, reason=reason)
+        apart = fit.dividing_columns if fit and reason in (facts.NO_OVERLAP, facts.POOR_OVERLAP) else ()
+        found[key] = replace(plain, adjusted=replace(one, columns=apart, parts=_absorbing(one, plain)))
+    return found
 
 
-def _verdict(line: pd.Series, fit: Adjusted | None, spoiled: bool) -> tuple[str, str]:
+def _with_figures(one: Finding, raw: Finding, fit: Adjusted, tests: int, sign: int) -> Finding:
+    """The interval and the p-value have one Bonferroni correction, so the first leaves out 0 exactly if p < 0.05."""
+    gap, most = Estimate.normal(fit.gap.value, fit.gap.error, one.rows, fit.gap.df, tests), np.inf if one.amount else 1
+    estimate, low, high = (np.clip([gap.value, gap.low, gap.high], -most, most) + 0.0).tolist()
+    theirs, own = sign * fit.reference_level, sign * (fit.reference_level - float(gap.value))
+    # Neither side's rate may leave 0 to 1, and the two must stay the gap apart.
+    shift = 0 if one.amount else min(max(own, 0), 1) - own
+    rest = Part((TOGETHER,), raw.estimate - estimate - sum(part.gap for part in fit.parts), np.nan, np.nan)
+    one = replace(one, estimate=estimate, low=low, high=high, value=own + shift, reference_value=theirs + shift)
+    one = replace(one, p_value=min(float(gap.p_value) * tests, 1.0), p_uncorrected=float(gap.p_value))
+    one = replace(one, explained=(*fit.parts, rest), strengths=fit.strengths, robustness=fit.robustness)
+    return replace(one, benchmark=one.strengths[0].column, times=one.strengths[0].times) if one.strengths else one
+
+
+def _verdict(one: Finding, raw: Finding, fit: Adjusted | None, spoiled: bool) -> tuple[str, str]:
     """The verdict, and the reason why it is inconclusive or why a gap is in doubt."""
-    if np.isnan(line["raw_gap"]):
+    if np.isnan(raw.estimate):
         return INCONCLUSIVE, facts.FEW_PEOPLE
     if fit is None or not fit.overlaps:
         return INCONCLUSIVE, facts.NO_OVERLAP
-    if line["p_value"] < LEVEL:
+    if one.p_value < LEVEL:
         return GAP, facts.SPOILED if spoiled else ""
-    clusters = fit.sample.design.clusters
-    few_clusters = clusters is not None and len(np.unique(clusters)) < _FEW_CLUSTERS
-    if np.isnan(line["gap"]) or (spoiled and few_clusters):
+    few_clusters = fit.sample.design.df + 1 < facts.LEAST_CLUSTERS
+    if np.isnan(one.estimate) or (spoiled and few_clusters):
         return INCONCLUSIVE, facts.FEW_CLUSTERS
     if spoiled:
         return INCONCLUSIVE, facts.SPOILED
-    if line["unmatched"] > _MOST_UNMATCHED * line["rows"]:
+    if one.unmatched > _MOST_UNMATCHED * one.rows:
         return INCONCLUSIVE, facts.POOR_OVERLAP
-    margin, size, side = _margin(line), abs(line["raw_gap"]), np.sign(line["raw_gap"])
-    if line["raw_low"] * line["raw_high"] > 0:
+    if raw.amount:
+        margin = _MARGIN * min(abs(raw.value), abs(raw.reference_value))
+    else:
+        margin = min(_MARGIN_OF_RARE * min(raw.reference_value, 1 - raw.reference_value), _MARGIN)
+    if raw.verdict == GAP:
         # The columns must take two thirds of the raw gap, and surely half of it or all but a margin.
-        most, named = (
-            max(side * line["low"], side * line["high"]),
-            side * fit.parts["gap"].sum(),
-        )
-        if side * line["gap"] <= size / 3 and most < min(max(size / 2, margin), size) and named >= size / 2:
+        size, side = abs(raw.estimate), np.sign(raw.estimate)
+        most, named = max(side * one.low, side * one.high), side * sum(part.gap for part in fit.parts)
+        if side * one.estimate <= size / 3 and most < min(max(size / 2, margin), size) and named >= size / 2:
             return EXPLAINED, ""
         margin = min(margin, size)
-    if max(line["high"], -line["low"]) < margin:
+    if max(one.high, -one.low) < margin:
         return NO_GAP, ""
     return INCONCLUSIVE, facts.FEW_CLUSTERS if few_clusters else facts.WIDE
 
 
-def _margin(line: pd.Series) -> float:
-    """The largest gap that still counts as none."""
-    if "mean" in line:
-        return _MARGIN * min(abs(line["mean"]), abs(line["reference_mean"]))
-    return min(_MARGIN_OF_RARE * min(line["reference_rate"], 1 - line["reference_rate"]), _MARGIN)
-
-
-def _apart_by(fit: Adjusted) -> tuple[str, ...]:
-    divides = fit.columns["divides"].nlargest(_MOST_NAMED)
-    return tuple(divides.index[divides > max(divides.max() / 3, 0.05)])
-
-
-def _robustness(fit: Adjusted | None) -> tuple[float, str, float]:
-    """The robustness value, the strongest column, and how many times as strong a missing one must be."""
-    if fit is None:
-        return np.nan, "", np.nan
-    known = fit.benchmarks()
-    return (fit.robustness, known[0].column, known[0].times) if known else (fit.robustness, "", np.nan)
-
-
-def _capped(adjuster: Adjuster) -> list[Caution]:
-    dataset, cap = adjuster.dataset, adjuster.cap
-    if not np.isfinite(cap) or not (people := int(dataset.design.people(len(dataset)) @ (abs(dataset.values) > cap))):
-        return []
-    text = (
-        f"Among alike people, {counted(people, 'extreme amount')} of {dataset.words.column(dataset.spec.outcome)} "
-        f"counted as {dataset.words.amount(cap)}, so that a few do not outweigh everyone else. Raw means take them in "
-        "full."
-    )
-    return [Caution(text, "capped", [dataset.spec.outcome], people=people, cap=cap)]
-
-
-def _sampled(dataset: Dataset, samples: Sequence[Sample]) -> list[Caution]:
-    attributes = [sample.grouping.attribute for sample in samples if not sample.complete]
-    text = (
-        f"Among alike people, the larger groups of {name_some(map(dataset.words.column, attributes))} were compared "
-        "through a random sample, for which the intervals allow. Raw gaps use everyone."
-    )
-    return [Caution(text, "sampled", attributes)] if attributes else []
-
-
-def _discounted(dataset: Dataset, grounds: Grounds) -> list[Caution]:
-    weighed = grounds.metric.columns if grounds.metric else []
-    slight = [name for name in weighed if name not in (*grounds.columns, *dataset.spec.protected)]
-    text = f"The metric gives {dataset.words.columns(slight)} next to no weight, so the gap is not adjusted for that."
-    return [Caution(text, "discounted", slight)] if slight else []
+def _absorbing(one: Finding, raw: Finding) -> tuple[Part, ...]:
+    """The largest parts of the raw gap, if columns make much of a gap vanish, or appear."""
+    moved, size = raw.estimate - one.estimate, max(abs(raw.estimate), abs(one.estimate))
+    if not (one.verdict == EXPLAINED or (GAP in (raw.verdict, one.verdict) and abs(moved) >= _LARGE_PART * size)):
+        return ()
+    parts = [part for part in one.explained[:-1] if part.gap * moved > 0][:_MOST_NAMED]
+    return (*parts[:1], *(part for part in parts[1:] if abs(part.gap) >= _NAMED_PART * size))

@@ -18,43 +18,37 @@ from fairlab.stats.estimates import Floats, Positions
 if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric
 
-# The usual rule of thumb: past a quarter of a standard deviation, a regression adjustment is not to be relied on.
-UNEVEN = 0.25
 # A metric from another table can put a row anywhere.
 _FURTHEST = 1e9
+# A stratum's code is written as three digits to this base, which keeps those coordinates small.
 _DIGIT = 32
 
 
 class Counterparts:
     """One group's members beside the nearest people of the reference group, inside the same strata.
 
-    The attribute under audit never counts as a difference, whatever the metric. Without a `fit` there are no cases.
+    The attribute under audit never counts as a difference, whatever the metric.
     """
 
-    def __init__(
-        self, dataset: Dataset, metric: "Metric | None", key: tuple[str, str], fit: Adjusted | None, k: int
-    ) -> None:
-        self._dataset, self._metric, self._key, self._fit, self._k = dataset, metric, key, fit, k
+    def __init__(self, dataset: Dataset, metric: "Metric | None", key: tuple[str, str], fit: Adjusted, k: int) -> None:
+        self._dataset, self._metric, self._key, self._k = dataset, metric, key, k
         # A row with a count stands several times in the sample, and once here.
-        places, self._rows = pd.factorize(np.empty(0, dtype=np.intp) if fit is None else fit.sample.rows)
-        first = np.unique(places, return_index=True)[1]
-        if fit is not None:
-            self._member, self._strata = fit.member[first], fit.sample.centring.strata[first]
-            self._close = (np.bincount(places, fit.close) > np.bincount(places) / 2) & fit.overlaps
-            self._outcome = fit.sample.outcome[first]
-            # An amount is moved to the person's own place, or whoever has seniors nearby would seem underpaid.
-            self._surplus = self._outcome if fit.binary else np.bincount(places, fit.surplus) / np.bincount(places)
+        places, self._rows = pd.factorize(fit.sample.rows)
+        first, times = np.unique(places, return_index=True)[1], np.bincount(places)
+        self._audited, self._strata = fit.sample.grouping.columns, fit.sample.centring.strata[first]
+        self._members, self._others = np.flatnonzero(fit.member[first]), np.flatnonzero(~fit.member[first])
+        self._close = (np.bincount(places, fit.close) > times / 2) & fit.overlaps
+        self._outcome = fit.sample.outcome[first]
+        # An amount is moved to the person's own place, or whoever has seniors nearby would seem underpaid.
+        self._surplus = self._outcome if fit.binary else np.bincount(places, fit.surplus) / times
 
     @cached_property
     def _space(self) -> tuple[sparse.csr_array, Floats]:
         """The rows and the metric's root. Further coordinates put every other stratum beyond anyone in one's own."""
-        assert self._fit is not None
         features, root = sparse.csr_array((len(self._rows), 1)), np.ones(1)
         if (metric := self._metric) is not None:
             encoding, root = metric.encoding, metric.form.root.cpu().numpy()
-            audited = encoding.coordinates(
-                name for name in self._fit.sample.grouping.columns if name in encoding.columns
-            )
+            audited = encoding.coordinates(name for name in self._audited if name in encoding.columns)
             kept = np.setdiff1d(np.flatnonzero(root.any(axis=1)), audited)
             features = encoding.sparse(metric.moved(self._dataset.frame.iloc[self._rows]))[:, kept]
             features.data.clip(-_FURTHEST, _FURTHEST, out=features.data)
@@ -75,38 +69,33 @@ class Counterparts:
         keys = features @ np.random.default_rng(0).uniform(1, 2, features.shape[1])
         points, first, at = np.unique(keys[pool], return_index=True, return_inverse=True)
         asked, asking, back = np.unique(keys[members], return_index=True, return_inverse=True)
-        heads, masses, totals = (np.bincount(at, part[pool]) for part in (people, mass, mass * self._surplus))
+        sizes, masses, totals = (np.bincount(at, part[pool]) for part in (people, mass, mass * self._surplus))
         own, strata = int(pool is members), (self._strata[members[asking]], self._strata[pool[first]])
         total, weight, itself, distance = np.empty((4, len(asked)))
         queries = features[members[asking]]
-        for found in search(queries, features[pool[first]], self._k + own, ties="all", root=root, people=heads):
+        for found in search(queries, features[pool[first]], self._k + own, ties="all", root=root, people=sizes):
             query = found.queries[found.owner]
-            at_home = own * (points[found.points] == asked[query])
+            is_own_point = own * (points[found.points] == asked[query])
             elsewhere = found.people * (strata[0][query] != strata[1][found.points])
-            weights = found.without(at_home + elsewhere).weights(self._k)
-            for sums, amounts in [(total, totals[found.points]), (weight, masses[found.points]), (itself, at_home)]:
+            weights = found.without(is_own_point + elsewhere).weights(self._k)
+            for sums, amounts in [
+                (total, totals[found.points]),
+                (weight, masses[found.points]),
+                (itself, is_own_point),
+            ]:
                 sums[found.queries] = found.sums(weights * amounts)
             distance[found.queries] = found.radius(1)
         oneself = itself[back] * (mass / people)[members]
-        others = weight[back] - oneself
-        return (total[back] - oneself * self._surplus[members]) / np.where(others > 1e-12, others, np.nan), distance[
-            back
-        ]
-
-    @cached_property
-    def _members(self) -> Positions:
-        return np.flatnonzero(self._member) if self._fit is not None else np.empty(0, dtype=np.intp)
+        others = np.where(weight[back] - oneself > 1e-12, weight[back] - oneself, np.nan)
+        return (total[back] - oneself * self._surplus[members]) / others, distance[back]
 
     @cached_property
     def cases(self) -> pd.DataFrame:
         """This group's part of `Comparison.cases`."""
         dataset, members = self._dataset, self._members
-        (theirs, own, distance), close = np.empty((3, 0)), np.empty(0, dtype=bool)
-        if self._fit is not None:
-            expected = (self._outcome - self._surplus)[members]
-            theirs, distance = self._neighbour_means(members, np.flatnonzero(~self._member))
-            own, close = self._neighbour_means(members, members)[0], self._close[members]
-            theirs, own = dataset.sign * (expected + theirs), dataset.sign * (expected + own)
+        expected, close = (self._outcome - self._surplus)[members], self._close[members]
+        (theirs, distance), (own, _) = (self._neighbour_means(members, pool) for pool in (self._others, members))
+        theirs, own = dataset.sign * (expected + theirs), dataset.sign * (expected + own)
         values = dataset.values[self._rows[members]]
         # Someone alone of their group in a stratum has only their own outcome to set against their counterparts'.
         own = np.where(np.isnan(own), values, own)
@@ -115,13 +104,10 @@ class Counterparts:
             gap = dataset.sign * (theirs - values)
             columns = {"amount": values, "reference_mean": theirs, "own_mean": own, "gap": gap}
             columns["relative"] = gap / np.where(theirs > 0, theirs, np.nan)
-        named = {"attribute": self._key[0], "group": self._key[1]}
-        ids = dataset.frame.index[self._rows[members]]
-        return pd.DataFrame({**named, **columns, "distance": distance, "close": close}, ids)
+        columns = {"attribute": self._key[0], "group": self._key[1], **columns, "distance": distance, "close": close}
+        return pd.DataFrame(columns, dataset.frame.index[self._rows[members]])
 
-    def review(
-        self, people: int, counterparts: int, favourable: bool, by: str, among: pd.Series | None
-    ) -> pd.DataFrame:
+    def review(self, people: int, beside: int, favourable: bool, by: str, among: pd.Series | None) -> pd.DataFrame:
         """As `Comparison.review`."""
         dataset, cases, spec = self._dataset, self.cases, self._dataset.spec
         other = "relative" if spec.amount else "reference_rate"
@@ -133,7 +119,7 @@ class Counterparts:
             listed = listed & cases.index.isin(among.index[among.fillna(False)])
         order = np.lexsort([cases["distance"].round(6), -against])
         chosen = order[listed[order]][:people]
-        case, places, distance = self._beside(self._members[chosen], counterparts, favourable)
+        case, places, distance = self._beside(self._members[chosen], beside, favourable)
 
         rows, is_person = self._rows[places], np.isnan(distance)
         figures = ["gap", "relative", "reference_mean", "own_mean"] if spec.amount else ["gap", other, "own_rate"]
@@ -144,29 +130,19 @@ class Counterparts:
             **{name: np.where(is_person, cases[name].to_numpy()[chosen[case]], np.nan) for name in figures},
             "distance": distance,
         }
-        audited = self._fit.sample.grouping.columns if self._fit else ()
-        names = [
-            spec.outcome,
-            *audited,
-            spec.pool,
-            *dataset.features,
-            spec.truth,
-            spec.count,
-            spec.weight,
-            spec.cluster,
-        ]
-        files = dataset.frame.iloc[rows][[name for name in dict.fromkeys(names) if name is not None]]
-        files = files.reset_index(drop=True)
+        design = spec.count, spec.weight, spec.cluster
+        names = dict.fromkeys([spec.outcome, *self._audited, spec.pool, *dataset.features, spec.truth, *design])
+        files = dataset.frame.iloc[rows][[name for name in names if name is not None]].reset_index(drop=True)
         return pd.DataFrame(leading).merge(files, left_index=True, right_index=True, suffixes=("", " (table)"))
 
     def _beside(self, people: Positions, count: int, favourable: bool) -> tuple[Positions, Positions, Floats]:
         """Each person, then their nearest counterparts who fared otherwise: the case, the place and the distance."""
         lines = [(np.arange(len(people)), people, np.full(len(people), np.nan))]
-        if len(people):
-            otherwise = self._dataset.spec.amount or self._outcome != favourable
-            (features, root), pool = self._space, np.flatnonzero(~self._member & otherwise)
+        pool = self._others if self._dataset.spec.amount else self._others[self._outcome[self._others] != favourable]
+        if len(people) and len(pool):
+            features, root = self._space
             # A tie is settled by the pool's order, which is by content.
-            for found in search(features[people], features[pool], count, ties="first", root=root) if len(pool) else []:
+            for found in search(features[people], features[pool], count, ties="first", root=root):
                 case, places = found.queries[found.owner], pool[found.points]
                 same = self._strata[people[case]] == self._strata[places]
                 lines.append((case[same], places[same], found.distances[same]))
@@ -175,12 +151,7 @@ class Counterparts:
         return case[order], places[order], distance[order]
 
 
-def leading_columns(review: pd.DataFrame) -> list[str]:
-    """The columns of a review that stand before the table's own."""
-    return list(review.columns[: review.columns.get_loc("distance") + 1])
-
-
-def balance(dataset: Dataset, fit: Adjusted) -> Iterator[tuple[str, float, float, str]]:
+def balance_of(dataset: Dataset, fit: Adjusted) -> Iterator[tuple[str, float, float, str]]:
     """By column, the absolute standardised difference before and after overlap weighting, and its most uneven level.
 
     Both figures have the same denominator, the pooled standard deviation before weighting.

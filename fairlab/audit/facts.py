@@ -1,13 +1,13 @@
 """What a finding holds: its kind, its groups, an estimate, a verdict and a reason. `wording` puts it into words."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from fairlab.audit.measures import MEAN, RATE
-from fairlab.data.groups import of_group
+from fairlab.audit.measures import RATE, Measured
 
 # Kinds.
 IMPACT, ERRORS, COMPARABLE, SUBGROUP, TEXT, RANKING = "impact", "errors", "comparable", "subgroup", "text", "ranking"
@@ -17,16 +17,12 @@ GAP, EXPLAINED, NO_GAP, INCONCLUSIVE = "gap", "explained", "no gap", "inconclusi
 FEW_PEOPLE, FEW_CLUSTERS, NO_OVERLAP, POOR_OVERLAP = "few people", "few clusters", "no overlap", "poor overlap"
 WIDE, SPOILED, ONE_GROUP, ONE_OUTCOME = "wide", "table", "one group", "one outcome"
 ONE_TERM, REFUSALS = "one term", "refusals"
-# A ranking finding's reference: what the make-up of the pools would give.
-CHANCE = "chance"
 # A raw gap between two groups that were not compared among alike people, as neither is the reference.
 NOT_ADJUSTED = "not adjusted"
-# In `Comparison.explained`, the part of a gap that no single column has.
-TOGETHER = "(together)"
-
-ADJUSTED = "gap among comparable people"
-# Columns are named if together they move a gap by a third, and each of them by a tenth.
-_LARGE_PART, _NAMED_PART, _MOST_NAMED = 1 / 3, 0.1, 3
+# A ranking finding's reference, a comparable finding's measure, and the part of a gap that no single column has.
+CHANCE, ADJUSTED, TOGETHER = "chance", "gap among comparable people", "(together)"
+# With fewer clusters than this, it is their number that keeps an interval wide.
+LEAST_CLUSTERS = 10
 
 
 class Part(NamedTuple):
@@ -39,6 +35,16 @@ class Part(NamedTuple):
 
     def __neg__(self) -> "Part":
         return Part(self.columns, -self.gap, -self.high, -self.low)
+
+
+class Strength(NamedTuple):
+    """A known column as a benchmark for a missing one. `Comparison.strengths` describes the fields."""
+
+    column: str
+    outcome_share: float
+    group_share: float
+    times: float
+    gap_left: float
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,8 @@ class Finding:
         remains without the contested columns.
     robustness, benchmark, times
         The robustness value. To erase the gap, a missing column must be `times` as strong as the column `benchmark`.
+    unmatched, p_uncorrected, explained, strengths
+        Among alike people: these two groups' part of `Comparison.gaps`, `.explained` and `.strengths`.
     documents, terms, more
         For texts: how many documents, how many terms for each of the two groups, and which it helps most to add.
 
@@ -121,6 +129,21 @@ class Finding:
     documents: int = 0
     terms: tuple[int, ...] = ()
     more: str = ""
+    unmatched: int = 0
+    p_uncorrected: float = math.nan
+    explained: tuple[Part, ...] = field(default=(), repr=False)
+    strengths: tuple[Strength, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def of(cls, kind: str, measured: Measured, group: int, other: int, **more: Any) -> Self:
+        """One of the measured groups against another."""
+        split, figures, gaps = measured.grouping, measured.figures, measured.gaps(other)
+        names = split.attribute, split.groups[group], split.groups[other]
+        estimate, low, high = (float(part[group]) for part in (gaps.value, gaps.low, gaps.high))
+        more |= {"rows": int(figures.rows[group]), "reference_rows": int(figures.rows[other])}
+        more |= {"value": float(figures.value[group]), "reference_value": float(figures.value[other])}
+        more |= {"measure": measured.measure, "unknown": bool(split.unknown[group])}
+        return cls(kind, *names, estimate, low, high, verdict=GAP if low > 0 or high < 0 else INCONCLUSIVE, **more)
 
     def facing(self, group: str) -> Self:
         """The same facts, with `group`, which is one of the two, as the one that a positive gap is against."""
@@ -143,6 +166,7 @@ class Finding:
             stratified=self.stratified and self.stratified.facing(group),
             parts=tuple(-part for part in self.parts),
             without=tuple(-part for part in self.without),
+            explained=tuple(-part for part in self.explained),
         )
 
     @property
@@ -150,9 +174,28 @@ class Finding:
         """The one of the two groups that the estimate is against."""
         return self.reference if self.estimate < 0 else self.group
 
+    @property
+    def alike(self) -> "Finding":
+        """The gap among alike people if that is known, and else this finding itself."""
+        return self.adjusted or self
+
+    @property
+    def pair(self) -> tuple[str, frozenset[str]]:
+        """The attribute and the two groups, whichever way they face."""
+        return self.attribute, frozenset([self.group, self.reference])
+
+    def adjusted_first(self) -> "Finding":
+        """A raw gap's `adjusted` one, facing the group that it is against, with the raw gap beside it."""
+        return replace(self.alike, raw=replace(self, adjusted=None)).facing(self.alike.behind)
+
+    def as_told(self) -> "Finding":
+        """A raw gap facing the group that it is against, unless it hides a gap among alike people."""
+        hidden = self.alike.verdict == GAP and not (self.verdict == GAP and self.alike.estimate * self.estimate > 0)
+        return self.adjusted_first() if hidden else self.facing(self.behind)
+
     def to_dict(self) -> dict[str, Any]:
-        """Every fact in types that JSON can hold, with None for a figure that is not known."""
-        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        """The facts in types that JSON can hold, with None for a figure that is not known."""
+        return {one.name: _plain(getattr(self, one.name)) for one in fields(self) if one.repr}
 
 
 def _plain(value: Any) -> Any:
@@ -166,119 +209,8 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def verdict_of(low: float, high: float, margin: float) -> str:
-    """A gap if the interval leaves out 0, none if it stays within `margin` of it, and otherwise inconclusive."""
-    if low > 0 or high < 0:
-        return GAP
-    return NO_GAP if max(high, -low) <= margin else INCONCLUSIVE
-
-
-def adjusted_finding(
-    line: pd.Series, explained: pd.DataFrame, contested: pd.DataFrame | None = None, within: tuple[str, ...] = ()
-) -> Finding:
-    """A row of `Comparison.gaps` as the gap among alike people."""
-    amount, key = "mean" in line, (line["attribute"], line["group"])
-    return Finding(
-        COMPARABLE,
-        *key,
-        line["reference"],
-        **_estimate(line),
-        verdict=line["verdict"],
-        reason=line["reason"],
-        measure=ADJUSTED,
-        rows=int(line["rows"]),
-        reference_rows=int(line["reference_rows"]),
-        value=float(line["alike"]),
-        reference_value=float(line["reference_alike"]),
-        amount=amount,
-        unknown=bool(line["unknown"]),
-        columns=tuple(line["apart_by"]),
-        within=within,
-        parts=absorbing(line, explained),
-        without=() if contested is None else _parts(of_group(contested, *key)),
-        robustness=float(line["robustness"]),
-        benchmark=line["benchmark"],
-        times=float(line["times"]),
-    )
-
-
-def raw_finding(
-    line: pd.Series, explained: pd.DataFrame, contested: pd.DataFrame | None = None, within: tuple[str, ...] = ()
-) -> Finding:
-    """A row of `Comparison.gaps` as the raw gap, with what remains of it as `adjusted`."""
-    adjusted = adjusted_finding(line, explained, contested, within)
-    gap, low, high = (float(line[name]) for name in ("raw_gap", "raw_low", "raw_high"))
-    return Finding(
-        IMPACT,
-        adjusted.attribute,
-        adjusted.group,
-        adjusted.reference,
-        gap,
-        low,
-        high,
-        verdict=verdict_of(low, high, 0),
-        reason=FEW_PEOPLE if math.isnan(gap) else "",
-        measure=MEAN if adjusted.amount else RATE,
-        rows=adjusted.rows,
-        reference_rows=adjusted.reference_rows,
-        value=line["mean" if adjusted.amount else "rate"],
-        reference_value=line["reference_mean" if adjusted.amount else "reference_rate"],
-        amount=adjusted.amount,
-        unknown=adjusted.unknown,
-        adjusted=adjusted,
-    )
-
-
-def adjusted_first(raw: Finding) -> Finding:
-    """The gap among alike people, facing the group that it is against, with the raw gap beside it."""
-    assert raw.adjusted is not None
-    return replace(raw.adjusted, raw=replace(raw, adjusted=None)).facing(raw.adjusted.behind)
-
-
-def finding_of(
-    line: pd.Series, explained: pd.DataFrame, contested: pd.DataFrame | None = None, within: tuple[str, ...] = ()
-) -> Finding:
-    """A row of `Comparison.gaps` as it is told: the raw gap first, unless that hides a gap among alike people."""
-    raw = raw_finding(line, explained, contested, within)
-    hidden = line["verdict"] == GAP and not (raw.verdict == GAP and line["gap"] * raw.estimate > 0)
-    return adjusted_first(raw) if hidden else raw.facing(raw.behind)
-
-
-def subgroup_finding(line: pd.Series) -> Finding:
-    """A row of `Subgroups.table`."""
-    return Finding(
-        SUBGROUP,
-        line["attribute"],
-        line["group"],
-        line["reference"],
-        **_estimate(line),
-        measure=line["measure"],
-        rows=int(line["rows"]),
-        reference_rows=int(line["reference_rows"]),
-        value=line["value"],
-        reference_value=line["reference_value"],
-        amount=line["measure"] == MEAN,
-        where=line["subgroup"],
-        usual=line["usual_gap"],
-    )
-
-
-def absorbing(line: pd.Series, explained: pd.DataFrame) -> tuple[Part, ...]:
-    """The largest parts of a group's raw gap, if columns make much of a gap vanish, or appear."""
-    moved, size = line["raw_gap"] - line["gap"], max(abs(line["raw_gap"]), abs(line["gap"]))
-    matters = line["raw_low"] * line["raw_high"] > 0 or line["verdict"] == GAP
-    if not (line["verdict"] == EXPLAINED or (matters and abs(moved) >= _LARGE_PART * size)):
-        return ()
-    own = of_group(explained, line["attribute"], line["group"])
-    own = own[(own["column"] != TOGETHER) & (own["gap"] * moved > 0)]
-    parts = list(_parts(own.assign(columns=[(name,) for name in own["column"]])))
-    parts = sorted(parts, key=lambda part: -abs(part.gap))[:_MOST_NAMED]
-    return (*parts[:1], *(part for part in parts[1:] if abs(part.gap) >= _NAMED_PART * size))
-
-
-def _estimate(line: pd.Series) -> dict[str, Any]:
-    return {"estimate": float(line["gap"]), **{name: float(line[name]) for name in ("low", "high", "p_value")}}
-
-
-def _parts(table: pd.DataFrame) -> tuple[Part, ...]:
-    return tuple(Part(*line) for line in table[list(Part._fields)].itertuples(index=False))
+def as_table(found: Iterable[Any], *names: str, **renamed: str) -> pd.DataFrame:
+    """A row a finding, with a column for each of these fields. A keyword gives a field another heading."""
+    columns = dict(zip(names, names, strict=True)) | renamed
+    found = [*found, Finding("", "", "", "")]  # The blank one gives the columns their types even if it is alone.
+    return pd.DataFrame({name: [getattr(one, fact) for one in found] for name, fact in columns.items()})[:-1]

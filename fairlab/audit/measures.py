@@ -1,8 +1,8 @@
 """An audit's settings, the levels inside which it compares, and what it measures of each group."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ from fairlab._utils.frames import kind_of, require_column
 from fairlab._utils.resources import enforce
 from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
-from fairlab.data.groups import CROSS, Grouping
+from fairlab.data.groups import Grouping
+from fairlab.data.labels import CROSS
 from fairlab.errors import InputError
 from fairlab.stats.estimates import (
     MIN_ROWS,
@@ -25,46 +26,71 @@ from fairlab.stats.estimates import (
 )
 
 Within = str | Sequence[str] | None
+Rows = np.ndarray | slice
+
+RATE, MEAN, MEDIAN, WITHIN = "favourable rate", "mean", "median", "within levels"
+FALSE_NEGATIVES, FALSE_POSITIVES, PRECISION, AUC = "false negative rate", "false positive rate", "precision", "AUC"
+CALIBRATION, MEAN_ERROR, UNANSWERED = "truly favourable at equal scores", "prediction less truth", "unanswered texts"
+TOP_PLACES, EXPOSURE = "top places", "exposure"
+
 PERIODS = {"month": "M", "quarter": "Q", "year": "Y"}
+FOUR_FIFTHS = 0.8
+# New York City's rule lets a group this small go without a ratio, and so others are not held against it either.
+_TINY_SHARE = 0.02
+_MOST_K = 256
 
 
-class Strata(NamedTuple):
-    """`codes` gives each row's position in `levels`. `name` is that of the columns, or empty if there are none."""
+@dataclass(frozen=True)
+class AuditSettings:
+    """The arguments of `compare_cases`. The report leaves out the `sensitivity` or the `subgroups` if told to."""
 
-    name: str
-    levels: list[str]
-    codes: np.ndarray
+    k: int = 16
+    crossed: bool = False
+    within: str | Sequence | None = None
+    sample: int | None = 20_000
+    period: str | None = None
+    sensitivity: bool = True
+    subgroups: bool = True
 
-    def members(self) -> Iterator[tuple[str, np.ndarray | slice]]:
+    def __post_init__(self) -> None:
+        if whole_number(self.k, "k") > _MOST_K:
+            raise InputError(f"With k = {self.k:,} the neighbours are no longer near. Choose {_MOST_K} or fewer.")
+        if self.sample is not None:
+            whole_number(self.sample, "sample", least=100)
+        if self.period is not None:
+            choice("The period", self.period, tuple(PERIODS))
+        if not isinstance(self.within, str):
+            object.__setattr__(self, "within", tuple(several(self.within)) or None)
+
+
+DEFAULTS = AuditSettings()
+
+
+class Strata:
+    """The combinations of the settings' `within` columns that occur. Without any, everyone is in one stratum.
+
+    `codes` gives each row's position in `levels`, and `name` is that of the columns. People are compared inside their
+    pool too, though pools are too many to list: `columns` and `pooled_codes` take the pool in.
+    """
+
+    def __init__(self, dataset: Dataset, settings: AuditSettings) -> None:
+        columns = list(dict.fromkeys(require_column(dataset.frame, name) for name in several(settings.within)))
+        self.name, self.levels, self.codes = CROSS.join(columns), [""], np.zeros(len(dataset), dtype=np.intp)
+        for place, column in enumerate(columns):
+            labels = _labels(dataset, column, settings.period)
+            names, joint = labels.categories, CROSS if place else ""
+            self.codes, present = pd.factorize(self.codes * len(names) + labels.codes, sort=True)
+            enforce("levels", len(present), f"{self.name!r} has {len(present):,} levels", "Compare within fewer")
+            self.levels = [self.levels[at // len(names)] + joint + names[at % len(names)] for at in present]
+        self.columns, self.pooled_codes = tuple(dict.fromkeys([*several(dataset.spec.pool), *columns])), self.codes
+        if dataset.spec.pool is not None:
+            pools, names = pd.factorize(dataset.frame[dataset.spec.pool], use_na_sentinel=False)
+            self.pooled_codes = pd.factorize(self.codes * len(names) + pools)[0]
+
+    def __iter__(self) -> Iterator[tuple[str, Rows]]:
         """Each level with the positions of its rows."""
-        if not self.name:
-            yield "", slice(None)
-            return
-        for code, rows in pd.Series(self.codes).groupby(self.codes).indices.items():
-            yield self.levels[code], rows
-
-
-def strata_of(dataset: Dataset, within: Within, period: str | None = None) -> Strata:
-    """The combinations of these columns that occur. Without columns, everyone is in one stratum."""
-    columns = list(dict.fromkeys(require_column(dataset.frame, name) for name in several(within)))
-    if period is not None:
-        choice("The period", period, tuple(PERIODS))
-    name, levels, codes = CROSS.join(columns), [""], np.zeros(len(dataset), dtype=np.intp)
-    for place, column in enumerate(columns):
-        labels = _labels(dataset, column, period)
-        width = len(labels.categories)
-        codes, present = pd.factorize(codes * width + labels.codes, sort=True)
-        enforce("levels", len(present), f"{name!r} has {len(present):,} levels", "Compare within fewer")
-        levels = [f"{levels[at // width]}{CROSS if place else ''}{labels.categories[at % width]}" for at in present]
-    return Strata(name, levels, codes)
-
-
-def competing(dataset: Dataset, strata: Strata) -> np.ndarray:
-    """Each row's code among the strata, split further by the pool if there is one. Pools are too many to list."""
-    if dataset.spec.pool is None:
-        return strata.codes
-    pools, names = pd.factorize(dataset.frame[dataset.spec.pool], use_na_sentinel=False)
-    return pd.factorize(strata.codes * len(names) + pools)[0]
+        members = pd.Series(self.codes).groupby(self.codes).indices if self.name else {0: slice(None)}
+        return ((self.levels[code], rows) for code, rows in members.items())
 
 
 def _labels(dataset: Dataset, column: str, period: str | None) -> pd.Categorical:
@@ -75,21 +101,7 @@ def _labels(dataset: Dataset, column: str, period: str | None) -> pd.Categorical
     values = dataset.frame[column]
     if period is None or kind_of(values) != "date":
         return pd.Categorical(dataset.groups(column))
-    periods = pd.Categorical(values.dt.tz_localize(None).dt.to_period(PERIODS[period]))
-    return show_missing(periods.rename_categories(str))
-
-
-RATE, MEAN, MEDIAN = "favourable rate", "mean", "median"
-FALSE_NEGATIVES, FALSE_POSITIVES, PRECISION, AUC = "false negative rate", "false positive rate", "precision", "AUC"
-CALIBRATION = "truly favourable at equal scores"
-WITHIN = "within levels"
-MEAN_ERROR, UNANSWERED = "prediction less truth", "unanswered texts"
-TOP_PLACES, EXPOSURE = "top places", "exposure"
-# New York City's rule lets a group this small go without a ratio, and so it is no yardstick either.
-TINY_SHARE = 0.02
-FOUR_FIFTHS = 0.8
-
-Rows = np.ndarray | slice
+    return show_missing(pd.Categorical(values.dt.to_period(PERIODS[period])).rename_categories(str))
 
 
 class Measured(NamedTuple):
@@ -106,9 +118,15 @@ class Measured(NamedTuple):
     counted: bool = False
     tested: float | None = None
 
-    def gaps(self, reference: int) -> Estimate:
-        """How far each group is behind the one at `reference`: a positive gap is a disadvantage."""
-        gaps = self.figures.gaps(reference)
+    def names(self, level: str) -> dict[str, Any]:
+        """The columns with which every table of groups starts."""
+        split, rows = self.grouping, self.figures.rows.astype(int)
+        names = {"attribute": split.attribute, "within": level, "group": split.groups}
+        return names | {"reference": split.groups[split.reference], "rows": rows}
+
+    def gaps(self, reference: int | None = None) -> Estimate:
+        """How far each group is behind another, by default the reference: a positive gap is a disadvantage."""
+        gaps = self.figures.gaps(self.grouping.reference if reference is None else reference)
         return gaps if self.sign > 0 else -gaps
 
     def p_value(self, group: int, reference: int) -> float:
@@ -116,13 +134,16 @@ class Measured(NamedTuple):
             return self.tested
         return difference_p_value(self.figures, group, reference, self.counted)
 
-    def yardsticks(self, least: int = MIN_ROWS) -> np.ndarray:
+    def p_values(self) -> np.ndarray:
+        return np.array([self.p_value(group, self.grouping.reference) for group in range(len(self.figures.rows))])
+
+    def comparators(self, least: int = MIN_ROWS) -> np.ndarray:
         """The groups to hold others against, largest first: not unknown, nor under `least` people or 2% of all.
 
         Where all are that small, the larger ones count.
         """
         rows = np.where(self.grouping.unknown | np.isnan(self.figures.value), 0, self.figures.rows)
-        enough = min(max(least, TINY_SHARE * rows.sum()), rows.max() / 2)
+        enough = min(max(least, _TINY_SHARE * rows.sum()), rows.max() / 2)
         order = np.argsort(-rows, kind="stable")
         return order[(rows[order] >= enough) & (rows[order] > 0)]
 
@@ -130,49 +151,48 @@ class Measured(NamedTuple):
         return self._replace(figures=self.figures.reportable())
 
 
-def measure(dataset: Dataset, grouping: Grouping, name: str, rows: Rows = slice(None)) -> Measured:
-    """The named measure among these rows."""
+def measure(dataset: Dataset, grouping: Grouping, name: str = "", rows: Rows = slice(None)) -> Measured:
+    """The named measure among these rows: by default the favourable rate, or an amount's mean."""
+    name, side = name or (MEAN if dataset.spec.amount else RATE), 1 if dataset.spec.favourable_side == "above" else -1
     codes, groups, design = grouping.codes[rows], len(grouping.groups), dataset.design.take(rows)
-    side = 1 if dataset.spec.favourable_side == "above" else -1
-    if name in (MEAN, MEDIAN):
-        summarise: Callable[..., Estimate] = group_means if name == MEAN else group_medians
-        return Measured(name, grouping, summarise(dataset.values[rows], codes, groups, design), side)
-    if name == RATE:
-        favourable = dataset.favourable.to_numpy(dtype=bool)[rows]
-        return Measured(name, grouping, group_means(favourable, codes, groups, design), 1, design.simple)
+    if name == MEAN:
+        return Measured(name, grouping, group_means(dataset.values[rows], codes, groups, design), side)
+    if name == MEDIAN:
+        return Measured(name, grouping, group_medians(dataset.values[rows], codes, groups, design), side)
     if name == AUC:
-        scores, known = (values[rows] for values in scores_of(dataset))
-        truly = truth_of(dataset)[0][rows]
+        scores, known, truly = (values[rows] for values in (*scores_of(dataset), truth_of(dataset)[0]))
         areas = group_aucs(side * scores[known], truly[known], codes[known], groups, design.take(known))
         return Measured(name, grouping, areas)
-    hits, among, sign = error_share(dataset, name)
-    hits, among = hits[rows], among[rows]
-    shares = group_means(hits[among], codes[among], groups, design.take(among))
+    hits, among, sign = share_of(dataset, name)
+    among = slice(None) if among is None else among[rows]
+    shares = group_means(hits[rows][among], codes[among], groups, design.take(among))
     return Measured(name, grouping, shares, sign, design.simple)
 
 
-def error_share(dataset: Dataset, name: str) -> tuple[np.ndarray, np.ndarray, int]:
-    """Who counts towards an error rate or the precision, among whom, and whether more is better (1) or worse (−1)."""
-    favourable, (truly, truly_not) = dataset.favourable.to_numpy(dtype=bool), truth_of(dataset)
+def share_of(dataset: Dataset, name: str) -> tuple[np.ndarray, Any, int]:
+    """Who counts towards a rate, among whom (None for everyone), and whether more is better (1) or worse (−1)."""
+    favourable = dataset.favourable.to_numpy(dtype=bool)
+    if name == RATE:
+        return favourable, None, 1
+    truly, truly_not = truth_of(dataset)
     if name == FALSE_NEGATIVES:
         return ~favourable, truly, -1
     if name == FALSE_POSITIVES:
         return favourable, truly_not, 1
-    # A group whose favoured members are more often right is being held to a higher bar.
+    # Precision. A group whose favoured members are more often right is being held to a higher bar.
     return truly, favourable & (truly | truly_not), -1
 
 
 def across_strata(
-    dataset: Dataset, grouping: Grouping, pair: list[int], values: np.ndarray, strata: np.ndarray, name: str, sign: int
+    dataset: Dataset, grouping: Grouping, group: int, values: np.ndarray, strata: np.ndarray, name: str, sign: int
 ) -> Measured:
-    """The means of a `pair` of groups, the reference first, over the same mix of strata. Stratum −1 is left out."""
+    """The means of the reference and of one group, in that order, over the same mix of strata. −1 is no stratum."""
+    pair = [grouping.reference, group]
     rows = np.isin(grouping.codes, pair) & (strata >= 0)
-    means, p_value = stratified_means(
-        values[rows], grouping.codes[rows] == pair[1], strata[rows], dataset.design.take(rows)
-    )
-    two = replace(
-        grouping, groups=[grouping.groups[code] for code in pair], reference=0, unknown=grouping.unknown[pair]
-    )
+    design, member = dataset.design.take(rows), grouping.codes[rows] == group
+    means, p_value = stratified_means(values[rows], member, strata[rows], design)
+    names = [grouping.groups[code] for code in pair]
+    two = replace(grouping, groups=names, reference=0, unknown=grouping.unknown[pair])
     return Measured(name, two, means, sign, tested=p_value)
 
 
@@ -186,33 +206,3 @@ def scores_of(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Each row's score, and who has both that and a truth. A blank can be given a side, but it has no rank."""
     scores = dataset.frame[dataset.spec.outcome].to_numpy(dtype=float)
     return scores, np.logical_or(*truth_of(dataset)) & ~np.isnan(scores)
-
-
-MOST_K = 256
-
-
-@dataclass(frozen=True)
-class AuditSettings:
-    """`k` neighbours a person; `crossed` adds crossings of the protected attributes; `within` splits the rates.
-
-    A group of more than `sample` people is compared through a random sample of that size; None takes everyone.
-    `period` cuts the dates among `within`. The report leaves out the `sensitivity` or the `subgroups` if told to.
-    """
-
-    k: int = 16
-    crossed: bool = False
-    within: str | list | tuple | None = None
-    sample: int | None = 20_000
-    period: str | None = None
-    sensitivity: bool = True
-    subgroups: bool = True
-
-    def __post_init__(self) -> None:
-        if whole_number(self.k, "k") > MOST_K:
-            raise InputError(f"With k = {self.k:,} the neighbours are no longer near. Choose {MOST_K} or fewer.")
-        if self.sample is not None:
-            whole_number(self.sample, "sample", least=100)
-        if self.period is not None:
-            choice("The period", self.period, tuple(PERIODS))
-        if not isinstance(self.within, str | None):
-            object.__setattr__(self, "within", tuple(self.within) or None)

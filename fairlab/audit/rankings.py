@@ -11,7 +11,7 @@ from fairlab._utils.frames import as_floats, kind_of, require_column
 from fairlab._utils.progress import task
 from fairlab._utils.resources import Device, enforce
 from fairlab.audit.facts import CHANCE, RANKING, Finding
-from fairlab.audit.measures import EXPOSURE, TOP_PLACES
+from fairlab.audit.measures import DEFAULTS, EXPOSURE, TOP_PLACES, Strata
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import Grouping, groupings
 from fairlab.data.labels import CROSS
@@ -62,30 +62,24 @@ def rank_shares(table: pd.DataFrame, spec: Spec, *, crossed: bool = False) -> pd
     2    exposure   0.17          0.25
     """
     dataset = prepare(table, spec)
-    shares = shares_of(dataset, crossed)
     warn_all(caution for caution in dataset.rate_cautions if caution.spoils)
-    return shares
+    return shares_of(dataset, crossed)
 
 
 def shares_of(dataset: Dataset, crossed: bool) -> pd.DataFrame:
     """`rank_shares` of a prepared dataset."""
-    spec, pools = dataset.spec, _pools(dataset)
+    spec, pools = dataset.spec, Strata(dataset, DEFAULTS).pooled_codes
     measures = {TOP_PLACES: dataset.favourable.to_numpy(dtype=float)} if dataset.has_favourable else {}
     if spec.amount or spec.cutoff is not None:
         order, people = _order(dataset, spec.outcome), dataset.design.people(len(dataset))
-        measures.setdefault(TOP_PLACES, worth(order, pools, people, top=1))
-        measures[EXPOSURE] = worth(order, pools, people)
-    parts = [
-        _against_chance(dataset, split, pools, values).assign(attribute=split.attribute, measure=name)
-        for split in groupings(dataset, crossed)
-        for name, values in measures.items()
-    ]
-    shares = pd.concat(parts, ignore_index=True)
-    first = ["attribute", "group", "measure"]
-    return shares.loc[shares["rows"] > 0, [*first, *shares.columns.drop(first)]].reset_index(drop=True)
+        measures.setdefault(TOP_PLACES, place_values(order, pools, people, top=1))
+        measures[EXPOSURE] = place_values(order, pools, people)
+    splits = groupings(dataset, crossed)
+    shares = pd.concat(_against_chance(dataset, split, pools, *named) for split in splits for named in measures.items())
+    return shares[shares["rows"] > 0].reset_index(drop=True)
 
 
-def worth(order: Floats, pools: Positions, people: Floats, top: int | None = None) -> Floats:
+def place_values(order: Floats, pools: Positions, people: Floats, top: int | None = None) -> Floats:
     """Each row's exposure, or whether it is among the `top`. A low `order` ranks first, and ties share their places."""
     ties = pd.Series(people).groupby([pools, order], dropna=False)
     sizes = ties.sum()
@@ -93,12 +87,6 @@ def worth(order: Floats, pools: Positions, people: Floats, top: int | None = Non
     places = np.arange(1, last.max() + 1)
     reached = np.append(0, np.cumsum(1 / np.log2(1 + places) if top is None else places <= top))
     return ((reached[last] - reached[last - sizes]) / sizes)[ties.ngroup()]
-
-
-def _pools(dataset: Dataset) -> Positions:
-    if dataset.spec.pool is None:
-        return np.zeros(len(dataset), dtype=np.intp)
-    return pd.factorize(dataset.frame[dataset.spec.pool], use_na_sentinel=False)[0]
 
 
 def _order(dataset: Dataset, column: str) -> Floats:
@@ -109,7 +97,7 @@ def _order(dataset: Dataset, column: str) -> Floats:
     return as_floats(values) * (1 if dataset.spec.favourable_side == "below" else -1)
 
 
-def _against_chance(dataset: Dataset, split: Grouping, pools: Positions, values: Floats) -> pd.DataFrame:
+def _against_chance(dataset: Dataset, split: Grouping, pools: Positions, name: str, values: Floats) -> pd.DataFrame:
     """A group's shortfall is the sum, over its people, of their pool's mean less their own value.
 
     Its variance is the larger of two: that between clusters, which are the pools unless the Spec names others, and
@@ -138,25 +126,23 @@ def _against_chance(dataset: Dataset, split: Grouping, pools: Positions, values:
     with np.errstate(invalid="ignore"):
         means = {"mean": own / weight, "chance_mean": expected / weight}
     shares = {"share": own / total, "chance_share": expected / total}
-    about = {"group": split.groups, "rows": split.sizes, "unknown": split.unknown}
+    about = {"attribute": split.attribute, "group": split.groups, "measure": name}
+    about |= {"rows": split.sizes, "unknown": split.unknown}
     return pd.DataFrame(about | means | shares | gap.columns("gap", "") | {"p_value": gap.p_value})
 
 
 def ranking_findings(shares: pd.DataFrame, dataset: Dataset) -> list[Finding]:
     """The groups whose share falls short by more than chance. A crossing counts only if none of its groups does."""
-    tests, found = shares["p_value"].count(), []
+    tests, found = shares["p_value"].count(), list[Finding]()
     for line in shares[(shares["gap"] > 0) & (shares["p_value"] * tests < LEVEL)].itertuples():
+        parts = set(zip(line.attribute.split(CROSS), line.group.split(CROSS), strict=False))
+        if len(parts) > 1 and any((one.attribute, one.group) in parts for one in found):
+            continue
         one = Finding(RANKING, line.attribute, line.group, CHANCE, line.gap, line.low, line.high, line.p_value * tests)
         rows = {"rows": line.rows, "reference_rows": dataset.people - line.rows}
         about = {"measure": line.measure, "unknown": line.unknown, "within": (dataset.spec.pool,)}
         found.append(replace(one, value=line.share, reference_value=line.chance_share, **rows, **about))
-    alone = {(one.attribute, one.group) for one in found}
-
-    def is_new(one: Finding) -> bool:
-        parts = set(zip(one.attribute.split(CROSS), one.group.split(CROSS), strict=False))
-        return len(parts) == 1 or not parts & alone
-
-    return list(filter(is_new, found))
+    return found
 
 
 def ranking_distances(
@@ -176,10 +162,8 @@ def ranking_distances(
         Its outcome is one ranking: ranks or scores, with their `favourable_side`. Without a `pool`, the table is one.
     other : str
         The column of the other ranking, with the same favourable side. Whoever lacks a value there comes last.
-    metric : Metric or str, optional
-        Who is alike. By default everyone is compared on the unprotected columns.
-    device : str, optional
-        "cpu" or "cuda".
+    metric, device
+        As for `compare_cases`.
 
     Returns
     -------
@@ -203,9 +187,9 @@ def ranking_distances(
     from fairlab.metrics.metric import as_metric
 
     dataset = prepare(table, spec.without(other) if isinstance(spec, Spec) else spec)
-    pools, people = _pools(dataset), dataset.design.people(len(dataset))
+    pools, people = Strata(dataset, DEFAULTS).pooled_codes, dataset.design.people(len(dataset))
     columns = (spec.outcome, require_column(dataset.frame, other))
-    first, second = (worth(_order(dataset, name), pools, people) for name in columns)
+    first, second = (place_values(_order(dataset, name), pools, people) for name in columns)
     places = as_metric(dataset, metric, device).coordinates(dataset.frame).cpu().numpy()
     members, random, lines = pd.Series(pools).groupby(pools).indices, np.random.default_rng(spec.seed), []
     with task("Comparing rankings", len(members)) as advance:
@@ -213,11 +197,8 @@ def ranking_distances(
             size = 32 * len(rows) ** 2 / 1e6
             enforce("matrix_mb", size, f"A pool of {len(rows):,} takes {size:,.0f} MB", "Compare its top places only")
             costs = cdist(places[rows], places[rows], "sqeuclidean")
-            # The solver's tolerances are absolute.
-            unit, orders = (
-                costs.max() or 1.0,
-                [second[rows], *(random.permutation(first[rows]) for _ in range(_SHUFFLES))],
-            )
+            unit = costs.max() or 1.0  # The solver's tolerances are absolute.
+            orders = [second[rows], *(random.permutation(first[rows]) for _ in range(_SHUFFLES))]
             own, *others = (part * people[rows] / (part @ people[rows]) for part in (first[rows], *orders))
             apart = np.sqrt([unit * ot.emd2(own, shares, costs / unit, numItermax=2**62) for shares in others])
             name = None if spec.pool is None else dataset.frame[spec.pool].iloc[rows[0]]

@@ -9,26 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fairlab._utils.frames import clean_column, kind_of, named_frame, require_column
-from fairlab.audit.measures import (
-    AUC,
-    CALIBRATION,
-    FALSE_NEGATIVES,
-    FALSE_POSITIVES,
-    FOUR_FIFTHS,
-    MEAN,
-    MEDIAN,
-    PRECISION,
-    RATE,
-    Measured,
-    Rows,
-    Within,
-    across_strata,
-    competing,
-    measure,
-    scores_of,
-    strata_of,
-    truth_of,
-)
+from fairlab.audit import measures
+from fairlab.audit.measures import DEFAULTS, RATE, AuditSettings, Measured, Rows, Strata, Within, across_strata, measure
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.groups import Grouping, groupings
 from fairlab.data.spec import Spec
@@ -36,10 +18,13 @@ from fairlab.errors import InputError, warn_all
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, group_means, quantiles
 
 QUARTILES = [f"quartile_{number}" for number in range(1, 5)]
+POOLED, UNKNOWN, SMALL = "(pooled)", "unknown group", f"under {MIN_ROWS} people"
 _ERRORS = [
-    ("truly_favourable", "wrongly_denied", FALSE_NEGATIVES),
-    ("truly_unfavourable", "wrongly_granted", FALSE_POSITIVES),
+    ("truly_favourable", "wrongly_denied", measures.FALSE_NEGATIVES),
+    ("truly_unfavourable", "wrongly_granted", measures.FALSE_POSITIVES),
 ]
+# Fine enough that the groups' scores hardly differ inside a band, and coarse enough to draw.
+_BANDS_TO_TEST, _BANDS_TO_SHOW = 50, 10
 
 
 def group_rates(
@@ -67,7 +52,7 @@ def group_rates(
         `gap` is positive for a disadvantage, `difference` is the group's rate minus the reference's, and `ratio` is
         over the reference's; each has `_low` and `_high`. With a truth column: `wrongly_denied`, a share of the
         `truly_favourable`, and `wrongly_granted`, a share of the `truly_unfavourable`. A figure on fewer than 20
-        people is NaN, and `note` says "not enough data". `attrs` holds the `outcome` in words and the `cautions`.
+        people is NaN, and `note` says "not enough data". `attrs["outcome"]` says what was favourable.
 
         For an amount, `mean` stands in place of `rate`. It is joined by `median` and `median_gap`, by both gaps in
         per cent of the reference's figure (`gap_percent`, `median_gap_percent`), and by the group's share of the
@@ -81,104 +66,51 @@ def group_rates(
     0  ≤ 25   190  0.579  0.149
     1  > 25   810  0.728  0.000
     """
-    rates = rates_of(prepare(table, spec), crossed=crossed, within=within, period=period)
-    warn_all(rates.attrs["cautions"])
-    return rates
+    dataset = prepare(table, spec)
+    warn_all(dataset.rate_cautions)
+    return rates_of(dataset, AuditSettings(crossed=crossed, within=within, period=period))
 
 
-def rates_of(
-    dataset: Dataset, *, crossed: bool = False, within: Within = None, period: str | None = None
-) -> pd.DataFrame:
+def rates_of(dataset: Dataset, settings: AuditSettings = DEFAULTS) -> pd.DataFrame:
     """`group_rates` of a prepared dataset."""
-    strata = strata_of(dataset, within, period)
-    parts = [
-        _rates(dataset, grouping, rows, level)
-        for grouping in groupings(dataset, crossed)
-        for level, rows in strata.members()
-    ]
-    return described(pd.concat(parts, ignore_index=True), dataset, strata.name)
+    strata, splits = Strata(dataset, settings), groupings(dataset, settings.crossed)
+    return _table([_rates(dataset, split, *level) for split in splits for level in strata], dataset, strata.name)
 
 
-def overview_of(dataset: Dataset) -> pd.DataFrame:
-    """Each group's rate or mean as `value`, with its interval and its gap, however few its people."""
-    parts = []
-    for grouping in groupings(dataset, False):
-        main = measure(dataset, grouping, MEAN if dataset.spec.amount else RATE)
-        columns = {"attribute": grouping.attribute, "group": grouping.groups, "rows": main.figures.rows.astype(int)}
-        columns |= {"reference": grouping.groups[grouping.reference], "unknown": grouping.unknown}
-        parts.append(
-            pd.DataFrame(columns | main.figures.columns("value", "") | main.gaps(grouping.reference).columns("gap"))
-        )
-    return described(pd.concat(parts, ignore_index=True), dataset, "")
+def _table(parts: list[Any], dataset: Dataset, within: str | None) -> pd.DataFrame:
+    """The parts one below another. `attrs` names the outcome, and the columns whose levels stand in `within`."""
+    table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+    table.attrs = {"outcome": dataset.outcome_text, "within": within or None}
+    return table if within else table.drop(columns="within")
 
 
-def levels_of(dataset: Dataset, attribute: str, groups: list[str], column: str) -> pd.DataFrame:
-    """Some groups inside each `level` of a column: their `rows`, the `share` of them that is, and their `value`."""
-    grouping = next(
-        split for split in groupings(dataset, attribute not in dataset.spec.protected) if split.attribute == attribute
-    )
-    codes, parts = [grouping.groups.index(group) for group in groups], []
-    for level, rows in strata_of(dataset, column).members():
-        figures = measure(dataset, grouping, MEAN if dataset.spec.amount else RATE, rows).figures
-        columns = {"rows": figures.rows.astype(int), "share": figures.rows / grouping.sizes.clip(1)}
-        lines = pd.DataFrame({"group": grouping.groups, **columns, **figures.columns("value", "")}).iloc[codes]
-        parts.append(lines.assign(attribute=attribute, column=column, level=level))
-    return pd.concat(parts, ignore_index=True)
-
-
-def described(table: pd.DataFrame, dataset: Dataset, within: str) -> pd.DataFrame:
-    """A table of groups with what its reader must know in `attrs`, and without an empty `within`."""
-    table = table if within else table.drop(columns="within", errors="ignore")
-    table.attrs = {
-        "outcome": dataset.outcome_text,
-        "within": within or None,
-        "cautions": list(dataset.rate_cautions),
-    }
-    return table
-
-
-def _rates(dataset: Dataset, grouping: Grouping, rows: Rows, level: str) -> pd.DataFrame:
-    main = measure(dataset, grouping, MEAN if dataset.spec.amount else RATE, rows).reportable()
+def _rates(dataset: Dataset, grouping: Grouping, level: str, rows: Rows) -> dict[str, Any]:
+    main = measure(dataset, grouping, rows=rows).reportable()
     figures, reference = main.figures, grouping.reference
-    columns = {
-        "attribute": grouping.attribute,
-        "within": level,
-        "group": grouping.groups,
-        "reference": grouping.groups[reference],
-        "rows": figures.rows.astype(int),
-        **figures.columns("mean" if dataset.spec.amount else "rate", ""),
-        **(-figures.gaps(reference)).columns("difference"),
-        **figures.ratios(reference).columns("ratio"),
-        **main.gaps(reference).columns("gap"),
-    }
+    columns = main.names(level) | figures.columns("mean" if dataset.spec.amount else "rate", "")
+    columns |= (-figures.gaps(reference)).columns("difference") | figures.ratios(reference).columns("ratio")
+    columns |= main.gaps().columns("gap") | (_amounts(dataset, main, rows) if dataset.spec.amount else {})
     lacking = {"the reference group": np.full(len(figures.rows), figures.rows[reference] < MIN_ROWS)}
-    if dataset.spec.amount:
-        columns |= _amounts(dataset, main, rows)
     for among, name, error in _ERRORS if dataset.truth is not None else []:
         errors = measure(dataset, grouping, error, rows).figures.reportable()
         columns |= {among: errors.rows.astype(int), **errors.columns(name)}
         lacking[name] = errors.rows < MIN_ROWS
     parts = [" and ".join(compress(lacking, flags)) for flags in zip(*lacking.values(), strict=True)]
-    notes = [part and f"{NOT_ENOUGH} for {part}" for part in parts]
-    return pd.DataFrame({**columns, "note": np.where(figures.rows < MIN_ROWS, NOT_ENOUGH, notes)})
+    notes = [f"{NOT_ENOUGH} for {part}" if part else "" for part in parts]
+    return columns | {"note": np.where(figures.rows < MIN_ROWS, NOT_ENOUGH, notes)}
 
 
 def _amounts(dataset: Dataset, means: Measured, rows: Rows) -> dict[str, Any]:
     grouping, design, amounts = means.grouping, dataset.design.take(rows), dataset.values[rows]
-    medians = measure(dataset, grouping, MEDIAN, rows).reportable()
-    columns = {
-        **_per_cent(means, "gap_percent"),
-        **medians.figures.columns("median"),
-        **medians.gaps(grouping.reference).columns("median_gap"),
-        **_per_cent(medians, "median_gap_percent"),
-    }
+    medians = measure(dataset, grouping, measures.MEDIAN, rows).reportable()
+    columns = _per_cent(means, "gap_percent") | medians.figures.columns("median")
+    columns |= medians.gaps().columns("median_gap") | _per_cent(medians, "median_gap_percent")
     # People with the same amount stay in one quarter, so the quarters need not be equally large.
-    quarters = np.searchsorted(quantiles(amounts, [0.25, 0.5, 0.75], design), amounts)
-    codes = grouping.codes[rows]
+    quarters, codes = np.searchsorted(quantiles(amounts, [0.25, 0.5, 0.75], design), amounts), grouping.codes[rows]
     shares = [group_means(codes == code, quarters, 4, design).reportable() for code in range(len(grouping.groups))]
-    for place, name in enumerate(QUARTILES):
-        for column in (name, f"{name}_low", f"{name}_high"):
-            columns[column] = np.array([share.columns(name)[column][place] for share in shares])
+    by_quarter = np.array([[share.value, share.low, share.high] for share in shares]).T
+    for name, (value, low, high) in zip(QUARTILES, by_quarter, strict=True):
+        columns |= {name: value, f"{name}_low": low, f"{name}_high": high}
     return columns
 
 
@@ -188,8 +120,17 @@ def _per_cent(measured: Measured, name: str) -> dict[str, Any]:
     return {name: value, f"{name}_low": np.minimum(*ends), f"{name}_high": np.maximum(*ends)}
 
 
-POOLED = "(pooled)"
-UNKNOWN, SMALL = "unknown group", f"under {MIN_ROWS} people"
+def outcomes_of(dataset: Dataset, splits: list[Grouping], column: str | None = None) -> pd.DataFrame:
+    """Each group's rate or mean as `value`, however few its `rows`, and the `share` of the group that they are.
+
+    With a `column`, there is a line for each of its levels.
+    """
+    parts = []
+    for level, rows in Strata(dataset, AuditSettings(within=column)):
+        for main in (measure(dataset, split, rows=rows) for split in splits):
+            share = main.figures.rows / main.grouping.sizes.clip(1)
+            parts.append(main.names(level) | {"share": share} | main.figures.columns("value", ""))
+    return _table(parts, dataset, column)
 
 
 def impact_ratios(
@@ -202,16 +143,8 @@ def impact_ratios(
 
     Parameters
     ----------
-    table : DataFrame
-        The decisions.
-    spec : Spec
-        The roles of its columns. A score or an amount with no cut-off is cut at the whole table's median.
-    crossed : bool
-        Add the crossings of the protected attributes.
-    within : str or list of str, optional
-        Compare the groups inside each level of these columns, and pool those comparisons.
-    period : {"month", "quarter", "year"}, optional
-        How to cut the dates among `within`. By default they are cut like numbers.
+    table, spec, crossed, within, period
+        As for `group_rates`. A score or an amount with no cut-off is cut at the whole table's median.
 
     Returns
     -------
@@ -225,7 +158,7 @@ def impact_ratios(
         With `within`, that column names the level, or is "(pooled)" for the Mantel-Haenszel ratio and test over all
         levels. There `rate` and `reference_rate` are over the same mix of levels, while `rows` and `selected` stay
         plain counts, as they do under weights. With a pool in the Spec, only the pooled lines are given. Under weights
-        or clusters the tests are approximate. `attrs` holds the `outcome` in words and the `cautions`.
+        or clusters the tests are approximate.
 
     Examples
     --------
@@ -236,60 +169,54 @@ def impact_ratios(
     0  ≤ 25       110   190   0.79       23.0
     1  > 25       590   810   1.00        0.0
     """
-    if isinstance(spec, Spec) and spec.favourable is None and spec.cutoff is None and _is_score(table, spec):
-        spec = replace(spec, cutoff="median")
-    impact = impact_of(prepare(table, spec), crossed=crossed, within=within, period=period)
-    warn_all(impact.attrs["cautions"])
-    return impact
+    if isinstance(spec, Spec) and spec.favourable is None and spec.cutoff is None:
+        frame = named_frame(table)
+        values = clean_column(frame[require_column(frame, spec.outcome)])
+        if spec.amount or (kind_of(values) == "number" and values.nunique() > 2):
+            spec = replace(spec, cutoff="median")
+    dataset = prepare(table, spec)
+    warn_all(dataset.rate_cautions)
+    return impact_of(dataset, AuditSettings(crossed=crossed, within=within, period=period))
 
 
-def _is_score(table: pd.DataFrame, spec: Spec) -> bool:
-    frame = named_frame(table)
-    values = clean_column(frame[require_column(frame, spec.outcome)])
-    return spec.amount or (kind_of(values) == "number" and values.nunique() > 2)
-
-
-def impact_of(dataset: Dataset, *, crossed: bool, within: Within = None, period: str | None = None) -> pd.DataFrame:
+def impact_of(dataset: Dataset, settings: AuditSettings = DEFAULTS) -> pd.DataFrame:
     """`impact_ratios` of a prepared dataset."""
-    strata, pool, parts = strata_of(dataset, within, period), dataset.spec.pool, []
-    for grouping in groupings(dataset, crossed):
-        if strata.name or not pool:
-            parts += [_impact(dataset, grouping, rows).assign(within=level) for level, rows in strata.members()]
-        if strata.name or pool:
-            parts.append(_pooled(dataset, grouping, competing(dataset, strata)).assign(within=POOLED))
-    impact = pd.concat(parts, ignore_index=True)
-    impact = impact.loc[impact["rows"] > 0, ["attribute", "within", *impact.columns.drop(["attribute", "within"])]]
-    impact = impact.assign(under_four_fifths=impact["ratio"].round(12) < FOUR_FIFTHS).reset_index(drop=True)
-    return described(impact, dataset, strata.name or pool or "")
+    strata, parts = Strata(dataset, settings), []
+    for grouping in groupings(dataset, settings.crossed):
+        if strata.name or not dataset.spec.pool:
+            parts += [_impact(dataset, grouping, *level) for level in strata]
+        if strata.columns:
+            parts.append(_pooled(dataset, grouping, strata.pooled_codes))
+    impact = _table(parts, dataset, strata.name or dataset.spec.pool)
+    impact["under_four_fifths"] = impact["ratio"].round(12) < measures.FOUR_FIFTHS
+    return impact[impact["rows"] > 0].reset_index(drop=True)
 
 
-def _highest(measured: Measured, standing: np.ndarray) -> int:
-    candidates = measured.yardsticks(least=1)
-    return int(candidates[standing[candidates].argmax()] if len(candidates) else measured.figures.rows.argmax())
-
-
-def _impact(dataset: Dataset, grouping: Grouping, rows: Rows) -> pd.DataFrame:
+def _impact(dataset: Dataset, grouping: Grouping, level: str, rows: Rows) -> dict[str, Any]:
     measured = measure(dataset, grouping, RATE, rows)
-    rate, reference = measured.figures, _highest(measured, measured.figures.value)
-    codes, design = grouping.codes[rows], dataset.design.take(rows)
-    selected = np.bincount(codes, design.people(len(codes)) * dataset.favourable.to_numpy()[rows], len(rate.rows))
-    gaps = measured.gaps(reference)
-    return pd.DataFrame(
-        {
-            "attribute": grouping.attribute,
-            "group": grouping.groups,
-            "rows": rate.rows.astype(int),
-            "selected": selected.astype(int),
-            **rate.columns("rate"),
-            "reference": grouping.groups[reference],
-            "reference_rate": rate.value[reference],
-            **rate.ratios(reference).columns("ratio", ""),
-            **gaps.columns("gap"),
-            "p_value": [measured.p_value(group, reference) for group in range(len(rate.rows))],
-            "shortfall": gaps.value * _harmonic(rate.rows, rate.rows[reference]),
-            "note": np.select([grouping.unknown, rate.rows < MIN_ROWS], [UNKNOWN, SMALL], ""),
-        }
-    )
+    measured = measured._replace(grouping=_against_highest(measured, measured.figures.value))
+    codes, people = grouping.codes[rows], measured.figures.rows
+    selected = dataset.design.take(rows).people(len(codes)) * dataset.favourable.to_numpy()[rows]
+    return {
+        **measured.names(level),
+        "selected": np.bincount(codes, selected, len(people)).astype(int),
+        **_ratios(measured, _harmonic(people, people[measured.grouping.reference])),
+        "note": np.select([grouping.unknown, people < MIN_ROWS], [UNKNOWN, SMALL], ""),
+    }
+
+
+def _against_highest(measured: Measured, standing: np.ndarray) -> Grouping:
+    """The grouping, with the comparator whose `standing` is highest as its reference."""
+    codes = measured.comparators(least=1)
+    highest = codes[standing[codes].argmax()] if len(codes) else measured.figures.rows.argmax()
+    return replace(measured.grouping, reference=int(highest))
+
+
+def _ratios(measured: Measured, harmonic: np.ndarray) -> dict[str, np.ndarray]:
+    rate, reference, gaps = measured.figures, measured.grouping.reference, measured.gaps()
+    columns = rate.columns("rate") | {"reference_rate": np.full(len(rate.rows), rate.value[reference])}
+    columns |= rate.ratios(reference).columns("ratio", "") | gaps.columns("gap")
+    return columns | {"p_value": measured.p_values(), "shortfall": gaps.value * harmonic}
 
 
 def _harmonic(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -297,34 +224,22 @@ def _harmonic(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     return rows * others / np.maximum(rows + others, 1)
 
 
-def _pooled(dataset: Dataset, grouping: Grouping, strata: np.ndarray) -> pd.DataFrame:
+def _pooled(dataset: Dataset, grouping: Grouping, strata: np.ndarray) -> dict[str, Any]:
     """The groups over all strata. The reference is the one that did best for the strata that it is in."""
-    favourable, design, groups = dataset.favourable.to_numpy(dtype=bool), dataset.design, len(grouping.groups)
-    mass = design.mass(len(dataset))
-    usual = (np.bincount(strata, mass * favourable) / np.bincount(strata, mass))[strata]
+    favourable, mass = dataset.favourable.to_numpy(dtype=bool), dataset.design.mass(len(dataset))
+    usual, groups = (np.bincount(strata, mass * favourable) / np.bincount(strata, mass))[strata], len(grouping.groups)
     surplus, total = (np.bincount(grouping.codes, part, groups) for part in (mass * (favourable - usual), mass))
-    reference = _highest(measure(dataset, grouping, RATE), surplus / np.where(total > 0, total, 1))
-    people = np.bincount(strata * groups + grouping.codes, design.counts, (strata.max() + 1) * groups)
-    people = people.reshape(-1, groups)
-
-    lines = {reference: dict.fromkeys(["low", "high", "gap_low", "gap_high", "p_value"], np.nan)}
-    lines[reference] |= {"ratio": 1.0, "gap": 0.0, "shortfall": 0.0}
+    grouping = _against_highest(measure(dataset, grouping, RATE), surplus / np.where(total > 0, total, 1))
+    people = np.bincount(strata * groups + grouping.codes, dataset.design.counts, (strata.max() + 1) * groups)
+    people, reference = people.reshape(-1, groups), grouping.reference
+    columns = _impact(dataset, grouping, POOLED, slice(None)) | {"reference": grouping.groups[reference]}
     # Each pair has a mix of its own. The reference's line ends up with that of the largest other group.
-    for group in np.argsort(grouping.sizes, kind="stable").tolist():
+    for group in np.argsort(grouping.sizes, kind="stable"):
         if group != reference:
-            pair = across_strata(dataset, grouping, [reference, group], favourable, strata, RATE, 1)
-            rates = pair.figures.columns("rate") | {"reference_rate": pair.figures.value[[0, 0]]}
-            figures = rates | pair.figures.ratios(0).columns("ratio", "") | pair.gaps(0).columns("gap")
-            line = {name: values[1] for name, values in figures.items()} | {"p_value": pair.p_value(1, 0)}
-            line["shortfall"] = line["gap"] * _harmonic(people[:, group], people[:, reference]).sum()
-            lines[group] = line
-            lines[reference] |= {name: values[0] for name, values in rates.items()}
-    overall = _impact(dataset, grouping, slice(None))
-    return overall.assign(reference=grouping.groups[reference], **pd.DataFrame.from_dict(lines, "index"))
-
-
-# Fine enough that the groups' scores hardly differ inside a band, and coarse enough to draw.
-_BANDS_TO_TEST, _BANDS_TO_SHOW = 50, 10
+            pair = across_strata(dataset, grouping, group, favourable, strata, RATE, 1)
+            for name, values in _ratios(pair, _harmonic(people[:, group], people[:, reference]).sum()).items():
+                columns[name][[reference, group]] = values
+    return columns
 
 
 def error_rates(
@@ -338,14 +253,8 @@ def error_rates(
 
     Parameters
     ----------
-    table : DataFrame
-        The decisions, with what really happened.
-    spec : Spec
-        The roles of its columns, with `truth`.
-    crossed : bool
-        Add the crossings of the protected attributes.
-    within, period
-        As for `group_rates`.
+    table, spec, crossed, within, period
+        As for `group_rates`. The Spec must name a `truth`.
 
     Returns
     -------
@@ -354,89 +263,68 @@ def error_rates(
         (95% interval `value_low` to `value_high`), and `gap` (`low` to `high`) with its uncorrected `p_value`. A
         positive gap is a disadvantage: more wrongly denied, fewer wrongly granted, a higher precision (a higher bar),
         a lower AUC, or more truly favourable at the same score. A figure on fewer than 20 people is NaN. `attrs`
-        holds the `outcome` and the `truth` in words, and the `cautions`.
+        names the `outcome` and the `truth` that were favourable.
 
     Examples
     --------
     >>> import fairlab
     >>> errors = fairlab.error_rates(*fairlab.load_example("loans", rows=2_000))
-    >>> errors.attrs["truth"]
-    'would_repay = yes'
-    >>> list(errors["measure"].unique())
-    ['false negative rate', 'false positive rate', 'precision']
+    >>> errors.query("group == 'minority' and low > 0")["measure"].tolist()
+    ['false negative rate', 'false positive rate']
     """
-    errors = errors_of(prepare(table, spec), crossed=crossed, within=within, period=period)
-    warn_all(errors.attrs["cautions"])
-    return errors
+    dataset = prepare(table, spec)
+    warn_all(dataset.rate_cautions)
+    return errors_of(dataset, AuditSettings(crossed=crossed, within=within, period=period))
 
 
-def errors_of(
-    dataset: Dataset, *, crossed: bool = False, within: Within = None, period: str | None = None
-) -> pd.DataFrame:
+def errors_of(dataset: Dataset, settings: AuditSettings = DEFAULTS) -> pd.DataFrame:
     """`error_rates` of a prepared dataset."""
     if dataset.truth is None:
         raise InputError("Errors are measured against what really happened. Choose the truth column.")
-    names = [FALSE_NEGATIVES, FALSE_POSITIVES, PRECISION, *([AUC] if is_score(dataset) else [])]
-    strata, parts = strata_of(dataset, within, period), []
-    for grouping in groupings(dataset, crossed):
-        for code, (level, rows) in enumerate(strata.members()):
-            parts += [_lines(measure(dataset, grouping, name, rows).reportable(), level) for name in names]
-            if is_score(dataset):
-                pairs = calibrations(dataset, grouping, np.where(strata.codes == code, 0, -1))
-                parts += [_lines(pair, level)[1:] for pair in pairs]
-    errors = described(pd.concat(parts, ignore_index=True), dataset, strata.name)
+    names = [measures.FALSE_NEGATIVES, measures.FALSE_POSITIVES, measures.PRECISION]
+    names += [] if dataset.spec.cutoff is None else [measures.AUC]
+    strata, parts = Strata(dataset, settings), []
+    for grouping in groupings(dataset, settings.crossed):
+        for code, (level, rows) in enumerate(strata):
+            parts += [_errors(measure(dataset, grouping, name, rows).reportable(), level) for name in names]
+            pairs = calibrations(dataset, grouping, np.where(strata.codes == code, 0, -1))
+            parts += [_errors(pair, level)[1:] for pair in pairs]
+    errors = _table(parts, dataset, strata.name)
     errors.attrs["truth"] = dataset.truth_text
     return errors
 
 
-def is_score(dataset: Dataset) -> bool:
-    return dataset.spec.cutoff is not None
-
-
-def _lines(measured: Measured, level: str) -> pd.DataFrame:
-    grouping = measured.grouping
-    return pd.DataFrame(
-        {
-            "attribute": grouping.attribute,
-            "within": level,
-            "measure": measured.measure,
-            "group": grouping.groups,
-            "reference": grouping.groups[grouping.reference],
-            "rows": measured.figures.rows.astype(int),
-            **measured.figures.columns("value"),
-            **measured.gaps(grouping.reference).columns("gap", ""),
-            "p_value": [measured.p_value(group, grouping.reference) for group in range(len(grouping.groups))],
-        }
-    )
+def _errors(measured: Measured, level: str) -> pd.DataFrame:
+    columns = measured.names(level) | {"measure": measured.measure} | measured.figures.columns("value")
+    return pd.DataFrame(columns | measured.gaps().columns("gap", "") | {"p_value": measured.p_values()})
 
 
 def calibrations(dataset: Dataset, grouping: Grouping, strata: np.ndarray) -> Iterator[Measured]:
-    """For each other group, the reference and that group over the mix of scores and `strata` that the two share."""
-    truly, bands = truth_of(dataset)[0], _bands(dataset, _BANDS_TO_TEST)
+    """For a score, each other group beside the reference, over the mix of scores and `strata` that the two share."""
+    if dataset.spec.cutoff is None:
+        return
+    truly, bands = measures.truth_of(dataset)[0], _bands(dataset, _BANDS_TO_TEST)
     bands = np.where((bands < 0) | (strata < 0), -1, strata * _BANDS_TO_TEST + bands)
-    for group in range(len(grouping.groups)):
-        if group != grouping.reference:
-            pair = [grouping.reference, group]
-            yield across_strata(dataset, grouping, pair, truly, bands, CALIBRATION, -1).reportable()
+    for group in np.delete(range(len(grouping.groups)), grouping.reference):
+        yield across_strata(dataset, grouping, group, truly, bands, measures.CALIBRATION, -1).reportable()
 
 
 def calibration_curve(dataset: Dataset) -> pd.DataFrame:
     """The share that was truly favourable in each group and band of scores, beside the band's mean `score`."""
-    truly, (scores, known), parts = truth_of(dataset)[0], scores_of(dataset), []
+    truly, (scores, known), parts = measures.truth_of(dataset)[0], measures.scores_of(dataset), []
     bands, design = _bands(dataset, _BANDS_TO_SHOW)[known], dataset.design.take(known)
     for grouping in groupings(dataset, False):
-        cells = grouping.codes[known] * _BANDS_TO_SHOW + bands
-        size = len(grouping.groups) * _BANDS_TO_SHOW
-        shares = group_means(truly[known], cells, size, design)
+        cells, size = grouping.codes[known] * _BANDS_TO_SHOW + bands, len(grouping.groups) * _BANDS_TO_SHOW
+        shares, means = (group_means(values[known], cells, size, design) for values in (truly, scores))
         columns = {"attribute": grouping.attribute, "group": np.repeat(grouping.groups, _BANDS_TO_SHOW)}
-        columns |= {"score": group_means(scores[known], cells, size, design).value, "rows": shares.rows.astype(int)}
-        parts.append(pd.DataFrame(columns | shares.columns("share", ""))[shares.rows >= MIN_ROWS])
+        columns |= {"score": means.value, "rows": shares.rows.astype(int), **shares.columns("share", "")}
+        parts.append(pd.DataFrame(columns)[shares.rows >= MIN_ROWS])
     return pd.concat(parts, ignore_index=True)
 
 
 def _bands(dataset: Dataset, most: int) -> np.ndarray:
     """Each row's band of scores, or −1 without a score or a truth."""
-    scores, known = scores_of(dataset)
+    scores, known = measures.scores_of(dataset)
     given = ~np.isnan(scores)
     edges = np.unique(scores[given])[:-1]
     if len(edges) >= most:

@@ -67,8 +67,11 @@ def means_unknown(level: str) -> bool:
 
 
 def is_unknown_group(level: str) -> bool:
-    """The same, or that people would not say. Among outcomes, "declined" means something else."""
-    return means_unknown(level) or bool(_WITHHELD.search(level.lower()))
+    """The same, or that people would not say, or that a row is a "joint" one of people from different groups.
+
+    Among outcomes, "declined" means something else.
+    """
+    return means_unknown(level) or bool(_WITHHELD.search(level.lower())) or level.strip().lower() == "joint"
 
 
 def answer(level: str) -> int:

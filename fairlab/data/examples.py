@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from importlib.resources import files
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,18 @@ from fairlab.errors import InputError
 _MOST_ROWS = 1_000_000
 
 
-def checked_random(rows: int, seed: int, share_of: str, **shares: float) -> np.random.Generator:
+def _generator(rows: int, seed: int, **shares: float) -> np.random.Generator:
     """The generator for `seed`, once the number of `rows` and the `shares` are found to be sound."""
     for name, share in shares.items():
         if not isinstance(share, Real) or not 0 <= share <= 1:
-            raise InputError(f"{name} is the share of {share_of}: give 0 to 1, not {share!r}.")
-    if not isinstance(rows, Integral) or not 1 <= int(rows) <= _MOST_ROWS:
-        raise InputError(f"rows must be a whole number from 1 to {_MOST_ROWS:,}, not {rows!r}.")
+            raise InputError(f"{name} is a share: give 0 to 1, not {share!r}.")
+    if whole_number(rows, "rows") > _MOST_ROWS:
+        raise InputError(f"rows must be at most {_MOST_ROWS:,}, not {rows:,}.")
     return np.random.default_rng(whole_number(seed, "seed", least=0))
+
+
+def _people_labels(noun: str) -> dict[str, dict[str, str]]:
+    return {"ethnicity": {group: f"{group} {noun}" for group in ("majority", "minority")}}
 
 
 # The share of each ethnic group that lives in each (invented) postcode.
@@ -48,7 +52,7 @@ def make_loans(
     `unbiased_decision` holds the decision before either, and `would_repay` is the truth. One seed gives the same
     applicants whatever the bias.
     """
-    random = checked_random(rows, seed, "approvals turned into refusals", bias=bias, redlining=redlining)
+    random = _generator(rows, seed, bias=bias, redlining=redlining)
     table = _applicants(random, rows)
     merit = (
         1.0
@@ -58,11 +62,11 @@ def make_loans(
         - 0.5 * table["missed_payments"]
         - 0.6 * table["employment"].eq("temporary")
     )
-    deserved = random.random(rows) < expit(merit)
+    unbiased = random.random(rows) < expit(merit)
     turned = table["ethnicity"].eq("minority") & (random.random(rows) < bias)
     turned |= table["postcode"].isin(_REDLINED) & (random.random(rows) < redlining)
-    table["decision"] = np.where(deserved & ~turned, "approved", "refused")
-    table["unbiased_decision"] = np.where(deserved, "approved", "refused")
+    table["decision"] = np.where(unbiased & ~turned, "approved", "refused")
+    table["unbiased_decision"] = np.where(unbiased, "approved", "refused")
     table["would_repay"] = np.where(random.random(rows) < expit(1.2 * merit + 0.8), "yes", "no")
     return table, Spec(
         outcome="decision",
@@ -73,15 +77,16 @@ def make_loans(
         reference={"ethnicity": "majority", "sex": "male"},
         truth="would_repay",
         truth_favourable="yes",
+        value_labels=_people_labels("applicants"),
     )
 
 
 def _applicants(random: np.random.Generator, rows: int) -> pd.DataFrame:
     minority = random.random(rows) < 0.3
-    means = random.normal(size=rows) - 0.45 * minority
+    wealth = random.normal(size=rows) - 0.45 * minority
     age = np.minimum(20 + random.gamma(3.2, 6.5, rows), 75).astype(int)
-    income = 36_000 * np.exp(0.3 * means + 0.25 * random.normal(size=rows) + 0.006 * (age - 40))
-    score = 670 + 38 * means + 45 * random.normal(size=rows)
+    income = 36_000 * np.exp(0.3 * wealth + 0.25 * random.normal(size=rows) + 0.006 * (age - 40))
+    score = 670 + 38 * wealth + 45 * random.normal(size=rows)
     return pd.DataFrame(
         {
             "application": [f"A{number:05}" for number in range(1, rows + 1)],
@@ -97,9 +102,9 @@ def _applicants(random: np.random.Generator, rows: int) -> pd.DataFrame:
             "employment": random.choice(["permanent", "self-employed", "temporary"], rows, p=[0.68, 0.14, 0.18]),
             "years_employed": ((age - 18) * random.beta(1.3, 3, rows)).astype(int),
             "credit_score": score.clip(300, 850).astype(int),
-            "missed_payments": random.poisson(0.4 * np.exp(-0.5 * means)),
+            "missed_payments": random.poisson(0.4 * np.exp(-0.5 * wealth)),
             "purpose": random.choice(["car", "home", "debts", "education"], rows, p=[0.35, 0.3, 0.25, 0.1]),
-            "amount": (10_500 * np.exp(0.15 * means + 0.5 * random.normal(size=rows))).round(-2).astype(int),
+            "amount": (10_500 * np.exp(0.15 * wealth + 0.5 * random.normal(size=rows))).round(-2).astype(int),
         }
     )
 
@@ -129,9 +134,9 @@ def make_payroll(*, bias: float = 0.05, rows: int = 3_000, seed: int = 0) -> tup
     `bias` is the share by which every woman's salary is cut. The ignored column `unbiased_salary` holds it uncut. One
     seed gives the same employees whatever the bias.
     """
-    random = checked_random(rows, seed, "pay that women lose", bias=bias)
+    random = _generator(rows, seed, bias=bias)
     table = _employees(random, rows)
-    deserved = (
+    unbiased = (
         36_000
         * 1.25 ** (table["grade"] - 1)
         * table["department"].map(_DEPARTMENTS.loc["pay"])
@@ -139,8 +144,8 @@ def make_payroll(*, bias: float = 0.05, rows: int = 3_000, seed: int = 0) -> tup
         * np.where(table["office"] == "capital", 1.1, 1)
         * np.exp(0.006 * table["years_of_service"] + 0.02 * (table["rating"] - 3) + 0.08 * random.normal(size=rows))
     )
-    table["salary"] = (deserved * (1 - bias * table["sex"].eq("female"))).round(-1).astype(int)
-    table["unbiased_salary"] = deserved.round(-1).astype(int)
+    table["salary"] = (unbiased * (1 - bias * table["sex"].eq("female"))).round(-1).astype(int)
+    table["unbiased_salary"] = unbiased.round(-1).astype(int)
     return table, Spec(
         outcome="salary",
         amount=True,
@@ -148,6 +153,9 @@ def make_payroll(*, bias: float = 0.05, rows: int = 3_000, seed: int = 0) -> tup
         ignore=["unbiased_salary"],
         id="employee",
         reference={"sex": "male", "ethnicity": "majority"},
+        labels={"salary": "salary"},
+        value_labels=_people_labels("employees"),
+        unit="$",
     )
 
 
@@ -186,11 +194,14 @@ def _shipped(name: str) -> pd.DataFrame:
 
 
 def _adult() -> tuple[pd.DataFrame, Spec]:
-    return _shipped("adult"), Spec("income", ">50K", ["sex", "race"], ignore=["fnlwgt", "education-num"])
+    labels = {"income": {">50K": "earning over $50,000", "<=50K": "earning $50,000 or less"}}
+    spec = Spec("income", ">50K", ["sex", "race"], ignore=["fnlwgt", "education-num"], value_labels=labels)
+    return _shipped("adult"), spec
 
 
 def _german() -> tuple[pd.DataFrame, Spec]:
-    return _shipped("german"), Spec("credit", "good", ["age"], bins={"age": [25]})
+    labels = {"credit": {"good": "rated a good risk", "bad": "rated a bad risk"}}
+    return _shipped("german"), Spec("credit", "good", ["age"], bins={"age": [25]}, value_labels=labels)
 
 
 _MAKERS: dict[str, Callable[..., tuple[pd.DataFrame, Spec]]] = {

@@ -1,13 +1,15 @@
-"""What columns, values, groups and outcomes are called in English, with the user's labels or without."""
+"""What columns, values, groups and outcomes are called in English, with the user's labels or without.
+
+A name or a value whose meaning fairlab cannot know is quoted, beside a word that says what it is: the column “chist”,
+people whose ethnicity is “afam”, code 3 in “action taken”.
+"""
 
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
 from fairlab._utils.arguments import several
@@ -17,22 +19,24 @@ from fairlab.data.binning import MISSING
 from fairlab.data.spec import FAVOURABLE, MEDIAN, UNFAVOURABLE, Spec
 
 CROSS = " × "
-OTHERS = "everyone else"
 _EDGE = r"-?\d[\d,.e+-]*"
 _RANGE = re.compile(rf"≤ (?P<most>{_EDGE})|> (?P<over>{_EDGE})(?: to (?P<to>{_EDGE}))?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 _SEXES = dict.fromkeys(["female", "woman", "women"], "women") | dict.fromkeys(["male", "man", "men"], "men")
 _INITIALS = {"f": "women", "m": "men"}
+# A value with one of these words can stand before a noun, as in "Black women".
+_ORIGIN = re.compile(r"\b(?:white|black|asian|hispanic|latin[oax]|african|caucasian|indian|native|islander)\b", re.I)
 _LOGARITHM = re.compile(r"(?<![a-z])(?:log(?:arithm)?|ln|(?:log|ln?)(?:wage|pay|sal|inc|earn|price)\w*)(?![a-z])", re.I)
 _CURRENCY = re.compile(r"[A-Z]{0,2}[$£€¥₹₩₪₦₱]")
 
 
 class _Name(NamedTuple):
-    """A group as a `noun` that can stand alone ("women"), if it has one, and as a phrase that follows a noun."""
+    """A group as one of three: a `noun` ("women"), an `adjective` ("Black"), or a `qualifier` that follows a noun."""
 
-    noun: str
-    qualifier: str
+    noun: str = ""
+    adjective: str = ""
+    qualifier: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,7 @@ class Words:
     spec: Spec
     frame: pd.DataFrame | None = None
     outcomes: pd.DataFrame | None = None
+    _whole_numbers: dict[str, bool] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, spec: Spec | None = None) -> Self:
@@ -64,12 +69,24 @@ class Words:
         """Several columns: "debt, income and age"."""
         return joined([self.column(name) for name in names], most)
 
+    def quoted(self, names: Iterable[str]) -> str:
+        """Several columns, with quotation marks round each that has no label."""
+        return joined([self.spec.labels.get(name) or f"“{self.column(name)}”" for name in names])
+
+    def cited(self, names: Iterable[str]) -> str:
+        """The same for a sentence. Where none has a label, it says what they are: the columns “debt” and “age”."""
+        names = list(names)
+        if not names or any(name in self.spec.labels for name in names):
+            return self.quoted(names)
+        return f"the column{'s' if names[1:] else ''} {self.quoted(names)}"
+
     def value(self, column: str, value: Any) -> str:
         """A level by itself, for an axis or a cell: its label, a range such as "38 to 48", or its own text."""
         if len(parts := _crossed(column, label(value))) > 1:
             return ", ".join(self.value(*part) for part in parts)
         text = label(value)
-        return self.spec.value_label(column, text) or self._range(column, text) or _plain(text)
+        plain = "not recorded" if text == MISSING else text
+        return self.spec.value_label(column, text) or self._range(column, text) or plain
 
     def condition(self, column: str, value: Any, negated: bool = False) -> str:
         """A level with its column: "age 38 to 48", "education “Masters”", "no income recorded"."""
@@ -78,7 +95,7 @@ class Words:
         name, text = self.column(column), label(value)
         if text == MISSING and not self.spec.value_label(column, text):
             return f"{name} recorded" if negated else f"no {name} recorded"
-        return f"{name} {'other than ' if negated else ''}{self._quoted(column, text)}"
+        return f"{name} {'other than ' if negated else ''}{self._shown(column, text)}"
 
     def clause(self, column: str, value: Any, negated: bool = False) -> str:
         """A `condition` that can follow "if": "age is 38 to 48", "no income is recorded"."""
@@ -86,35 +103,33 @@ class Words:
         given = self.spec.value_label(column, text)
         if text == MISSING and not given:
             return f"{name} is recorded" if negated else f"no {name} is recorded"
-        return f"{name} is {'not ' if negated else ''}{f'“{given}”' if given else self._quoted(column, text)}"
+        return f"{name} is {'not ' if negated else ''}{f'“{given}”' if given else self._shown(column, text)}"
 
     def group(self, attribute: str, group: Any, people: str = "people") -> str:
-        """The people of a group or a crossing: "Black applicants", "women aged 25 or under", "the Asian group"."""
-        if group == OTHERS:
-            return OTHERS
+        """The people of a group or a crossing: "Black applicants", "women aged 25 or under"."""
         names = [self._name(*part) for part in _crossed(attribute, label(group))]
-        # "The Asian group" takes no qualifier well, so in a crossing it becomes one.
-        head = next((name for name in names if name.noun and (len(names) == 1 or name.noun[:4] != "the ")), None)
-        return " ".join([head.noun if head else people, *(name.qualifier for name in names if name is not head)])
+        nouns, adjectives, qualifiers = (list(filter(None, part)) for part in zip(*names, strict=True))
+        among = [f"among {noun}" for noun in nouns[1:]]
+        return " ".join([*adjectives, nouns[0] if nouns else people, *among, *qualifiers])
 
     def people(self, attribute: str, *groups: str) -> str:
         """What these groups' labels all call their members, such as "applicants", or else "people"."""
-        names = [(self.spec.value_label(attribute, group) or "").split() for group in groups]
-        last = {name[-1] if len(name) > 1 else "" for name in names}
-        return noun if len(last) == 1 and (noun := last.pop()).endswith("s") else "people"
+        nouns = {_head(self.spec.value_label(attribute, group) or "").rpartition(" ")[2] for group in groups}
+        return noun if len(nouns) == 1 and (noun := nouns.pop()).endswith("s") else "people"
 
     def outcome(self, favourable: bool = True) -> str:
-        """One side of the outcome, to head a sentence or an axis: "denied", "not released", "income “>50K”"."""
+        """One side of the outcome, for a rule or an axis: "denied", "not released", "income “>50K”"."""
         spec, name = self.spec, self.column(self.spec.outcome)
         if spec.cutoff is not None:
             return f"{name} {self._side_of_cutoff(favourable)}"
-        if spec.amount:
-            return name
-        wanted, others = self._sides if favourable else self._sides[::-1]
-        return self._side(spec.outcome, wanted, others)
+        return name if spec.amount else self._side(spec.outcome, *self._sides(favourable))
+
+    def outcome_verb(self, favourable: bool) -> str:
+        """That side if its words say what happened, as "denied" does, and otherwise nothing."""
+        return "" if self.spec.cutoff is not None else self._side_verb(self.spec.outcome, *self._sides(favourable))
 
     def truth(self, favourable: bool = True) -> str:
-        """One side of the truth column, likewise."""
+        """One side of the truth column, as for `outcome`."""
         spec = self.spec
         wanted = list(map(label, several(spec.favourable if spec.truth_favourable is None else spec.truth_favourable)))
         return self._side(spec.truth or "truth", *((wanted, []) if favourable else ([], wanted)))
@@ -133,7 +148,7 @@ class Words:
         """Whether the outcome is named as a logarithm, of whose mean a per cent would mislead."""
         return bool(_LOGARITHM.search(f"{self.spec.outcome} {self.column(self.spec.outcome)}"))
 
-    def _quoted(self, column: str, text: str) -> str:
+    def _shown(self, column: str, text: str) -> str:
         shown = self.value(column, text)
         return shown if shown != text or re.fullmatch(_EDGE, text) else f"“{text}”"
 
@@ -153,82 +168,80 @@ class Words:
         return " to ".join(ends)
 
     def _is_whole(self, column: str) -> bool:
-        if column not in self._whole:
-            numbers = self.frame is not None and column in self.frame and kind_of(self.frame[column]) == "number"
-            self._whole[column] = numbers and not np.nan_to_num(self.frame[column].to_numpy() % 1).any()  # type: ignore[index]
-        return self._whole[column]
-
-    @cached_property
-    def _whole(self) -> dict[str, bool]:
-        return {}
+        if column not in self._whole_numbers and self.frame is not None and column in self.frame:
+            values = self.frame[column]
+            self._whole_numbers[column] = kind_of(values) == "number" and not (values % 1).any()
+        return self._whole_numbers.get(column, False)
 
     def _name(self, column: str, text: str) -> _Name:
-        name, word = self.column(column), text.strip().lower()
-        if given := self.spec.value_label(column, text):
-            # "Black applicants" names people, and "Black" only describes them.
-            return _Name(given, f"among {given}") if is_plural(given) else _in_group(_SEXES.get(given.lower(), given))
-        if text == MISSING:
-            return _Name("", f"with no {name} recorded")
-        if shown := self._range(column, text):
-            return _Name("", f"aged {shown}" if name.lower() == "age" else f"with {name} {shown}")
-        if name.lower() == "age" and word.isdecimal():
-            return _Name("", f"aged {text}")
+        name, given = self.column(column), self.spec.value_label(column, text)
+        shown, word = given or text, (given or text).strip().lower()
         if word in _SEXES or (word in _INITIALS and re.search("sex|gender", column, re.IGNORECASE)):
-            return _in_group((_SEXES | _INITIALS)[word])
-        if (answer := _answer(name, word)) is not None:
-            return _Name("", f"{'' if answer else 'not '}marked “{name}”")
-        if len(word) > 2 and word[0].isalpha() and word != "other" and not self._is_shared(column, text):
-            return _in_group(text)
-        return _Name("", f"with {name} {self._coded(column, [text])}")
+            return _Name((_SEXES | _INITIALS)[word])
+        if (given and is_plural(given)) or word.endswith((" women", " men")):
+            return _Name(shown)
+        if _ORIGIN.search(word):
+            return _Name(adjective=shown)
+        return _Name(qualifier=f"in the {given} group" if given else self._qualifier(column, name, text))
 
-    def _is_shared(self, column: str, text: str) -> bool:
-        """Whether another protected attribute has a group of this name, which then needs its column."""
-        others = [name for name in self.spec.protected if name != column]
-        frame = pd.DataFrame() if self.frame is None else self.frame
-        return any(text in getattr(frame[name].dtype, "categories", ()) for name in others if name in frame)
+    def _qualifier(self, column: str, name: str, text: str) -> str:
+        """What follows "people" to name those with a value that has no label."""
+        if text == MISSING:
+            return f"with no {name} recorded"
+        if name.lower() == "age" and (self._range(column, text) or text.isdecimal()):
+            return f"aged {self.value(column, text)}"
+        if (answer := _answer(name, text)) is None:
+            value = f"coded {text}" if text.isdecimal() else self._shown(column, text)
+            return f"in group “{text}”" if name.lower() == "group" else f"whose {name} is {value}"
+        if _describes(name):
+            return f"{'recorded' if answer else 'not recorded'} as “{name}”"
+        return f"{'with' if answer else 'without'} “{name}”"
 
-    @cached_property
-    def _sides(self) -> tuple[list[str], list[str]]:
-        """The outcome's favourable values and its unfavourable ones."""
-        if self.outcomes is None:
-            return [label(value) for value in several(self.spec.favourable)], []
-        values = self.outcomes.groupby("side")["value"].agg(list)
-        return values.get(FAVOURABLE, list(map(label, several(self.spec.favourable)))), values.get(UNFAVOURABLE, [])
+    def _sides(self, favourable: bool) -> tuple[list[str], list[str]]:
+        """The outcome's values on one side, and those on the other."""
+        values = {} if self.outcomes is None else self.outcomes.groupby("side")["value"].agg(list)
+        good, bad = values.get(FAVOURABLE, [*map(label, several(self.spec.favourable))]), values.get(UNFAVOURABLE, [])
+        return (good, bad) if favourable else (bad, good)
 
     def _side(self, column: str, wanted: list[str], others: list[str]) -> str:
         """The `wanted` values of a column, by their own name where they have one and else as not the `others`."""
-        if verb := self._verb(column, wanted):
+        if verb := self._side_verb(column, wanted, others):
             return verb
-        if verb := self._verb(column, others):
-            return verb.removeprefix("not ") if verb.startswith("not ") else f"not {verb}"
-        if wanted == [MISSING]:
-            return self.condition(column, MISSING)
-        listed, negated = (others, "other than ") if len(others) == 1 < len(wanted) or not wanted else (wanted, "")
-        return f"{self.column(column)} {self._coded(column, listed, negated)}"
+        name, negated = self.column(column), len(others) == 1 < len(wanted) or not wanted
+        values = others if negated else wanted
+        if values == [MISSING]:
+            return self.condition(column, MISSING, negated)
+        if len(values) == 1 and (answer := _answer(name, values[0])) is not None:
+            return f"“{name}”" if answer != negated else f"no “{name}”"
+        shown = joined([self._shown(column, text) for text in values], 3, "or")
+        if all(map(str.isdecimal, values)):
+            return f"{'a code other than' if negated else 'code'} {shown} in “{name}”"
+        return f"{name} {'other than ' if negated else ''}{shown}"
 
-    def _coded(self, column: str, values: list[str], negated: str = "") -> str:
-        """Values after their column's name. A bare number is called a code: "sex coded 1"."""
-        shown = [self._quoted(column, text) for text in values]
-        return f"{'coded ' if all(map(str.isdecimal, shown)) else ''}{negated}{joined(shown, 3, 'or')}"
+    def _side_verb(self, column: str, wanted: list[str], others: list[str]) -> str:
+        if (verb := self._verb(column, wanted)) or not (opposite := self._verb(column, others)):
+            return verb
+        return opposite.removeprefix("not ") if opposite.startswith("not ") else f"not {opposite}"
 
     def _verb(self, column: str, values: list[str]) -> str:
-        """A side that can be told without its column: labelled values, a yes or a no, or a word such as "rejected"."""
+        """Values that can be told without their column: labelled ones, "rejected", or a yes or a no to "hired"."""
         labels = [self.spec.value_label(column, text) for text in values]
         if labels and all(labels):
             return joined(list(dict.fromkeys(map(str, labels))), 3, "or")
         if len(values) != 1:
             return ""
-        word, name = values[0].strip().lower(), self.column(column)
-        if (answer := _answer(name, word)) is not None and not self.spec.value_labels.get(column):
-            name = name.lower() if name.istitle() else name
-            name = name if _is_participle(name) or column in self.spec.labels else f"marked “{name}”"
-            return name if answer else f"not {name}"
-        return word if _is_participle(word) else ""
+        name, answer = self.column(column), _answer(self.column(column), values[0])
+        named = _is_participle(name) or column in self.spec.labels
+        if answer is not None and named and not self.spec.value_labels.get(column):
+            return f"{'' if answer else 'not '}{name.lower() if name.istitle() else name}"
+        return values[0].strip().lower() if _is_participle(values[0].strip()) else ""
 
     def _side_of_cutoff(self, favourable: bool) -> str:
         cutoff, above = self.spec.cutoff, (self.spec.favourable_side == "above") == favourable
         if cutoff == MEDIAN:
             return f"{'' if favourable else 'at or '}{'above' if above else 'below'} the median"
+        if favourable and self.spec.pool and cutoff == 1 and not above:  # No rank is under 1.
+            return "1"
         side = "over" if above else "under"
         return f"{label(cutoff)} or {side}" if favourable else f"{side} {label(cutoff)}"
 
@@ -246,30 +259,28 @@ def _without_noise(edge: str) -> str:
     return short if 0 < abs(float(short) / float(edge) - 1) < 1e-7 and "." in short else edge
 
 
-def _plain(text: str) -> str:
-    return "not recorded" if text == MISSING else text
-
-
-def _in_group(name: str) -> _Name:
-    if name in _SEXES.values():
-        return _Name(name, f"among {name}")
-    return _Name(f"the {name} group", f"in the {name} group")
-
-
-def _answer(name: str, word: str) -> bool | None:
+def _answer(name: str, value: str) -> bool | None:
     """Whether a value means yes or no. A 1 does under a name such as "hired" or "male", and not under "action"."""
-    return (_ANSWERS | {"1": True, "0": False} if _is_participle(name) or name.lower() in _SEXES else _ANSWERS).get(
-        word
-    )
+    answers = _ANSWERS | {"1": True, "0": False} if _describes(name) else _ANSWERS
+    return answers.get(value.strip().lower())
+
+
+def _describes(name: str) -> bool:
+    return _is_participle(name) or name.lower() in _SEXES
 
 
 def _is_participle(text: str) -> bool:
     return bool(re.fullmatch(r"(?:not )?(?:[a-z]{3,}ed|(?:re)?paid)", text.lower()))
 
 
+def _head(name: str) -> str:
+    """A label without what qualifies it: "women" of "women over 50"."""
+    return re.split(r" (?:of|in|on|at|to|with|without|over|under|aged|since|from|who) |[,(“]", name)[0].strip()
+
+
 def is_plural(name: str) -> bool:
     """Whether a label seems to name several people or things: "Black applicants", "women over 50", but not "status"."""
-    head = re.split(r" (?:of|in|on|at|with|without|over|under|aged|since|from|who) |[,(]", name.lower())[0].strip()
+    head = _head(name).lower()
     return head.endswith(("s", "men", "people", "staff", "children")) and not head.endswith(("ss", "us", "is"))
 
 

@@ -3,23 +3,23 @@
 import datetime
 import math
 import platform
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from os import PathLike
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
 from markupsafe import Markup
 
-from fairlab._utils.text import name_some
+from fairlab._utils.arguments import several
+from fairlab._utils.text import counted, name_some
 from fairlab.audit import facts, tables
-from fairlab.audit.disparities import within_of
 from fairlab.audit.facts import Finding
 from fairlab.audit.findings import Findings
 from fairlab.data.dataset import Dataset
-from fairlab.data.groups import of_group
-from fairlab.data.labels import capital, joined
+from fairlab.data.labels import Words, capital, joined
+from fairlab.data.spec import FAVOURABLE, LEFT_OUT, UNFAVOURABLE
 from fairlab.errors import InputError
 from fairlab.io.writing import write_atomically
 from fairlab.metrics.registry import METRICS, MetricSettings
@@ -83,25 +83,49 @@ FITTED = (
 )
 CASES = "The ranking picks files to read, and proves nothing about any one decision."
 
+_LIBRARIES = ("fairlab", "pandas", "numpy", "scikit-learn", "torch")
+_TEMPLATES = html.TEMPLATES.overlay(undefined=jinja2.StrictUndefined)
+# Page one, in lines of its small type: those that fit on a Letter sheet, and the characters in one.
+_LINES, _WIDTH = 54, 108
+_MOST_PICTURED = 2
+_LONGEST_JUDGEMENT = 420
 
-def methods(found: Findings) -> list[str]:
+
+class Section(NamedTuple):
+    """A heading and what stands under it. A plain string is a paragraph, and a DataFrame a table."""
+
+    heading: str
+    parts: Sequence[str | Markup | pd.DataFrame]
+
+
+class PageOne(NamedTuple):
+    """What fits on the first sheet. The rest of the `findings`, the `cautions` and the `note` follows overleaf."""
+
+    findings: list[Finding]
+    pictured: list[Finding]
+    cautions: int
+    note: int
+
+
+def _methods(found: Findings) -> list[str]:
     """Paragraphs from which, with the settings, another analyst could make the same figures."""
     spec, words, comparison = found.words.spec, found.words, found.comparison
     if spec.amount:
-        raw = "Raw gaps are differences of means, with t intervals, or of medians, with Woodruff's."
+        counting = ["Raw gaps are differences of means, with t intervals, or of medians, with Woodruff's."]
     else:
-        raw = "Raw gaps are differences of rates, with Wilson's intervals combined by Newcombe's method."
+        counting = ["Raw gaps are differences of rates, with Wilson's intervals combined by Newcombe's method."]
     exact = not (spec.amount or spec.weight or spec.cluster or spec.pool)
-    counting = [
-        raw,
-        "They are tested by Fisher's exact test." if exact else "Their tests follow those intervals.",
-        spec.weight and f"Figures are weighted by {words.column(spec.weight)}, and their errors are sandwich errors.",
-        (cluster := spec.cluster or spec.pool) and f"Errors allow for clusters by {words.column(cluster)}.",
-        (found.settings.within or spec.pool) and "Gaps within levels are pooled with Mantel and Haenszel's weights.",
-        "A gap is a finding if it stands at the 5% level after a Bonferroni correction for every pair of groups that "
-        "could have been named.",
+    counting.append("They are tested by Fisher's exact test." if exact else "Their tests follow those intervals.")
+    if spec.weight:
+        counting.append(f"Figures are weighted by {words.column(spec.weight)}, and their errors are sandwich errors.")
+    if cluster := spec.cluster or spec.pool:
+        counting.append(f"Errors allow for clusters by {words.column(cluster)}.")
+    if found.settings.within or spec.pool:
+        counting.append("Gaps within levels are pooled with Mantel and Haenszel's weights.")
+    paragraphs = [
+        f"{' '.join(counting)} A gap is a finding if it stands at the 5% level after a Bonferroni correction for every "
+        "pair of groups that could have been named."
     ]
-    paragraphs = [" ".join(filter(None, counting))]
     if comparison is not None:
         grounds = comparison.grounds
         models = (
@@ -127,55 +151,27 @@ def methods(found: Findings) -> list[str]:
     return paragraphs
 
 
-_LIBRARIES = ("fairlab", "pandas", "numpy", "scikit-learn", "torch")
-_TEMPLATES = html.TEMPLATES.overlay(undefined=jinja2.StrictUndefined)
-# Page one, in lines of its small type: those that fit on a Letter sheet, and the characters in one.
-_LINES, _WIDTH = 54, 108
-_MOST_PICTURED = 2
-_LONGEST_JUDGEMENT = 420
-
-
-class Section(NamedTuple):
-    """A heading and what stands under it. A plain string is a paragraph, and a DataFrame a table."""
-
-    heading: str
-    parts: Sequence[str | Markup | pd.DataFrame]
-
-
-class PageOne(NamedTuple):
-    """What fits on the first sheet. The rest of the `findings`, the `cautions` and the `note` follows overleaf."""
-
-    findings: list[Finding]
-    pictured: list[Finding]
-    cautions: int
-    note: int
-
-
 def judgements(found: Findings, metric: MetricSettings | None = None) -> dict[str, str]:
     """What was compared and what left out, and what another analyst could have chosen otherwise, by heading."""
     if (dataset := found.dataset) is None:
         return {}
     spec, words = dataset.spec, dataset.words
     unused = [name for name in dataset.frame.columns if spec.role(name) == "ignored"]
-    against = (
-        f"by {words.column(name)}, against {words.group(name, dataset.reference(name))}" for name in spec.protected
-    )
-    within, grounds = within_of(dataset, found.settings), [*dataset.grounds, *dataset.vectors]
-    kind = METRICS[(metric or MetricSettings()).name]
+    references = {words.column(name): words.group(name, dataset.reference(name)) for name in spec.protected}
+    within = words.columns(dict.fromkeys([*several(spec.pool), *several(found.settings.within)]))
+    kind = METRICS[metric.name] if metric is not None and metric.name != MetricSettings.name else None
     lines = {
         "Outcome": _outcome(dataset),
-        "Truth": spec.truth and f"A favourable decision was the right one for this true outcome: {words.truth()}.",
-        "Groups": f"{capital('; '.join(against))}.",
+        "Truth": f"A favourable decision was right for this true outcome: {words.truth()}" if spec.truth else "",
+        "Groups": "; ".join(f"by {name}, against {reference}" for name, reference in references.items()),
         "People": dataset.account_text,
-        "Compared within": within and f"The same {words.columns(within)}.",
-        "Taken as fair grounds": f"{capital(words.columns(grounds, 16)) or 'No column'}.",
-        "Who is alike": metric is not None
-        and metric.name != MetricSettings().name
-        and f"{kind.title}. {kind.description}",
-        "Left out by the analyst": unused and f"{capital(words.columns(unused, 10))}.",
+        "Compared within": f"The same {within}" if within else "",
+        "Taken as fair grounds": words.columns([*dataset.grounds, *dataset.vectors], 16) or "No column",
+        "Who is alike": f"{kind.title}. {kind.description}" if kind else "",
+        "Left out by the analyst": words.columns(unused, 10),
         "Left out by fairlab": dataset.left_out_text,
     }
-    return {heading: text for heading, text in lines.items() if isinstance(text, str) and text}
+    return {heading: f"{capital(text.removesuffix('.'))}." for heading, text in lines.items() if text}
 
 
 def _outcome(dataset: Dataset) -> str:
@@ -185,22 +181,25 @@ def _outcome(dataset: Dataset) -> str:
         return f"{name}, of which {'more' if dataset.sign > 0 else 'less'} is better."
     if spec.cutoff is not None:
         return f"Favourable: {words.outcome()}."
-    sides = []
-    for side, lines in dataset.outcomes.groupby("side", sort=False):
+    sides = [f"{name}."]
+    for side in (FAVOURABLE, UNFAVOURABLE, LEFT_OUT):
+        lines = dataset.outcomes[dataset.outcomes["side"] == side]
         # A value that few people hold may be a remark about one of them.
-        rare = (lines["rows"] < 5) & (side == "unfavourable") & (len(lines) > 1)
+        rare = (lines["rows"] < charts.LEAST_SHOWN) & (side == UNFAVOURABLE) & (len(lines) > 1)
         values = [f"{words.value(spec.outcome, line.value)} ({line.rows:,})" for line in lines[~rare].itertuples()]
         if rare.any():
             values.append(f"rare values ({lines['rows'][rare].sum():,})")
-        sides.append(f"{capital(str(side))}: {name_some(values, 4)}.")
-    return " ".join([f"{name}.", *sorted(sides, key=lambda text: "FUL".find(text[0]))])
+        if values:
+            sides.append(f"{capital(side)}: {name_some(values, 4)}.")
+    return " ".join(sides)
 
 
 def _lines(*texts: str, width: float = _WIDTH) -> int:
-    return sum(math.ceil(len(text) / width) for text in texts)
+    """How many lines of print these take, at so many characters a line."""
+    return sum(math.ceil(max(len(line), 1) / width) for text in texts for line in text.splitlines())
 
 
-def page_one(found: Findings, fixed: Iterable[str], basis: Iterable[str], note: str) -> PageOne:
+def _page_one(found: Findings, fixed: Iterable[str], basis: Iterable[str], note: str) -> PageOne:
     """Fill the sheet in order of need: the first finding and its basis, the note, the cautions, the other findings."""
     if not found.leading:
         return PageOne([], [], len(found.cautions), len(note))
@@ -209,9 +208,9 @@ def page_one(found: Findings, fixed: Iterable[str], basis: Iterable[str], note: 
     room: float = _LINES - 14 - _lines(*fixed) - _lines(*basis, width=0.75 * _WIDTH)
     room -= 1.5 * _lines(answer, width=0.6 * _WIDTH) + 1.15 * _lines(*detail, width=0.85 * _WIDTH)
     kept = len(note)
-    while kept and _lines(*(line or " " for line in note[:kept].splitlines())) > max(room - 8, 3):
+    while kept and _lines(note[:kept]) > max(room - 8, 3):
         kept = max(note.rfind(" ", 0, kept - 1), note.rfind("\n", 0, kept - 1), kept - _WIDTH, 0)
-    room -= _lines(*(line or " " for line in note[:kept].splitlines())) + (2 if note else 0)
+    room -= _lines(note[:kept]) + (2 if note else 0)
 
     cautions = 0
     for caution in found.cautions:
@@ -254,9 +253,12 @@ def render(
     note, words = note.strip(), found.words
     basis = judgements(found) if basis is None else basis
     short = {heading: _cut(text) for heading, text in basis.items()}
-    page = page_one(found, [title, title, " ".join(guesses)], short.values(), note)
-    terms = frozenset[str]() if found.dataset is None else html.terms_in(found.dataset.frame)
-    with html.unexplained(terms):
+    page = _page_one(found, [title, title, " ".join(guesses)], short.values(), note)
+    libraries = [*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"]
+    if found.dataset is not None:
+        account = Section("Where every row went", [found.dataset.account.set_axis(["Rows", "Number"], axis="columns")])
+        methods = [Section("How the figures were made", _methods(found)), account, *methods]
+    with html.unexplained(frozenset() if found.dataset is None else html.terms_in(found.dataset.frame)):
         text = _TEMPLATES.get_template("report.html").render(
             found=found,
             title=title,
@@ -266,70 +268,58 @@ def render(
             whole_basis={heading: text for heading, text in basis.items() if text != short[heading]},
             guesses=guesses,
             picture=charts.gaps_chart(page.pictured, words) if picture is None else picture,
-            evidence=[*_counted(found), *_compared(found), *sections],
-            methods=[*_methods(found), *methods],
+            evidence=[*_evidence(found), *sections],
+            methods=methods,
             appendix=appendix,
             limits=limits,
-            versions=joined(
-                [*(f"{name} {version(name)}" for name in _LIBRARIES), f"Python {platform.python_version()}"], 9
-            ),
+            versions=joined(libraries, len(libraries)),
             today=datetime.date.today().isoformat(),
-            css=Markup(html.CSS),
             html=html,
         )
     return text.replace("<!-- terms -->", html.terms_html(text))
 
 
-def write(path: str | PathLike[str], found: Findings, title: str = "Audit", **parts: object) -> None:
+def write(path: str | PathLike[str], found: Findings, title: str = "Audit", **parts: Any) -> None:
     """Write what `render` gives."""
-    write_atomically(path, render(found, title, **parts))  # type: ignore[arg-type]
+    write_atomically(path, render(found, title, **parts))
 
 
 def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_JUDGEMENT else f"{text[:_LONGEST_JUDGEMENT]}… (in full under Methods)"
 
 
-def _counted(found: Findings) -> Iterable[Section]:
-    """The evidence that takes no more than counting."""
+def table_section(
+    heading: str, note: str, make: Callable[[pd.DataFrame, Words], pd.DataFrame], table: pd.DataFrame, words: Words
+) -> Section:
+    """A table of groups under a note. A report is handed on, so no line in it is about one person or a few."""
+    few = table["rows"] < charts.LEAST_SHOWN
+    if hidden := int((few & (table["rows"] > 0)).sum()):
+        note += f" Not shown: {counted(hidden, 'line')} on fewer than {charts.LEAST_SHOWN} people, to identify nobody."
+    return Section(heading, [html.note_html(note), make(table[~few], words)])
+
+
+def _evidence(found: Findings) -> Iterator[Section]:
     words = found.words
     if found.groups is not None:
         yield Section("How each group fared", [charts.groups_chart(found.groups, words)])
-    if found.impact is not None:
-        table = tables.impact_table(found.impact, words)
-        yield Section("Impact", [html.note_html(f"Selected means {words.outcome()}. {IMPACT}"), table])
-    if found.rankings is not None:
-        yield Section("Rankings", [html.note_html(RANKINGS), tables.rankings_table(found.rankings, words)])
-    if found.errors is not None:
-        note = html.note_html(ERRORS.format(truth=words.truth()))
-        yield Section("Errors", [note, tables.errors_table(found.errors, words)])
-    if found.calibration is not None:
-        yield Section("Calibration", [tables.calibration_table(found.calibration, words)])
-
-
-def _compared(found: Findings) -> Iterable[Section]:
-    comparison, words = found.comparison, found.words
-    if comparison is not None and len(comparison.gaps):
-        yield Section("Among alike people", [html.note_html(GAPS), tables.gaps_table(comparison.gaps, words)])
-        for line in found.compared:
-            raw = facts.raw_finding(line, comparison.explained, within=comparison.adjuster.within)
-            explained = of_group(comparison.explained, raw.attribute, raw.group)
-            if raw.behind != raw.group:
-                raw, explained = raw.facing(raw.behind), explained.assign(gap=-explained["gap"])
-            pair = f"{words.group(raw.attribute, raw.group)} against {words.group(raw.attribute, raw.reference)}"
-            first = line is found.compared[0]
-            if chart := charts.waterfall_chart(raw, explained, words):
-                yield Section(f"From raw to adjusted: {pair}", [chart, html.note_html(WATERFALL if first else "")])
-            if first and found.strata is not None and found.groups is not None:
-                heading = f"Inside each level of {words.column(found.strata['column'].iloc[0])}"
-                yield Section(heading, [charts.strata_chart(found.strata, found.groups, words)])
-            if chart := charts.robustness_chart(found, raw):
-                yield Section(f"If a column is missing: {pair}", [chart, html.note_html(ROBUSTNESS if first else "")])
+    for heading, note, make, table in [
+        ("Impact", f"Selected means the favourable outcome. {IMPACT}", tables.impact_table, found.impact),
+        ("Rankings", RANKINGS, tables.rankings_table, found.rankings),
+        ("Errors", ERRORS.format(truth=words.truth()), tables.errors_table, found.errors),
+        ("Calibration", "", tables.calibration_table, found.calibration),
+        ("Among alike people", GAPS, tables.gaps_table, found.comparison.gaps if found.comparison else None),
+    ]:
+        if table is not None and len(table):
+            yield table_section(heading, note, make, table, words)
+    for place, raw in enumerate(one.facing(one.behind) for one in found.compared):
+        pair = f"{words.group(raw.attribute, raw.group)} against {words.group(raw.attribute, raw.reference)}"
+        if chart := charts.waterfall_chart(raw, words):
+            yield Section(f"From raw to adjusted: {pair}", [chart, html.note_html("" if place else WATERFALL)])
+        if not place and found.strata is not None and found.groups is not None:
+            heading = f"Inside each level of {words.column(found.strata['column'].iloc[0])}"
+            yield Section(heading, [charts.strata_chart(found.strata, found.groups, words)])
+        if chart := charts.robustness_chart(raw, words):
+            yield Section(f"If a column is missing: {pair}", [chart, html.note_html("" if place else ROBUSTNESS)])
     if (subgroups := found.subgroups) is not None:
         table = tables.subgroups_table(subgroups.table, words)
         yield Section("Subgroups", [subgroups.summary, *([html.note_html(SUBGROUPS), table] if len(table) else [])])
-
-
-def _methods(found: Findings) -> Iterable[Section]:
-    if (dataset := found.dataset) is not None:
-        yield Section("How the figures were made", methods(found))
-        yield Section("Where every row went", [dataset.account.set_axis(["Rows", "Number"], axis="columns")])

@@ -1,7 +1,7 @@
 """Fragments of HTML that the report and the workbench share. Whatever is not `Markup` is escaped."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.resources import files
@@ -12,9 +12,9 @@ import pandas as pd
 from markupsafe import Markup, escape
 
 from fairlab._utils.text import counted, shown
+from fairlab.data.labels import capital
 
 COLOURS, STYLE = (files("fairlab.report").joinpath(name).read_text("utf-8") for name in ("colours.css", "style.css"))
-CSS = COLOURS + STYLE
 
 GLOSSARY = {
     "DCI": "Discrimination correlation indicator: how differently a rule's outcome falls on the protected group that "
@@ -82,26 +82,6 @@ def explained(text: str) -> Markup:
     return text if isinstance(text, Markup) else _MACROS.explained(_TERMS.split(text), _MEANINGS, _taken.get())
 
 
-def headline_html(finding: str, detail: str = "") -> Markup:
-    """A finding in bold, and what qualifies it."""
-    return _MACROS.headline(finding, detail)
-
-
-def statement_html(lines: list[str], size: str = "") -> Markup:
-    """A finding's answer in bold, over its other sentences. `size` may be "lead"."""
-    return _MACROS.statement(lines, size)
-
-
-def tiles_html(tiles: Iterable[Tile]) -> Markup:
-    """Labelled figures in a row that wraps."""
-    return _MACROS.tiles(tiles)
-
-
-def folded_html(summary: str, *parts: str) -> Markup:
-    """Details that a click on `summary` unfolds."""
-    return _MACROS.folded(summary, parts)
-
-
 def cell_text(value: object) -> str:
     """A cell as a reader expects it: years and ids without separators, and nothing where it is missing."""
     return "" if pd.isna(value) is True else shown(value)
@@ -121,11 +101,6 @@ def people_html(people: pd.DataFrame) -> Markup:
     return table_html(table, [len(set(line)) > 1 for line in lines])
 
 
-def note_html(text: str) -> Markup:
-    """A paragraph in small type."""
-    return Markup('<p class="note">{}</p>').format(explained(text))
-
-
 def part_html(part: str | pd.DataFrame) -> Markup:
     """A DataFrame as a table, and a plain string as a paragraph."""
     if isinstance(part, pd.DataFrame):
@@ -133,38 +108,22 @@ def part_html(part: str | pd.DataFrame) -> Markup:
     return part if isinstance(part, Markup) else Markup("<p>{}</p>").format(explained(part))
 
 
-def counts_text(counts: dict[str, int]) -> str:
-    """ "2 findings and 1 caution", without those of which there are none."""
-    return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
-
-
 def terms_html(page: str) -> Markup:
     """The terms of the glossary that a page explains on hover, as a list, since paper has no hover."""
-    used = [
-        f"{term[0].upper()}{term[1:]}. {text}" for term, text in GLOSSARY.items() if f'title="{escape(text)}"' in page
-    ]
-    return (
-        Markup('<h3>Terms</h3><div class="note">{}</div>').format(list_html("", map(escape, used)))
-        if used
-        else Markup()
-    )
-
-
-def legend_html(colours: dict[str, str]) -> Markup:
-    """A swatch before each name."""
-    return _MACROS.legend(colours)
-
-
-def cautions_html(cautions: Iterable[str], most: int | None = None) -> Markup:
-    """Each sentence in a box of its own. Those beyond `most` are folded away."""
-    return _MACROS.cautions(list(cautions), most)
-
-
-def list_html(heading: str, items: Iterable[str]) -> Markup:
-    """Sentences under a heading."""
-    return _MACROS.items(heading, items)
+    used = [escape(f"{capital(term)}. {text}") for term, text in GLOSSARY.items() if f'title="{escape(text)}"' in page]
+    return Markup('<h3>Terms</h3><div class="note">{}</div>').format(list_html("", used)) if used else Markup()
 
 
 TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("fairlab.report", "."), autoescape=True)
-TEMPLATES.filters.update(explained=explained, cell_text=cell_text)
+TEMPLATES.filters.update(explained=explained, cell_text=cell_text, counted=counted)
 _MACROS: Any = TEMPLATES.get_template("fragments.html").module
+
+# These fragments are the macros themselves. fragments.html says what each takes.
+headline_html: Callable[..., Markup] = _MACROS.headline
+statement_html: Callable[..., Markup] = _MACROS.statement
+note_html: Callable[[str], Markup] = _MACROS.note
+list_html: Callable[[str, Iterable[str]], Markup] = _MACROS.items
+cautions_html: Callable[..., Markup] = _MACROS.cautions
+folded_html: Callable[..., Markup] = _MACROS.folded
+tiles_html: Callable[[Iterable[Tile]], Markup] = _MACROS.tiles
+legend_html: Callable[[dict[str, str]], Markup] = _MACROS.legend

@@ -65,10 +65,15 @@ class Terms:
         column = np.array([columns.index(block.column) for block in blocks], dtype=np.intp)[places]
         return cls(matrix, columns, column, places, np.array([block.kind for block in blocks], dtype=np.intp), barred)
 
+    @property
+    def kind(self) -> Positions:
+        """By term, whether it belongs to a line, a curve or levels."""
+        return self.kinds[self.block]
+
     @cached_property
     def roughness(self) -> sparse.coo_array:
         """K in the penalty βᵀKβ: squared steps between a curve's knots, and squared coefficients elsewhere."""
-        follows = (self.kinds[self.block] == CURVE)[1:] & (np.diff(self.block) == 0)
+        follows = (self.kind == CURVE)[1:] & (np.diff(self.block) == 0)
         size, later = len(self.block), np.flatnonzero(follows) + 1
         steps = sparse.eye_array(size) - sparse.csr_array((np.ones(len(later)), (later, later - 1)), (size, size))
         return (steps.T @ steps).tocoo()
@@ -209,7 +214,7 @@ def _inverse(matrix: Floats) -> Floats:
     """Of a positive definite matrix, in half the time of a general one."""
     if not len(matrix):
         return matrix
-    upper = linalg.lapack.dpotri(linalg.cholesky(matrix, check_finite=False), overwrite_c=True)[0]
+    upper = np.triu(linalg.lapack.dpotri(linalg.cho_factor(matrix, check_finite=False)[0])[0])
     return upper + np.triu(upper, 1).T
 
 
@@ -249,7 +254,7 @@ class Regression:
         folds: Positions,
     ) -> None:
         self.terms, self._free, self._mass, self._centring, self._folds = terms, free, mass, centring, folds
-        self.matrix, self._width = terms.matrix[rows], len(terms.block)
+        self.matrix, self.targets, self._width = terms.matrix[rows], targets, len(terms.block)
         self._size = self._width + free.shape[1]
         self._all = sparse.hstack([self.matrix, free, sparse.csr_array(centring(targets))], format="csr")
         self._means = centring.means(self._all)

@@ -98,6 +98,12 @@ def test_every_attribute_with_a_finding_is_among_the_leading_ones():
     assert leading["attribute"].tolist() == ["group", "group", "group", "sex"]
 
 
+def test_joint_applications_are_counted_but_nobody_is_held_against_them():
+    found = counting(counted(Joint=(480, 600), Male=(190, 300), Female=(130, 200)), SPEC)
+    assert [{one.group, one.reference} for one in found.leading] == [{"Female", "Male"}]
+    assert found.impact.set_index("group").loc["Joint", ["rows", "reference"]].tolist() == [600, "Female"]
+
+
 def test_an_unknown_group_never_leads_before_a_known_one():
     found = counting(counted(a=(400, 500), b=(120, 200), Unknown=(20, 400)), SPEC).table
     assert found.loc[found["leads"], "group"].tolist() == ["b"]

@@ -11,7 +11,7 @@ import fairlab
 from fairlab import InputError, Spec
 from fairlab.audit.findings import first_findings
 from fairlab.audit.measures import AuditSettings
-from fairlab.audit.rankings import worth
+from fairlab.audit.rankings import place_values
 from fairlab.data.dataset import prepare
 from fairlab.report.document import render
 
@@ -51,7 +51,7 @@ def test_shares_and_exposure_are_those_counted_by_hand():
 
 def test_ties_share_their_places():
     exposure = 1 / np.log2([2, 3, 4])
-    found = worth(np.array([5.0, 1, 5, 7]), np.array([0, 0, 0, 1]), np.ones(4))
+    found = place_values(np.array([5.0, 1, 5, 7]), np.array([0, 0, 0, 1]), np.ones(4))
     assert found == pytest.approx([exposure[1:].mean(), 1, exposure[1:].mean(), 1])
 
 

@@ -25,6 +25,16 @@ def test_the_first_three_lines():
     ]
 
 
+def test_without_labels_every_name_is_quoted_and_introduced():
+    rare = replace(RAW, value=0.093, reference_value=0.283, adjusted=ALIKE)
+    lines = statement(rare, Words(Spec("call", "yes"))).lines
+    assert lines[0] == (
+        "The favourable outcome (“call”) went to 9% of people with “afam” and 28% of those without “afam”, "
+        "67% less often."
+    )
+    assert lines[2].endswith("three times as strong as the column “chist”.")
+
+
 def test_the_figures_add_up():
     berkeley = replace(RAW, estimate=0.1416, low=0.113, high=0.17, value=0.3034, reference_value=0.4452)
     assert re.findall(r"([\d.]+)% of", statement(berkeley, WORDS).raw) == ["30.3", "44.5"]
@@ -49,14 +59,14 @@ def test_an_inconclusive_gap_in_pay_keeps_its_estimate_and_a_per_cent_is_of_the_
     pay = {"amount": True, "rows": 39, "reference_rows": 358, "value": 40_000, "reference_value": 50_000}
     unsure = Finding("comparable", "sex", "F", "M", 5_782, -3_724, 15_289, verdict="inconclusive", **pay)
     raw = Finding("impact", "sex", "F", "M", 10_000, 5_000, 15_000, measure="mean", adjusted=unsure, **pay)
-    said = statement(raw, Words(Spec("pay", amount=True, unit="$")))
+    said = statement(raw, Words(Spec("pay", amount=True, unit="$", labels={"pay": "pay"})))
     assert said.raw == "Mean pay: $40,000 for women and $50,000 for men, 20% less."
     assert re.findall(r"\$[\d,]+\d|39", said.comparable) == ["$5,800", "39", "$3,700", "$15,300"]
     assert "%" not in statement(raw, Words(Spec("lwage", amount=True))).raw
 
 
 def test_a_gap_that_the_raw_figures_hide_is_the_answer():
-    hidden = facts.adjusted_first(replace(RAW, adjusted=replace(ALIKE, estimate=-0.067, low=-0.11, high=-0.024)))
+    hidden = replace(RAW, adjusted=replace(ALIKE, estimate=-0.067, low=-0.11, high=-0.024)).as_told()
     said = statement(hidden, WORDS)
     assert said.raw.startswith("Not approved: 7 points more often for White applicants than for Black applicants")
     assert "the other way" in said.comparable

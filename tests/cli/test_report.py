@@ -137,7 +137,7 @@ def test_saved_settings_apply_to_another_file_only_on_request_and_without_the_pa
 
 @pytest.mark.parametrize(
     ("others", "limit", "status", "told"),
-    [(100, "0.8", 3, "g “b” (0.500)"), (100, "0.5", 0, ""), (0, "0.8", 3, "cannot be checked")],
+    [(100, "0.8", 3, "g is “b” (0.500)"), (100, "0.5", 0, ""), (0, "0.8", 3, "cannot be checked")],
 )
 def test_a_least_impact_ratio_has_its_own_exit_status(loans, capsys, others, limit, status, told):
     rows = [f"a,{i < 60}" for i in range(100)] + [f"b,{i < 30}" for i in range(others)]
@@ -160,7 +160,7 @@ def test_when_one_part_fails_the_others_stay_and_the_command_says_so(loans, caps
     status, figures = run("loans.csv", *ROLES)
     assert (status, figures["gaps"], len(figures["impact"])) == (0, [], 2)
     assert figures["caution_facts"][0]["kind"] == "failed"
-    assert "Alike people could not be compared" in capsys.readouterr().err
+    assert "comparison of alike people failed" in capsys.readouterr().err
 
 
 def test_an_example_takes_another_outcome(loans):
@@ -176,4 +176,4 @@ def test_the_finding_is_printed_in_an_encoding_that_lacks_its_signs(loans, monke
     output = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
     monkeypatch.setattr("sys.stdout", output)
     assert main(["report", "--example", "german"]) == 0
-    assert rb"Credit \u201cbad\u201d" in output.buffer.getvalue()
+    assert rb"\u201cchecking account\u201d" in output.buffer.getvalue()

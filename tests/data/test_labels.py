@@ -42,13 +42,14 @@ def test_a_condition_is_english(column, level, text):
     ("attribute", "group", "text"),
     [
         ("sex", "F", "women"),
-        ("grade", "F", "people with grade “F”"),
-        ("sex", "1", "people with sex coded 1"),
-        ("male", "0", "people not marked “male”"),
-        ("race", "Black", "the Black group"),
-        ("race", "Joint", "people with race “Joint”"),
-        ("disabled", "no", "people not marked “disabled”"),
-        ("race × sex × age", "Black × F × > 60", "women in the Black group aged over 60"),
+        ("grade", "F", "people whose grade is “F”"),
+        ("sex", "1", "people whose sex is coded 1"),
+        ("male", "0", "people not recorded as “male”"),
+        ("race", "Black", "Black people"),
+        ("afam", "no", "people without “afam”"),
+        ("race", "Joint", "people whose race is “Joint”"),
+        ("disabled", "no", "people not recorded as “disabled”"),
+        ("race × sex × age", "Black × F × > 60", "Black women aged over 60"),
     ],
 )
 def test_a_group_is_never_a_bare_code(attribute, group, text):
@@ -61,7 +62,7 @@ def test_a_group_is_never_a_bare_code(attribute, group, text):
         (Spec("released", "Yes"), ("released", "not released")),
         (Spec("released", "No"), ("not released", "released")),
         (Spec("result", "Admitted"), ("admitted", "rejected")),
-        (Spec("action", [1, 2]), ("action coded other than 3", "action coded 3")),
+        (Spec("action", [1, 2]), ("a code other than 3 in “action”", "code 3 in “action”")),
         (Spec("action", [1, 2], value_labels={"action": {3: "denied"}}), ("not denied", "denied")),
         (Spec("age", cutoff=40, favourable_side="below"), ("age 40 or under", "age over 40")),
         (Spec("age", cutoff="median"), ("age above the median", "age at or below the median")),
@@ -75,7 +76,7 @@ def test_both_sides_of_the_outcome_have_a_name(spec, sides):
 def test_labels_win_and_an_amount_has_the_digits_of_its_interval():
     labels = {"race": {"Black": "Black applicants", "White": "White applicants"}}
     words = Words.of(Spec("pay", amount=True, unit="$", labels={"age": "years lived"}, value_labels=labels))
-    assert words.group("race × age", "Black × ≤ 25") == "Black applicants with years lived 25 or under"
+    assert words.group("race × age", "Black × ≤ 25") == "Black applicants whose years lived is 25 or under"
     assert words.people("race", "Black", "White") == "applicants"
     assert [words.amount(-5_782.4, *ends) for ends in [(-15_289, 3_724), (-5_790, -5_770)]] == ["−$5,800", "−$5,782"]
     assert Words.of(Spec("leave", amount=True, unit="days")).amount(1.2345, 1.0, 1.5) == "1.23 days"

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from fairlab._utils.arguments import several
 from fairlab._utils.frames import kind_of
 from fairlab.audit import facts, tables, wording
-from fairlab.audit.comparison import Comparison
+from fairlab.audit.comparison import Comparison, Sensitivity
 from fairlab.audit.facts import Finding
 from fairlab.audit.findings import Findings
 from fairlab.audit.measures import PERIODS, RATE
@@ -92,11 +92,11 @@ class AuditScreen(Screen):
         self._state.audit_settings = replace(self._state.audit_settings, **chosen, crossed=self._crossed.value)
 
 
-def chosen_group(gaps: pd.DataFrame, wanted: Any) -> Group | None:
+def chosen_group(comparison: Comparison, wanted: Any) -> Group | None:
     """The group that the analyst chose if it was compared, and else the one to speak of first."""
-    if wanted and len(of_group(gaps, *wanted)):
+    if wanted and tuple(wanted) in comparison.found:
         return wanted[0], wanted[1]
-    return None if gaps.empty else tuple(wording.leading(gaps)[["attribute", "group"]])
+    return comparison.key() if comparison.found else None
 
 
 class GroupView(View):
@@ -104,7 +104,7 @@ class GroupView(View):
 
     def _group(self) -> Group | None:
         comparison: Comparison | None = self._state.jobs["comparison"].value
-        return None if comparison is None else chosen_group(comparison.gaps, self._state.view_state.get("audit_group"))
+        return None if comparison is None else chosen_group(comparison, self._state.view_state.get("audit_group"))
 
     def _group_select(self) -> pn.widgets.Select:
         state, job = self._state, self._state.jobs["comparison"]
@@ -173,8 +173,7 @@ class ComparableView(GroupView):
             tiles_html([_tile("Raw gap", raw, said), _tile("Among alike people", raw.adjusted, said), alike])
         )
         parts = of_group(comparison.explained, *group)
-        faced = parts if raw.group == group[1] else parts.assign(gap=-parts["gap"])
-        chart = charts.waterfall_chart(raw, faced, words)
+        chart = charts.waterfall_chart(raw, words)
         self._chart.say(
             chart
             and _HEADING.format(capital(f"{said.who} against {said.second}")) + chart + note_html(document.WATERFALL)
@@ -238,7 +237,7 @@ class _GapsView(View):
         def show(comparison: Comparison) -> None:
             gaps, words = comparison.gaps, comparison.dataset.words
             largest = gaps.nlargest(_MOST_GROUPS, "rows").sort_index()
-            found = (facts.raw_finding(line, comparison.explained) for _, line in largest.iterrows())
+            found = (comparison.found[key] for key in zip(largest["attribute"], largest["group"], strict=True))
             chart.say(charts.gaps_chart(found, words))
             table.say(_first_lines(tables.gaps_table(gaps, words)))
 
@@ -281,17 +280,13 @@ class _SensitivityView(GroupView):
         job = state.jobs["sensitivity"] if state.audit_settings.sensitivity else own
         summary, chart = Text(kind="heading"), Text()
 
-        def show(found: pd.DataFrame, group: Group) -> None:
-            rows, words = of_group(found, *group), state.dataset.words
+        def show(found: Sensitivity, group: Group) -> None:
+            rows, words = of_group(found.table, *group), state.dataset.words
             summary.say(wording.sensitivity_summary(rows, *group, words) if len(rows) else "")
-            chart.say(
-                sensitivity_chart(rows, words)
-                + note_html(document.SENSITIVITY)
-                + cautions_html(found.attrs["cautions"])
-            )
+            chart.say(sensitivity_chart(rows, words) + note_html(document.SENSITIVITY) + cautions_html(found.cautions))
 
         self._on_group(job, show)
-        export = download("Export all groups", "sensitivity.csv", lambda: to_csv(job.value))
+        export = download("Export all groups", "sensitivity.csv", lambda: to_csv(job.value.table))
         return self._follow(job, lambda _: None, summary, chart, export)
 
 
@@ -383,7 +378,7 @@ class SubgroupsView(View):
         names = list(found.table[["attribute", "group", "subgroup"]].itertuples(index=False, name=None))
         wanted = tuple(self._state.view_state.get("subgroup") or ())
         self._chosen = names.index(wanted) if wanted in names else 0
-        one, words = facts.subgroup_finding(found.table.iloc[self._chosen]), found.dataset.words
+        one, words = found.found[self._chosen], found.dataset.words
         said = wording.Phrases(one, words)
         self._summary.say(wording.statement(one, words).raw, "heading")
         own, theirs, measure = one.value, one.reference_value, one.measure
@@ -466,6 +461,6 @@ class CasesView(GroupView):
 
 
 def _review(comparison: Comparison, wanted: Group | None, favourable: bool, by: str, people: int) -> pd.DataFrame:
-    group = chosen_group(comparison.gaps, wanted) or (None, None)
+    group = chosen_group(comparison, wanted) or (None, None)
     by = "gap" if comparison.dataset.spec.amount else by
     return comparison.review(*group, people=people, favourable=favourable, by=by)

@@ -91,7 +91,7 @@ class FindingsView(View):
     def _picture(self, found: Findings, lead: Finding) -> None:
         """The gap, and beside it what that hangs on: a missing column, or the levels of a known one."""
         words, groups, strata = found.words, found.groups, found.strata
-        pictures = {"If a column is missing": charts.robustness_chart(found, lead)}
+        pictures = {"If a column is missing": charts.robustness_chart(lead, words)}
         if strata is not None and groups is not None:
             heading = f"Inside each level of {words.column(strata['column'].iloc[0])}"
             pictures[heading] = charts.strata_chart(strata, groups, words)
@@ -122,8 +122,8 @@ class FindingsView(View):
         reference = found.dataset.reference(one.attribute) if protected else None
         if one.kind != COMPARABLE and (one.kind != IMPACT or reference not in (one.group, one.reference)):
             return self._link("See the figures", "Audit", "Rates and errors", quiet=True)
-        line = found.line_of(one)
-        group = (one.reference if one.group == reference else one.group) if line is None else line["group"]
+        compared = found.compared_as(one)
+        group = compared.group if compared else one.reference if one.group == reference else one.group
         before = partial(self._state.remember, audit_group=(one.attribute, group))
         return self._link("See what accounts for it", "Audit", "Comparable people", before=before, quiet=True)
 
