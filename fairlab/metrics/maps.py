@@ -3,17 +3,16 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, compress
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
 
-from fairlab._utils import progress
 from fairlab._utils.progress import task
 from fairlab._utils.resources import Device
 from fairlab._utils.text import name_some
@@ -23,23 +22,24 @@ from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric, fit_on
 from fairlab.metrics.pairs import Pair, Pairs, is_usable, require_positions
 from fairlab.metrics.registry import MetricSettings
-from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Design, Floats
+from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH, Z95, Design, Floats, Positions
 
-STRANGERS = 2_000
 BLOCK, BLOCK_CELLS = 20_000, 4_000_000
+STRANGERS, MOST_COUNTERPARTS, MOST_GROUPS, GROUP_SAMPLE, DRAWS = 2_000, 5, 12, 150, 5
 # Enough that a quick labeller does not reach the end of them while the next are chosen.
 SUGGESTIONS = 40
-MOST_COUNTERPARTS = 5
+# The figures always rest on this many people, however few of them the maps show.
+PEOPLE = 500
+# A direction is discounted when a step along it counts for at most half of what a typical one does.
+SHRUNK = 0.5**2
 
 
-def draw_people(
-    dataset: Dataset, most: int, random: np.random.Generator, among: ArrayLike | None = None
-) -> NDArray[np.intp]:
+def draw_people(dataset: Dataset, most: int, random: np.random.Generator, among: Positions | None = None) -> Positions:
     """The positions of up to `most` people, in random order, from the rows at the positions `among`.
 
     A row is drawn in proportion to its count and weight, and twice only if it holds more than one draw's share.
     """
-    rows = random.permutation(np.arange(len(dataset)) if among is None else np.asarray(among))
+    rows = random.permutation(np.arange(len(dataset)) if among is None else among)
     ends = dataset.design.mass(len(dataset))[rows].cumsum()
     size = min(most, int(dataset.design.people(len(dataset))[rows].sum()))
     points = (np.arange(size) + random.random()) * ends[-1] / size
@@ -51,47 +51,36 @@ def some_people(dataset: Dataset, most: int) -> pd.DataFrame:
     return dataset.frame.iloc[draw_people(dataset, most, np.random.default_rng(dataset.spec.seed))]
 
 
-def block_size(metric: Metric) -> int:
-    """How many rows to encode at once."""
+def _block_size(metric: Metric) -> int:
     return int(np.clip(BLOCK_CELLS // len(metric.encoding.names), 1_000, BLOCK))
 
 
-def in_blocks(metric: Metric, label: str, measure: Callable[[pd.DataFrame], torch.Tensor]) -> NDArray[np.float64]:
-    """`measure` of every row, taken a block at a time, since the encoded table may not fit in memory."""
-    dataset, size, blocks = metric.dataset, block_size(metric), []
-    with task(label, len(dataset)) as advance:
-        for start in range(0, len(dataset), size):
-            blocks.append(measure(dataset.frame.iloc[start : start + size]).cpu().numpy())
+def _in_blocks(metric: Metric, label: str, measure: Callable[[pd.DataFrame], torch.Tensor]) -> pd.DataFrame:
+    """`measure` of every row, by row id, a block at a time, since the encoded table may not fit in memory."""
+    frame, size, blocks = metric.dataset.frame, _block_size(metric), []
+    with task(label, len(frame)) as advance:
+        for start in range(0, len(frame), size):
+            blocks.append(measure(frame.iloc[start : start + size]).cpu().numpy())
             advance(len(blocks[-1]))
-    return np.concatenate(blocks)
+    return pd.DataFrame(np.concatenate(blocks), frame.index)
 
 
-def plain_and_fair(metric: Metric, rows: pd.DataFrame) -> list[torch.Tensor]:
-    """The rows' coordinates with every column counted, on the metric's scaling, and under the metric."""
-    return [metric.plain(rows), metric.coordinates(rows)]
-
-
-def closer_than(metric: Metric, lengths: ArrayLike) -> NDArray[np.float64]:
+def closer_than(metric: Metric, lengths: ArrayLike) -> Floats:
     """The share of random pairs that are farther apart than each length."""
     people = metric.coordinates(some_people(metric.dataset, STRANGERS))
     usual = (people - people.roll(1, dims=0)).norm(dim=1).sort().values.cpu().numpy()
     return np.where(np.isnan(lengths), np.nan, 1 - np.searchsorted(usual, lengths, side="right") / len(usual))
 
 
-def pair_lengths(metric: Metric, pairs: Sequence[Pair]) -> NDArray[np.float64]:
+def pair_lengths(metric: Metric, pairs: Sequence[Pair]) -> Floats:
     """Each pair's distance; NaN where its rows are not in use."""
-    usable = is_usable(metric.dataset, pairs)
-    lengths = np.full(len(pairs), np.nan)
-    lengths[usable] = metric.lengths([pair for pair, ok in zip(pairs, usable, strict=True) if ok])
+    usable, lengths = is_usable(metric.dataset, pairs), np.full(len(pairs), np.nan)
+    lengths[usable] = metric.lengths(list(compress(pairs, usable)))
     return lengths
 
 
 def pairs_to_label(
-    dataset: Dataset,
-    known: Pairs,
-    skipped: Iterable[tuple[Hashable, Hashable]],
-    device: Device,
-    metric: Metric | Exception,
+    dataset: Dataset, known: Pairs, skipped: Iterable[Sequence[Hashable]], device: Device, metric: Metric | Exception
 ) -> list[tuple[Hashable, Hashable]]:
     """Suggestions from `metric`, or from protected Euclidean while that one still lacks pairs."""
     guide = metric if isinstance(metric, Metric) else fit_on(dataset, MetricSettings(), known, device)
@@ -109,13 +98,10 @@ class Breakdown:
 
 
 def break_down(metric: Metric, a: Hashable, b: Hashable) -> Breakdown:
-    dataset = metric.dataset
-    people = dataset.frame.iloc[require_positions(dataset, [a, b])][metric.encoding.columns]
+    people = metric.dataset.frame.iloc[require_positions(metric.dataset, [a, b])][metric.encoding.columns]
     parts = metric.contributions(a, b)
-    distance = max(parts.sum(), 0.0) ** 0.5
-    return Breakdown(
-        people, parts[parts.abs() > 1e-12 * metric.form.largest**2], distance, closer_than(metric, [distance])[0]
-    )
+    distance, shown = max(parts.sum(), 0.0) ** 0.5, parts.abs() > 1e-12 * metric.form.largest**2
+    return Breakdown(people, parts[shown], distance, closer_than(metric, [distance])[0])
 
 
 @dataclass(frozen=True)
@@ -135,19 +121,17 @@ class Neighbours:
 
 def neighbours(metric: Metric, person: Hashable, attribute: str, count: int) -> Neighbours:
     dataset = metric.dataset
-    (place,) = require_positions(dataset, [person])
-    row, groups = dataset.frame.iloc[[place]], dataset.groups(attribute)
-    own = plain_and_fair(metric, row)
+    row, groups = dataset.frame.iloc[require_positions(dataset, [person])], dataset.groups(attribute)
+    own = {place: place(row) for place in (metric.plain, metric.coordinates)}
 
     def apart(rows: pd.DataFrame) -> torch.Tensor:
-        return torch.stack([(a - b).norm(dim=1) for a, b in zip(plain_and_fair(metric, rows), own, strict=True)], 1)
+        return torch.stack([(place(rows) - origin).norm(dim=1) for place, origin in own.items()], dim=1)
 
-    lengths = pd.DataFrame(in_blocks(metric, "Finding neighbours", apart), dataset.frame.index)
+    lengths = _in_blocks(metric, "Finding neighbours", apart)
     # Rounding error must not put equal distances in an order.
     lengths = (lengths / lengths.max().replace(0, 1)).round(10) * lengths.max()
     plain, fair = (lengths[side].drop(row.index).nsmallest(count) for side in lengths)
-    outside = groups != groups.iloc[place]
-    counterparts = {}
+    outside, counterparts = groups != groups.loc[row.index].item(), {}
     if not metric.is_linear and attribute in dataset.spec.protected:
         sizes = groups[outside].value_counts()
         for group in sizes.index[sizes >= MIN_ROWS][:MOST_COUNTERPARTS]:
@@ -155,13 +139,6 @@ def neighbours(metric: Metric, person: Hashable, attribute: str, count: int) -> 
                 counterparts[group] = metric.counterparts(row, group={attribute: group})
     outsiders = int(outside.loc[plain.index].sum()), int(outside.loc[fair.index].sum())
     return Neighbours(row, plain, fair, outsiders, counterparts)
-
-
-MOST_GROUPS = 12
-# The figures always rest on this many people, however few of them the maps show.
-PEOPLE = 500
-_GROUP_SAMPLE = 150
-_DRAWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,7 +166,7 @@ class SampleDistances:
     plain: Distances
     fair: Distances
     groups: pd.Series
-    shown: NDArray[np.intp]
+    shown: Positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,7 +193,7 @@ class GroupDistances:
     note: str
 
 
-def _members(dataset: Dataset, attribute: str) -> dict[str, NDArray[np.intp]]:
+def _members(dataset: Dataset, attribute: str) -> dict[str, Positions]:
     groups = dataset.groups(attribute)
     members = groups.groupby(groups, observed=True).indices
     return {name: members[name] for name in groups.cat.categories if name in members}
@@ -233,15 +210,15 @@ def sample_distances(metric: Metric, attribute: str, size: int, order: str) -> S
     chosen = np.concatenate(drawn)[np.argsort(turns, kind="stable")[:PEOPLE]]
     groups = dataset.groups(attribute).iloc[chosen]
     codes, design = groups.cat.codes.to_numpy(), Design(clusters=dataset.design.take(chosen).clusters)
-    plain, fair = (_distances(places, codes, design) for places in plain_and_fair(metric, dataset.frame.iloc[chosen]))
-
+    rows = dataset.frame.iloc[chosen]
+    plain, fair = _distances(metric.plain(rows), codes, design), _distances(metric.coordinates(rows), codes, design)
     shown = leaves_list(linkage(squareform(fair.lengths[:size, :size]), "ward", optimal_ordering=True))
     if order == "group":
         shown = shown[np.argsort(codes[shown], kind="stable")]
     return SampleDistances(metric, plain, fair, groups, shown)
 
 
-def _distances(places: torch.Tensor, codes: NDArray[np.integer], design: Design) -> Distances:
+def _distances(places: torch.Tensor, codes: np.ndarray, design: Design) -> Distances:
     lengths = pdist(places.cpu().numpy())
     # Rounding error must not put equal distances in an order.
     closeness = squareform(100 * (1 - rankdata((lengths / (lengths.max() or 1)).round(10)) / len(lengths)))
@@ -290,36 +267,25 @@ def group_distances(metric: Metric, attribute: str) -> GroupDistances:
     names = [name for name in members if name in sizes[sizes >= 2 * MIN_ROWS].nlargest(MOST_GROUPS)]
     if len(names) < 2:
         raise InputError(f"There is {NOT_ENOUGH}: {attribute!r} needs two groups of {2 * MIN_ROWS} people or more.")
-    size = min(_GROUP_SAMPLE, int(sizes[names].min()) // 2)
-    random = np.random.default_rng(dataset.spec.seed)
-    halves = {}
+    size, random = min(GROUP_SAMPLE, int(sizes[names].min()) // 2), np.random.default_rng(dataset.spec.seed)
+    halves, lines = {}, {}
     for name in names:
-        drawn = np.concatenate([draw_people(dataset, 2 * size, random, members[name]) for _ in range(_DRAWS)])
-        halves[name] = metric.coordinates(dataset.frame.iloc[drawn]).unflatten(0, (_DRAWS, 2, size))
-    some = halves[names[0]]
-    transport = WassersteinDistance().fit(torch.eye(some.shape[-1], dtype=some.dtype, device=some.device))
-    couples = list(combinations_with_replacement(names, 2))
-    lines = {}
-    with progress.task("Comparing groups", len(couples)) as advance:
-        for first, second in couples:
-            draws = transport(halves[first][:, 0], halves[second][:, 1]).sqrt()
-            lines[first, second] = lines[second, first] = [float(v) for v in (draws.mean(), draws.min(), draws.max())]
+        drawn = np.concatenate([draw_people(dataset, 2 * size, random, members[name]) for _ in range(DRAWS)])
+        halves[name] = metric.coordinates(dataset.frame.iloc[drawn]).unflatten(0, (DRAWS, 2, size))
+    transport = WassersteinDistance().fit(torch.eye(len(metric.coordinate_names)))
+    with task("Comparing groups", len(names) * (len(names) + 1) / 2) as advance:
+        for first, second in combinations_with_replacement(names, 2):
+            draws = transport(halves[first][:, 0], halves[second][:, 1]).sqrt().cpu().numpy()
+            lines[first, second] = lines[second, first] = draws.mean(), draws.min(), draws.max()
             advance()
-    table = pd.DataFrame(
-        [(first, second, *lines[first, second]) for first in names for second in names],
-        columns=["first", "second", "distance", "low", "high"],
-    )
+    cells = [(first, second, *lines[first, second]) for first in names for second in names]
     note = (
-        f"The Wasserstein distance between samples of {size} people a group: the mean of {_DRAWS} draws, with their "
+        f"The Wasserstein distance between samples of {size} people a group: the mean of {DRAWS} draws, with their "
         "range. The diagonal compares two samples of one group, so it shows what sampling alone gives."
     )
     if left_out := [name for name in members if name not in names]:
         note += f" Left out ({NOT_ENOUGH}, or beyond the {MOST_GROUPS} largest): {name_some(left_out, most=20)}."
-    return GroupDistances(table, note)
-
-
-# A direction is discounted when a step along it counts for at most half of what a typical one does.
-SHRUNK = 0.5**2
+    return GroupDistances(pd.DataFrame(cells, columns=["first", "second", "distance", "low", "high"]), note)
 
 
 @dataclass(frozen=True, eq=False)
@@ -376,37 +342,30 @@ def project(metric: Metric) -> Projection:
     >>> fairlab.project(metric).weights.round(2).sort_index().to_dict()
     {'age': 0.5, 'amount': 0.5}
     """
-    dataset = metric.dataset
     basis, what = _discounted(metric)
 
-    def set_aside(rows: pd.DataFrame) -> torch.Tensor:
-        moved = metric.encode(rows)
-        return metric.plain(rows) - moved + moved @ basis @ basis.T
+    def parted(rows: pd.DataFrame) -> tuple[torch.Tensor, torch.Tensor]:
+        """The encoded rows as the sum of what is set aside and what is kept."""
+        plain, moved = metric.plain(rows), metric.encode(rows)
+        aside = plain - moved + moved @ basis @ basis.T
+        return aside, plain - aside
 
-    rows = some_people(dataset, block_size(metric))
-    aside = set_aside(rows)
-    centre = aside.mean(dim=0)
-    covariance = (aside - centre).T @ (aside - centre) / len(rows)
-    directions = _main_axes(covariance)
-    rest = metric.plain(rows) - aside
-    rest = rest - rest.mean(dim=0)
-    kept = _main_axes(rest.T @ rest / len(rows))[:, :1]
+    aside, rest = parted(some_people(metric.dataset, _block_size(metric)))
+    centre, main, kept = aside.mean(dim=0), _main_axes(aside), _main_axes(rest)[:, 0]
 
-    def place(block: pd.DataFrame) -> torch.Tensor:
-        aside = set_aside(block)
-        return torch.cat([(aside - centre) @ directions, (metric.plain(block) - aside) @ kept], dim=1)
+    def place(rows: pd.DataFrame) -> torch.Tensor:
+        aside, rest = parted(rows)
+        return torch.column_stack([(aside - centre) @ main, rest @ kept])
 
     def made_of(direction: torch.Tensor) -> str:
-        return dataset.words.columns(_shares(metric, direction.square(), 0.1).index[:2]) or "many columns"
+        return metric.dataset.words.columns(_shares(metric, direction.square(), 0.1).index[:2]) or "many columns"
 
-    places = pd.DataFrame(in_blocks(metric, "Projecting people", place), dataset.frame.index, ["x", "y", "kept"])
-    axes = {axis: made_of(direction) for axis, direction in zip("xy", directions.T, strict=True) if direction.any()}
-    weights = _shares(metric, covariance.diagonal(), 0.005)
-    total = metric.plain(rows).var(dim=0, correction=0).sum().clamp_min(1e-300)
-    summary = f"{what} {covariance.trace() / total:.0%} of the variance of the {len(metric.encoding.columns)} columns."
-    return Projection(
-        places[["x", "y"]], axes, weights, summary, places["kept"].rename(made_of(kept[:, 0]) if kept.any() else "")
-    )
+    places = _in_blocks(metric, "Projecting people", place).set_axis(["x", "y", "kept"], axis="columns")
+    axes = {axis: made_of(direction) for axis, direction in zip("xy", main.T, strict=True) if direction.any()}
+    variances, total = aside.var(dim=0, correction=0), (aside + rest).var(dim=0, correction=0).sum().clamp_min(1e-300)
+    summary = f"{what} {variances.sum() / total:.0%} of the variance of the {len(metric.encoding.columns)} columns."
+    along_kept = places.pop("kept").rename(made_of(kept) if kept.any() else "")
+    return Projection(places, axes, _shares(metric, variances, 0.005), summary, along_kept)
 
 
 def _discounted(metric: Metric) -> tuple[torch.Tensor, str]:
@@ -425,15 +384,15 @@ def _discounted(metric: Metric) -> tuple[torch.Tensor, str]:
     return axes, "It sets nothing aside. The protected columns, which it counts in full, hold"
 
 
-def _main_axes(covariance: torch.Tensor) -> torch.Tensor:
+def _main_axes(rows: torch.Tensor) -> torch.Tensor:
     """The two principal directions, as columns; zero where nothing varies."""
-    variances, directions = torch.linalg.eigh(covariance)
+    variances, directions = torch.linalg.eigh(torch.atleast_2d(rows.T.cov(correction=0)))
     varying = directions[:, variances > 1e-9 * max(float(variances[-1]), 1e-9)].flip(1)[:, :2]
     # The sign of an eigenvector is arbitrary: fix it, so that the picture does not flip between fits.
     varying = varying * varying.gather(0, varying.abs().argmax(dim=0, keepdim=True)).sign()
-    return torch.cat([varying, varying.new_zeros(len(varying), 2 - varying.shape[1])], dim=1)
+    return torch.nn.functional.pad(varying, (0, 2 - varying.shape[1]))
 
 
 def _shares(metric: Metric, amounts: torch.Tensor, least: float) -> pd.Series:
     shares = metric.by_column(amounts / amounts.sum().clamp_min(1e-300))
-    return shares[shares >= least].sort_values(ascending=False, kind="stable")
+    return shares[shares >= least].sort_values(ascending=False, kind="stable", key=lambda share: share.round(9))

@@ -1,23 +1,28 @@
-"""A distance between people in named columns, and how to fit one."""
+"""A distance between people in named columns: how to fit one, what it answers, and its file."""
 
+import io
+import json
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from os import PathLike
 from typing import IO, Any, Self
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from fairlab import distances
 from fairlab._utils.arguments import whole_number
 from fairlab._utils.frames import in_pandas, named_frame
 from fairlab._utils.progress import task
-from fairlab._utils.resources import Device, resolve_device
+from fairlab._utils.resources import Device, enforce, resolve_device
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.encoding import Encoding
 from fairlab.data.rows import can_name_rows
@@ -25,50 +30,47 @@ from fairlab.data.spec import Spec
 from fairlab.distances.base import RowDistance
 from fairlab.distances.search import nearest
 from fairlab.errors import FairlabWarning, InputError, warn_all
+from fairlab.io.writing import write_atomically
 from fairlab.metrics import fitters
 from fairlab.metrics.fitters import Fit, Training
-from fairlab.metrics.pairs import Pair, Pairs, pair_rows, require_positions, usable_pairs
-from fairlab.metrics.registry import MetricSettings, kind_named, require_known
-from fairlab.metrics.storage import Stored, read_metric, write_metric
+from fairlab.metrics.pairs import GivenPairs, Pair, Pairs, pair_rows, require_positions, usable_pairs
+from fairlab.metrics.registry import MetricSettings, require_known
 from fairlab.metrics.suggestions import suggest
 from fairlab.metrics.transport import Transport
-from fairlab.metrics.weighted import ColumnWeights
+from fairlab.metrics.weighted import TRACK, ColumnWeights
 from fairlab.moved import Migrated
-from fairlab.results import as_html
+from fairlab.results import Caution, as_html
+from fairlab.stats.estimates import Floats
 
-# Relative size below which a weight is rounding error.
-ROUNDING = 1e-10
-# Coordinates are rounded to this share of the largest weight: far above rounding error, far below any difference.
-GRID = 2.0**-36
+FORMAT, VERSION = "fairlab metric", 2
+# As shares of the largest weight: what is rounding error, what coordinates are rounded to, and how far apart two
+# people must stand to be told apart.
+ROUNDING, _GRID, _APART = 1e-10, 2.0**-36, 1e-7
+# Kinds of caution on a table that are for an audit or a check to judge, and hold for some metrics only.
+_NOT_OF_A_FIT = ("leak", "repeat", "constant")
 
 
 class Form:
     """The squared distance δ Σ δᵀ of a module from `fairlab.distances`, over `width` coordinates.
 
     `root` is the symmetric root of Σ, which stays closest to the columns, so that coordinates keep their names.
-    `counted` marks the coordinates that it does not ignore wholly.
+    `counted` marks the coordinates that it does not ignore wholly. A diagonal form discounts no mix of them.
     """
 
     def __init__(self, distance: RowDistance, width: int, device: torch.device) -> None:
         root = distance.root(device)
         root = torch.ones(width, dtype=torch.float64, device=device) if root is None else root
-        self._scales = root if root.ndim == 1 else None
-        root = root.diag() if root.ndim == 1 else root
-        self.largest = float(root.abs().max())
-        self.root = torch.where(root.abs() > ROUNDING * self.largest, root, 0)
+        self.is_diagonal, self.largest = root.ndim == 1, float(root.abs().max())
+        root = root.where(root.abs() > ROUNDING * self.largest, 0)
+        self.root = root.diag() if self.is_diagonal else root
         self.counted = self.root.any(dim=0)
-
-    @property
-    def is_diagonal(self) -> bool:
-        """Whether it only weighs each coordinate, and so discounts no mix of them."""
-        return self._scales is not None
 
     def place(self, encoded: Tensor) -> Tensor:
         """The counted coordinates of encoded rows, between which the metric is Euclidean."""
-        if self._scales is not None:
-            return encoded[:, self.counted].mul_(self._scales[self.counted])
+        if self.is_diagonal:
+            return encoded[:, self.counted].mul_(self.root.diagonal()[self.counted])
         # Left in, rounding error would be a faint but perfect copy of whatever was removed, and trees would read it.
-        step = GRID * 2.0 ** round(float(torch.tensor(self.largest).log2()))
+        step = _GRID * 2.0 ** round(np.log2(self.largest))
         return (encoded @ self.root[:, self.counted]).div_(step).round_().mul_(step).add_(0.0)
 
     @cached_property
@@ -80,21 +82,16 @@ class Form:
     @cached_property
     def typical_weight(self) -> float:
         """The median weight of the directions that count."""
-        weights = self.spectrum[0] if self._scales is None else self._scales.square()
+        weights = self.root.diagonal().square() if self.is_diagonal else self.spectrum[0]
         return float(weights[weights > 0].median())
-
-
-# Kinds of caution on a table that are for an audit or a check to judge, and hold for some metrics only.
-_NOT_OF_A_FIT = ("leak", "repeat", "constant")
-# People are told apart if they stand this share of the largest weight apart. Less is what rounding leaves.
-_APART = 1e-7
 
 
 class Metric(Migrated):
     """A distance between people, from `fit_metric` or `Metric.load`.
 
     Every metric takes three steps: it moves the rows (only transport does), encodes them, and applies a linear form.
-    Every method gives plain distances, never their squares.
+    Every method gives plain distances, never their squares. `rows` are a DataFrame of people, new or from the fitted
+    table, with the columns that the metric was fitted on. Results name them by row id.
 
     Attributes
     ----------
@@ -112,54 +109,55 @@ class Metric(Migrated):
 
     Examples
     --------
+    Who is most like the first applicant, and what still parts the two?
+
     >>> import fairlab
     >>> table, spec = fairlab.load_example("german")
-    >>> fairlab.fit_metric(table, spec)
+    >>> metric = fairlab.fit_metric(table, spec)
+    >>> metric
     <Metric protected_euclidean: Every column counts except age.>
+    >>> (nearest,) = metric.nearest(table.loc[[0]], k=1).itertuples()
+    >>> parts = metric.contributions(0, nearest.neighbour)
+    >>> float(parts["age"]), bool(abs(parts.sum() - nearest.distance**2) < 1e-9)
+    (0.0, True)
     """
 
     def __init__(
-        self, stored: Stored, device: torch.device, dataset: Dataset | None = None, pairs: Sequence[Pair] = ()
+        self, settings: MetricSettings, fit: Fit, encoding: Encoding, id_column: str | None, device: torch.device
     ) -> None:
-        self.settings, fit, self.encoding, self._id_column = stored
-        self.name = self.settings.name
-        self.distance = fit.distance.to(device)
+        self.settings, self.name, self.encoding, self.device = settings, settings.name, encoding, device
+        self.distance, self.summary, self._id_column = fit.distance.to(device), fit.summary, id_column
+        self.weights, self.movement, self._transport = fit.weights, fit.movement, fit.transport
         if fit.transport is not None:
             self.distance.last_step_of = self.name
-        self.summary = fit.summary
         # `cautions` gains those on the table and the pairs, which can quote cells and ids and so are never shared.
         self._own_cautions, self.cautions = list(fit.cautions), list(fit.cautions)
-        self.weights: ColumnWeights | None = fit.weights
-        self.movement: pd.DataFrame | None = fit.movement
-        self._transport: Transport | None = fit.transport
-        self.device = device
-        self.pairs = list(pairs)
-        self._dataset = dataset
+        self.pairs: list[Pair] = []
+        self._dataset: Dataset | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle goes to other people with a model, so it holds what `save` writes and no more."""
         shared = copy(self)
         shared.forget_table()
-        return {name: value for name, value in vars(shared).items() if name != "form"}
+        return vars(shared)
 
     def __copy__(self) -> Self:
         """A copy stays in this process, so unlike a pickle it keeps the table."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        vars(twin).update({name: value for name, value in vars(self).items() if name != "form"})
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(deepcopy({name: value for name, value in vars(self).items() if name != "form"}, memo))
+        twin = memo[id(self)] = copy(self)
+        vars(twin).update(deepcopy(vars(twin), memo))
         return twin
 
     def __repr__(self) -> str:
         return f"<Metric {self.name}: {self.summary}>"
 
     def _repr_html_(self) -> str:
-        tables = [self.movement, self.weights and self.weights.table]
-        shown = [table for table in tables if table is not None]
-        return as_html(f"Metric {self.name}. {self.summary}", *shown, cautions=self.cautions)
+        tables = [table for table in (self.movement, self.weights and self.weights.table) if table is not None]
+        return as_html(f"Metric {self.name}. {self.summary}", *tables, cautions=self.cautions)
 
     @cached_property
     def form(self) -> Form:
@@ -177,315 +175,206 @@ class Metric(Migrated):
         return [name for name, count in self.by_column(self.form.counted).items() if count]
 
     @property
+    def coordinate_names(self) -> list[str]:
+        """The columns of `transform`."""
+        return list(compress(self.encoding.names, self.form.counted.tolist()))
+
+    @property
     def dataset(self) -> Dataset:
         """The rows that the metric was fitted on."""
         if self._dataset is None:
             raise InputError("This metric has kept no table to look people up in. Give it the rows themselves.")
         return self._dataset
 
-    def encode(self, rows: pd.DataFrame) -> torch.Tensor:
-        """The rows as the tensor that `distance` takes: categories one-hot, numbers scaled.
+    def moved(self, rows: pd.DataFrame, to: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """The first step: the rows with the same index and columns, and protected columns as they were."""
+        if not isinstance(rows := in_pandas(rows), pd.DataFrame):
+            advice = "For one person, write table.loc[[row_id]]."
+            raise InputError(f"Give the people as a DataFrame, not as {type(rows).__name__}. {advice}")
+        return rows if self._transport is None else self._transport.move(rows, to)
 
-        Parameters
-        ----------
-        rows : DataFrame
-            People with the columns that the metric was fitted on. Transport moves them first.
+    def plain(self, rows: pd.DataFrame) -> Tensor:
+        """The rows encoded as they are, without being moved."""
+        return torch.from_numpy(self.encoding.dense(rows)).to(self.device)
 
-        Returns
-        -------
-        Tensor
-            Shape (rows, coordinates), in float64.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> metric = fairlab.fit_metric(table, spec)
-        >>> x = metric.encode(table.head(2))
-        >>> metric.distance(x[0], x[1]).shape
-        torch.Size([1, 1])
-        """
+    def encode(self, rows: pd.DataFrame) -> Tensor:
+        """The float64 tensor that `distance` takes: categories one-hot, numbers scaled. Transport moves rows first."""
         return self.plain(self.moved(rows))
 
+    def coordinates(self, rows: pd.DataFrame) -> Tensor:
+        """`transform` as a tensor."""
+        return self.form.place(self.encode(rows))
+
     def transform(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Coordinates in which this metric is Euclidean.
-
-        Parameters
-        ----------
-        rows : DataFrame
-            People, new or from the fitted table.
-
-        Returns
-        -------
-        DataFrame
-            By row id. Coordinates that the metric ignores wholly are left out.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> "age" in fairlab.fit_metric(table, spec).transform(table)
-        False
-        """
-        places = self.coordinates(rows).cpu().numpy()
-        return pd.DataFrame(places, index=self._ids(rows), columns=self.coordinate_names(), copy=False)
+        """Coordinates in which this metric is Euclidean. Those that it ignores wholly are left out."""
+        return pd.DataFrame(self.coordinates(rows).cpu().numpy(), self._ids(rows), self.coordinate_names, copy=False)
 
     def pairwise(self, rows: pd.DataFrame, others: pd.DataFrame | None = None) -> pd.DataFrame:
-        """The distance from each of `rows` to each of `others`.
-
-        Parameters
-        ----------
-        rows : DataFrame
-        others : DataFrame, optional
-            By default `rows`.
-
-        Returns
-        -------
-        DataFrame
-            With row ids for its index and its columns.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> fairlab.fit_metric(table, spec).pairwise(table.head(2), table.tail(3)).shape
-        (2, 3)
-        """
+        """The distance from each of `rows` to each of `others`, which are by default the same rows."""
         first = self.encode(rows)
         values = self.distance(first, first if others is None else self.encode(others), itemwise_dist=False).detach()
         lengths = (values.sqrt_() if self.distance.squared else values).cpu().numpy()
         return pd.DataFrame(lengths, self._ids(rows), self._ids(rows if others is None else others), copy=False)
 
     def nearest(self, rows: pd.DataFrame, others: pd.DataFrame | None = None, *, k: int = 5) -> pd.DataFrame:
-        """The `k` nearest of `others` to each of `rows`.
+        """The `k` nearest of `others` to each of `rows`, in the columns `id`, `rank`, `neighbour` and `distance`.
 
-        Parameters
-        ----------
-        rows : DataFrame
-        others : DataFrame, optional
-            By default the table that the metric was fitted on, and then no one is their own neighbour. A row is
-            taken for one of that table's if it has the same id and stands at the same place.
-        k : int
-
-        Returns
-        -------
-        DataFrame
-            The columns `id`, `rank`, `neighbour` and `distance`.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> fairlab.fit_metric(table, spec).nearest(table.loc[[0]], k=3)["rank"].tolist()
-        [1, 2, 3]
+        By default `others` is the table that the metric was fitted on, and then no one is their own neighbour. A row is
+        taken for one of that table's if it has the same id and stands at the same place.
         """
-        whole_number(k, "k")
-        pool = self.dataset.frame if others is None else others
-        spare = int(others is None)
-        if k + spare > len(pool):
+        pool, spare = (self.dataset.frame, 1) if others is None else (others, 0)
+        if (count := whole_number(k, "k") + spare) > len(pool):
             raise InputError(f"There are only {len(pool) - spare:,} people to choose from. Lower k from {k:,}.")
-        closest = nearest(self.coordinates(rows).cpu().numpy(), self.coordinates(pool).cpu().numpy(), k + spare)
-        lengths, places = (part.ravel() for part in closest)
+        lengths, places = nearest(self.coordinates(rows).cpu().numpy(), self.coordinates(pool).cpu().numpy(), count)
         ids, choices = self._ids(rows).to_flat_index(), self._ids(pool).to_flat_index()
-        found = pd.DataFrame({"id": ids.repeat(k + spare), "neighbour": choices.take(places), "distance": lengths})
         if others is None:
-            named_alike = found["id"].to_numpy(dtype=object) == self._labels().to_numpy(dtype=object)[places]
-            same = named_alike & (found["distance"] <= ROUNDING * self.form.largest)
-            found = found[~same | (same.groupby(found.index // (k + spare)).cumsum() > 1)]
-        found.insert(1, "rank", found.groupby(found.index // (k + spare)).cumcount() + 1)
-        return found[found["rank"] <= k].reset_index(drop=True)
+            named_alike = ids.to_numpy(dtype=object)[:, None] == self._labels().to_numpy(dtype=object)[places]
+            itself = named_alike & (lengths <= ROUNDING * self.form.largest)
+            kept = np.arange(count) != np.where(itself.any(axis=1), itself.argmax(axis=1), k)[:, None]
+            lengths, places = lengths[kept], places[kept]
+        ranks = np.tile(np.arange(1, k + 1), len(ids))
+        found = {"rank": ranks, "neighbour": choices.take(places.ravel()), "distance": lengths.ravel()}
+        return pd.DataFrame({"id": ids.repeat(k), **found})
 
     def contributions(self, a: Hashable | pd.Series, b: Hashable | pd.Series) -> pd.Series:
-        """Each column's part of the squared distance between two people.
+        """Each column's part of the squared distance between two people, given as rows or by their ids in the table.
 
-        Parameters
-        ----------
-        a, b : row id or Series
-            Each person, as an id in the fitted table or as a row.
-
-        Returns
-        -------
-        Series
-            By column. The parts add up to the squared distance, and a column on which the two agree (under
-            transport, once moved) has none. A negative part is a difference that makes the others less surprising,
-            as when a proxy moves with the attribute.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> fairlab.fit_metric(table, spec).contributions(0, 1)["age"].item()
-        0.0
+        The parts add up to the squared distance, and a column on which the two agree (under transport, once moved) has
+        none. A negative part is a difference that makes the others less surprising, as when a proxy moves with the
+        attribute.
         """
         apart = (self.encode(self._person(a)) - self.encode(self._person(b)))[0]
         return self.by_column(apart * (apart @ self.form.root @ self.form.root)).rename("contribution")
 
     def counterparts(self, rows: pd.DataFrame, group: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """Under transport, who each person would be at the same standing in another group.
+        """Under transport, who each person would be at the same standing in another group, in the original columns.
+
+        `group` goes by attribute, such as ``{"sex": "Female"}``, and people keep their group in any other. By default
+        it is the reference group of every attribute. An attribute that was set shows the name of the group.
 
         A counterpart is made up, and is one of many that would fit. It does not say what would have become of them.
-
-        Parameters
-        ----------
-        rows : DataFrame
-        group : mapping, optional
-            The group by attribute, such as ``{"sex": "Female"}``. In an attribute that it does not name, people keep
-            their group. By default, the reference group of every attribute.
-
-        Returns
-        -------
-        DataFrame
-            By row id, in the original columns. An attribute that was set shows the name of the group.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> metric = fairlab.fit_metric(table, spec, "transport")
-        >>> metric.counterparts(table.head(2), {"age": "<= 25"})["age"].tolist()
-        ['≤ 25', '≤ 25']
         """
         if self._transport is None:
             raise InputError(f'Only the "transport" metric has counterparts, and this one is "{self.name}".')
         if not isinstance(group, Mapping | None):
             raise InputError('Give the group by attribute, such as {"sex": "Female"}.')
-        moved = self._transport.move(_require_frame(rows), group).assign(**self._transport.names(group))
+        moved = self.moved(rows, group).assign(**self._transport.names(group))
         return moved[self.encoding.columns].set_axis(self._ids(rows))
 
-    def between(self, pairs: Pairs | Iterable[Sequence[Any]]) -> pd.DataFrame:
-        """The distance within each pair.
-
-        Parameters
-        ----------
-        pairs : Pairs or list of (a, b, comparable)
-            By the ids of the fitted table.
-
-        Returns
-        -------
-        DataFrame
-            The columns `a`, `b`, `comparable`, `origin` and `distance`.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> swapped = fairlab.Pairs.swapped(table, spec, "age", count=2)
-        >>> fairlab.fit_metric(table, spec).between(swapped)["distance"].tolist()
-        [0.0, 0.0]
-        """
+    def between(self, pairs: GivenPairs) -> pd.DataFrame:
+        """The `distance` within each pair of the fitted table's people, beside `a`, `b`, `comparable` and `origin`."""
         listed = Pairs(pairs)
         return listed.to_frame()[["a", "b", "comparable", "origin"]].assign(distance=self.lengths(list(listed)))
+
+    def lengths(self, pairs: Sequence[Pair]) -> Floats:
+        """The distances of `between` as an array."""
+        if not pairs:
+            return np.zeros(0)
+        first, second = map(self.coordinates, pair_rows(self.dataset, pairs))
+        lengths = (first - second).norm(dim=1)
+        return lengths.where(lengths > ROUNDING * self.form.largest, 0).cpu().numpy()
 
     def suggest_pairs(
         self, count: int = 10, *, known: Pairs | None = None, skipped: Iterable[Sequence[Hashable]] = ()
     ) -> list[tuple[Any, Any]]:
-        """The pairs whose labels would teach most, among those that differ in few enough columns to be judged.
+        """The ids of the pairs whose labels would teach most, among those that differ in few enough columns to judge.
 
-        Parameters
-        ----------
-        count : int
-        known : Pairs, optional
-            The pairs labelled so far. They are not offered again, and the suggestions ask what they leave open.
-        skipped : iterable of (a, b)
-            Pairs not to offer again.
-
-        Returns
-        -------
-        list of (a, b)
-            Row ids, best first. There are fewer than `count` only when a tiny table has no more pairs.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> metric = fairlab.fit_metric(table, spec, "weighted")
-        >>> first = metric.suggest_pairs(3)
-        >>> set(first) & set(metric.suggest_pairs(3, skipped=first))
-        set()
+        They ask what the `known` pairs leave open, and neither those nor the `skipped` (a, b) are offered again. The
+        best comes first. There are fewer than `count` only when a tiny table has no more pairs.
         """
-        whole_number(count, "The number of pairs")
-        return suggest(self, Pairs(() if known is None else known), skipped, count)
+        return suggest(self, Pairs(() if known is None else known), skipped, whole_number(count, "The number of pairs"))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the metric to a file that holds no pickle, no row of the table and no pair.
-
-        It does hold every category's values and each number's scale or quantiles. Transport adds a model of the
-        table, from which look-alike rows can be drawn: treat that file as you would synthetic data made from them.
-
-        Parameters
-        ----------
-        path : path
-            The file is a NumPy archive, so ".npz" suits it.
-
-        Examples
-        --------
-        >>> import tempfile, fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     fairlab.fit_metric(table, spec).save(f"{folder}/metric.npz")
-        """
-        fit = Fit(self.distance, self.summary, self._own_cautions, self._transport, self.movement, self.weights)
-        write_metric(path, Stored(self.settings, fit, self.encoding, self._id_column))
-
-    @classmethod
-    def load(cls, source: str | PathLike[str] | IO[bytes], *, device: Device = None) -> Self:
-        """Read a metric that `save` wrote. It places any rows, but has no table in which to look up ids.
-
-        Parameters
-        ----------
-        source : path or open file
-        device : str, optional
-
-        Returns
-        -------
-        Metric
-
-        Examples
-        --------
-        >>> import tempfile, fairlab
-        >>> table, spec = fairlab.load_example("german")
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     fairlab.fit_metric(table, spec).save(f"{folder}/metric.npz")
-        ...     len(fairlab.Metric.load(f"{folder}/metric.npz").transform(table))
-        1000
-        """
-        return cls(read_metric(source, resolve_device(device)), resolve_device(device))
+    def by_column(self, amounts: Tensor) -> pd.Series:
+        """Amounts by encoded coordinate, summed within each original column."""
+        sums = {name: float(amounts[self.encoding.coordinates([name])].sum()) + 0.0 for name in self.encoding.columns}
+        return pd.Series(sums).rename_axis("column")
 
     def forget_table(self) -> None:
         """Let go of the rows, the pairs and all that names them, as a saved metric does."""
         self._dataset, self.pairs, self.cautions = None, [], list(self._own_cautions)
         if self.weights is not None:
-            self.weights = replace(self.weights, track=pd.DataFrame(columns=self.weights.track.columns))
+            self.weights = replace(self.weights, track=pd.DataFrame(columns=TRACK))
 
-    def plain(self, rows: pd.DataFrame) -> torch.Tensor:
-        """The rows encoded as they are, without being moved."""
-        return torch.from_numpy(self.encoding.dense(rows)).to(self.device)
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a NumPy archive (".npz") of arrays and one JSON text. It holds no pickle, no row and no pair.
 
-    def moved(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The first step: the rows with the same index and columns, and protected columns as they were."""
-        return _require_frame(rows) if self._transport is None else self._transport.move(_require_frame(rows))
+        It does hold every category's values and each number's scale or quantiles. Transport adds a model of the
+        table, from which look-alike rows can be drawn: treat that file as you would synthetic data made from them.
+        """
+        module, options = type(self.distance).__name__, self.settings.options
+        if getattr(distances, module, None) is not type(self.distance):
+            raise InputError(f"Only the modules of fairlab.distances can be saved, and {module} is not one of them.")
+        described: dict[str, Any] = {
+            "format": FORMAT,
+            "version": VERSION,
+            "name": self.name,
+            # A matrix or a module that was given is the distance itself, and stands among the arrays.
+            "options": {name: value for name, value in options.items() if name not in ("matrix", "module")},
+            "given": [name for name in ("matrix", "module") if options.get(name) is not None],
+            "summary": self.summary,
+            "cautions": [caution.to_dict() for caution in self._own_cautions],
+            "id": self._id_column,
+            "encoding": self.encoding.to_dict(),
+            "module": module,
+        }
+        tensors = self.distance.state_dict(prefix="distance.")
+        if self._transport is not None and self.movement is not None:
+            (described["transport"], network), described["movement"] = self._transport.parts(), self.movement
+            tensors |= {f"transport.{name}": tensor for name, tensor in network.items()}
+        if self.weights is not None:
+            described["weights"] = [self.weights.table, self.weights.sentence, self.weights.track_sentence]
+        arrays: dict[str, Any] = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
+        text, content = json.dumps(described, default=_in_json_types), io.BytesIO()
+        np.savez_compressed(content, description=np.frombuffer(text.encode(), np.uint8), **arrays)
+        write_atomically(path, content.getvalue())
 
-    def coordinates(self, rows: pd.DataFrame) -> torch.Tensor:
-        """`transform` as a tensor."""
-        return self.form.place(self.encode(rows))
+    @classmethod
+    def load(cls, source: str | PathLike[str] | IO[bytes], *, device: Device = None) -> Self:
+        """Read a path or an open file that `save` wrote. The metric places any rows, but cannot look up ids."""
+        device = resolve_device(device)
+        with _refusing_damage():
+            archive = ZipFile(source)
+        with archive:
+            size = sum(member.file_size for member in archive.infolist()) / 1e6
+            enforce("matrix_mb", size, f"The saved metric would take {size:,.0f} MB", "Fit it on fewer levels")
+            with _refusing_damage():
+                arrays = {name.removesuffix(".npy"): np.load(archive.open(name)) for name in archive.namelist()}
+                described = json.loads(arrays.pop("description").tobytes())
+                if described["format"] == FORMAT and described["version"] <= VERSION:
+                    return cls._rebuilt(described, arrays, device)
+        raise InputError("This metric was saved by a newer fairlab. Upgrade to load it.")
 
-    def coordinate_names(self) -> list[str]:
-        """The columns of `transform`."""
-        return [name for name, counted in zip(self.encoding.names, self.form.counted.tolist(), strict=True) if counted]
+    @classmethod
+    def _rebuilt(cls, described: dict[str, Any], arrays: dict[str, np.ndarray], device: torch.device) -> Self:
+        def under(prefix: str) -> dict[str, Tensor]:
+            names = [name for name in arrays if name.startswith(prefix)]
+            return {name.removeprefix(prefix): torch.from_numpy(arrays[name]).to(device) for name in names}
 
-    def lengths(self, pairs: Sequence[Pair]) -> NDArray[np.float64]:
-        """The distance within each pair."""
-        if not pairs:
-            return np.zeros(0)
-        first, second = map(self.coordinates, pair_rows(self.dataset, pairs))
-        lengths = (first - second).norm(dim=1)
-        return torch.where(lengths > ROUNDING * self.form.largest, lengths, 0).cpu().numpy()
-
-    def by_column(self, amounts: torch.Tensor) -> pd.Series:
-        """Amounts by encoded coordinate, summed within each original column."""
-        columns = self.encoding.columns
-        sums = [float(amounts[self.encoding.coordinates([name])].sum()) + 0.0 for name in columns]
-        return pd.Series(sums, index=pd.Index(columns, name="column"))
+        if described["version"] == 1:  # It had cautions as text, and no ties or vectors in a transport.
+            described["cautions"] = [Caution(text, "stored").to_dict() for text in described["cautions"]]
+            described.get("transport", {}).update(ties={}, vectors=[])
+        distance = {name: getattr(distances, name) for name in vars(distances)["__all__"]}[described["module"]]()
+        distance.load_state_dict(state := under("distance."))
+        encoding = Encoding.from_dict(described["encoding"])
+        # A module that is not fitted yet has no tensors, so it loads from a state that lacks them without complaint.
+        origin = torch.zeros(1, len(encoding.names), dtype=torch.float64, device=device)
+        if set(distance._buffers) != set(state) or not distance(origin, origin + 1).isfinite().all():
+            raise ValueError("The module is not whole.")
+        cautions = [Caution(one["text"], one["kind"], one["columns"], **one["facts"]) for one in described["cautions"]]
+        fit = Fit(distance, described["summary"], cautions)
+        if "transport" in described:
+            transport = Transport.from_parts(described["transport"], under("transport."))
+            fit = fit._replace(transport=transport, movement=pd.DataFrame(described["movement"]))
+        if "weights" in described:
+            table, sentence, on_track = described["weights"]
+            weights = ColumnWeights(pd.DataFrame(table), sentence, pd.DataFrame(columns=TRACK), on_track)
+            fit = fit._replace(weights=weights)
+        options = described["options"]
+        if "matrix" in described["given"]:
+            options |= {"matrix": distance.sigma, "matrix_units": "standard"}
+        if "module" in described["given"]:
+            options["module"] = distance
+        return cls(MetricSettings(described["name"], options), fit, encoding, described["id"], device)
 
     def _ids(self, rows: pd.DataFrame) -> pd.Index:
         name, named = self._id_column, named_frame(rows)
@@ -508,12 +397,28 @@ class Metric(Migrated):
         return self.dataset.frame.iloc[require_positions(self.dataset, [person])]
 
 
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"The saved metric cannot be read: {error}.") from error
+    except Exception as error:  # Damage can surface in zipfile, zlib, NumPy, json or torch, each with its own errors.
+        raise InputError("The file is not a saved metric, or it is damaged. Write one with metric.save.") from error
+
+
+def _in_json_types(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return value.to_dict("list") if value.ndim == 2 else value.to_dict()
+    return value.item() if isinstance(value, np.generic) else list(value)
+
+
 def fit_metric(
     table: pd.DataFrame,
     spec: Spec,
     name: str = "protected_euclidean",
     *,
-    pairs: Pairs | Iterable[Sequence[Any]] | None = None,
+    pairs: GivenPairs | None = None,
     device: Device = None,
     **options: Any,
 ) -> Metric:
@@ -551,16 +456,12 @@ def fit_metric(
     >>> fairlab.fit_metric(table, spec, "subspace", stand_ins=["housing"], scaling="rank").summary
     'Every column counts except age, housing.'
     """
-    settings = MetricSettings(name, options)
-    require_known(settings)
-    return fit_and_warn(prepare(table, spec), settings, pairs, device)
+    return fit_and_warn(prepare(table, spec), MetricSettings(name, options), pairs, device)
 
 
-def fit_and_warn(
-    dataset: Dataset, settings: MetricSettings, pairs: Pairs | Iterable[Sequence[Any]] | None, device: Device
-) -> Metric:
+def fit_and_warn(dataset: Dataset, settings: MetricSettings, pairs: GivenPairs | None, device: Device) -> Metric:
     """`fit_on` for a metric that stands alone, and so must itself say what an audit would say of the table."""
-    metric = fit_on(dataset, settings, Pairs(() if pairs is None else pairs), device)
+    metric = fit_on(dataset, settings, None if pairs is None else Pairs(pairs), device)
     metric.cautions += [each for each in dataset.cautions if each.of_features and each.kind not in _NOT_OF_A_FIT]
     metric.summary = f"{metric.summary} {dataset.left_out_text}".strip()
     warn_all(metric.cautions)
@@ -570,9 +471,8 @@ def fit_and_warn(
 def fit_on(dataset: Dataset, settings: MetricSettings, pairs: Pairs | None = None, device: Device = None) -> Metric:
     """`fit_metric` on a prepared dataset. It carries its cautions and does not warn."""
     require_known(settings)
-    kind = kind_named(settings.name)
-    usable, cautions = usable_pairs(dataset, pairs) if pairs and kind.learns else ([], [])
-    if kind.needs_pairs and cautions and not usable:
+    usable, cautions = usable_pairs(dataset, pairs) if pairs and settings.kind.learns else ([], [])
+    if settings.kind.needs_pairs and cautions and not usable:
         raise InputError(f"{cautions[-1]} Make the pairs on this table.")
     encoding = Encoding.fit(dataset, settings.scaling)
     metric = fit_with(Training(dataset, dataset, encoding, usable, resolve_device(device)), settings)
@@ -582,17 +482,14 @@ def fit_on(dataset: Dataset, settings: MetricSettings, pairs: Pairs | None = Non
 
 def fit_with(training: Training, settings: MetricSettings) -> Metric:
     """Fit to what `training` allows. Its encoding must have the settings' scaling."""
-    kind = kind_named(settings.name)
-    with task(f"Fitting {kind.title}"):
-        options = {name: settings.options.get(name, default) for name, default in kind.options.items()}
+    with task(f"Fitting {settings.kind.title}"):
+        options = {name: settings.options.get(name, default) for name, default in settings.kind.options.items()}
         fit: Fit = getattr(fitters, settings.name)(training, **options)
-    stored = Stored(settings, fit, training.encoding, training.dataset.spec.id)
-    metric = Metric(stored, training.device, training.dataset, training.pairs)
+    metric = Metric(settings, fit, training.encoding, training.dataset.spec.id, training.device)
+    metric._dataset, metric.pairs = training.dataset, list(training.pairs)
     if not metric.form.counted.any() or not _tells_apart(metric, training.rows.frame):
-        raise InputError(
-            f"{kind.title} leaves nothing to compare people on: everyone would be 0 apart. "
-            "Set fewer columns or directions aside."
-        )
+        problem = f"{settings.kind.title} leaves nothing to compare people on: everyone would be 0 apart."
+        raise InputError(f"{problem} Set fewer columns or directions aside.")
     return metric
 
 
@@ -614,17 +511,6 @@ def as_metric(dataset: Dataset, metric: Metric | torch.nn.Module | str | None, d
     if isinstance(metric, RowDistance):
         return fit_on(dataset, MetricSettings("module", {"module": deepcopy(metric)}), None, device)
     if not isinstance(metric, str | None):
-        raise InputError(
-            "metric must be a metric's name, a result of fit_metric, or a distance between rows from "
-            f"fairlab.distances, not a {type(metric).__name__}."
-        )
+        kinds = "a metric's name, a result of fit_metric, or a distance between rows from fairlab.distances"
+        raise InputError(f"metric must be {kinds}, not a {type(metric).__name__}.")
     return fit_on(dataset, MetricSettings() if metric is None else MetricSettings(metric), None, device)
-
-
-def _require_frame(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = in_pandas(rows)
-    if not isinstance(rows, pd.DataFrame):
-        raise InputError(
-            f"Give the people as a DataFrame, not as {type(rows).__name__}. For one person, write table.loc[[row_id]]."
-        )
-    return rows

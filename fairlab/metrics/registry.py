@@ -54,7 +54,7 @@ METRICS = {
     ),
 }
 # A module that the caller fitted cannot be chosen by name.
-_GIVEN = {"module": Kind("Your module", "Is the torch module that you gave.", {"module": None})}
+_KINDS = METRICS | {"module": Kind("Your module", "Is the torch module that you gave.", {"module": None})}
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ class MetricSettings:
     options: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def kind(self) -> Kind:
+        return _KINDS[self.name]
+
+    @property
     def scaling(self) -> str:
         return self.options.get("scaling", "standard")
 
@@ -73,24 +77,19 @@ class MetricSettings:
         return MetricSettings(name, {option: value for option, value in self.options.items() if option == "scaling"})
 
 
-def kind_named(name: str) -> Kind:
-    """The kind of any fitted metric."""
-    return (METRICS | _GIVEN)[name]
-
-
 def metric_title(label: str) -> str:
     """The title of a metric's name; any other label as it is."""
-    return kind_named(label).title if label in METRICS | _GIVEN else label
+    return _KINDS[label].title if label in _KINDS else label
 
 
 def require_known(settings: MetricSettings) -> None:
     """Refuse a name or an option that does not exist."""
     name = settings.name
-    if not isinstance(name, str) or (name not in METRICS and not (name in _GIVEN and name in settings.options)):
+    if name not in list(_KINDS if "module" in settings.options else METRICS):
         closest = get_close_matches(str(name).lower(), METRICS, n=1)
         hint = f"Did you mean {closest[0]!r}? " if closest else ""
         raise InputError(f"There is no metric {name!r}. {hint}Choose from {', '.join(METRICS)}.")
-    known = [*kind_named(name).options, "scaling"]
+    known = [*settings.kind.options, "scaling"]
     if unknown := [option for option in settings.options if option not in known]:
         raise InputError(f"The metric {name!r} has no option {unknown[0]!r}. Its options are {', '.join(known)}.")
     choice("scaling", settings.scaling, SCALINGS)

@@ -12,28 +12,26 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from scipy.special import entr
+from torch import Tensor
 
 from fairlab._utils.frames import as_floats, kind_of
 from fairlab.distances.search import nearest
 from fairlab.errors import InputError
 from fairlab.metrics.pairs import Pair, Pairs, pair_rows, positions, usable_pairs
-from fairlab.metrics.weighted import Posterior, column_squares, information
-from fairlab.stats.estimates import Positions
+from fairlab.metrics.weighted import Posterior, column_squares
+from fairlab.stats.estimates import Floats, Positions
 from fairlab.stats.prediction import sample_positions
 
 if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric
 
-
-PEOPLE = 2_000
-ANCHORS = 200
-# Each anchor is offered with the people at these ranks of likeness...
-RANKS = (1, 4, 16, 64)
-# ...and with the most alike person who clearly differs in a column, for this many columns drawn at random.
-CONTRASTS = 6
-# Two numbers count as a whole difference once this share of people lies between them. Nearer, they still catch the eye.
+PEOPLE, ANCHORS = 2_000, 200
+# Each anchor is offered with the people at these ranks of likeness, and with the most alike person who clearly differs
+# in a column, for so many columns drawn at random.
+RANKS, CONTRASTS = (1, 4, 16, 64), 6
+# Two numbers count as a whole difference once this share of people lies between them, and any two unequal ones as half.
 CLEAR = 0.15
-GLANCE = 0.5
 # In a table this small, every pair is a candidate.
 FEW_PEOPLE = 80
 # Only the latest labels shape the posterior, which keeps a suggestion quick after a large import.
@@ -47,43 +45,25 @@ WORTH = 5
 
 # Where each pair lies among the questions that can be asked, so that like questions have a large product, and what
 # its label is worth. The labelled pairs come first.
-Questions = tuple[torch.Tensor, torch.Tensor]
+Questions = tuple[Tensor, Tensor]
 
 
-class Differences:
-    """How many columns two of these people differ in."""
+def _standings(people: pd.DataFrame) -> NDArray[np.float32]:
+    """Shape (columns, people). Numbers stand at their ranks; categories, and a missing number, a whole unit apart."""
+    places = [
+        values.cat.codes if kind_of(values) == "category" else pd.Series(as_floats(values)).rank(pct=True).fillna(-1)
+        for _, values in people.items()
+    ]
+    return np.array(places, dtype=np.float32).reshape(-1, len(people))
 
-    def __init__(self, people: pd.DataFrame) -> None:
-        # Categories stand a whole unit apart, and so does a missing number from any other.
-        self._places = np.array(
-            [
-                values.cat.codes
-                if kind_of(values) == "category"
-                else pd.Series(as_floats(values)).rank(pct=True).fillna(-1)
-                for _, values in people.items()
-            ],
-            dtype=np.float32,
-        )
 
-    def count(self, first: Positions, second: Positions) -> NDArray[np.float32]:
-        """For positions that broadcast against each other."""
-        total = np.zeros(np.broadcast_shapes(first.shape, second.shape), dtype=np.float32)
-        for places in self._places:
-            apart = np.abs(places[first] - places[second])
-            total += np.minimum(apart * np.float32((1 - GLANCE) / CLEAR) + (apart > 0) * np.float32(GLANCE), 1)
-        return total
-
-    def close_pairs(self, anchors: int, random: np.random.Generator) -> Positions:
-        """Shape (pairs, 2): each of the first `anchors` people with a few who are much like them."""
-        columns, size = self._places.shape
-        first = np.arange(min(anchors, size))
-        counts = self.count(first[:, None], np.arange(size))
-        ranks = [min(rank, size - 1) for rank in RANKS]
-        partners = [*counts.argsort(axis=1)[:, ranks].T]
-        for chosen in random.integers(columns, size=(CONTRASTS, len(first))):
-            apart = np.abs(self._places[chosen] - self._places[chosen, first][:, None])
-            partners.append(np.where(apart > 2 * CLEAR, counts, np.inf).argmin(axis=1))
-        return np.column_stack([np.tile(first, len(partners)), np.concatenate(partners)])
+def _differences(standings: NDArray[np.float32], first: Positions, second: Positions) -> NDArray[np.float32]:
+    """In how many columns people differ, for positions that broadcast against each other."""
+    total = np.zeros(np.broadcast_shapes(first.shape, second.shape), dtype=np.float32)
+    for places in standings:
+        apart = np.abs(places[first] - places[second])
+        total += np.minimum(apart * np.float32(0.5 / CLEAR) + (apart > 0) * np.float32(0.5), 1)
+    return total
 
 
 def suggest(metric: "Metric", known: Pairs, skipped: Iterable[Sequence[Hashable]], count: int) -> list[tuple[Any, Any]]:
@@ -97,8 +77,8 @@ def suggest(metric: "Metric", known: Pairs, skipped: Iterable[Sequence[Hashable]
     seed, anchors = dataset.spec.seed + len(seen), max(ANCHORS, count // 2)
     drawn = sample_positions(len(dataset), max(PEOPLE, anchors), seed)
     people = dataset.frame.iloc[drawn][metric.encoding.columns]
-    differences = Differences(people.drop(columns=metric.encoding.vectors))
-    candidates = _candidates(metric, people, differences, anchors, np.random.default_rng(seed))
+    standings = _standings(people.drop(columns=metric.encoding.vectors))
+    candidates = _candidates(metric, people, standings, anchors, np.random.default_rng(seed))
     seen_rows = np.sort(positions(dataset, [person for pair in seen for person in pair]).reshape(-1, 2))
     key = [len(dataset), 1]
     first, second = candidates[~np.isin(np.sort(drawn[candidates]) @ key, seen_rows @ key)].T
@@ -108,31 +88,36 @@ def suggest(metric: "Metric", known: Pairs, skipped: Iterable[Sequence[Hashable]
     labelled = usable_pairs(dataset, known)[0][-REMEMBERED:]
     ask = _about_directions if metric.weights is None else _about_weights
     questions, worth = ask(metric, labelled, people, first, second)
-    beyond = (differences.count(first, second) - EASY).clip(0)
+    beyond = (_differences(standings, first, second) - EASY).clip(0)
     ease = np.concatenate([np.ones(len(labelled)), (1 - EFFORT) ** (beyond - beyond.min())])
     chosen = _most_informative(questions, worth, worth.new_tensor(ease), len(labelled), count)
     return list(zip(people.index[first[chosen]].tolist(), people.index[second[chosen]].tolist(), strict=True))
 
 
 def _candidates(
-    metric: "Metric", people: pd.DataFrame, differences: Differences, anchors: int, random: np.random.Generator
+    metric: "Metric", people: pd.DataFrame, standings: NDArray[np.float32], anchors: int, random: np.random.Generator
 ) -> Positions:
     """Distinct pairs of positions, shape (pairs, 2): alike to the eye, alike by the metric, and at random."""
     size = len(people)
     if size <= FEW_PEOPLE:
         return np.array(list(combinations(range(size), 2)), dtype=np.intp).reshape(-1, 2)
     places, first = metric.coordinates(people).cpu().numpy(), np.arange(min(anchors, size))
-    partners = nearest(places[first], places, RANKS[-1] + 1)[1][:, RANKS]
-    partners = np.column_stack([partners, random.integers(size, size=(len(first), 2))])
-    pairs = np.column_stack([first.repeat(partners.shape[1]), partners.ravel()])
-    pairs = np.concatenate([pairs, differences.close_pairs(anchors, random)])
+    partners = [nearest(places[first], places, RANKS[-1] + 1)[1][:, RANKS], random.integers(size, size=(len(first), 2))]
+    if len(standings):
+        counts = _differences(standings, first[:, None], np.arange(size))
+        partners.append(counts.argsort(axis=1)[:, RANKS])
+        for chosen in random.integers(len(standings), size=(CONTRASTS, len(first))):
+            apart = np.abs(standings[chosen] - standings[chosen, first][:, None])
+            partners.append(np.where(apart > 2 * CLEAR, counts, np.inf).argmin(axis=1))
+    seconds = np.column_stack(partners)
+    pairs = np.column_stack([first.repeat(seconds.shape[1]), seconds.ravel()])
     return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)
 
 
 def _about_weights(
     metric: "Metric", labelled: list[Pair], people: pd.DataFrame, first: Positions, second: Positions
 ) -> Questions:
-    """For a weighted metric: a label is worth what it says about which of the likely weights are right."""
+    """For a weighted metric: a label is worth its mutual information with the weights."""
     assert metric.weights is not None
     table, encoding = metric.weights.table, metric.encoding
     columns, held = table["column"].tolist(), table["weight"].where(table["held"]).to_numpy()
@@ -141,10 +126,14 @@ def _about_weights(
     posterior = Posterior.prior(held, metric.dataset.spec.seed).given(taught, labels)
     asked = column_squares(encoding, columns, people.iloc[first], people.iloc[second])
     answers = posterior.probabilities(np.concatenate([taught, asked]))
-    worth = information(answers).clip(0) * WORTH + 1e-9
-    # The posterior has taken in the labelled pairs already.
-    worth[: len(labelled)] = 1e-9
+    information = _entropy(answers.mean(axis=0)) - _entropy(answers).mean(axis=0)
+    information[: len(labelled)] = 0  # The posterior has taken in the labelled pairs already.
+    worth = information.clip(0) * WORTH + 1e-9
     return torch.from_numpy((answers - answers.mean(axis=0)).T.copy()), torch.from_numpy(worth)
+
+
+def _entropy(p: Floats) -> Floats:
+    return entr(p) + entr(1 - p)
 
 
 def _about_directions(
@@ -153,18 +142,12 @@ def _about_directions(
     """For any other: a label reveals something of δᵀΣδ, and two of those have covariance (δᵢ·δⱼ)² if Σ is normal."""
     encoded, (here, there) = metric.encode(people), map(metric.encode, pair_rows(metric.dataset, labelled))
     apart = torch.cat([here - there, encoded[first] - encoded[second]])
-    squares = _rescaled(metric.form.place(apart).square().sum(dim=1), [pair.comparable for pair in labelled])
-    # Nothing can be learned of a column that the metric never reads.
-    return apart[:, metric.form.counted], _information(squares)
+    d = _rescaled(metric.form.place(apart).square().sum(dim=1), [pair.comparable for pair in labelled]).clamp(1e-9, 30)
+    # A label is worth its Fisher information about log d, which peaks near 1 where one pair in six is comparable.
+    return apart[:, metric.form.counted], 2 * (d * d.sigmoid()).square() / d.expm1() + 1e-9
 
 
-def _information(squares: torch.Tensor) -> torch.Tensor:
-    """The Fisher information of a label about log d. It peaks near 1 where one pair in six is comparable."""
-    d = squares.clamp(1e-9, 30)
-    return 2 * (d * d.sigmoid()).square() / d.expm1() + 1e-9
-
-
-def _rescaled(squares: torch.Tensor, labels: list[bool]) -> torch.Tensor:
+def _rescaled(squares: Tensor, labels: list[bool]) -> Tensor:
     """The squared distances d on the scale at which P(comparable) = 2 / (1 + exp d) suits the labels best.
 
     The first distances are those labelled. Two imagined labels stand in until there are real ones of both kinds.
@@ -179,18 +162,12 @@ def _rescaled(squares: torch.Tensor, labels: list[bool]) -> torch.Tensor:
     return scales[best] * squares
 
 
-def _most_informative(
-    apart: torch.Tensor, information: torch.Tensor, ease: torch.Tensor, labelled: int, count: int
-) -> list[int]:
+def _most_informative(apart: Tensor, information: Tensor, ease: Tensor, labelled: int, count: int) -> list[int]:
     """Greedy choice among the rows after the first `labelled`, by a pivoted Cholesky factor of the covariance."""
     # Only a pair's direction counts: else the few people with extreme values would fill every list.
     directions = torch.nn.functional.normalize(apart, dim=1)
-    variance = directions.square().sum(dim=1)
-
-    steps = min(labelled + count, len(apart))
-    factor = apart.new_zeros(steps, len(apart))
-    taken = torch.zeros(len(apart), dtype=torch.bool, device=apart.device)
-    chosen = []
+    variance, steps = directions.square().sum(dim=1), min(labelled + count, len(apart))
+    factor, taken, chosen = apart.new_zeros(steps, len(apart)), torch.zeros_like(variance, dtype=torch.bool), []
     for step in range(steps):
         pivot = step if step < labelled else int((information * ease * variance).masked_fill(taken, -1).argmax())
         covariance = (directions @ directions[pivot]).square() - factor[:step, pivot] @ factor[:step]

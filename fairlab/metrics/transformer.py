@@ -1,6 +1,6 @@
 """Any metric as a step of a scikit-learn pipeline."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from fairlab.data.rows import can_name_rows
 from fairlab.data.spec import Spec
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric, fit_and_warn
-from fairlab.metrics.pairs import Pairs
+from fairlab.metrics.pairs import GivenPairs
 from fairlab.metrics.registry import MetricSettings
 
 
@@ -67,7 +67,7 @@ class FairTransformer(TransformerMixin, BaseEstimator):
         *,
         scaling: str = "standard",
         options: Mapping[str, Any] | None = None,
-        pairs: Pairs | Iterable[Sequence[Any]] | None = None,
+        pairs: GivenPairs | None = None,
         random_state: int = 0,
         device: Device = None,
     ) -> None:
@@ -85,24 +85,7 @@ class FairTransformer(TransformerMixin, BaseEstimator):
         return tags
 
     def fit(self, X: pd.DataFrame, y: ArrayLike | None = None) -> Self:
-        """Fit the metric to all columns of `X`.
-
-        Parameters
-        ----------
-        X : DataFrame or array
-        y : ignored
-
-        Returns
-        -------
-        FairTransformer
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> X = fairlab.load_example("german")[0][["age", "job"]]
-        >>> fairlab.FairTransformer(["age"], "protected_euclidean").fit(X).metric_.summary
-        'Every column counts except age.'
-        """
+        """Fit the metric to all columns of a DataFrame or an array. `y` is ignored."""
         table = self._table(X, reset=True)
         if len(table) < 2:
             raise InputError("A metric cannot be fitted to one sample. Give more rows.")
@@ -121,50 +104,15 @@ class FairTransformer(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: pd.DataFrame) -> NDArray[np.float64]:
-        """Place rows in the metric's coordinates.
-
-        Parameters
-        ----------
-        X : DataFrame or array
-            With the columns that were fitted.
-
-        Returns
-        -------
-        ndarray
-            Or a DataFrame with X's index, after ``set_output(transform="pandas")``.
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> X = fairlab.load_example("german")[0][["age", "job"]]
-        >>> fairlab.FairTransformer(["age"], "protected_euclidean").fit(X).transform(X).shape
-        (1000, 4)
-        """
+        """The rows' coordinates: an array, or a DataFrame with X's index after ``set_output(transform="pandas")``."""
         check_is_fitted(self)
         return self.metric_.coordinates(self._table(X, reset=False)).cpu().numpy()
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
-        """The names of the coordinates: a number's own, and "column = value" for a category.
-
-        Parameters
-        ----------
-        input_features : list of str, optional
-            Only checked against the names that were fitted.
-
-        Returns
-        -------
-        ndarray of str
-
-        Examples
-        --------
-        >>> import fairlab
-        >>> X = fairlab.load_example("german")[0][["age", "housing"]]
-        >>> fairlab.FairTransformer(["age"], "protected_euclidean").fit(X).get_feature_names_out()[1]
-        'housing = own'
-        """
+        """The names of the coordinates: a number's own, and "column = value" for a category."""
         check_is_fitted(self)
         _check_feature_names_in(self, input_features)
-        return np.array(self.metric_.coordinate_names(), dtype=object)
+        return np.array(self.metric_.coordinate_names, dtype=object)
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         X = in_pandas(X)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import entr, expit, ndtri
+from scipy.special import expit, ndtri
 from scipy.stats import qmc, studentized_range
 
 from fairlab._utils.text import counted
@@ -27,10 +27,10 @@ SLIPS = 0.03
 WEIGHT_SPREAD, SCALE_SPREAD, BIAS_SPREAD = 2.0, 1.2, 2.0
 # Their means make people who are equal almost surely comparable, and two strangers rather not.
 SCALE, BIAS = 2.0, 4.0
-DRAWS = 64
-MOST_STEPS = 60
-RATE = 0.8
-TOLERANCE = 0.03
+DRAWS, MOST_STEPS, RATE, TOLERANCE = 64, 60, 0.8, 0.03
+TRACK, TRACKED, FEWEST_TRACKED = ["a", "b", "probability", "comparable", "right"], 20, 10
+# Pairs times columns that the fits behind the track may read in all. Past that, one fit predicts several labels.
+_TRACK_WORK = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +65,15 @@ class Posterior:
             parts = -squares * weights[:, None]
             tails = np.stack([parts.sum(axis=2), np.ones_like(logits)], axis=2)
             slopes = np.concatenate([parts[..., np.isnan(self.held)], tails], axis=2).reshape(logits.size, -1)
-            gradient = (signs * rise / likelihood).ravel() @ slopes / DRAWS - self.precision @ (
-                posterior.mean - self.mean
-            )
+            pull = self.precision @ (posterior.mean - self.mean)
+            gradient = (signs * rise / likelihood).ravel() @ slopes / DRAWS - pull
             slopes *= (rise / np.sqrt(likelihood * (1 - likelihood))).reshape(-1, 1)
             precision = (posterior.precision + self.precision + slopes.T @ slopes / DRAWS) / 2
             step = np.linalg.solve(precision, gradient)
             # The curvature is only approximate, and where it falls short the steps swing to and fro.
             rate, last = (rate / 2 if step @ precision @ last < 0 else min(rate * 1.1, RATE)), step
-            posterior = replace(
-                posterior, mean=posterior.mean + step * min(rate, 1 / np.abs(step).max()), precision=precision
-            )
+            mean = posterior.mean + step * min(rate, 1 / np.abs(step).max())
+            posterior = replace(posterior, mean=mean, precision=precision)
             if np.abs(step).max() < TOLERANCE:
                 break
         return posterior
@@ -98,22 +96,6 @@ class Posterior:
         weights[:, np.isnan(self.held)] = np.exp(draws[:, :-2])
         weights *= np.exp(draws[:, -2:-1])
         return weights, draws[:, -1:] - weights @ squares.T
-
-
-def information(probabilities: Floats) -> Floats:
-    """How much each pair's label would say about which of the drawn metrics is right: their mutual information."""
-
-    def entropy(p: Floats) -> Floats:
-        return entr(p) + entr(1 - p)
-
-    return entropy(probabilities.mean(axis=0)) - entropy(probabilities).mean(axis=0)
-
-
-TRACKED = 20
-FEWEST_TRACKED = 10
-TRACK = ["a", "b", "probability", "comparable", "right"]
-# Pairs times columns that the fits behind the track may read in all. Past that, one fit predicts several labels.
-_TRACK_WORK = 30_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -181,24 +163,23 @@ def learn_weights(columns: list[str], prior: Posterior, pairs: Sequence[Pair], s
 
 def _sentence(table: pd.DataFrame, covariance: Floats, pairs: int) -> str:
     """The heaviest column that is known to outweigh another, against the heaviest such other."""
-    weights, names = table["weight"].to_numpy(), table["column"].tolist()
-    variances = covariance.diagonal()
+    weights, names, variances = table["weight"].to_numpy(), table["column"].tolist(), covariance.diagonal()
     # Without pairs nothing is estimated: the weights are what was set.
     errors = np.sqrt((variances[:, None] + variances - 2 * covariance).clip(0)) if pairs else np.zeros_like(covariance)
     # Tukey's bound covers every difference among the learned weights, and the held ones as one more.
     rivals = int((~table["held"]).sum() + table["held"].any())
     margins = np.exp(errors * (studentized_range.ppf(0.95, rivals, np.inf) / 2**0.5 if pairs and rivals > 2 else Z95))
     order = np.argsort(-weights, kind="stable")
-    for more, less in order[np.argwhere((weights[:, None] > 1.05 * margins * weights)[np.ix_(order, order)])[:1]]:
+    outweighing = order[np.argwhere((weights[:, None] > 1.05 * margins * weights)[np.ix_(order, order)])]
+    if len(outweighing):
+        more, less = outweighing[0]
         if not weights[less]:
             return f"{names[less]} does not count."
-        ratio, margin = weights[more] / weights[less], margins[more, less]
-        times = f"{_short(ratio)} times as much as {names[less]}"
+        margin = margins[more, less]
+        ratio, low, high = (_short(weights[more] / weights[less] * by) for by in (1, 1 / margin, margin))
         if margin == 1:
-            return f"{names[more]} counts {times}."
-        return (
-            f"{names[more]} counts about {times} (95% interval {_short(ratio / margin)} to {_short(ratio * margin)})."
-        )
+            return f"{names[more]} counts {ratio} times as much as {names[less]}."
+        return f"{names[more]} counts about {ratio} times as much as {names[less]} (95% interval {low} to {high})."
     if not pairs or table["held"].all() or len(table) == 1:
         return "Every column counts the same."
     return f"After {counted(pairs, 'pair')}, no column clearly counts more than another."

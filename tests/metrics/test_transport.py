@@ -9,7 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from fairlab import FairlabWarning, InputError, Metric, Spec, fit_metric
-from fairlab.metrics.transport import HIDDEN, Category, Network, Quantity, Standing
+from fairlab.metrics.transport import HIDDEN, Category, Network, Quantity, Standing, Ties
 
 SPEC = Spec("y", True, ["sex", "region"], reference={"sex": "M", "region": "a"})
 
@@ -243,6 +243,13 @@ def test_counterparts_keep_what_holds_between_columns_for_everyone(tied, sex, tm
     assert moved.loc[others, "housing"].mean() == pytest.approx(table.loc[~others, "housing"].mean(), abs=1)
     metric.save(tmp_path / "metric")
     pd.testing.assert_frame_equal(Metric.load(tmp_path / "metric").counterparts(table, {"sex": sex}), moved)
+
+
+def test_without_its_ties_the_same_map_makes_people_who_cannot_exist(tied):
+    table, metric = tied
+    moved = replace(metric._transport, ties=Ties()).move(table)
+    assert (moved["housing"] > moved["costs"]).sum() > 20
+    assert (moved["band"].astype(str) != pd.cut(moved["age"], [0, 25, 45, 99], labels=["young", "middle", "old"])).any()
 
 
 def test_a_person_who_breaks_a_tie_is_not_made_to_keep_it(tied):

@@ -9,17 +9,16 @@ import panel as pn
 
 from fairlab._utils.text import counted
 from fairlab.data.dataset import Dataset
+from fairlab.metrics import pair_rules
 from fairlab.metrics.maps import closer_than, pair_lengths
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs import (
     Pair,
     Pairs,
     circularity,
-    matching_pairs,
     positions,
     read_pairs,
     starter_pairs,
-    swapped_pairs,
     usable_pairs,
     write_pairs,
 )
@@ -48,9 +47,9 @@ def _make(
     dataset: Dataset, rule: str, swap: list[str], agree_on: list[str], across: str, by_range: bool, count: int
 ) -> list[Pair]:
     if rule == "swap":
-        return swapped_pairs(dataset, swap, count, dataset.spec.seed)
+        return list(Pairs(pair_rules.swapped(dataset, swap, count, dataset.spec.seed)))
     if rule == "match":
-        return matching_pairs(dataset, agree_on, across, count, by_range, dataset.spec.seed)
+        return list(Pairs(pair_rules.matching(dataset, agree_on, across, count, by_range)))
     return list(starter_pairs(dataset))
 
 
