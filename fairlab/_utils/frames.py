@@ -109,7 +109,7 @@ def clean_column(values: pd.Series) -> pd.Series:
     values = _iso_dates(values)
     if isinstance(values.dtype, pd.PeriodDtype):
         values = values.dt.to_timestamp()
-    if dtypes.is_datetime64_any_dtype(values):
+    if values.dtype.kind == "M":
         try:
             return values.dt.tz_localize(None).astype("datetime64[us]")
         except pd.errors.OutOfBoundsDatetime:
@@ -122,10 +122,6 @@ def clean_column(values: pd.Series) -> pd.Series:
         numbers = values.to_numpy(dtype="float64", na_value=np.nan)
         return pd.Series(np.where(np.isinf(numbers), np.nan, numbers), index=values.index, name=values.name)
     return as_category(values)
-
-
-def _is_vector(cell: Any) -> bool:
-    return isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.dtype.kind == "f"
 
 
 def _first_filled(values: pd.Series) -> Any:
@@ -208,11 +204,11 @@ def as_category(values: pd.Series) -> pd.Series:
 
 def kind_of(values: pd.Series) -> str:
     """What a cleaned column is: one of KINDS, or "vector"."""
-    if values.dtype == object and _is_vector(_first_filled(values)):
-        return "vector"
-    if dtypes.is_datetime64_any_dtype(values):
-        return "date"
-    return "number" if dtypes.is_any_real_numeric_dtype(values) else "category"
+    dtype = values.dtype
+    if dtype.kind in "iufM":
+        return "date" if dtype.kind == "M" else "number"
+    first = _first_filled(values) if isinstance(dtype, np.dtypes.ObjectDType) else None
+    return "vector" if isinstance(first, np.ndarray) and first.ndim == 1 and first.dtype.kind == "f" else "category"
 
 
 def as_floats(values: pd.Series) -> np.ndarray:

@@ -15,6 +15,7 @@ from typing import Any
 
 Listener = Callable[[str, float | None], None]
 
+_DELAY_SECONDS = 1
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
@@ -90,7 +91,7 @@ def _bar(label: str, total: float | None) -> Iterator[Callable[..., None]]:
     line = _CellLine() if in_notebook else None
     # Inner tasks keep the outer bar's clock running instead of drawing bars of their own.
     with (
-        tqdm(desc=label, total=total, delay=1, leave=False, miniters=0, disable=False, file=line) as bar,
+        tqdm(desc=label, total=total, delay=_DELAY_SECONDS, leave=False, miniters=0, disable=False, file=line) as bar,
         listen(lambda *_: bar.update(0)),
     ):
         yield lambda amount=1: bar.update(amount)

@@ -66,7 +66,8 @@ class Grid:
     """The rows that hold anything, each with its own width. Cells are stored end to end, as they are written."""
 
     unit: str  # what the analyst calls a row of this file: "line" or "row"
-    cells: pa.Array
+    cells: pa.ChunkedArray  # in batches of whole rows
+    batch_starts: np.ndarray
     starts: np.ndarray
     numbers: np.ndarray
     widths: np.ndarray
@@ -88,14 +89,15 @@ class Grid:
                 batch, size = [], 0
         cells, *figures = zip(*batches, _pack(batch), strict=True)
         numbers, widths, filled, reach = map(np.concatenate, figures)
-        grid = cls(unit, pa.concat_arrays(cells), np.cumsum(widths) - widths, numbers, widths, filled, reach, **about)
+        starts = np.cumsum([0, *map(len, cells)]), np.cumsum(widths) - widths
+        grid = cls(unit, pa.chunked_array(cells), *starts, numbers, widths, filled, reach, **about)
         return grid[filled > 0]
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: Any) -> Self:
-        """The rows under a slice, a mask or their positions."""
+        """The rows under a slice, a mask or their rising positions."""
         per_row = ("starts", "numbers", "widths", "filled", "reach")
         return replace(self, **{name: getattr(self, name)[rows] for name in per_row})
 
@@ -106,8 +108,13 @@ class Grid:
 
     def written(self, position: int) -> pd.Series:
         """One cell of each row; "" where the row is too short."""
-        places = pa.array(self.starts + position, mask=self.widths <= position)
-        return pd.Series(self.cells.take(places).fill_null(""), dtype="str")
+        progress.checkpoint()
+        cuts, parts = np.searchsorted(self.starts, self.batch_starts), []
+        for batch in np.flatnonzero(np.diff(cuts)):  # Arrow's own `take` would first copy all the batches into one
+            rows = slice(cuts[batch], cuts[batch + 1])
+            places, short = self.starts[rows] + position - self.batch_starts[batch], self.widths[rows] <= position
+            parts.append(self.cells.chunk(batch).take(pa.array(places, mask=short)).fill_null(""))
+        return pd.Series(pa.chunked_array(parts, pa.large_string()), dtype="str")
 
     def column(self, position: int) -> pd.Series:
         """The same, trimmed."""

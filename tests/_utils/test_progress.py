@@ -36,18 +36,20 @@ def test_a_listener_cancels_the_work():
 
 def test_a_terminal_gets_a_bar_for_slow_work(capsys, monkeypatch):
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0.1)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with progress.task("Slow work", 2) as advance:
-        time.sleep(1.1)
+        time.sleep(0.2)
         advance()
     assert "Slow work:  50%" in capsys.readouterr().err
 
 
 def test_a_notebook_gets_a_line_of_text_that_is_empty_at_the_end(monkeypatch):
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0.1)
     monkeypatch.setattr("builtins.get_ipython", mock.Mock(), raising=False)
     with mock.patch("IPython.display.display") as display, progress.task("Slow work", 2) as advance:
-        time.sleep(1.1)
+        time.sleep(0.2)
         advance()
     assert "Slow work:  50%" in display.call_args.args[0]["text/plain"]
     assert display.return_value.update.call_args.args[0] == {"text/html": ""}

@@ -8,6 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fairlab import FairlabWarning, InputError, Spec, load_example, read_table
+from fairlab._utils import progress
 from fairlab.data.binning import MISSING
 from fairlab.data.dataset import prepare
 
@@ -204,7 +205,9 @@ def test_a_column_of_vectors_is_listed_apart_and_can_have_no_other_role(applican
 def test_statas_labels_fill_in_those_that_the_spec_lacks(applicants, tmp_path):
     labels = {"income": "Yearly income", "age": "Age in years"}
     applicants.to_stata(tmp_path / "t.dta", write_index=False, variable_labels=labels)
-    spec = prepare(read_table(tmp_path / "t.dta"), Spec("y", "yes", labels={"age": "age"})).spec
+    table = read_table(tmp_path / "t.dta")
+    spec = prepare(table, Spec("y", "yes", labels={"age": "age"})).spec
+    assert table.attrs["labels"] == labels
     assert spec.labels == {"income": "Yearly income", "age": "age"}
 
 
@@ -219,3 +222,12 @@ def test_examples(adult, german):
         load_example("compas")
     with pytest.raises(InputError, match="no option 'bias'"):
         load_example("adult", bias=0)
+
+
+def test_preparing_can_be_cancelled_between_columns(applicants):
+    heard = []
+    with progress.listen(lambda *_: heard.append(None)):
+        prepare(applicants, Spec("y", "yes"))
+        few = len(heard)
+        prepare(applicants.assign(**{f"x{n}": applicants["age"] + n for n in range(10)}), Spec("y", "yes"))
+    assert len(heard) - 2 * few >= 10

@@ -333,3 +333,9 @@ def test_letters_that_two_encodings_fit_are_asked_about():
     with pytest.raises(InputError, match="encoding='Windows-1250' for 'Jiří', 'Dvořák'"):
         read(staff("Jiří Dvořák", "Tomáš Černý", "Lucie Němcová").encode("cp1250"))
     assert read_table(content, encoding="Windows-1254")["name"].tolist() == names
+
+
+def test_rows_are_the_same_in_batches_of_any_size(monkeypatch):
+    monkeypatch.setattr("fairlab.io.formats._BATCH_CELLS", 5)
+    content = "Title\n" + CLEAN.replace("José", f",,,,,,,\n{HEADER}\nJosé") + "Source: the branch office\n"
+    assert_frame_equal(read(content.encode()).table, EXPECTED)
