@@ -21,7 +21,7 @@ dependencies:
   - param>=2.3,<3
   - pot>=0.9.5,<1
   - psutil>=5.9
-  - pyarrow>=18
+  - pyarrow>=21
   - python-calamine>=0.6.1,<1
   - pytorch-cpu>=2.6,<3
   - scikit-learn>=1.7,<2

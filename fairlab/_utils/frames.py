@@ -11,12 +11,13 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types as dtypes
 
-from fairlab._utils import progress
+from fairlab._utils import progress, resources
 from fairlab._utils.text import column_name, counted, distinct_names, fold, label, listing
 from fairlab.errors import InputError, warn_all
 
 KINDS = ("number", "category", "date")  # those that a column can be set to; a "vector" is known by its cells
 EXACT_FLOATS = 2**53  # from here on, a float cannot tell neighbouring whole numbers apart
+_FIRST_ROWS = 20_000
 _TRUTH_DIGITS = {"true": "1", "false": "0"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"datetime", "datetime64", "date"}
@@ -122,6 +123,13 @@ def clean_column(values: pd.Series) -> pd.Series:
         numbers = values.to_numpy(dtype="float64", na_value=np.nan)
         return pd.Series(np.where(np.isinf(numbers), np.nan, numbers), index=values.index, name=values.name)
     return as_category(values)
+
+
+def clean_lightly(values: pd.Series) -> pd.Series:
+    """As `clean_column`, but names and ids stay text: sorting millions of them into levels would serve no result."""
+    first = values.iloc[:_FIRST_ROWS]
+    many = values.dtype == "str" and first.nunique() > resources.limit("levels")
+    return values if many and kind_of(clean_column(first)) == "category" else clean_column(values)
 
 
 def _first_filled(values: pd.Series) -> Any:

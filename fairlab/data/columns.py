@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fairlab._utils import progress, resources
-from fairlab._utils.frames import as_floats, clean_column, kind_of
+from fairlab._utils.frames import as_floats, kind_of
 from fairlab._utils.text import label
 from fairlab.io.columns import MISSING_WORDS, Cells, convert, matches
 from fairlab.stats.estimates import MIN_ROWS, Floats
@@ -102,13 +102,6 @@ _WHOSE_NAME = {"first", "middle", "last", "full", "given", "family", "applicant"
 _WEIGHT = re.compile(r"wgt$|^perwt$|^pweight$|(?:sampl|survey|instance)[a-z]*[ _.-]?weight")
 _FIRST_ROWS = 2_000
 _MOST_BANDS = 50
-
-
-def clean_lightly(values: pd.Series) -> pd.Series:
-    """As `clean_column`, but names and ids stay text: sorting millions of them into levels would serve no result."""
-    first = values.iloc[: 10 * _FIRST_ROWS]
-    many = values.dtype == "str" and first.nunique() > resources.limit("levels")
-    return values if many and kind_of(clean_column(first)) == "category" else clean_column(values)
 
 
 def is_crowded(values: pd.Series) -> bool:

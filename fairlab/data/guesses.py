@@ -6,13 +6,12 @@ from typing import Any
 import pandas as pd
 
 from fairlab._utils.arguments import several
-from fairlab._utils.frames import as_category, kind_of, named_frame
+from fairlab._utils.frames import as_category, clean_lightly, kind_of, named_frame
 from fairlab._utils.text import fold, label, listing
 from fairlab.data.binning import FEW_VALUES, choose_edges
 from fairlab.data.columns import (
     answer,
     attributes_in,
-    clean_lightly,
     count_distinct,
     is_crowded,
     is_free_text,

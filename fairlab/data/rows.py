@@ -8,10 +8,10 @@ import pandas as pd
 
 from fairlab._utils import progress
 from fairlab._utils.arguments import several
-from fairlab._utils.frames import as_category, as_floats, kind_of, matching_levels, warn_of_infinities
+from fairlab._utils.frames import as_category, as_floats, clean_lightly, kind_of, matching_levels, warn_of_infinities
 from fairlab._utils.text import counted, label, listing
 from fairlab.data.binning import FEW_VALUES, MISSING
-from fairlab.data.columns import answer, clean_lightly, count_distinct, extremes_in, is_crowded, means_unknown, mistyped
+from fairlab.data.columns import answer, count_distinct, extremes_in, is_crowded, means_unknown, mistyped
 from fairlab.data.spec import FAVOURABLE, LEFT_OUT, MEDIAN, UNFAVOURABLE, Spec
 from fairlab.errors import InputError, Question
 from fairlab.io.columns import convert

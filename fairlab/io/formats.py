@@ -89,6 +89,7 @@ class Grid:
                 batch, size = [], 0
         cells, *figures = zip(*batches, _pack(batch), strict=True)
         numbers, widths, filled, reach = map(np.concatenate, figures)
+        progress.checkpoint()
         starts = np.cumsum([0, *map(len, cells)]), np.cumsum(widths) - widths
         grid = cls(unit, pa.chunked_array(cells), *starts, numbers, widths, filled, reach, **about)
         return grid[filled > 0]

@@ -55,7 +55,8 @@ def parquet(data: bytes, long_table: int) -> Iterator[Any]:
             start = next(file.iter_batches(_SAMPLE_ROWS, columns=[name]))[0]
             repeats = 2 * len(start.unique()) <= len(start)
         namesakes = opened([name] if repeats else None).read([name])
-        yield namesakes[schema.names[:place].count(name)]
+        column = namesakes[schema.names[:place].count(name)]
+        yield column.cast(pa.large_string()) if column.type == pa.string_view() else column  # views hide their size
 
 
 def stata(data: bytes) -> Iterator[Any]:

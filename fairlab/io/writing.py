@@ -17,7 +17,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from fairlab._utils.frames import as_floats, as_vectors, clean_column, kind_of, named_frame
+from fairlab._utils import progress
+from fairlab._utils.frames import as_floats, as_vectors, clean_lightly, kind_of, named_frame
 from fairlab._utils.text import column_name
 from fairlab.errors import InputError
 
@@ -119,17 +120,11 @@ def to_csv(frame: pd.DataFrame, index: bool = False) -> str:
     return str(pd.DataFrame(columns).to_csv(index=False, header=names, lineterminator="\n"))
 
 
-def _is_text(values: pd.Series) -> bool:
-    """Whether cleaning would only sort the column's texts into levels, which the hash has no use for."""
-    start = values.iloc[:100]
-    return values.dtype == "str" and start.notna().any() and kind_of(clean_column(start)) == "category"
-
-
 def fingerprint(table: pd.DataFrame) -> str:
     """SHA-256 of the names and values in order. The index, the dtypes and the file's format play no part."""
     digest = hashlib.sha256()
     for name, source in named_frame(table).items():
-        values = source if _is_text(source) else clean_column(source)
+        values = clean_lightly(source)
         kind = kind_of(values) if values.notna().any() else "empty"
         levels = pd.array([], dtype="str")
         if kind == "category":
@@ -140,9 +135,12 @@ def fingerprint(table: pd.DataFrame) -> str:
         # The JSON of [name, kind, rows, levels], in pieces, since a column of ids has millions of levels.
         digest.update(json.dumps([name, kind, len(values), []])[:-2].encode())
         for start in range(0, len(levels), _PIECE):
-            digest.update((", " * bool(start) + json.dumps(levels[start : start + _PIECE].tolist())[1:-1]).encode())
+            piece = json.dumps(levels[start : start + _PIECE].tolist())[1:-1]
+            digest.update((f", {piece}" if start else piece).encode())
+            progress.checkpoint()
         digest.update(b"]]")
         # Adding zero removes the sign of −0, and a cleaned column leaves infinity free to stand for every NaN.
-        for piece in np.array_split(numbers, numbers.size // (10 * _PIECE) + 1):
-            digest.update(np.where(np.isnan(piece), np.inf, piece + 0.0).astype("<f8").tobytes())
+        for part in np.array_split(numbers, numbers.size // (10 * _PIECE) + 1):
+            digest.update(np.where(np.isnan(part), np.inf, part + 0.0).astype("<f8").tobytes())
+            progress.checkpoint()
     return digest.hexdigest()
