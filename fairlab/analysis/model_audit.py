@@ -24,13 +24,12 @@ from fairlab.io.writing import write_atomically
 from fairlab.metrics.metric import Metric, as_metric
 from fairlab.metrics.registry import metric_title
 from fairlab.models.adapter import Adapter, Encode
-from fairlab.models.evaluation import OWN, Fitted, Sides, model_bins
+from fairlab.models.evaluation import OWN, Evaluation, Fitted, HeldOut, Sides, model_bins
 from fairlab.models.swaps import POOL, Swap, count_flips, named_swaps
 from fairlab.models.twins import Twins, find_twins
 from fairlab.report import document
 from fairlab.report.document import Section
 from fairlab.results import Caution, Result, as_html
-from fairlab.rules.scores import nearly_constant
 from fairlab.stats.estimates import LEVEL, NOT_ENOUGH, Floats, group_means
 
 # By default a twin may differ in a column only if it goes this strongly with an attribute, by Cramér's V.
@@ -315,12 +314,11 @@ def _answer_cautions(adapter: Adapter, findings: Findings) -> list[Caution]:
             "The swaps allow for that, and the findings are on one draw of its answers."
         )
         cautions.append(Caution(text, "random", share=share))
-    if not dataset.spec.amount and not any(one.verdict == GAP for one in findings.found):
-        sides = (adapter.answers.granted, dataset.favourable.to_numpy(dtype=bool))
-        if constant := nearly_constant(*(np.bincount(side, dataset.design.mass(len(side)), 2) for side in sides)):
-            answer, share = dataset.words.outcome(bool(constant[0])), float(constant[1])
-            text = f"The model gives nearly everyone one answer ({answer}: {share:.0%}), so a small gap shows little."
-            cautions.append(Caution(text, "constant", share=share))
+    may_mislead = not dataset.spec.amount and not any(one.verdict == GAP for one in findings.found)
+    if may_mislead and (constant := Evaluation(HeldOut(dataset), "", adapter.answers.granted).constant):
+        answer, share = dataset.words.outcome(bool(constant[0])), constant[1]
+        text = f"The model gives nearly everyone one answer ({answer}: {share:.0%}), so a small gap shows little."
+        cautions.append(Caution(text, "constant", share=share))
     return cautions
 
 

@@ -103,7 +103,7 @@ def test_the_findings_are_on_the_answers_with_the_outcome_as_the_truth(by_club):
 
 
 def test_finding_nothing_clears_no_model():
-    checked = audit_model(lambda rows: rows["test"] / 100, TABLE, SPEC)
+    checked = audit_model(lambda rows: rows["test"] / 100, TABLE[:300], SPEC)
     assert checked.worst_cases.empty
     assert checked.drivers.empty
     assert "does not clear the model" in checked.summary
@@ -139,8 +139,8 @@ def test_a_twin_has_nearly_the_same_count_however_little_the_metric_charges_for_
     assert set((found.twins["priors"] - found.people["priors"]).abs()) == {1}
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_one_model_in_four_forms_gets_one_audit(seed):
+def four_forms(seed):
+    """A table, its Spec, and one random model as a pipeline, a function, an array estimator and a torch module."""
     random = np.random.default_rng(seed)
     table = TABLE[:400].assign(man=(TABLE["sex"] == "M").astype(int)).drop(columns=["sex", "club", "town"])
     labels = random.permutation(["accepted", "declined"])
@@ -159,13 +159,28 @@ def test_one_model_in_four_forms_gets_one_audit(seed):
         (on_array, {"columns": columns, "classes": classes}),
         (network, {"encode": lambda rows: torch.tensor(rows[columns].to_numpy(float)), "classes": classes}),
     ]
-    first, *others = (audit_model(model, table, spec, cutoff=cutoff, **settings) for model, settings in forms)
-    assert first.flips["share"].item() > 0.05
+    return table, spec, [(model, {"cutoff": cutoff, **settings}) for model, settings in forms]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_model_in_four_forms_gets_the_same_answers_swaps_and_twins(seed):
+    table, spec, forms = four_forms(seed)
+    dataset, metric = prepare(table, spec), fairlab.fit_metric(table, spec, "protected_euclidean")
+    first, *others = (Adapter(model, dataset, **settings) for model, settings in forms)
+    swapped, differences = count_flips(first), find_twins(first, metric, []).worst_cases["difference"]
+    assert swapped["share"].item() > 0.05
+    for other in others:
+        assert (other.answers.granted == first.answers.granted).all()
+        pd.testing.assert_frame_equal(count_flips(other), swapped)
+        pd.testing.assert_series_equal(find_twins(other, metric, []).worst_cases["difference"], differences)
+
+
+def test_one_model_in_four_forms_gets_one_audit():
+    table, spec, forms = four_forms(0)
+    first, *others = (audit_model(model, table, spec, **settings) for model, settings in forms)
     for other in others:
         assert other.summary == first.summary
-        pd.testing.assert_frame_equal(other.flips, first.flips)
         pd.testing.assert_frame_equal(other.findings.table, first.findings.table)
-        assert other.worst_cases["difference"].tolist() == pytest.approx(first.worst_cases["difference"].tolist())
 
 
 @pytest.mark.parametrize(("protected", "prefix"), [("town", "town_"), ("town_a", "town_"), ("a", "")])
@@ -192,7 +207,7 @@ def test_a_models_own_randomness_is_measured_and_not_blamed_on_the_swap():
         return lambda rows: rows["test"] + bonus * (rows["sex"] == "M") > random.choice([40, 60], len(rows))
 
     with pytest.warns(FairlabWarning, match="partly at random"):
-        checked = audit_model(coin(0), TABLE, SPEC)
+        checked = audit_model(coin(0), TABLE[["sex", "test", "hired"]], SPEC)
     assert checked.randomness == pytest.approx(TABLE["test"].between(41, 60).mean() / 2, abs=0.02)
     assert checked.flips["low"].item() == 0
     assert checked.worst_cases.empty

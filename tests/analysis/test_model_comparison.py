@@ -16,6 +16,7 @@ from fairlab.models.evaluation import AWARE, BLIND, TREES
 @pytest.fixture(scope="module")
 def loans():
     table, spec = fairlab.load_example("loans", rows=1_000)
+    table = table.drop(columns=["age", "employment", "years_employed", "missed_payments", "purpose", "amount"])
     random = np.random.default_rng(0)
     risk = 10 - table["income"].rank(pct=True) * 10
     more = {

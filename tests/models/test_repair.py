@@ -303,11 +303,11 @@ def test_many_groups_are_told_apart_from_their_proxies():
 
 
 def test_a_pickled_repair_holds_no_row_and_reads_polars():
-    table = X.assign(note=[f"private {row}" for row in X.index]).set_axis([f"private id {row}" for row in X.index])
-    fair = FairPostprocessor(BoostedTrees(), "sex").fit(table, Y)
-    assert b"private" not in pickle.dumps(fair)
+    table, y = X[:1_000].rename("private id {}".format).assign(note=lambda rows: rows.index.str.upper()), Y[:1_000]
+    fair = FairPostprocessor(BoostedTrees(), "sex", cv=2).fit(table, y)
+    assert b"private" not in pickle.dumps(fair).lower()
     other = pl.DataFrame(table.to_dict("list"))
-    assert (clone(fair).fit(other, Y).predict(other) == fair.predict(table)).all()
+    assert (clone(fair).fit(other, y).predict(other) == fair.predict(table)).all()
 
 
 def _excused(estimator):

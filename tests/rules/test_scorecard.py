@@ -177,8 +177,8 @@ def test_fits_repeat_and_survive_pickling(fitted):
     assert np.random.get_bit_generator().state["state"]["pos"] == state
 
 
-def test_grid_search_finds_that_more_rules_help(fitted):
-    X, y, _ = fitted
+def test_grid_search_finds_that_more_rules_help():
+    X, y = applicants(600)
     search = GridSearchCV(Scorecard("sex", max_ds=0.2), {"max_rules": [1, 8]}, cv=2).fit(X, y)
     assert search.best_params_ == {"max_rules": 8}
 
@@ -187,7 +187,7 @@ def test_favourable_against_the_rest():
     X, y = applicants()
     y = y.where(y == "hire", np.where(X["job"] == "b", "wait", "reject"))
     with pytest.warns(FairlabWarning, match=r"fit it to y.isin\(\['hire'"):
-        card = Scorecard("sex", favourable="hire").fit(X, y)
+        card = Scorecard("sex", favourable="hire", max_rules=8).fit(X, y)
     assert card.feature_names_in_.tolist() == X.columns.tolist()
     assert set(card.predict(X)) == {"hire", "not hire"}
     assert card.score(X, y) == ((card.predict(X) == "hire") == (y == "hire")).mean() > 0.75
