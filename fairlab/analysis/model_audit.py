@@ -13,7 +13,7 @@ from fairlab._utils.resources import Device
 from fairlab._utils.text import distinct_names, label, name_some
 from fairlab.audit.facts import ERRORS, GAP, INCONCLUSIVE, NO_GAP, WIDE, Finding
 from fairlab.audit.findings import Findings, findings_of
-from fairlab.audit.measures import MEAN_ERROR
+from fairlab.audit.measures import MEAN_ERROR, Measured
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.grounds import proxy_ranking
 from fairlab.data.groups import groupings
@@ -274,24 +274,14 @@ def _error_findings(dataset: Dataset, predicted: Floats) -> Iterator[Finding]:
     tests = max(sum(np.count_nonzero(split.sizes) - 1 for split in splits), 1)
     for split in splits:
         means = group_means(predicted - dataset.values, split.codes, len(split.groups), dataset.design).reportable()
-        base, found = split.reference, []
-        gaps = means.gaps(base) if dataset.sign > 0 else -means.gaps(base)
-        for code in np.flatnonzero(np.isfinite(gaps.low) & ~split.unknown):
-            gap, low, high = (float(ends[code]) for ends in (gaps.value, gaps.low, gaps.high))
+        measured, found = Measured(MEAN_ERROR, split, means, dataset.sign), []
+        gaps = measured.gaps()
+        for code in np.flatnonzero(np.isfinite(gaps.low) & ~split.unknown).tolist():
             p_value = float(min(gaps.p_value[code] * tests, 1))
-            verdict = GAP if p_value < LEVEL else NO_GAP if max(high, -low) <= margin else INCONCLUSIVE
-            one = Finding(ERRORS, split.attribute, split.groups[code], split.groups[base], gap, low, high, p_value)
-            one = replace(
-                one,
-                verdict=verdict,
-                reason=WIDE if verdict == INCONCLUSIVE else "",
-                measure=MEAN_ERROR,
-                rows=int(split.sizes[code]),
-                reference_rows=int(split.sizes[base]),
-                value=float(means.value[code]),
-                reference_value=float(means.value[base]),
-                amount=True,
-            )
+            one = Finding.of(ERRORS, measured, code, split.reference, amount=True, p_value=p_value)
+            if not p_value < LEVEL:
+                verdict, reason = (NO_GAP, "") if max(one.high, -one.low) <= margin else (INCONCLUSIVE, WIDE)
+                one = replace(one, verdict=verdict, reason=reason)
             found.append(one.facing(one.behind))
         yield from [one for one in found if one.verdict == GAP] or sorted(found, key=lambda one: -one.high)[:1]
 
@@ -353,18 +343,21 @@ def _swap_line(line: Any, checked: ModelAudit) -> str:
     if not line.size and not checked.randomness:
         return f"{start} changes none of {line.rows:,} {noun}."
     beyond = ", beyond the model's own randomness" if checked.randomness else ""
+    ends = np.nan_to_num([line.gap, line.gap_low, line.gap_high])
     if amount:
         changes = f"{start} moves {line.rows:,} {noun} by {words.amount(line.size)} on average{beyond}."
-        gap = words.amount(line.gap, line.gap_low, line.gap_high)
-        gap = f"are predicted {gap} {'less' if checked.dataset.sign > 0 else 'more'}"
+        gap, low, high = (words.amount(end, *ends[1:]) for end in ends)
+        fare = f"are predicted {gap} {'less' if checked.dataset.sign > 0 else 'more'}"
     else:
         interval = f"95% interval {100 * line.low:.1f} to {100 * line.high:.1f}"
         changes = f"{start} changes {_share(line.share)} of {line.rows:,} {noun}{beyond} ({interval})."
-        gap = f"get the favourable answer {100 * line.gap:.1f} points less often"
+        gap, low, high = (f"{100 * end:.1f}" for end in ends)
+        fare = f"get the favourable answer {gap} points less often"
     if not (line.group and line.gap_low > 0):
         return changes
     worse, better = (words.group(line.columns[0], group) for group in (line.group, line.reference))
-    return f"{changes} The same people {gap} when the model takes them for {worse} than for {better}."
+    doubt = f" (95% interval {low} to {high})" if low != high else ""
+    return f"{changes} The same people {fare} when the model takes them for {worse} than for {better}{doubt}."
 
 
 def search_lines(checked: ModelAudit) -> tuple[str, str]:
