@@ -1,7 +1,7 @@
 """What the metrics share: checks of input, fitted state, and squared distances in step and for all pairs.
 
 A metric between rows is ‖(x − y) R‖ for a `root` R in float64: a matrix, a vector for a diagonal one, or None for the
-identity.
+identity. Rows meet R in float64, so that a large value in a direction that R ignores leaves no error in the others.
 """
 
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from fairlab._utils.progress import task
 from fairlab._utils.resources import enforce, product_type
-from fairlab.distances import search
+from fairlab.distances.search import coordinates, nearest, require_finite
 from fairlab.errors import InputError
 
 # A matrix product gives ‖a‖² + ‖b‖² − 2a·b with an error of a few eps·‖a‖². Results under this share of ‖a‖² have
@@ -48,7 +48,7 @@ def finite_matrix(values: Any, name: str) -> Tensor:
     matrix = as_numbers(values, name).detach()
     if matrix.ndim != 2 or not matrix.numel():
         raise InputError(f"{name} must be a matrix with at least one row and column, not shape {tuple(matrix.shape)}.")
-    search.require_finite(as_array(torch.stack(matrix.aminmax())), name)
+    require_finite(as_array(torch.stack(matrix.aminmax())), name)
     return matrix
 
 
@@ -64,16 +64,9 @@ def column_positions(positions: Iterable[int], width: int, name: str) -> list[in
     return list(dict.fromkeys(int(position) % width for position in listed))
 
 
-def _coordinates(rows: Tensor, root: Tensor | None) -> Tensor:
-    """rows · R in float64, so that a large value in a direction that R ignores leaves no error in the others."""
-    if root is None:
-        return rows.double()
-    return rows.double() * root if root.ndim == 1 else rows.double() @ root
-
-
 def in_step(x: Tensor, y: Tensor, root: Tensor | None) -> Tensor:
     """Squared distances: (..., d) and (..., d) give (..., 1), in float64."""
-    return _coordinates(x.double() - y.double(), root).square().sum(-1, keepdim=True)
+    return coordinates(x.double() - y.double(), root).square().sum(-1, keepdim=True)
 
 
 def all_pairs(x: Tensor, y: Tensor, root: Tensor | None, dtype: torch.dtype) -> Tensor:
@@ -87,8 +80,8 @@ def all_pairs(x: Tensor, y: Tensor, root: Tensor | None, dtype: torch.dtype) -> 
         return (x @ y.to(x.dtype).mT).to(dtype)
     # The median of a few rows keeps most rows short, whatever the outliers.
     centre = y.detach()[:, :: max(1, m // 15)].double().nanmedian(dim=1, keepdim=True).values.nan_to_num(0, 0, 0)
-    a = _coordinates(x - centre, root)
-    b = a if y is x else _coordinates(y - centre, root)
+    a = coordinates(x - centre, root)
+    b = a if y is x else coordinates(y - centre, root)
     working = torch.promote_types(dtype, product_type())
     with torch.no_grad(), task("Measuring distances", batches * n) as advance:
         left, right = (rows.new_ones((*rows.shape[:2], rows.shape[2] + 2), dtype=working) for rows in (a, b))
@@ -131,7 +124,7 @@ def _from_differences(x: Tensor, y: Tensor, rows: Tensor, columns: Tensor, root:
     for i, j in zip(rows.split(step), columns.split(step), strict=True):
         apart = x.index_select(0, i).double().sub_(y.index_select(0, j))
         differing = apart.any(1)
-        apart[differing] = _coordinates(apart[differing], root)
+        apart[differing] = coordinates(apart[differing], root)
         parts.append(apart.square_().sum(1))
     return torch.cat(parts)
 
@@ -201,7 +194,8 @@ class RowDistance(Distance):
     def transform(self, X: Tensor) -> Tensor:
         """Coordinates, in the shape of X, whose Euclidean distances are this metric's plain distances."""
         given = as_numbers(X, "X")
-        return _coordinates(self._rows(given, "X"), self.root(given.device)).to(float_type(given)).reshape(given.shape)
+        placed = coordinates(self._rows(given, "X").double(), self.root(given.device))
+        return placed.to(float_type(given)).reshape(given.shape)
 
     def nearest(self, X1: Tensor, X2: Tensor, k: int) -> tuple[Tensor, Tensor]:
         """For each row of the matrix X1, its k nearest rows of X2. The search is exact, and runs on the CPU.
@@ -213,7 +207,7 @@ class RowDistance(Distance):
             squared if `squared`, and carry no gradient.
         """
         (x, y), root = self._pair(X1, X2), self.root(torch.device("cpu"))
-        lengths, indices = search.nearest(as_array(x), as_array(y), k, None if root is None else as_array(root))
+        lengths, indices = nearest(as_array(x), as_array(y), k, None if root is None else as_array(root))
         distances = torch.from_numpy(lengths**2 if self.squared else lengths)
         return distances.to(x.device, float_type(x, y)), torch.from_numpy(indices).to(x.device)
 

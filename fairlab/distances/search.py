@@ -7,7 +7,7 @@ measured in float64 from their differences. Nothing here imports torch.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -161,8 +161,8 @@ def require_finite(rows: Rows, name: str) -> None:
         raise InputError(f"{name} holds missing or infinite values. Fill them in or leave those rows out.")
 
 
-def coordinates(rows: Rows, root: np.ndarray | None) -> Rows:
-    """rows · R."""
+def coordinates(rows: Any, root: Any) -> Any:
+    """rows · R, for arrays or tensors."""
     if root is None:
         return rows
     return rows @ root if root.ndim == 2 else rows * root

@@ -30,7 +30,7 @@ from fairlab.results import Caution
 from fairlab.stats.estimates import MIN_ROWS, Floats
 
 # A regression or a covariance gains little from more than SAMPLE rows. Means are cheap, and the groups' means coincide
-# exactly only on the rows that were read. Those larger samples hold at most VECTOR_CELLS numbers of vectors.
+# exactly only on the rows that were read.
 SAMPLE, MEANS_SAMPLE, TRANSPORT_SAMPLE, VECTOR_CELLS = 20_000, 500_000, 100_000, 50_000_000
 MOST_COMPONENTS, MOST_DESCRIBED = 10, 3_000
 # Equal rows move as one block. Where two people of a group are equal this often, the blocks are too coarse to match.
@@ -68,6 +68,7 @@ class Training:
         return [name for name in self.encoding.columns if name not in self.protected]
 
     def sample(self, most: int = SAMPLE) -> Dataset:
+        """At most `most` people. A sample larger than usual also holds at most VECTOR_CELLS numbers of vectors."""
         if most > SAMPLE:
             most = min(most, VECTOR_CELLS // (len(self.encoding.coordinates(self.encoding.vectors)) or 1))
         return self.rows if len(self.rows) <= most else self.rows.sample(most)

@@ -1,6 +1,7 @@
 """Any metric as a step of a scikit-learn pipeline."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from fairlab.metrics.pairs import GivenPairs
 from fairlab.metrics.registry import MetricSettings
 
 
+@dataclass(eq=False, repr=False)
 class FairTransformer(TransformerMixin, BaseEstimator):
     """Turn a table into the coordinates of a fair metric, so that the next step sees only what the metric counts.
 
@@ -32,16 +34,13 @@ class FairTransformer(TransformerMixin, BaseEstimator):
     ----------
     protected : list of str
         The protected columns. Those of an array are named "0", "1" and so on.
-    metric : str
-        Any name that `fit_metric` takes.
-    scaling : {"standard", "rank"}
+    metric, scaling : str
+        Any name and scaling that `fit_metric` takes. `random_state` is the Spec's seed.
     options : mapping, optional
         The metric's own options, such as ``{"weights": {"income": 2}}``.
     pairs : Pairs, optional
         For a metric that learns from pairs, by the index of the DataFrame that is fitted. In cross-validation each
         fold learns from the pairs that lie in it. An array has no index, so it cannot be used with pairs.
-    random_state : int
-    device : str, optional
 
     Attributes
     ----------
@@ -60,24 +59,14 @@ class FairTransformer(TransformerMixin, BaseEstimator):
     ((1000,), False)
     """
 
-    def __init__(
-        self,
-        protected: Sequence[str] = (),
-        metric: str = "transport",
-        *,
-        scaling: str = "standard",
-        options: Mapping[str, Any] | None = None,
-        pairs: GivenPairs | None = None,
-        random_state: int = 0,
-        device: Device = None,
-    ) -> None:
-        self.protected = protected
-        self.metric = metric
-        self.scaling = scaling
-        self.options = options
-        self.pairs = pairs
-        self.random_state = random_state
-        self.device = device
+    protected: Sequence[str] = ()
+    metric: str = "transport"
+    _: KW_ONLY
+    scaling: str = "standard"
+    options: Mapping[str, Any] | None = None
+    pairs: GivenPairs | None = None
+    random_state: int = 0
+    device: Device = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

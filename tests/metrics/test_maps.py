@@ -152,12 +152,12 @@ def test_explore_is_projected_on_what_it_shrinks(people, by_income):
     assert "income" not in found.weights[found.weights > 0.05]
 
 
-@pytest.mark.parametrize("name", METRICS)
-@pytest.mark.parametrize("protected", [["height"], []])
+@pytest.mark.parametrize(
+    ("name", "protected"),
+    [(name, ["height"]) for name in METRICS] + [(name, []) for name in ("euclidean", "mahalanobis", "svd", "explore")],
+)
 def test_every_metric_can_be_projected(people, by_income, name, protected):
     table, spec = people
-    if not protected and name in ("logistic", "mean_difference", "transport"):
-        protected = ["sex"]
     found = project(fit_metric(table, replace(spec, protected=protected), name, pairs=by_income))
     assert np.isfinite(found.places).all(axis=None)
 

@@ -146,6 +146,18 @@ def test_each_coupling_turns_the_source_into_the_target(column):
         assert (moved.level == own.level).mean() == pytest.approx(np.minimum(source, target).sum(), abs=0.01)
 
 
+def test_blocks_of_columns_and_of_rows_give_what_the_whole_gives(monkeypatch):
+    table = synthetic(300, 4)
+    monkeypatch.setattr("fairlab.metrics.transport.MOST_STEPS", 5)  # Over many steps, rounding errors grow.
+    whole = fit_metric(table, SPEC, "transport")
+    expected = whole.counterparts(table)
+    for name, size in {"COLUMNS": 3, "ROWS": 50}.items():
+        monkeypatch.setattr(f"fairlab.metrics.transport._BLOCK_{name}", size)
+    pd.testing.assert_frame_equal(whole.counterparts(table), expected)
+    networks = (metric._transport.parts()[1] for metric in (whole, fit_metric(table, SPEC, "transport")))
+    torch.testing.assert_close(*networks, atol=1e-5, rtol=0)
+
+
 def test_the_written_gradient_is_autograd_s(device):
     generator, starts = torch.Generator().manual_seed(0), [0, 2, 5, 9, 11, 14]
     shapes = [(14, HIDDEN), (14, HIDDEN), (5, 14)]

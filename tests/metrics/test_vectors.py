@@ -60,6 +60,10 @@ def test_the_two_versions_of_a_document_come_together(table, pairs, name):
     assert fit_metric(table, SPEC, name, pairs=pairs).between(unseen)["distance"].max() < 0.01
 
 
+def test_pairs_are_suggested_where_vectors_are_all_there_is(table):
+    assert len(fit_metric(table.drop(columns="sex"), Spec("hired", True)).suggest_pairs(3)) == 3
+
+
 def test_the_check_sees_the_leak_and_its_removal(table):
     leaks = fairlab.check_metrics(table, SPEC, ["protected_euclidean", "mean_difference"]).table["sex, trees"]
     assert leaks["protected_euclidean"] > 0.95 > 0.7 > leaks["mean_difference"]
