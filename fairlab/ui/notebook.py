@@ -2,12 +2,14 @@
 
 import builtins
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import holoviews as hv
 import panel as pn
 import param
+from bokeh.core.serialization import UnknownReferenceError
 from bokeh.models import ImportedStyleSheet
 from panel.io.notebook import load_notebook, replace_inline_css
 from panel.io.resources import CDN_DIST, patch_stylesheet
@@ -123,6 +125,20 @@ def when_connected(layout: pn.Column) -> pn.Column:
 
     greeting.param.watch(send, "call")
     return _Output(greeting, body, sizing_mode="stretch_width")
+
+
+def as_ipywidget(layout: pn.Column) -> Any:
+    """`layout`, to place among ipywidgets."""
+    widget = pn.ipywidget(layout)
+    widget.layout.width = "100%"
+
+    def hear(*message: Any) -> None:
+        with suppress(UnknownReferenceError):  # an event from a plot that has since been replaced
+            widget._sync_model(*message)
+
+    widget.on_msg(widget._sync_model, remove=True)
+    widget.on_msg(hear)
+    return widget
 
 
 def load_extension() -> None:

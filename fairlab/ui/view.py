@@ -21,7 +21,7 @@ from fairlab.report.html import unexplained
 from fairlab.rules.daar import DAAR
 from fairlab.rules.scorecard import Scorecard
 from fairlab.ui.jobs import Job
-from fairlab.ui.notebook import in_notebook, when_connected
+from fairlab.ui.notebook import as_ipywidget, in_notebook, when_connected
 from fairlab.ui.state import State, from_example, from_frame
 from fairlab.ui.widgets import ROOT_CSS, Text, button, column, folded, row, themed
 
@@ -357,6 +357,4 @@ class Screen(View):
 
     def to_ipywidget(self) -> Any:
         """This screen as an ipywidget, to place in an ipywidgets layout."""
-        widget = pn.ipywidget(self.__panel__())
-        widget.layout.width = "100%"
-        return widget
+        return as_ipywidget(self.__panel__())
