@@ -18,7 +18,7 @@ lab: .venv/installed
 # Two workers of one thread each. A lesson's cells must stay in one worker.
 test: .venv/installed
 	. $(BIN)/activate && TQDM_DISABLE=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-		pytest --nbval-lax --nbval-current-env --numprocesses 2 --dist loadscope --doctest-modules $(ARGS)
+		pytest --nbval-lax --nbval-current-env --numprocesses 2 --dist loadscope --no-loadscope-reorder --doctest-modules $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

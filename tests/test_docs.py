@@ -8,7 +8,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CODE = {page: re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S) for page in PAGES}
 
 
-@pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
+# The pages on repairs and on rules show these two on purpose.
+@pytest.mark.filterwarnings("ignore:.*(works through proxies|nearly constant):fairlab.FairlabWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if CODE[page]], ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

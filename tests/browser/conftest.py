@@ -24,7 +24,9 @@ def chromium():
 @pytest.fixture(scope="package")
 def browser(chromium):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        # No other host can be reached. Refusing requests one by one would switch the browser's cache off.
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE ::1"
+        yield playwright.chromium.launch(executable_path=chromium, args=[offline, "--no-proxy-server"])
 
 
 @pytest.fixture(scope="session")
@@ -39,30 +41,43 @@ def is_fault(message):
     return message.type == "error" and not re.search("Failed to load resource|WebSocket connection to", message.text)
 
 
-@contextmanager
-def watched(browser):
+def is_outside(url):
+    return urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname not in ("127.0.0.1", "::1")
+
+
+def new_context(browser):
     """A browser of its own, with no cookies."""
     context = browser.new_context(viewport={"width": 1366, "height": 768})
     context.set_default_timeout(90_000)
-    outside, errors = [], []
+    return context
 
-    def is_outside(url):
-        return urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname not in ("127.0.0.1", "::1")
 
-    def refuse(route):
-        outside.append(route.request.url)
-        route.abort()
-
-    context.route(is_outside, refuse)
-    context.on("weberror", lambda event: errors.append(event.error.stack or event.error.message))
-    # A request that the content policy stops shows here alone.
-    context.on("console", lambda message: is_fault(message) and errors.append(message.text))
+@contextmanager
+def watching(context):
+    """Closes the pages that were opened, and fails if one asked another host or met an error."""
+    faults = []
+    listeners = {
+        "request": lambda request: is_outside(request.url) and faults.append(request.url),
+        "weberror": lambda event: faults.append(event.error.stack or event.error.message),
+        # A request that the content policy stops shows here alone.
+        "console": lambda message: is_fault(message) and faults.append(message.text),
+    }
+    for event, listener in listeners.items():
+        context.on(event, listener)
     try:
         yield context
     finally:
-        context.close()
-    assert not outside, outside
-    assert errors == []
+        for page in context.pages:
+            page.close()
+        for event, listener in listeners.items():
+            context.remove_listener(event, listener)
+    assert faults == []
+
+
+@contextmanager
+def watched(browser):
+    with new_context(browser) as context, watching(context):
+        yield context
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.conftest import new_context, watching
 from tests.browser.driving import CUTTABLE, Bench
 from tests.serving import running
 
@@ -48,7 +49,8 @@ class Lab:
 
 @contextmanager
 def started(folder, *command):
-    env = {name: str(folder / f".{name}") for name in PRIVATE} | {"TQDM_DISABLE": ""}
+    env = {name: str(folder / f".{name}") for name in PRIVATE}
+    env |= {"TQDM_DISABLE": "", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}  # or a restarted kernel's debugger logs a note
     # Every cell is drawn, wherever it is on the page.
     settings = Path(env["JUPYTER_CONFIG_DIR"], "lab/user-settings/@jupyterlab/notebook-extension")
     settings.mkdir(parents=True)
@@ -61,6 +63,19 @@ def started(folder, *command):
 def fairlab_lab(browser, tmp_path_factory):
     with started(tmp_path_factory.mktemp("lab"), "fairlab", "lab") as lab:
         yield lab
+
+
+@pytest.fixture(scope="module")
+def returning_visitor(browser):
+    """One browser for all of these tests, which keeps JupyterLab's scripts in its cache."""
+    with new_context(browser) as context:
+        yield context
+
+
+@pytest.fixture
+def context(returning_visitor):
+    with watching(returning_visitor) as context:
+        yield context
 
 
 @pytest.fixture
@@ -94,12 +109,23 @@ def expect_no_error(page):
     expect(page.get_by_text(re.compile(r"model not found|Error displaying widget|\d%\|"))).to_have_count(0)
 
 
-@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
-def test_a_lessons_controls_answer_and_it_reopens_with_results_only(lab, context, lesson):
-    page, cells = context.new_page(), nbformat.read(lesson, 4).cells
-    bench = lab.run(page, lesson.stem, [cell.source for cell in cells if cell.cell_type == "code"])
+def sittings():
+    """Each lesson's code. A lesson with no controls shares a kernel with the next, since each takes long to start."""
+    names, cells = [], []
+    for lesson in LESSONS:
+        names.append(lesson.stem)
+        cells += [cell.source for cell in nbformat.read(lesson, 4).cells if cell.cell_type == "code"]
+        if lesson == LESSONS[-1] or re.search(r"ipywidgets|fairlab\.ui", "".join(cells)):
+            yield pytest.param(names[-1], cells, id="+".join(names))
+            names, cells = [], []
+
+
+@pytest.mark.parametrize(("name", "cells"), list(sittings()))
+def test_a_lessons_controls_answer_and_it_reopens_with_results_only(lab, context, name, cells):
+    page = context.new_page()
+    bench = lab.run(page, name, cells)
     expect(page.get_by_text("fairlab appears here")).to_have_count(0)
-    assert page.locator(".widget-interact").count() == sum(cell.source.count("@ipywidgets.interact") for cell in cells)
+    assert page.locator(".widget-interact").count() == sum(cell.count("@ipywidgets.interact") for cell in cells)
     for control in page.locator(".widget-interact").all():
         result, handle = control.locator(".widget-output"), control.locator(".noUi-handle").first
         expect(result).to_contain_text(re.compile(r"\S"))
@@ -128,8 +154,8 @@ def test_a_lessons_controls_answer_and_it_reopens_with_results_only(lab, context
 
 
 def test_the_workbench_outlasts_a_cut_and_a_reload_without_running_a_cell(lab, context, large_file):
-    context.add_init_script(CUTTABLE)
     page = context.new_page()
+    page.add_init_script(CUTTABLE)
     # The last cell keeps the kernel busy while the workbench's first results arrive.
     bench = lab.run(page, "cell", [SETUP, "bench", "len(bench.rates), len(bench.comparison.gaps)"])
     expect(bench.lead).to_be_visible()
@@ -159,28 +185,26 @@ def test_the_workbench_outlasts_a_cut_and_a_reload_without_running_a_cell(lab, c
     expect(page.get_by_text("Traceback")).to_have_count(0)
 
 
-def test_the_workbench_works_inside_an_ipywidgets_layout_and_follows_the_theme(lab, context):
-    page = context.new_page()
-    bench = lab.run(page, "inside", [SETUP, "ipywidgets.VBox([ipywidgets.Label('Mine'), bench.to_ipywidget()])"])
-    bench.tab("Rules")
-    bench.move("DCI threshold", "End")
-    expect(bench.lead).to_have_css("color", "rgb(31, 41, 51)")
-    page.evaluate("document.body.dataset.jpThemeLight = 'false'")
-    expect(bench.lead).to_have_css("color", "rgb(228, 232, 236)")
-
-
-def test_a_plain_jupyter_explains_a_30_mb_upload_and_takes_one_at_its_limit(browser, context, tmp_path, large_file):
+def test_inside_ipywidgets_in_a_plain_jupyter_it_follows_the_theme_and_limits_uploads(context, tmp_path, large_file):
     # These keep Jupyter itself from asking outside servers, and leave its message size at the default.
     offline = ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     with started(tmp_path, "jupyterlab", *offline, "--LabApp.extension_manager=readonly") as lab:
-        bench = lab.run(context.new_page(), "plain", [f"{SETUP}\nbench"])
+        page = context.new_page()
+        bench = lab.run(page, "inside", [SETUP, "ipywidgets.VBox([ipywidgets.Label('Mine'), bench.to_ipywidget()])"])
+        bench.tab("Rules")
+        bench.move("DCI threshold", "End")
+        expect(bench.lead).to_have_css("color", "rgb(31, 41, 51)")
+        page.evaluate("document.body.dataset.jpThemeLight = 'false'")
+        expect(bench.lead).to_have_css("color", "rgb(228, 232, 236)")
+
         bench.tab("Data")
         bench.send(large_file)
-        expect(bench.page.get_by_text("File is too large", exact=True)).to_be_attached()
-        expect(bench.page.get_by_text("start it with `fairlab lab`")).to_be_visible()
+        expect(page.get_by_text("File is too large", exact=True)).to_be_attached()
+        expect(page.get_by_text("start it with `fairlab lab`")).to_be_visible()
         (tmp_path / "smaller.csv").write_text(large_file.read_text()[:6_990_000].rpartition("\n")[0])
         bench.upload(tmp_path / "smaller.csv")
-        bench.page.close()
+        page.close()
+        assert not lab.faults, "\n".join(lab.faults)
 
 
 def test_a_jupyterlab_without_the_extension_says_what_to_install(browser, tmp_path):

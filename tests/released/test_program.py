@@ -14,8 +14,6 @@ import fairlab
 from fairlab import distances, ui
 from fairlab.cli import main
 
-pytestmark = pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
-
 TABLE, SPEC = fairlab.load_example("loans", rows=400, bias=0.3, seed=1, redlining=0.1)
 X, Y = TABLE[["sex", "ethnicity", "income", "credit_score", "employment"]], TABLE["decision"]
 SMALL = X.assign(decision=Y), fairlab.Spec("decision", "approved", ["sex"])
@@ -99,6 +97,7 @@ def test_metrics(name):
     assert len(metric.suggest_pairs(3, known=pairs)) == 3
 
 
+@pytest.mark.filterwarnings("ignore:Of the pairs, 80 are generated:fairlab.FairlabWarning")
 def test_the_check_of_metrics():
     check = fairlab.check_metrics(*SMALL, ["logistic"], pairs=fairlab.Pairs.starter(*SMALL), sample=300, device="cpu")
     assert list(check.table.columns) == ["sex, linear", "sex, trees", "decision, linear", "pairs"]
@@ -129,6 +128,7 @@ def test_the_torch_modules():
     assert distances.WassersteinDistance().fit(sigma=torch.eye(3))(rows[None], other[None]).shape == (1,)
 
 
+@pytest.mark.filterwarnings("ignore:.*not met for new ones:fairlab.FairlabWarning")
 def test_rules_and_scores():
     model = fairlab.DAAR(
         ["sex"],
