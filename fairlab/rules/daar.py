@@ -146,18 +146,6 @@ class DAAR(TableClassifier):
             Labels of any type, in two or more classes.
         sample_weight : array-like of shape (rows,), optional
             How many rows each row counts for. Weights that average less than 1 are scaled up to that.
-
-        Returns
-        -------
-        DAAR
-            This model, fitted.
-
-        Examples
-        --------
-        >>> from fairlab import DAAR
-        >>> model = DAAR().fit([["high"], ["high"], ["low"]], ["hire", "reject", "reject"], sample_weight=[30, 10, 40])
-        >>> model.rules_["confidence"].tolist()
-        [0.75, 1.0]
         """
         self._check_settings()
         device, balanced = resolve_device(self.device), self.class_weight == "balanced"
@@ -192,17 +180,7 @@ class DAAR(TableClassifier):
         return self.rulebook_.table(*self._thresholds)
 
     def with_thresholds(self, *, max_dci: float = _UNCHANGED, max_proxy: float | None = _UNCHANGED) -> Self:
-        """Filter the same rules by other thresholds, with no new mining.
-
-        Parameters
-        ----------
-        max_dci, max_proxy : float, optional
-            One that is left out keeps its value.
-
-        Returns
-        -------
-        DAAR
-            A fitted copy.
+        """A fitted copy that filters the same rules by other thresholds, with no new mining. One not given stays.
 
         Examples
         --------
@@ -221,60 +199,24 @@ class DAAR(TableClassifier):
         return model
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class that most of the kept rules matching each row vote for.
+        """For each row, the class that most of the kept rules matching it vote for.
 
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-            A number beyond the training range belongs with the nearest end. A new category meets no condition.
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-
-        Examples
-        --------
-        >>> from fairlab import DAAR
-        >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).predict([["low"]]).tolist()
-        ['reject']
+        A number beyond the training range belongs with the nearest end. A new category meets no condition.
         """
         decided = self._decide(self._codes(X))
         return self.classes_[decided.labels.numpy()]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's share of the vote, counting one more vote that is split as the training classes are.
+        """(rows, classes): each class's share of the vote, with one more vote split as the training classes are.
 
         It ranks rows and agrees with `predict`, but is not calibrated.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-
-        Returns
-        -------
-        ndarray of shape (rows, classes)
-            In the order of `classes_`.
-
-        Examples
-        --------
-        >>> from fairlab import DAAR
-        >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).predict_proba([["low"]]).tolist()
-        [[0.25, 0.75]]
         """
         return self._decide(self._codes(X)).shares(self.rulebook_.rules.class_rows).numpy()
 
     def predict_details(self, X: Any) -> pd.DataFrame:
-        """How each row's answer came about.
+        """For each row its `label`, the `votes` cast, and whether the label is the `fallback`.
 
-        Parameters
-        ----------
-        X : DataFrame or array of shape (rows, columns)
-
-        Returns
-        -------
-        DataFrame
-            The `label`, the `votes` cast, and whether the label is the `fallback`: the most frequent training class,
-            used when no rule matches or when votes and DCI sums tie.
+        That is the most frequent training class, used when no rule matches or when votes and DCI sums tie.
 
         Examples
         --------
@@ -293,38 +235,14 @@ class DAAR(TableClassifier):
         return pd.DataFrame(details, index=X.index if isinstance(X, pd.DataFrame) else None)
 
     def explain(self, row: pd.DataFrame | pd.Series | Mapping[Any, Any]) -> RowExplanation:
-        """Which rules vote on one row, for what, and whether the filter changes its answer.
-
-        Parameters
-        ----------
-        row : Series, dict or DataFrame of one row
-
-        Returns
-        -------
-        RowExplanation
-
-        Examples
-        --------
-        >>> from fairlab import DAAR
-        >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).explain({"0": "high"})
-        The answer is 'hire': 1 rule for 'hire'. The filter dropped no rule that matches.
-        """
+        """Which rules vote on one row, for what, and whether the filter changes its answer."""
         codes = self._codes(pd.DataFrame([dict(row)]) if isinstance(row, pd.Series | Mapping) else row)
         if codes.shape[1] != 1:
             raise InputError(f"explain takes one row, not {codes.shape[1]:,}. Pass X.iloc[0], or use predict_details.")
         return self.rulebook_.explain_row(codes, *self._thresholds)
 
     def explain_rule(self, number: int) -> RuleExplanation:
-        """Why a rule was kept or dropped, with the rates by group behind it.
-
-        Parameters
-        ----------
-        number : int
-            The rule's index in `rules_`.
-
-        Returns
-        -------
-        RuleExplanation
+        """Why the rule with this index in `rules_` was kept or dropped, with the rates by group behind it.
 
         Examples
         --------

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from fairlab._utils.text import counted, label
+from fairlab.mining.counting import ANY, distinct
 from fairlab.mining.items import Items
-from fairlab.mining.lattice import ANY, SLACK, comparable_groups, distinct, exceeds, proxy_scores
+from fairlab.mining.lattice import SLACK, comparable_groups, exceeds, proxy_scores
 from fairlab.results import as_html
 from fairlab.rules.mined import Decisions, MinedRules, match, vote
 from fairlab.rules.scores import small_groups_caution
@@ -37,8 +38,8 @@ class RowExplanation:
     Examples
     --------
     >>> from fairlab import DAAR
-    >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).explain({"0": "low"}).label
-    'reject'
+    >>> DAAR().fit([["high"], ["low"]] * 20, ["hire", "reject"] * 20).explain({"0": "high"})
+    The answer is 'hire': 1 rule for 'hire'. The filter dropped no rule that matches.
     """
 
     summary: str

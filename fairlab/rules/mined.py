@@ -12,24 +12,16 @@ from torch.nn.functional import pad
 
 from fairlab._utils.progress import task
 from fairlab.errors import InputError
+from fairlab.mining.counting import ANY, WORD, RowCounter, distinct, intersect, lines_of, pack, tally, unpack
 from fairlab.mining.lattice import (
-    ANY,
-    WORD,
     Criteria,
     Lattice,
-    RowCounter,
     comparable_groups,
     confidence,
     contrast,
-    distinct,
     exceeds,
-    intersect,
-    lines_of,
-    pack,
     reaches_support,
     support,
-    tally,
-    unpack,
 )
 
 # The kernels count in whole numbers, so weights that are not are counted in this many parts of a row.

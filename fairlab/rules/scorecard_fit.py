@@ -23,8 +23,8 @@ from fairlab._utils.progress import checkpoint, task
 from fairlab._utils.text import listing
 from fairlab.data.binning import choose_edges
 from fairlab.errors import InputError
+from fairlab.mining.counting import distinct
 from fairlab.mining.items import Condition, Indicators, Items, conditions_of, fit_items, match
-from fairlab.mining.lattice import distinct
 from fairlab.rules.parity import ACCURACY, PARITY, Cells, worth
 
 Rule = tuple[int, ...]  # positions in a list of conditions

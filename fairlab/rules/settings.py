@@ -21,7 +21,8 @@ def check_numbers(settings: Any, optional: Collection[str] = ()) -> None:
         if name in _LEAST:
             whole_number(value, f"{name}, which counts the class," if name == "max_length" else name, _LEAST[name])
         elif name in _SHARES and not (isinstance(value, Real) and 0 <= float(value) <= 1):
-            raise InputError(f"{name} must be a number from 0 to 1{' or None' * (name in optional)}, not {value!r}.")
+            allowed = "a number from 0 to 1 or None" if name in optional else "a number from 0 to 1"
+            raise InputError(f"{name} must be {allowed}, not {value!r}.")
 
 
 class _Checked:

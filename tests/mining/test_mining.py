@@ -12,7 +12,7 @@ import torch
 
 from fairlab import DAAR, InputError
 from fairlab._utils.progress import Cancelled, listen
-from fairlab.mining import lattice
+from fairlab.mining import counting, lattice
 from fairlab.rules import mined
 
 # Random tables often draw these, and test_daar.py checks when they should.
@@ -156,13 +156,13 @@ def test_rules_measures_and_votes_match_brute_force(first_seed, device):
     assert set().union(*causes) == {"votes", "dci", "fallback"}
 
 
-@pytest.mark.parametrize("kernel", [lattice.device_counter, lattice.CpuCounter])
+@pytest.mark.parametrize("kernel", [counting.device_counter, counting.CpuCounter])
 def test_neither_the_kernel_nor_the_size_of_a_step_changes_the_result(kernel, monkeypatch):
-    monkeypatch.setattr(lattice, "CpuCounter", kernel)
-    monkeypatch.setattr(lattice, "BLOCK_WORDS", 3)
-    monkeypatch.setattr(lattice, "STEP_WORDS", 40)
-    monkeypatch.setattr(lattice, "CACHED_WORDS", 10)
-    monkeypatch.setattr(lattice, "_WORDS_WORTH_PACKING", 2)
+    monkeypatch.setattr(counting, "CpuCounter", kernel)
+    monkeypatch.setattr(counting, "BLOCK_WORDS", 3)
+    monkeypatch.setattr(counting, "STEP_WORDS", 40)
+    monkeypatch.setattr(counting, "CACHED_WORDS", 10)
+    monkeypatch.setattr(counting, "_WORDS_WORTH_PACKING", 2)
     monkeypatch.setattr(lattice, "JOIN_CELLS", 300)
     monkeypatch.setattr(mined, "BLOCK_ROWS", 70)
     monkeypatch.setattr(mined, "STEP_WORDS", 40)
@@ -180,22 +180,22 @@ def test_both_kernels_count_every_bit_of_a_word(device, monkeypatch):
     ]
     worth = torch.tensor([[4**i * (i in run) for run in runs] for i in range(10)])
     bits, sets = torch.from_numpy(words), torch.tensor(lines)
-    monkeypatch.setattr(lattice, "_WORDS_WORTH_PACKING", 0)
-    assert lattice.CpuCounter(bits, worth)(sets).tolist() == expected
-    assert lattice.device_counter(bits.to(device), worth.to(device))(sets.to(device)).tolist() == expected
+    monkeypatch.setattr(counting, "_WORDS_WORTH_PACKING", 0)
+    assert counting.CpuCounter(bits, worth)(sets).tolist() == expected
+    assert counting.device_counter(bits.to(device), worth.to(device))(sets.to(device)).tolist() == expected
 
 
 @pytest.mark.parametrize("n_sets", [0, 1, 255, 256, 1000])
 def test_tally_counts_the_sets_that_hold_each_row(n_sets, device):
     held = np.random.default_rng(n_sets).random((n_sets, 128)) < np.linspace(0, 1, 128)
     words = torch.from_numpy(np.packbits(held, axis=1, bitorder="little").view(np.int64))
-    assert lattice.tally(words.to(device)).tolist() == held.sum(0).tolist()
+    assert counting.tally(words.to(device)).tolist() == held.sum(0).tolist()
 
 
 @pytest.mark.parametrize("n", [2**24 + 3, 2**31 + 3])
 def test_counts_are_exact_beyond_the_integers_of_32_bits(n, device):
     zeros, weights = torch.zeros(1, 2, dtype=torch.int64, device=device), torch.tensor([n - 1, 1], device=device)
-    counter = lattice.RowCounter(zeros, torch.tensor([True], device=device), zeros, 1, weights)
+    counter = counting.RowCounter(zeros, torch.tensor([True], device=device), zeros, 1, weights)
     assert counter.count(zeros[:, :1]).item() == n
 
 
@@ -204,7 +204,7 @@ def test_packing_the_rows_of_rare_items_again_changes_no_count(monkeypatch):
     X = pd.DataFrame({name: rng.geometric(0.4, 6_000).clip(max=6) for name in "abcdef"}).astype(str)
     y, weights, tables = rng.random(6_000) < 0.5, rng.integers(1, 6, 6_000), []
     for words in (0, np.inf):
-        monkeypatch.setattr(lattice, "_WORDS_WORTH_PACKING", words)
+        monkeypatch.setattr(counting, "_WORDS_WORTH_PACKING", words)
         tables.append(DAAR(["a"], min_support=0.002, min_confidence=0.5).fit(X, y, weights).rules_)
     pd.testing.assert_frame_equal(*tables)
     for rule in tables[0].sample(20, random_state=0).itertuples():
@@ -214,7 +214,7 @@ def test_packing_the_rows_of_rare_items_again_changes_no_count(monkeypatch):
 def test_rows_too_wide_for_one_key_are_still_told_apart(device):
     rng = np.random.default_rng(0)
     rows = rng.integers(-1, 999, 30) + (rng.random((400, 30)) < 0.03) * 500
-    numbers, examples, repeats = lattice.distinct(torch.from_numpy(rows).to(device).unbind(1))
+    numbers, examples, repeats = counting.distinct(torch.from_numpy(rows).to(device).unbind(1))
     unique, inverse, counts = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
     assert (numbers.tolist(), repeats.tolist()) == (inverse.ravel().tolist(), counts.tolist())
     assert rows[examples.tolist()].tolist() == unique.tolist()
