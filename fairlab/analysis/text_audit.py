@@ -479,6 +479,6 @@ def _unanswered_caution(unanswered: pd.DataFrame) -> Caution:
     listed = [f"{line.unanswered:,} of {line.texts:,} for {line.group}" for line in unanswered.itertuples()]
     text = (
         f"The scorer refused or gave no readable score for {counted(sum(counts.values()), 'text')}: "
-        f"{joined(listed, 8)}. In the gaps, each counts at the score that its document and its term predict."
+        f"{joined(listed, 8)}. The gaps rest on the other answers for the same documents and terms."
     )
     return Caution(text, "unanswered", unanswered=counts)

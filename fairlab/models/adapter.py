@@ -172,7 +172,7 @@ class Inputs:
     def __call__(self, rows: pd.DataFrame) -> Any:
         known = self.signature
         rows = rows.assign(**{name: value.repeat(len(rows)).array for name, value in self.held.items()})
-        frame = rows[[require_column(rows, name) for name in self.taken]].reset_index(drop=True)
+        frame = rows[[require_column(rows, name) for name in self.taken]]
         frame = frame.set_axis(list(self.taken.values()), axis="columns")
         for name in known.levels.keys() & set(frame):
             frame[name] = _as_trained(frame[name], known.levels[name], known.categorical)
@@ -567,7 +567,7 @@ class Adapter:
     def _ask(self, rows: pd.DataFrame, reverse: bool = False) -> Scores:
         checkpoint()
         try:
-            given = self._inputs(rows)
+            given = self._inputs(rows.reset_index(drop=True))
             given = given.iloc[:, ::-1] if reverse else given
             return self._outputs(given if self._encode is None else self._encode(given), len(rows))
         except (InputError, Cancelled):

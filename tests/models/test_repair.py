@@ -159,6 +159,17 @@ def test_a_model_with_answers_and_no_scores_is_repaired_where_it_costs_least():
     assert fair.score(NEW, TRUTH) > 0.73
 
 
+@pytest.mark.parametrize("prefit", [False, True])
+def test_the_estimator_sees_the_rows_own_index(prefit):
+    class ByIndex(Rule):
+        def predict(self, X):
+            return (X.index < 0).astype(int)
+
+    table = X[:400].set_axis(np.where(Y[:400], -1, 1))
+    fair = FairPostprocessor(ByIndex().fit(table, Y[:400]), "sex", max_gap=1, blind=False, prefit=prefit)
+    assert fair.fit(table, Y[:400]).score(table, Y[:400]) == 1
+
+
 def test_a_single_tree_keeps_the_very_fit_on_which_its_rule_was_set():
     stump = linear(DecisionTreeClassifier(max_depth=2))
     fair = FairPostprocessor(stump, "sex", constraint="equal_opportunity").fit(X, Y)
