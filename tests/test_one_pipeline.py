@@ -5,12 +5,12 @@ import json
 import re
 
 import numpy as np
+import panel as pn
 import pytest
 
 import fairlab
 from fairlab.cli import main
 from fairlab.ui import OverviewScreen, Workbench
-from fairlab.ui.widgets import Text
 
 
 def words(markup):
@@ -40,7 +40,7 @@ def test_the_same_figures_and_cautions_everywhere(tmp_path, monkeypatch, capsys)
     analysis.report("python.html")
     places = [words((tmp_path / name).read_text(encoding="utf-8")) for name in ("report.html", "python.html")]
     screen = OverviewScreen(bench).__panel__()
-    places += ["".join(capsys.readouterr()), words("".join(text.object for text in screen.select(Text)))]
+    places += ["".join(capsys.readouterr()), words("".join(text.object for text in screen.select(pn.pane.HTML)))]
     leading = [line for one in figures["leading"] for line in one["lines"][:3]]
     assert fairlab.findings(table, spec).summary == shown.summary
     for place in places:

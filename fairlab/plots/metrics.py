@@ -48,8 +48,8 @@ def ridges(lines: Mapping[str, list[Curve]], span: tuple[float, float], axis: st
     titles = hv.Labels([(span[0], 0.8 - line, style.label(title)) for line, title in enumerate(lines)], vdims="title")
     titles = titles.opts(text_align="left", text_font_size="10pt", text_color=style.INK)
     limits = {"xlim": span, "ylim": (0.97 - len(lines), 1)}
-    look = {"xlabel": style.label(axis), "yaxis": None, "toolbar": None, "hooks": [_no_grid], "show_legend": False}
-    return (areas * titles).opts(**style.frame(None, **limits, **look, **options))
+    look = {"xlabel": style.label(axis), "yaxis": None, "show_legend": False}
+    return (areas * titles).opts(**style.frame(_no_grid, **limits, **look, **options))
 
 
 def _no_grid(plot: Any, _element: Any) -> None:
@@ -88,13 +88,8 @@ def _heatmap(
     values: Floats, groups: pd.Series, words: Words, colours: str, scale: tuple[int, int], ticks: dict[int, str]
 ) -> hv.Overlay:
     """The cells fill the square from (0, 0) to (1, -1), so that it reads like a table. Strips mark the groups."""
-    bar = {
-        "height": 8,
-        "padding": 4,
-        "ticker": FixedTicker(ticks=list(ticks)),
-        "major_label_overrides": ticks,
-        "bar_line_color": None,
-    }
+    bar = {"height": 8, "padding": 4, "bar_line_color": None}
+    bar |= {"ticker": FixedTicker(ticks=list(ticks)), "major_label_overrides": ticks}
     image = hv.Image(values.astype(np.float32), vdims="value", bounds=(0, -1, 1, 0))
     image = image.opts(
         cmap=colours, clim=scale, colorbar=True, clabel="", colorbar_position="bottom", colorbar_opts=bar
@@ -127,7 +122,7 @@ def with_mark(cells: hv.Overlay, mark: hv.streams.Pipe, tap: Callable[[float, fl
         return hv.Points(rims, vdims=["rim", "width"]).opts(size=16, fill_alpha=0, line_color="rim", line_width="width")
 
     limits = {"xlim": (-1.3 * _STRIP, 1), "ylim": (-1, 1.3 * _STRIP), "padding": 0}
-    look = style.frame(None, toolbar=None, xaxis=None, yaxis=None, show_legend=False, **limits)
+    look = style.frame(xaxis=None, yaxis=None, show_legend=False, **limits)
     rings = hv.DynamicMap(ring, streams=[mark])
     hv.streams.Tap(source=rings).add_subscriber(tap)
     return (cells * rings).opts(hv.opts.Overlay(**look))
@@ -167,17 +162,8 @@ def group_matrix(found: GroupDistances, attribute: str, words: Words) -> hv.Over
         hover_tooltips=[("from", "@first"), ("to", "@second"), ("range", "@low{0.00} to @high{0.00}")],
     )
     figures = hv.Labels(table, ["first", "second"], ["text", "ink"]).opts(text_color="ink", text_font_size="10pt")
-    crowded = table["first"].nunique() > 7
-    return (cells * figures).opts(
-        **style.frame(
-            None,
-            xlabel=style.label(words.column(attribute)),
-            ylabel="",
-            invert_yaxis=True,
-            toolbar=None,
-            xrotation=90 if crowded else 0,
-        )
-    )
+    look: dict[str, Any] = {"invert_yaxis": True, "xrotation": 90 if table["first"].nunique() > 7 else 0}
+    return (cells * figures).opts(**style.frame(xlabel=style.label(words.column(attribute)), ylabel="", **look))
 
 
 # The groups along a probe, and within what a metric sets aside
@@ -221,26 +207,14 @@ def projection_plot(places: pd.DataFrame, axes: dict[str, str], groups: pd.Serie
     """People coloured by group, on which a drag draws a box."""
     colours = groups.astype(str).map(style.group_colours(groups.cat.categories))
     dots = places.astype("float32").reset_index(drop=True).assign(colour=colours.to_numpy())
-    return hv.Points(dots, ["x", "y"], "colour").opts(
-        **style.frame(
-            None,
-            **{f"{axis}label": style.wrapped(axes.get(axis, "spread at random"), 36) for axis in "xy"},
-            xticks=0,
-            yticks=0,
-            color="colour",
-            size=3.5 if len(dots) > 500 else 6,
-            alpha=0.55,
-            line_alpha=0,
-            nonselection_alpha=0.1,
-            default_tools=["box_select"],
-            active_tools=["box_select"],
-            toolbar=None,
-            show_legend=False,
-        )
-    )
+    names = {f"{axis}label": style.wrapped(axes.get(axis, "spread at random"), 36) for axis in "xy"}
+    box = {"default_tools": ["box_select"], "active_tools": ["box_select"]}
+    points = hv.Points(dots, ["x", "y"], "colour").opts(color="colour", size=3.5 if len(dots) > 500 else 6)
+    points = points.opts(alpha=0.55, line_alpha=0, nonselection_alpha=0.1)
+    return points.opts(**style.frame(xticks=0, yticks=0, show_legend=False, **names, **box))
 
 
-# The evidence on each metric, and one distance taken apart
+# The evidence on each metric
 
 # Not the first colours of the palette, which stand for groups.
 _MARKS = [
@@ -268,30 +242,13 @@ def check_plot(check: MetricCheck, attribute: str, outcome: str, chosen: str, wo
         if data.empty or measure in measures[:place]:
             continue
         hover = HoverTool(tooltips=[("Metric", "@title"), ("AUC", "@auc{0.000} (@low{0.000} to @high{0.000})")])
-        dots = hv.Points(data, ["auc", "line"], ["low", "high", "title"], label=_in_legend(legend[place]))
+        # A legend neither wraps nor shrinks, so a long name would widen the page.
+        name = style.label(style.shortened(legend[place], 24))
+        dots = hv.Points(data, ["auc", "line"], ["low", "high", "title"], label=name)
         marks += [
             hv.Segments(data, ["low", "line", "high", "end"], []).opts(color=colour, line_width=1.5, show_legend=False),
             dots.opts(color=colour, marker=marker, size=7, tools=[hover], show_legend=True),
         ]
     left = details["low"].fillna(0.5).to_numpy().min(initial=0.5) - 0.02
-    return style.on_lines(
-        marks, titles, len(titles), "Held-out AUC and 95% interval", height=None, xlim=(left, 1.01), legend_cols=2
-    )
-
-
-def _in_legend(measure: str) -> str:
-    """A legend neither wraps nor shrinks, so a long name would widen the page. The sentence above has it whole."""
-    return style.label(measure if len(measure) <= 24 else f"{measure[:12]}…{measure[-11:]}")
-
-
-def column_bars(amounts: pd.Series, axis: str, most: int, words: Words) -> hv.Overlay:
-    """A bar for each of the columns with the largest amounts, which may be negative."""
-    shown = amounts[amounts.abs().nlargest(most).index].sort_values(ascending=False, kind="stable")
-    shown, lines = shown.rename(words.column), np.arange(len(shown))
-    data = pd.DataFrame({"start": 0.0, "top": lines - 0.35, "amount": shown.to_numpy(), "bottom": lines + 0.35})
-    hover = HoverTool(tooltips=[("Column", "@column"), ("Amount", "@amount{0.00}")])
-    bars = hv.Rectangles(data.assign(column=shown.index), ["start", "top", "amount", "bottom"], "column")
-    low, high = shown.to_numpy().min(initial=0), shown.to_numpy().max(initial=0) or 1
-    bars = bars.opts(color=style.MUTED, line_alpha=0, tools=[hover])
-    limits = {"xlim": (1.05 * low, 1.05 * high), "ylim": (-0.6, max(len(shown), 4) - 0.4)}
-    return style.on_lines([bars], shown.index, len(amounts), axis, height=None, xticks=3, **limits)
+    look: dict[str, Any] = {"legend_position": "top", "legend_cols": 2, "legend_opts": style.LEGEND}
+    return style.on_lines(marks, titles, "Held-out AUC and 95% interval", xlim=(left, 1.01), **look)

@@ -1,4 +1,4 @@
-"""Pictures of models: accuracy against a gap, calibration, what drives the worst cases, and proxies for a group."""
+"""Pictures of models: accuracy against a gap, and calibration."""
 
 from typing import Any
 
@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 from bokeh.models import HoverTool
 
+from fairlab.analysis.model_comparison import MEASURES
 from fairlab.data.labels import Words
 from fairlab.models.candidates import RATES
 from fairlab.models.evaluation import AWARE, BLIND, CONSTANT, OWN, RULES, SCORECARD, TREES
 from fairlab.models.study import frontier
 from fairlab.plots import style
-from fairlab.plots.style import frame, group_colours, label, on_lines, wrapped
+from fairlab.plots.style import frame, group_colours, label, wrapped
 from fairlab.rules.parity import points
+from fairlab.rules.settings import ModelSettings
 
 _TITLES = {"accuracy": "Accuracy", "balanced": "Balanced accuracy"}
 # The shapes tell the kinds apart without the colours.
@@ -58,18 +60,10 @@ def model_dots(table: pd.DataFrame, measure: str) -> hv.Points:
 
 
 def models_plot(
-    table: pd.DataFrame,
-    dots: hv.Points,
-    attribute: str,
-    constraint: str,
-    limit: float,
-    measure: str,
-    picked: str | None,
+    table: pd.DataFrame, dots: hv.Points, attribute: str, settings: ModelSettings, picked: str
 ) -> hv.Overlay:
-    """`dots` over 95% intervals and the band within the `limit`, with a ring round the `picked` model.
-
-    A line joins the best rules.
-    """
+    """`dots` over 95% intervals and the band within the limit. A ring marks `picked`, and a line the best rules."""
+    measure, limit = MEASURES[settings.objective], settings.max_gap
     table = table.dropna(subset=["gap", measure])
     best = frontier(table[table["kind"] == RULES], measure)
     barred = table[(table["kind"] != RULES) | table.index.isin(best.index) | (table["model"] == picked)]
@@ -92,29 +86,14 @@ def models_plot(
         ),
         dots,
     ]
-    settings: dict[str, Any] = {
-        "xlabel": style.label(f"Gap in {RATES[constraint]} by {attribute}, in points (left is more even)"),
+    look: dict[str, Any] = {
+        "xlabel": style.label(f"Gap in {RATES[settings.constraint]} by {attribute}, in points (left is more even)"),
         "ylabel": f"{_TITLES[measure]}, %",
         "legend_position": "top",
         "legend_cols": 3,
-        "legend_opts": {
-            "border_line_alpha": 0,
-            "padding": 0,
-            "margin": 2,
-            "spacing": 1,
-            "label_standoff": 0,
-            "click_policy": "none",
-        },
+        "legend_opts": style.LEGEND | {"spacing": 1, "label_standoff": 0, "click_policy": "none"},
     }
-    return hv.Overlay(layers).opts(**style.frame(None, **settings, padding=0.06, show_grid=True, toolbar=None))
-
-
-def drivers_plot(drivers: pd.DataFrame, most: int) -> hv.Overlay:
-    """`ModelAudit.drivers`, the largest at the top."""
-    shown = drivers.head(most)
-    bars = [(0, line - 0.3, 100 * share, line + 0.3) for line, share in enumerate(shown["share"])]
-    marks = [hv.Rectangles(bars).opts(color=style.ACCENT, line_color=None)]
-    return on_lines(marks, list(shown["column"]), len(drivers), "Share of the differences in score, %", xlim=(0, 100))
+    return hv.Overlay(layers).opts(**frame(**look, padding=0.06, show_grid=True))
 
 
 def _intervals(table: pd.DataFrame, name: str, unit: str) -> list[str]:
@@ -128,19 +107,6 @@ def _plain_selection(plot: Any, _element: Any) -> None:
     plot.handles["hover"].limit = 1
 
 
-def proxies_plot(ranked: pd.DataFrame, height: int = 300) -> hv.Bars:
-    """One attribute's lines of `proxy_ranking`, strongest at the top."""
-    bars = hv.Bars(
-        (ranked["column"].map(style.wrapped).to_numpy(), ranked["strength"].to_numpy()), "column", "strength"
-    )
-    labels = {"xlabel": "", "ylabel": "Strength (Cramér's V)"}
-    return bars.opts(
-        **style.frame(height, **labels, color=style.ACCENT, line_color=None, ylim=(0, 1)),
-        invert_axes=True,
-        invert_yaxis=True,
-    )
-
-
 def calibration_plot(calibration: pd.DataFrame, groups: pd.DataFrame, attribute: str, words: Words) -> hv.Overlay:
     """The share that was truly favourable at each score, a line for each group."""
     colours = group_colours(groups.loc[groups["attribute"] == attribute, "group"])
@@ -148,12 +114,11 @@ def calibration_plot(calibration: pd.DataFrame, groups: pd.DataFrame, attribute:
     for group, rows in calibration[calibration["attribute"] == attribute].groupby("group", sort=False):
         data = rows.assign(**{name: 100 * rows[name] for name in ("share", "low", "high")})
         hover = HoverTool(tooltips=[("Group", "@group"), ("Per cent", "@share{0.0} of @rows{0,0}")])
+        name = wrapped(words.value(attribute, group), 24)
         marks += [
             hv.Area(data, "score", ["low", "high"]).opts(color=colours[group], alpha=0.12, line_alpha=0),
-            hv.Curve(data, "score", "share", label=wrapped(words.value(attribute, group), 24)).opts(
-                color=colours[group]
-            ),
+            hv.Curve(data, "score", "share", label=name).opts(color=colours[group]),
             hv.Scatter(data, "score", ["share", "rows", "group"]).opts(color=colours[group], size=6, tools=[hover]),
         ]
     axes = {"xlabel": "Score", "ylabel": label(f"In truth {words.truth()}, per cent")}
-    return hv.Overlay(marks).opts(**frame(300, **axes, legend_position="right", show_grid=True, toolbar=None))
+    return hv.Overlay(marks).opts(**frame(**axes, legend_position="right", show_grid=True))

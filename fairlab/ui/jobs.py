@@ -3,135 +3,147 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from contextvars import Context
-from functools import partial
 from typing import Any
-
-import param
 
 from fairlab._utils import progress
 from fairlab._utils.runner import POLL_SECONDS, Background, Run
 from fairlab.errors import describe
 
 _BACKGROUND = Background()
+# An event loop holds its tasks only weakly.
+_WAITING: set[asyncio.Task[None]] = set()
 
 
-def _has_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
+def same(a: Any, b: Any) -> bool:
+    """Whether two values are equal. Tables and arrays, and what holds them, are equal only to themselves."""
+    if a is not b and type(a) is type(b) and not hasattr(type(a), "shape"):
+        with suppress(ValueError, RuntimeError):  # the truth value of an array, and of a tensor
+            return bool(a == b)
+    return a is b
 
 
-def _same(a: Any, b: Any) -> bool:
-    return a is b or (type(a) is type(b) and (a == b) is True)
+class Job:
+    """`compute(*inputs)`, where each input is a value or another job. The newest inputs win.
 
-
-class Job(param.Parameterized):
-    """`compute(*inputs)`, where each input is a parameter (`widget.param.value`) or another job.
-
-    `compute` runs in a thread, so it must use its arguments alone. The newest request wins. If one of the
-    last `optional` inputs fails, `compute` is handed its error.
+    `compute` runs in a thread, so it must use its arguments alone. If one of the last `optional` inputs fails, it is
+    handed the error. `notify()` is called, in the page's thread, when the job has progressed or ended.
 
     `common` is the same job in a state that never changes. While both have the same inputs, that one does the work,
     once for all the jobs that name it.
+
+    Attributes
+    ----------
+    status : str
+        "outdated", "started", "running" (after a moment), "ready", "stopped" or "failed".
+    value, earlier
+        The last result, which is kept while it is outdated, and the one before it.
+    report : (str, float or None)
+        What is being done, and the share of it that is done.
+    error : str
+        Why it failed, in words for the analyst.
     """
 
-    value = param.Parameter(doc="The last result, kept while outdated; None once the data has changed.")
-    status = param.Selector(objects=["outdated", "started", "running", "ready", "stopped", "failed"])
-    report = param.Parameter(("", None), doc="What is being done, and the share of it that is done, if known.")
-    error = param.String()
-
     def __init__(
-        self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0, common: "Job | None" = None
+        self,
+        label: str,
+        compute: Callable[..., Any],
+        notify: Callable[[], None],
+        optional: int = 0,
+        common: "Job | None" = None,
     ) -> None:
-        super().__init__()
-        self._common = common
-        self._label, self._compute, self._inputs, self._optional = label, compute, inputs, optional
+        self._label, self._compute, self._notify = label, compute, notify
+        self._optional, self._common = optional, common
+        self.inputs: tuple[Any, ...] = ()
+        self._values: list[Any] = []
         self._run: Run | None = None
         self._followers: set[Future[Any]] = set()
-        self._leaves: list[Any] = [leaf for i in inputs for leaf in (i._leaves if isinstance(i, Job) else [i])]
-        self._seen = self._snapshot()
-        for leaf in self._leaves:
-            leaf.owner.param.watch(self._input_changed, leaf.name)
+        self.status, self.error = "outdated", ""
+        self.value: Any = None
+        self.earlier: Any = None
+        self.report: tuple[str, float | None] = (label, None)
+
+    @property
+    def busy(self) -> bool:
+        return self.status in ("started", "running")
+
+    def give(self, *inputs: Any) -> None:
+        """Set the inputs. If they or those of an input job have changed, the result is outdated and the work stops."""
+        self.inputs = inputs
+        values = [value for one in inputs for value in (one._values if isinstance(one, Job) else [one])]
+        if len(values) != len(self._values) or not all(map(same, values, self._values)):
+            if self._run is not None:
+                self._run.cancel()
+            self._values, self._run, self.status = values, None, "outdated"
+
+    def follow(self) -> None:
+        """Start the work if it is outdated, but not if it has failed or been cancelled."""
+        if self.status == "outdated":
+            self._ensure_run()
 
     def request(self) -> None:
-        """Start the work unless it is done or under way, and return at once."""
+        """Start the work unless it is done or under way. Under an event loop this returns at once."""
         self._ensure_run()
 
     def result(self) -> Any:
         """The current result, waiting for it if need be."""
         run = self._ensure_run()
-        with progress.task(self._label) as advance:
-            while not wait([run.future], POLL_SECONDS).done:
-                advance(0)
-        self._publish(run)
+        self._wait(run)
         return run.future.result()
 
     def cancel(self) -> None:
         """Stop this work and any that it waits for."""
-        if self._run is not None and self.status in ("started", "running"):
+        if self._run is not None and self.busy:
             self._run.cancel()
             self._run, self.status = None, "stopped"
-            for upstream in self._inputs:
+            for upstream in self.inputs:
                 if isinstance(upstream, Job):
                     upstream.cancel()
 
-    def _snapshot(self) -> list[Any]:
-        return [getattr(leaf.owner, leaf.name) for leaf in self._leaves]
-
-    def _input_changed(self, *_: Any) -> None:
-        now = self._snapshot()
-        changed = [leaf.name for leaf, a, b in zip(self._leaves, self._seen, now, strict=True) if not _same(a, b)]
-        if not changed:
-            return
-        if self._run is not None:
-            self._run.cancel()
-        self._seen, self._run = now, None
-        # Row ids and column names in the old result mean nothing in other data.
-        self.param.update(status="outdated", **({"value": None} if "dataset" in changed else {}))
-
     def _ensure_run(self) -> Run:
-        # A job further down may hear of a change before this one does.
-        self._input_changed()
         if self._run is not None and self.status != "failed":
             return self._run
         arguments = self._arguments(Job._ensure_run)
-        if self._run is not None and self.status != "failed":  # a watcher of those jobs has asked for this one
+        if self._run is not None and self.status != "failed":  # on news of those jobs, a page has asked for this one
             return self._run
         common = self._common
-        leader = common._lead() if common is not None and all(map(_same, self._seen, common._seen)) else None
-        if leader is not None and leader.future.done():
-            # Published at once, so that a new page arrives with the result in it.
-            self._run, self.status = leader, "started"
-            self._publish(leader)
-            return leader
-        if common is None or leader is None:
-            run = self._start(self._compute, arguments)
+        if common is not None and all(map(same, self._values, common._values)):
+            run = common._share(arguments)
         else:
-            run = self._start(lambda result, *_: result, [leader, *arguments])
-            common._count_in(run)
-        self._run = run
-        self.param.update(status="started", report=(self._label, None))
-        if _has_loop():
-            param.parameterized.async_executor(partial(self._await, run))
-        else:  # in a script, where Panel would make an event loop for each job and never close it
-            with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-                runner.run(self._await(run))
+            run = self._start(self._compute, arguments)
+        self._run, self.status, self.report = run, "started", (self._label, None)
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:  # a script
+            self._wait(run)
+            return run
+        if run.future.done():  # so that a new page arrives with the common results in it
+            self._publish(run)
+        else:
+            _WAITING.add(task := loop.create_task(self._await(run)))
+            task.add_done_callback(_WAITING.discard)
         return run
 
     def _arguments(self, run_of: Callable[["Job"], Run]) -> list[Any]:
-        return [run_of(i) if isinstance(i, Job) else getattr(i.owner, i.name) for i in self._inputs]
+        return [run_of(one) if isinstance(one, Job) else one for one in self.inputs]
 
-    def _lead(self) -> Run:
+    def _start(self, compute: Callable[..., Any], arguments: list[Any]) -> Run:
+        needed = len(arguments) - self._optional
+        # An empty context, since Panel keeps the current page in it, which a shared result must not hold on to.
+        return Context().run(Run, self._label, compute, arguments[:needed], arguments[needed:], _BACKGROUND)
+
+    def _common_run(self) -> Run:
         if self._run is None or self._run.error:
-            self._run, self._followers = self._start(self._compute, self._arguments(Job._lead)), set()
+            self._run, self._followers = self._start(self._compute, self._arguments(Job._common_run)), set()
         return self._run
 
-    def _count_in(self, follower: Run) -> None:
-        """The common work stops when the last run that waits for it is cancelled."""
-        leader, followers = self._lead(), self._followers
+    def _share(self, arguments: list[Any]) -> Run:
+        """A run that gives the common result. The common work stops when the last such run is cancelled."""
+        leader = self._common_run()
+        if leader.future.done():
+            return leader
+        follower, followers = self._start(lambda result, *_: result, [leader, *arguments]), self._followers
 
         def leave(future: Future[Any]) -> None:
             followers.discard(future)
@@ -140,30 +152,30 @@ class Job(param.Parameterized):
 
         followers.add(follower.future)
         follower.future.add_done_callback(leave)
+        return follower
 
-    def _start(self, compute: Callable[..., Any], arguments: list[Any]) -> Run:
-        needed = len(arguments) - self._optional
-        # An empty context, since Panel keeps the current page in it, which a shared result must not hold on to.
-        return Context().run(Run, self._label, compute, arguments[:needed], arguments[needed:], _BACKGROUND)
+    def _wait(self, run: Run) -> None:
+        with progress.task(self._label) as advance:
+            while not wait([run.future], POLL_SECONDS).done:
+                advance(0)
+        self._publish(run)
 
     async def _await(self, run: Run) -> None:
         finished = asyncio.wrap_future(run.future)
         while not (await asyncio.wait([finished], timeout=POLL_SECONDS))[0]:
             if run is self._run and not run.future.done():
-                self.param.update(status="running", report=run.report)
+                self.status, self.report = "running", run.report
+                self._notify()
         finished.exception()  # marks it as seen, or asyncio would log it
         self._publish(run)
 
     def _publish(self, run: Run) -> None:
-        if run is not self._run or self.status not in ("started", "running"):
+        if run is not self._run or not self.busy:
             return
-        error = run.future.exception()
-        if error is None:
-            try:
-                self.param.update(value=run.future.result(), status="ready")
-            except Exception as failure:  # in whatever watches the result
-                self.param.update(error=describe(failure), status="failed")
-        elif isinstance(error, progress.Cancelled):
+        if run.error is None:
+            self.earlier, self.value, self.status = self.value, run.future.result(), "ready"
+        elif isinstance(run.error, progress.Cancelled):
             self._run, self.status = None, "stopped"
         else:
-            self.param.update(value=None, error=describe(error), status="failed")
+            self.value, self.error, self.status = None, describe(run.error), "failed"
+        self._notify()

@@ -4,6 +4,7 @@ import io
 import pickle
 import re
 import secrets
+from functools import partial
 from typing import Any
 
 import panel as pn
@@ -17,8 +18,7 @@ from fairlab._utils.text import counted
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.ui.shelf import Shelf
 from fairlab.ui.state import State
-from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, button, column, with_actions
+from fairlab.ui.widgets import Part, Parts, button, caution, done, inline, note, with_actions
 
 _SECRET = re.compile(r"[\w-]{43}")
 # Where one is on the page is kept too, but is no reason to offer going back to it.
@@ -68,6 +68,7 @@ class Keeper(param.Parameterized):
     """
 
     kept = param.Boolean(True, doc="Whether a reload would bring back all the work.")
+    untouched = param.Boolean(True, doc="Whether the visitor has yet to change or open anything.")
 
     def __init__(self, shelf: Shelf, owner: str, resume: str, start: State) -> None:
         super().__init__()
@@ -80,7 +81,9 @@ class Keeper(param.Parameterized):
         self.state = State(start, **start.snapshot | resumed)
         self._changed = set(parts or ())
         self._on_shelf = parts is not None
+        self.forgotten = False
         self.state.param.watch(self._save, list(start.snapshot))
+        self.param.watch(lambda _: self.state.notify(), ["kept", "untouched"])
 
     def touch(self) -> None:
         """Tell the shelf that the page is still open."""
@@ -89,10 +92,12 @@ class Keeper(param.Parameterized):
 
     def forget(self) -> None:
         self._shelf.forget(self._owner)
+        self.forgotten = True
 
     def _save(self, *events: param.parameterized.Event) -> None:
         names = {event.name for event in events if event.new is not event.old}
         self._changed |= names
+        self.untouched &= names <= {"view_state"}
         # A table that did not fit is not packed again at every click.
         if self.kept or "dataset" in names:
             self._update(names)
@@ -168,67 +173,32 @@ class BrowserSide(ReactiveHTML):
     }
 
 
-class KeptView(View):
-    """The banner of a served page: what is kept and for how long, and the way to have it forgotten."""
-
-    def __init__(self, keeper: Keeper, visitor: Visitor) -> None:
-        super().__init__(keeper.state)
-        self._keeper, self._visitor = keeper, visitor
-
-    def _build(self) -> Any:
-        state, keeper, visitor = self._state, self._keeper, self._visitor
-        self._browser = BrowserSide(
-            cookie=visitor.cookie,
-            secret=visitor.secret,
-            logged_in=visitor.logged_in,
-            page=keeper.page,
-            height=0,
-            margin=0,
-        )
-        self._hours = counted(limit("kept_hours"), "hour")
-        self._promise = Text(kind="note", sizing_mode=None, align="center")
-        self._warning, self._question = Text(kind="caution"), Text(kind="caution")
-        self._confirm = with_actions(
-            self._question,
-            button("Forget it all", self._guarded(self._forget), primary=True),
-            button("Keep it", lambda: setattr(self._confirm, "visible", False)),
-        )
-        self._confirm.visible = False
-        name = Text(Markup('<b style="font-size: 15px">fairlab</b>'))
-        banner = with_actions(name, self._promise, button("Forget my data", self._ask, quiet=True, margin=(0, 10)))
-        banner.styles = {"background": "var(--fl-panel)", "border-bottom": "1px solid var(--fl-line)"}
-        welcome = Text(self._welcome(), "done")
-        state.param.watch(lambda *_: welcome.say(""), ["dataset", "pairs", "tabs"])
-        self._watch(self._show, keeper.param.kept, state.param.pairs, state.param.saved_pairs)
-        return column(banner, self._confirm, self._warning, welcome, self._browser)
-
-    def _welcome(self) -> Markup:
-        keeper, lines = self._keeper, []
-        if keeper.missing:
-            lines.append(
-                "The work at this link is not here. It opens only in the browser that made it, for "
-                f"{self._hours}, and until the server stops."
-            )
-        if keeper.earlier is not None:
-            lines.append(Markup('<a href="?work={}">Continue your work on {}</a>').format(*keeper.earlier))
-        return Markup(" ").join(lines)
-
-    def _show(self) -> None:
-        kept = self._keeper.kept
-        self._browser.warn = not kept or self._state.unsaved_labels > 0
-        self._promise.say(f"Your work is kept in the server's memory for {self._hours}." if kept else "")
-        self._warning.say(
-            "" if kept else "The server is not keeping this work, so a reload would lose it. Save it under Report."
-        )
-
-    def _ask(self) -> None:
-        labels = self._state.unsaved_labels
+def banner(state: State, keeper: Keeper, visitor: Visitor) -> Parts:
+    """The top of a served page: what is kept and for how long, and the way to have it forgotten."""
+    hours, labels = counted(limit("kept_hours"), "hour"), state.unsaved_labels
+    asked, ask = state.choice("forgetting", False)
+    yield with_actions(
+        Markup('<b style="font-size: 15px">fairlab</b>'),
+        inline(note(f"Your work is kept in the server's memory for {hours}." if keeper.kept else "")),
+        button("Forget my data", partial(ask, True), quiet=True, margin=(0, 10)),
+        styles={"background": "var(--fl-panel)", "border-bottom": "1px solid var(--fl-line)"},
+    )
+    if asked:
         unsaved = f" You have not saved {counted(labels, 'labelled pair')}." if labels else ""
-        logout = ", and logs you out" if self._visitor.logged_in else ""
-        self._question.say(f"This removes your tables, pairs and settings from the server{logout}.{unsaved}")
-        self._confirm.visible = True
-
-    def _forget(self) -> None:
-        self._keeper.forget()
-        self._state.close()
-        self._browser.forgotten = True
+        logout = ", and logs you out" if visitor.logged_in else ""
+        question = caution(f"This removes your tables, pairs and settings from the server{logout}.{unsaved}")
+        yield with_actions(
+            question, button("Forget it all", keeper.forget, primary=True), button("Keep it", partial(ask, False))
+        )
+    if not keeper.kept and not keeper.forgotten:
+        yield caution("The server is not keeping this work, so a reload would lose it. Save it under Report.")
+    if keeper.missing and keeper.untouched:
+        yield done(
+            f"The work at this link is not here. It opens only in the browser that made it, for {hours}, and until "
+            "the server stops."
+        )
+    if keeper.earlier is not None and keeper.untouched:
+        yield done(Markup('<a href="?work={}">Continue your work on {}</a>').format(*keeper.earlier))
+    names = {"cookie": visitor.cookie, "secret": visitor.secret, "page": keeper.page, "logged_in": visitor.logged_in}
+    flags = {"warn": not keeper.kept or labels > 0, "forgotten": keeper.forgotten}
+    yield Part(BrowserSide, {**names, **flags, "height": 0, "margin": 0})

@@ -26,11 +26,12 @@ from tornado.web import HTTPError, OutputTransform, RedirectHandler, RequestHand
 
 from fairlab._utils.resources import limit
 from fairlab.errors import InputError
-from fairlab.ui.keeping import Keeper, KeptView, Visitor
+from fairlab.ui.keeping import Keeper, Visitor, banner
 from fairlab.ui.notebook import EXTENSIONS, rewrite_stylesheets
 from fairlab.ui.shelf import Shelf
 from fairlab.ui.state import Changes, State
-from fairlab.ui.widgets import PAGE_CSS, column
+from fairlab.ui.view import Page, live
+from fairlab.ui.widgets import PAGE_CSS
 from fairlab.ui.workbench import Workbench
 
 
@@ -64,7 +65,8 @@ class Site:
         keeper = Keeper(self._shelf, visitor.owner, visitor.resumes, self._start)
         self._open[name := keeper.page] = keeper
         pn.state.on_session_destroyed(lambda _: self._leave(name))
-        return column(KeptView(keeper, visitor).__panel__(), Workbench(keeper.state).__panel__())
+        top = Page(keeper.state, live(banner, keeper, visitor))
+        return pn.Column(top, Workbench(keeper.state), sizing_mode="stretch_width")
 
     def heartbeat(self) -> None:
         """Tell the shelf which pages are open. A timer of a page's own would hold on to it after it has closed."""

@@ -1,8 +1,9 @@
 """Everything that one analyst has loaded, chosen and computed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import fields, replace
 from functools import partial
+from operator import call
 from typing import Any
 
 import pandas as pd
@@ -30,7 +31,6 @@ from fairlab.data.spec import SIDES, Spec
 from fairlab.errors import InputError
 from fairlab.metrics.pairs import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings
-from fairlab.report.html import terms_in
 from fairlab.rules.settings import (
     MiningSettings,
     ModelSettings,
@@ -39,12 +39,12 @@ from fairlab.rules.settings import (
     Thresholds,
     score_columns,
 )
-from fairlab.ui.jobs import Job
+from fairlab.ui.jobs import Job, same
 from fairlab.ui.reread import Work, read_again
 
 Changes = dict[str, Any]
-
-_NOT_WORK = {"name", "teaching", "scored", "asking", "device", "change", "own_models"}
+# What a control shows, and what it calls with a new value.
+Binding = tuple[Any, Callable[[Any], Any]]
 
 
 def unsaved_labels(pairs: Pairs, saved: Pairs) -> int:
@@ -103,6 +103,13 @@ def from_saved(
     }
 
 
+def settings_from(name: str, content: bytes, table: pd.DataFrame) -> Changes:
+    """The roles and settings of a saved analysis, without its pairs, on another table."""
+    saved = from_json(content, name)
+    choices = {name: value for name, value in vars(saved.without_pairs()).items() if name != "pairs"}
+    return {"dataset": _prepared(table, saved.spec), "guessed": saved.guessed, **choices}
+
+
 def _with_spec(old: Dataset, pairs: Pairs, guessed: Guessed, changes: dict[str, Any]) -> Changes:
     spec = replace(old.spec, **changes)
     dataset = _prepared(old.table, spec)
@@ -138,70 +145,64 @@ def _with_options(old: Work, options: dict[str, Any]) -> Changes:
 
 
 class State(param.Parameterized):
-    """Settings are frozen and replaced whole; `jobs` has each step of the pipeline, and follows them."""
+    """Settings are frozen and replaced whole. `jobs` has each step of the pipeline, and follows them.
+
+    Each of the `listeners` is called after any change, and whenever a job has news.
+    """
 
     source = param.ClassSelector(class_=Source, instantiate=False)
     dataset = param.Parameter()
     guessed = param.Dict({}, doc="The guesses that the analyst has neither changed nor confirmed.")
-    asking = param.Boolean(False, doc="Whether a question is open, so that no finding may show.")
     visited = param.Dict({}, doc="By each column that was the outcome before, its sides and their guess.")
     pairs = param.Parameter()
     saved_pairs = param.Parameter(Pairs(), doc="The pairs that the analyst also has outside the workbench.")
-    teaching = param.Parameter(doc="The pairs if the metric learns from them, so that a new pair refits no other.")
     metric_settings = param.Parameter(MetricSettings())
     mining = param.Parameter(MiningSettings())
     thresholds = param.Parameter(Thresholds())
     scorecard_settings = param.Parameter(ScorecardSettings())
     model_settings = param.Parameter(ModelSettings())
     own_scores = param.Parameter(ScoreColumn())
-    scored = param.Parameter((), doc="The columns of scores, so that a new cut-off refits no other model.")
     audit_settings = param.Parameter(AuditSettings())
     note = param.String("", doc="The analyst's own words for the report.")
-    device = param.Selector(objects=["cpu"], label="Compute on")
+    device = param.Selector(objects=["cpu"])
     upload = param.Parameter(doc="The name and bytes of the file behind the table on screen, if it has one.")
     unread = param.Parameter(doc="The name and bytes of a file that was given since, and has not been read.")
     previous = param.Parameter(doc="The work that the last change of table replaced, to go back to.")
     tabs = param.Dict({}, doc="The title of the open tab in each row of tabs, by the titles that lead to that row.")
     view_state = param.Dict({}, doc="Small choices on the screens that change no result. A new table clears them.")
     own_models = param.Dict({}, doc="The analyst's own models by name, which only a notebook can give.")
-    change = param.Callable(doc="What `loading` runs.")
 
     def __init__(self, common: "State | None" = None, **params: Any) -> None:
         """`common` is a state that never changes. Its results are used for as long as they apply."""
         super().__init__(**params)
         self.param.device.objects = available_devices()
         self.has_workbench = False
-        self._running: list[Job] = []
-        self.loading = self.job("Reading the table", lambda change: change(), self.param.change)
+        self.listeners: list[Callable[[], None]] = []
+        self.change: Callable[[], Changes] | None = None
+        self.loading = Job("Reading the table", call, self._loaded)
         self.jobs: dict[str, Job] = {}
         for name, step in STEPS.items():
-            inputs = (self.jobs.get(source) or self.param[source] for source in step.needs + step.wants)
-            options = {"optional": len(step.wants), "common": common and common.jobs[name]}
-            self.jobs[name] = self.job(step.label, partial(_once_answered, step.compute), *inputs, **options)
-        self.loading.param.watch(self._loaded, "value")
+            compute, shared = partial(_once_answered, step.compute), None if common is None else common.jobs[name]
+            self.jobs[name] = Job(step.label, compute, self.notify, len(step.wants), shared)
+        self._screen_jobs: dict[Hashable, Job] = {}
+        self._memos: dict[Hashable, tuple[Sequence[Any], Any]] = {}
+        self.param.watch(self._changed, list(self.param))
+        self._changed()
 
-    @param.depends("pairs", "metric_settings", watch=True, on_init=True)
-    def _teach(self) -> None:
-        self.teaching = self.pairs if METRICS[self.metric_settings.name].learns else None
+    @property
+    def asking(self) -> bool:
+        """Whether a question is open, so that no finding may show."""
+        return bool(self.dataset.questions or doubts(self.guessed))
 
-    @param.depends("own_models", "own_scores", watch=True, on_init=True)
-    def _set_scores_aside(self) -> None:
-        self.scored = score_columns(self.own_models, self.own_scores)
+    @property
+    def teaching(self) -> Pairs | None:
+        """The pairs if the metric learns from them, so that a new pair refits no other."""
+        return self.pairs if METRICS[self.metric_settings.name].learns else None
 
-    @param.depends("dataset", watch=True, on_init=True)
-    def _find_terms(self) -> None:
-        self.own_terms = terms_in(self.dataset.frame)
-
-    @param.depends("dataset", "guessed", watch=True, on_init=True)
-    def _ask(self) -> None:
-        self.asking = bool(self.dataset.questions or doubts(self.guessed))
-
-    def remember(self, **values: Any) -> None:
-        self.view_state = self.view_state | values
-
-    def note_saved(self, pairs: Pairs) -> None:
-        """These pairs have been written to a file, or read from one."""
-        self.saved_pairs += pairs
+    @property
+    def scored(self) -> tuple[str, ...]:
+        """The columns of scores, so that a new cut-off refits no other model."""
+        return score_columns(self.own_models, self.own_scores)
 
     @property
     def unsaved_labels(self) -> int:
@@ -211,7 +212,7 @@ class State(param.Parameterized):
     @property
     def snapshot(self) -> Changes:
         """All that the analyst has loaded and chosen, from which another state can begin."""
-        return {name: getattr(self, name) for name in self.param if name not in _NOT_WORK}
+        return {name: getattr(self, name) for name in self.param if name not in ("name", "device", "own_models")}
 
     @property
     def choices(self) -> Choices:
@@ -221,18 +222,46 @@ class State(param.Parameterized):
     def work(self) -> Work:
         return Work(self.source, self.dataset, self.guessed, self.choices)
 
-    def job(self, label: str, compute: Callable[..., Any], *inputs: Any, **options: Any) -> Job:
-        """A job that stops when the page closes."""
-        self._running.append(job := Job(label, compute, *inputs, **options))
-        return job
+    def remember(self, **values: Any) -> None:
+        self.view_state = self.view_state | values
+
+    def note_saved(self, pairs: Pairs) -> None:
+        """These pairs have been written to a file, or read from one."""
+        self.saved_pairs += pairs
+
+    def choice(self, key: str, default: Any = None) -> Binding:
+        """An entry of `view_state`, for a control."""
+        return self.view_state.get(key, default), lambda value: self.remember(**{key: value})
+
+    def setting(self, settings: str, field: str) -> Binding:
+        """One field of the frozen settings of that name, for a control."""
+
+        def change(value: Any) -> None:
+            setattr(self, settings, replace(getattr(self, settings), **{field: value}))
+
+        return getattr(getattr(self, settings), field), change
+
+    def job(self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0) -> Job:
+        """A screen's own job, brought up to date with these inputs. There is one for each `compute`."""
+        if compute not in self._screen_jobs:
+            self._screen_jobs[compute] = Job(label, compute, self.notify, optional)
+        self._screen_jobs[compute].give(*inputs)
+        return self._screen_jobs[compute]
+
+    def memo(self, key: Hashable, inputs: Sequence[Any], make: Callable[[], Any]) -> Any:
+        """What `make()` gave under this key, for as long as the inputs and the dataset stay the same."""
+        if key not in self._memos or not all(map(same, self._memos[key][0], inputs)):
+            self._memos[key] = inputs, make()
+        return self._memos[key][1]
 
     def load(self, change: Callable[[], Changes]) -> None:
         """Work out `change()` in the background and apply it whole. If it fails, nothing changes."""
         self.change = change
+        self.loading.give(change)
         self.loading.request()
 
     def open_file(self, name: str, content: bytes) -> None:
-        self.unread = (name, content)
+        self.param.update(unread=(name, content), view_state=self.view_state | {"reading": {}})
         self.load(partial(from_file, name, content))
 
     def reopen(self, name: str, content: bytes) -> None:
@@ -266,24 +295,47 @@ class State(param.Parameterized):
         self.load(partial(_with_options, self.work, options))
 
     def close(self) -> None:
-        for job in self._running:
+        self.listeners.clear()
+        for job in (self.loading, *self.jobs.values(), *self._screen_jobs.values()):
             job.cancel()
 
-    def _loaded(self, event: Any) -> None:
-        changes = event.new
-        if changes is None:
-            return
+    def notify(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+    def _changed(self, *events: Any) -> None:
+        for name, step in STEPS.items():
+            inputs = (self.jobs.get(one) or getattr(self, one) for one in step.needs + step.wants)
+            self.jobs[name].give(*inputs)
+        if any(event.name == "dataset" and event.new is not event.old for event in events):
+            # Row ids and column names in the old results mean nothing in other data.
+            for job in self.jobs.values():
+                job.value = job.earlier = None
+            for job in self._screen_jobs.values():
+                job.give()
+            self._screen_jobs, self._memos = {}, {}
+        for job in self._screen_jobs.values():
+            job.give(*job.inputs)
+        self.notify()
+
+    def _loaded(self) -> None:
+        changes, self.loading.value = self.loading.value, None
+        if not changes:
+            return self.notify()
         if "source" in changes:
             # Settings that name columns would mean nothing in another table.
             fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings(), "guessed": {}, "note": ""}
-            fresh |= {"own_scores": ScoreColumn()}
-            previous = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload", "saved_pairs")}
-            previous = self.previous if self._is_same_table(changes) else previous | vars(self.choices)
-            changes = fresh | changes | {"previous": previous, "unread": None, "visited": {}}
-            changes |= {"view_state": {}, "own_models": {}}
+            changes = fresh | {"own_scores": ScoreColumn()} | changes
+            if not self._is_same_table(changes):
+                left = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload", "saved_pairs")}
+                changes |= {"previous": left | vars(self.choices), "view_state": {}}
+            changes |= {"unread": None, "visited": {}, "own_models": {}}
         elif "dataset" in changes:
             changes = self._fitted_to(changes["dataset"]) | changes
+        if "unread" in changes:
+            changes = {"view_state": self.view_state | {"reading": {}}} | changes
         self.param.update(**changes)
+        return None
 
     def _is_same_table(self, changes: Changes) -> bool:
         """Whether the changes only read or make the table on screen in another way, and keep all its pairs."""

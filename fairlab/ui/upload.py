@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from operator import call
 from typing import Any
 
 import panel as pn
@@ -15,8 +16,8 @@ from fairlab.io.formats import sheets_in
 from fairlab.io.options import CONTROLS
 from fairlab.ui.notebook import in_notebook
 from fairlab.ui.state import State, from_file
-from fairlab.ui.view import View
-from fairlab.ui.widgets import Text, button, column
+from fairlab.ui.view import link
+from fairlab.ui.widgets import FIELD, Action, Part, Parts, button, caution, note, select
 
 # Jupyter drops the whole connection at a message over 10 MiB, unless it was started by `fairlab lab`.
 PLAIN_JUPYTER_MB = 7
@@ -82,10 +83,19 @@ class _Dropper(pn.widgets.FileDropper):
 def drop_zone(
     receive: Callable[[str, bytes], None], guard: Callable[..., Any], **params: Any
 ) -> pn.widgets.FileDropper:
-    """Calls `receive(name, content)` for each file dropped. `guard` is the view's `_guarded`."""
+    """Calls `receive(name, content)` for each file dropped. `guard` wraps the taking of a chunk, which may fail."""
     most = PLAIN_JUPYTER_MB if _cramped() else limit("upload_mb")
     params |= {"max_file_size": f"{most}MB", "chunk_size": 2_000_000, "previews": [], "stylesheets": [_CSS]}
     return _Dropper(receive, guard, **params)
+
+
+def dropper(receive: Action, **params: Any) -> Part:
+    """A `drop_zone` as a part of a view."""
+    return Part(_guarded_zone, params or FIELD, {"on_chunk": call, "on_file": receive})
+
+
+def _guarded_zone(on_chunk: Action, on_file: Action, **params: Any) -> pn.widgets.FileDropper:
+    return drop_zone(on_file, lambda take: partial(on_chunk, take), **params)
 
 
 def options_in_force(state: State) -> dict[str, Any]:
@@ -103,48 +113,24 @@ def _sheets(unread: tuple[str, bytes] | None, upload: tuple[str, bytes] | None) 
         return []
 
 
-class TableUpload(View):
+def table_upload(state: State) -> Parts:
     """The drop zone for a table, the choice of a workbook's sheet, and the ways back."""
-
-    def _build(self) -> Any:
-        state, field = self._state, {"sizing_mode": "stretch_width", "margin": (3, 10)}
-        self._sheet = pn.widgets.Select(label=CONTROLS["sheet"], visible=False, **field)
-        self._waiting = Text(kind="caution")
-        self._discard = button("Discard this file", lambda: state.load(partial(dict, unread=None)), quiet=True)
-        self._unread = column(self._link("Reading options", "Data", "Reading"), self._discard)
-        self._back = button("Back to the previous table", self._go_back, quiet=True)
-        self._sheets = state.job("Listing the sheets", _sheets, state.param.unread, state.param.upload)
-        self._on_change(self._read_sheet, self._sheet)
-        self._watch(self._sheets.request, state.param.unread, state.param.upload)
-        changing = (state.param.source, state.param.unread, state.loading.param.status, self._sheets.param.status)
-        self._watch(self._show, *changing)
-        return column(
-            drop_zone(self._open, self._guarded, **field),
-            Text(f"CSV, Excel, Parquet, Stata or a saved analysis. {size_note()}", "note"),
-            self._waiting,
-            self._sheet,
-            self._unread,
-            self._back,
-        )
-
-    def _open(self, name: str, content: bytes) -> None:
-        (self._state.reopen if is_saved(content) else self._state.open_file)(name, content)
-
-    def _show(self) -> None:
-        state = self._state
-        sheets = self._sheets.value if self._sheets.status == "ready" else []
-        chosen = next((name for name in sheets if fold(name) == fold(str(options_in_force(state).get("sheet")))), "")
-        options = ({} if chosen else {"(choose)": ""}) | {name: name for name in sheets}
-        self._sheet.param.update(options=options, value=chosen, visible=len(sheets) > 1)
-        waiting = state.unread is not None and state.loading.status not in ("started", "running")
+    yield dropper(lambda name, content: (state.reopen if is_saved(content) else state.open_file)(name, content))
+    yield note(f"CSV, Excel, Parquet, Stata or a saved analysis. {size_note()}")
+    job = state.job("Listing the sheets", _sheets, state.unread, state.upload)
+    job.follow()
+    sheets = job.value if job.status == "ready" else []
+    chosen = next((name for name in sheets if fold(name) == fold(str(options_in_force(state).get("sheet")))), "")
+    waiting = state.unread is not None and not state.loading.busy
+    if waiting:
         need = "Choose a sheet of {}." if len(sheets) > 1 and not chosen else "{} has not been read."
-        self._waiting.say(need.format(state.unread[0]) if waiting else "")
-        self._unread.visible, self._back.visible = waiting, state.previous is not None and not waiting
-
-    def _read_sheet(self) -> None:
+        yield caution(need.format(state.unread[0]))
+    if len(sheets) > 1:
+        options = ({} if chosen else {"(choose)": ""}) | {name: name for name in sheets}
         # The other options name lines and columns, which belong to one sheet.
-        if self._sheet.value:
-            self._state.read_again({"sheet": self._sheet.value})
-
-    def _go_back(self) -> None:
-        self._state.load(partial(dict, self._state.previous))
+        yield select(CONTROLS["sheet"], options, chosen, lambda sheet: state.read_again({"sheet": sheet}), **FIELD)
+    if waiting:
+        yield link(state, "Reading options", "Data", "Reading")
+        yield button("Discard this file", lambda: state.load(partial(dict, unread=None)), quiet=True)
+    elif state.previous is not None:
+        yield button("Back to the previous table", lambda: state.load(partial(dict, state.previous)), quiet=True)

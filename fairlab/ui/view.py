@@ -1,360 +1,238 @@
-"""A part of the page, which is built when first shown, and the screens that are made of such parts."""
+"""The page that keeps components in step with a function of the state, and the parts that depend on the state."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, ClassVar
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from typing import Any
 
-import pandas as pd
 import panel as pn
+from markupsafe import Markup
+from panel.io import document
 
-from fairlab._utils.frames import in_pandas
-from fairlab._utils.runner import load_libraries
-from fairlab.analysis.analysis import Analysis
-from fairlab.analysis.pipeline import STEPS, Pipeline
-from fairlab.audit.comparison import Comparison
-from fairlab.audit.findings import Findings
-from fairlab.data.spec import Spec
-from fairlab.errors import InputError, describe
-from fairlab.metrics.metric import Metric
-from fairlab.metrics.pairs import Pairs
-from fairlab.report.html import unexplained
-from fairlab.rules.daar import DAAR
-from fairlab.rules.scorecard import Scorecard
-from fairlab.ui.jobs import Job
-from fairlab.ui.notebook import as_ipywidget, in_notebook, when_connected
-from fairlab.ui.state import State, from_example, from_frame
-from fairlab.ui.widgets import ROOT_CSS, Text, button, column, folded, row, themed
+from fairlab.errors import describe
+from fairlab.report.html import COLOURS, terms_in, unexplained
+from fairlab.ui.jobs import Job, same
+from fairlab.ui.notebook import in_notebook, when_connected
+from fairlab.ui.state import State
+from fairlab.ui.widgets import Action, Part, Parts, button, caution, column, css, error, flat, note, row, text, themed
+
+# Called with the state, and then with any arguments.
+View = Callable[..., Any]
+
+_STICKY = {"position": "sticky", "top": "0", "z-index": "5"}
 
 
-class View(pn.viewable.Viewer):
-    """Subclasses set `_title` and write `_build`. They read `_state` and hold no analysis of their own."""
+@dataclass(eq=False)
+class _Drawn:
+    """A component on the page, the part that it shows, and those inside it by their identity."""
 
-    _title: ClassVar[str] = ""
-
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        self._state = state
-        self._path: tuple[str, ...] = (self._title,) if self._title else ()
-        with themed():
-            self._notice, self._layout = Text(), column()
-        self._content: Any = None
-        self._active = self._quiet = False
-        self._pending: dict[Callable[[], None], None] = {}
-        self._on_open: list[Callable[[], None]] = []
-        self._open_children: list[View] = []
-
-    def _build(self) -> Any:
-        raise NotImplementedError
-
-    def __panel__(self) -> pn.Column:
-        self._layout.stylesheets = [ROOT_CSS]
-        self._set_active(True)
-        return when_connected(self._layout) if in_notebook() else self._layout
-
-    @contextmanager
-    def _drawing(self) -> Iterator[None]:
-        with themed(), unexplained(self._state.own_terms):
-            yield
-
-    def _set_active(self, active: bool) -> None:
-        self._active = active
-        if active and self._content is None:
-            self._state.param.watch(self._table_changed, ["source", "dataset"])
-            with self._drawing():
-                self._content = self._build()
-        self._catch_up()
-        # Shown only now, so that the browser lays the view out once, and never as it was for another table.
-        if active and not self._layout.objects:
-            self._layout.objects = [self._notice, self._content]
-
-    def _table_changed(self, *events: Any) -> None:
-        if any(event.name == "source" for event in events):
-            self._notice.say("")
-        if not self._active:
-            self._layout.objects = []
-
-    def _catch_up(self) -> None:
-        active = self._active
-        with pn.io.hold():
-            while active and self._pending:
-                self._guarded(next(iter(self._pending)), redraw=True)()
-            for callback in self._on_open if active else []:
-                callback()
-            for child in list(self._open_children):
-                child._set_active(active)
-
-    def _guarded(self, action: Callable[..., None], redraw: bool = False) -> Callable[..., None]:
-        """`action`, with any failure shown at the top of this view."""
-
-        def run(*arguments: Any, **keywords: Any) -> None:
-            self._pending.pop(action, None)
-            if not redraw:
-                self._notice.say("")
-            try:
-                with self._drawing():
-                    action(*arguments, **keywords)
-            except (KeyboardInterrupt, SystemExit):
-                raise
-            except BaseException as error:  # a panic in a Rust library is no Exception
-                self._notice.say(describe(error), "error")
-
-        return run
-
-    def _watch(self, redraw: Callable[[], None], *parameters: Any) -> None:
-        """Call `redraw()` when first shown and after a parameter changes; while hidden, once on return.
-
-        Widgets that `redraw` sets do not fire their `_on_change` actions.
-        """
-
-        def quietly() -> None:
-            with self._quietly():
-                redraw()
-
-        def changed(*_: Any) -> None:
-            self._pending[quietly] = None
-            if self._active:
-                with pn.io.hold():
-                    self._guarded(quietly, redraw=True)()
-
-        self._pending[quietly] = None
-        for owner in {id(parameter.owner): parameter.owner for parameter in parameters}.values():
-            owner.param.watch(changed, [parameter.name for parameter in parameters if parameter.owner is owner])
-
-    @contextmanager
-    def _quietly(self) -> Iterator[None]:
-        before, self._quiet = self._quiet, True
-        try:
-            yield
-        finally:
-            self._quiet = before
-
-    def _on_change(self, action: Callable[[], None], *widgets: Any, name: str = "value") -> None:
-        """Call `action()`, guarded, when the analyst changes one of the widgets."""
-        for widget in widgets:
-            widget.param.watch(lambda _: None if self._quiet else self._guarded(action)(), name)
-
-    def _follow(
-        self, job: Job, show: Callable[[Any], None], *content: Any, auto: bool = True, status: bool = True
-    ) -> pn.Column:
-        """`content` under the job's progress, error or "outdated" line; `show(value)` fills it in.
-
-        The job is requested whenever this view opens and, with `auto`, whenever its inputs change meanwhile.
-        Pass `status=False` where the line for the same job already shows further up.
-        """
-        body = column(*content)
-        line, loading = Status(job), self._state.loading
-
-        def refresh() -> None:
-            if job.status == "outdated":
-                job.request()
-
-        drawn = False
-
-        def draw() -> None:
-            # If `show` fails, the body still holds the last result, which may be another table's.
-            nonlocal drawn
-            drawn = False
-            if job.value is not None:
-                show(job.value)
-                drawn = True
-
-        def report() -> None:
-            if auto:
-                refresh()
-            line.update()
-            current = job.status in ("started", "ready") and loading.status != "running"
-            body.param.update(visible=drawn and job.value is not None, styles={"opacity": "1" if current else "0.45"})
-
-        self._watch(draw, job.param.value)
-        self._watch(report, job.param.status, job.param.report, job.param.value, loading.param.status)
-        self._on_open.append(refresh)
-        return column(line.layout, body) if status else body
-
-    def _attribute_select(self, label: str) -> pn.widgets.Select:
-        """A choice of protected attribute that follows the data. Without any, it offers the outcome."""
-        select = pn.widgets.Select(label=label, width=170)
-
-        def offer(*_: Any) -> None:
-            spec = self._state.dataset.spec
-            options = list(spec.protected) or [spec.outcome]
-            select.param.update(options=options, value=select.value if select.value in options else options[0])
-
-        offer()
-        self._state.param.watch(offer, "dataset")
-        return select
-
-    def _kept(self, key: str, widget: Any) -> Any:
-        """`widget`, whose value now outlasts a reload of the page."""
-        if key in self._state.view_state:
-            value, options = self._state.view_state[key], getattr(widget, "values", None)
-            if options is None or value in options:
-                widget.value = value
-        widget.param.watch(lambda event: self._state.remember(**{key: event.new}), "value")
-        return widget
-
-    def _go(self, *titles: str) -> None:
-        """Open a screen, and then the tabs inside it, by their titles."""
-        self._state.tabs = self._state.tabs | {titles[:depth]: title for depth, title in enumerate(titles)}
-
-    def _link(self, label: str, *titles: str, before: Callable[[], None] | None = None, **params: Any) -> Any:
-        """A button that calls `before()` and opens another screen. A screen on its own does not show it."""
-
-        def follow() -> None:
-            if before is not None:
-                before()
-            self._go(*titles)
-
-        return button(label, self._guarded(follow), visible=self._state.has_workbench, **params)
-
-    def _folded(self, view: "View") -> pn.Column:
-        """`view` in a fold under its title. It is built, and does its work, only while that is open."""
-        fold = folded(view._title, view._layout)
-
-        def switch(event: Any) -> None:
-            (self._open_children.append if event.new else self._open_children.remove)(view)
-            view._set_active(event.new and self._active)
-
-        fold[1].param.watch(switch, "visible")
-        return fold
-
-    def _tabs(self, *views: "View", size: int = 13) -> pn.Tabs:
-        """Views of which one shows at a time. The state says which, so that any screen can open any other."""
-        state, titles = self._state, [view._title for view in views]
-        for view in views:
-            view._path = (*self._path, view._title) if view._title else self._path
-
-        def wanted(otherwise: int) -> int:
-            title = state.tabs.get(self._path)
-            return titles.index(title) if title in titles else otherwise
-
-        def switch(event: Any) -> None:
-            if titles[event.new]:
-                state.tabs = state.tabs | {self._path: titles[event.new]}
-            views[event.old]._set_active(False)
-            self._open_children[self._open_children.index(views[event.old])] = views[event.new]
-            views[event.new]._set_active(self._active)
-
-        look = {"sizing_mode": "stretch_width", "styles": {"--tab-size": f"{size}px"}}
-        tabs = pn.Tabs(*((view._title, view._layout) for view in views), dynamic=True, active=wanted(0), **look)
-        self._open_children.append(views[tabs.active])
-        tabs.param.watch(switch, "active")
-        state.param.watch(lambda _: setattr(tabs, "active", wanted(tabs.active)), "tabs")
-        return tabs
+    part: Part
+    component: Any = None
+    inside: dict[Hashable, "_Drawn"] = field(default_factory=dict)
 
 
-class Status:
-    """The line above a result: progress with a way to cancel, an error, or a note that it is outdated."""
+class Page(pn.viewable.Viewer):
+    """Shows `view(state)`, which it calls again after every change of the state and all news of a job.
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._text = Text(align="center")
-        self._bar = pn.indicators.Progress(
-            max=100, width=180, align="center", margin=(0, 10), bar_color="info", visible=False
-        )
-        self._cancel = button("Cancel", job.cancel, visible=self._bar.param.visible)
-        self._again = button("Update", job.request, visible=False)
-        self.layout = row(self._bar, self._cancel, self._again, self._text)
-
-    def update(self) -> None:
-        job = self._job
-        label, share = job.report
-        # With no result to look at, progress shows from the start: a busy server may take seconds to report any.
-        status = "running" if job.status == "started" and job.value is None else job.status
-        text, kind = {
-            "outdated": ("The settings have changed, so this result is outdated.", "caution"),
-            "running": (f"{label}…", "note"),
-            "stopped": ("Cancelled." + ("" if job.value is None else " The result below is outdated."), "caution"),
-            "failed": (job.error, "error"),
-        }.get(status, ("", "note"))
-        self._text.say(text, kind)
-        self._bar.param.update(visible=status == "running", value=-1 if share is None else round(100 * share))
-        self._again.visible = job.status in ("outdated", "stopped")
-
-
-class Screen(View):
-    """Shows `table` with the roles in `spec`; without a spec the roles are guessed, and without a table it shows Adult.
-
-    Pass another screen or a workbench in place of the table to share its data, settings and results.
-    Each result below follows the current settings, and is computed when first read.
+    So a view must be quick, and leave slow parts to `cached` or `result`. Only what differs is sent to the browser:
+    a control that stays keeps the keyboard's focus, and takes a click that is under way.
     """
 
-    def __init__(
-        self,
-        table: "pd.DataFrame | Screen | State | None" = None,
-        spec: Spec | None = None,
-        *,
-        pairs: Pairs | None = None,
-    ) -> None:
-        table = in_pandas(table)
-        if spec is not None and not isinstance(table, pd.DataFrame):
-            raise InputError("A spec goes with a DataFrame. Read a file with fairlab.read_table first.")
-        load_libraries(STEPS.values())
-        if isinstance(table, Screen):
-            state = table._state
-        elif isinstance(table, State):
-            state = table
+    def __init__(self, state: State, view: View) -> None:
+        super().__init__()
+        self._state, self._view = state, view
+        self._root = _Drawn(column(), pn.Column(sizing_mode="stretch_width", stylesheets=[COLOURS + css("root")]))
+        self._notice = Markup()
+        self._active = self._drawing = self._stale = False
+        state.listeners.append(self._redraw)
+
+    def __panel__(self) -> pn.Column:
+        self._set_active(True)
+        return when_connected(self._root.component) if in_notebook() else self._root.component
+
+    def _set_active(self, active: bool) -> None:
+        """A page draws nothing, and so starts no job, until it is active."""
+        self._active = active
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self._stale = True
+        if self._drawing or not self._active:
+            return
+        state, self._drawing = self._state, True
+        try:
+            with themed(), unexplained(state.memo(terms_in, (), lambda: terms_in(state.dataset.frame))), pn.io.hold():
+                while self._stale:  # A view asks for jobs, and some of them answer at once.
+                    self._stale = False
+                    content = _resolved(state, column(self._view))
+                try:
+                    self._show(content)
+                except Exception as failure:  # such as a plot that cannot be rendered
+                    self._notice, self._root.inside = error(describe(failure)), {}
+                    self._show()
+        finally:
+            self._drawing = False
+
+    def _show(self, *content: Part) -> None:
+        notice = [text(self._notice, styles=_STICKY)] if self._notice else []
+        self._update(self._root, column(notice, content))
+
+    def _update(self, drawn: _Drawn, part: Part) -> None:
+        """Make `drawn` show `part`, with the components that it already has where they still fit."""
+        before, drawn.part, drawn.inside, seen = drawn.inside, part, {}, Counter[Hashable]()
+        for child in part.children:
+            kind = child.make, child.key, *child.params
+            seen[kind] += 1
+            drawn.inside[kind, seen[kind]] = inner = before.get((kind, seen[kind])) or _Drawn(child)
+            self._update(inner, child)
+        children = [inner.component for inner in drawn.inside.values()]
+        if drawn.component is None:
+            return self._make(drawn, children)
+        wanted = part.params | ({"objects": children} if before or children else {})
+        if self._state.loading.busy:  # A control keeps the value that is being applied.
+            wanted.pop("value", None)
+        for _ in range(2):  # One parameter can reset another, as a table's rows do its selection.
+            if changes := {name: new for name, new in wanted.items() if not same(getattr(drawn.component, name), new)}:
+                drawn.component.param.update(changes)
+            wanted = wanted if changes else {}
+        return None
+
+    def _make(self, drawn: _Drawn, children: list[Any]) -> None:
+        part = drawn.part
+        handed = {name: partial(self._act, drawn, name) for name in part.actions if name.startswith("on_")}
+        drawn.component = part.make(*children, **part.params, **handed)
+        for name in part.actions.keys() - handed.keys():
+            drawn.component.param.watch(lambda event: self._act(drawn, event.name, event.new), name)
+
+    def _act(self, drawn: _Drawn, name: str, *arguments: Any) -> None:
+        """Do what the analyst asked. What the action says, or why it failed, shows until the next one."""
+        if self._drawing:  # The page itself has set the control.
+            return
+        self._notice = Markup()
+        try:
+            if isinstance(said := drawn.part.actions[name](*arguments), Markup):
+                self._notice = said
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as failure:  # a panic in a Rust library is no Exception
+            self._notice = error(describe(failure))
+        self._redraw()
+
+
+def _parts_of(state: State, view: View, *arguments: Any) -> list[Any]:
+    try:
+        return flat(view(state, *arguments))
+    except Exception as failure:
+        return [error(describe(failure))]
+
+
+def _called(state: State, parts: Parts) -> Parts:
+    for part in parts:
+        yield from _called(state, _parts_of(state, part)) if callable(part) else [part]
+
+
+def _resolved(state: State, layout: Part) -> Part:
+    """The layout with nothing but `Part`s in it: views are called, and each run of text becomes one pane."""
+    children: list[Part] = []
+    for is_text, run in groupby(_called(state, layout.children), lambda part: isinstance(part, str)):
+        if is_text:
+            # Named by what it follows, so that it keeps its pane when other text comes or goes.
+            after = (children[-1].make, children[-1].key) if children else None
+            children.append(text(Markup("".join(f'<div class="part">{one}</div>' for one in run)), key=after))
         else:
-            state = State(**(from_example("adult") if table is None else from_frame(table, spec)))
-        if pairs is not None:
-            state.pairs = pairs
-        super().__init__(state)
+            children += [_resolved(state, part) if part.children else part for part in run]
+    return replace(layout, children=children)
 
-    @property
-    def table(self) -> pd.DataFrame:
-        """The table as it was loaded."""
-        return self._state.dataset.table
 
-    @property
-    def spec(self) -> Spec:
-        """The roles of the columns."""
-        return self._state.dataset.spec
+def live(view: View, *arguments: Any) -> View:
+    """`view(state, *arguments)`, described afresh at each redraw, also where it stands inside a `cached` view."""
+    return lambda state: view(state, *arguments)
 
-    @property
-    def pairs(self) -> Pairs:
-        """The pairs marked so far."""
-        return self._state.pairs
 
-    @property
-    def metric(self) -> Metric:
-        """The fitted metric."""
-        return self._state.jobs["metric"].result()
+def cached(view: View, *arguments: Any) -> View:
+    """`view(state, *arguments)`, described again only for other arguments or another dataset.
 
-    @property
-    def model(self) -> DAAR:
-        """The rule classifier at the current thresholds."""
-        return self._state.jobs["rules"].result().model
+    Whatever else the view reads of the state must be among its arguments.
+    """
+    return lambda state: state.memo(view, arguments, partial(_parts_of, state, view, *arguments))
 
-    @property
-    def scorecard(self) -> Scorecard:
-        """The fitted scorecard."""
-        return self._state.jobs["scorecard"].result().model
 
-    @property
-    def tradeoff(self) -> pd.DataFrame:
-        """The points of the trade-off curve, with their intervals."""
-        return self._state.jobs["study"].result().tradeoff()
+def result(job: Job, view: View, *arguments: Any, with_status: bool = True) -> View:
+    """`cached(view, job.value, *arguments)` under the job's `status`, dimmed while it is outdated.
 
-    @property
-    def findings(self) -> Findings:
-        """What `findings` gives."""
-        return self._state.jobs["findings"].result()
+    Pass `with_status=False` where the status of the same work shows further up.
+    """
 
-    @property
-    def rates(self) -> pd.DataFrame:
-        """What `group_rates` gives."""
-        return self._state.jobs["rates"].result()
+    def parts(state: State) -> Parts:
+        line = status(job)
+        if with_status:
+            yield line
+        if job.value is not None:
+            current = job.status in ("started", "ready") and state.loading.status != "running"
+            yield column(cached(view, job.value, *arguments), key=view, styles={"opacity": "1" if current else "0.45"})
 
-    @property
-    def comparison(self) -> Comparison:
-        """What `compare_cases` gives."""
-        return self._state.jobs["comparison"].result()
+    return parts
 
-    @property
-    def analysis(self) -> Analysis:
-        """The current choices, to report or to save."""
-        state = self._state
-        return Analysis._of(Pipeline(state.source, state.dataset, state.choices, state.device, guessed=state.guessed))
 
-    def to_ipywidget(self) -> Any:
-        """This screen as an ipywidget, to place in an ipywidgets layout."""
-        return as_ipywidget(self.__panel__())
+def status(job: Job) -> Part | None:
+    """The job's progress with a way to cancel it, or why it has no result. An outdated job is started."""
+    job.follow()
+    # With no result to look at, progress shows from the start: a busy server may take seconds to report any.
+    if job.status == "running" or (job.busy and job.value is None):
+        label, share = job.report
+        look = {"max": 100, "width": 180, "align": "center", "margin": (0, 10), "bar_color": "info"}
+        bar = Part(pn.indicators.Progress, {"value": -1 if share is None else round(100 * share), **look})
+        return row(bar, button("Cancel", job.cancel), text(note(f"{label}…"), align="center"), key=job)
+    if job.status == "stopped":
+        said = "Cancelled." if job.value is None else "Cancelled. The result below is outdated."
+        return row(button("Update", job.request), caution(said), key=job)
+    return text(error(job.error), key=job) if job.status == "failed" else None
+
+
+def fold(title: str, view: View, opened: bool = False) -> View:
+    """A title that a click unfolds. `view` is called, and its jobs run, only while it is open."""
+
+    def parts(state: State) -> Parts:
+        is_open, switch = state.choice(title, opened)
+        classes = ["quiet", "fold", "opened"] if is_open else ["quiet", "fold"]
+        toggle = button(title, lambda: switch(not is_open), css_classes=classes, margin=(2, 10))
+        yield column(toggle, view if is_open else None, key=title)
+
+    return parts
+
+
+def tabs(state: State, path: tuple[str, ...], views: Mapping[str, View], first: int = 0) -> Part:
+    """Views by title, of which one is called. `path` has the titles of the tabs that lead to these."""
+    titles, wanted = list(views), state.tabs.get(path)
+
+    def switch(place: int) -> None:
+        state.tabs = state.tabs | {path: titles[place]}
+
+    active = titles.index(wanted) if wanted in titles else first
+    panels = [column(views[title] if title == titles[active] else None, key=title, name=title) for title in titles]
+    look = {"dynamic": True, "sizing_mode": "stretch_width", "styles": {"--tab-size": "13px" if path else "15px"}}
+    return Part(pn.Tabs, {"active": active, **look}, {"active": switch}, path, panels)
+
+
+def go(state: State, *titles: str, **choices: Any) -> None:
+    """Open a screen, and the tabs inside it, with these entries of `view_state`."""
+    opened = {titles[:depth]: title for depth, title in enumerate(titles)}
+    state.param.update(tabs=state.tabs | opened, view_state=state.view_state | choices)
+
+
+def link(state: State, label: str, *titles: str, **choices: Any) -> Part | None:
+    """A button that calls `go`. A screen on its own has no other to lead to."""
+    return button(label, partial(go, state, *titles, **choices), quiet=True) if state.has_workbench else None
+
+
+async def _dispatch_all(doc: Any, dispatch: Action = document._dispatch_msgs) -> None:
+    # Panel queues a page's updates while its socket is busy. Where two of its writers overlap, the first to end marks
+    # the queue as done, and the page's last update stays in it. A test guards these private names.
+    if doc in document._WRITE_MSGS:
+        document._WRITE_BLOCK[doc] = True
+    await dispatch(doc)
+
+
+document._dispatch_msgs = _dispatch_all

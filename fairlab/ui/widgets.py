@@ -1,8 +1,14 @@
-"""The components that every screen is made of, and their look. In them, users' text stays text."""
+"""The parts of which every screen is described, and their look. In them, users' text stays text.
+
+A screen is a function of the state that yields parts; `view.Page` keeps Panel's components in step with them. A part
+is a sentence, `Markup`, a DataFrame for a small table, a `Part`, a sequence of parts, or another such function.
+"""
 
 import io
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from importlib.resources import files
 from typing import Any
 
@@ -16,7 +22,13 @@ from panel.reactive import ReactiveHTML
 from panel.theme import Design, Inherit, Theme
 
 from fairlab._utils.frames import EXACT_FLOATS
-from fairlab.report.html import COLOURS, STYLE, cell_text, explained
+from fairlab.report.html import COLOURS, STYLE, cell_text, explained, headline_html, table_html
+from fairlab.ui.state import State
+
+Parts = Iterable[Any]
+Action = Callable[..., Any]
+# The look of a control in the sidebar.
+FIELD: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": (3, 10)}
 
 # Plots are drawn once, for a white page. The dark theme flips their lightness and keeps their hues, so a change of
 # theme needs no redrawing and no plot needs a second palette.
@@ -27,32 +39,29 @@ PAGE_CSS = f"""
 {COLOURS}
 body {{ background: var(--fl-paper); --fl-page-height: calc(100vh - 32px); }}
 """
-PLOT_STYLES = {"filter": "var(--fl-flip, none)"}
 
 
-def _css(name: str) -> str:
+@cache
+def css(name: str) -> str:
     return files("fairlab.ui").joinpath("css", f"{name}.css").read_text(encoding="utf-8")
 
 
-ROOT_CSS = COLOURS + _css("root")
 _SHEETS = {
-    pn.widgets.Widget: _css("widget"),
-    pn.Tabs: _css("tabs"),
-    pn.widgets.MultiChoice: _css("picker"),
-    pn.widgets.FileDropper: _css("dropper"),
-    pn.widgets.Tabulator: _css("grid"),
-    pn.indicators.Progress: _css("progress"),
-    **dict.fromkeys((pn.widgets.FloatSlider, pn.widgets.IntSlider, pn.widgets.RangeSlider), _css("slider")),
-    **dict.fromkeys(
-        (pn.widgets.Button, pn.widgets.Toggle, pn.widgets.FileDownload, pn.widgets.RadioButtonGroup), _css("button")
-    ),
+    pn.widgets.Widget: css("widget"),
+    pn.Tabs: css("tabs"),
+    pn.widgets.MultiChoice: css("picker"),
+    pn.widgets.FileDropper: css("dropper"),
+    pn.widgets.Tabulator: css("grid"),
+    pn.indicators.Progress: css("progress"),
+    **dict.fromkeys((pn.widgets.FloatSlider, pn.widgets.IntSlider), css("slider")),
+    **dict.fromkeys((pn.widgets.Button, pn.widgets.FileDownload), css("button")),
 }
 
 
 class _Look(Design):
     # Panel's themes would send their own colours along with every component.
     _themes = {"default": Theme, "dark": Theme}  # noqa: RUF012
-    modifiers = {kind: {"stylesheets": [Inherit, css]} for kind, css in _SHEETS.items()}  # noqa: RUF012
+    modifiers = {kind: {"stylesheets": [Inherit, sheet]} for kind, sheet in _SHEETS.items()}  # noqa: RUF012
 
 
 @contextmanager
@@ -65,98 +74,150 @@ def themed() -> Iterator[None]:
         pn.config.design = before
 
 
-class Text(pn.pane.HTML):
-    """A sentence (escaped, with terms explained on hover) or `Markup`. It takes no room while empty.
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A component that `make(*children, **params)` would give. It is cheap, and the component is made only once.
 
-    `kind` is "lead", "heading", "note", "caution", "error", "done", or "" for tables and other markup.
+    `actions` are called with the new value when the analyst changes the parameter of that name. Those whose names
+    begin with "on_" are handed to `make` instead. An action may return `Markup`, to show at the top of the page.
+    `key` tells a part from others of its kind in the same layout. A part with a new key gets a new component.
+    `value` is what a control stands at.
     """
 
-    priority = False  # never chosen by `pn.panel`
-
-    def __init__(self, text: str = "", kind: str = "", **params: Any) -> None:
-        params = {"sizing_mode": "stretch_width", "margin": (4, 10), **params}
-        super().__init__(disable_math=True, stylesheets=[STYLE], **params)
-        self._kind = kind
-        self.say(text)
-
-    def say(self, text: str, kind: str | None = None) -> None:
-        self.param.update(object=f'<div class="{kind or self._kind}">{explained(text)}</div>', visible=bool(text))
+    make: Callable[..., Any]
+    params: dict[str, Any]
+    actions: dict[str, Action] = field(default_factory=dict)
+    key: Hashable = None
+    children: Sequence[Any] = ()
+    value: Any = None
 
 
-def column(*items: Any, **params: Any) -> pn.Column:
+def flat(part: Any) -> list[Any]:
+    """Nested parts in one list, without the empty ones, and with sentences and tables as `Markup`."""
+    if isinstance(part, str):
+        return [explained(part)] if part else []
+    if isinstance(part, pd.DataFrame):
+        return [table_html(part)]
+    if isinstance(part, Part) or callable(part):
+        return [part]
+    return [] if part is None else [one for inner in part for one in flat(inner)]
+
+
+# Text
+
+
+def _styled(kind: str, text: str) -> Markup:
+    return Markup('<div class="{}">{}</div>').format(kind, explained(text)) if text else Markup()
+
+
+heading, note, caution, error, done = (partial(_styled, k) for k in ("heading", "note", "caution", "error", "done"))
+
+
+def lead(answer: str, detail: str = "") -> Markup:
+    """The sentence with which a screen begins, and what qualifies it."""
+    return _styled("lead", headline_html(answer, detail))
+
+
+def text(markup: Markup, key: Hashable = None, sheet: str = "", **params: Any) -> Part:
+    """Markup in a pane of its own, with a further style `sheet`."""
+    look = {"sizing_mode": "stretch_width", "margin": (4, 10), "stylesheets": [STYLE + sheet]}
+    return Part(pn.pane.HTML, {"object": str(markup), "disable_math": True, **look, **params}, key=key)
+
+
+def inline(markup: Markup) -> Part | None:
+    """Text that is only as wide as it needs, for a line of `controls`."""
+    return text(markup, sizing_mode=None) if markup else None
+
+
+# Layouts
+
+
+def column(*parts: Any, key: Hashable = None, **params: Any) -> Part:
     """A column that fills the width it is given, or has the `width` passed."""
-    return pn.Column(*items, **{"sizing_mode": None if "width" in params else "stretch_width", **params})
+    params = {"sizing_mode": None if "width" in params else "stretch_width", **params}
+    return Part(pn.Column, params, key=key, children=flat(parts))
 
 
-def row(*items: Any, **params: Any) -> pn.Row:
-    """Parts that share the width."""
-    return pn.Row(*items, **{"sizing_mode": "stretch_width", **params})
+def row(*parts: Any, key: Hashable = None, **params: Any) -> Part:
+    return Part(pn.Row, {"sizing_mode": "stretch_width", **params}, key=key, children=flat(parts))
 
 
-def beside(*parts: tuple[int, list[Any]]) -> pn.Row:
-    """Columns, each given as (least width, items), that share any further room and wrap in a narrow notebook cell."""
-    columns = [column(*items, styles={"flex": f"{width} 1 {width}px", "min-width": "0"}) for width, items in parts]
-    # In a FlexBox, plots lose their size for good once something outside it is unfolded.
-    return row(*columns, min_width=0, styles={"flex-wrap": "wrap"})
+def controls(*parts: Any, align: str = "flex-end", **params: Any) -> Part:
+    """Parts in a line that wraps in a narrow window."""
+    # Not a FlexBox, in which plots lose their size for good once something outside it is unfolded.
+    sheet = f":host {{ flex-wrap: wrap; }} :host > * {{ align-self: {align} !important; }}"
+    return row(*parts, min_width=0, stylesheets=[sheet], **params)
 
 
-def controls(*items: Any) -> pn.FlexBox:
-    """Controls of fixed widths, wrapping in a narrow notebook cell."""
-    return pn.FlexBox(*items, align_items="flex-end", sizing_mode="stretch_width")
+def share(width: int, *parts: Any) -> Part:
+    """A column, for `controls` or `beside`, that needs this width and takes its share of any further room."""
+    return column(*parts, styles={"flex": f"{width} 1 {width}px", "min-width": "0"})
 
 
-def with_actions(content: Any, *buttons: Any) -> pn.FlexBox:
+def beside(*columns: tuple[int, Any]) -> Part:
+    """Columns side by side, each given as (least width, parts)."""
+    return controls(*(share(width, parts) for width, parts in columns), align="flex-start", key="beside")
+
+
+def with_actions(content: Any, *buttons: Any, **params: Any) -> Part:
     """A finding or a caution with buttons at its right, or beneath it in a narrow window."""
-    text = column(content, styles={"flex": "1 1 340px", "min-width": "0"})
-    return pn.FlexBox(text, *buttons, align_items="center", sizing_mode="stretch_width")
+    return controls(share(340, content), *buttons, align="center", **params)
 
 
-def card(*items: Any, **params: Any) -> pn.Column:
-    """A bordered box."""
+def card(*parts: Any, key: Hashable = None) -> Part:
     styles = {"border": "1px solid var(--fl-line)", "border-radius": "6px", "padding": "6px 2px"}
-    return column(*items, **{"styles": styles, "margin": (4, 10), **params})
+    return column(*parts, key=key, styles=styles, margin=(4, 10))
 
 
-def folded(title: str, *items: Any, opened: bool = False) -> pn.Column:
-    """A title, and a body that a click on it shows or hides. The result's items are those two."""
-    body = column(*items, visible=opened)
-    toggle = button(title, lambda: setattr(body, "visible", not body.visible), margin=(2, 10))
-
-    def turn(*_: Any) -> None:
-        toggle.css_classes = ["quiet", "fold", *["opened"] * body.visible]
-
-    turn()
-    body.param.watch(turn, "visible")
-    return column(toggle, body)
-
-
-def growing(height: int, most: float = 2) -> dict[str, Any]:
-    """Parameters for a `plot_pane` of this height, which a tall window makes up to `most` times as high."""
-    # What a window has beyond a laptop's 768 pixels goes mostly to the plot.
-    tallest = f"clamp({height}px, {height}px + 80vh - 614px, {most * height:.0f}px)"
-    return {"height": height, "styles": PLOT_STYLES | {"height": tallest, "flex": "0 0 auto"}}
-
-
-def plot_pane(height: int = 300, *, grow: bool = False) -> pn.pane.HoloViews:
-    """A pane for a plot made with `plots.style.frame`; set its `object`. With `grow`, a tall window makes it taller."""
-    size = growing(height) if grow else {"height": height, "styles": PLOT_STYLES}
+def plot(figure: Any, height: int, *, tall: str | None = None) -> Part:
+    """A plot made with `plots.style.frame`. `tall` is a CSS length that takes the place of the height."""
+    styles = {"filter": "var(--fl-flip, none)"} | ({"height": tall, "flex": "0 0 auto"} if tall else {})
+    look = {"height": height, "styles": styles, "sizing_mode": "stretch_width", "margin": (4, 10)}
     # Without a design, which Panel would try to set on the Bokeh figure when the pane is resized or hidden.
-    return pn.pane.HoloViews(None, linked_axes=False, design=None, sizing_mode="stretch_width", margin=(4, 10), **size)
+    return Part(pn.pane.HoloViews, {"object": figure, "linked_axes": False, "design": None, **look})
 
 
-def button(
-    label: str, action: Callable[[], None], *, primary: bool = False, quiet: bool = False, **params: Any
-) -> pn.widgets.Button:
-    """A button; a `quiet` one looks like a link. Wrap an action that can fail in `View._guarded`."""
-    params = {"color": "primary" if primary else "default", "css_classes": ["quiet"] * quiet, **params}
-    return pn.widgets.Button(label=label, on_click=lambda _: action(), **params)
+def growing_plot(figure: Any, height: int) -> Part:
+    """What a window has beyond a laptop's 768 pixels goes mostly to this plot, up to twice its height."""
+    return plot(figure, height, tall=f"clamp({height}px, {height}px + 80vh - 614px, {2 * height}px)")
 
 
-def download(label: str, filename: str, content: Callable[[], str], **params: Any) -> pn.widgets.FileDownload:
-    """A button that saves `content()`. CSV files get a BOM, without which Excel misreads UTF-8."""
-    encoding = "utf-8-sig" if filename.endswith(".csv") else "utf-8"
-    params |= {"label": label, "filename": filename}
-    return pn.widgets.FileDownload(callback=lambda: io.BytesIO(content().encode(encoding)), **params)
+# Controls
+
+
+def control(
+    make: Callable[..., Any], label: str, value: Any, change: Action, key: Hashable = None, **params: Any
+) -> Part:
+    """A widget that shows `value`, and calls `change` with another. If that is refused, it shows `value` again."""
+    return Part(make, {"label": label, "value": value, **params}, {"value": change}, key or label, value=value)
+
+
+def select(label: str, options: Mapping[str, Any] | Iterable[Any], value: Any, change: Action, **params: Any) -> Part:
+    """One of the options, or of a dictionary's values. In place of a value that is not on offer it shows the first."""
+    if not isinstance(options, Mapping):
+        options = {one if isinstance(one, str) else f"{one:,}": one for one in options}
+    # The widget holds only the labels, since it cannot tell None from no choice, or 1 from "1".
+    shown = next((name for name, one in options.items() if one == value), next(iter(options), ""))
+    part = control(pn.widgets.Select, label, shown, lambda name: change(options[name]), options=list(options), **params)
+    return replace(part, value=options.get(shown))
+
+
+def picker(label: str, names: Iterable[Any], chosen: Iterable[Any], change: Action, **params: Any) -> Part:
+    """Several of the user's names for columns or values, which the widget would read as HTML."""
+    options = {str(escape(name)): name for name in names}
+    value = [name for name in chosen if name in options.values()]
+    return control(pn.widgets.MultiChoice, label, value, change, options=options, **params)
+
+
+def slider(label: str, scale: tuple[float, float, float], value: float, change: Action, **params: Any) -> Part:
+    """`scale` is the start, end and step. It stretches to hold a value from a saved analysis."""
+    start, end, step = scale
+    params |= {"start": min(start, value), "end": max(end, value), "step": step}
+    if isinstance(step, int):
+        return control(pn.widgets.IntSlider, label, value, change, **params)
+    make, digits = params.pop("make", pn.widgets.FloatSlider), len(f"{step:f}".rstrip("0")) - 2
+    # A slider reports 0.30000000000000004, which would be saved and printed.
+    return control(make, label, value, lambda new: change(round(new, 6)), format=f"0.{'0' * digits}", **params)
 
 
 class Tick(ReactiveHTML):
@@ -164,41 +225,141 @@ class Tick(ReactiveHTML):
 
     label = param.String()
     value = param.Boolean()
-    margin = param.Parameter((5, 10))
+    margin = param.Parameter((10, 10))
 
     _template = (
-        '<label style="cursor: pointer; white-space: nowrap"><input id="box" type="checkbox" checked="${value}" '
+        '<label style="cursor: pointer"><input id="box" type="checkbox" checked="${value}" '
         'style="vertical-align: middle; margin: 0 5px 1px 0; accent-color: var(--fl-accent)">'
         "</input>{{ label }}</label>"
     )
     _dom_events = {"box": ["change"]}  # noqa: RUF012
 
 
-class NamePicker(pn.widgets.MultiChoice):
-    """Several of the user's names (columns, values). `MultiChoice` alone would read them as HTML."""
-
-    def __init__(self, label: str, names: Iterable[Any] = (), chosen: Iterable[Any] = (), **params: Any) -> None:
-        super().__init__(label=label, **params)
-        self.offer(names, chosen)
-
-    def offer(self, names: Iterable[Any], chosen: Iterable[Any] = ()) -> None:
-        """Replace the choices; `value` is the list of chosen names."""
-        options = {str(escape(name)): name for name in names}
-        self.param.update(options=options, value=[name for name in chosen if name in options.values()])
+tick, entry = partial(control, Tick), partial(control, pn.widgets.TextInput)
 
 
-_CSS = """
-.tabulator-col, .tabulator-cell, .tabulator-page { font-size: 12.5px; }
-.tabulator .tabulator-footer .tabulator-page.active { color: var(--fl-accent) !important; font-weight: 600; }
-abbr { text-decoration: underline dotted; }
-.tabulator-col small { display: block; font-weight: normal; color: var(--fl-soft); }
-"""
+def button(
+    label: str, action: Action, *, primary: bool = False, quiet: bool = False, key: Hashable = None, **params: Any
+) -> Part:
+    """A button that calls `action()`. A `quiet` one looks like a link."""
+    look = {"color": "primary" if primary else "default", "css_classes": ["quiet"] if quiet else []}
+    return Part(pn.widgets.Button, {"label": label, **look, **params}, {"clicks": lambda _: action()}, key or label)
+
+
+def download(label: str, filename: str, content: Callable[[], str], **params: Any) -> Part:
+    """A button that saves `content()`. CSV files get a BOM, without which Excel misreads UTF-8."""
+    encoding = "utf-8-sig" if filename.endswith(".csv") else "utf-8"
+    params |= {"label": label, "filename": filename, "callback": lambda: io.BytesIO(content().encode(encoding))}
+    return Part(pn.widgets.FileDownload, params, key=label)
+
+
+# Tables of any length
+
+_FILLING = ":host {{ height: max(380px, 100vh - {}px) !important; flex: 0 0 auto !important; }}"
 # A text node, so that users' text stays text. Tabulator's own "plaintext" would show a missing value as NaN.
 _CELL = JSCode("""(cell) => {
     const value = cell.getValue() ?? NaN, number = typeof value === "number", whole = Number.isInteger(value)
     const shown = number && !whole ? +value.toPrecision(Math.abs(value) < 1e5 ? 7 : 15) : value
     return document.createTextNode(Number.isNaN(value) ? "" : shown)
 }""")
+
+
+@dataclass(eq=False)
+class Grid:
+    """A part that shows `rows`, whose index holds their ids. Only the page on display is sent to the browser.
+
+    Parameters
+    ----------
+    rows : DataFrame
+        Round figures first.
+    labels : Index, optional
+        What to call each row in a first column, as `Source.row_labels` gives it.
+    search : str, optional
+        With it the table has a search field, whose text is kept in `view_state` under this key.
+    ticks : str, optional
+        With it the rows have check boxes, and the ticked ids are kept under this key. They outlast a search.
+    on_tap : callable, optional
+        Called with the id of a row that is clicked.
+    subtitles : list of str
+        A word to show under each column's name.
+    badges : dict
+        By heading, for columns that hold only fairlab's own words, the markup to show for each word.
+    page_size, fill : int
+        The rows on a page. With `fill`, the table is instead as high as the window less that many pixels.
+    """
+
+    rows: pd.DataFrame
+    labels: pd.Index | None = None
+    search: str = ""
+    ticks: str = ""
+    on_tap: Action | None = None
+    subtitles: Sequence[str] = ()
+    badges: dict[str, dict[str, str]] = field(default_factory=dict)
+    page_size: int = 10
+    fill: int = 0
+
+    def __post_init__(self) -> None:
+        headings = [explained(str(name)) for name in self.rows.columns]
+        for place, word in enumerate(self.subtitles):
+            headings[place] += Markup("<small>{}</small>").format(word)
+        # Internal field names, because Tabulator reads dots and markup in a name.
+        fields = {f"c{place}": values for place, (_, values) in enumerate(self.rows.reset_index(drop=True).items())}
+        if self.labels is not None and not _is_a_column(self.labels, self.rows):
+            fields, headings = {"id": pd.Series(self.labels), **fields}, [escape(self.labels.name), *headings]
+        self._titles = dict(zip(fields, map(str, headings), strict=True))
+        self._all = pd.DataFrame({name: _for_the_page(values) for name, values in fields.items()}, copy=False)
+        self._query, self._found = "", self._all
+
+    def matching(self, state: State) -> pd.Index:
+        """The ids of the rows that the search lets through, on all pages."""
+        if (query := state.view_state.get(self.search, "")) != self._query:
+            self._query, self._found = query, _searched(self._all, query)
+        return self.rows.index[self._found.index]
+
+    def __call__(self, state: State) -> Parts:
+        ids, (ticked, keep) = self.matching(state), state.choice(self.ticks, [])
+        if self.search:
+            count = note(f"{len(ids):,} of {len(self.rows):,} rows match" if self._query else "")
+            words = entry("", *state.choice(self.search, ""), placeholder="Search, then Enter", width=220)
+            yield controls(words, inline(count), align="center", key=self.search)
+
+        def tick_rows(places: list[int]) -> None:
+            now = ids[places].tolist()
+            keep(list(dict.fromkeys([one for one in ticked if one in now or one not in ids] + now)))
+
+        formats = {name: self.badges.get(title) for name, title in self._titles.items()}
+        params = {
+            "value": self._found,
+            "titles": self._titles,
+            "formatters": {name: {"type": "lookup", **badge} if badge else _CELL for name, badge in formats.items()},
+            "page_size": 50 if self.fill else self.page_size,  # longer than a tall window, so that it scrolls
+            "selectable": "checkbox-single" if self.ticks else False,
+            "selection": np.flatnonzero(ids.isin(ticked)).tolist() if ticked else [],
+            "stylesheets": [_FILLING.format(self.fill)] if self.fill else [],
+        }
+        actions = {"on_tap": lambda place: self.on_tap and self.on_tap(ids[[place]].tolist()[0])}
+        # Tabulator fails if its columns change while it is being drawn, so other columns get a new table.
+        yield Part(_table, params, actions | ({"selection": tick_rows} if self.ticks else {}), str(self._titles))
+
+
+def _table(on_tap: Action, **params: Any) -> pn.widgets.Tabulator:
+    look = {"layout": "fit_data_stretch", "theme": "simple", "sizing_mode": "stretch_width", "show_index": False}
+    height = {"height": "100%"} if params["stylesheets"] else {}
+    table = pn.widgets.Tabulator(pagination="remote", disabled=True, configuration=height, **look, **params)
+    table.on_click(lambda event: on_tap(event.row))
+    table.param.watch(lambda _: setattr(table, "page", 1), "value")
+    return table
+
+
+def _searched(rows: pd.DataFrame, query: str) -> pd.DataFrame:
+    """The rows that hold each word of the query in some cell."""
+    for word in query.casefold().split():
+        found = np.zeros(len(rows), dtype=bool)
+        for _, cells in rows.items():
+            codes, values = pd.factorize(cells)
+            found |= np.array([*(word in cell_text(value).casefold() for value in values), False])[codes]
+        rows = rows[found]
+    return rows
 
 
 def _for_the_page(values: pd.Series) -> pd.Series:
@@ -212,124 +373,3 @@ def _is_a_column(labels: pd.Index, rows: pd.DataFrame) -> bool:
     """As the id column is. The user's own column named "Line" is not, and so does not hide the file's lines."""
     first = labels[:10].astype(str).tolist()
     return any(name == labels.name and values.head(10).astype(str).tolist() == first for name, values in rows.items())
-
-
-class Grid(pn.viewable.Viewer):
-    """Shows a frame whose index holds row ids. Only the page on display is sent to the browser.
-
-    `index` is the heading under which the ids are shown, or None to hide them. With `selectable`, rows get
-    check boxes and `selected` lists their ids. `on_tap` is called with the id of a row that is clicked.
-    `badges` gives, for columns that hold only fairlab's own words, the markup to show for each word. With `fill`, the
-    table is as high as the window less that many pixels, whatever the `page_size`.
-    """
-
-    selected = param.List()
-
-    def __init__(
-        self,
-        *,
-        index: str | None = None,
-        page_size: int = 10,
-        fill: int | None = None,
-        search: bool = True,
-        selectable: bool = False,
-        on_tap: Callable[[Hashable], None] | None = None,
-        badges: dict[str, dict[str, str]] | None = None,
-    ) -> None:
-        super().__init__()
-        self._badges = badges or {}
-        self._index, self._selectable, self._on_tap = index, selectable, on_tap
-        self._size: dict[str, Any] = {"page_size": page_size, "stylesheets": [_CSS]}
-        if fill is not None:  # a page is longer than a tall window, and scrolls
-            tall = f":host {{ height: max(380px, 100vh - {fill}px) !important; flex: 0 0 auto !important; }}"
-            self._size = {"page_size": 50, "configuration": {"height": "100%"}, "stylesheets": [_CSS, tall]}
-        self._ids: pd.Index = pd.Index([])
-        self._rows = pd.DataFrame()
-        self._table = self._new_table({})
-        self._holder = column()
-        self._search = pn.widgets.TextInput(placeholder="Search, then Enter", width=220, visible=search)
-        self._count = Text(kind="note", sizing_mode=None, align="center")
-        self._search.param.watch(lambda _: self._filter(), "value")
-        self._layout = column(*([controls(self._search, self._count)] if search else []), self._holder)
-
-    def show(self, rows: pd.DataFrame, labels: pd.Index | None = None, subtitles: Sequence[str] = ()) -> None:
-        """Replace the rows. Round figures first.
-
-        `labels`, as `Source.row_labels` gives them, stand in the first column in place of the ids. `subtitles` has
-        a word to show under each column's name.
-        """
-        self._ids = rows.index
-        headings = [explained(str(name)) for name in rows.columns]
-        for place, word in enumerate(subtitles):
-            headings[place] += Markup("<small>{}</small>").format(word)
-        # Internal field names, because Tabulator reads dots and markup in a name.
-        fields = {f"c{place}": values for place, (_, values) in enumerate(rows.reset_index(drop=True).items())}
-        if labels is None and self._index is not None:
-            labels = rows.index.rename(self._index)
-        if labels is not None and not _is_a_column(labels, rows):
-            fields, headings = {"id": pd.Series(labels), **fields}, [escape(labels.name), *headings]
-        self._rows = pd.DataFrame({field: _for_the_page(values) for field, values in fields.items()}, copy=False)
-        titles = dict(zip(fields, map(str, headings), strict=True))
-        if titles != self._table.titles:
-            # Tabulator fails if its columns change while it is being drawn, so other columns get a new table.
-            self.clear_selection()
-            self._table = self._new_table(titles)
-        self._filter()
-        if self._holder.objects != [self._table]:
-            self._holder.objects = [self._table]
-
-    def _new_table(self, titles: dict[str, str]) -> pn.widgets.Tabulator:
-        table = pn.widgets.Tabulator(
-            self._rows.head(0),
-            titles=titles,
-            formatters={
-                field: {"type": "lookup", **self._badges[title]} if title in self._badges else _CELL
-                for field, title in titles.items()
-            },
-            pagination="remote",
-            **self._size,
-            show_index=False,
-            disabled=True,
-            selectable="checkbox-single" if self._selectable else False,
-            layout="fit_data_stretch",
-            theme="simple",
-            sizing_mode="stretch_width",
-        )
-        table.param.watch(lambda event: setattr(self, "selected", self._ids_at(event.new)), "selection")
-        if (on_tap := self._on_tap) is not None:
-            table.on_click(lambda event: on_tap(self._ids_at([event.row])[0]))
-        return table
-
-    @property
-    def query(self) -> str:
-        """What is being searched for. A new search clears the selection."""
-        return self._search.value
-
-    @property
-    def matching(self) -> pd.Index:
-        """The ids of the rows that the search lets through, on all pages."""
-        return self._ids[self._table.value.index]
-
-    def clear_search(self) -> None:
-        self._search.value = ""
-
-    def clear_selection(self) -> None:
-        self._table.selection = []
-
-    def _filter(self) -> None:
-        rows = self._rows
-        for word in self._search.value.casefold().split():
-            found = np.zeros(len(rows), dtype=bool)
-            for field in rows.columns:
-                codes, values = pd.factorize(rows[field])
-                found |= np.array([*(word in cell_text(value).casefold() for value in values), False])[codes]
-            rows = rows[found]
-        self.clear_selection()
-        self._table.param.update(value=rows, page=1)
-        self._count.say(f"{len(rows):,} of {len(self._rows):,} rows match" if self._search.value else "")
-
-    def _ids_at(self, positions: list[int]) -> list[Hashable]:
-        return self._ids[self._table.value.index[positions]].tolist()
-
-    def __panel__(self) -> pn.Column:
-        return self._layout

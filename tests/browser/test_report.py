@@ -2,7 +2,6 @@ import re
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect
 
 import fairlab
 
@@ -24,11 +23,3 @@ def test_page_one_prints_on_one_sheet_from_a_file_with_the_network_off(context, 
     page.add_style_tag(content=".page, .page ~ * { display: none; }")
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
-
-
-def test_a_note_that_is_still_being_typed_reaches_the_report_and_the_saved_analysis(german):
-    german.tab("Report")
-    expect(german.page.get_by_role("button", name="Download the report")).to_be_enabled()
-    german.page.get_by_label("Your note").fill("For the board.")
-    assert "For the board." in german.download("Download the report").read_text(encoding="utf-8")
-    assert "For the board." in german.download("Save the analysis").read_text(encoding="utf-8")

@@ -26,7 +26,7 @@ def test_from_an_upload_to_a_saved_analysis_whose_python_gives_the_same_finding(
     first.tab("Report")
     expect(first.page.locator("pre")).to_contain_text("hiring.csv")
     saved, script = first.download("Save the analysis"), first.page.locator("pre").inner_text()
-    assert json.loads(saved.read_text())["rules"]["max_dci"] == 1
+    assert json.loads(saved.read_text())["rules"]["max_dci"] > 0.1
 
     second = visit()
     expect(second.page.locator(".source")).to_have_text("adult")

@@ -10,43 +10,33 @@ import pytest
 from fairlab import InputError, Pairs, Spec
 from fairlab.analysis.saved import from_json, to_json
 from fairlab.audit.measures import AuditSettings
-from fairlab.data.guesses import sentences
-from fairlab.ui.screens.data import ColumnsView, ReadingView, _tiles, describe_columns
-from fairlab.ui.state import State, from_example, from_file, from_frame, from_saved
-from fairlab.ui.upload import TableUpload
+from fairlab.io.options import CHOICES, CONTROLS
+from fairlab.ui import DataScreen, Workbench
+from fairlab.ui.screens.data import describe_columns
+from fairlab.ui.state import from_example, from_file, from_frame, from_saved
+from tests.ui.driving import Desk
 
 
-class Desk:
-    def __init__(self, table, spec):
-        self.state = State(**from_frame(table, spec))
-        self.columns, self.reading, self.source = (view(self.state) for view in (ColumnsView, ReadingView, TableUpload))
-        for view in (self.columns, self.reading, self.source):
-            view.__panel__()
-        self.form = self.reading._form
-
-    def upload(self, table, name="people.csv", **options):
-        self.state.open_file(name, table.to_csv(index=False, **options).encode())
-
-    def correct(self, column, control, value):
-        self.columns._column.value = column
-        getattr(self.columns, f"_{control}").value = value
+class DataDesk(Desk):
+    def correct(self, column, label, value):
+        self.open("Columns")
+        self["Column"] = column
+        self[label] = value
 
     def read_again(self, **options):
-        self.form.param.update(options)
-        self.reading._read_again()
+        self.open("Reading")
+        for option, value in options.items():
+            self[CONTROLS[option]] = value
+        self.click("Read again")
 
-    @property
-    def spec(self):
-        return self.state.dataset.spec
-
-    @property
-    def notice(self):
-        return " ".join(sentences(self.state.guessed))
+    def option(self, name):
+        self.open("Reading")
+        return self[CONTROLS[name]].value
 
 
 @pytest.fixture
 def desk(german):
-    return Desk(*german)
+    return DataDesk(DataScreen(german[0].head(100)[["age", "amount", "credit"]], german[1]))
 
 
 @pytest.fixture
@@ -70,9 +60,10 @@ def test_a_column_that_is_left_out_says_why_and_can_be_brought_back(desk, people
     described = describe_columns(desk.state.dataset)
     assert described.loc["letter", "Role"] == "left out"
     assert described.loc["income", ["Type", "Distinct", "Missing"]].tolist() == ["number", 59, 1]
-    desk.columns._column.value = "letter"
-    assert "copies the outcome" in desk.columns._meaning.object
-    desk.columns._as_is.value = True
+    desk.open("Columns")
+    desk.tap(6)
+    assert "copies the outcome" in desk.text
+    desk["Take it as it stands"] = True
     assert list(desk.state.dataset.contested) == ["letter"]
 
 
@@ -80,12 +71,12 @@ def test_labels_and_a_unit_are_edited_and_saved(desk, people):
     state = desk.state
     desk.upload(people)
     state.change_spec(outcome="income", favourable=None, amount=True, types={"income": "number"})
-    desk.correct("income", "label", "yearly pay")
-    desk.correct("income", "unit", "$")
-    desk.columns._column.value = "sex"
-    assert (desk.columns._label.value, desk.columns._unit.visible) == ("", False)
-    desk.columns._value_labels["f"].value = "women"
-    desk.columns._value_labels["m"].value = "men"
+    desk.correct("income", "Called in", "yearly pay")
+    desk.correct("income", "Unit", "$")
+    desk["Column"] = "sex"
+    assert (desk["Called in"].value, desk.all("Unit")) == ("", [])
+    desk["“f” is called"] = "women"
+    desk["“m” is called"] = "men"
     spec = from_json(to_json(state.source, state.dataset, state.choices, state.guessed).encode(), "saved").spec
     assert (spec.labels, spec.unit) == ({"income": "yearly pay"}, "$")
     assert spec.value_labels == {"sex": {"f": "women", "m": "men"}}
@@ -94,26 +85,26 @@ def test_labels_and_a_unit_are_edited_and_saved(desk, people):
 def test_a_group_is_named_as_unknown_and_only_some_rows_are_analysed(desk, people):
     desk.upload(people)
     largest = desk.state.dataset.reference("sex")
-    desk.correct("sex", "unknown", [largest])
+    desk.correct("sex", "Groups that mean", [largest])
     assert desk.state.dataset.reference("sex") != largest
-    desk.correct("region", "only", ["north"])
+    desk.correct("region", "Analyse only", ["north"])
     assert len(desk.state.dataset) == (people["region"] == "north").sum()
-    assert list(desk.columns._only.options) == ["north", "south"]
+    assert list(desk["Analyse only"].options) == ["north", "south"]
 
 
 def test_the_previous_table_is_still_the_previous_one_after_a_type_is_changed(desk, people):
     desk.upload(people.assign(tariff=["1.1", "1.10"] * 30))
-    before = desk.state.previous["dataset"]
-    desk.correct("tariff", "type", "category")
+    desk.correct("tariff", "Type", "category")
     assert desk.state.dataset.groups("tariff").nunique() == 2
-    assert desk.state.previous["dataset"] is before
+    desk.click("Back to the previous table")
+    assert (desk.state.source.name, len(desk.screen.table)) == ("your table", 100)
 
 
 def test_a_german_amount_with_stray_texts_can_be_set_to_a_number(desk, people):
     amounts = ["offen", "k. A.", *(f"{row % 9 + 1}.{100 + 13 * row}" for row in range(58))]
     content = people.assign(betrag=amounts).to_csv(index=False, sep=";").encode()
     desk.state.load(partial(from_file, "people.csv", content, decimal=","))
-    desk.correct("betrag", "type", "number")
+    desk.correct("betrag", "Type", "number")
     assert desk.state.loading.status == "ready"
     assert desk.state.dataset.frame["betrag"].fillna(-1).tolist()[:4] == [-1, -1, 1100, 2113]
 
@@ -125,11 +116,11 @@ def test_correcting_a_type_brings_back_the_text_of_the_file(desk, people, writte
     state.change_spec(protected=["tariff"])
     state.pairs = pairs = Pairs([("K1", "K2", True)])
     assert "set the type of 'tariff' to “text as written”" in state.source.cautions[0]
-    desk.correct("tariff", "type", "category")
+    desk.correct("tariff", "Type", "category")
     assert (state.dataset.groups("tariff").tolist(), state.source.cautions) == (written * 15, ())
     assert (desk.spec.protected, state.pairs) == (("tariff",), pairs)
     saved = to_json(state.source, state.dataset, state.choices, state.guessed).encode()
-    desk.correct("tariff", "type", "number")
+    desk.correct("tariff", "Type", "number")
     assert (state.dataset.frame["tariff"].dtype.kind in "if", state.source.options) == (True, {})
     state.load(partial(from_saved, "a.json", saved, state.source, state.dataset.table, state.upload))
     assert state.dataset.groups("tariff").tolist() == written * 15
@@ -137,13 +128,13 @@ def test_correcting_a_type_brings_back_the_text_of_the_file(desk, people, writte
 
 def test_plain_numbers_keep_their_order_as_a_category(desk, people):
     desk.upload(people.assign(grade=[2, 10] * 30))
-    desk.correct("grade", "type", "category")
+    desk.correct("grade", "Type", "category")
     assert (list(desk.state.dataset.frame["grade"].cat.categories), desk.state.source.options) == (["2", "10"], {})
 
 
 def test_a_code_is_made_missing_in_one_column(desk, people):
     desk.upload(people.assign(age=[99, 40] * 30, tenure=[3, 99, 5] * 20))
-    desk.correct("tenure", "codes", "99")
+    desk.correct("tenure", CONTROLS["missing_values"], "99")
     desk.read_again(missing_values="pending")
     assert desk.state.source.options == {"missing_values": {"tenure": ["99"], "*": ["pending"]}}
     assert desk.state.dataset.table[["age", "tenure", "income"]].isna().sum().tolist() == [0, 20, 1]
@@ -154,17 +145,19 @@ def test_the_sheet_is_picked_from_a_list(desk, people):
         for name, rows in {"January": people, "Blank": pd.DataFrame(), "February": people.head(40)}.items():
             rows.to_excel(book, sheet_name=name, index=False)
     desk.state.open_file("people.xlsx", file.getvalue())
-    sheet = desk.source._sheet
-    assert (sheet.visible, sheet.values) == (True, ["", "January", "February"])
+    sheet = desk["Sheet"]
+    assert sheet.values == ["(choose)", "January", "February"]
     sheet.value = "February"
     desk.read_again(missing_values="pending")
-    desk.source._sheets.result()
-    assert (len(desk.state.dataset), sheet.values, sheet.value) == (40, ["January", "February"], "February")
+    assert (len(desk.state.dataset), sheet.values, sheet.value) == (
+        40,
+        ["January", "February"],
+        "February",
+    )
     sheet.value = "January"
     assert len(desk.state.dataset) == 60
     desk.upload(people)
-    desk.source._sheets.result()
-    assert not sheet.visible
+    assert not desk.all("Sheet")
 
 
 def test_people_are_named_by_their_id_or_else_their_line(desk, people):
@@ -173,7 +166,7 @@ def test_people_are_named_by_their_id_or_else_their_line(desk, people):
     state.open_file("people.csv", b"Title\n\n" + people.to_csv(index=False).encode())
     assert state.source.name_row(state.dataset, "K7") == "case K7"
     assert state.source.find_row(state.dataset, " case K7") == "K7"
-    desk.correct("case", "role", "ignored")
+    desk.correct("case", "Role", "ignored")
     assert state.source.name_row(state.dataset, 7) == "line 11"
     assert [state.source.find_row(state.dataset, typed) for typed in ("11", "Line 11")] == [7, 7]
     with pytest.raises(InputError, match="Nobody in the analysis has line '2'"):
@@ -193,7 +186,7 @@ def test_reading_again_keeps_roles_pairs_and_earlier_options(desk, people):
     state = desk.state
     content = people.to_csv(index=False, sep=":").encode()
     state.load(partial(from_file, "people.csv", content, delimiter=":", missing_values=[-99]))
-    assert (desk.form.delimiter, desk.form.missing_values) == (":", "-99")
+    assert (desk.option("delimiter"), desk.option("missing_values")) == (":", "-99")
     state.change_spec(favourable="refused", protected=["region"], ignore=["sex"], bins={"income": [500]})
     state.param.update(pairs=Pairs([("K1", "K2", True)]), audit_settings=AuditSettings(k=5))
     desk.read_again(missing_values="-99; pending")
@@ -208,7 +201,7 @@ def test_reading_again_names_what_it_cannot_keep(desk, people):
     desk.state.change_spec(favourable="refused", protected=["sex", "région"], reference={"région": "south"})
     desk.read_again(encoding="cp1252")
     assert (desk.spec.favourable, desk.spec.protected, desk.spec.reference) == ("refused", ("sex",), {})
-    assert "again: the reference group of 'région', 'région' as protected." in desk.notice
+    assert "again: the reference group of 'région', 'région' as protected." in desk.text
 
 
 @pytest.mark.parametrize(("columns", "a", "b", "kept"), [(slice(None), "K1", "K2", 1), (slice(1, None), 1, 2, 0)])
@@ -217,19 +210,19 @@ def test_when_rows_come_or_go_only_an_id_column_keeps_the_pairs(desk, people, co
     content = f"{header}\n{rows.split()[0].replace('K0', 'K99').rsplit(',', 1)[0]}\n{rows}"
     desk.state.load(partial(from_file, "people.csv", content.encode(), ragged_rows="skip"))
     desk.state.pairs = Pairs([(a, b, True)])
-    desk.read_again(ragged_rows="pad")
+    desk.read_again(ragged_rows=CHOICES["ragged_rows"]["pad"])
     assert (len(desk.state.dataset.table), len(desk.state.pairs)) == (61, kept)
-    assert ("1 pair whose people cannot be found again" in desk.notice) == (not kept)
+    assert ("1 pair whose people cannot be found again" in desk.text) == (not kept)
 
 
 def test_a_file_that_failed_is_read_again_with_a_form_of_its_own(desk, people):
     desk.state.load(partial(from_file, "people.csv", people.to_csv().encode(), missing_values=["pending"]))
     desk.state.open_file("empty.csv", b"")
-    desk.source._discard.clicks += 1
-    assert desk.form.missing_values == "pending"
+    desk.click("Discard this file")
+    assert desk.option("missing_values") == "pending"
     desk.state.open_file("dates.csv", b"applied,approved\n01/02/2024,yes\n03/04/2024,no\n")
-    assert (desk.state.source.name, desk.form.missing_values) == ("people.csv", "")
-    desk.read_again(day_first=True)
+    assert (desk.state.source.name, desk.option("missing_values")) == ("people.csv", "")
+    desk.read_again(day_first="the day")
     assert desk.state.dataset.frame["applied"].dt.month.tolist() == [2, 4]
     assert desk.state.source.options == {"day_first": True}
 
@@ -242,14 +235,15 @@ def test_a_saved_analysis_reopens_on_the_table_on_screen(desk, people, detour):
     state.change_spec(protected=["region"])
     if detour == "back":
         desk.upload(people.head(30), "other.csv")
-        desk.source._go_back()
-        assert "Read people.csv another way" in desk.reading._file.object
+        desk.click("Back to the previous table")
+        desk.open("Reading")
+        assert "Read people.csv another way" in desk.text
     else:
         state.open_file("empty.csv", b"")
     state.load(partial(from_saved, "analysis.json", saved.encode(), state.source, state.dataset.table, state.upload))
     assert (state.source.name, state.upload[0], desk.spec) == ("people.csv", "people.csv", spec)
-    state.load(partial(from_example, "german"))
-    assert not desk.reading._options.visible
+    state.load(partial(from_example, "loans", rows=50))
+    assert not desk.all("Read again")
 
 
 @pytest.mark.parametrize(
@@ -257,18 +251,28 @@ def test_a_saved_analysis_reopens_on_the_table_on_screen(desk, people, detour):
     [("3 000; 6 000", (3000, 6000)), ("25, 60", (25, 60)), ("2.5;", (2.5,)), ("3 000", None), ("2,500", None)],
 )
 def test_bin_edges_are_read_as_meant_or_refused(desk, typed, edges):
-    desk.correct("amount", "bins", typed)
+    desk.correct("amount", "Bin edges", typed)
     assert desk.spec.bins.get("amount") == edges
-    assert ("one bin edge or several" in desk.columns._notice.object) == (edges is None)
+    assert ("one bin edge or several" in desk.text) == (edges is None)
 
 
 def test_a_score_cannot_be_the_truth(desk):
-    desk.correct("amount", "role", "truth")
-    assert "is a score" in desk.columns._notice.object
-    assert (desk.spec.truth, desk.columns._role.value) == (None, "feature")
+    desk.correct("amount", "Role", "truth")
+    assert "is a score" in desk.text
+    assert (desk.spec.truth, desk["Role"].value) == (None, "feature")
 
 
-def test_the_count_of_missing_cells_does_not_pass_over_those_written_as_unknown(adult):
-    tile = _tiles(State(**from_frame(*adult)).dataset)[-1]
-    assert tile[1:3] == ("0", f"{(adult[0] == '?').sum().sum():,} filled cells say unknown, such as '?'")
-    assert _tiles(State(**from_example("payroll")).dataset)[-1][1:3] == ("0", "")
+def test_the_count_of_missing_cells_does_not_pass_over_those_written_as_unknown(desk, people):
+    desk.state.load(partial(from_frame, people.assign(region=["?", "north", "south"] * 20), None))
+    assert "Missing cells 1 most in income; 20 filled cells say unknown, such as '?'" in desk.text
+
+
+@pytest.mark.parametrize("zone", [0, 1], ids=["sidebar", "report"])
+def test_a_saved_analysis_opens_from_either_drop_zone(people, zone):
+    desk = Desk(Workbench(people), "Report")
+    desk.upload(people)
+    desk["Protected attributes"] = ["region"]
+    saved = desk.download("Save the analysis")
+    desk["Protected attributes"] = ["sex"]
+    desk.drop("analysis.json", saved.encode(), zone)
+    assert (desk.spec.protected, desk.state.loading.status) == (("region",), "ready")

@@ -1,25 +1,21 @@
 import asyncio
 import threading
 
-import param
 import pytest
 
 from fairlab import InputError
 from fairlab._utils import progress
 from fairlab.ui.jobs import Job
-from fairlab.ui.view import Status
 
 
-class Inputs(param.Parameterized):
-    x = param.Integer(1)
-    dataset = param.Parameter()
+def job(compute, *inputs, common=None):
+    made = Job("", compute, lambda: None, common=common)
+    made.give(*inputs)
+    return made
 
 
 def in_a_loop(scenario):
-    async def bounded():
-        await asyncio.wait_for(scenario(), 30)
-
-    asyncio.run(bounded())
+    asyncio.run(asyncio.wait_for(scenario(), 30))
 
 
 async def until(job, status):
@@ -42,53 +38,36 @@ def endless_at_1(stopped):
 
 
 def test_a_result_is_kept_until_an_input_really_changes():
-    inputs, calls = Inputs(), []
-    double = Job("", lambda x, _: calls.append(x) or 2 * x, inputs.param.x, inputs.param.dataset)
-    more = Job("", lambda doubled: doubled + 1, double)
-    assert (more.result(), double.result(), calls) == (3, 2, [1])
-    inputs.x = 5
-    assert (more.status, more.value) == ("outdated", 3)
-    assert more.result() == 11
-    inputs.dataset = object()
-    assert more.value is None
+    calls = []
+    double = job(lambda numbers: calls.append(numbers) or 2 * numbers[0], [1])
+    more = job(lambda doubled: doubled + 1, double)
+    for numbers, status, value in [([1], "outdated", None), ([1], "ready", 3), ([5], "outdated", 3)]:
+        double.give(numbers)
+        more.give(double)
+        assert (more.status, more.value, more.result()) == (status, value, 2 * numbers[0] + 1)
+    assert calls == [[1], [5]]
 
 
 def test_the_newest_request_wins_and_the_older_one_stops():
-    inputs, stopped = Inputs(), threading.Event()
-    job = Job("", endless_at_1(stopped), inputs.param.x)
+    stopped = threading.Event()
+    work = job(endless_at_1(stopped), 1)
 
     async def scenario():
-        job.request()
-        await until(job, "running")
-        inputs.x = 2
-        job.request()
-        await until(job, "ready")
+        work.request()
+        await until(work, "running")
+        work.give(2)
+        work.request()
+        await until(work, "ready")
 
     in_a_loop(scenario)
-    assert job.value == 20
+    assert work.value == 20
     assert stopped.wait(10)
-
-
-def test_progress_shows_from_the_start_only_while_there_is_no_result():
-    inputs = Inputs()
-    job = Job("Doubling", lambda x: 2 * x, inputs.param.x)
-    line, shown = Status(job), []
-
-    async def scenario():
-        for inputs.x in (1, 2):
-            job.request()
-            line.update()
-            shown.append("Doubling…" in line._text.object)
-            await until(job, "ready")
-
-    in_a_loop(scenario)
-    assert shown == [True, False]
 
 
 def test_cancelling_stops_the_work_waited_for_and_no_one_elses():
     stopped, other_stopped = threading.Event(), threading.Event()
-    first, other = (Job("", endless_at_1(event), Inputs().param.x) for event in (stopped, other_stopped))
-    second = Job("", lambda value: value, first)
+    first, other = (job(endless_at_1(event), 1) for event in (stopped, other_stopped))
+    second = job(lambda value: value, first)
 
     async def scenario():
         second.request()
@@ -111,11 +90,11 @@ def test_only_messages_meant_for_the_analyst_are_shown(error, shown):
     def fail(_):
         raise error
 
-    job = Job("", fail, Inputs().param.x)
+    work = job(fail, 1)
     with pytest.raises(type(error)):
-        job.result()
-    assert job.status == "failed"
-    assert (error.args[0] in job.error) == shown
+        work.result()
+    assert work.status == "failed"
+    assert (error.args[0] in work.error) == shown
 
 
 class Panic(BaseException):
@@ -127,8 +106,8 @@ def test_whatever_is_raised_the_job_and_those_that_wait_for_it_end_with_a_messag
     def fail(_):
         raise error
 
-    first = Job("", fail, Inputs().param.x)
-    second = Job("", lambda value: value, first)
+    first = job(fail, 1)
+    second = job(lambda value: value, first)
 
     async def scenario():
         second.request()
@@ -141,21 +120,17 @@ def test_whatever_is_raised_the_job_and_those_that_wait_for_it_end_with_a_messag
 
 def test_a_common_result_is_computed_once_and_only_while_it_applies():
     calls = []
-
-    def job(inputs, common=None):
-        return Job("", lambda x: calls.append(x) or [x], inputs.param.x, common=common)
-
-    common, mine = job(Inputs()), Inputs()
-    first, second = job(mine, common), job(Inputs(), common)
+    common = job(lambda x: calls.append(x) or [x], 1)
+    first, second = (job(common._compute, 1, common=common) for _ in range(2))
     assert first.result() is second.result()
-    mine.x = 2
+    first.give(2)
     assert (first.result(), second.result(), calls) == ([2], [1], [1, 2])
 
 
 def test_common_work_stops_when_the_last_who_waits_for_it_cancels():
     stopped = threading.Event()
-    common = Job("", endless_at_1(stopped), Inputs().param.x)
-    first, second = (Job("", None, Inputs().param.x, common=common) for _ in range(2))
+    common = job(endless_at_1(stopped), 1)
+    first, second = (job(None, 1, common=common) for _ in range(2))
 
     async def scenario():
         first.request()

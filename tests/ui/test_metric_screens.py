@@ -1,10 +1,12 @@
 """The Pairs, Metric and Distances screens, without a browser."""
 
+import asyncio
 import json
 import re
 from dataclasses import replace
 from functools import partial
 
+import holoviews as hv
 import numpy as np
 import pandas as pd
 import panel as pn
@@ -13,12 +15,12 @@ import pytest
 
 from fairlab import Pairs, Spec
 from fairlab.analysis.settings import Source
-from fairlab.data.dataset import prepare
-from fairlab.metrics.registry import MetricSettings
+from fairlab.metrics.registry import MetricSettings, metric_title
 from fairlab.ui import DistancesScreen, MetricScreen, PairsScreen
-from fairlab.ui.screens.labelling import Deck, rows_html
+from fairlab.ui.screens.labelling import Deck, Lesson, each_html
 from fairlab.ui.screens.metric_choice import BarSliders
 from fairlab.ui.state import from_file, from_frame
+from tests.ui.driving import Desk
 
 
 @pytest.fixture(scope="module")
@@ -38,46 +40,29 @@ def staff():
     return table, Spec("hired", 1, ["sex"], ignore=["badge"])
 
 
-class Page:
-    """A screen, driven through its widgets."""
+def press(page, key):
+    """Returns the card that the key was for."""
+    deck = page.one(Deck)
+    queue, past = ([card["id"] for card in deck.hand[part]] for part in ("queue", "past"))
+    card, following = (past[-1], past[-1]) if key == "u" else queue[:2]
+    deck.moves = json.dumps([[deck.hand["heard"] + 1, key, card, following]])
+    return Lesson.of(page.state).cards[card]
 
-    def __init__(self, screen):
-        self.screen, self.state, self.layout = screen, screen._state, screen.__panel__()
 
-    def find(self, kind, label=""):
-        return next(part for part in self.layout.select(kind) if not label or part.label.startswith(label))
-
-    def tab(self, title):
-        tabs = self.find(pn.Tabs)
-        tabs.active = tabs._names.index(title)
-
-    def click(self, label):
-        self.find(pn.widgets.Button, label).clicks += 1
-
-    def choose(self, label, value):
-        self.find(pn.widgets.Widget, label).value = value
-
-    def press(self, key):
-        """Returns the card that the key was for."""
-        deck = self.find(Deck)
-        queue, past = ([card["id"] for card in deck.hand[part]] for part in ("queue", "past"))
-        card, following = (past[-1], past[-1]) if key == "u" else queue[:2]
-        deck.moves = json.dumps([[deck.hand["heard"] + 1, key, card, following]])
-        return self.screen._open_children[0]._cards[card]
-
-    @property
-    def text(self):
-        shown = " ".join(pane.object for pane in self.layout.select(pn.pane.HTML) if pane.visible)
-        return re.sub("</?abbr[^>]*>", "", shown)
+def gesture(plot, kind, **values):
+    """Tell a plot of a tap or a drag, as the browser would."""
+    layers = hv.renderer("bokeh").get_plot(plot).traverse()
+    streams = (stream for layer in layers for callback in layer.callbacks for stream in callback.streams)
+    next(stream for stream in streams if type(stream) is kind).event(**values)
 
 
 @pytest.fixture
 def pairs(staff):
-    return Page(PairsScreen(*staff))
+    return Desk(PairsScreen(*staff))
 
 
 def test_moves_that_come_together_or_twice_count_once(pairs):
-    deck = pairs.find(Deck)
+    deck = pairs.one(Deck)
     first, second, third = (card["id"] for card in deck.hand["queue"][:3])
     moves = [[1, "y", first, second], [2, "u", first, first], [3, "n", first, second], [4, "y", second, third]]
     for sent in (moves[:1], moves[:3], moves):
@@ -89,14 +74,14 @@ def test_moves_that_come_together_or_twice_count_once(pairs):
 
 @pytest.mark.parametrize("key", ["s", "y"])
 def test_an_undo_leaves_a_pair_that_was_imported_since(pairs, key):
-    card = pairs.press(key)
+    card = press(pairs, key)
     pairs.state.pairs = imported = pairs.state.pairs.add(card.a, card.b, True, origin="imported")
-    pairs.press("u")
+    press(pairs, "u")
     assert pairs.screen.pairs == imported
 
 
 def test_suggestions_outlast_many_skips(pairs):
-    deck, skipped = pairs.find(Deck), []
+    deck, skipped = pairs.one(Deck), []
     for _ in range(4):
         cards = [card["id"] for card in deck.hand["queue"]]
         deck.moves = json.dumps([[len(skipped) + turn, "s", card, None] for turn, card in enumerate(cards, 1)])
@@ -106,18 +91,18 @@ def test_suggestions_outlast_many_skips(pairs):
 
 
 def test_the_taught_metric_is_used_only_once_adopted(pairs):
-    pairs.press("y")
-    pairs.find(BarSliders).held = json.dumps([0, [[0, 3]]])
+    press(pairs, "y")
+    pairs.one(BarSliders).held = json.dumps([0, [[0, 3]]])
     assert pairs.screen.metric.name == "protected_euclidean"
     pairs.click("Use Weighted everywhere")
     assert pairs.screen.metric.weights.table.set_index("column").at["height", "weight"] == 3
     assert len(pairs.screen.metric.pairs) == 1
-    assert not pairs.find(pn.widgets.Button, "Use Weighted").visible
+    assert not pairs.all("Use Weighted")
 
 
 def test_pairs_are_put_back_on_their_own_people_after_a_change_of_id(pairs, staff):
     pairs.state.pairs = Pairs([(3, 4, True)])
-    pairs.tab("All pairs")
+    pairs.open("All pairs")
     pairs.click("Remove all")
     pairs.state.change_spec(id="badge", ignore=[])
     pairs.click("Put back 1 pair")
@@ -125,51 +110,57 @@ def test_pairs_are_put_back_on_their_own_people_after_a_change_of_id(pairs, staf
 
 
 def test_options_and_scaling_survive_a_switch_of_metric(staff):
-    page = Page(MetricScreen(*staff))
-    for label, value in [("Metric", "subspace"), ("Proxies", ["height"]), ("Metric", "mahalanobis")]:
-        page.choose(label, value)
+    page = Desk(MetricScreen(*staff))
+    for label, value in [
+        ("Metric", metric_title("subspace")),
+        ("Proxies", ["height"]),
+        ("Metric", metric_title("mahalanobis")),
+    ]:
+        page[label] = value
     assert page.state.metric_settings.scaling == "standard"
-    page.choose("Compare numbers", "rank")
-    page.choose("Metric", "subspace")
+    page["Compare numbers"] = "by rank"
+    page["Metric"] = metric_title("subspace")
     assert page.state.metric_settings == MetricSettings("subspace", {"stand_ins": ["height"], "scaling": "rank"})
 
 
 def test_the_typed_person_stays_and_has_a_counterpart_under_transport(staff):
     table, spec = staff
-    page, person = Page(MetricScreen(table, spec)), table.index[table["years"].isna() & (table["sex"] == "F")][0]
-    page.tab("People")
-    page.choose("Person", str(person))
+    page, person = Desk(MetricScreen(table, spec)), table.index[table["years"].isna() & (table["sex"] == "F")][0]
+    page.open("People")
+    page["Person"] = str(person)
     page.state.change_spec(ignore=["badge", "job"])
-    page.choose("Metric", "transport")
+    page["Metric"] = metric_title("transport")
     assert f"Nearest to row {person}:" in page.text
     (height,) = page.screen.metric.counterparts(table.loc[[person]], {"sex": "M"})["height"]
-    assert f">{height:g}<" in page.screen._open_children[-1]._counterparts.object
+    assert f">{height:g}<" in page.markup.partition("Nearest to")[0]
     assert "legitimate differences" in page.text
-    assert "nan" not in page.text.lower().replace("<", " ").replace(">", " ").split()
+    assert "nan" not in page.text.lower().split()
 
 
 def test_the_evidence_describes_the_chosen_metric(staff):
-    page = Page(MetricScreen(*staff))
-    page.tab("Evidence")
-    page.choose("Metric", "euclidean")
+    page = Desk(MetricScreen(*staff))
+    page.open("Evidence")
+    page["Metric"] = metric_title("euclidean")
     assert "Under Euclidean, a linear probe finds sex at AUC 1.00" in page.text
 
 
 def test_marking_a_tapped_cell_keeps_the_order_and_shows_no_outcome(staff, by_job):
-    page = Page(DistancesScreen(*staff, pairs=by_job))
-    page.choose("Metric", "explore")
-    maps = page.screen._maps
-    before, shown = maps.drawn, maps._shown.copy()
-    maps._tap(0.805, -0.105)
-    ids = before.groups.index[shown[[10, 80]]].tolist()
-    assert f"row {ids[0]} and row {ids[1]}" in page.text
-    assert "hired" not in maps._people.object
+    page = Desk(DistancesScreen(*staff, pairs=by_job))
+    page["Metric"] = metric_title("explore")
+
+    def tap():
+        gesture(page.plots[1], hv.streams.Tap, x=0.805, y=-0.105)
+        return re.search(r"Tapped: row (\d+) and row (\d+) EXPLORE: ([\d.]+) apart", page.text).groups()
+
+    *ids, before = tap()
+    assert "hired" not in page.text
     page.click("Mark comparable")
     last = list(page.screen.pairs)[-1]
-    assert [last.a, last.b] == ids == maps._tapped
-    assert maps.drawn.fair.lengths[*shown[[10, 80]]] < before.fair.lengths[*shown[[10, 80]]]
-    assert (maps._shown == shown).all()
-    assert maps._ring.data == (10, 80, 100)
+    assert "Marked comparable" in page.text
+    assert len(page.plots[1][()].Points.I) == 2, "the ring stays"
+    *again, after = tap()
+    assert [str(last.a), str(last.b)] == ids == again
+    assert float(after) < float(before)
 
 
 @pytest.fixture
@@ -181,7 +172,7 @@ def by_job(staff):
 @pytest.mark.parametrize("kind", [PairsScreen, MetricScreen, DistancesScreen])
 @pytest.mark.parametrize(("rows", "protected"), [(4, ["sex"]), (60, [])])
 def test_a_table_with_little_to_show_fails_nowhere(staff, kind, rows, protected, caplog):
-    page = Page(kind(staff[0].head(rows), replace(staff[1], protected=protected)))
+    page = Desk(kind(staff[0].head(rows), replace(staff[1], protected=protected)))
     for tabs in page.layout.select(pn.Tabs):
         for place in range(len(tabs)):
             tabs.active = place
@@ -189,28 +180,17 @@ def test_a_table_with_little_to_show_fails_nowhere(staff, kind, rows, protected,
     assert "hardly" not in page.text
 
 
-def test_the_distances_headline_follows_new_data_before_the_slow_maps_are_drawn(staff):
-    screen = DistancesScreen(*staff)
-    screen.__panel__()
-    shown = []
-    screen._maps.param.watch(lambda _: shown.append(screen._lead.object), "drawn")
-    screen._state.dataset = prepare(staff[0], replace(staff[1], protected=["job"]))
-    assert shown
-    assert all("job" in headline for headline in shown)
-
-
 def test_a_metric_that_changes_nothing_says_so_in_place_of_the_third_map(staff):
-    page = Page(DistancesScreen(*staff))
-    maps = page.screen._maps
-    assert (maps._panes[2].visible, maps._unchanged.visible) == (True, False)
-    page.choose("Metric", "euclidean")
-    assert (maps._panes[2].visible, maps._unchanged.visible) == (False, True)
+    page = Desk(DistancesScreen(*staff))
+    assert (len(page.plots), "Choose another metric" in page.text) == (4, False)
+    page["Metric"] = metric_title("euclidean")
+    assert (len(page.plots), "Choose another metric" in page.text) == (3, True)
 
 
 def test_people_are_shown_with_labels_and_without_the_noise_of_short_floats(staff):
     table = staff[0].assign(height=np.float32(0.266) * (1 + staff[0].index % 2)).astype({"height": float})
     spec = replace(staff[1], labels={"height": "debt ratio"}, value_labels={"job": {"cook": "chef", "clerk": "aide"}})
-    shown = rows_html(Page(PairsScreen(table, spec)).state, [0, 1])
+    (shown,) = each_html(PairsScreen(table, spec)._state, [0, 1])
     assert all(text in shown for text in (">debt ratio<", ">0.266<", ">0.532<"))
     assert not re.search("cook|clerk", shown)
 
@@ -219,51 +199,73 @@ def test_people_whose_vectors_differ_do_not_differ_in_nothing(staff):
     table = staff[0][["sex", "hired"]].assign(
         sex=["F", "F", "M", "M"] * 50, cv=list(np.arange(800.0).reshape(200, 4) % 7)
     )
-    assert "<td>cv</td>" in re.sub(
-        ' class="[^"]*"', "", rows_html(Page(PairsScreen(table, Spec("hired", 1, ["sex"]))).state, [0, 1])
-    )
+    (shown,) = each_html(PairsScreen(table, Spec("hired", 1, ["sex"]))._state, [0, 1])
+    assert ">cv</td>" in shown
 
 
 def test_searches_and_look_ups_end_with_their_table(staff):
-    people, pairs = Page(MetricScreen(*staff)), Page(PairsScreen(*staff))
-    people.tab("People")
-    people.choose("Person", "7")
-    pairs.tab("Add more")
-    (search := pairs.screen._open_children[0]._grid._search).value = "cook"
+    people, pairs = Desk(MetricScreen(*staff)), Desk(PairsScreen(*staff))
+    people.open("People")
+    people["Person"] = "7"
+    pairs.open("Add more")
+    pairs.search.value = "cook"
     for page in (people, pairs):
         page.state.load(partial(from_frame, staff[0][::-1], staff[1], Source(name="another table")))
-    assert search.value == ""
-    assert people.find(pn.widgets.TextInput, "Person").value != "7"
+    assert pairs.search.value == ""
+    assert people["Person"].value != "7"
 
 
 def test_a_person_who_is_not_in_use_goes_by_their_line(staff):
-    page = Page(PairsScreen(*staff))
+    page = Desk(PairsScreen(*staff))
     page.state.load(partial(from_file, "staff.csv", staff[0].drop(columns="badge").to_csv(index=False).encode()))
     cook, clerk = (int(staff[0].index[staff[0]["job"] == job][0]) for job in ("cook", "clerk"))
     page.state.change_spec(only={"job": ["clerk"]})
     page.state.pairs = Pairs([(cook, clerk, True)])
-    page.tab("All pairs")
-    listed = page.screen._open_children[0]._grid._rows
+    page.open("All pairs")
+    listed = page.table()
     assert listed.iloc[0, :2].tolist() == [f"line {cook + 2}, not in use", str(clerk + 2)]
     assert f"({cook}" not in page.text
 
 
 def test_the_listed_distances_are_dimmed_while_the_metric_is_fitted_again(pairs, by_job):
     pairs.state.pairs = by_job
-    pairs.tab("All pairs")
-    table, fit = pairs.screen._open_children[0]._table, pairs.screen._learner.fit
-    assert table.styles["opacity"] == "1"
-    fit.status = "running"
-    assert float(table.styles["opacity"]) < 0.5
+    pairs.open("All pairs")
+
+    async def refit():
+        pairs.state.pairs = by_job.add(50, 51, True)
+        return [part.styles["opacity"] for part in pairs.layout.select(pn.Column) if "opacity" in part.styles]
+
+    assert asyncio.run(refit()) == ["0.45"]
+    assert "The distances are those of the last fit" in pairs.text
+
+
+def test_pairs_are_made_by_a_rule_and_ticked_ones_removed(pairs):
+    pairs.open("Add more")
+    pairs.click("Make many by a rule")
+    pairs["Rule"], pairs["Columns to agree on"], pairs["Pairs, at most"] = (
+        "Rows from different groups that agree",
+        ["job"],
+        "20",
+    )
+    pairs.click("Add 20 pairs")
+    made, jobs = list(pairs.screen.pairs), pairs.screen.table["job"]
+    assert [jobs[pair.a] == jobs[pair.b] for pair in made] == [True] * 20
+    pairs.open("All pairs")
+    pairs.tap(0)
+    assert f"They differ in row {made[-1].a} row {made[-1].b}" in pairs.text
+    pairs.one(pn.widgets.Tabulator).selection = [0, 1]
+    pairs.click("Remove ticked")
+    assert list(pairs.screen.pairs) == made[:-2]
 
 
 def test_a_table_of_counts_is_drawn_and_counted_as_people():
     cells = {"sex": list("FM") * 4, "job": list("aabb") * 2, "hired": [1] * 4 + [0] * 4, "n": [30, 50, 70, 20] * 2}
-    page = Page(MetricScreen(pd.DataFrame(cells), Spec("hired", 1, ["sex"], count="n")))
-    view = page.screen._open_children[-1]
-    assert len(view._picture.object) == 340
-    view._select(pd.DataFrame({"x": [0, 0, 5], "y": 0}, [0, 0, 1]), (-1, -1, 1, 1))
-    assert "30 people in the box" in page.text
+    page = Desk(MetricScreen(pd.DataFrame(cells), Spec("hired", 1, ["sex"], count="n")))
+    dots = page.plots[1]
+    assert len(dots) == 340
+    gesture(dots, hv.streams.BoundsXY, bounds=(-1e9, -1e9, 1e9, 1e9))
+    assert "340 people in the box" in page.text
+    assert len(page.table()) == 8
 
 
 def test_a_screen_takes_an_arrow_table(staff):

@@ -5,7 +5,8 @@ import pytest
 import fairlab
 from fairlab.errors import hushed
 from fairlab.rules.settings import ModelSettings, ScoreColumn
-from fairlab.ui.screens.models import Choice, ModelsScreen
+from fairlab.ui import ModelsScreen
+from tests.ui.driving import Desk
 
 
 @pytest.fixture(scope="module")
@@ -47,16 +48,47 @@ def test_the_settings_are_saved_with_the_analysis(loans, tmp_path):
 
 def test_a_model_of_an_amount_is_audited_as_itself_or_as_a_column():
     table, spec = fairlab.load_example("payroll", rows=400)
-    table["offer"] = table[spec.outcome].mean() + 5_000 * (
-        table[spec.protected[0]] == table[spec.protected[0]].mode()[0]
+    name = spec.protected[0]
+    common = table[name].mode()[0]
+    table["offer"] = table[spec.outcome].mean() + 5_000 * (table[name] == common)
+    desk = Desk(ModelsScreen(table, spec), "Model audit")
+    assert "column of its predictions" in desk.text
+    desk.click("Add your own model")
+    desk["Column of scores"] = "offer"
+    assert "5,000" in desk.text
+    desk.state.own_models = {"Ours": lambda rows: 50_000 + 1_000.0 * (rows[name] == common)}
+    desk["Model"] = "Ours"
+    assert "1,000" in desk.text.partition("What a swap changes")[2].partition("Findings on its answers")[0]
+
+
+def test_a_model_is_picked_audited_and_written_as_python(german):
+    desk = Desk(ModelsScreen(*german))
+    assert "No model is recommended" in desk.text
+    desk["Aim for"] = "Balanced accuracy"
+    desk["Limit"], desk["Model"] = "2 points", "Repaired trees, group known"
+    assert "the limit of 2 points by age" in desk.text
+    assert "reads age to set each person’s cut-off" in desk.text
+    desk["Gap in"] = "True positive rates"
+    assert "Gap in true positive rates by age" in desk.text
+    desk.click("Python that builds it")
+    with hushed():  # 600 rows are too few for this limit, and the fit says so
+        exec(desk.download("Save the Python"), script := {"table": german[0]})
+    assert (script["model"].blind, script["model"].protected) == (False, ["age"])
+
+    desk.click("See its audit")
+    assert "Swapping only age changes" in desk.text
+    assert "Findings on its answers for 200" in desk.text
+    assert "What a swap changes" in desk.download("Save the model’s report")
+    desk.open("Scorecard")
+    assert desk["Limit"].value == "2 points"
+    assert desk.csv("Save the scorecard as CSV")["points"].dropna().abs().sum() > 0
+
+    desk.open("Compare")
+    desk.click("Add your own model")
+    desk["Column of scores"] = "duration_months"
+    assert "Column duration_months could not be compared" in desk.text
+    desk["Favourable"], desk["Cut-off"] = "at or below it", "24,5"
+    assert (desk.state.own_scores, desk["Model"].value) == (
+        ScoreColumn("duration_months", 24.5, "below"),
+        "Column duration_months",
     )
-    state = ModelsScreen(table, spec)._state
-    choice = Choice(state)
-    with pytest.raises(fairlab.InputError, match="column of its predictions"):
-        choice.audit.result()
-    state.own_scores = ScoreColumn("offer")
-    assert any(found.estimate == pytest.approx(5_000) for found in choice.audit.result().found)
-    state.own_models = {
-        "Ours": lambda rows: 50_000 + 1_000.0 * (rows[spec.protected[0]] == table[spec.protected[0]].mode()[0])
-    }
-    assert choice.audit.result().flips["size"].iloc[0] == pytest.approx(1_000)

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import panel as pn
 import pytest
 
 from fairlab import InputError, Spec
 from fairlab.audit.measures import AuditSettings
+from fairlab.ui import DataScreen, Workbench
 from fairlab.ui.roles import read_cutoff
-from fairlab.ui.sidebar import Asking, Setup, _Roles, _Source
-from fairlab.ui.state import State, from_frame
+from tests.ui.driving import Desk
 
 
 @pytest.fixture
@@ -29,52 +30,47 @@ def table():
     )
 
 
-def shown(view, state):
-    (made := view(state)).__panel__()
-    return made
-
-
 def sidebar(table, spec):
-    state = State(**from_frame(table, spec))
-    return state, shown(_Roles, state)
+    desk = Desk(DataScreen(table, spec))
+    return desk.state, desk
 
 
-def lines(roles):
-    return {line.label.replace("\N{NO-BREAK SPACE}", " "): line.value for line in roles.sides._lines.values()}
+def lines(desk):
+    sides = [select for select in desk.layout.select(pn.widgets.Select) if "left out" in select.values]
+    return {select.label.replace("\N{NO-BREAK SPACE}", " "): select.value for select in sides}
 
 
 def test_every_outcome_value_shows_its_count_and_can_change_sides(table):
-    state, roles = sidebar(table, Spec("decision", "approved", ["sex"]))
-    assert lines(roles) == {
+    state, desk = sidebar(table, Spec("decision", "approved", ["sex"]))
+    assert lines(desk) == {
         "blank (20 rows)": "left out",
         "approved (100 rows)": "favourable",
         "refused (60 rows)": "unfavourable",
         "withdrawn (20 rows)": "unfavourable",
     }
-    roles.sides._lines["approved"].value = "unfavourable"
-    assert "One value must be favourable" in roles.sides._notice.object
-    assert lines(roles)["approved (100 rows)"] == "favourable"
-    roles.sides._lines["withdrawn"].value = "left out"
+    desk["approved ("] = "unfavourable"
+    assert "One value must be favourable" in desk.text
+    assert lines(desk)["approved (100 rows)"] == "favourable"
+    desk["withdrawn ("] = "left out"
     assert (len(state.dataset), state.dataset.spec.leave_out) == (160, ("withdrawn",))
-    roles.sides._lines["refused"].value = "favourable"
-    assert (state.dataset.spec.favourable, lines(roles)["approved (100 rows)"]) == ("refused", "unfavourable")
-    roles.sides._lines["(missing)"].value = "unfavourable"
+    desk["refused ("] = "favourable"
+    assert (state.dataset.spec.favourable, lines(desk)["approved (100 rows)"]) == ("refused", "unfavourable")
+    desk["blank ("] = "unfavourable"
     assert (len(state.dataset), state.dataset.favourable.sum()) == (180, 60)
 
 
 def test_a_number_can_be_values_a_score_or_an_amount(table):
-    state, roles = sidebar(table, Spec("repaid", 1, ["sex"]))
-    sides = roles.sides
-    assert (sides._kind.visible, sides._kind.value) == (True, "one of these values")
-    roles.outcome._outcome.value = "n"
-    sides._kind.value = "at or below a cut-off"
-    sides._cutoff.value = "1,5"
+    state, desk = sidebar(table, Spec("repaid", 1, ["sex"]))
+    assert desk["Favourable when"].value == "one of these values"
+    desk["Outcome"] = "n"
+    desk["Favourable when"] = "at or below a cut-off"
+    desk["Cut-off"] = "1,5"
     assert (state.dataset.spec.cutoff, state.dataset.favourable.sum()) == (1.5, (table["n"] == 1).sum())
-    roles.outcome._outcome.value = "pay"
-    sides._kind.value = "a higher amount"
+    desk["Outcome"] = "pay"
+    desk["Favourable when"] = "a higher amount"
     assert (state.dataset.spec.amount, state.dataset.spec.cutoff) == (True, None)
-    sides._lines["999999"].value = "left out"
-    assert (state.dataset.values.max() < 60_000, lines(roles)) == (True, {"999999 (1 row)": "left out"})
+    desk["999999 ("] = "left out"
+    assert (state.dataset.values.max() < 60_000, lines(desk)) == (True, {"999999 (1 row)": "left out"})
 
 
 @pytest.mark.parametrize(
@@ -93,92 +89,90 @@ def test_an_unclear_cutoff_is_refused(typed):
 
 def test_grounds_and_the_roles_of_rows(table):
     spec = Spec("decision", "approved", ["sex"], leave_out="withdrawn")
-    state, roles = sidebar(table, spec)
-    assert "&#39;rate&#39;" in roles.grounds._left_out.object
-    roles.grounds._how.value = "only the columns listed"
-    assert roles.grounds._names.value == state.dataset.grounds == ["pay", "n", "repaid"]
-    roles.grounds._names.value = []
-    assert (state.dataset.grounds, "no column" in roles.grounds._left_out.object) == ([], True)
-    roles.grounds._names.value = ["pay", "n"]
-    rows = shown(lambda _: roles.rows, state)
-    rows._selects["count"].value = "n"
-    rows._selects["truth"].value = "repaid"
-    assert (state.asking, rows._truly.value) == (True, [])
-    rows._truly.value = ["1"]
+    state, desk = sidebar(table, spec)
+    assert "Also left out: 'rate'" in desk.text
+    desk["Compare people on"] = "only the columns listed"
+    assert desk["Legitimate grounds"].value == state.dataset.grounds == ["pay", "n", "repaid"]
+    desk["Legitimate grounds"] = []
+    assert (state.dataset.grounds, "no column" in desk.text) == ([], True)
+    desk["Legitimate grounds"] = ["pay", "n"]
+    desk.click("Truth, counts")
+    desk["People in each row"] = "n"
+    desk["What really"] = "repaid"
+    assert (state.asking, desk["Its favourable"].value) == (True, [])
+    desk["Its favourable"] = ["1"]
     assert state.dataset.spec == replace(spec, features=["pay"], count="n", truth="repaid", truth_favourable="1")
-    assert (state.asking, "people" in next(iter(lines(roles)))) == (False, True)
-    rows._selects["truth"].value = "pay"
-    assert ("column of answers" in rows._notice.object, rows._selects["truth"].value) == (True, "repaid")
-    rows._selects["count"].value = ()
-    roles.grounds._how.value = "all but the ignored columns"
+    assert (state.asking, "people" in next(iter(lines(desk)))) == (False, True)
+    desk["What really"] = "pay"
+    assert ("column of answers" in desk.text, desk["What really"].value) == (True, "repaid")
+    desk["People in each row"] = "(none)"
+    desk["Compare people on"] = "all but the ignored columns"
     assert state.dataset.grounds == ["pay", "n"]
-    rows._selects["pool"].value = "n"
+    desk["Who competed"] = "n"
     assert (state.dataset.grounds, state.dataset.design.clusters.max()) == (["pay"], 2)
 
 
 def test_a_corrected_outcome_gives_what_naming_it_at_once_gives(german):
-    state, roles = sidebar(german[0], Spec("telephone", "yes", ["age"]))
-    roles.outcome._outcome.value = "credit"
+    state, desk = sidebar(german[0], Spec("telephone", "yes", ["age"]))
+    desk["Outcome"] = "credit"
     assert state.dataset.spec == Spec("credit", "good", ["age"])
     assert "telephone" in state.dataset.grounds
 
 
 @pytest.mark.parametrize("detour", [["amount"], ["job", "amount"]])
 def test_going_back_to_an_outcome_restores_its_sides(german, detour):
-    state, roles = sidebar(*german)
-    roles.sides._lines["bad"].value = "favourable"
+    state, desk = sidebar(*german)
+    desk["bad ("] = "favourable"
     before = state.dataset.spec
     for name in [*detour, "credit"]:
-        roles.outcome._outcome.value = name
+        desk["Outcome"] = name
     assert (state.dataset.spec, state.guessed, before.favourable) == (before, {}, "bad")
 
 
 def test_planting_more_bias_keeps_the_work(german):
-    state = State(**from_frame(*german))
-    source = shown(_Source, state)
-    source._example.value = "payroll"
-    assert source._bias.value == 0.05
+    state, desk = sidebar(*german)
+    desk["Example"] = "payroll"
+    assert desk["Planted bias"].value == 0.05
     state.change_spec(ignore=["unbiased_salary", "office"])
     state.audit_settings = AuditSettings(k=5)
     before, paid = (state.dataset.spec, state.choices), state.dataset.values.sum()
-    source._bias.value = 0.5
-    source._plant_bias()
+    desk["Planted bias"] = 0.5
     assert (state.dataset.spec, state.choices) == before
     assert state.dataset.values.sum() < paid
 
 
 def test_a_sure_guess_is_pointed_out_until_it_is_changed_or_confirmed(table):
-    state, roles = sidebar(table[table["decision"] != "withdrawn"], None)
-    state.has_workbench, state.tabs = True, {(): "Rules"}
-    setup = shown(Setup, state)
-    assert (state.asking, setup._card.visible) == (False, False)
-    assert "The outcome, the favourable value and the protected attributes are guesses." in setup._text.object
-    roles.protected._protected.value = ["n"]
-    assert "The outcome and the favourable value are guesses." in setup._text.object
-    setup._confirm.clicks += 1
-    assert state.guessed == {}
-    roles.outcome._outcome.value = "n"
-    assert (state.asking, setup._card.visible, "2 of 4" in setup._question.object) == (True, True, True)
+    desk = Desk(Workbench(table[table["decision"] != "withdrawn"]), "Data")
+    assert (desk.state.asking, "of 4." in desk.text) == (False, False)
+    assert "The outcome, the favourable value and the protected attributes are guesses." in desk.text
+    desk["Protected"] = ["n"]
+    assert "The outcome and the favourable value are guesses." in desk.text
+    desk.click("Confirm")
+    assert desk.state.guessed == {}
+    desk["Outcome"] = "n"
+    assert (desk.state.asking, "2 of 4." in desk.text) == (True, True)
 
 
 def test_the_questions_confirm_one_guess_at_a_time_even_on_a_double_click(table):
-    state = State(**from_frame(table[table["decision"] != "withdrawn"], None))
-    setup = shown(Setup, state)
-    for place, onward in enumerate(setup._next[:3]):
-        assert (f"{place + 1} of 4" in setup._question.object, len(state.guessed)) == (True, 3 - place)
+    state, desk = sidebar(table[table["decision"] != "withdrawn"], None)
+    for place in range(3):
+        assert (f"{place + 1} of 4." in desk.text, len(state.guessed)) == (True, 3 - place)
+        onward = desk["Next"]
         onward.clicks += 1
         onward.clicks += 1
-    assert setup._card.visible
-    setup._next[3].clicks += 1
-    assert not setup._card.visible
+    assert "4 of 4." in desk.text
+    desk.click("Confirm")
+    assert "of 4." not in desk.text
 
 
 def test_an_open_question_is_a_control_and_no_result_comes_before_its_answer(table):
-    state = State(**from_frame(table, Spec("decision", "approved", ["sex"])))
-    asking = shown(Asking, state)
-    assert (state.asking, asking._card.visible) == (True, True)
+    desk = Desk(Workbench(table, Spec("decision", "approved", ["sex"])))
+    question = desk.state.dataset.questions[0]
+    assert (question.question in desk.text, desk.tabs) == (True, [])
     with pytest.raises(InputError, match="'withdrawn'"):
-        state.jobs["rates"].result()
-    asking._answers[0].clicks += 1
-    assert (state.asking, asking._card.visible, state.dataset.spec.leave_out) == (False, False, ("withdrawn",))
-    assert state.jobs["rates"].result()["rows"].sum() == 160
+        desk.screen.rates  # noqa: B018
+    desk.click("Look at the table")
+    assert desk.tabs == ["Data", "Rows"]
+    desk.click(next(iter(question.choices)))
+    assert (question.question in desk.text, desk.spec.leave_out) == (False, ("withdrawn",))
+    assert desk.screen.rates["rows"].sum() == 160

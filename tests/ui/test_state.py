@@ -4,7 +4,6 @@ import weakref
 from functools import partial
 
 import pandas as pd
-import panel as pn
 import pytest
 
 import fairlab
@@ -14,9 +13,7 @@ from fairlab.analysis.settings import Choices
 from fairlab.audit.measures import AuditSettings
 from fairlab.metrics.registry import MetricSettings
 from fairlab.ui import Workbench
-from fairlab.ui.state import State, from_example, from_file, from_frame
-from fairlab.ui.view import View
-from fairlab.ui.widgets import Text
+from fairlab.ui.state import State, from_example, from_file
 
 
 @pytest.fixture
@@ -36,7 +33,7 @@ def test_each_screen_shows_alone_and_can_share_a_workbench(bench, name, caplog):
     screen = getattr(fairlab.ui, name)(bench)
     assert screen.__panel__().get_root().children
     assert screen.pairs is bench.pairs
-    assert not screen._notice.visible
+    assert not screen._notice
     assert "Unexpected failure" not in caplog.text
 
 
@@ -97,43 +94,3 @@ def test_a_saved_analysis_opens_the_sheet_that_it_names_and_keeps_its_own_settin
     state.reopen("analysis.json", saved)
     assert (state.source.options["sheet"], len(state.dataset.table), state.unread) == ("2024", 90, None)
     assert state.choices == Choices()
-
-
-class Probe(View):
-    _title = "Probe"
-
-    def _build(self):
-        self.text = Text()
-        self._watch(lambda: self.text.say("support and confidence"), self._state.param.dataset)
-        return self.text
-
-
-def test_a_new_table_clears_old_errors_and_its_own_words_get_no_tooltip(bench, german):
-    probe = Probe(bench._state)
-    probe.__panel__()
-    probe._guarded(partial(fairlab.Pairs, [(1, 1, True)]))()
-    assert (probe.text.object.count("<abbr"), probe._notice.visible) == (2, True)
-    bench._state.load(partial(from_frame, german[0].rename(columns={"job": "family support"}), german[1]))
-    assert (probe.text.object.count("<abbr"), probe._notice.visible) == (1, False)
-    assert ">confidence</abbr>" in probe.text.object
-
-
-def test_a_hidden_view_holds_nothing_of_the_old_table_until_it_has_caught_up(bench, german):
-    probe = Probe(bench._state)
-    page = probe.__panel__()
-    probe._set_active(False)
-    bench._state.load(partial(from_frame, german[0].rename(columns={"job": "support"}), german[1]))
-    assert page.objects == []
-    sent = []
-    page.param.watch(lambda _: sent.append(probe.text.object.count("<abbr")), "objects")
-    probe._set_active(True)
-    assert sent == [1]
-
-
-def test_a_link_opens_a_screen_and_a_tab_inside_it_that_were_never_built(bench):
-    bench.__panel__()
-    bench._link("How it was read", "Data", "Reading").clicks += 1
-    screen = bench._layout.select(pn.Tabs)[0]
-    assert screen._names[screen.active] == "Data"
-    inner = screen[screen.active].select(pn.Tabs)[0]
-    assert inner._names[inner.active] == "Reading"

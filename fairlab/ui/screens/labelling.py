@@ -1,16 +1,13 @@
 """Two people side by side, and the deck on which such pairs are labelled while a metric learns."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from importlib.resources import files
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import panel as pn
 import param
 from markupsafe import Markup
 from panel.reactive import ReactiveHTML
@@ -26,14 +23,34 @@ from fairlab.metrics.metric import Metric, fit_on
 from fairlab.metrics.pairs import Pair, Pairs, RowId, pair_rows, require_positions
 from fairlab.metrics.registry import METRICS, MetricSettings
 from fairlab.report.html import STYLE, cautions_html, folded_html, table_html
+from fairlab.ui.jobs import Job
 from fairlab.ui.notebook import in_notebook
-from fairlab.ui.screens.metric_choice import MetricChoice, WeightBars, settings_for, track_html
+from fairlab.ui.screens.metric_choice import metric_controls, settings_for, weight_bars
 from fairlab.ui.state import State
-from fairlab.ui.view import Status, View
-from fairlab.ui.widgets import Text, beside, button, column, controls
+from fairlab.ui.view import status
+from fairlab.ui.widgets import (
+    FIELD,
+    Action,
+    Part,
+    Parts,
+    beside,
+    button,
+    column,
+    controls,
+    css,
+    heading,
+    inline,
+    note,
+    text,
+)
 
 # Any more columns than this in which the people agree are folded away.
 _MOST_SHARED = 20
+# The browser can take back this many moves before it has to hear from the server.
+_UNDOABLE = 10
+# The class of the layout within which the keys count in a notebook.
+KEYS_AREA = "labelling"
+_LEARNERS = ["weighted", *(name for name, kind in METRICS.items() if kind.learns and name != "weighted")]
 
 
 def name(state: State, row_id: Hashable) -> str:
@@ -48,8 +65,9 @@ def marked(state: State, a: Hashable, b: Hashable, comparable: bool) -> str:
     return f"Marked {'' if comparable else 'not '}comparable: {both(state, a, b)}."
 
 
-def mark_buttons(mark: Callable[[bool], None]) -> list[pn.widgets.Button]:
-    return [button("Mark comparable", partial(mark, True)), button("Mark not comparable", partial(mark, False))]
+def mark_buttons(mark: Action, **params: Any) -> Parts:
+    yield button("Mark comparable", partial(mark, True), **params)
+    yield button("Mark not comparable", partial(mark, False), **params)
 
 
 def compared(dataset: Dataset) -> list[str]:
@@ -60,156 +78,75 @@ def compared(dataset: Dataset) -> list[str]:
 def cells(people: pd.DataFrame, words: Words) -> pd.DataFrame:
     """The values as they are shown, under their columns' labels."""
 
-    def text(column: str, value: Any) -> str:
+    def cell(column: str, value: Any) -> str:
         if isinstance(value, np.ndarray):
             return f"{', '.join(f'{number:.2g}' for number in value[:3])}… ({shown(value)})"
         return words.value(column, MISSING) if pd.isna(value) else words.spec.value_label(column, value) or shown(value)
 
-    texts = [[text(column, value) for value in values] for column, values in people.items()]
+    texts = [[cell(column, value) for value in values] for column, values in people.items()]
     return pd.DataFrame(texts, map(words.column, people.columns), range(len(people)), dtype=object).T
+
+
+def values_table(person: pd.DataFrame, words: Words) -> pd.DataFrame:
+    """One person's `cells`, a line a column."""
+    return cells(person, words).iloc[0].rename_axis("Column").reset_index(name="Value")
 
 
 def differences_html(people: pd.DataFrame, headings: list[str]) -> Markup:
     """People (rows of `cells`) side by side in the columns in which they differ, and then what they share."""
     values = people.to_numpy()
     lines, differ = np.vstack([people.columns.to_numpy(dtype=object), values]).T, (values != values[0]).any(axis=0)
-    heading = "They differ in" if differ.any() else "They differ in nothing"
-    table = table_html(pd.DataFrame(lines[differ], columns=[heading, *headings], dtype=object))
+    title = "They differ in" if differ.any() else "They differ in nothing"
+    table = table_html(pd.DataFrame(lines[differ], columns=[title, *headings], dtype=object))
     shared = [Markup("<span>{} <b>{}</b></span>").format(*line[:2]) for line in lines[~differ]]
     listed = Markup('<span class="shared">{}</span>').format(Markup("<i> · </i>").join(shared))
     if len(shared) > _MOST_SHARED:
         return table + folded_html(f"They agree in {len(shared)} other columns", listed)
-    return table + Markup('<div class="note">They share: {}</div>').format(listed) if shared else table
+    return table + note(Markup("They share: ") + listed) if shared else table
 
 
-def each_html(state: State, sets: Sequence[Sequence[Hashable]]) -> list[Markup]:
+def each_html(state: State, *sets: Sequence[Hashable]) -> Iterable[Markup]:
     """Each set of people side by side. Their outcomes stay hidden: a judgement that saw them would be circular."""
     dataset = state.dataset
     people = dataset.frame.iloc[require_positions(dataset, [row_id for ids in sets for row_id in ids])]
-    texts, ends = cells(people[compared(dataset)], dataset.words), np.cumsum([len(ids) for ids in sets])
-    return [
-        differences_html(
-            texts.iloc[end - len(ids) : end], [name(state, row_id) for row_id in people.index[end - len(ids) : end]]
-        )
-        for ids, end in zip(sets, ends, strict=True)
-    ]
+    texts, start = cells(people[compared(dataset)], dataset.words), 0
+    for ids in sets:
+        rows, start = slice(start, start + len(ids)), start + len(ids)
+        yield differences_html(texts.iloc[rows], [name(state, row_id) for row_id in people.index[rows]])
 
 
-def rows_html(state: State, ids: Sequence[Hashable]) -> Markup:
-    return each_html(state, [ids])[0]
-
-
-def pair_html(state: State, pair: Pair) -> Markup:
-    """As `rows_html`, also for a person and their copy."""
+def pair_html(state: State, pair: Pair) -> Parts:
+    """Two people side by side, or a person and their copy."""
     if not pair.swapped:
-        return rows_html(state, [pair.a, pair.b])
+        return each_html(state, [pair.a, pair.b])
     people = pd.concat(pair_rows(state.dataset, [pair]))[compared(state.dataset)]
     return differences_html(cells(people, state.dataset.words), [name(state, pair.a), "their copy"])
 
 
-LEARNERS = ["weighted", *(name for name, kind in METRICS.items() if kind.learns and name != "weighted")]
+def remove_pairs(state: State, pairs: Iterable[Pair]) -> None:
+    gone = set(pairs)
+    state.remember(removed=(Pairs(pair for pair in state.pairs if pair in gone), state.dataset.spec.id))
+    state.pairs = Pairs(pair for pair in state.pairs if pair not in gone)
 
 
-class Learner(param.Parameterized):
-    """`fit` is the job that fits it and `suggestions` the one that chooses pairs. `earlier` is the fit before."""
+def put_back_button(state: State, **params: Any) -> Part | None:
+    """Each pair returns to its own two people, also if the id column has changed since. Later labels win."""
+    removed, named_by = state.view_state.get("removed") or (Pairs(), None)
 
-    settings = param.Parameter(MetricSettings())
-    skipped = param.Parameter((), doc="The ids of the pairs that the analyst has passed over.")
-    lesson = param.Parameter(doc="The pairs that the jobs work from.")
-    passed = param.Parameter((), doc="The skipped pairs that the jobs work from.")
-
-    def __init__(self, state: State) -> None:
-        super().__init__(lesson=state.pairs)
-        self._state = state
-        self.earlier: Metric | None = None
-        self._follow()
-        p, own = state.param, self.param
-        self.fit = state.job("Learning from the pairs", fit_on, p.dataset, own.settings, own.lesson, p.device)
-        inputs = p.dataset, own.lesson, own.passed, p.device, self.fit
-        self.suggestions = state.job("Choosing pairs", pairs_to_label, *inputs, optional=1)
-        self.fit.param.watch(lambda event: setattr(self, "earlier", event.old), "value")
-        for job in (self.fit, self.suggestions):
-            job.param.watch(self._catch_up, "status")
-        self.param.watch(self._catch_up, "skipped")
-        state.param.watch(self._catch_up, "pairs")
-        state.param.watch(self._chosen, "metric_settings")
-        state.param.watch(self._follow, "view_state")
-
-    def choose(self, settings: MetricSettings) -> None:
-        self._state.remember(taught=asdict(settings))
-
-    def adopt(self) -> None:
-        self._state.metric_settings = self.settings
-
-    def _chosen(self, *_: Any) -> None:
-        if METRICS[self._state.metric_settings.name].learns:
-            self._state.remember(taught=None)
-        self._follow()
-
-    def _follow(self, *_: Any) -> None:
-        state = self._state
-        if taught := state.view_state.get("taught"):
-            settings = MetricSettings(**taught)
-        elif METRICS[state.metric_settings.name].learns:
-            settings = state.metric_settings
-        else:
-            settings = settings_for(state, LEARNERS[0], state.metric_settings)
-        if settings != self.settings:
-            self.settings = settings
-
-    def _catch_up(self, *_: Any) -> None:
-        # Were each label to restart the work, a quick labeller would never see it end.
-        if not any(job.status in ("started", "running") for job in (self.fit, self.suggestions)):
-            self.param.update(lesson=self._state.pairs, passed=self.skipped)
-
-
-class Removed(param.Parameterized):
-    pairs = param.Parameter(Pairs())
-
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        self._state, self._id = state, state.dataset.spec.id
-        state.param.watch(lambda _: setattr(self, "pairs", Pairs()), "source")
-
-    def take(self, pairs: Iterable[Pair]) -> None:
-        state, gone = self._state, set(pairs)
-        self._id, self.pairs = state.dataset.spec.id, Pairs(pair for pair in state.pairs if pair in gone)
-        state.pairs = Pairs(pair for pair in state.pairs if pair not in gone)
-
-    def put_back(self) -> None:
-        """Each pair returns to its own two people, also if the id column has changed since. Later labels win."""
-        state, pairs = self._state, self.pairs
-        if self._id != state.dataset.spec.id:
+    def put_back() -> None:
+        pairs = removed
+        if named_by != state.dataset.spec.id:
             table = named_frame(state.dataset.table)
-            now = dict(zip(map(str, row_ids(table, self._id)), row_ids(table, state.dataset.spec.id), strict=True))
-            pairs = Pairs(
-                replace(p, a=now[str(p.a)], b=now[str(p.b)]) for p in pairs if {str(p.a), str(p.b)} <= now.keys()
-            )
-        state.pairs, self.pairs = pairs + state.pairs, Pairs()
+            now = dict(zip(map(str, row_ids(table, named_by)), row_ids(table, state.dataset.spec.id), strict=True))
+            known = (pair for pair in removed if {str(pair.a), str(pair.b)} <= now.keys())
+            pairs = Pairs(replace(pair, a=now[str(pair.a)], b=now[str(pair.b)]) for pair in known)
+        state.param.update(pairs=pairs + state.pairs, view_state=state.view_state | {"removed": None})
 
-    def button(self, guard: Callable[..., Any], **params: Any) -> pn.widgets.Button:
-        """A button that shows while there is something to put back. `guard` is the view's `_guarded`."""
-        label = param.bind(lambda pairs: f"Put back {counted(len(pairs), 'pair')}", self.param.pairs)
-        return button(label, guard(self.put_back), visible=param.bind(bool, self.param.pairs), **params)
-
-
-# The class of the layout within which the keys count in a notebook.
-KEYS_AREA = "labelling"
-
-_CSS = files("fairlab.ui").joinpath("css", "deck.css").read_text(encoding="utf-8")
-
-
-class Move(NamedTuple):
-    """The key "y", "n", "s" or "u", the card that it was meant for, and the card shown after it, if any."""
-
-    turn: int
-    key: str
-    card: int
-    following: int | None
+    return button(f"Put back {counted(len(removed), 'pair')}", put_back, **params) if removed else None
 
 
 class Deck(ReactiveHTML):
-    """Calls `play(moves)` with the moves that are new. `play` must then `deal`.
+    """Shows the first card of the `hand`, and sends the `moves` that the hand has not yet heard of, as JSON.
 
     The keys count while the focus is inside a layout of the class `KEYS_AREA`. On a served page they also count while
     the deck shows and the focus is in no field or list. Not so in a notebook, where letters are commands on cells.
@@ -284,25 +221,6 @@ class Deck(ReactiveHTML):
         "remove": "state.listening?.abort()",
     }
 
-    def __init__(self, play: Callable[[list[Move]], None], **params: Any) -> None:
-        super().__init__(stylesheets=[STYLE, _CSS], sizing_mode="stretch_width", margin=(4, 10), **params)
-        self._play, self._heard = play, 0
-
-    @param.depends("moves", watch=True)
-    def _hear(self) -> None:
-        if moves := [Move(*move) for move in json.loads(self.moves) if move[0] > self._heard]:
-            self._heard = moves[-1].turn
-            self._play(moves)
-
-    def deal(self, queue: dict[int, str], past: dict[int, str], last: str) -> None:
-        """Send the coming cards, those that can be taken back, and a line on the last move. Cards are markup by id."""
-        cards = [[{"id": number, "html": str(html)} for number, html in part.items()] for part in (queue, past)]
-        self.hand = {"heard": self._heard, "queue": cards[0], "past": cards[1], "last": last}
-
-
-# The browser can take back this many moves before it has to hear from the server.
-_UNDOABLE = 10
-
 
 class _Card(NamedTuple):
     a: RowId
@@ -313,123 +231,124 @@ class _Card(NamedTuple):
         return Pair(self.a, self.b, comparable, "suggested")
 
 
-class LabelView(View):
-    _title = "Label"
+def taught(state: State) -> MetricSettings:
+    """The metric that learns on the Pairs screen. A metric that learns and is chosen elsewhere takes its place."""
+    used = state.metric_settings
+    chosen, used_then = state.view_state.get("taught", (None, None))
+    if METRICS[used.name].learns and used != used_then:
+        return used
+    return chosen or settings_for(state, _LEARNERS[0], used)
 
-    def __init__(self, state: State, learner: Learner, removed: Removed) -> None:
-        super().__init__(state)
-        self._learner, self._removed = learner, removed
-        # No number is used twice, so a move meant for another table's card finds nothing.
-        self._numbers = count()
-        self._restart()
 
-    def _build(self) -> Any:
-        state, job = self._state, self._learner.suggestions
-        self._deck, self._status, self._over = Deck(self._guarded(self._play)), Status(job), Text(kind="note")
-        self._watch(self._deal, state.param.dataset, state.param.pairs, job.param.status)
-        focus = " Click here before using the keys." if in_notebook() else ""
-        hint = Text(f"Outcomes are hidden, so that they cannot sway you.{focus}", "note")
-        question = Text("Should these two people be treated alike?", "heading")
-        asking = [question, self._deck, self._status.layout, self._over, hint]
-        both_sides = beside((470, asking), (400, self._learning()))
-        return column(both_sides, css_classes=[KEYS_AREA], styles={"outline": "none"})
+class Lesson:
+    """The labelling of one dataset: its cards by number, the moves made on them, and the jobs that learn from those."""
 
-    def _learning(self) -> list[Any]:
-        state, learner = self._state, self._learner
-        choice = MetricChoice(state, learner.param.settings, learner.choose, names=LEARNERS, label="Metric to teach")
-        bars = WeightBars(state, learner.param.settings, learner.choose, fit=learner.fit)
-        self._open_children += [choice, bars]
-        learned, track, cautions, status = Text(kind="heading", min_height=52), Text(), Text(), Status(learner.fit)
-        generated = Text(kind="note", sizing_mode=None, align="center", margin=(0, 0, 0, 10))
-        remove = button("Remove them", self._guarded(self._remove_generated), quiet=True, align="center")
-
-        def show() -> None:
-            metric: Metric | None = learner.fit.value
-            weights = metric and metric.weights
-            learned.say("" if metric is None else weights.sentence if weights else metric.summary)
-            track.say(track_html(weights) if weights else "")
-            cautions.say(cautions_html(metric.cautions if metric else [], most=1))
-
-        def mention_generated() -> None:
-            made = sum(pair.generated for pair in state.pairs)
-            generated.say(f"It also learns from {counted(made, 'generated pair')}." if made else "")
-            remove.visible = bool(made)
-
-        self._watch(show, learner.fit.param.value)
-        self._watch(mention_generated, state.param.pairs)
-        self._watch(status.update, learner.fit.param.status, learner.fit.param.report)
-        starter = controls(generated, remove, self._removed.button(self._guarded, quiet=True))
-        starter.align_items = "center"
-        return [choice._layout, learned, bars._layout, track, starter, cautions, status.layout]
-
-    def _remove_generated(self) -> None:
-        self._removed.take(pair for pair in self._state.pairs if pair.generated)
-
-    def _restart(self) -> None:
-        self._dataset = self._state.dataset
-        self._cards: dict[int, _Card] = {}
-        self._dealt: dict[Hashable, int] = {}
+    def __init__(self, state: State) -> None:
+        self._state, self._dataset = state, state.dataset
+        self.cards: list[_Card] = []
+        self._numbers: dict[Hashable, int] = {}
         # The card on display, then those that an undo has pushed back. New suggestions never displace these.
         self._front: list[int] = []
-        self._history: list[tuple[int, str]] = []
-        self._last = ""
-        self._learner.skipped = ()
+        self._keys: dict[int, str] = {}
+        self._heard, self._last = 0, ""
+        self._jobs: list[Job] = []
 
-    def _suggested(self) -> list[int]:
-        """The numbers of the latest suggestions' cards, which are made if they are new."""
-        suggested = {Pair(a, b, True).people: (a, b) for a, b in self._learner.suggestions.value or []}
-        if new := {people: ids for people, ids in suggested.items() if people not in self._dealt}:
-            for (people, ids), html in zip(new.items(), each_html(self._state, list(new.values())), strict=True):
-                self._dealt[people] = next(self._numbers)
-                self._cards[self._dealt[people]] = _Card(*ids, html)
-        return [self._dealt[people] for people in suggested]
+    @classmethod
+    def of(cls, state: State) -> "Lesson":
+        return state.memo(cls, (), partial(cls, state))
 
-    def _deal(self) -> None:
-        if self._dataset is not self._state.dataset:
-            self._restart()
-        job, cards = self._learner.suggestions, self._cards
-        if job.status == "outdated":
-            job.request()
-        judged, skipped = {pair.people for pair in self._state.pairs}, {n for n, key in self._history if key == "s"}
-        offered = dict.fromkeys([*self._front, *self._suggested()])
-        queue = [n for n in offered if n not in skipped and cards[n].pair().people not in judged]
+    def jobs(self) -> list[Job]:
+        """The fit of the taught metric, and the choice of pairs to suggest."""
+        state = self._state
+        # Were each label to restart the work, a quick labeller would never see it end.
+        if not any(job.busy for job in self._jobs):
+            self._known = state.pairs, tuple(self.cards[number][:2] for number, key in self._keys.items() if key == "s")
+        pairs, skipped = self._known
+        fit = state.job("Learning from the pairs", fit_on, state.dataset, taught(state), pairs, state.device)
+        inputs = state.dataset, pairs, skipped, state.device, fit
+        self._jobs = [fit, state.job("Choosing pairs", pairs_to_label, *inputs, optional=1)]
+        return self._jobs
+
+    def hand(self, suggestions: list[tuple[RowId, RowId]]) -> dict[str, Any]:
+        """For the `Deck`: the coming cards, those that can be taken back, and a line on the last move."""
+        suggested = {Pair(a, b, True).people: (a, b) for a, b in suggestions}
+        if new := {people: ids for people, ids in suggested.items() if people not in self._numbers}:
+            for (people, ids), html in zip(new.items(), each_html(self._state, *new.values()), strict=True):
+                self._numbers[people] = len(self.cards)
+                self.cards.append(_Card(*ids, str(html)))
+        judged = {pair.people for pair in self._state.pairs}
+        offered = dict.fromkeys([*self._front, *(self._numbers[people] for people in suggested)])
+        queue = [n for n in offered if self._keys.get(n) != "s" and self.cards[n].pair().people not in judged]
         self._front = [n for n in self._front if n in queue] or queue[:1]
-        past = {n: cards[n].html for n, _ in self._history[-_UNDOABLE:]}
-        self._deck.deal({n: cards[n].html for n in queue}, past, self._last)
-        self._status.update()
-        self._status.layout.visible = not queue
-        self._over.say("" if queue or job.status != "ready" or job.value else "Every pair is labelled or skipped.")
+        piles = {"queue": queue, "past": list(self._keys)[-_UNDOABLE:]}
+        cards = {pile: [{"id": n, "html": self.cards[n].html} for n in numbers] for pile, numbers in piles.items()}
+        return {"heard": self._heard, "last": self._last, **cards}
 
-    def _play(self, moves: list[Move]) -> None:
+    def play(self, moves: str) -> None:
+        """A move is its turn, the key "y", "n", "s" or "u", the card that it was meant for, and the one shown next."""
         pairs = self._state.pairs
-        for move in moves:
-            if move.card in self._cards:
-                pairs = self._undo(move.card, pairs) if move.key == "u" else self._answer(move, pairs)
-                shown = [move.following] if move.following in self._cards else []
-                self._front = list(dict.fromkeys(shown + self._front))
-        self._learner.skipped = tuple(self._cards[n][:2] for n, key in self._history if key == "s")
-        if pairs != self._state.pairs:
-            self._state.pairs = pairs
-        self._deal()
+        for turn, key, number, following in json.loads(moves):
+            if turn > self._heard and self._dataset is self._state.dataset:
+                self._heard = turn
+                pairs = self._undo(number, pairs) if key == "u" else self._answer(number, key, pairs)
+                if following is not None:
+                    self._front = list(dict.fromkeys([following, *self._front]))
+        self._state.pairs = pairs
 
-    def _answer(self, move: Move, pairs: Pairs) -> Pairs:
-        card = self._cards[move.card]
-        self._history.append((move.card, move.key))
-        if move.key == "s":
+    def _answer(self, number: int, key: str, pairs: Pairs) -> Pairs:
+        card, self._keys[number] = self.cards[number], key
+        if key == "s":
             self._last = f"Skipped: {both(self._state, card.a, card.b)}."
             return pairs
-        self._last = marked(self._state, card.a, card.b, move.key == "y")
-        return pairs + Pairs([card.pair(move.key == "y")])
+        self._last = marked(self._state, card.a, card.b, key == "y")
+        return pairs + Pairs([card.pair(key == "y")])
 
     def _undo(self, number: int, pairs: Pairs) -> Pairs:
         """Only the very label that this move gave is taken away, never one that has come from elsewhere since."""
-        card, key = self._cards[number], dict(self._history).get(number)
-        self._history = [entry for entry in self._history if entry[0] != number]
+        card, key = self.cards[number], self._keys.pop(number, None)
         if key in ("y", "n"):
-            given = card.pair(key == "y")
-            pairs = Pairs(pair for pair in pairs if pair != given)
+            pairs = Pairs(pair for pair in pairs if pair != card.pair(key == "y"))
         since = card.pair().people in {pair.people for pair in pairs}
-        self._last = (
-            f"{'Marked elsewhere since, and kept' if since else 'Taken back'}: {both(self._state, card.a, card.b)}."
-        )
+        what = "Marked elsewhere since, and kept" if since else "Taken back"
+        self._last = f"{what}: {both(self._state, card.a, card.b)}."
         return pairs
+
+
+def label_view(state: State) -> Part:
+    lesson = Lesson.of(state)
+    fit, suggestions = lesson.jobs()
+    waiting, hand = status(suggestions), lesson.hand(suggestions.value or [])
+    deck = Part(Deck, {"hand": hand, "stylesheets": [STYLE, css("deck")], **FIELD}, {"moves": lesson.play}, lesson)
+    over = suggestions.status == "ready" and not suggestions.value and not hand["queue"]
+    focus = " Click here before using the keys." if in_notebook() else ""
+    asking = [
+        heading("Should these two people be treated alike?"),
+        deck,
+        None if hand["queue"] else waiting,
+        note("Every pair is labelled or skipped." if over else ""),
+        note(f"Outcomes are hidden, so that they cannot sway you.{focus}"),
+    ]
+    both_sides = beside((470, asking), (400, _learning(state, fit)))
+    return column(both_sides, css_classes=[KEYS_AREA], styles={"outline": "none"})
+
+
+def _learning(state: State, fit: Job) -> Parts:
+    def choose(settings: MetricSettings) -> None:
+        state.remember(taught=(settings, state.metric_settings))
+
+    metric: Metric | None = fit.value
+    yield controls(metric_controls(state, "Metric to teach", _LEARNERS, taught(state), choose))
+    learned = "" if metric is None else metric.weights.sentence if metric.weights else metric.summary
+    yield text(heading(learned), min_height=52), weight_bars(state, fit, taught(state), choose)
+    if metric is not None and metric.weights:
+        mark = Markup('<b style="color: var(--fl-{})">{}</b> ')
+        marks = [
+            mark.format("good", "✓") if right else mark.format("bad", "✗") for right in metric.weights.track["right"]
+        ]
+        yield metric.weights.track_sentence, Markup().join(marks)
+    starter = []
+    if generated := [pair for pair in state.pairs if pair.generated]:
+        mention = inline(note(f"It also learns from {counted(len(generated), 'generated pair')}."))
+        starter = [mention, button("Remove them", partial(remove_pairs, state, generated), quiet=True)]
+    yield controls(starter, put_back_button(state, quiet=True), align="center")
+    yield cautions_html([] if metric is None else metric.cautions, most=1), status(fit)
