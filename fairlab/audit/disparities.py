@@ -106,23 +106,23 @@ class Disparities:
         """
         for measured in family:
             reference, comparators = measured.grouping.reference, measured.comparators().tolist()
-            present = np.flatnonzero(~np.isnan(measured.figures.value)).tolist()
+            unnamed = ~np.isnan(measured.figures.value)
+            present, is_reference = np.flatnonzero(unnamed).tolist(), np.arange(len(unnamed)) == reference
             tests = len(family) * max(len(comparators) * (2 * len(present) - len(comparators) - 1) // 2, 1)
-            unnamed = set(present)
             for other in dict.fromkeys([reference, *comparators, *present]):
                 # A small group is no comparator for everyone, but it may be favoured over the reference.
-                asked = unnamed if other in (reference, *comparators) else unnamed & {reference}
-                behind = [] if measured.grouping.unknown[other] else np.flatnonzero(measured.gaps(other).low > 0)
-                for group in sorted(asked.intersection(behind)):
-                    if (p_value := measured.p_value(group, other) * tests) < LEVEL:
-                        unnamed.remove(group)
-                        yield replace(self._finding(kind, measured, group, other), p_value=p_value)
+                asked = unnamed if other in (reference, *comparators) else unnamed & is_reference
+                if asked.any() and not measured.grouping.unknown[other]:
+                    p_values = tests * measured.p_values(other, asked & (measured.gaps(other).low > 0))
+                    for group in np.flatnonzero(p_values < LEVEL).tolist():
+                        unnamed[group] = False
+                        yield replace(self._finding(kind, measured, group, other), p_value=float(p_values[group]))
 
     def _finding(self, kind: str, measured: Measured, group: int = 1, other: int = 0) -> Finding:
         one = Finding.of(kind, measured, group, other, amount=kind == IMPACT and self._dataset.spec.amount)
         if measured.tested is None:
             return one
-        return replace(one, within=self._strata.columns, p_value=measured.p_value(group, other))
+        return replace(one, within=self._strata.columns, p_value=float(measured.p_values(other)[group]))
 
     def _without_gap(self, split: Grouping) -> Finding:
         """The pair that comes nearest to a gap, with the largest gap that the data allow between any two groups."""

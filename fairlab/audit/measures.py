@@ -18,7 +18,7 @@ from fairlab.errors import InputError
 from fairlab.stats.estimates import (
     MIN_ROWS,
     Estimate,
-    difference_p_value,
+    fisher_p_values,
     group_aucs,
     group_means,
     group_medians,
@@ -129,13 +129,16 @@ class Measured(NamedTuple):
         gaps = self.figures.gaps(self.grouping.reference if reference is None else reference)
         return gaps if self.sign > 0 else -gaps
 
-    def p_value(self, group: int, reference: int) -> float:
-        if self.tested is not None and group != reference and not np.isnan(self.figures.value).any():
-            return self.tested
-        return difference_p_value(self.figures, group, reference, self.counted)
-
-    def p_values(self) -> np.ndarray:
-        return np.array([self.p_value(group, self.grouping.reference) for group in range(len(self.figures.rows))])
+    def p_values(self, reference: int | None = None, asked: Any = True) -> np.ndarray:
+        """Two-sided, against another group or the reference, and exact if `counted`. NaN for those not `asked`."""
+        figures, other = self.figures, self.grouping.reference if reference is None else reference
+        asked = asked & ~np.isnan(figures.value - figures.value[other]) & (np.arange(len(figures.rows)) != other)
+        p_values, hits = np.full(len(asked), np.nan), np.rint(figures.value * figures.rows)
+        if self.counted:
+            p_values[asked] = fisher_p_values(hits[asked], figures.rows[asked], hits[other], figures.rows[other])
+        else:
+            p_values[asked] = figures.gaps(other).interval_p_value[asked] if self.tested is None else self.tested
+        return p_values
 
     def comparators(self, least: int = MIN_ROWS) -> np.ndarray:
         """The groups to hold others against, largest first: not unknown, nor under `least` people or 2% of all.

@@ -160,7 +160,8 @@ class Words:
             return f"up to {most}" if most else f"after {over}" + (f", up to {to}" if to else "")
         most, over, to = (edge and _without_noise(edge) for edge in (most, over, to))
         if most or not to:
-            return f"{most} or under" if most else f"over {over}"
+            under, beyond = ("earlier", "after") if self.column(column).lower() == "year" else ("under", "over")
+            return f"{most} or {under}" if most else f"{beyond} {over}"
         if not self._is_whole(column):
             return f"over {over}, up to {to}"
         first, last = (math.floor(float(edge.replace(",", ""))) for edge in (over, to))

@@ -186,9 +186,10 @@ def _outcome(dataset: Dataset) -> str:
         lines = dataset.outcomes[dataset.outcomes["side"] == side]
         # A value that few people hold may be a remark about one of them.
         rare = (lines["rows"] < charts.LEAST_SHOWN) & (side == UNFAVOURABLE) & (len(lines) > 1)
-        values = [f"{words.value(spec.outcome, line.value)} ({line.rows:,})" for line in lines[~rare].itertuples()]
+        named = ((words.value(spec.outcome, line.value), line.rows) for line in lines[~rare].itertuples())
+        values = [f"“{value}” ({people:,} people)" for value, people in named]
         if rare.any():
-            values.append(f"rare values ({lines['rows'][rare].sum():,})")
+            values.append(f"rare values ({lines['rows'][rare].sum():,} in all)")
         if values:
             sides.append(f"{capital(side)}: {name_some(values, 4)}.")
     return " ".join(sides)

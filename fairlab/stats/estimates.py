@@ -105,6 +105,12 @@ class Estimate:
         with np.errstate(divide="ignore", invalid="ignore"):
             return 2 * stats.t.sf(np.where(self.value == 0, 0, np.abs(self.value) / self.error), self.df)
 
+    @property
+    def interval_p_value(self) -> Floats:
+        """The test that agrees with the interval. A standard error would be 0 where a few people all fared alike."""
+        margin = np.where(self.value > 0, self.value - self.low, self.high - self.value)
+        return replace(self, error=margin / stats.t.isf(LEVEL / 2, self.df)).p_value
+
     def where(self, known: ArrayLike) -> Self:
         """NaN wherever `known` is false. The numbers of people stay."""
         figures = self.value, self.low, self.high, self.error
@@ -258,39 +264,24 @@ def _auc(scores: Floats, truth: np.ndarray, design: Design) -> tuple[float, floa
     return area, max(float(design.variance(part * (placement - area))) ** 0.5, 0.5 / rarer), rarer
 
 
-def difference_p_value(means: Estimate, group: int, reference: int, counted: bool) -> float:
-    """Two-sided. For shares of `counted` people, who are independent and weigh the same, it is Fisher's exact test."""
-    both = [group, reference]
-    if group == reference or np.isnan(means.value[both]).any():
-        return np.nan
-    if not counted:
-        return _from_interval(means.gaps(reference), group)
-    rows = means.rows[both]
-    return fisher_p_value(*np.rint(means.value[both] * rows), *rows)
+def fisher_p_values(hits: Floats, rows: Floats, other_hits: float, other_rows: float) -> Floats:
+    """Fisher's exact test of each group against one other: the chance of a table that is no likelier than theirs.
 
-
-def fisher_p_value(hits: float, other_hits: float, rows: float, other_rows: float) -> float:
-    """Fisher's exact test: the chance, given the margins, of a table that is no likelier than this one.
-
-    The chances follow from the ratio of each to the next. That takes a thirtieth of SciPy's time on large groups,
-    which counts when hundreds of crossings are tested.
+    Given the margins, each count's chance follows from that of the count before it. For the hundreds of crossings of
+    a few attributes, that is many times as fast as asking SciPy about each.
     """
+    hits, rows = hits[:, None], rows[:, None]
     total = hits + other_hits
     mean = total * rows / (rows + other_rows)
     reach = 40 * mean**0.5 + 200  # Chances further out are too small for a float.
-    counts = np.arange(int(max(total - other_rows, mean - reach, 0)), int(min(total, rows, mean + reach)) + 1.0)
-    if hits not in counts:
-        return 0.0
-    ratios = (rows - counts) * (total - counts) / ((counts + 1) * (other_rows - total + counts + 1))
-    logs = np.append(0, np.log(ratios[:-1]).cumsum())
-    chances = np.exp(logs - logs.max())
-    return float(chances[logs <= logs[counts == hits] + 1e-9].sum() / chances.sum())
-
-
-def _from_interval(gaps: Estimate, place: int) -> float:
-    """The test that agrees with the interval. A standard error would be 0 where a few people all fared alike."""
-    margin = np.where(gaps.value > 0, gaps.value - gaps.low, gaps.high - gaps.value)
-    return float(replace(gaps, error=margin / stats.t.isf(LEVEL / 2, gaps.df)).p_value[place])
+    first, last = np.maximum(total - other_rows, np.ceil(mean - reach)).clip(min=0), np.minimum(total, rows)
+    counts = first + np.arange(np.max(np.minimum(last, mean + reach) - first, initial=0) + 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = (rows - counts + 1) * (total - counts + 1) / (counts * (other_rows - total + counts))
+        logs = np.log(np.select([counts == first, counts <= last], [1, ratios])).cumsum(axis=1)
+    own = np.where(counts == hits, logs, -np.inf).max(axis=1, keepdims=True)
+    chances = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return (chances * (logs <= own + 1e-9)).sum(axis=1) / chances.sum(axis=1)
 
 
 def stratified_means(
@@ -315,7 +306,7 @@ def stratified_means(
     weights = mass.ravel()[cells ^ 1] / total * (1 if design.weights is None else design.weights)
     means = group_means(values, second.astype(np.intp), 2, replace(design, weights=weights), residuals=residuals)
     if values.dtype != bool or not design.simple or not residuals.any():
-        return means, _from_interval(means.gaps(0), 1)
+        return means, float(means.gaps(0).interval_p_value[1])
     (firsts, seconds), hits = mass[shared].T, sums[shared].sum(axis=1)
     sizes = firsts + seconds
     excess = sums[shared, 1] - hits * seconds / sizes

@@ -60,7 +60,7 @@ def cross_fit(predict: Callable[[Positions, Positions], ArrayLike], folds: Posit
 
 
 # scikit-learn's trees take no more categories than this in one column.
-MOST_LEVELS = 255
+_MOST_LEVELS = 255
 _ROWS_A_LEAF = 200
 
 
@@ -99,11 +99,11 @@ class Trees:
         seed: int = 0,
         **settings: Any,
     ) -> None:
-        frame, y = pd.DataFrame(X), np.asarray(y)
+        columns, y = _columns(X), np.asarray(y)
         quantity = y.dtype.kind == "f"
         self.classes_ = None if quantity else np.unique(y)
         # A column that never varies teaches nothing, and one with no value at all cannot be binned.
-        self._levels = {name: _frequent_levels(values) for name, values in frame.items() if _varies(values)}
+        self._levels = {name: _frequent_levels(values) for name, values in columns.items() if _varies(values)}
         usual = {
             "learning_rate": 0.25 if quick else 0.1,
             "max_iter": 30 if quick else 100,
@@ -116,21 +116,21 @@ class Trees:
         weights = weights / weights.mean() if weights is not None and np.ptp(weights) else None
         # Under weights, scikit-learn takes longer to bin a number of many values than to grow the trees.
         numbers = [name for name, levels in self._levels.items() if levels is None and weights is not None]
-        self._edges = {name: _edges(as_floats(frame[name])) for name in numbers}
-        self._model = model(categorical_features="from_dtype", **usual | settings).fit(self._read(frame), y, weights)
+        self._edges = {name: _edges(columns[name]) for name in numbers}
+        categorical = [levels is not None for levels in self._levels.values()] or [False]
+        self._model = model(categorical_features=categorical, **usual | settings).fit(self._read(X), y, weights)
 
-    def _read(self, X: pd.DataFrame | np.ndarray) -> pd.DataFrame:
-        frame, columns = pd.DataFrame(X), []
+    def _read(self, X: pd.DataFrame | np.ndarray) -> Floats:
+        """The columns that vary, as numbers: a category's place among its levels, and a binned number's bin."""
+        columns, read = _columns(X), []
         for name, levels in self._levels.items():
-            if levels is None:
-                numbers = as_floats(frame[name])
-                if name in self._edges:
-                    numbers = np.where(np.isnan(numbers), np.nan, np.searchsorted(self._edges[name], numbers))
-                columns.append(numbers)
-            else:  # Levels named by numbers are looked up several times as fast as texts.
-                known = frame[name].array.set_categories(levels)
-                columns.append(known.rename_categories(np.arange(float(len(levels)))))
-        return pd.DataFrame(dict(enumerate(columns or [np.zeros(len(frame))])))
+            values = columns[name]
+            if levels is not None:
+                values = np.where((codes := values.set_categories(levels).codes) < 0, np.nan, codes)
+            elif name in self._edges:
+                values = np.where(np.isnan(values), np.nan, np.searchsorted(self._edges[name], values))
+            read.append(values)
+        return np.column_stack(read or [np.zeros(len(X))])
 
     def predict(self, X: pd.DataFrame | np.ndarray) -> np.ndarray:
         """The expected quantity, or the most probable class, of rows with the same columns."""
@@ -143,20 +143,27 @@ class Trees:
         return self._model.predict_proba(self._read(X))
 
 
+def _columns(X: pd.DataFrame | np.ndarray) -> dict[Any, Any]:
+    """Each column as floats, or as a `Categorical`."""
+    if not isinstance(X, pd.DataFrame):
+        return dict(enumerate(np.asarray(X, dtype=float).T))
+    return {name: values.array if kind_of(values) == "category" else as_floats(values) for name, values in X.items()}
+
+
 def _edges(numbers: Floats) -> Floats:
     """Between the values, or between as many quantiles as the trees have bins."""
     known = numbers[~np.isnan(numbers)]
-    if len(values := np.unique(known)) > MOST_LEVELS:
-        return np.unique(np.quantile(known, np.arange(1, MOST_LEVELS) / MOST_LEVELS, method="midpoint"))
+    if len(values := np.unique(known)) > _MOST_LEVELS:
+        return np.unique(np.quantile(known, np.arange(1, _MOST_LEVELS) / _MOST_LEVELS, method="midpoint"))
     return (values[1:] + values[:-1]) / 2
 
 
-def _varies(values: pd.Series) -> bool:
-    known = values.dropna().array
+def _varies(values: Any) -> bool:
+    known = values[~pd.isna(values)]
     return len(known) > 0 and (len(known) < len(values) or bool((known != known[0]).any()))
 
 
-def _frequent_levels(values: pd.Series) -> pd.Index | None:
-    if kind_of(values) != "category":
+def _frequent_levels(values: Any) -> pd.Index | None:
+    if not isinstance(values, pd.Categorical):
         return None
-    return values.cat.remove_unused_categories().value_counts().index[:MOST_LEVELS].astype(object).sort_values()
+    return pd.Series(values.remove_unused_categories()).value_counts().index[:_MOST_LEVELS].astype(object).sort_values()

@@ -129,6 +129,16 @@ def test_a_report_on_amounts_has_medians_and_quarters_and_its_rules_ask_for_a_cu
     assert "cut-off" in analysis.figures()["omitted"]
 
 
+def test_a_group_of_one_person_is_counted_and_not_named(tmp_path):
+    table, spec = fairlab.load_example("loans", rows=400)
+    table.loc[0, "ethnicity"] = "Zoroastrian"
+    analysis = fairlab.Analysis(table, spec)
+    page = written(analysis, tmp_path, appendix=True)
+    assert "Zoroastrian" not in page
+    assert "Not shown: 1 line on fewer than 5 people" in page
+    assert "Zoroastrian" in {line["group"] for line in analysis.figures(appendix=False)["impact"]}
+
+
 def test_what_the_reader_quoted_from_the_file_is_not_passed_on():
     rows = "".join(f"{'ab'[at % 2]},{at * 7 % 23},{at % 3 > 0}\n" for at in range(80))
     content = f"Notes on Ann's sick leave\n\ng,days,y\n{rows}a,off with flu,True\n".encode()

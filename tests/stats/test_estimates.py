@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from fairlab.stats.estimates import (
     Design,
     Estimate,
-    fisher_p_value,
+    fisher_p_values,
     group_aucs,
     group_means,
     group_medians,
@@ -32,9 +32,11 @@ def test_a_share_has_wilsons_interval_or_for_a_few_the_exact_one(hits, rows, met
 
 @pytest.mark.parametrize("most", [6, 300, 200_000])
 def test_fishers_test_is_scipys(random, most):
-    for rows in random.integers(1, most, (30, 2)):
-        hits = random.binomial(rows, np.clip(random.random() + random.normal(0, 3 / most**0.5, 2), 0, 1))
-        assert fisher_p_value(*hits, *rows) == pytest.approx(fisher_exact([hits, rows - hits]).pvalue, rel=1e-7, abs=0)
+    rows = random.integers(1, most, 30)
+    hits = random.binomial(rows, np.clip(0.3 + random.normal(0, 3 / most**0.5, 30), 0, 1))
+    tables = [[[hits[at], hits[0]], [rows[at] - hits[at], rows[0] - hits[0]]] for at in range(30)]
+    expected = [fisher_exact(table).pvalue for table in tables]
+    assert fisher_p_values(1.0 * hits, 1.0 * rows, hits[0], rows[0]) == pytest.approx(expected, rel=1e-7, abs=0)
 
 
 def test_a_mean_has_students_interval(random):
