@@ -69,12 +69,16 @@ class Result:
     def _tables(self) -> "list[pd.DataFrame]":
         return []
 
+    def _notes(self) -> list[str]:
+        """What else its reader must be told, before the cautions."""
+        return []
+
     def __repr__(self: Any) -> str:
         tables = [table.to_string(index=False) for table in self._tables() if len(table)]
-        return "\n".join([self.summary, *tables, *self.cautions])
+        return "\n".join([self.summary, *tables, *self._notes(), *self.cautions])
 
     def _repr_html_(self: Any) -> str:
-        return as_html(self.summary, *self._tables(), cautions=self.cautions)
+        return as_html(self.summary, *self._tables(), cautions=[*self._notes(), *self.cautions])
 
 
 def as_html(summary: str, *tables: "pd.DataFrame", cautions: Iterable[str] = (), preformatted: bool = False) -> str:

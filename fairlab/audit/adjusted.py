@@ -397,17 +397,19 @@ def _content_order(dataset: Dataset, strata: Positions) -> Positions:
     for start in range(0, len(dataset), step):
         checkpoint()
         contents[start : start + step] = pd.util.hash_pandas_object(features.iloc[start : start + step], index=False)
-    order = np.argsort(contents)
-    checkpoint()
-    # Sorting on several keys takes many times as long as on one, and only equal rows need the others.
-    repeats = np.diff(contents[order]) == 0
-    tied = np.append(repeats, False) | np.append(False, repeats)
-    rows = order[tied]
-    ids = pd.util.hash_pandas_object(dataset.frame.index[rows]).to_numpy()
-    weights = dataset.design.take(rows).weights
-    keys = [ids] if weights is None else [ids, weights]
-    order[tied] = rows[np.lexsort([*keys, strata[rows], dataset.values[rows], contents[rows]])]
-    return order
+    pieces, leading_bits = [], (contents >> 58).astype(np.uint8)
+    for piece in range(64):  # A long sort could not be cancelled.
+        checkpoint()
+        order = np.flatnonzero(leading_bits == piece)
+        order = order[np.argsort(contents[order])]
+        # Sorting on several keys takes many times as long as on one, and only equal rows need the others.
+        repeats = np.flatnonzero(np.diff(contents[order]) == 0)
+        rows = order[tied := np.union1d(repeats, repeats + 1)]
+        keys = [pd.util.hash_pandas_object(dataset.frame.index[rows]), dataset.design.take(rows).weights]
+        keys += [strata[rows], dataset.values[rows], contents[rows]]
+        order[tied] = rows[np.lexsort([key for key in keys if key is not None])]
+        pieces.append(order)
+    return np.concatenate(pieces)
 
 
 class _Models:
@@ -449,24 +451,21 @@ class _Models:
         shared = np.intersect1d(whole.strata[theirs], whole.strata[own])
         places = np.flatnonzero((theirs | own) & np.isin(whole.strata, shared))
         sample, member = whole.take(places), own[places]
-        trees = whole.people @ own >= _SHARE_FOR_TREES * whole.people.sum()
         others, mass = np.flatnonzero(~member), sample.mass
         step = int(len(others) // max(_OTHERS_A_MEMBER * member.sum(), _LEAST_OTHERS))
-        if step > 1 and sample.centring.count == 1:
+        if step > 1 and sample.centring.count == 1:  # Only some of the reference are fitted to, for all of them.
             mass, kept = mass * member, others[::step]
             mass[kept] = sample.mass[kept] * sample.mass[others].sum() / sample.mass[kept].sum()
         nothing, target = sparse.csr_array((len(places), 0)), member[:, None].astype(float)
         group = Regression(self._terms, places, nothing, target, mass, sample.centring, self._folds[:, places])
-        chance = self._predict(group, places, sample, True, trees)
-        apart = self._shares(theirs) - self._shares(own)
+        large = whole.people @ own >= _SHARE_FOR_TREES * whole.people.sum()
+        chance = self._predict(group, places, sample, binary=True, trees=large)
+        apart = whole.mass * theirs / (whole.mass @ theirs) - whole.mass * own / (whole.mass @ own)
         divides = -(apart @ self._terms.matrix) @ self._terms.by_column(group.whole[0])
         columns = {"outcome": self._outcome.strengths, "group": group.strengths, "divides": divides}
         table = pd.DataFrame(columns, pd.Index(self._terms.columns, dtype="str")).drop(TOGETHER, errors="ignore")
         v, surplus = sample.centring(member - chance), sample.centring(sample.outcome - self._baseline[places])
         return Adjusted(sample, member, v, surplus, self._binary, whole.people @ own, self._parts(apart), table)
-
-    def _shares(self, side: np.ndarray) -> Floats:
-        return self._sample.mass * side / (self._sample.mass @ side)
 
     def _parts(self, apart: Floats) -> tuple[Part, ...]:
         """Gelbach's decomposition: a column's coefficients times the difference between the groups in its terms.
@@ -510,7 +509,7 @@ class _Models:
                 linked = [_link(own[..., -1], target, mass * (fold != at), binary) for at, own in enumerate(index)]
                 fitted = fitted.clip(target.min(), target.max())
                 change = np.array(linked) - fitted
-                fitted = fitted + change * _share(target - fitted[fold, 0, rows], change[fold, 0, rows], sample)
+                fitted += change * _best_step(target - fitted[fold, 0, rows], change[fold, 0, rows], sample)
             predicted = fitted[fold, 1, rows]
             if flexible and trees and len(np.unique(fold)) > 1:
                 left = np.array([centring(target - own) for own in fitted[:, 0]])
@@ -547,10 +546,10 @@ class _Models:
             added = cross_fit(predict, fold, "Predicting the group and the outcome")
         if np.isnan(added).any():
             return np.zeros(len(fold))
-        return added * _share(left[fold, np.arange(len(fold))], added, sample)
+        return added * _best_step(left[fold, np.arange(len(fold))], added, sample)
 
 
-def _share(error: Floats, change: Floats, sample: Sample) -> float:
+def _best_step(error: Floats, change: Floats, sample: Sample) -> float:
     """How much of a change to some predictions lowers their squared error most, from none to all of it."""
     change = sample.centring(change)
     return float(np.clip(sample.mass @ (error * change) / (sample.mass @ change**2 or 1), 0, 1))

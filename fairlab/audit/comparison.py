@@ -146,6 +146,9 @@ class Comparison(Result):
         others = [raw.alike for key, raw in self.found.items() if raw.rows and key != lead]
         return wording.comparison_summary(self.finding() if self.found else None, others, self.dataset.words)
 
+    def _notes(self) -> list[str]:
+        return wording.rows_left_out(self.dataset)
+
     def _tables(self) -> list[pd.DataFrame]:
         return [gaps_table(self.gaps, self.dataset.words)]
 

@@ -166,13 +166,14 @@ class Findings:
 
     def __repr__(self) -> str:
         cautions = (f"Caution: {caution}" for caution in self.cautions)
-        return "\n".join(filter(None, [self.summary, self.left_out, *cautions]))
+        return "\n".join(filter(None, [self.summary, *wording.rows_left_out(self.dataset), self.left_out, *cautions]))
 
     def _repr_html_(self) -> str:
         said = [self.statement(one).lines for one in self.leading]
         leading = pd.DataFrame([(lines[0], " ".join(lines[1:])) for lines in said], columns=["Finding", "Detail"])
         rest = wording.findings_summary([], len(self.further), self.words)
-        return as_html(f"{rest} {self.left_out}".strip(), leading, cautions=self.cautions)
+        notes = [rest, *wording.rows_left_out(self.dataset), self.left_out]
+        return as_html(" ".join(filter(None, notes)), leading, cautions=self.cautions)
 
 
 def _importance(one: Finding) -> tuple[bool, bool, float]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairlab._utils.arguments import choice, several, whole_number
 from fairlab._utils.frames import kind_of, require_column
+from fairlab._utils.progress import checkpoint
 from fairlab._utils.resources import enforce
 from fairlab.data.binning import show_missing
 from fairlab.data.dataset import Dataset
@@ -156,6 +157,7 @@ class Measured(NamedTuple):
 
 def measure(dataset: Dataset, grouping: Grouping, name: str = "", rows: Rows = slice(None)) -> Measured:
     """The named measure among these rows: by default the favourable rate, or an amount's mean."""
+    checkpoint()
     name, side = name or (MEAN if dataset.spec.amount else RATE), 1 if dataset.spec.favourable_side == "above" else -1
     codes, groups, design = grouping.codes[rows], len(grouping.groups), dataset.design.take(rows)
     if name == MEAN:

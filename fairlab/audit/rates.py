@@ -52,7 +52,7 @@ def group_rates(
         `gap` is positive for a disadvantage, `difference` is the group's rate minus the reference's, and `ratio` is
         over the reference's; each has `_low` and `_high`. With a truth column: `wrongly_denied`, a share of the
         `truly_favourable`, and `wrongly_granted`, a share of the `truly_unfavourable`. A figure on fewer than 20
-        people is NaN, and `note` says "not enough data". `attrs["outcome"]` says what was favourable.
+        people is NaN, and `note` says "not enough data". `attrs` names the `outcome`, and repeats the `cautions`.
 
         For an amount, `mean` stands in place of `rate`. It is joined by `median` and `median_gap`, by both gaps in
         per cent of the reference's figure (`gap_percent`, `median_gap_percent`), and by the group's share of the
@@ -78,9 +78,9 @@ def rates_of(dataset: Dataset, settings: AuditSettings = DEFAULTS) -> pd.DataFra
 
 
 def _table(parts: list[Any], dataset: Dataset, within: str | None) -> pd.DataFrame:
-    """The parts one below another. `attrs` names the outcome, and the columns whose levels stand in `within`."""
+    """The parts one below another. `attrs["within"]` names the columns whose levels stand in `within`."""
     table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
-    table.attrs = {"outcome": dataset.outcome_text, "within": within or None}
+    table.attrs = {"outcome": dataset.outcome_text, "within": within or None, "cautions": dataset.rate_cautions}
     return table if within else table.drop(columns="within")
 
 

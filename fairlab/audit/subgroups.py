@@ -108,6 +108,9 @@ class Subgroups(Result):
     def summary(self) -> str:
         return wording.subgroups_summary(self.found, self.tested, self.detectable, self.dataset.words)
 
+    def _notes(self) -> list[str]:
+        return wording.rows_left_out(self.dataset)
+
     def _tables(self) -> list[pd.DataFrame]:
         return [subgroups_table(self.table, self.dataset.words)]
 

@@ -15,6 +15,7 @@ from fairlab._utils.text import counted, name_some
 from fairlab.audit import facts, measures
 from fairlab.audit.facts import COMPARABLE, EXPLAINED, GAP, IMPACT, INCONCLUSIVE, NO_GAP, Finding, Part
 from fairlab.audit.measures import FALSE_NEGATIVES, FALSE_POSITIVES, MEDIAN, RATE
+from fairlab.data.dataset import Dataset
 from fairlab.data.groups import of_group
 from fairlab.data.labels import Words, capital, is_plural, joined, number, places_for
 from fairlab.results import Caution
@@ -415,7 +416,8 @@ def _errors(said: Phrases) -> Statement:
     one, words = said.one, said.words
     if one.measure == measures.MEAN_ERROR:
         own, theirs = (f"{said.bare(error)} too {'low' if error < 0 else 'high'}" for error in said.figures())
-        answer = f"{words.column(words.spec.outcome)} is on average {own} for {said.who} and {theirs} for {said.second}"
+        name = words.quoted([words.spec.outcome])
+        answer = f"{name} is on average {own} for {said.who} and {theirs} for {said.second}"
         if one.verdict != GAP:
             return Statement(_sentence(answer, _ending(said)), basis=_basis(said, "the gap in errors"))
         verb = "under-predicts" if one.value < one.reference_value else "over-predicts"
@@ -485,6 +487,11 @@ _BY_KIND = {
     facts.TEXT: _text,
     facts.RANKING: _ranking,
 }
+
+
+def rows_left_out(dataset: Dataset | None) -> list[str]:
+    """The account of the table's rows, if some are not analysed."""
+    return [dataset.account_text] if dataset is not None and dataset.account["rows"][0] > dataset.people else []
 
 
 def findings_summary(leading: list[Finding], further: int, words: Words) -> str:

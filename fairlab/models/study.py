@@ -290,8 +290,11 @@ class RuleResult(Fitted):
         elif self.study.book.rules.proxy.isnan().all():
             text = f"There is {NOT_ENOUGH} for a proxy score: it needs groups of {MIN_ROWS} training rows."
             cautions.append(Caution(text, "small_groups"))
-        sizes = {name: groups.value_counts() for name, groups in rows.groups.items()}
-        small = [words.group(name, group) for name, own in sizes.items() for group in own.index[own < MIN_ROWS]]
+        small = []
+        for name, groups in rows.groups.items():
+            sizes, whole = groups.value_counts(), rows.dataset.whole.groups(name).value_counts()
+            for group in sizes.index[sizes < MIN_ROWS]:  # A report must not name a group of one person, or of a few.
+                small.append(words.group(name, group) if whole[group] >= 5 else f"a tiny group by {words.column(name)}")
         if small and len(rows) >= MIN_ROWS:
             text = f"Too few held-out rows (under {MIN_ROWS}) for DS or the worst gap: {name_some(small, 6)}."
             cautions.append(Caution(text, "small_groups", groups=small))

@@ -125,8 +125,8 @@ def waterfall_chart(raw: Finding, words: Words) -> Markup:
         return Markup()
     said, level, scale = Phrases(raw, words), raw.estimate, 1 if raw.amount else 100
     named = raw.alike.explained[:-1][:_MOST_PARTS]  # The last part is that of no single column.
-    steps = [(capital(words.columns(part.columns)), part.gap) for part in named]
-    steps.append(("All else, and columns together", level - raw.alike.estimate - sum(part.gap for part in named)))
+    steps = [(words.columns(part.columns), part.gap) for part in named]
+    steps.append(("all else, and columns together", level - raw.alike.estimate - sum(part.gap for part in named)))
     lines = [_line(said, raw, "raw")]
     for name, part in steps:
         lines.append(Line(name, scale * (level - part), text=said.signed(-part), tone="part", start=scale * level))
@@ -170,7 +170,7 @@ def _levels_chart(parts: dict[str, pd.DataFrame], groups: pd.DataFrame, words: W
     # The interval of a few amounts can be wider than all the rest of the chart.
     least, most = min(2 * groups["value"].min(), 0), max(2 * groups["value"].max(), everyone["value"].max(), 0)
     for heading, rows in parts.items():
-        lines.append(Line(capital(heading)))
+        lines.append(Line(heading))
         for line in rows[rows["rows"] >= LEAST_SHOWN].itertuples():
             figures = np.array([line.value, line.low, line.high])
             figures = figures.clip(least, most) if amount else 100 * (figures if favourable else 1 - figures)
@@ -179,8 +179,8 @@ def _levels_chart(parts: dict[str, pd.DataFrame], groups: pd.DataFrame, words: W
             tone = order.index(line.group) if line.group in order else "raw"
             name, (value, low, high) = words.value(line.attribute, line.group), figures
             lines.append(Line(name, value, low, high, f"{text} of {line.rows:,}", tone))
-    what = f"Mean {words.column(words.spec.outcome)}" if amount else f"{words.outcome(favourable)}, in per cent"
-    return interval_chart(lines, capital(f"{what}, with its 95% interval, for groups of {LEAST_SHOWN} people or more."))
+    what = f"Mean {words.column(words.spec.outcome)}" if amount else f"In per cent: {words.outcome(favourable)}"
+    return interval_chart(lines, f"{what}, with its 95% interval, for groups of {LEAST_SHOWN} people or more.")
 
 
 def case_html(case: pd.DataFrame, labels: pd.Index, name: str) -> Markup:
@@ -194,7 +194,7 @@ def balance_chart(balance: pd.DataFrame, words: Words) -> Markup:
     lines, figures = [], balance[["column", "before", "after"]].itertuples(index=False)
     for column, before, after in sorted(figures, key=lambda line: -max(line[1:]))[:_MOST_COLUMNS]:
         tone = "unsure" if after > _UNEVEN else "adjusted"
-        lines.append(Line(capital(words.column(column)), after, after, before, f"{before:.2f} → {after:.2f}", tone))
+        lines.append(Line(words.column(column), after, after, before, f"{before:.2f} → {after:.2f}", tone))
     axis = "Difference in standard deviations. The line reaches to that of everyone, the bar to that of alike people."
     return interval_chart(lines, axis)
 

@@ -141,7 +141,7 @@ def _methods(found: Findings) -> list[str]:
             f"from models fitted to other rows: {models}. The folds follow the seed {spec.seed}. Intervals and "
             "p-values are Bonferroni-corrected for the groups compared. The parts of the raw gap are Gelbach's "
             "decomposition, and the strength of a missing column follows Cinelli and Hazlett (2020). The accepted "
-            f"columns are: {words.columns(grounds.columns, len(grounds.columns)) or 'none'}."
+            f"columns are: {', '.join(map(spec.label, grounds.columns)) or 'none'}."
         )
     if found.subgroups is not None and found.subgroups.tested:
         paragraphs.append(
@@ -156,27 +156,27 @@ def judgements(found: Findings, metric: MetricSettings | None = None) -> dict[st
     if (dataset := found.dataset) is None:
         return {}
     spec, words = dataset.spec, dataset.words
-    unused = [name for name in dataset.frame.columns if spec.role(name) == "ignored"]
+    unused = [spec.label(name) for name in dataset.frame if spec.role(name) == "ignored"]
     references = {words.column(name): words.group(name, dataset.reference(name)) for name in spec.protected}
     within = words.columns(dict.fromkeys([*several(spec.pool), *several(found.settings.within)]))
     kind = METRICS[metric.name] if metric is not None and metric.name != MetricSettings.name else None
     lines = {
         "Outcome": _outcome(dataset),
         "Truth": f"A favourable decision was right for this true outcome: {words.truth()}" if spec.truth else "",
-        "Groups": "; ".join(f"by {name}, against {reference}" for name, reference in references.items()),
+        "Groups": capital("; ".join(f"by {name}, against {group}" for name, group in references.items())),
         "People": dataset.account_text,
         "Compared within": f"The same {within}" if within else "",
-        "Taken as fair grounds": words.columns([*dataset.grounds, *dataset.vectors], 16) or "No column",
+        "Taken as fair grounds": joined([*map(spec.label, [*dataset.grounds, *dataset.vectors])], 16) or "No column",
         "Who is alike": f"{kind.title}. {kind.description}" if kind else "",
-        "Left out by the analyst": words.columns(unused, 10),
+        "Left out by the analyst": joined(unused, 10),
         "Left out by fairlab": dataset.left_out_text,
     }
-    return {heading: f"{capital(text.removesuffix('.'))}." for heading, text in lines.items() if text}
+    return {heading: f"{text.removesuffix('.')}." for heading, text in lines.items() if text}
 
 
 def _outcome(dataset: Dataset) -> str:
     spec, words = dataset.spec, dataset.words
-    name = capital(words.column(spec.outcome))
+    name = capital(words.cited([spec.outcome]))
     if spec.amount:
         return f"{name}, of which {'more' if dataset.sign > 0 else 'less'} is better."
     if spec.cutoff is not None:

@@ -184,6 +184,22 @@ def test_too_few_clusters_are_named_as_the_cause():
     assert counting(table, replace(SPEC, cluster="psu")).leading[0].reason == facts.FEW_CLUSTERS
 
 
+@pytest.mark.parametrize("audit", [fairlab.findings, fairlab.compare_cases, fairlab.find_subgroups])
+def test_rows_that_are_left_out_are_counted_wherever_a_result_shows_itself(audit):
+    table = counted(a=(40, 60), b=(20, 60))
+    found = audit(table.assign(hired=table["hired"].mask(table.index < 7)), SPEC)
+    assert all("113 of 120 rows" in shown for shown in (repr(found), found._repr_html_()))
+    assert "120 rows" not in repr(audit(table, SPEC))
+
+
+def test_an_overall_finding_leads_though_a_subgroup_of_it_is_larger_and_surer():
+    # As among the Toronto arrests: a modest gap everywhere, and a large one in one place.
+    places = [counted(a=(900, 1000), b=(hits, 300)).assign(x=f"p{at}") for at, hits in enumerate([60, *[262] * 7])]
+    first, *_, last = findings(pd.concat(places, ignore_index=True), SPEC).leading
+    assert (first.kind, first.where, last.kind, last.where) == ("impact", "", "subgroup", "x “p0”")
+    assert last.low > first.high
+
+
 def test_a_part_that_fails_costs_only_itself(monkeypatch):
     def refuse(*_):
         raise fairlab.InputError("No room.")

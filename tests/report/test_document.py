@@ -83,6 +83,12 @@ def test_page_one_holds_the_finding_one_picture_the_basis_and_the_note(loans, tm
     assert first.count('class="chart"') == 1
 
 
+def test_a_columns_own_name_keeps_its_spelling():
+    table = pd.DataFrame({"rowAge": range(40), "g": list("ab") * 20, "personSearch": [1, 0, 0, 0] * 10})
+    found = fairlab.findings(table, fairlab.Spec("personSearch", 0, ["g"], features=["rowAge"]))
+    assert {"rowAge", "personSearch"} <= set(re.findall(r"\w+", " ".join(judgements(found).values())))
+
+
 def test_a_note_too_long_for_page_one_stands_whole_overleaf(loans, tmp_path):
     note = " ".join(f"word{place}" for place in range(2_000))
     page = written(loans, tmp_path, note=note)
