@@ -254,7 +254,7 @@ class ModelComparison(Result):
         if supported := [note.facts["supported"] for note in notes if note.kind == "limit_unsure"]:
             text = (
                 f"The groups are too small for a limit of {points(self.max_gap)} to hold reliably on new "
-                f"people, so meeting it here is partly chance. They can support about {points(max(supported))}."
+                f"people, so meeting it here is partly chance. They allow about {points(max(supported))}."
             )
             yield Caution(text, "limit_unsure", [self.attribute], supported=max(supported))
         elif len(useful) and (width := float(np.median(useful["gap_high"] - useful["gap_low"]))) > TOO_WIDE:

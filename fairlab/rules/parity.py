@@ -240,7 +240,7 @@ class Cells:
         text = (
             f"The limit of {points(limit)} holds on these rows, but is not met for new ones: it would hold in about "
             f"{round(chance, 2):.0%} of new samples, as the {rate} for {attribute} = {name} rests on "
-            f"{rows.min():,.0f} rows. These rows can support a limit of about {points(holds)}."
+            f"{rows.min():,.0f} rows. These rows allow a limit of about {points(holds)}."
         )
         return Caution(text, "limit_unsure", [attribute], chance=chance, group=name, supported=float(holds))
 
