@@ -43,6 +43,7 @@ def _reading_options(parser: ArgumentParser) -> None:
 
 
 def serve_options(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [FILE] [options]; --help lists them"
     add = parser.add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help="a table to open instead of the example")
     add("--port", type=int, default=5006, metavar="N", help="default: %(default)s")
@@ -66,6 +67,7 @@ def serve_options(parser: ArgumentParser) -> None:
 
 
 def report_options(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE --outcome COLUMN --favourable VALUE --protected COLUMN [options]; --help lists them"
     parser.epilog = f"Exit status: 0 when done, 2 for bad input, {LIMIT_BROKEN} if a limit is broken or unchecked."
     data = parser.add_mutually_exclusive_group()
     data.add_argument("file", nargs="?", type=Path, metavar="FILE", help="the table of decisions")
@@ -90,21 +92,21 @@ def report_options(parser: ArgumentParser) -> None:
 def _role_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("roles of the columns (repeat an option for several)").add_argument
     repeated, by_column = partial(add, action="append"), partial(add, action=_ByColumn, type=_column_and_value)
-    add("--outcome", metavar="COLUMN")
-    repeated("--favourable", metavar="VALUE")
+    add("--outcome", metavar="COLUMN", help="the decision, the score or the amount")
+    repeated("--favourable", metavar="VALUE", help="the outcome that people want")
     repeated("--leave-out", metavar="VALUE", help="an outcome that means undecided")
     add("--blank", choices=["unfavourable", "favourable", "left out"], help="what an empty outcome means")
     add("--cutoff", metavar="X", help="for an outcome that is a score: a number, or median")
     add("--amount", action="store_true", default=None, help="the outcome is pay, a price or a limit")
     add("--favourable-side", choices=["above", "below"], help="of a score or an amount; default: above")
-    repeated("--protected", metavar="COLUMN")
+    repeated("--protected", metavar="COLUMN", help="whose groups are compared")
     by_column("--reference", metavar="COLUMN=GROUP", help="default: the largest")
     by_column("--bins", type=_column_and_edges, metavar="COLUMN=25,60", help="where to cut a number or a date")
     repeated("--features", metavar="COLUMN", help="compare people on these only")
-    repeated("--ignore", metavar="COLUMN")
-    add("--id", metavar="COLUMN")
+    repeated("--ignore", metavar="COLUMN", help="never compare people on it")
+    add("--id", metavar="COLUMN", help="names each row")
     add("--truth", metavar="COLUMN", help="what really happened")
-    repeated("--truth-favourable", metavar="VALUE")
+    repeated("--truth-favourable", metavar="VALUE", help="its favourable value")
     add("--count", metavar="COLUMN", help="how many people a row stands for")
     add("--weight", metavar="COLUMN", help="sampling weights")
     add("--cluster", metavar="COLUMN", help="rows that share its value are not independent")
@@ -115,7 +117,8 @@ def _role_options(parser: ArgumentParser) -> None:
     by_column("--only", metavar="COLUMN=VALUE", help="analyse only such rows")
     repeated("--as-is", metavar="COLUMN", help="keep it in as it stands, and ask nothing about it")
     by_column("--label", dest="labels", metavar="COLUMN=TEXT", help="a column's name in the report")
-    add("--value-label", dest="value_labels", action=_ByColumn, nargs=3, metavar=("COLUMN", "VALUE", "TEXT"))
+    parts = ("COLUMN", "VALUE", "TEXT")
+    add("--value-label", dest="value_labels", action=_ByColumn, nargs=3, metavar=parts, help="a value's name there")
     add("--unit", metavar="TEXT", help="of an amount, such as $ or hours")
     add("--seed", type=int, metavar="N", help="for every split and sample; default: 0")
 

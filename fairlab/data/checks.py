@@ -119,8 +119,10 @@ def _refusals(people: People) -> dict[str, int]:
 def _ask_blanks(everyone: People) -> Iterator[Question]:
     spec, blank = everyone.spec, _outcomes(everyone, LEFT_OUT).get(MISSING, 0)
     if spec.blank is None and not spec.amount and blank >= max(_MANY_BLANKS * (blank + everyone.people), MIN_ROWS):
-        meanings = {"Undecided or unknown": LEFT_OUT, "Refused": UNFAVOURABLE, "Accepted": FAVOURABLE}
-        choices = {meaning: {"blank": side} for meaning, side in meanings.items()}
+        choices = {"Undecided or unknown": {"blank": LEFT_OUT}}
+        for side in (UNFAVOURABLE, FAVOURABLE):
+            values = listing(_outcomes(everyone, side), 2)
+            choices[f"The same as {values}" if values else side.capitalize()] = {"blank": side}
         question = f"{spec.outcome!r} is blank in {counted(blank, 'row')}. What does a blank mean?"
         yield Question(question, "blank", choices, [spec.outcome], "outcome")
 
@@ -353,7 +355,7 @@ def _about_outcome(everyone: People) -> Iterator[Caution]:
         )
         yield Caution(text, "outcome", [name], True)
     if spec.blank is None and not spec.amount and (blanks := _outcomes(everyone, UNFAVOURABLE).get(MISSING)):
-        text = f"{name!r} is filled in only where favourable, so its {counted(blanks, 'blank')} count as refusals."
+        text = f"{name!r} is filled in only where favourable, so its {counted(blanks, 'blank')} count as unfavourable."
         yield Caution(text, "outcome", [name], blanks=blanks)
     mixed = len(set(map(_meaning, refusals))) > 1 or any(map(means_unknown, refusals))
     if mixed and not spec.leave_out and name not in spec.as_is:

@@ -97,6 +97,9 @@ def tone(text: str) -> int:
 
 
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
+# What R, pandas and our reader call the row numbers of an exported table. The second kind could name a measure too.
+_ROW_NUMBERS = re.compile(r"(?i)row[ _.]?(?:names?|numbers?|num|no)|unnamed: 0(?:\.\d)?|\.\.\.1")
+_MAYBE_ROW_NUMBERS = {"X", "index", "row", "column 1"}
 _NAME_WORDS = {"name", "surname", "forename", "firstname", "lastname", "fullname"}
 _WHOSE_NAME = {"first", "middle", "last", "full", "given", "family", "applicant", "candidate", "employee", "customer"}
 _WEIGHT = re.compile(r"wgt$|^perwt$|^pweight$|(?:sampl|survey|instance)[a-z]*[ _.-]?weight")
@@ -140,7 +143,7 @@ def mistyped(values: pd.Series) -> Mistyped | None:
 
 
 def named_as_id(name: str) -> bool:
-    return bool(words_of(name) & _ID_WORDS)
+    return bool(words_of(name) & _ID_WORDS or _ROW_NUMBERS.fullmatch(name))
 
 
 def names_people(name: str) -> bool:
@@ -191,6 +194,8 @@ def is_id(name: str, values: pd.Series) -> bool:
         return _mostly_distinct(values, 0.9)
     if kind == "category":
         return _mostly_distinct(values, 0.9) and mistyped(values) is None
+    if name in _MAYBE_ROW_NUMBERS and not (values % 1).any() and (values.diff().iloc[1:] > 0).all():
+        return True
     # Amounts are all different too, but they do not fill their range as a counter does.
     span = float(values.max()) - float(values.min())
     counter = 0.9 * rows - 1 <= span < 1.1 * rows and not (values % 1).any()

@@ -53,6 +53,8 @@ def test_many_blank_outcomes_are_asked_about(applicants):
     applicants.loc[:199, "y"] = None
     found = [(len(dataset), dataset.favourable.sum()) for dataset in answered(applicants, SPEC, "outcome")]
     assert found == [(400, granted), (ROWS, granted), (ROWS, granted + 200)]
+    (asked,) = prepare(applicants, replace(SPEC, favourable="no"), ask=False).questions
+    assert asked.choices["The same as 'no'"] == {"blank": "favourable"}
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,11 @@ def reviewed(table, spec=SPEC):
     [
         ("x", range(1_000, 1_000 + ROWS), "id"),
         ("x", [f"K{row}" for row in range(ROWS)], "id"),
+        ("rownames", np.argsort(CHANCE) * 3, "id"),
+        ("Unnamed: 0", np.argsort(CHANCE) * 3, "id"),
+        ("X", np.arange(ROWS) * 3, "id"),
+        ("X", np.argsort(CHANCE) * 3, None),
+        ("savings", np.arange(ROWS) * 3, None),
         ("first name", np.resize(list("abcdefghijkl"), ROWS), "id"),
         ("x", [f"called us on day {row}" for row in range(ROWS)], "text"),
         ("x", 3, "constant"),

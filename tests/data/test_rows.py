@@ -136,9 +136,7 @@ def test_every_outcome_value_has_its_count_and_side():
 def test_an_outcome_that_is_marked_or_blank(roles, expected):
     dataset = prepare(pd.DataFrame({"y": ["x", None, None, "X"]}), Spec("y", **roles))
     assert dataset.favourable.tolist() == expected
-    assert any("2 blanks count as refusals" in caution for caution in dataset.cautions) == (
-        len(expected) == 4 and "blank" not in roles
-    )
+    assert ({"blanks": 2} in [caution.facts for caution in dataset.cautions]) == ("blank" not in roles)
 
 
 def test_features_are_the_opposite_of_ignore():
