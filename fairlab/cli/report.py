@@ -124,7 +124,9 @@ def _choices(arguments: Namespace, base: Choices) -> Choices:
     metric = MetricSettings(arguments.metric) if arguments.metric else base.metric_settings
     metric = replace(metric, options=metric.options | given(arguments, ("scaling",)))
     require_known(metric)
-    audit = given(arguments, _AUDIT) | ({"sample": None} if arguments.sample == 0 else {})
+    audit = given(arguments, _AUDIT)
+    if arguments.sample == 0:
+        audit["sample"] = None
     return replace(base, metric_settings=metric, audit_settings=replace(base.audit_settings, **audit))
 
 

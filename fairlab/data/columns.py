@@ -67,11 +67,13 @@ def means_unknown(level: str) -> bool:
 
 
 def is_unknown_group(level: str) -> bool:
-    """The same, or that people would not say, or that a row is a "joint" one of people from different groups.
+    """The same, or that people would not say, or `is_joint`. Among outcomes, "declined" means something else."""
+    return means_unknown(level) or bool(_WITHHELD.search(level.lower())) or is_joint(level)
 
-    Among outcomes, "declined" means something else.
-    """
-    return means_unknown(level) or bool(_WITHHELD.search(level.lower())) or level.strip().lower() == "joint"
+
+def is_joint(level: str) -> bool:
+    """Whether a value says that the row is about people from different groups, as a couple's application is."""
+    return level.strip().lower() == "joint"
 
 
 def answer(level: str) -> int:

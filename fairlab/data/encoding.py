@@ -104,7 +104,7 @@ class _Standardised:
         if self.codes:
             numbers = np.where(np.isin(numbers, self.codes), np.nan, numbers)
         if self.low is not None or self.high is not None:
-            numbers = numbers.clip(self.low, self.high)
+            numbers = np.clip(numbers, self.low, self.high)
         return np.interp(numbers, self.knots, self.ranks) if self.knots else numbers
 
     def entries(self, values: pd.Series) -> Entries:

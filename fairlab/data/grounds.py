@@ -22,6 +22,7 @@ from fairlab.data.columns import (
     is_crowded,
     is_free_text,
     is_id,
+    is_joint,
     is_unknown_group,
     names_people,
     names_weight,
@@ -276,7 +277,8 @@ def _tied_to_groups(sample: People, columns: Sequence[Coded], attribute: str) ->
     groups, people = sample.groups(attribute).array, sample.design.people(len(sample))
     sizes = np.bincount(groups.codes, people, len(groups.categories))
     reference = groups.categories.get_loc(sample.reference(attribute))
-    usable = (sizes >= MIN_ROWS) & ~sample.unknown(attribute) & (sizes[reference] >= MIN_ROWS)
+    recorded = ~sample.unknown(attribute) | np.array(list(map(is_joint, groups.categories)))
+    usable = (sizes >= MIN_ROWS) & recorded & (sizes[reference] >= MIN_ROWS)
     compared = [reference, *(g for g in np.argsort(-sizes)[:_MOST_GROUPS] if usable[g] and g != reference)]
     names = list(groups.categories[compared])
     ranks = None if sample.edges(attribute) is None else Coded.of(sample.frame[attribute]).ranks(people)

@@ -134,9 +134,9 @@ def select_rows(frame: pd.DataFrame, spec: Spec) -> tuple[np.ndarray, dict[str, 
             reasons.append((f"with no value for {name!r}", _lacks_value(frame[name], spec), "Keep its missing values"))
     used = ~np.any([rows for _, rows, _ in reasons], axis=0)
     counts = _sizes(frame, spec.count, "count", used)
-    for name, sizes in ((spec.count, counts), (spec.weight, _sizes(frame, spec.weight, "weight", used))):
+    for column, sizes in ((spec.count, counts), (spec.weight, _sizes(frame, spec.weight, "weight", used))):
         if sizes is not None:
-            reasons.append((f"with {name!r} = 0", sizes == 0, "Choose another column"))
+            reasons.append((f"with {column!r} = 0", sizes == 0, "Choose another column"))
     keep, left_out = np.ones(len(frame), dtype=bool), {}
     for why, rows, fix in reasons:
         left_out[why] = people_among(rows & keep, counts)

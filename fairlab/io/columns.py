@@ -402,7 +402,7 @@ class _Column:
             said = f"In {self.name!r}, {listing(cells.texts[unread], 3)} is no {self.kind}"
             self.log.caution(f"{said}, so is missing in {cells.rows(unread)}.")
         if self.kind == "date" or convention == "," or cells.texts.str.contains(",").any():
-            same = np.array_equal(*self.parsed.readings.values(), equal_nan=True)
+            same = all(np.array_equal(values, other, equal_nan=True) for other in self.parsed.readings.values())
             self.log.note(f"Read as {self.kind}s" if same else _CONVENTIONS[convention], self.name)
         return self._numbers(values) if self.kind == "number" else self._dates(values)
 

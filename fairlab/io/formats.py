@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
-from typing import IO, Any, Self, TextIO
+from typing import IO, Any, Self, TextIO, cast
 
 import chardet
 import clevercsv
@@ -196,7 +196,7 @@ def _gunzip(data: bytes) -> bytes:
                 _enforce_size(file.tell())
                 progress.checkpoint()
             file.seek(0)
-            return _content(file)
+            return _content(cast(IO[bytes], file))
     except (OSError, EOFError, zlib.error):
         raise InputError("The gzip file is damaged or cut short. Download or compress it again.") from None
 
@@ -411,7 +411,9 @@ def _sheet_rows(pieces: Iterator[Any], log: Log) -> Iterator[Row]:
     merges: dict[int, dict[int, int]] = {}  # by first row and column, the last row
     for (top, left), (bottom, _) in merged:
         merges.setdefault(top + 1, {})[left] = bottom + 1
-    number, size, above, merged_until = 0, 0, [], {}
+    merged_until: dict[int, int] = {}
+    above: list[str] = []
+    number = size = 0
     with progress.task("Reading the sheet", height) as advance:
         try:
             for number, row in enumerate(pieces, 1):

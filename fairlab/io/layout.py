@@ -326,8 +326,8 @@ def _summaries(cells: list[Cells]) -> tuple[bool, np.ndarray]:
                 last = rows[place]
             else:
                 cleared = cleared + np.array(_terms(figures[place]))
-    for place in np.flatnonzero(sure & suspects["at_end"]):  # what closes the table after a total: "Exported by"
-        sure[place + 1 :] |= suspects["slight"].iloc[place + 1 :].all()
+    for total in np.flatnonzero(sure & suspects["at_end"]):  # what closes the table after a total: "Exported by"
+        sure[total + 1 :] |= suspects["slight"].iloc[total + 1 :].all()
     return bool(sure.any()), rows[sure | doubtful]
 
 

@@ -127,6 +127,13 @@ def test_a_second_coding_that_is_unknown_for_most_people_is_left_out(applicants,
     assert reviewed(table, replace(SPEC, protected=["race"])) == ({name: "repeat"}, {})
 
 
+def test_a_second_coding_that_shows_only_in_joint_rows_is_left_out(applicants):
+    table = applicants.assign(
+        sex=applicants["sex"].mask(CHANCE < 0.3, "Joint"), partner_sex=np.where(CHANCE < 0.3, 2, 5)
+    )
+    assert reviewed(table) == ({"partner_sex": "repeat"}, {})
+
+
 def test_a_ground_that_merely_shares_a_word_with_an_attribute_stays_in(applicants):
     sways = np.where(CHANCE < 0.4, applicants["sex"] == "F", np.resize([True, False], ROWS))
     table = applicants.rename(columns={"sex": "group"}).assign(

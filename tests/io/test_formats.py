@@ -35,6 +35,12 @@ TABLE = pd.DataFrame(
 )
 
 
+@pytest.fixture
+def in_process(monkeypatch):
+    """For tests of values alone, where starting Python for each file would take most of the time."""
+    monkeypatch.setattr("fairlab.io.formats._unpacked", lambda job, *arguments, damaged: job(*arguments))
+
+
 def saved(book):
     file = io.BytesIO()
     book.save(file)
@@ -98,6 +104,7 @@ def amounts(*cells):
     return saved(workbook(A=[["amount", "sex"], *([cell, "F"] for cell in cells)]))
 
 
+@pytest.mark.usefixtures("in_process")
 def test_text_among_true_numbers_follows_decimal_and_true_numbers_do_not():
     content = amounts(1.5, "2.500", 1.234, "1.234", 7)
     with pytest.raises(InputError, match=r"'2.500' in 'amount' \(row 3\) can be read in two ways"):
@@ -108,6 +115,7 @@ def test_text_among_true_numbers_follows_decimal_and_true_numbers_do_not():
     assert "'2.500' as text among true numbers" in read(amounts(1.5, "2.500", "pending")).cautions[0]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_parquet_keeps_types_and_tidies_text():
     table = pd.DataFrame(
         {
@@ -145,8 +153,9 @@ def zipped(**members):
         (zipped(table="a,b\n1,2"), "zip archive"),
         (TABLE.to_parquet()[:-30], "damaged"),
         (TABLE.head(0).to_parquet(), "no rows"),
+        (b"<stata_dta><header><release>118", "Stata file is damaged"),
     ],
-    ids=["empty", "header alone", "cut workbook", "not Excel", "zip", "cut Parquet", "empty Parquet"],
+    ids=["empty", "header alone", "cut workbook", "not Excel", "zip", "cut Parquet", "empty Parquet", "cut Stata"],
 )
 def test_refusals(content, message):
     with pytest.raises(InputError, match=message):
@@ -292,6 +301,7 @@ def test_a_cell_that_breaks_the_library_is_named(number, form):
         read_table(saved(book))
 
 
+@pytest.mark.usefixtures("in_process")
 def test_true_and_one_in_a_sheet_are_one_value():
     content = saved(workbook(A=[["hired", "sex"], *([cell, "F"] for cell in (True, 1, 0, False))]))
     assert read_table(content)["hired"].tolist() == [True, True, False, False]
@@ -316,17 +326,20 @@ def test_delta_encoded_text_is_read_and_measured(monkeypatch):
         column_in_parquet(["x" * 10_000] * 1_000, **delta)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_parquet_dates_far_ahead_do_not_wrap():
     dates = [datetime.datetime(9999, 12, 31), datetime.datetime(2020, 1, 1)]
     assert column_in_parquet(dates, use_deprecated_int96_timestamps=True, store_schema=False).tolist() == dates
 
 
 @pytest.mark.parametrize("kind", [pa.int64(), pa.uint64(), pa.decimal128(18, 0)])
+@pytest.mark.usefixtures("in_process")
 def test_long_whole_numbers_do_not_merge(kind):
     ids = [10**17, 10**17 + 1, None]
     assert clean_column(column_in_parquet(pa.array(ids, kind))).tolist()[:2] == [str(ids[0]), str(ids[1])]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_long_parquet_file_has_the_same_values_with_repeated_text_as_categories(monkeypatch):
     table = pd.DataFrame(
         {"id": list("abcdefghij"), "sex": ["Male", "male ", None, "Female", "Male"] * 2, "pay": ["1,5", "2"] * 5},
@@ -339,14 +352,13 @@ def test_a_long_parquet_file_has_the_same_values_with_repeated_text_as_categorie
     assert_frame_equal(long.astype({"sex": "str"}), short)
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize("version", [114, 118])
 def test_stata_is_read_with_its_labels(version):
     table = pd.DataFrame({"sex": [1, 2, 1], "town": ["Ely", "", "Rye"], "pay": [1.5, np.nan, 3]})
     table.to_stata(file := io.BytesIO(), write_index=False, version=version, value_labels={"sex": {1: "F", 2: "M"}})
     found = read_table(file.getvalue())
     assert_frame_equal(found.astype({"sex": "str"}), table.assign(sex=["F", "M", "F"], town=["Ely", None, "Rye"]))
-    with pytest.raises(InputError, match="Stata file is damaged"):
-        read_table(file.getvalue()[:200])
 
 
 def test_a_long_text_that_stata_stores_once_is_measured(monkeypatch):
@@ -370,12 +382,14 @@ def test_each_of_arrows_kinds_of_text(kind):
     assert column_in_parquet(pa.array(["north", "south"], kind)).tolist() == ["north", "south"]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_columns_of_vectors_stay_whole():
     vectors = np.random.default_rng(0).normal(size=(3, 600)).astype("float32")
     for kind in (pa.list_(pa.float32()), pa.list_(pa.float32(), 600)):
         assert np.array_equal(as_vectors(clean_column(column_in_parquet(pa.array(list(vectors), kind)))), vectors)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_stata_quantity_with_labelled_codes_is_a_number():
     table = pd.DataFrame({"age": [*range(30, 40), 89, 99], "hours": [*range(5, 15), 0, -1], "race": [1, 2, 7] * 4})
     labels = {
