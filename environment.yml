@@ -26,7 +26,6 @@ dependencies:
   - pytorch-cpu>=2.6,<3
   - scikit-learn>=1.7,<2
   - scipy>=1.14,<2
-  - statsmodels>=0.14.6,<1
   - threadpoolctl>=3.2,<4
   - tornado>=6.3,<7
   - tqdm>=4.66,<5

@@ -160,7 +160,7 @@ class Results:
             named = ((case, self.source.name_case(self.dataset, case["id"])) for _, case in cases.groupby("case"))
             shown = [case_html(case, *names) for case, names in named]
             note = f"This section holds individual people's rows. {document.CASES} Differences are highlighted."
-            yield Section("Cases to review", [html.note_html(note), *(shown or ["No case stands out."])])
+            yield Section("Cases to review", [html.note_html(note), *shown, "" if shown else "No case stands out."])
 
     def _settings(self, with_rules: bool) -> Iterator[Section]:
         source, chosen = self.source, self.choices.keywords()

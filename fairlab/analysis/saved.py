@@ -235,10 +235,9 @@ def python_for(source: Source, dataset: Dataset, choices: Choices) -> str:
 
 
 def _pairs(dataset: Dataset, pairs: Pairs) -> list[str]:
-    starter = starter_pairs(dataset) if pairs else Pairs()
-    from_starter = bool(starter) and list(pairs)[: len(starter)] == list(starter)
-    listed = [f"    {astuple(pair)!r}," for pair in list(pairs)[len(starter) if from_starter else 0 :]]
-    if from_starter:
-        added = ["pairs += fairlab.Pairs([", *listed, "])"] if listed else []
-        return ["pairs = fairlab.Pairs.starter(table, spec)", *added]
-    return ["pairs = fairlab.Pairs([", *listed, "])"] if listed else ["pairs = fairlab.Pairs()"]
+    """The lines that leave `pairs`. Starter pairs are drawn again, and only the others are listed."""
+    starter = list(starter_pairs(dataset)) if pairs else []
+    drawn = len(starter) if list(pairs)[: len(starter)] == starter else 0
+    listed = [f"    {astuple(pair)!r}," for pair in list(pairs)[drawn:]]
+    start = "pairs = fairlab.Pairs.starter(table, spec)" if drawn else "pairs = fairlab.Pairs()"
+    return [start, "pairs += fairlab.Pairs([", *listed, "])"] if listed else [start]

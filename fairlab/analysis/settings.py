@@ -116,10 +116,8 @@ class Choices:
             models, rules = {"max_gap": rules["max_ds"], **models}, {k: v for k, v in rules.items() if k != "max_ds"}
         mining, thresholds, scorecard = _split("rules", rules, MiningSettings, Thresholds, ScorecardSettings)
         (audit_settings,) = _split("audit", audit, AuditSettings)
-        model_settings, own_scores = _split("models", models, ModelSettings, ScoreColumn)
-        return cls(
-            metric_settings, pairs, mining, thresholds, scorecard, audit_settings, model_settings, own_scores, note
-        )
+        aims, own_scores = _split("models", models, ModelSettings, ScoreColumn)
+        return cls(metric_settings, pairs, mining, thresholds, scorecard, audit_settings, aims, own_scores, note)
 
     def keywords(self) -> dict[str, Any]:
         """The inverse of `from_keywords`, less the pairs. Defaults are written out, as they may change."""

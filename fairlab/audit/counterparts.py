@@ -78,12 +78,9 @@ class Counterparts:
             is_own_point = own * (points[found.points] == asked[query])
             elsewhere = found.people * (strata[0][query] != strata[1][found.points])
             weights = found.without(is_own_point + elsewhere).weights(self._k)
-            for sums, amounts in [
-                (total, totals[found.points]),
-                (weight, masses[found.points]),
-                (itself, is_own_point),
-            ]:
-                sums[found.queries] = found.sums(weights * amounts)
+            total[found.queries] = found.sums(weights * totals[found.points])
+            weight[found.queries] = found.sums(weights * masses[found.points])
+            itself[found.queries] = found.sums(weights * is_own_point)
             distance[found.queries] = found.radius(1)
         oneself = itself[back] * (mass / people)[members]
         others = np.where(weight[back] - oneself > 1e-12, weight[back] - oneself, np.nan)

@@ -157,7 +157,7 @@ class Disparities:
 
 def _pairs(splits: list[Grouping]) -> list[tuple[Grouping, int]]:
     """Each group that has people, other than the reference."""
-    return [(split, code) for split in splits for code in np.flatnonzero(split.sizes) if code != split.reference]
+    return [(split, int(code)) for split in splits for code in np.flatnonzero(split.sizes) if code != split.reference]
 
 
 def _added_up(crossing: Finding, alone: dict[tuple[str, str], float]) -> float:

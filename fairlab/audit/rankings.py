@@ -126,9 +126,9 @@ def _against_chance(dataset: Dataset, split: Grouping, pools: Positions, name: s
     with np.errstate(invalid="ignore"):
         means = {"mean": own / weight, "chance_mean": expected / weight}
     shares = {"share": own / total, "chance_share": expected / total}
-    about = {"attribute": split.attribute, "group": split.groups, "measure": name}
-    about |= {"rows": split.sizes, "unknown": split.unknown}
-    return pd.DataFrame(about | means | shares | gap.columns("gap", "") | {"p_value": gap.p_value})
+    names = {"attribute": split.attribute, "group": split.groups, "measure": name}
+    figures = means | shares | gap.columns("gap", "") | {"p_value": gap.p_value}
+    return pd.DataFrame({**names, "rows": split.sizes, "unknown": split.unknown, **figures})
 
 
 def ranking_findings(shares: pd.DataFrame, dataset: Dataset) -> list[Finding]:

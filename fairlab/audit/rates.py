@@ -232,7 +232,8 @@ def _pooled(dataset: Dataset, grouping: Grouping, strata: np.ndarray) -> dict[st
     grouping = _against_highest(measure(dataset, grouping, RATE), surplus / np.where(total > 0, total, 1))
     people = np.bincount(strata * groups + grouping.codes, dataset.design.counts, (strata.max() + 1) * groups)
     people, reference = people.reshape(-1, groups), grouping.reference
-    columns = _impact(dataset, grouping, POOLED, slice(None)) | {"reference": grouping.groups[reference]}
+    columns = _impact(dataset, grouping, POOLED, slice(None))
+    columns["reference"] = grouping.groups[reference]
     # Each pair has a mix of its own. The reference's line ends up with that of the largest other group.
     for group in np.argsort(grouping.sizes, kind="stable"):
         if group != reference:

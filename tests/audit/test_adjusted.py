@@ -269,32 +269,8 @@ def test_the_work_can_be_cancelled_inside_one_group():
 
 def test_berkeleys_published_counts_give_the_regression_with_departments():
     # Bickel, Hammel and O'Connell (1975): admitted and rejected men, then women, in six departments.
-    people = [
-        512,
-        313,
-        89,
-        19,
-        353,
-        207,
-        17,
-        8,
-        120,
-        205,
-        202,
-        391,
-        138,
-        279,
-        131,
-        244,
-        53,
-        138,
-        94,
-        299,
-        22,
-        351,
-        24,
-        317,
-    ]
+    people = [512, 313, 89, 19, 353, 207, 17, 8, 120, 205, 202, 391]
+    people += [138, 279, 131, 244, 53, 138, 94, 299, 22, 351, 24, 317]
     index = pd.MultiIndex.from_product([list("ABCDEF"), ["R", "G"], [True, False]], names=["dept", "group", "granted"])
     table = pd.DataFrame({"n": people}, index).reset_index()
     peer = smf.wls("granted ~ group + dept", table.astype({"granted": float}), weights=table["n"]).fit()

@@ -129,7 +129,6 @@ def test_errors_equal_scikit_learns_and_every_gap_points_at_the_group_that_is_ma
     assert errors.attrs["truth"] == "repaid = True"
 
 
-@pytest.mark.filterwarnings("ignore::fairlab.FairlabWarning")
 @pytest.mark.parametrize("side", ["favourable", "unfavourable"])
 def test_a_blank_score_that_is_given_a_side_has_no_rank(scored, side):
     table, spec = scored

@@ -76,8 +76,8 @@ def _first_lines(table: pd.DataFrame) -> Markup:
 def _tile(label: str, gap: Finding, said: wording.Phrases) -> Tile:
     if pd.isna(gap.estimate):
         return Tile(label, "no figure", gap.reason)
-    figure, _, ends = said.signed(gap.estimate, gap.low, gap.high).partition(" (")
-    figure, ends = figure if gap.amount else f"{figure} points", ends.removesuffix(")")
+    figure = said.signed(gap.estimate) + ("" if gap.amount else " points")
+    ends = "" if pd.isna(gap.low) else f"{said.signed(gap.low)} to {said.signed(gap.high)}"
     if gap.kind == facts.COMPARABLE and gap.verdict == facts.INCONCLUSIVE:
         # In large type, an estimate that shows nothing would be read as the finding.
         return Tile(label, "unclear", f"{figure} ({ends})")
