@@ -19,7 +19,7 @@ from sklearn.dummy import DummyClassifier
 import fairlab
 from fairlab import InputError, Spec
 from fairlab.data.dataset import prepare
-from fairlab.data.guesses import suggest_spec
+from fairlab.data.guesses import guess_roles
 from fairlab.metrics.registry import METRICS
 
 # These tables rightly draw cautions, and values near 1e307 overflow. Only exceptions are at issue here.
@@ -120,7 +120,7 @@ def read_table(table, spec, seed, folder):
     with suppress(Exception):  # not every format can hold every table, and what it leaves is then a damaged file
         [table.to_csv, table.to_excel, table.to_parquet, table.to_stata][seed % 4](file)
     found = fairlab.read_table(file.getvalue())
-    return prepare(found, suggest_spec(found)).cautions
+    return prepare(found, guess_roles(found)[0]).cautions
 
 
 def rates(function, table, spec, seed, folder):

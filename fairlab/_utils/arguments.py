@@ -69,3 +69,8 @@ def checked_edges(name: str, edges: Any) -> tuple[Any, ...]:
         except ValueError:
             raise InputError(f"Write the date edges of {name!r} as year-month-day, such as '2024-01-31'.") from None
     return tuple(sorted({finite_number(f"A bin edge of {name!r}", edge) for edge in plain}))
+
+
+def given(options: object, names: Iterable[str]) -> dict[str, Any]:
+    """Those of the named attributes that are set, as of the command's options."""
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}

@@ -26,6 +26,7 @@ DEFAULTS = {
 }
 # Tells the widgets in a kernel that this Jupyter takes messages as large as an upload.
 LARGE_MESSAGES = "FAIRLAB_LARGE_MESSAGES"
+PASSWORD = "FAIRLAB_PASSWORD"  # the variable that holds one password for all of a server's visitors
 
 
 def _variable(name: str) -> str:

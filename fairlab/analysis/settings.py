@@ -14,7 +14,7 @@ from fairlab.data.dataset import Dataset
 from fairlab.errors import InputError
 from fairlab.io.columns import MISSING_WORDS
 from fairlab.io.options import Options, Wording, as_control
-from fairlab.io.reading import Places, read
+from fairlab.io.reading import read
 from fairlab.metrics.pairs import Pairs
 from fairlab.metrics.registry import MetricSettings, require_known
 from fairlab.results import Caution
@@ -33,14 +33,14 @@ class Source:
     options: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     cautions: tuple[Caution, ...] = ()
-    places: Places | None = field(default=None, compare=False, repr=False)
+    places: pd.Index | None = field(default=None, compare=False, repr=False)
 
     def row_labels(self, dataset: Dataset, row_ids: Iterable[Hashable]) -> pd.Index:
         """What the analyst can look these rows up by, under its heading: their id, else their place in the file."""
         ids = row_ids if isinstance(row_ids, pd.Index) else pd.Index(list(row_ids))
         if dataset.spec.id is not None or self.places is None:
             return ids.rename(dataset.spec.id or "Row")
-        return pd.Index(self.places.numbers[ids.to_numpy(dtype=int)], name=self.places.unit.capitalize())
+        return self.places[ids.to_numpy(dtype=int)]
 
     def name_row(self, dataset: Dataset, row_id: Hashable) -> str:
         """One person in a sentence: "applicant A-17", or "line 777"."""

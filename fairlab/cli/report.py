@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from fairlab._utils.arguments import several
+from fairlab._utils.arguments import given, several
 from fairlab._utils.frames import clean_column, named_frame, require_column
 from fairlab._utils.resources import check_device
 from fairlab._utils.text import label, listing
@@ -20,7 +20,6 @@ from fairlab.analysis.saved import Saved, read_saved
 from fairlab.analysis.settings import READ_OPTIONS, Choices, Source, read_file
 from fairlab.audit.findings import Findings
 from fairlab.audit.measures import AuditSettings
-from fairlab.cli.options import LIMIT_BROKEN, given
 from fairlab.data import guesses
 from fairlab.data.dataset import Dataset, prepare
 from fairlab.data.examples import load_example
@@ -35,8 +34,8 @@ _FLAGS = {"types": "type", "labels": "label", "value_labels": "value-label"}
 Inputs = tuple[Source, Dataset, Choices, guesses.Guessed]
 
 
-def write_report(arguments: Namespace) -> int:
-    """Gives the exit status. Standard output gets the findings, as soon as they are known, and nothing else."""
+def write_report(arguments: Namespace) -> bool:
+    """Returns whether the limit holds, if one is given. Standard output gets the findings alone, as soon as known."""
     outputs = [path for path in (arguments.output, arguments.json) if path is not None]
     paths = [path for path in (*outputs, arguments.file, arguments.analysis, arguments.settings) if path]
     if len(set(map(os.path.realpath, paths))) < len(paths):
@@ -72,8 +71,8 @@ def write_report(arguments: Namespace) -> int:
     _tell(f"Wrote {' and '.join(map(str, outputs))}.", *(appendix.omitted if appendix else []))
     if least is not None and (broken := results.findings.under_limit(least)):
         _tell(broken)
-        return LIMIT_BROKEN
-    return 0
+        return False
+    return True
 
 
 def _tell(*lines: str) -> None:
@@ -157,9 +156,9 @@ def _overlaid(spec: Spec, roles: dict[str, Any]) -> Spec:
 
 def _guess(table: pd.DataFrame, roles: dict[str, Any]) -> tuple[Spec, guesses.Guessed]:
     """The roles given and a guess at the rest. Unless that is sure, it is offered as flags in an error."""
-    guess = guesses.suggest_spec(table)
+    guess, guessed = guesses.guess_roles(table)
     spec = guess.updated(**roles)
-    guessed = {key: doubt for key, doubt in guesses.guessed_in(table, guess).items() if key[0] not in roles}
+    guessed = {key: doubt for key, doubt in guessed.items() if key[0] not in roles}
     if roles.keys() & {"favourable", "cutoff", "amount"}:
         guessed.pop(guesses.FAVOURABLE, None)
     elif spec.outcome != guess.outcome:

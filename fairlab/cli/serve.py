@@ -24,8 +24,9 @@ from tornado.ioloop import PeriodicCallback
 from tornado.process import task_id
 from tornado.websocket import WebSocketClosedError
 
+from fairlab._utils.arguments import given
+from fairlab._utils.resources import PASSWORD
 from fairlab.analysis.settings import READ_OPTIONS
-from fairlab.cli.options import PASSWORD, given
 from fairlab.errors import InputError
 from fairlab.ui.keeping import new_shelf
 from fairlab.ui.server import Login, Site, as_origin, guard, safe_settings

@@ -1,18 +1,20 @@
 """A first guess at the roles of a table's columns, and which of those guesses nobody has confirmed."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from fairlab._utils.arguments import several
 from fairlab._utils.frames import as_category, clean_lightly, kind_of, named_frame
+from fairlab._utils.progress import checkpoint
 from fairlab._utils.text import fold, label, listing
 from fairlab.data.binning import FEW_VALUES, choose_edges
 from fairlab.data.columns import (
     answer,
     attributes_in,
     count_distinct,
+    is_constant,
     is_crowded,
     is_free_text,
     is_id,
@@ -47,46 +49,55 @@ _GROUP_WORDS = {"sex": {"male", "female"}, "race": {"black", "white"}}
 _SAMPLE_ROWS = 20_000
 
 
-def suggest_spec(table: pd.DataFrame) -> Spec:
+def guess_roles(table: pd.DataFrame) -> tuple[Spec, Guessed]:
     """A first guess at the outcome, its favourable side, the protected attributes and the id, from names and values.
 
-    It ignores no column: what is no ground for comparing people follows from the roles, whenever they are set.
+    The outcome is sure if one column alone is called as decisions are. No column is ignored: what is no ground for
+    comparing people follows from the roles, whenever they are set.
     """
-    columns = _columns(table)
-    fitness = _fitness(columns)
-    outcome = max(reversed(columns), key=fitness.__getitem__)  # among equals, the last column
-    others = {name: values for name, values in columns.items() if name != outcome}
-    ids = (name for name, values in others.items() if is_id(name, values) and not is_free_text(values))
-    row_id = next((name for name in ids if count_distinct(columns[name]) == len(columns[name])), None)
-    protected = _protected({name: values for name, values in others.items() if fitness[name][1]})
-    return Spec(outcome, protected=protected, id=row_id, **suggest_favourable(columns[outcome]))
-
-
-def _columns(table: pd.DataFrame) -> dict[str, pd.Series]:
     columns = {name: clean_lightly(values) for name, values in named_frame(table).items()}
     columns = {name: values for name, values in columns.items() if kind_of(values) != "vector" and values.count()}
     if not columns:
         raise InputError("The table holds no values, so it has no outcome to analyse.")
-    return columns
+    fitness = {name: _fitness(name, values) for name, values in columns.items()}
+    outcome = max(reversed(columns), key=fitness.__getitem__)  # among equals, the last column
+    others = {name: values for name, values in columns.items() if name != outcome}
+    ids = (name for name, values in others.items() if is_id(name, values) and not is_free_text(values))
+    row_id = next((name for name in ids if count_distinct(columns[name]) == len(columns[name])), None)
+    protected = _protected({name: values for name, values in others.items() if fitness[name].usable})
+    spec = Spec(outcome, protected=protected, id=row_id, **suggest_favourable(columns[outcome]))
+    decisions = [name for name, fit in fitness.items() if fit.plausible and fit.hint == _DECISION]
+    return spec, {
+        OUTCOME: "" if decisions == [outcome] else "No column is plainly the decision.",
+        FAVOURABLE: side_doubt(columns[outcome], spec),
+        PROTECTED: "" if protected else "No column is plainly a protected attribute.",
+    }
 
 
 def _sample(values: pd.Series) -> pd.Series:
     return values.iloc[:: max(len(values) // _SAMPLE_ROWS, 1)]
 
 
-def _fitness(columns: dict[str, pd.Series]) -> dict[str, tuple[int, ...]]:
-    """By column, what speaks for it as the outcome, the weightiest first."""
-    fitness: dict[str, tuple[int, ...]] = {}
-    for name, values in columns.items():
-        distinct = _sample(values).nunique()
-        key = named_as_id(name) and distinct >= MIN_ROWS
-        usable = not (key or is_crowded(values) or is_free_text(values) or is_id(name, values))
-        usable &= distinct > 1 or values.hasnans or values.nunique() > 1
-        plausible = usable and not _attributes(name, values) and kind_of(values) != "date"
-        hint = _hint(name, values, distinct)
-        alone = bool(hint) and len(words_of(name)) == 1  # "decision" rather than "decision reason"
-        fitness[name] = (plausible, usable, hint, alone, distinct == 2, 1 < distinct <= FEW_VALUES)
-    return fitness
+class _Fitness(NamedTuple):
+    """What speaks for a column as the outcome, the weightiest first."""
+
+    plausible: bool  # usable, and neither a protected attribute nor a date
+    usable: bool  # it varies, and is no id or free text
+    hint: int
+    hint_alone: bool  # "decision" rather than "decision reason"
+    two_values: bool
+    few_values: bool
+
+
+def _fitness(name: str, values: pd.Series) -> _Fitness:
+    checkpoint()
+    distinct = _sample(values).nunique()
+    key = named_as_id(name) and distinct >= MIN_ROWS
+    usable = not (key or is_crowded(values) or is_free_text(values) or is_id(name, values) or is_constant(values))
+    plausible = usable and not _attributes(name, values) and kind_of(values) != "date"
+    hint = _hint(name, values, distinct)
+    alone = bool(hint) and len(words_of(name)) == 1
+    return _Fitness(plausible, usable, hint, alone, distinct == 2, 1 < distinct <= FEW_VALUES)
 
 
 def _hint(name: str, values: pd.Series, distinct: int) -> int:
@@ -145,19 +156,6 @@ def suggest_favourable(values: pd.Series) -> dict[str, Any]:
     if len(levels) == 1 and values.hasnans and (tone(levels[0]) or asks) < 0:
         return {"favourable": None, "blank": "favourable"}  # only the refused are marked
     return {"favourable": max(reversed(levels[:1_000]), key=merit)}  # among equals, the last
-
-
-def guessed_in(table: pd.DataFrame, spec: Spec) -> Guessed:
-    """Every guess in what `suggest_spec` gave. The outcome is sure if one column alone is called as decisions are."""
-    columns = _columns(table)
-    hints = {name: fitness[2] for name, fitness in _fitness(columns).items() if fitness[0]}
-    own = hints.pop(spec.outcome, 0)
-    sure = own == _DECISION and _DECISION not in hints.values()
-    return {
-        OUTCOME: "" if sure else "No column is plainly the decision.",
-        FAVOURABLE: side_doubt(columns[spec.outcome], spec),
-        PROTECTED: "" if spec.protected else "No column is plainly a protected attribute.",
-    }
 
 
 def side_doubt(outcome: pd.Series, spec: Spec) -> str:

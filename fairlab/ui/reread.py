@@ -12,7 +12,7 @@ from fairlab._utils.frames import as_category
 from fairlab._utils.text import counted, label, listing, name_some
 from fairlab.analysis.settings import Choices, Source, read_file
 from fairlab.data.dataset import Dataset, prepare
-from fairlab.data.guesses import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guessed_in, suggest_spec
+from fairlab.data.guesses import FAVOURABLE, OUTCOME, PROTECTED, Guessed, guess_roles
 from fairlab.data.rows import row_ids
 from fairlab.data.spec import BY_COLUMN, SIDES, SINGLE_ROLES, Spec
 from fairlab.errors import InputError
@@ -101,8 +101,8 @@ def carry_over(old: Work, table: pd.DataFrame, source: Source, wanted: Spec | No
 
 def _roles(old: Work, was: Spec, table: pd.DataFrame) -> tuple[Spec, Guessed, list[str]]:
     """A fresh guess overlaid with each choice that the table accepts, what is still guessed, and what was lost."""
-    guess = suggest_spec(table)
-    spec, guessed, lost = replace(guess, protected=(), id=None, seed=was.seed), guessed_in(table, guess), []
+    guess, guessed = guess_roles(table)
+    spec, lost = replace(guess, protected=(), id=None, seed=was.seed), []
     for what, changes in _choices(was, old.guessed):
         if fitting := _fitting(table, spec, changes):
             spec = fitting

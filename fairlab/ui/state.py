@@ -21,11 +21,10 @@ from fairlab.data.guesses import (
     FAVOURABLE,
     Guessed,
     doubts,
-    guessed_in,
+    guess_roles,
     side_doubt,
     still_guessed,
     suggest_favourable,
-    suggest_spec,
 )
 from fairlab.data.spec import SIDES, Spec
 from fairlab.errors import InputError
@@ -67,8 +66,8 @@ def _once_answered(compute: Callable[..., Any], *inputs: Any) -> Any:
 
 
 def from_frame(table: pd.DataFrame, spec: Spec | None, source: Source | None = None) -> Changes:
-    dataset = _prepared(table, suggest_spec(table) if spec is None else spec)
-    guessed = guessed_in(dataset.table, dataset.spec) if spec is None else {}
+    spec, guessed = guess_roles(table) if spec is None else (spec, {})
+    dataset = _prepared(table, spec)
     return {"source": source or Source(), "dataset": dataset, "pairs": Pairs(), "guessed": guessed, "upload": None}
 
 

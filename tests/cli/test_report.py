@@ -10,8 +10,7 @@ import pytest
 import fairlab
 from fairlab.analysis.pipeline import STEPS
 from fairlab.audit.measures import AuditSettings
-from fairlab.cli import main, offer_lessons
-from fairlab.cli.options import report_options
+from fairlab.cli import main, offer_lessons, report_options
 
 ROLES = ["--outcome", "decision", "--favourable", "approved", "--protected", "ethnicity"]
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from fairlab import InputError, Spec
-from fairlab.cli.options import report_options
+from fairlab.cli import report_options
 from fairlab.cli.report import as_flags, inputs
 
 

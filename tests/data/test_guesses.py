@@ -4,15 +4,7 @@ import pytest
 
 from fairlab import InputError, Spec
 from fairlab.data.dataset import prepare
-from fairlab.data.guesses import (
-    FAVOURABLE,
-    OUTCOME,
-    PROTECTED,
-    guessed_in,
-    suggest_favourable,
-    suggest_spec,
-    unconfirmed,
-)
+from fairlab.data.guesses import FAVOURABLE, OUTCOME, PROTECTED, guess_roles, suggest_favourable, unconfirmed
 
 ROWS = 200
 
@@ -33,8 +25,8 @@ def table():
 def test_suggested_roles(table, german):
     table["CaseId"] = range(ROWS)
     table["comment"] = [f"called us on day {row}" for row in range(ROWS)]
-    assert suggest_spec(table) == Spec("approved", "yes", ["sex"], id="CaseId")
-    assert suggest_spec(german[0]) == Spec("credit", "good", ["age"])
+    assert guess_roles(table)[0] == Spec("approved", "yes", ["sex"], id="CaseId")
+    assert guess_roles(german[0])[0] == Spec("credit", "good", ["age"])
 
 
 def test_suggested_favourable_values():
@@ -79,18 +71,18 @@ def test_an_adverse_value_is_not_guessed_to_be_favourable(name, favourable, othe
 )
 def test_a_suggestion_can_always_be_prepared(columns):
     table = pd.DataFrame(columns)
-    assert prepare(table, suggest_spec(table), ask=False).favourable.any()
+    assert prepare(table, guess_roles(table)[0], ask=False).favourable.any()
 
 
 def test_nothing_can_be_suggested_for_a_table_of_blanks():
     with pytest.raises(InputError, match="no values"):
-        suggest_spec(pd.DataFrame({"a": [None]}))
+        guess_roles(pd.DataFrame({"a": [None]}))
 
 
 def test_one_column_is_guessed_for_each_protected_attribute(table):
     table["age"] = 20 + np.arange(ROWS) % 50
     table = table.assign(applicant_sex=1, sex_code=table["sex"].eq("F") * 1, age_over_62=table["age"] > 62)
-    spec = suggest_spec(table.assign(account_age=table["income"] % 10))
+    spec, _ = guess_roles(table.assign(account_age=table["income"] % 10))
     assert (spec.protected, spec.ignore) == (("sex", "age"), ())
     assert set(prepare(table, spec).left_out) == {"applicant_sex", "sex_code", "age_over_62"}
 
@@ -109,12 +101,11 @@ def test_one_column_is_guessed_for_each_protected_attribute(table):
 def test_a_guess_is_sure_only_where_the_tables_words_bear_it_out(columns, outcome, in_doubt):
     columns = columns | {"group": ["Black", "White", "White"], "married": ["yes", "no"]}
     table = pd.DataFrame({name: np.resize(list(cells), ROWS) for name, cells in columns.items()})
-    spec = suggest_spec(table)
-    guessed = guessed_in(table, spec)
+    spec, guessed = guess_roles(table)
     assert (spec.outcome, spec.protected, [key for key, doubt in guessed.items() if doubt]) == (
         outcome,
         ("group",),
         in_doubt,
     )
     assert (len(unconfirmed(guessed, spec)), unconfirmed({}, spec)) == (1 + len(in_doubt), [])
-    assert guessed_in(table.drop(columns="group"), suggest_spec(table.drop(columns="group")))[PROTECTED]
+    assert guess_roles(table.drop(columns="group"))[1][PROTECTED]

@@ -290,7 +290,7 @@ def test_hidden_rows_are_read_and_rows_keep_their_numbers():
     book["A"].row_dimensions[4].hidden = True
     reading = read(saved(book))
     assert reading.table["age"].tolist() == [34, 51]
-    assert (reading.places.unit, reading.places.numbers.tolist()) == ("row", [4, 6])
+    assert (reading.places.name, reading.places.tolist()) == ("Row", [4, 6])
 
 
 @pytest.mark.parametrize(("number", "form"), [(-1e15, "yyyy-mm-dd"), (1e15, "[h]:mm:ss"), (1e10, "[h]:mm:ss")])

@@ -294,7 +294,7 @@ def test_years_are_names(first):
 
 def test_each_row_keeps_its_line():
     places = read(b'Title\n\na,b\n1,"two\nlines"\n\n2,x\n').places
-    assert (places.unit, places.numbers.tolist()) == ("line", [4, 7])
+    assert (places.name, places.tolist()) == ("Line", [4, 7])
 
 
 @pytest.mark.parametrize(
