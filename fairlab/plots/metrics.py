@@ -1,4 +1,4 @@
-"""Pictures of a metric: maps of distances, the groups along a probe, the projection, and the evidence."""
+"""Pictures of a metric: maps of distances, the groups along a probe, and the projection."""
 
 from collections.abc import Callable, Mapping
 from itertools import groupby
@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import holoviews as hv
 import numpy as np
 import pandas as pd
-from bokeh.models import FixedTicker, HoverTool
+from bokeh.models import FixedTicker
 from scipy.ndimage import gaussian_filter1d
 
 from fairlab.data.labels import Words
-from fairlab.metrics.leakage import PAIRS, MetricCheck, Separation
+from fairlab.metrics.leakage import Separation
 from fairlab.metrics.maps import Distances, GroupDistances, Projection
-from fairlab.metrics.registry import metric_title
 from fairlab.plots import style
 from fairlab.stats.estimates import Floats
 
@@ -88,7 +87,7 @@ def _heatmap(
     values: Floats, groups: pd.Series, words: Words, colours: str, scale: tuple[int, int], ticks: dict[int, str]
 ) -> hv.Overlay:
     """The cells fill the square from (0, 0) to (1, -1), so that it reads like a table. Strips mark the groups."""
-    bar = {"height": 8, "padding": 4, "bar_line_color": None}
+    bar: dict[str, Any] = {"height": 8, "padding": 4, "bar_line_color": None}
     bar |= {"ticker": FixedTicker(ticks=list(ticks)), "major_label_overrides": ticks}
     image = hv.Image(values.astype(np.float32), vdims="value", bounds=(0, -1, 1, 0))
     image = image.opts(
@@ -212,43 +211,3 @@ def projection_plot(places: pd.DataFrame, axes: dict[str, str], groups: pd.Serie
     points = hv.Points(dots, ["x", "y"], "colour").opts(color="colour", size=3.5 if len(dots) > 500 else 6)
     points = points.opts(alpha=0.55, line_alpha=0, nonselection_alpha=0.1)
     return points.opts(**style.frame(xticks=0, yticks=0, show_legend=False, **names, **box))
-
-
-# The evidence on each metric
-
-# Not the first colours of the palette, which stand for groups.
-_MARKS = [
-    (style.PALETTE[5], "circle"),
-    (style.PALETTE[8], "triangle"),
-    (style.INK, "square"),
-    (style.PALETTE[2], "diamond"),
-]
-
-
-def check_plot(check: MetricCheck, attribute: str, outcome: str, chosen: str, words: Words) -> hv.Overlay:
-    """Each metric's AUCs with their intervals: one attribute under both probes, the outcome, and the pairs."""
-    details = check.details.assign(title=check.details["metric"].map(metric_title))
-    lines, titles = pd.factorize(details["title"])
-    measures = [f"{attribute}, linear", f"{attribute}, trees", f"{outcome}, linear", PAIRS]
-    who, what = words.column(attribute), words.column(outcome)
-    legend = [f"{who}, linear", f"{who}, trees", f"{what}, linear", PAIRS]
-    marks = [hv.VLine(0.5).opts(color=style.MUTED, line_dash="dashed", line_width=1)]
-    if metric_title(chosen) in titles:
-        line = titles.get_loc(metric_title(chosen))
-        marks.insert(0, hv.HSpan(line - 0.5, line + 0.5).opts(color=style.MUTED, alpha=0.15, line_alpha=0))
-    for place, (measure, (colour, marker)) in enumerate(zip(measures, _MARKS, strict=True)):
-        level = lines + 0.18 * (place - 1.5)
-        data = details.assign(line=level, end=level)[details["measure"] == measure].dropna(subset="auc")
-        if data.empty or measure in measures[:place]:
-            continue
-        hover = HoverTool(tooltips=[("Metric", "@title"), ("AUC", "@auc{0.000} (@low{0.000} to @high{0.000})")])
-        # A legend neither wraps nor shrinks, so a long name would widen the page.
-        name = style.label(style.shortened(legend[place], 24))
-        dots = hv.Points(data, ["auc", "line"], ["low", "high", "title"], label=name)
-        marks += [
-            hv.Segments(data, ["low", "line", "high", "end"], []).opts(color=colour, line_width=1.5, show_legend=False),
-            dots.opts(color=colour, marker=marker, size=7, tools=[hover], show_legend=True),
-        ]
-    left = details["low"].fillna(0.5).to_numpy().min(initial=0.5) - 0.02
-    look: dict[str, Any] = {"legend_position": "top", "legend_cols": 2, "legend_opts": style.LEGEND}
-    return style.on_lines(marks, titles, "Held-out AUC and 95% interval", xlim=(left, 1.01), **look)

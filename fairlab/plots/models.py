@@ -91,7 +91,7 @@ def models_plot(
         "ylabel": f"{_TITLES[measure]}, %",
         "legend_position": "top",
         "legend_cols": 3,
-        "legend_opts": style.LEGEND | {"spacing": 1, "label_standoff": 0, "click_policy": "none"},
+        "legend_opts": {"border_line_alpha": 0, "padding": 0, "spacing": 1, "click_policy": "none"},
     }
     return hv.Overlay(layers).opts(**frame(**look, padding=0.06, show_grid=True))
 

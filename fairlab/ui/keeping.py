@@ -16,9 +16,10 @@ from panel.reactive import ReactiveHTML
 from fairlab._utils.resources import limit
 from fairlab._utils.text import counted
 from fairlab.data.dataset import Dataset, prepare
+from fairlab.ui.parts import Part, Parts, caution, done, inline, note, with_actions
 from fairlab.ui.shelf import Shelf
 from fairlab.ui.state import State
-from fairlab.ui.widgets import Part, Parts, button, caution, done, inline, note, with_actions
+from fairlab.ui.widgets import button
 
 _SECRET = re.compile(r"[\w-]{43}")
 # Where one is on the page is kept too, but is no reason to offer going back to it.

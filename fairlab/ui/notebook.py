@@ -15,7 +15,7 @@ from panel.io.notebook import load_notebook, replace_inline_css
 from panel.io.resources import CDN_DIST, patch_stylesheet
 from panel.reactive import Reactive, ReactiveHTML, Syncable
 
-from fairlab.ui.widgets import NOTEBOOK_CSS
+from fairlab.ui.parts import NOTEBOOK_CSS
 
 EXTENSIONS = ("tabulator", "filedropper")
 

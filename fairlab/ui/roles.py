@@ -14,12 +14,14 @@ from fairlab.data.guesses import suggest_favourable
 from fairlab.data.rows import AMOUNT, levels_meant
 from fairlab.data.spec import FAVOURABLE, LEFT_OUT, MEDIAN, UNFAVOURABLE
 from fairlab.errors import InputError
+from fairlab.ui.edits import with_outcome, with_spec
+from fairlab.ui.parts import Part, Parts, beside, controls, note
 from fairlab.ui.state import State
 from fairlab.ui.view import cached
-from fairlab.ui.widgets import FIELD, Part, Parts, beside, controls, entry, note, picker, select
+from fairlab.ui.widgets import FIELD, entry, picker, select
 
 # In a wide card these stand side by side, and in the sidebar one beneath another.
-_CELL = FIELD | {"styles": {"flex": "0 1 235px"}}
+_CELL: dict[str, Any] = FIELD | {"styles": {"flex": "0 1 235px"}}
 # Thirty ignored columns scroll, rather than push the other controls out of sight.
 _SHORT = FIELD | {"stylesheets": [".choices__inner { max-height: 80px; overflow-y: auto; }"]}
 _LINE_CSS = """
@@ -74,13 +76,15 @@ def set_role(state: State, name: str, role: str) -> None:
     spec, values = state.dataset.spec, state.dataset.frame[name]
     if role == "truth" and not spec.amount and kind_of(values) != "category" and values.nunique() > FEW_VALUES:
         raise InputError(f"What really happened must be a column of answers, such as yes and no. {name!r} is a score.")
-    state.change_spec(**spec.with_role(name, role).to_dict())
+    state.edit(with_spec, spec.with_role(name, role))
 
 
 def outcome(state: State) -> Part:
     spec = state.dataset.spec
     names = [name for name in columns_with(state.dataset, "outcome", "protected") if name != spec.cluster]
-    return select("Outcome", names, spec.outcome, state.change_outcome, styles={"max-width": "400px"}, **FIELD)
+    return select(
+        "Outcome", names, spec.outcome, partial(state.edit, with_outcome), styles={"max-width": "400px"}, **FIELD
+    )
 
 
 def sides(state: State) -> Any:

@@ -28,10 +28,10 @@ from fairlab._utils.resources import limit
 from fairlab.errors import InputError
 from fairlab.ui.keeping import Keeper, Visitor, banner
 from fairlab.ui.notebook import EXTENSIONS, rewrite_stylesheets
+from fairlab.ui.parts import PAGE_CSS
 from fairlab.ui.shelf import Shelf
 from fairlab.ui.state import Changes, State
 from fairlab.ui.view import Page, live
-from fairlab.ui.widgets import PAGE_CSS
 from fairlab.ui.workbench import Workbench
 
 

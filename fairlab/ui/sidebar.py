@@ -9,24 +9,12 @@ from fairlab._utils.text import counted
 from fairlab.data.examples import EXAMPLES, example_options
 from fairlab.data.guesses import FAVOURABLE, OUTCOME, PROTECTED, doubts, sentences
 from fairlab.ui import roles
+from fairlab.ui.edits import with_example_options, with_spec
+from fairlab.ui.parts import Part, Parts, card, caution, column, controls, note, row, with_actions
 from fairlab.ui.state import State, from_example
 from fairlab.ui.upload import table_upload
 from fairlab.ui.view import View, cached, fold, link, status
-from fairlab.ui.widgets import (
-    FIELD,
-    Part,
-    Parts,
-    button,
-    card,
-    caution,
-    column,
-    controls,
-    note,
-    row,
-    select,
-    slider,
-    with_actions,
-)
+from fairlab.ui.widgets import FIELD, button, select, slider
 
 
 class _Step(NamedTuple):
@@ -90,7 +78,11 @@ def _source(state: State) -> Parts:
     yield select("Example", roles.or_none(EXAMPLES), example, load, **FIELD)
     if example and "bias" in (options := example_options(example) | source.options):
         yield slider(
-            "Planted bias", (0, 0.5, 0.01), options["bias"], lambda new: state.change_example(bias=new), **FIELD
+            "Planted bias",
+            (0, 0.5, 0.01),
+            options["bias"],
+            lambda new: state.edit(with_example_options, {"bias": new}),
+            **FIELD,
         )
     yield table_upload
     if len(devices := state.param.device.objects) > 1:
@@ -118,12 +110,16 @@ def behind_questions(state: State, view: View, screen: str | None = None, withhe
         first, more = questions[0], counted(len(questions) - 1, "more question")
         hint = "The results depend on the answer." + (f" {more} may follow." if len(questions) > 1 else "")
         answers = [
-            button(answer, partial(state.answer, changes), key=(first.question, answer), **_ANSWER)
+            button(answer, partial(_answer, state, changes), key=(first.question, answer), **_ANSWER)
             for answer, changes in first.choices.items()
         ]
         yield card(_QUESTION.format(first.question, hint), controls(answers, look), key="question")
     if not (state.asking and withheld and screen != "Data"):
         yield column(view, key="screen")
+
+
+def _answer(state: State, changes: dict[str, Any]) -> None:
+    state.edit(with_spec, state.dataset.spec.updated(**changes))
 
 
 def _guesses(state: State, screen: str | None, look: Part | None) -> Parts:

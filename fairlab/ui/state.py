@@ -4,57 +4,33 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from operator import call
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 import param
 
-from fairlab._utils.arguments import several
 from fairlab._utils.resources import available_devices
 from fairlab.analysis.pipeline import STEPS
 from fairlab.analysis.saved import from_json
 from fairlab.analysis.settings import Choices, Source, read_file
 from fairlab.audit.measures import AuditSettings
-from fairlab.data.dataset import Dataset, prepare
+from fairlab.data.dataset import Dataset
 from fairlab.data.examples import load_example
-from fairlab.data.guesses import (
-    FAVOURABLE,
-    Guessed,
-    doubts,
-    guess_roles,
-    side_doubt,
-    still_guessed,
-    suggest_favourable,
-)
-from fairlab.data.spec import SIDES, Spec
-from fairlab.errors import InputError
+from fairlab.data.guesses import doubts, guess_roles
+from fairlab.data.spec import Spec
 from fairlab.metrics.pairs import Pairs, starter_pairs
 from fairlab.metrics.registry import METRICS, MetricSettings
-from fairlab.rules.settings import (
-    MiningSettings,
-    ModelSettings,
-    ScorecardSettings,
-    ScoreColumn,
-    Thresholds,
-    score_columns,
-)
+from fairlab.rules import settings
+from fairlab.ui.edits import Changes, prepared, read_again, with_spec
 from fairlab.ui.jobs import Job, same
-from fairlab.ui.reread import Work, read_again
 
-Changes = dict[str, Any]
 # What a control shows, and what it calls with a new value.
 Binding = tuple[Any, Callable[[Any], Any]]
 
 
 def unsaved_labels(pairs: Pairs, saved: Pairs) -> int:
     return sum(not pair.generated for pair in set(pairs) - set(saved))
-
-
-def _prepared(table: pd.DataFrame, spec: Spec) -> Dataset:
-    """A dataset whose questions wait for the analyst. They are worked out here, away from the page's own thread."""
-    dataset = prepare(table, spec, ask=False)
-    _ = dataset.questions
-    return dataset
 
 
 def _once_answered(compute: Callable[..., Any], *inputs: Any) -> Any:
@@ -66,9 +42,13 @@ def _once_answered(compute: Callable[..., Any], *inputs: Any) -> Any:
 
 
 def from_frame(table: pd.DataFrame, spec: Spec | None, source: Source | None = None) -> Changes:
+    """The changes that load a table. They reset the settings that name columns."""
     spec, guessed = guess_roles(table) if spec is None else (spec, {})
-    dataset = _prepared(table, spec)
-    return {"source": source or Source(), "dataset": dataset, "pairs": Pairs(), "guessed": guessed, "upload": None}
+    dataset = prepared(table, spec)
+    fresh = {
+        name: getattr(Choices(), name) for name in ("pairs", "metric_settings", "audit_settings", "own_scores", "note")
+    }
+    return {"source": source or Source(), "dataset": dataset, "guessed": guessed, "upload": None, **fresh}
 
 
 def from_example(name: str, **options: Any) -> Changes:
@@ -81,66 +61,16 @@ def from_file(name: str, content: bytes, **options: Any) -> Changes:
     return from_frame(table, None, source) | {"upload": (name, content)}
 
 
-def from_saved(
-    name: str, content: bytes, source: Source, table: pd.DataFrame, upload: tuple[str, bytes] | None
-) -> Changes:
-    """A saved analysis, on its example, or else on the table on screen, whose file is `upload`."""
-    saved = from_json(content, name)
+def _from_saved(old: SimpleNamespace, name: str, content: bytes) -> Changes:
+    """A saved analysis opens on its example, or else on the file that waits to be read, or the table on screen."""
+    saved, table, source, upload = from_json(content, name), old.dataset.table, old.source, old.unread or old.upload
     if saved.source.kind == "example":
-        source, table = saved.source, load_example(saved.source.name, **saved.source.options)[0]
-        upload = None
+        table, source, upload = load_example(saved.source.name, **saved.source.options)[0], saved.source, None
     elif saved.source.kind == "file" and upload is not None:
-        table, source = read_file(*upload, saved.source.options)
+        table, source = read_file(upload[0], upload[1], saved.source.options)
     source, dataset = saved.reopened(table, source)
-    return {
-        "source": source,
-        "dataset": dataset,
-        "upload": upload,
-        "guessed": saved.guessed,
-        "saved_pairs": saved.choices.pairs,
-        **vars(saved.choices),
-    }
-
-
-def settings_from(name: str, content: bytes, table: pd.DataFrame) -> Changes:
-    """The roles and settings of a saved analysis, without its pairs, on another table."""
-    saved = from_json(content, name)
-    choices = {name: value for name, value in vars(saved.without_pairs()).items() if name != "pairs"}
-    return {"dataset": _prepared(table, saved.spec), "guessed": saved.guessed, **choices}
-
-
-def _with_spec(old: Dataset, pairs: Pairs, guessed: Guessed, changes: dict[str, Any]) -> Changes:
-    spec = replace(old.spec, **changes)
-    dataset = _prepared(old.table, spec)
-    changed = {"dataset": dataset, "guessed": still_guessed(guessed, old.spec, spec)}
-    if spec.id == old.spec.id:
-        return changed
-    # Pairs name people by id, so they follow their people to the new ids.
-    renamed = dict(zip(old.frame.index, dataset.frame.index, strict=True))
-    if any(pair.a not in renamed or pair.b not in renamed for pair in pairs):
-        raise InputError("Some pairs name rows that are left out. Remove those pairs before you change the id column.")
-    return changed | {"pairs": Pairs([replace(p, a=renamed[p.a], b=renamed[p.b]) for p in pairs])}
-
-
-def _with_outcome(old: Dataset, pairs: Pairs, guessed: Guessed, visited: dict[str, Any], name: str) -> Changes:
-    """The former outcome is a column like any other again. Its sides are kept in `visited`, for a return to it."""
-    spec, outcome = old.spec, old.as_read[name]
-    if name in visited:
-        sides, guesses = visited[name]
-    else:
-        guess = Spec(name, **suggest_favourable(outcome))
-        sides, guesses = {key: getattr(guess, key) for key in SIDES}, {FAVOURABLE: side_doubt(outcome, guess)}
-    others = spec.with_role(name, "ignored")
-    roles = others.to_dict() | {"outcome": name, "ignore": [other for other in others.ignore if other != name]}
-    changed = _with_spec(old, pairs, guessed, roles | sides)
-    left = {key: getattr(spec, key) for key in SIDES}, {key: guessed[key] for key in guessed.keys() & {FAVOURABLE}}
-    return changed | {"guessed": changed["guessed"] | guesses, "visited": visited | {spec.outcome: left}}
-
-
-def _with_options(old: Work, options: dict[str, Any]) -> Changes:
-    source = replace(old.source, options=old.source.options | options)
-    dataset = _prepared(load_example(source.name, **source.options)[0], old.dataset.spec)
-    return {"source": source, "dataset": dataset, "guessed": old.guessed, **vars(old.choices)}
+    loaded = {"source": source, "dataset": dataset, "upload": upload, "guessed": saved.guessed}
+    return loaded | {"saved_pairs": saved.choices.pairs} | vars(saved.choices)
 
 
 class State(param.Parameterized):
@@ -156,11 +86,11 @@ class State(param.Parameterized):
     pairs = param.Parameter()
     saved_pairs = param.Parameter(Pairs(), doc="The pairs that the analyst also has outside the workbench.")
     metric_settings = param.Parameter(MetricSettings())
-    mining = param.Parameter(MiningSettings())
-    thresholds = param.Parameter(Thresholds())
-    scorecard_settings = param.Parameter(ScorecardSettings())
-    model_settings = param.Parameter(ModelSettings())
-    own_scores = param.Parameter(ScoreColumn())
+    mining = param.Parameter(settings.MiningSettings())
+    thresholds = param.Parameter(settings.Thresholds())
+    scorecard_settings = param.Parameter(settings.ScorecardSettings())
+    model_settings = param.Parameter(settings.ModelSettings())
+    own_scores = param.Parameter(settings.ScoreColumn())
     audit_settings = param.Parameter(AuditSettings())
     note = param.String("", doc="The analyst's own words for the report.")
     device = param.Selector(objects=["cpu"])
@@ -201,7 +131,7 @@ class State(param.Parameterized):
     @property
     def scored(self) -> tuple[str, ...]:
         """The columns of scores, so that a new cut-off refits no other model."""
-        return score_columns(self.own_models, self.own_scores)
+        return settings.score_columns(self.own_models, self.own_scores)
 
     @property
     def unsaved_labels(self) -> int:
@@ -217,10 +147,6 @@ class State(param.Parameterized):
     def choices(self) -> Choices:
         return Choices(**{choice.name: getattr(self, choice.name) for choice in fields(Choices)})
 
-    @property
-    def work(self) -> Work:
-        return Work(self.source, self.dataset, self.guessed, self.choices)
-
     def remember(self, **values: Any) -> None:
         self.view_state = self.view_state | values
 
@@ -232,13 +158,13 @@ class State(param.Parameterized):
         """An entry of `view_state`, for a control."""
         return self.view_state.get(key, default), lambda value: self.remember(**{key: value})
 
-    def setting(self, settings: str, field: str) -> Binding:
+    def setting(self, name: str, field: str) -> Binding:
         """One field of the frozen settings of that name, for a control."""
 
         def change(value: Any) -> None:
-            setattr(self, settings, replace(getattr(self, settings), **{field: value}))
+            setattr(self, name, replace(getattr(self, name), **{field: value}))
 
-        return getattr(getattr(self, settings), field), change
+        return getattr(getattr(self, name), field), change
 
     def job(self, label: str, compute: Callable[..., Any], *inputs: Any, optional: int = 0) -> Job:
         """A screen's own job, brought up to date with these inputs. There is one for each `compute`."""
@@ -259,39 +185,26 @@ class State(param.Parameterized):
         self.loading.give(change)
         self.loading.request()
 
+    def edit(self, edit: Callable[..., Changes], *arguments: Any) -> None:
+        """`load` one of the `edits`."""
+        self.load(partial(edit, SimpleNamespace(**self.snapshot), *arguments))
+
+    def change_spec(self, **changes: Any) -> None:
+        self.edit(with_spec, replace(self.dataset.spec, **changes))
+
     def open_file(self, name: str, content: bytes) -> None:
         self.param.update(unread=(name, content), view_state=self.view_state | {"reading": {}})
         self.load(partial(from_file, name, content))
 
     def reopen(self, name: str, content: bytes) -> None:
-        """Apply a saved analysis. Its table is the file that waits to be read, if any, or else the one on screen."""
-        self.load(partial(from_saved, name, content, self.source, self.dataset.table, self.unread or self.upload))
+        self.edit(_from_saved, name, content)
 
     def read_again(self, options: dict[str, Any]) -> None:
         """Read the file that failed, or else the one on screen, keeping the work that still applies to it."""
-        if self.unread is not None:
-            self.load(partial(from_file, *self.unread, **options))
+        if self.unread is None:
+            self.edit(read_again, options)
         else:
-            self.load(partial(read_again, self.upload, options, self.work))
-
-    def change_spec(self, **changes: Any) -> None:
-        self.load(partial(_with_spec, self.dataset, self.pairs, self.guessed, changes))
-
-    def answer(self, changes: dict[str, Any]) -> None:
-        """Apply one of a question's choices."""
-        self.change_spec(**self.dataset.spec.updated(**changes).to_dict())
-
-    def leave_out(self, columns: Sequence[str]) -> None:
-        """Compare people without these columns."""
-        spec = self.dataset.spec.without(columns)
-        self.change_spec(ignore=spec.ignore, features=spec.features)
-
-    def change_outcome(self, name: str) -> None:
-        self.load(partial(_with_outcome, self.dataset, self.pairs, self.guessed, self.visited, name))
-
-    def change_example(self, **options: Any) -> None:
-        """Make the example on screen with other options. Its people are the same, so all the work stays."""
-        self.load(partial(_with_options, self.work, options))
+            self.load(partial(from_file, *self.unread, **options))
 
     def close(self) -> None:
         self.listeners.clear()
@@ -318,46 +231,12 @@ class State(param.Parameterized):
         self.notify()
 
     def _loaded(self) -> None:
-        changes, self.loading.value = self.loading.value, None
-        if not changes:
-            return self.notify()
-        if "source" in changes:
-            # Settings that name columns would mean nothing in another table.
-            fresh = {"metric_settings": MetricSettings(), "audit_settings": AuditSettings(), "guessed": {}, "note": ""}
-            changes = fresh | {"own_scores": ScoreColumn()} | changes
-            if not self._is_same_table(changes):
-                left = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload", "saved_pairs")}
-                changes |= {"previous": left | vars(self.choices), "view_state": {}}
-            changes |= {"unread": None, "visited": {}, "own_models": {}}
-        elif "dataset" in changes:
-            changes = self._fitted_to(changes["dataset"]) | changes
-        if "unread" in changes:
-            changes = {"view_state": self.view_state | {"reading": {}}} | changes
-        self.param.update(**changes)
-        return None
-
-    def _is_same_table(self, changes: Changes) -> bool:
-        """Whether the changes only read or make the table on screen in another way, and keep all its pairs."""
-        old, new = self.source, changes["source"]
-        same = changes.get("upload", self.upload) is self.upload and (self.upload or "upload" not in changes)
-        same = same and old.options.get("sheet") == new.options.get("sheet") and "saved_pairs" not in changes
-        return bool(same) and len(changes.get("pairs", ())) == len(self.pairs)
-
-    def _fitted_to(self, dataset: Dataset) -> Changes:
-        """The settings that name columns, less the columns that the new roles rule out."""
-        changes: Changes = {}
-        role, strata = dataset.spec.role, several(self.audit_settings.within)
-        free = tuple(name for name in strata if role(name) in ("feature", "ignored"))
-        if len(free) < len(strata):
-            changes["audit_settings"] = replace(self.audit_settings, within=free)
-        options = dict(self.metric_settings.options)
-        grounds = {*dataset.grounds, *dataset.vectors}
-        if "stand_ins" in options:
-            options["stand_ins"] = [name for name in several(options["stand_ins"]) if name in grounds]
-        if options.get("weights"):
-            options["weights"] = {name: w for name, w in options["weights"].items() if name in grounds}
-        if dataset.features != self.dataset.features:
-            options = {name: value for name, value in options.items() if name not in ("matrix", "matrix_units")}
-        if options != self.metric_settings.options:
-            changes["metric_settings"] = replace(self.metric_settings, options=options)
-        return changes
+        changes, self.loading.value = self.loading.value or {}, None
+        if "upload" in changes:  # another table
+            left = {name: getattr(self, name) for name in ("source", "dataset", "guessed", "upload", "saved_pairs")}
+            changes |= {"previous": left | vars(self.choices), "unread": None}
+            changes |= {"view_state": {}, "visited": {}, "own_models": {}}
+        elif "source" in changes or "unread" in changes:
+            changes["view_state"] = self.view_state | {"reading": {}}
+        self.param.update(changes)
+        self.notify()

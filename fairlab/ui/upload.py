@@ -15,9 +15,10 @@ from fairlab.errors import InputError
 from fairlab.io.formats import sheets_in
 from fairlab.io.options import CONTROLS
 from fairlab.ui.notebook import in_notebook
+from fairlab.ui.parts import Action, Part, Parts, caution, note
 from fairlab.ui.state import State, from_file
 from fairlab.ui.view import link
-from fairlab.ui.widgets import FIELD, Action, Part, Parts, button, caution, note, select
+from fairlab.ui.widgets import FIELD, button, select
 
 # Jupyter drops the whole connection at a message over 10 MiB, unless it was started by `fairlab lab`.
 PLAIN_JUPYTER_MB = 7

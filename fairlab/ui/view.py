@@ -1,5 +1,6 @@
 """The page that keeps components in step with a function of the state, and the parts that depend on the state."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 import panel as pn
+from bokeh.util.warnings import BokehUserWarning
 from markupsafe import Markup
 from panel.io import document
 
@@ -15,8 +17,9 @@ from fairlab.errors import describe
 from fairlab.report.html import COLOURS, terms_in, unexplained
 from fairlab.ui.jobs import Job, same
 from fairlab.ui.notebook import in_notebook, when_connected
+from fairlab.ui.parts import Action, Part, Parts, caution, column, css, error, flat, note, row, text, themed
 from fairlab.ui.state import State
-from fairlab.ui.widgets import Action, Part, Parts, button, caution, column, css, error, flat, note, row, text, themed
+from fairlab.ui.widgets import button
 
 # Called with the state, and then with any arguments.
 View = Callable[..., Any]
@@ -225,6 +228,10 @@ def go(state: State, *titles: str, **choices: Any) -> None:
 def link(state: State, label: str, *titles: str, **choices: Any) -> Part | None:
     """A button that calls `go`. A screen on its own has no other to lead to."""
     return button(label, partial(go, state, *titles, **choices), quiet=True) if state.has_workbench else None
+
+
+# A browser's first click on a new button sends the whole button along. Bokeh warns, and rightly uses the one it has.
+warnings.filterwarnings("ignore", "reference already known", BokehUserWarning)
 
 
 async def _dispatch_all(doc: Any, dispatch: Action = document._dispatch_msgs) -> None:

@@ -20,11 +20,11 @@ from fairlab.models.candidates import named_models
 from fairlab.rules.daar import DAAR
 from fairlab.rules.scorecard import Scorecard
 from fairlab.ui.notebook import as_ipywidget
+from fairlab.ui.parts import Parts, caution
 from fairlab.ui.screens import audit, data, distances, metric, models, overview, pairs, report, rules
 from fairlab.ui.sidebar import behind_questions, with_sidebar
 from fairlab.ui.state import State, from_example, from_frame, unsaved_labels
 from fairlab.ui.view import Page, View, tabs
-from fairlab.ui.widgets import Parts, caution
 
 SCREENS: dict[str, View] = {
     "Overview": overview.screen,

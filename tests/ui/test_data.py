@@ -13,7 +13,7 @@ from fairlab.audit.measures import AuditSettings
 from fairlab.io.options import CHOICES, CONTROLS
 from fairlab.ui import DataScreen, Workbench
 from fairlab.ui.screens.data import describe_columns
-from fairlab.ui.state import from_example, from_file, from_frame, from_saved
+from fairlab.ui.state import from_example, from_file, from_frame
 from tests.ui.driving import Desk
 
 
@@ -122,7 +122,7 @@ def test_correcting_a_type_brings_back_the_text_of_the_file(desk, people, writte
     saved = to_json(state.source, state.dataset, state.choices, state.guessed).encode()
     desk.correct("tariff", "Type", "number")
     assert (state.dataset.frame["tariff"].dtype.kind in "if", state.source.options) == (True, {})
-    state.load(partial(from_saved, "a.json", saved, state.source, state.dataset.table, state.upload))
+    state.reopen("a.json", saved)
     assert state.dataset.groups("tariff").tolist() == written * 15
 
 
@@ -240,7 +240,8 @@ def test_a_saved_analysis_reopens_on_the_table_on_screen(desk, people, detour):
         assert "Read people.csv another way" in desk.text
     else:
         state.open_file("empty.csv", b"")
-    state.load(partial(from_saved, "analysis.json", saved.encode(), state.source, state.dataset.table, state.upload))
+        desk.click("Discard this file")
+    state.reopen("analysis.json", saved.encode())
     assert (state.source.name, state.upload[0], desk.spec) == ("people.csv", "people.csv", spec)
     state.load(partial(from_example, "loans", rows=50))
     assert not desk.all("Read again")

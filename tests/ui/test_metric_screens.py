@@ -142,6 +142,8 @@ def test_the_evidence_describes_the_chosen_metric(staff):
     page.open("Evidence")
     page["Metric"] = metric_title("euclidean")
     assert "Under Euclidean, a linear probe finds sex at AUC 1.00" in page.text
+    bar = re.search(r'>Euclidean</div>.*?bar tone-adjusted" style="left: [\d.]+%; width: ([\d.]+)%', page.markup)
+    assert float(bar[1]) > 50, "its bar is marked, and the longest"
 
 
 def test_marking_a_tapped_cell_keeps_the_order_and_shows_no_outcome(staff, by_job):

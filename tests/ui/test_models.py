@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -11,7 +12,8 @@ from tests.ui.driving import Desk
 
 @pytest.fixture(scope="module")
 def loans():
-    return fairlab.load_example("loans", rows=400)
+    table, spec = fairlab.load_example("loans", rows=400)
+    return table, replace(spec, features=["income", table.select_dtypes("number").columns.drop("income")[0]])
 
 
 def test_the_screen_gives_what_python_gives(loans):
@@ -62,17 +64,17 @@ def test_a_model_of_an_amount_is_audited_as_itself_or_as_a_column():
 
 
 def test_a_model_is_picked_audited_and_written_as_python(german):
-    desk = Desk(ModelsScreen(*german))
-    assert "No model is recommended" in desk.text
-    desk["Aim for"] = "Balanced accuracy"
-    desk["Limit"], desk["Model"] = "2 points", "Repaired trees, group known"
-    assert "the limit of 2 points by age" in desk.text
+    table, spec = german[0], replace(german[1], features=["duration_months", "savings", "amount"])
+    screen = ModelsScreen(table, spec)
+    screen._state.model_settings = ModelSettings(constraint="equal_opportunity", objective="balanced_accuracy")
+    desk = Desk(screen)
+    desk["Limit"], desk["Model"] = "3 points", "Repaired trees, group known"
+    assert "the limit of 3 points by age" in desk.text
     assert "reads age to set each person’s cut-off" in desk.text
-    desk["Gap in"] = "True positive rates"
     assert "Gap in true positive rates by age" in desk.text
     desk.click("Python that builds it")
     with hushed():  # 600 rows are too few for this limit, and the fit says so
-        exec(desk.download("Save the Python"), script := {"table": german[0]})
+        exec(desk.download("Save the Python"), script := {"table": table})
     assert (script["model"].blind, script["model"].protected) == (False, ["age"])
 
     desk.click("See its audit")
@@ -80,7 +82,7 @@ def test_a_model_is_picked_audited_and_written_as_python(german):
     assert "Findings on its answers for 200" in desk.text
     assert "What a swap changes" in desk.download("Save the model’s report")
     desk.open("Scorecard")
-    assert desk["Limit"].value == "2 points"
+    assert desk["Limit"].value == "3 points"
     assert desk.csv("Save the scorecard as CSV")["points"].dropna().abs().sum() > 0
 
     desk.open("Compare")

@@ -9,7 +9,7 @@ import pytest
 from fairlab import Spec
 from fairlab.rules.settings import ModelSettings, ScorecardSettings, Thresholds
 from fairlab.ui import ModelsScreen, RulesScreen
-from fairlab.ui.screens import thresholds
+from fairlab.ui.screens import rules
 from fairlab.ui.state import State
 from tests.ui.driving import Desk
 
@@ -102,7 +102,7 @@ def test_the_buttons_reach_every_selection_of_rules_and_no_other(screen):
 
 
 def test_a_move_back_to_the_result_that_visitors_share_says_what_it_changed(screen, monkeypatch):
-    monkeypatch.setattr(thresholds, "PAUSE_SECONDS", -1)
+    monkeypatch.setattr(rules, "PAUSE_SECONDS", -1)
     desk = Desk(RulesScreen(State(screen._state, **screen._state.snapshot)))
     desk.state.thresholds = Thresholds(1)
     assert "DCI 0.10 → 1.00 restored" in desk.text
@@ -113,7 +113,7 @@ def test_a_move_back_to_the_result_that_visitors_share_says_what_it_changed(scre
 def test_the_published_method_has_no_proxy_threshold_and_the_proxies_are_ranked(screen):
     desk = Desk(screen)
     desk.click("Which columns give a group away")
-    assert (list(desk.plots[0].Rectangles.I["column"]), len(desk.all("Proxy threshold"))) == (["skill"], 1)
+    assert ("The strongest proxy for <b>sex is skill" in desk.text, len(desk.all("Proxy threshold"))) == (True, 1)
     desk.click("How the rules are mined")
     desk["Published method"] = True
     assert (screen.model.max_proxy, desk.all("Proxy threshold")) == (None, [])

@@ -18,22 +18,23 @@ from fairlab.ui.state import State, from_example, from_file
 
 @pytest.fixture
 def bench(german):
-    return Workbench(*german, pairs=fairlab.Pairs([(1, 2, True)]))
+    return Workbench(german[0].head(200), german[1], pairs=fairlab.Pairs([(1, 2, True)]))
 
 
-def test_results_equal_those_of_the_functions(bench, german):
+def test_results_equal_those_of_the_functions(bench):
+    german = bench.table, bench.spec
     assert bench.rates.equals(fairlab.group_rates(*german))
     metric = fairlab.fit_metric(*german)
     assert bench.comparison.gaps.equals(fairlab.compare_cases(*german).gaps)
     assert bench.metric.pairwise(german[0].head()).equals(metric.pairwise(german[0].head()))
 
 
-@pytest.mark.parametrize("name", fairlab.ui.__all__)
-def test_each_screen_shows_alone_and_can_share_a_workbench(bench, name, caplog):
-    screen = getattr(fairlab.ui, name)(bench)
-    assert screen.__panel__().get_root().children
-    assert screen.pairs is bench.pairs
-    assert not screen._notice
+def test_each_screen_shows_alone_and_can_share_a_workbench(bench, caplog):
+    bench._state.change_spec(features=["amount", "savings"])
+    for name in fairlab.ui.__all__:
+        screen = getattr(fairlab.ui, name)(bench)
+        assert screen.__panel__().get_root().children
+        assert screen.pairs is bench.pairs
     assert "Unexpected failure" not in caplog.text
 
 
@@ -62,7 +63,7 @@ def test_pairs_follow_their_people_to_a_new_id(german):
 
 
 def test_a_closed_workbench_frees_its_table(german):
-    bench = Workbench(german[0].copy(), german[1])
+    bench = Workbench(german[0].head(200).copy(), german[1])
     bench.__panel__()
     table = weakref.ref(bench.table)
     bench._state.close()

@@ -12,9 +12,10 @@ from panel.io import document
 
 from fairlab import InputError
 from fairlab.plots.style import frame
+from fairlab.ui.parts import plot
 from fairlab.ui.state import State, from_frame
 from fairlab.ui.view import Page, cached, fold, result
-from fairlab.ui.widgets import Grid, button, entry, plot, select
+from fairlab.ui.widgets import Grid, button, entry, select
 from tests.ui.driving import Desk
 
 

@@ -22,27 +22,12 @@ from fairlab.metrics.registry import metric_title
 from fairlab.plots.models import calibration_plot
 from fairlab.report import charts, document
 from fairlab.report.html import Tile, cautions_html, folded_html, list_html, statement_html, table_html, tiles_html
+from fairlab.ui.edits import with_spec
+from fairlab.ui.parts import Part, Parts, beside, column, controls, done, heading, lead, note, plot
 from fairlab.ui.roles import columns_with
 from fairlab.ui.state import State
-from fairlab.ui.view import cached, fold, result, tabs
-from fairlab.ui.widgets import (
-    Grid,
-    Part,
-    Parts,
-    beside,
-    button,
-    column,
-    controls,
-    done,
-    download,
-    heading,
-    lead,
-    note,
-    picker,
-    plot,
-    select,
-    tick,
-)
+from fairlab.ui.view import cached, fold, live, result, tabs
+from fairlab.ui.widgets import Grid, button, download, picker, select, tick
 
 Group = tuple[str, str]
 
@@ -89,9 +74,9 @@ def _group_select(state: State) -> Part:
     comparison, words, (wanted, choose) = state.jobs["comparison"].value, state.dataset.words, state.choice("group")
     compared = [] if comparison is None else [group for group, found in comparison.found.items() if found.rows]
     options = {capital(f"{words.column(group[0])}: {words.value(*group)}"): group for group in compared}
-    return select(
-        "Group", options, comparison.key() if compared and wanted not in compared else wanted, choose, width=280
-    )
+    if compared and wanted not in compared:
+        wanted = comparison.key()
+    return select("Group", options, wanted, choose, width=280)
 
 
 # Comparable people
@@ -99,7 +84,7 @@ def _group_select(state: State) -> Part:
 
 def _comparable(state: State) -> Parts:
     job, choice = state.jobs["comparison"], _group_select(state)
-    yield controls(choice), result(job, _gap, choice.value, state.view_state.get("left_out"))
+    yield controls(choice), result(job, _gap, choice.value)
     yield fold("Every group's gap", result(job, _every_gap, with_status=False))
     balance = state.job("Weighing the groups", _balance_of, job)
     yield fold("How alike the two groups are", result(balance, _balance, choice.value))
@@ -110,59 +95,55 @@ def _comparable(state: State) -> Parts:
     yield folded_html("What an audit cannot show", list_html("", document.LIMITS))
 
 
-def _gap(state: State, comparison: Comparison, group: Group | None, left_out: tuple[Any, ...] | None) -> Parts:
-    """`left_out` has the columns that were left out here, and the group and its gap before the first of them."""
+def _gap(state: State, comparison: Comparison, group: Group | None) -> Parts:
     if group is None:
-        return [comparison.summary]
-    line, parts = of_group(comparison.gaps, *group).iloc[0], of_group(comparison.explained, *group)
+        return comparison.summary
     one, words = comparison.finding(*group), comparison.dataset.words
     raw = replace(one.raw, adjusted=one) if one.raw else one
-    assert raw.adjusted is not None
     said, (answer, *lines) = wording.Phrases(raw, words), wording.statement(one, words).lines
     picture = []
     if chart := charts.waterfall_chart(raw, words):
         picture = [heading(capital(f"{said.who} against {said.second}")), chart, note(document.WATERFALL)]
+    line = of_group(comparison.gaps, *group).iloc[0]
     metric = metric_title(comparison.grounds.metric.name) if comparison.grounds.metric else "every ground"
     alike = Tile("With someone alike", f"{line['matched']:,}", f"of {line['rows']:,}, by {metric}")
-    tiles = tiles_html([_tile("Raw gap", raw, said), _tile("Among alike people", raw.adjusted, said), alike])
-    serious = cautions_html(caution for caution in comparison.cautions if getattr(caution, "spoils", False))
-
+    tiles = tiles_html([_tile("Raw gap", raw, said), _tile("Among alike people", raw.alike, said), alike])
+    serious = cautions_html(caution for caution in comparison.cautions if caution.spoils)
+    # Where the groups do not overlap there are no parts, and the columns to try without are those that divide them.
+    names = dict.fromkeys([*line["apart_by"], *of_group(comparison.explained, *group)["column"]])
+    offered = [name for name in names if name in comparison.grounds.columns][:_MOST_BUTTONS]
     gap = "no figure" if pd.isna(line["gap"]) else wording.Phrases(raw.facing(group[1]), words).against(line["gap"])
-    gone = [name for name in (left_out or [()])[0] if name not in state.dataset.features]
-    asked, before = left_out[1:] if left_out and gone else (group, gap)
-    change = f": the gap among alike people went from {before} to {gap}" if asked == group else ""
-    back = (
-        done(f"Left out {words.columns(gone)}{change}."),
-        button("Put back", partial(_put_back, state, gone), quiet=True),
-    )
+    figures = tiles, lines[:2], serious, live(_leaving_out, offered, group, gap)
+    return statement_html([answer], "lead"), beside((480, picture), (420, figures))
+
+
+def _leaving_out(state: State, offered: list[str], group: Group, gap: str) -> Parts:
+    """A button for each column on offer, and what leaving out the earlier ones did to the group's gap."""
+    names, asked, before = state.view_state.get("left_out", ([], group, gap))
+    gone, words = [name for name in names if name not in state.dataset.features], state.dataset.words
+    if gone:
+        change = f": the gap among alike people went from {before} to {gap}" if asked == group else ""
+        yield done(f"Left out {words.columns(gone)}{change}.")
+        yield button("Put back", partial(_put_back, state, gone), quiet=True)
 
     def leave_out(name: str) -> None:
-        state.remember(group=group, left_out=([*gone, name], asked, before))
-        state.leave_out([name])
+        state.remember(group=group, left_out=([*gone, name], asked, before) if gone else ([name], group, gap))
+        state.edit(with_spec, state.dataset.spec.without([name]))
 
-    # Where the groups do not overlap there are no parts, and the columns to try without are those that divide them.
-    names = [
-        name for name in dict.fromkeys([*line["apart_by"], *parts["column"]]) if name in comparison.grounds.columns
-    ]
-    buttons = (button(f"Leave {words.column(name)} out", partial(leave_out, name)) for name in names[:_MOST_BUTTONS])
-    figures = [tiles, *lines[:2], serious, back if gone else None, controls(buttons)]
-    return statement_html([answer], "lead"), beside((480, picture), (420, figures))
+    yield controls(button(f"Leave {words.column(name)} out", partial(leave_out, name)) for name in offered)
 
 
 def _put_back(state: State, names: list[str]) -> None:
     spec = state.dataset.spec
     for name in names:
         spec = spec.with_role(name, "feature") if spec.role(name) == "ignored" else spec
-    state.remember(left_out=None)
-    state.change_spec(ignore=spec.ignore, features=spec.features)
+    state.edit(with_spec, spec)
 
 
 def _every_gap(_: State, comparison: Comparison) -> Parts:
     gaps, parts, words = comparison.gaps, comparison.explained, comparison.dataset.words
-    largest = gaps.nlargest(_MOST_GROUPS, "rows").sort_index()
-    yield charts.gaps_chart(
-        (comparison.found[group] for group in zip(largest["attribute"], largest["group"], strict=True)), words
-    )
+    largest = gaps.nlargest(_MOST_GROUPS, "rows").sort_index().itertuples()
+    yield charts.gaps_chart((comparison.found[line.attribute, line.group] for line in largest), words)
     yield _first_lines(tables.gaps_table(gaps, words)), note(document.GAPS)
     yield controls(_export("Export gaps", "gaps", gaps), _export("Export each column's part", "explained", parts))
 
@@ -195,10 +176,8 @@ def _rates(state: State) -> Parts:
 def _impact_and_errors(state: State, found: Findings) -> Parts:
     words = found.words
     if found.groups is not None and found.rankings is None:  # Raw figures would go by the sizes of the pools.
-        yield (
-            heading("How each group fared"),
-            column(charts.groups_chart(found.groups, words, _MOST_GROUPS), max_width=900),
-        )
+        yield heading("How each group fared")
+        yield column(charts.groups_chart(found.groups, words, _MOST_GROUPS), max_width=900)
     if found.impact is not None:
         single = found.impact["attribute"].isin(words.spec.protected)
         own, crossings = (_first_lines(tables.impact_table(found.impact[rows], words)) for rows in (single, ~single))

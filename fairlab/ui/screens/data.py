@@ -22,27 +22,13 @@ from fairlab.errors import InputError
 from fairlab.io.options import AS_WRITTEN, CHOICES, CONTROLS, EVERY_COLUMN
 from fairlab.report.html import Tile, cautions_html, list_html, tiles_html
 from fairlab.results import Caution
-from fairlab.ui.reread import read_again, retyped, typed_codes, with_codes
+from fairlab.ui.edits import read_again, retyped, typed_codes, with_codes
+from fairlab.ui.parts import Parts, beside, card, controls, heading, lead, note
 from fairlab.ui.roles import set_role
 from fairlab.ui.state import State
 from fairlab.ui.upload import options_in_force
 from fairlab.ui.view import cached, result, tabs
-from fairlab.ui.widgets import (
-    Grid,
-    Parts,
-    beside,
-    button,
-    card,
-    control,
-    controls,
-    entry,
-    heading,
-    lead,
-    note,
-    picker,
-    select,
-    tick,
-)
+from fairlab.ui.widgets import Grid, button, control, entry, picker, select, tick
 
 _ROLES = {
     "outcome": "The decision or the amount under audit. Choose another in the sidebar.",
@@ -256,13 +242,13 @@ def _set_type(state: State, name: str, kind: str) -> None:
     was_converted = state.upload is not None and kind_of(state.dataset.table[name]) != "category"
     as_written = kind == AS_WRITTEN or (kind == "category" and was_converted)
     if as_written or _is_as_written(state, name):
-        state.load(partial(retyped, state.upload, state.work, name, replace(state.dataset.spec, **changes), as_written))
+        state.edit(retyped, name, replace(state.dataset.spec, **changes), as_written)
     else:
         state.change_spec(**changes)
 
 
 def _set_codes(state: State, name: str, typed: str) -> None:
-    state.load(partial(read_again, state.upload, with_codes(state.source.options, name, typed), state.work))
+    state.edit(read_again, with_codes(state.source.options, name, typed))
 
 
 def _set_bins(state: State, name: str, typed: str) -> None:

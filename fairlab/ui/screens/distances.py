@@ -6,16 +6,18 @@ import holoviews as hv
 import numpy as np
 
 from fairlab.metrics.maps import PEOPLE, Distances, GroupDistances, SampleDistances, group_distances, sample_distances
+from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs import Pairs
 from fairlab.metrics.registry import metric_title
 from fairlab.plots import metrics as plots
 from fairlab.report.html import legend_html
 from fairlab.stats.estimates import NOT_ENOUGH
+from fairlab.ui.parts import Parts, beside, column, controls, done, heading, inline, lead, note, plot
 from fairlab.ui.screens.labelling import both, each_html, mark_buttons, name
 from fairlab.ui.screens.metric_choice import after_fit, attribute_select, chosen_metric, group_legend
 from fairlab.ui.state import State
 from fairlab.ui.view import cached, fold, result
-from fairlab.ui.widgets import Parts, beside, column, controls, done, heading, inline, lead, note, plot, select
+from fairlab.ui.widgets import select
 
 # Three maps share the width, and leave room for what is beneath them.
 _NEARLY_SQUARE = "clamp(200px, min(28vw - 100px, 100vh - 510px), 560px)"
@@ -32,7 +34,7 @@ def screen(state: State) -> Parts:
     yield fold("Distances between whole groups", after_fit(state, whole, _whole_groups))
 
 
-def _measure(metric: Any, attribute: str, size: int, order: str) -> tuple[SampleDistances, str]:
+def _measure(metric: Metric, attribute: str, size: int, order: str) -> tuple[SampleDistances, str]:
     return sample_distances(metric, attribute, size, order), order
 
 
@@ -40,9 +42,7 @@ def _lead(state: State, measured: tuple[SampleDistances, str]) -> str:
     found = measured[0]
     title, attribute = metric_title(found.metric.name), state.dataset.words.column(str(found.groups.name))
     if np.isnan([found.plain.margin, found.fair.margin]).any():
-        return lead(
-            f"In this sample of {len(found.groups):,} there is {NOT_ENOUGH} to compare distances by {attribute}."
-        )
+        return lead(f"This sample of {len(found.groups):,} has {NOT_ENOUGH} to compare distances by {attribute}.")
     return lead(
         f"Under {title}, pairs that differ in {attribute} are {_farther(found.fair)} than other pairs.",
         f"By plain distance: {_farther(found.plain)}.",
@@ -106,7 +106,8 @@ def _tapped(state: State, found: SampleDistances, places: list[int], pairs: Pair
     ids = found.groups.index[places].tolist()
     if len(set(ids)) < 2:
         hint = f"Both are {name(state, ids[0])}." if ids else "Tap a cell to see and mark them."
-        return heading("Two people"), note(hint)
+        yield heading("Two people"), note(hint)
+        return
 
     def apart(side: Distances) -> str:
         return f"{side.lengths[*places]:.2f} apart, closer than {int(side.closeness[*places])}% of pairs"
@@ -116,16 +117,12 @@ def _tapped(state: State, found: SampleDistances, places: list[int], pairs: Pair
 
     labels = [pair.comparable for pair in pairs if pair.people == frozenset(map(str, ids))]
     label = done(f"Marked {'' if labels[0] else 'not '}comparable" if labels else "")
-    lengths = f"{metric_title(found.metric.name)}: {apart(found.fair)}. Plain: {apart(found.plain)}."
-    return (
-        heading(f"Tapped: {both(state, *ids)}"),
-        lengths,
-        controls(mark_buttons(mark), inline(label)),
-        each_html(state, ids),
-    )
+    yield heading(f"Tapped: {both(state, *ids)}")
+    yield f"{metric_title(found.metric.name)}: {apart(found.fair)}. Plain: {apart(found.plain)}."
+    yield controls(mark_buttons(mark), inline(label)), each_html(state, ids)
 
 
-def _between_groups(metric: Any, attribute: str) -> tuple[GroupDistances, str]:
+def _between_groups(metric: Metric, attribute: str) -> tuple[GroupDistances, str]:
     return group_distances(metric, attribute), attribute
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,26 +22,14 @@ from fairlab.metrics.metric import Metric, fit_on
 from fairlab.metrics.pairs import Pair, Pairs, RowId, pair_rows, require_positions
 from fairlab.metrics.registry import METRICS, MetricSettings
 from fairlab.report.html import STYLE, cautions_html, folded_html, table_html
+from fairlab.ui.edits import renamed
 from fairlab.ui.jobs import Job
 from fairlab.ui.notebook import in_notebook
+from fairlab.ui.parts import Action, Part, Parts, beside, column, controls, css, heading, inline, note, text
 from fairlab.ui.screens.metric_choice import metric_controls, settings_for, weight_bars
 from fairlab.ui.state import State
 from fairlab.ui.view import status
-from fairlab.ui.widgets import (
-    FIELD,
-    Action,
-    Part,
-    Parts,
-    beside,
-    button,
-    column,
-    controls,
-    css,
-    heading,
-    inline,
-    note,
-    text,
-)
+from fairlab.ui.widgets import FIELD, button
 
 # Any more columns than this in which the people agree are folded away.
 _MOST_SHARED = 20
@@ -134,12 +121,8 @@ def put_back_button(state: State, **params: Any) -> Part | None:
     removed, named_by = state.view_state.get("removed") or (Pairs(), None)
 
     def put_back() -> None:
-        pairs = removed
-        if named_by != state.dataset.spec.id:
-            table = named_frame(state.dataset.table)
-            now = dict(zip(map(str, row_ids(table, named_by)), row_ids(table, state.dataset.spec.id), strict=True))
-            known = (pair for pair in removed if {str(pair.a), str(pair.b)} <= now.keys())
-            pairs = Pairs(replace(pair, a=now[str(pair.a)], b=now[str(pair.b)]) for pair in known)
+        table, now = named_frame(state.dataset.table), state.dataset.spec.id
+        pairs = removed if named_by == now else renamed(removed, row_ids(table, named_by), row_ids(table, now))
         state.param.update(pairs=pairs + state.pairs, view_state=state.view_state | {"removed": None})
 
     return button(f"Put back {counted(len(removed), 'pair')}", put_back, **params) if removed else None
@@ -255,7 +238,7 @@ class Lesson:
 
     @classmethod
     def of(cls, state: State) -> "Lesson":
-        return state.memo(cls, (), partial(cls, state))
+        return state.memo(cls.__name__, (), partial(cls, state))
 
     def jobs(self) -> list[Job]:
         """The fit of the taught metric, and the choice of pairs to suggest."""

@@ -8,35 +8,20 @@ import numpy as np
 import pandas as pd
 
 from fairlab.analysis.settings import Source
-from fairlab.data.labels import Words
 from fairlab.metrics import leakage, maps
 from fairlab.metrics.leakage import BASELINE, PAIRS, MetricCheck, Separation
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.registry import METRICS, metric_title
-from fairlab.plots.metrics import check_plot, projection_plot, separation_plot, shown_places
-from fairlab.plots.style import bars
+from fairlab.plots.metrics import projection_plot, separation_plot, shown_places
+from fairlab.report.charts import Line, interval_chart
 from fairlab.report.html import cautions_html, folded_html, table_html
 from fairlab.ui.jobs import Job
+from fairlab.ui.parts import Part, Parts, beside, column, controls, growing_plot, heading, lead, note
 from fairlab.ui.screens.labelling import both, cells, compared, differences_html, each_html, name
-from fairlab.ui.screens.metric_choice import after_fit, attribute_select, chosen_metric, group_legend
+from fairlab.ui.screens.metric_choice import after_fit, attribute_select, bars_html, chosen_metric, group_legend
 from fairlab.ui.state import State
 from fairlab.ui.view import cached, fold, result, tabs
-from fairlab.ui.widgets import (
-    Grid,
-    Part,
-    Parts,
-    beside,
-    button,
-    column,
-    controls,
-    entry,
-    growing_plot,
-    heading,
-    lead,
-    note,
-    plot,
-    select,
-)
+from fairlab.ui.widgets import Grid, button, entry, select
 
 # More dots than this hide one another and slow the page. A box still lists every row.
 _MOST_DOTS = 3_000
@@ -112,8 +97,7 @@ def _projection(state: State, projected: tuple[maps.Projection, pd.DataFrame | N
         shares = most["share"].map("{:.0%}".format)
         yield pd.DataFrame({"Moved most": most["column"].map(words.column), "Share": shares, "Change": most["change"]})
     elif len(found.weights) > 1:
-        shares = 100 * found.weights.head(_MOST_COLUMNS).rename(words.column)
-        yield plot(bars(shares, "Per cent of its variance", _MOST_COLUMNS), 170)
+        yield bars_html(100 * found.weights.rename(words.column), "Per cent of its variance", _MOST_COLUMNS, ".0f")
     some = f" {len(drawn):,} of {dataset.people:,} people are drawn." if len(drawn) < dataset.people else ""
     rest = " Up and down is the main direction of the rest." if axes != found.axes else ""
     yield note(f"{found.summary if moves is None else ''}{rest}{some} Drag a box to list everyone in it below.")
@@ -218,7 +202,7 @@ def _breakdown(state: State, found: maps.Breakdown) -> Parts:
     )
     yield heading(f"The distance between {both(state, *ids)} is {apart}.")
     yield beside(
-        (440, each_html(state, ids)), (440, [plot(bars(parts, "Part of the squared distance", 12), 320), about])
+        (440, each_html(state, ids)), (440, [bars_html(parts, "Part of the squared distance", 12, ".2f"), about])
     )
 
 
@@ -237,35 +221,39 @@ def _evidence(state: State) -> Parts:
 
 
 def _check(state: State, check: MetricCheck, attribute: str, chosen: str) -> Parts:
-    about = check, attribute, state.dataset.spec.outcome, chosen, state.dataset.words
-    yield _describe(*about), growing_plot(check_plot(*about), 400)
-    yield note(
-        "For a protected attribute, an AUC near 0.5 means that the probe cannot find it. For the outcome and the "
-        "pairs, higher is better."
-    )
-    table = table_html(check.readable().reset_index(names="Metric"), check.table.index == chosen)
-    yield cautions_html(check.cautions, most=1), folded_html("All the figures", table)
-
-
-def _describe(check: MetricCheck, attribute: str, outcome: str, chosen: str, words: Words) -> str:
-    """The `chosen` metric's figures, and then those from merely dropping the protected columns."""
-    table, title = check.table, metric_title(chosen)
-    if chosen not in table.index:
-        return f"{title} could not be checked; the reason is below."
+    """The `chosen` metric's figures in a sentence, and a chart of all the metrics for each measure."""
+    words, outcome, table = state.dataset.words, state.dataset.spec.outcome, check.table
     measures = {
         f"{attribute}, linear": f"a linear probe finds {words.column(attribute)}",
-        f"{attribute}, trees": "boosted trees find it",
+        f"{attribute}, trees": f"boosted trees find {words.column(attribute)}",
         f"{outcome}, linear": f"{words.column(outcome)} is predicted",
         PAIRS: "the pairs are told apart",
     }
-    known = table.loc[chosen].reindex(list(measures)).dropna()
-    if known.empty:
-        return f"There are too few held-out rows to check {title}."
-    figures = [
-        f"{measures[name]} at {'' if place else 'AUC '}{auc:.2f}" for place, (name, auc) in enumerate(known.items())
-    ]
-    sentence = f"Under {title}, {', '.join(figures)}."
-    if chosen == BASELINE or BASELINE not in table.index:
-        return sentence
-    dropped = table.loc[BASELINE, known.index].map("{:.2f}".format)
-    return f"{sentence} Merely dropping the protected columns gives {', '.join(dropped)}."
+    known = table.reindex(index=[chosen], columns=list(measures)).iloc[0].dropna()
+    if chosen not in table.index:
+        yield f"{metric_title(chosen)} could not be checked; the reason is below."
+    elif known.empty:
+        yield f"There are too few held-out rows to check {metric_title(chosen)}."
+    else:
+        figures = ", ".join(f"{measures[measure]} at AUC {auc:.2f}" for measure, auc in known.items())
+        yield f"Under {metric_title(chosen)}, {figures}."
+        if chosen != BASELINE and BASELINE in table.index:
+            dropped = table.loc[BASELINE, known.index].map("{:.2f}".format)
+            yield f"Merely dropping the protected columns gives {', '.join(dropped)}."
+    charts = []
+    for measure, phrase in measures.items():
+        lines = []
+        for one in check.details[check.details["measure"] == measure].dropna(subset="auc").itertuples():
+            said, tone = (
+                f"{one.auc:.2f} ({one.low:.2f} to {one.high:.2f})",
+                "adjusted" if one.metric == chosen else "raw",
+            )
+            lines.append(Line(metric_title(one.metric), one.auc - 0.5, one.low - 0.5, one.high - 0.5, said, tone))
+        if lines:
+            better = "Shorter hides it better." if measure.startswith(f"{attribute}, ") else "Longer is better."
+            chart = interval_chart(lines, f"Held-out AUC above the 0.5 of guessing, with its 95% interval. {better}")
+            charts.append((480, [heading(f"How well {phrase}"), chart]))
+    yield beside(*charts), cautions_html(check.cautions, most=1)
+    yield folded_html(
+        "All the figures", table_html(check.readable().reset_index(names="Metric"), table.index == chosen)
+    )

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 import param
+from markupsafe import Markup
 from panel.reactive import ReactiveHTML
 
 from fairlab._utils.arguments import several
@@ -14,11 +15,13 @@ from fairlab.data.dataset import Dataset
 from fairlab.metrics.metric import Metric
 from fairlab.metrics.registry import METRICS, MetricSettings
 from fairlab.plots.style import group_colours
+from fairlab.report.charts import Line, interval_chart
 from fairlab.report.html import STYLE, cautions_html, legend_html
 from fairlab.ui.jobs import Job
+from fairlab.ui.parts import Action, Part, Parts, column, controls, css, note
 from fairlab.ui.state import State
 from fairlab.ui.view import View, fold, result
-from fairlab.ui.widgets import FIELD, Action, Part, Parts, button, column, controls, css, note, picker, select
+from fairlab.ui.widgets import FIELD, button, picker, select
 
 _STEPS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]
 _NUMBERS: dict[str, tuple[str, list[Any]]] = {
@@ -172,9 +175,16 @@ def attribute_select(state: State, label: str = "Groups of") -> Part:
     return select(label, spec.protected or [spec.outcome], *state.choice("attribute"), width=170)
 
 
-def group_legend(dataset: Dataset, groups: pd.Series, names: Iterable[str] | None = None) -> str:
+def group_legend(dataset: Dataset, groups: pd.Series, names: Iterable[str] | None = None) -> Markup:
     """The colour and size of each group that has anyone, or of those in `names`. `groups` has an entry a person."""
     colours, sizes = group_colours(groups.cat.categories), groups.value_counts(sort=False)
     shown = sizes[sizes > 0] if names is None else sizes[list(names)]
     called = partial(dataset.words.group, str(groups.name))
     return legend_html({f"{called(name)} ({size:,})": colours[name] for name, size in shown.items()})
+
+
+def bars_html(amounts: pd.Series, axis: str, most: int, form: str) -> str:
+    """A bar for each of the `most` largest amounts, under its name in the index. `form` formats the figures."""
+    shown = amounts.iloc[(-amounts.abs()).argsort().to_numpy()[:most]].sort_values(ascending=False, kind="stable")
+    lines = [Line(str(name), amount, text=format(amount, form)) for name, amount in shown.items()]
+    return interval_chart(lines, f"{axis}, for the {most} largest of {len(amounts)}" if len(amounts) > most else axis)

@@ -1,5 +1,6 @@
 """The Models screen: which model to use, and how any of them treats groups and alike people."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,48 +18,45 @@ from fairlab.analysis.model_comparison import MEASURES, RECORDED, ModelCompariso
 from fairlab.analysis.saved import opening_lines
 from fairlab.audit.findings import Findings
 from fairlab.data.dataset import Dataset
+from fairlab.data.labels import capital
 from fairlab.errors import InputError
 from fairlab.metrics.metric import Metric
 from fairlab.models.adapter import read_answers
-from fairlab.models.candidates import all_own, gap_name, with_reading
-from fairlab.models.evaluation import OWN, RULES, TREES, Fitted
+from fairlab.models.candidates import RATES, ScorecardResult, all_own, gap_name, with_reading
+from fairlab.models.evaluation import OWN, RULES, TREES, Evaluation, Fitted
 from fairlab.plots.models import model_dots, models_plot
-from fairlab.plots.style import bars
 from fairlab.report import document
-from fairlab.report.html import cautions_html, headline_html, list_html, tiles_html
-from fairlab.rules.parity import OBJECTIVES
-from fairlab.rules.settings import ScoreColumn
+from fairlab.report.html import Tile, cautions_html, folded_html, headline_html, list_html, table_html, tiles_html
+from fairlab.rules.parity import OBJECTIVES, points
+from fairlab.rules.scorecard import reason_text
+from fairlab.rules.scores import WorstGap
+from fairlab.rules.settings import ModelSettings, ScoreColumn
+from fairlab.stats.estimates import NOT_ENOUGH
 from fairlab.ui.jobs import Job
+from fairlab.ui.parts import Parts, beside, controls, done, growing_plot, heading, lead, note
 from fairlab.ui.roles import columns_with, or_none, read_cutoff
-from fairlab.ui.screens import scorecard
+from fairlab.ui.screens.labelling import values_table
+from fairlab.ui.screens.metric_choice import bars_html
 from fairlab.ui.screens.overview import findings_parts
+from fairlab.ui.screens.rules import groups_html
 from fairlab.ui.state import State
 from fairlab.ui.view import cached, fold, go, result, tabs
-from fairlab.ui.widgets import (
-    Parts,
-    beside,
-    button,
-    controls,
-    done,
-    download,
-    entry,
-    growing_plot,
-    heading,
-    lead,
-    note,
-    picker,
-    plot,
-    select,
-)
+from fairlab.ui.widgets import button, download, entry, picker, select, slider, tick
 
 Picked = tuple[ModelComparison, Fitted]
 
 _MOST_WORDS, _MOST_DRIVERS, _MOST_CASES = 50, 6, 6
 _TWINS = {"Protected columns and their stand-ins": False, "What the chosen metric discounts": True}
+_ABOUT = (
+    "Evidence is the share of training rows with the favourable outcome, among those that meet the rule and among "
+    "the others. The card reads no protected column, but evens out the groups partly through rules with a high proxy "
+    "score. The tiles give held-out figures with 95% intervals."
+)
+_LIMITS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2)
 
 
 def screen(state: State) -> Any:
-    return tabs(state, ("Models",), {"Compare": _compare, "Model audit": _model_audit, "Scorecard": scorecard.view})
+    return tabs(state, ("Models",), {"Compare": _compare, "Model audit": _model_audit, "Scorecard": _scorecard})
 
 
 def _picked(state: State) -> Job:
@@ -111,7 +109,7 @@ def _own_scores(state: State, scores: ScoreColumn) -> Parts:
 
 
 def _compare(state: State) -> Parts:
-    return controls(scorecard.limit_controls(state)), result(_picked(state), _comparison), _own_model
+    return controls(_limit_controls(state)), result(_picked(state), _comparison), _own_model
 
 
 def _comparison(state: State, found: Picked) -> Parts:
@@ -178,7 +176,7 @@ def _model(state: State, found: Picked, wanted: str | None) -> Parts:
         select("In place of", options, against, state.choice("in_place_of")[1], width=150),
     )
     yield note(f"Checked on {len(picked.final.rows):,} other held-out rows, so it can differ from the plot:")
-    yield tiles_html(scorecard.held_out_tiles(picked.final, compared.settings, [attribute]))
+    yield tiles_html(_held_out_tiles(picked.final, compared.settings, [attribute]))
     lines = []
     for line in compared.changes(picked.name, against).query("attribute == @attribute and rows > 0").itertuples():
         net = f"{100 * (line.gain - line.lose) / line.rows:+.1f}\N{NO-BREAK SPACE}points".replace("-", "−")
@@ -281,5 +279,106 @@ def _twins(state: State, found: ModelAudit) -> Parts:
     else:
         shown |= {"Prediction": moves}
     shares = 100 * found.drivers.set_index("column")["share"].rename(dataset.words.column)
-    drivers = bars(shares, "Share of the differences in score, %", _MOST_DRIVERS, xlim=(0, 100))
-    yield beside((560, pd.DataFrame(shown)), (360, plot(drivers, 240)))
+    drivers = bars_html(shares, "Per cent of the differences in score", _MOST_DRIVERS, ".0f")
+    yield beside((560, pd.DataFrame(shown)), (360, drivers))
+
+
+# The scorecard, and the limit and figures that it shares with the comparison
+
+
+def _limit_controls(state: State) -> Parts:
+    setting, dataset = partial(state.setting, "model_settings"), state.dataset
+    attributes = {dataset.words.column(name): name for name in dataset.spec.protected}
+    limits = {points(limit): limit for limit in sorted({*_LIMITS, state.model_settings.max_gap})}
+    rates, aims = ({text.capitalize(): name for name, text in named.items()} for named in (RATES, OBJECTIVES))
+    yield select("Gap by", attributes, *setting("attribute"), width=130)
+    yield select("Gap in", rates, *setting("constraint"), width=200)
+    yield select("Limit", limits, *setting("max_gap"), width=100)
+    yield select("Aim for", aims, *setting("objective"), width=155)
+
+
+def _tile(title: str, figures: np.ndarray | WorstGap, unit: str) -> Tile:
+    """A share or a gap, in hundredths, over its interval. `figures` begin with those three."""
+    value, low, high = figures[:3]
+    if np.isnan(value):
+        return Tile(title, "–", NOT_ENOUGH)
+    return Tile(title, f"{100 * value:.1f}{unit}", f"{100 * low:.1f} to {100 * high:.1f}")
+
+
+def _held_out_tiles(answers: Evaluation, settings: ModelSettings, limited: Sequence[str]) -> list[Tile]:
+    """A model's objective, then its gap by each attribute, the `limited` ones first."""
+    objective, words = OBJECTIVES[settings.objective].capitalize(), answers.rows.dataset.words
+    tiles = [_tile(objective, answers.estimates[objective, ""], "%")]
+    for name in sorted(answers.rows.groups, key=lambda name: name not in limited):
+        title = f"{gap_name(settings.constraint).capitalize()} by {words.column(name)}"
+        gap = answers.worst_gap(name, settings.constraint)
+        tiles.append(_tile(title if name in limited else f"{title}, not limited", gap, " points"))
+    return tiles
+
+
+def _scorecard(state: State) -> Parts:
+    setting = partial(state.setting, "scorecard_settings")
+    yield controls(
+        _limit_controls(state),
+        slider("Most rules", (1, 50, 1), *setting("max_rules"), width=130),
+        tick("Limit every protected attribute", *setting("worst_group")),
+        tick("Monotone", *setting("monotone")),
+    )
+    yield result(state.jobs["scorecard"], _card)
+
+
+def _card(state: State, found: ScorecardResult) -> Parts:
+    final, rules, words = found.final, found.rules, state.dataset.words
+    due = final.rows.share
+    granted = _tile(f"Favourable answers ({due:.1%} on record)", final.estimates["Favourable answers", ""], "%")
+    yield lead(found.headline, found.detail)
+    yield tiles_html([*_held_out_tiles(final, found.settings, found.model.protected), granted])
+    yield cautions_html(found.cautions, most=2)
+    # Until the analyst types, the person is the first held-out one whom the card refuses.
+    example = state.source.name_row(state.dataset, final.rows.dataset.frame.index[final.granted.argmin()])
+
+    def look_up(_: State) -> Parts:
+        typed = entry("Look up a person", *state.choice("card_person", ""), placeholder=example, width=200)
+        return typed, cached(_person, found, typed.value.strip() or example)
+
+    card = table_html(_card_lines(rules), rules["against_evidence"]) if len(rules) else ""
+    yield beside((640, [heading(found.instruction), card, note(_ABOUT)]), (320, look_up))
+    ways = [
+        f"A higher {words.column(name)} never {'lowers' if way > 0 else 'raises'} the total."
+        for name, way in found.model.directions_.items()
+    ]
+    yield folded_html("Which way each number counts", list_html("", ways)) if ways else None
+    yield folded_html("Rates by group", groups_html(final))
+    yield folded_html("All figures", table_html(found.table), found.split.note)
+    yield download("Save the scorecard as CSV", "scorecard.csv", found.to_csv)
+
+
+def _person(state: State, found: ScorecardResult, typed: str) -> Parts:
+    card, dataset = found.model, state.dataset
+    person = dataset.frame.loc[[state.source.find_row(dataset, typed)]]
+    name, total = state.source.name_row(dataset, person.index[0]), int(card.total_points(person)[0])
+    answer = f"{capital(name)}: {dataset.words.outcome(total >= card.cutoff_)}."
+    yield headline_html(answer, f"The total is {total}, and the cut-off {card.cutoff_}.")
+    worded, met = dict(zip(card.rules_["rule"], found.rules["rule"], strict=True)), found.rules[card.applies(person)[0]]
+    reasons = [
+        reason_text(worded[line.rule], line.points, "because" if line.applies else "that are given if")
+        for line in card.reasons(person).itertuples()
+    ]
+    yield list_html("Reasons", reasons) if reasons else None
+    yield [heading("Rules that apply"), _card_lines(met)[["Points", "If"]]] if len(met) else heading("No rule applies")
+    if len(card.columns_read_):
+        yield heading("Their values"), values_table(person[list(card.columns_read_)], dataset.words)
+
+
+def _card_lines(rules: pd.DataFrame) -> pd.DataFrame:
+    shares = "{0.rate:.0%}\N{NO-BREAK SPACE}vs\N{NO-BREAK SPACE}{0.others_rate:.0%}"
+    evidence = [shares.format(rule) + (" (against)" if rule.against_evidence else "") for rule in rules.itertuples()]
+    return pd.DataFrame(
+        {
+            "Points": rules["points"].map("{:+d}".format),
+            "If": rules["rule"],
+            "Rows": rules["rows"].map("{:,}".format),
+            "Evidence": evidence,
+            "Proxy score": rules["proxy"].map("{:.2f}".format, na_action="ignore"),
+        }
+    )

@@ -1,6 +1,5 @@
 """The Overview screen: who fared worse, and can that be trusted?"""
 
-from functools import partial
 from typing import Any
 
 from markupsafe import Markup
@@ -13,9 +12,11 @@ from fairlab.report import charts
 from fairlab.report.document import judgements
 from fairlab.report.html import cautions_html, folded_html, list_html, statement_html, table_html
 from fairlab.results import Caution
+from fairlab.ui.edits import with_spec
+from fairlab.ui.parts import Part, Parts, beside, caution, column, heading, note
 from fairlab.ui.state import State
 from fairlab.ui.view import link, result, status
-from fairlab.ui.widgets import Part, Parts, beside, button, caution, column, heading, note
+from fairlab.ui.widgets import button
 
 _MOST_CAUTIONS, _MOST_GROUPS = 4, 12
 
@@ -59,7 +60,7 @@ def findings_parts(state: State, found: Findings, with_steps: bool = False) -> P
 def _pictures(found: Findings) -> tuple[list[Any], list[Any]]:
     """The gap, and beside it what that hangs on: a missing column, or the levels of a known one."""
 
-    def titled(pictures: dict[str, str]) -> list[Any]:
+    def titled(pictures: dict[str, Markup]) -> list[Any]:
         large = Markup('<div class="large">{}</div>')
         return [heading(title) + large.format(chart) for title, chart in pictures.items() if chart]
 
@@ -97,4 +98,4 @@ def _remedy(state: State, one: Caution) -> Part | None:
     if not one.of_features:
         return link(state, "Check the columns", "Data", "Columns", column=one.columns[0])
     label = f"Leave {one.columns[0]} out" if len(one.columns) == 1 else f"Leave these {len(one.columns)} columns out"
-    return button(label, partial(state.leave_out, one.columns), quiet=True)
+    return button(label, lambda: state.edit(with_spec, state.dataset.spec.without(one.columns)), quiet=True)

@@ -17,31 +17,14 @@ from fairlab.metrics.metric import Metric
 from fairlab.metrics.pairs import Pair, Pairs
 from fairlab.metrics.registry import metric_title
 from fairlab.report.html import cautions_html
+from fairlab.ui.parts import Parts, beside, caution, column, controls, done, heading, inline, lead, note, with_actions
 from fairlab.ui.screens import labelling
 from fairlab.ui.screens.labelling import name, pair_html
 from fairlab.ui.screens.metric_choice import attribute_select
 from fairlab.ui.state import State
 from fairlab.ui.upload import dropper
 from fairlab.ui.view import cached, fold, result, tabs
-from fairlab.ui.widgets import (
-    Grid,
-    Parts,
-    beside,
-    button,
-    caution,
-    column,
-    controls,
-    done,
-    download,
-    heading,
-    inline,
-    lead,
-    note,
-    picker,
-    select,
-    tick,
-    with_actions,
-)
+from fairlab.ui.widgets import Grid, button, download, picker, select, tick
 
 _RULES = {
     "Copies with columns swapped": "swap",
@@ -91,9 +74,8 @@ def _add_more(state: State) -> Parts:
     if len(picked) == 1:
         hint = f"Picked: {name(state, picked[0])}. Tick one more; you may search again first."
     clear = button("Clear", lambda: state.remember(picked=[]), disabled=not picked)
-    yield cached(_people)
     yield controls(labelling.mark_buttons(mark, disabled=len(picked) != 2), clear, inline(note(hint)), align="center")
-    yield cached(labelling.each_html, picked[:4]) if len(picked) > 1 else None
+    yield cached(_people), cached(labelling.each_html, picked[:4]) if len(picked) > 1 else None
     yield fold("Make many by a rule", _by_rule)
 
 

@@ -10,10 +10,12 @@ from fairlab.analysis.results import Appendix, Results
 from fairlab.analysis.saved import python_for, to_json
 from fairlab.audit.findings import Findings
 from fairlab.report.html import cautions_html
-from fairlab.ui.state import State, settings_from
+from fairlab.ui.edits import with_saved_settings
+from fairlab.ui.parts import Parts, beside, card, controls, heading, lead, note
+from fairlab.ui.state import State
 from fairlab.ui.upload import dropper
 from fairlab.ui.view import result, status
-from fairlab.ui.widgets import FIELD, Parts, beside, card, control, controls, download, heading, lead, note, tick
+from fairlab.ui.widgets import FIELD, control, download, tick
 
 _LONGEST_NOTE = 20_000
 
@@ -77,7 +79,7 @@ def _saving(state: State) -> Parts:
 
     def reopen(name: str, content: bytes) -> None:
         if settings_only.value:
-            state.load(partial(settings_from, name, content, state.dataset.table))
+            state.edit(with_saved_settings, name, content)
         else:
             state.reopen(name, content)
 
