@@ -55,11 +55,10 @@ class WassersteinDistance(GivenSigmaDistance):
         problem = f"Transport between sets of {n:,} and {m:,} rows would take {size:,.0f} MB"
         enforce("matrix_mb", size, problem, "Compare samples of the sets")
         (root, negative), step, totals = self._roots(), max(1, _BLOCK_ENTRIES // (n * m)), []
+        matching = n == m <= _LARGEST_ASSIGNMENT and negative is None
         with task("Transporting sets", len(x)) as advance:
             for first, second in zip(x.split(step), y.split(step), strict=True):
-                quick = (
-                    _by_products(first, second, root) if n == m <= _LARGEST_ASSIGNMENT and negative is None else None
-                )
+                quick = _by_products(first, second, root) if matching else None
                 totals.append(self._by_plans(first, second) if quick is None else quick)
                 advance(len(first))
         return torch.cat(totals).to(float_type(x, y))

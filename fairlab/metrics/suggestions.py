@@ -18,7 +18,7 @@ from torch import Tensor
 from fairlab._utils.frames import as_floats, kind_of
 from fairlab.distances.search import nearest
 from fairlab.errors import InputError
-from fairlab.metrics.pairs import Pair, Pairs, pair_rows, positions, usable_pairs
+from fairlab.metrics.pairs import Pairs, pair_rows, positions, usable_pairs
 from fairlab.metrics.weighted import Posterior, column_squares
 from fairlab.stats.estimates import Floats, Positions
 from fairlab.stats.prediction import sample_positions
@@ -44,7 +44,7 @@ EASY, EFFORT = 3, 0.25
 WORTH = 5
 
 # Where each pair lies among the questions that can be asked, so that like questions have a large product, and what
-# its label is worth. The labelled pairs come first.
+# its label is worth. The two `sides` hold the people of the labelled pairs, and then of the candidates.
 Questions = tuple[Tensor, Tensor]
 
 
@@ -86,8 +86,9 @@ def suggest(metric: "Metric", known: Pairs, skipped: Iterable[Sequence[Hashable]
         return []
 
     labelled = usable_pairs(dataset, known)[0][-REMEMBERED:]
-    ask = _about_directions if metric.weights is None else _about_weights
-    questions, worth = ask(metric, labelled, people, first, second)
+    labels, (here, there) = np.array([pair.comparable for pair in labelled], dtype=bool), pair_rows(dataset, labelled)
+    sides = [pd.concat([rows[people.columns], people.iloc[asked]]) for rows, asked in ((here, first), (there, second))]
+    questions, worth = (_about_directions if metric.weights is None else _about_weights)(metric, sides, labels)
     beyond = (_differences(standings, first, second) - EASY).clip(0)
     ease = np.concatenate([np.ones(len(labelled)), (1 - EFFORT) ** (beyond - beyond.min())])
     chosen = _most_informative(questions, worth, worth.new_tensor(ease), len(labelled), count)
@@ -114,20 +115,15 @@ def _candidates(
     return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)
 
 
-def _about_weights(
-    metric: "Metric", labelled: list[Pair], people: pd.DataFrame, first: Positions, second: Positions
-) -> Questions:
+def _about_weights(metric: "Metric", sides: list[pd.DataFrame], labels: NDArray[np.bool_]) -> Questions:
     """For a weighted metric: a label is worth its mutual information with the weights."""
     assert metric.weights is not None
-    table, encoding = metric.weights.table, metric.encoding
-    columns, held = table["column"].tolist(), table["weight"].where(table["held"]).to_numpy()
-    taught = column_squares(encoding, columns, *pair_rows(metric.dataset, labelled))
-    labels = np.array([pair.comparable for pair in labelled], dtype=bool)
-    posterior = Posterior.prior(held, metric.dataset.spec.seed).given(taught, labels)
-    asked = column_squares(encoding, columns, people.iloc[first], people.iloc[second])
-    answers = posterior.probabilities(np.concatenate([taught, asked]))
+    table = metric.weights.table
+    squares = column_squares(metric.encoding, table["column"].tolist(), *sides)
+    prior = Posterior.prior(table["weight"].where(table["held"]).to_numpy(), metric.dataset.spec.seed)
+    answers = prior.given(squares[: len(labels)], labels).probabilities(squares)
     information = _entropy(answers.mean(axis=0)) - _entropy(answers).mean(axis=0)
-    information[: len(labelled)] = 0  # The posterior has taken in the labelled pairs already.
+    information[: len(labels)] = 0  # The posterior has taken in the labelled pairs already.
     worth = information.clip(0) * WORTH + 1e-9
     return torch.from_numpy((answers - answers.mean(axis=0)).T.copy()), torch.from_numpy(worth)
 
@@ -136,13 +132,10 @@ def _entropy(p: Floats) -> Floats:
     return entr(p) + entr(1 - p)
 
 
-def _about_directions(
-    metric: "Metric", labelled: list[Pair], people: pd.DataFrame, first: Positions, second: Positions
-) -> Questions:
+def _about_directions(metric: "Metric", sides: list[pd.DataFrame], labels: NDArray[np.bool_]) -> Questions:
     """For any other: a label reveals something of δᵀΣδ, and two of those have covariance (δᵢ·δⱼ)² if Σ is normal."""
-    encoded, (here, there) = metric.encode(people), map(metric.encode, pair_rows(metric.dataset, labelled))
-    apart = torch.cat([here - there, encoded[first] - encoded[second]])
-    d = _rescaled(metric.form.place(apart).square().sum(dim=1), [pair.comparable for pair in labelled]).clamp(1e-9, 30)
+    apart = metric.encode(sides[0]) - metric.encode(sides[1])
+    d = _rescaled(metric.form.place(apart).square().sum(dim=1), labels.tolist()).clamp(1e-9, 30)
     # A label is worth its Fisher information about log d, which peaks near 1 where one pair in six is comparable.
     return apart[:, metric.form.counted], 2 * (d * d.sigmoid()).square() / d.expm1() + 1e-9
 

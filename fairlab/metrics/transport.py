@@ -428,9 +428,8 @@ class Transport(Migrated):
         if not columns:
             return cls(attributes, columns, None, seed, Ties(), shifts)
         numbers = np.array([column.numbers(rows.frame[column.name]) for column in columns])
-        levels = np.array(
-            [c.stand(np.mean(c.span(own), axis=0)).level for c, own in zip(columns, numbers, strict=True)]
-        )
+        middles = (np.mean(column.span(own), axis=0) for column, own in zip(columns, numbers, strict=True))
+        levels = np.array([column.stand(middle).level for column, middle in zip(columns, middles, strict=True)])
         # A group too small to learn gets a code of its own, so that it does not blur the reference.
         groups = np.where(groups < 0, [len(attribute.groups) for attribute in attributes], groups)
         # The strongest proxies go last: they change most, and no other column has to follow them.
@@ -456,10 +455,10 @@ class Transport(Migrated):
         """Each row's counterpart in the groups `to`. Protected columns stay as they are."""
         frame, names = named_frame(rows), self.names(to)
         groups = np.column_stack([attribute.codes(frame) for attribute in self.attributes]).clip(min=0)
-        wanted = np.array(
-            [each.groups.index(names[each.name]) if each.name in names else -1 for each in self.attributes]
-        )
-        targets = np.where(wanted < 0, groups, wanted)
+        targets = groups.copy()
+        for place, attribute in enumerate(self.attributes):
+            if attribute.name in names:
+                targets[:, place] = attribute.groups.index(names[attribute.name])
         moving = np.flatnonzero((groups != targets).any(axis=1))
         for column in self.columns:
             frame[column.name] = convert(frame[require_column(frame, column.name)], column.kind).array
