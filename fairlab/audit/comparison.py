@@ -17,7 +17,7 @@ from fairlab._utils.runner import each
 from fairlab._utils.text import listing
 from fairlab.audit import facts, wording
 from fairlab.audit.adjusted import Adjusted, Adjuster, Grounds, Sample
-from fairlab.audit.counterparts import Counterparts, balance_of
+from fairlab.audit.counterparts import FIGURES, Counterparts, balance_of
 from fairlab.audit.facts import EXPLAINED, GAP, INCONCLUSIVE, NO_GAP, TOGETHER, Finding, Part, Strength, as_table
 from fairlab.audit.measures import AuditSettings, Within, measure
 from fairlab.audit.tables import gaps_table
@@ -137,7 +137,9 @@ class Comparison(Result):
     @cached_property
     def cases(self) -> pd.DataFrame:
         tables = [self._counterparts(key).cases for key, fit in self.fits.items() if fit is not None]
-        people = pd.concat(tables) if tables else _by_group([], "gap", "distance", "close").astype({"gap": float})
+        amount = self.dataset.spec.amount
+        nobody = _by_group([], "amount" if amount else "favourable", *FIGURES[amount], "distance", "close")
+        people = pd.concat(tables) if tables else nobody.astype({"gap": float})
         return people.iloc[np.argsort(-people["gap"].round(9).to_numpy(), kind="stable")].rename_axis("id")
 
     @property
@@ -221,7 +223,8 @@ class Comparison(Result):
         if not (among is None or (isinstance(among, pd.Series) and pd.api.types.is_bool_dtype(among))):
             raise InputError("among must be a Series of true and false by row id, such as Subgroups.members gives.")
         if self.fits[key] is None:
-            return pd.DataFrame(columns=["case", "role", "id", "gap", "distance"])
+            nobody = pd.DataFrame(columns=["case", "role", "id", *FIGURES[self.dataset.spec.amount], "distance"])
+            return nobody.join(self.dataset.frame[:0].reset_index(drop=True), rsuffix=" (table)")
         return self._counterparts(key).review(*counts, favourable, by, among)
 
     def _counterparts(self, key: Key) -> Counterparts:

@@ -18,6 +18,8 @@ from fairlab.stats.estimates import Floats, Positions
 if TYPE_CHECKING:
     from fairlab.metrics.metric import Metric
 
+# A person's figures, by whether the outcome is an amount.
+FIGURES = {False: ["gap", "reference_rate", "own_rate"], True: ["gap", "relative", "reference_mean", "own_mean"]}
 # A metric from another table can put a row anywhere.
 _FURTHEST = 1e9
 # A stratum's code is written as three digits to this base, which keeps those coordinates small.
@@ -119,12 +121,12 @@ class Counterparts:
         case, places, distance = self._beside(self._members[chosen], beside, favourable)
 
         rows, is_person = self._rows[places], np.isnan(distance)
-        figures = ["gap", "relative", "reference_mean", "own_mean"] if spec.amount else ["gap", other, "own_rate"]
+        figures = cases[FIGURES[spec.amount]].iloc[chosen[case]]
         leading = {
             "case": case + 1,
             "role": np.where(is_person, "person", "counterpart"),
             "id": dataset.frame.index[rows],
-            **{name: np.where(is_person, cases[name].to_numpy()[chosen[case]], np.nan) for name in figures},
+            **{name: np.where(is_person, values, np.nan) for name, values in figures.items()},
             "distance": distance,
         }
         design = spec.count, spec.weight, spec.cluster

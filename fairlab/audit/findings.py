@@ -293,7 +293,8 @@ def _strata_behind(lead: Finding, dataset: Dataset) -> pd.DataFrame | None:
     splits = groupings(dataset, lead.attribute not in dataset.spec.protected)
     table = rates.outcomes_of(dataset, [split for split in splits if split.attribute == lead.attribute], column)
     table = table.rename(columns={"within": "level"}).assign(column=column)
-    return table[table["group"].isin([lead.group, lead.reference])].reset_index(drop=True)
+    pairs = zip(*(table.index[table["group"] == name] for name in (lead.group, lead.reference)), strict=True)
+    return table.loc[[line for pair in pairs for line in pair]].reset_index(drop=True)
 
 
 def _with_adjusted(found: list[Finding], comparison: Comparison) -> list[Finding]:

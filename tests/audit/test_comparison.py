@@ -49,6 +49,7 @@ def test_verdicts(cells, lines, verdict, reason, figure):
     assert line["apart_by"] == (("job",) if "overlap" in reason else ())
     assert (line["accounted_by"] == ("job",)) >= (verdict == "explained")
     assert figure or (found.review().empty and found.explained.empty and found.balance.empty)
+    assert {"reference_rate", "distance"} <= set(found.cases) & set(found.review())
     assert "fair " not in found.summary.replace("fair ground", "")
 
 
