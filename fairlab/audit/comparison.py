@@ -223,8 +223,8 @@ class Comparison(Result):
         if not (among is None or (isinstance(among, pd.Series) and pd.api.types.is_bool_dtype(among))):
             raise InputError("among must be a Series of true and false by row id, such as Subgroups.members gives.")
         if self.fits[key] is None:
-            nobody = pd.DataFrame(columns=["case", "role", "id", *FIGURES[self.dataset.spec.amount], "distance"])
-            return nobody.join(self.dataset.frame[:0].reset_index(drop=True), rsuffix=" (table)")
+            names = ["case", "role", "id", *FIGURES[self.dataset.spec.amount], "distance", *self.dataset.frame]
+            return pd.DataFrame(columns=list(dict.fromkeys(names)))
         return self._counterparts(key).review(*counts, favourable, by, among)
 
     def _counterparts(self, key: Key) -> Counterparts:

@@ -141,7 +141,7 @@ def find_subgroups(table: pd.DataFrame, spec: Spec, *, max_conditions: int = 3, 
     Examples
     --------
     >>> import fairlab
-    >>> table, spec = fairlab.load_example("adult")
+    >>> table = fairlab.load_example("adult")[0][:10_000]
     >>> harmed = (table["sex"] == "Female") & (table["occupation"] == "Exec-managerial")
     >>> table.loc[harmed, "income"] = "<=50K"
     >>> where = fairlab.find_subgroups(table, fairlab.Spec("income", ">50K", ["sex"]), max_conditions=1)

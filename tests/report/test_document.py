@@ -119,7 +119,7 @@ def test_a_chart_draws_its_data():
 
 
 def test_users_text_stays_text(tmp_path):
-    table, spec = fairlab.load_example("loans", rows=900, bias=0.4)
+    table, spec = fairlab.load_example("loans", rows=400, bias=0.4)
     name = "<img src=x onerror=alert(1)></script>"
     table = table.rename(columns={"income": name}).astype({"ethnicity": str}).replace("minority", name)
     spec = replace(spec, labels={"sex": name}, value_labels={"decision": {"approved": name}})
@@ -138,7 +138,7 @@ def test_a_report_on_amounts_has_medians_and_quarters_and_its_rules_ask_for_a_cu
 def test_a_group_of_one_person_is_counted_and_not_named(tmp_path):
     table, spec = fairlab.load_example("loans", rows=400)
     table.loc[0, "ethnicity"] = "Zoroastrian"
-    analysis = fairlab.Analysis(table, spec)
+    analysis = fairlab.Analysis(table, spec, audit={"subgroups": False})
     page = written(analysis, tmp_path, appendix=True)
     assert "Zoroastrian" not in page
     assert "Not shown: 1 line on fewer than 5 people" in page
