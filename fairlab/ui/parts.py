@@ -137,7 +137,7 @@ def controls(*parts: Any, align: str = "flex-end", **params: Any) -> Part:
     """Parts in a line that wraps in a narrow window."""
     # Not a FlexBox, in which plots lose their size for good once something outside it is unfolded.
     sheet = f":host {{ flex-wrap: wrap; }} :host > * {{ align-self: {align} !important; }}"
-    return row(*parts, min_width=0, stylesheets=[sheet], **params)
+    return row(*parts, stylesheets=[sheet], **params)
 
 
 def share(width: int, *parts: Any) -> Part:

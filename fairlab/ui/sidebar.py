@@ -60,7 +60,9 @@ def with_sidebar(state: State, *content: Any) -> Part:
     look |= {"css_classes": ["quiet", "flip", *classes], "stylesheets": [_SIDE_CSS]}
     loading = status(state.loading) if state.loading.status in ("running", "failed") else None
     return row(
-        side, button("«", lambda: flip(not flipped), **look), column(loading, content, styles={"min-width": "0"})
+        side,
+        button("«", lambda: flip(not flipped), **look),
+        column(column(loading), content, styles={"min-width": "0"}),
     )
 
 
@@ -104,8 +106,12 @@ def behind_questions(state: State, view: View, screen: str | None = None, withhe
     `screen` is the title of the workbench's open screen. A screen on its own has none.
     """
     look = None if screen in (None, "Data") else link(state, "Look at the table", "Data", "Rows")
-    yield _guesses(state, screen, look)
-    # A question about a guessed outcome waits until that guess is confirmed.
+    yield column(_guesses(state, screen, look), _question(state, look))
+    yield column(None if state.asking and withheld and screen != "Data" else view)
+
+
+def _question(state: State, look: Part | None) -> Parts:
+    """The first open question, with a button for each answer. One about a guessed outcome waits for that guess."""
     if (questions := state.dataset.questions) and not doubts(state.guessed):
         first, more = questions[0], counted(len(questions) - 1, "more question")
         hint = "The results depend on the answer." + (f" {more} may follow." if len(questions) > 1 else "")
@@ -114,8 +120,6 @@ def behind_questions(state: State, view: View, screen: str | None = None, withhe
             for answer, changes in first.choices.items()
         ]
         yield card(_QUESTION.format(first.question, hint), controls(answers, look), key="question")
-    if not (state.asking and withheld and screen != "Data"):
-        yield column(view, key="screen")
 
 
 def _answer(state: State, changes: dict[str, Any]) -> None:

@@ -40,7 +40,8 @@ class Page(pn.viewable.Viewer):
     """Shows `view(state)`, which it calls again after every change of the state and all news of a job.
 
     So a view must be quick, and leave slow parts to `cached` or `result`. Only what differs is sent to the browser:
-    a control that stays keeps the keyboard's focus, and takes a click that is under way.
+    a control that stays keeps the keyboard's focus, and takes a click that is under way. The browser does attach
+    anew all that follows a new part in its layout, so a part that often comes and goes has a column to itself.
     """
 
     def __init__(self, state: State, view: View) -> None:
@@ -80,7 +81,7 @@ class Page(pn.viewable.Viewer):
 
     def _show(self, *content: Part) -> None:
         notice = [text(self._notice, styles=_STICKY)] if self._notice else []
-        self._update(self._root, column(notice, content))
+        self._update(self._root, column(column(notice), content))
 
     def _update(self, drawn: _Drawn, part: Part) -> None:
         """Make `drawn` show `part`, with the components that it already has where they still fit."""
@@ -168,13 +169,12 @@ def result(job: Job, view: View, *arguments: Any, with_status: bool = True) -> V
     Pass `with_status=False` where the status of the same work shows further up.
     """
 
-    def parts(state: State) -> Parts:
+    def parts(state: State) -> Part:
         line = status(job)
-        if with_status:
-            yield line
-        if job.value is not None:
-            current = job.status in ("started", "ready") and state.loading.status != "running"
-            yield column(cached(view, job.value, *arguments), key=view, styles={"opacity": "1" if current else "0.45"})
+        current = job.status in ("started", "ready") and state.loading.status != "running"
+        shown = None if job.value is None else cached(view, job.value, *arguments)
+        body = column(shown, styles={"opacity": "1" if current else "0.45"})
+        return column(column(line if with_status else None), body, key=view)
 
     return parts
 
@@ -187,11 +187,11 @@ def status(job: Job) -> Part | None:
         label, share = job.report
         look = {"max": 100, "width": 180, "align": "center", "margin": (0, 10), "bar_color": "info"}
         bar = Part(pn.indicators.Progress, {"value": -1 if share is None else round(100 * share), **look})
-        return row(bar, button("Cancel", job.cancel), text(note(f"{label}…"), align="center"), key=job)
+        return row(bar, button("Cancel", job.cancel), text(note(f"{label}…"), align="center"))
     if job.status == "stopped":
         said = "Cancelled." if job.value is None else "Cancelled. The result below is outdated."
-        return row(button("Update", job.request), caution(said), key=job)
-    return text(error(job.error), key=job) if job.status == "failed" else None
+        return row(button("Update", job.request), caution(said))
+    return text(error(job.error)) if job.status == "failed" else None
 
 
 def fold(title: str, view: View, opened: bool = False) -> View:

@@ -27,6 +27,8 @@ def control(
     make: Callable[..., Any], label: str, value: Any, change: Action, key: Hashable = None, **params: Any
 ) -> Part:
     """A widget that shows `value`, and calls `change` with another. If that is refused, it shows `value` again."""
+    if "width" in params:  # Panel would make a line of such controls as wide as all of them, and it could not wrap.
+        params |= {"styles": {"width": f"{params['width']}px"}, "width": None}
     return Part(make, {"label": label, "value": value, **params}, {"value": change}, key or label, value=value)
 
 

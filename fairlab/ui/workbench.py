@@ -20,7 +20,7 @@ from fairlab.models.candidates import named_models
 from fairlab.rules.daar import DAAR
 from fairlab.rules.scorecard import Scorecard
 from fairlab.ui.notebook import as_ipywidget
-from fairlab.ui.parts import Parts, caution
+from fairlab.ui.parts import Parts, caution, column
 from fairlab.ui.screens import audit, data, distances, metric, models, overview, pairs, report, rules
 from fairlab.ui.sidebar import behind_questions, with_sidebar
 from fairlab.ui.state import State, from_example, from_frame, unsaved_labels
@@ -151,7 +151,7 @@ class Workbench(Screen):
     def _parts(self, state: State) -> Any:
         state.has_workbench = True
         screens = behind_questions(state, lambda _: tabs(state, (), SCREENS), state.tabs.get((), "Overview"))
-        return with_sidebar(state, _labels_at_risk, screens)
+        return with_sidebar(state, column(_labels_at_risk), screens)
 
 
 def _labels_at_risk(state: State) -> Parts:

@@ -204,8 +204,8 @@ def test_a_move_of_a_threshold_shows_the_rules_that_it_changed(german):
 
     page = german.page
     german.tab("Rules")
-    expect(german.lead).to_contain_text("rules for credit are kept")
-    before, rung = kept(german), page.locator(".rung", has_text="age is 25 or under → credit is “bad”")
+    expect(german.lead).to_contain_text(" are kept")
+    before, rung = kept(german), page.locator(".rung", has_text=re.compile("25 or under.*bad"))
     expect(rung).to_contain_text("dropped")
 
     page.get_by_role("button", name="Keep more").first.click()

@@ -82,7 +82,7 @@ def test_a_drawn_plot_can_be_replaced_and_resized(state):
 
     page = Page(state, view).__panel__().get_root(Document())
     state.remember(height=260)
-    figure = page.children[0].children[0]
+    figure = page.children[1].children[0]
     assert (figure.height, list(figure.renderers[0].data_source.data["y"])) == (260, [1, 260])
 
 
@@ -99,7 +99,7 @@ def test_progress_shows_at_once_only_without_a_result_and_a_result_is_dimmed_whi
         return result(state.job("Working", work, state.view_state.get("number", 1)), shown)
 
     async def until(text, opacity):
-        while (desk.text, desk.layout[0][-1].styles.get("opacity")) != (text, opacity):
+        while (desk.text, desk.layout[1][0][1].styles["opacity"]) != (text, opacity):
             await asyncio.sleep(0.01)
 
     async def scenario():

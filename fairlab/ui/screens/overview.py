@@ -44,7 +44,7 @@ def findings_parts(state: State, found: Findings, with_steps: bool = False) -> P
     first, *others = found.leading
     yield finding(first, "lead")
     if with_steps:
-        yield lambda _: status(state.jobs["findings"])
+        yield column(lambda _: status(state.jobs["findings"]))
     left, right = _pictures(found)
     for one in found.cautions[:_MOST_CAUTIONS]:
         left.append(column(caution(one), _remedy(state, one) if with_steps else None, key=one))

@@ -11,7 +11,7 @@ from fairlab.analysis.saved import python_for, to_json
 from fairlab.audit.findings import Findings
 from fairlab.report.html import cautions_html
 from fairlab.ui.edits import with_saved_settings
-from fairlab.ui.parts import Parts, beside, card, controls, heading, lead, note
+from fairlab.ui.parts import Parts, beside, card, column, controls, heading, lead, note
 from fairlab.ui.state import State
 from fairlab.ui.upload import dropper
 from fairlab.ui.view import result, status
@@ -55,7 +55,7 @@ def _report(state: State) -> Parts:
     yield note("One HTML file that opens offline. Page one prints on one sheet, and the rest is evidence.")
     change, look = partial(setattr, state, "note"), FIELD | {"rows": 3, "max_length": _LONGEST_NOTE}
     yield control(pn.widgets.TextAreaInput, "Your note, for page one", state.note, change, **look)
-    yield rows, fitted, status(further) if fitted.value else None
+    yield rows, fitted, column(status(further) if fitted.value else None)
     waiting = state.jobs["findings"].status != "ready" or (fitted.value and further.status != "ready")
     yield controls(
         download("Download the report", "report.html", page, disabled=waiting),
