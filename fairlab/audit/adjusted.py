@@ -61,6 +61,7 @@ _UNMATCHED = 0.97
 _FEW_OUTCOMES = 10
 # Σ v g, in people and as a share of what a random group would give. Less is what the models miss of a sharp divide.
 _LEAST_OVERLAP, _LEAST_OVERLAP_SHARE = 4.0, 0.03
+_DIGITS = 8  # of the predictions that the trees read
 _THREADS = ThreadpoolController()
 
 
@@ -530,13 +531,15 @@ class _Models:
         """
         assert self._numbers is not None
         numbers, random, gains = self._numbers[places], np.random.default_rng(self._seed), list[Floats]()
+        scale = np.abs(left).max() or 1
 
         def predict(seen: Positions, unseen: Positions) -> Floats:
             at, so_far = fold[unseen[0]], np.concatenate([[], *gains])
             if len(so_far) >= len(fold) / 3 and so_far.sum() <= np.linalg.norm(so_far):
                 return np.full(len(unseen), np.nan)  # no sign of a gain on a third of the rows
             seen = seen if len(seen) <= _MOST_TRAINING_ROWS else random.choice(seen, _MOST_TRAINING_ROWS, replace=False)
-            columns = np.column_stack([numbers, *known[at]])
+            # Values that differ only by rounding must tie, or the trees would cut between them.
+            columns = np.column_stack([numbers, np.round(np.column_stack(known[at]) / scale, _DIGITS)])
             trees = Trees(columns[seen], left[at, seen], sample.mass[seen], quick=True, seed=self._seed)
             added = trees.predict(columns[unseen])
             gains.append(sample.mass[unseen] * added * left[at, unseen])

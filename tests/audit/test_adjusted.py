@@ -154,6 +154,17 @@ def test_no_unit_changes_the_gap(unit):
     assert error(again) / unit == pytest.approx(error(line), rel=0.1)
 
 
+def test_rounding_among_tied_predictions_does_not_move_the_gap():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"sex": random.choice(["f", "m"], 3_000)})
+    table = table.assign(a=random.integers(0, 6, 3_000), b=random.integers(0, 6, 3_000))
+    table["job"] = random.choice(list("uvwx"), 3_000)
+    # Only trees can learn this pay, and tripling it changes nothing but the last bits.
+    pay = 5 * ((table["a"] + table["b"]) % 3) + 6 * (table["a"] % 2) * (table["job"] == "u") + random.normal(size=3_000)
+    spec = Spec("pay", amount=True, protected=["sex"])
+    assert first(table.assign(pay=3 * pay), spec)["gap"] == pytest.approx(3 * first(table.assign(pay=pay), spec)["gap"])
+
+
 @pytest.mark.parametrize(("name", "amount"), [("categorical", False), ("skewed", True)])
 def test_a_count_gives_the_results_of_the_repeated_rows(name, amount):
     table, random = simulate(name, 0.3, seed=0, rows=500), np.random.default_rng(0)
