@@ -54,14 +54,16 @@ class WassersteinDistance(GivenSigmaDistance):
         size = n * m * _BYTES_A_PAIR / 1e6
         problem = f"Transport between sets of {n:,} and {m:,} rows would take {size:,.0f} MB"
         enforce("matrix_mb", size, problem, "Compare samples of the sets")
-        (root, negative), step, totals = self._roots(), max(1, _BLOCK_ENTRIES // (n * m)), []
-        matching = n == m <= _LARGEST_ASSIGNMENT and negative is None
-        with task("Transporting sets", len(x)) as advance:
-            for first, second in zip(x.split(step), y.split(step), strict=True):
-                quick = _by_products(first, second, root) if matching else None
-                totals.append(self._by_plans(first, second) if quick is None else quick)
-                advance(len(first))
-        return torch.cat(totals).to(float_type(x, y))
+        (root, negative), step = self._roots(), max(1, _BLOCK_ENTRIES // (n * m))
+        totals = _by_products(x, y, root, step) if n == m <= _LARGEST_ASSIGNMENT and negative is None else None
+        if totals is None:
+            parts = []
+            with task("Transporting sets", len(x)) as advance:
+                for first, second in zip(x.split(step), y.split(step), strict=True):
+                    parts.append(self._by_plans(first, second))
+                    advance(len(first))
+            totals = torch.cat(parts)
+        return totals.to(x.device, float_type(x, y))
 
     def _sets(self, values: Tensor, name: str) -> Tensor:
         sets = self._rows(values, name)
@@ -79,27 +81,32 @@ class WassersteinDistance(GivenSigmaDistance):
         return moves.new_zeros(len(x)).index_add(0, sets, moves * moves.new_tensor(plans[plans != 0]))
 
 
-def _by_products(x: Tensor, y: Tensor, root: Tensor) -> Tensor | None:
+def _by_products(x: Tensor, y: Tensor, root: Tensor, step: int) -> Tensor | None:
     """The quick way between sets of one size. None if a best matching costs too little for products to rank it.
 
     Of ‖a‖² + ‖b‖² − 2a·b, every matching pays all the squares, so the products alone decide. They are taken in NumPy,
     which on arrays this small wakes no threads.
     """
-    (count, n, width), first, second = x.shape, as_array(x), as_array(y)
-    centre, matrix = np.full((1, n), 1 / n) @ first, as_array(root)
-    minus_a, b = (coordinates(rows.reshape(-1, width), matrix) for rows in (centre - first, second - centre))
-    costs = torch.from_numpy(minus_a.reshape(x.shape) @ b.reshape(x.shape).mT)
-    # A constant off each row and column changes no matching's rank, and leaves the solver shorter paths to search.
-    least = costs.amin(dim=2, keepdim=True)
-    costs -= costs.sub_(least).amin(dim=1, keepdim=True)
-    chosen = np.array([linear_sum_assignment(cost)[1] for cost in costs.numpy()], dtype=np.int64).reshape(count, n)
-    minus_a += b.take((chosen + n * np.arange(count)[:, None]).ravel(), axis=0)
-    moves = minus_a.reshape(count, n * width)
-    totals = np.vecdot(moves, moves) / n
-    if not (totals > _CANCELLED * abs(least.numpy()).max(axis=(1, 2))).all():
+    (count, n, width), first, second, matrix = x.shape, as_array(x), as_array(y), as_array(root)
+    chosen, totals, sizes = np.empty((count, n), dtype=np.int64), np.empty(count), np.empty((count, n, 1))
+    with task("Transporting sets", count) as advance:
+        for block in (slice(start, start + step) for start in range(0, count, step)):
+            centre = np.full((1, n), 1 / n) @ first[block]
+            minus_a = coordinates((centre - first[block]).reshape(-1, width), matrix)
+            b = coordinates((second[block] - centre).reshape(-1, width), matrix)
+            costs = torch.from_numpy(minus_a.reshape(-1, n, width) @ b.reshape(-1, n, width).mT)
+            # A constant off each row and column changes no matching's rank, and leaves the solver less to search.
+            costs -= torch.amin(costs, dim=2, keepdim=True, out=torch.from_numpy(sizes[block]))
+            costs -= costs.amin(dim=1, keepdim=True)
+            chosen[block] = [linear_sum_assignment(cost)[1] for cost in costs.numpy()]
+            minus_a += b.take((chosen[block] + n * np.arange(len(costs))[:, None]).ravel(), axis=0)
+            moves = minus_a.reshape(len(costs), -1)
+            totals[block] = np.vecdot(moves, moves) / n
+            advance(len(costs))
+    if not (totals > _CANCELLED * abs(sizes).max(axis=(1, 2))).all():
         return None
     if not (x.requires_grad or y.requires_grad):
-        return torch.from_numpy(totals).to(x.device)
+        return torch.from_numpy(totals)
     partners = y.take_along_dim(torch.from_numpy(chosen).to(y.device)[..., None], dim=1)
     return in_step(x, partners, root.to(x.device)).mean(dim=(1, 2))
 

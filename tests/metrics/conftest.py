@@ -32,3 +32,9 @@ def by_income(people):
     table, _ = people
     first, second = table.iloc[:80].reset_index(), table.iloc[80:160].reset_index()
     return Pairs(zip(first["ref"], second["ref"], (first["income"] - second["income"]).abs() < 8_000, strict=True))
+
+
+@pytest.fixture
+def quick_track(monkeypatch):
+    """A weighted metric predicts its last labels from one fit and not from twenty. Its weights stay the same."""
+    monkeypatch.setattr("fairlab.metrics.weighted._TRACK_WORK", 0)

@@ -22,6 +22,8 @@ from fairlab.metrics.maps import (
 )
 from fairlab.metrics.registry import METRICS
 
+pytestmark = pytest.mark.usefixtures("quick_track")
+
 
 def test_a_distance_by_hand():
     table = pd.DataFrame({"x": [0, 2, 0, 2], "c": list("abab"), "s": list("ffmm"), "y": [1, 0, 1, 0]})

@@ -10,7 +10,11 @@ from scipy.spatial.distance import cdist
 from fairlab import FairlabWarning, InputError, Pairs, Spec, distances, fit_metric
 from fairlab.metrics.registry import METRICS
 
-pytestmark = pytest.mark.filterwarnings("ignore:A difference in sex still counts")
+# Pairs that were judged on income alone do not teach SVD to ignore sex, and it says so.
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:A difference in sex still counts"),
+    pytest.mark.usefixtures("quick_track"),
+]
 every_metric = pytest.mark.parametrize("name", METRICS)
 
 

@@ -20,6 +20,8 @@ from fairlab.metrics.metric import Metric, as_metric
 from fairlab.metrics.registry import METRICS
 from fairlab.metrics.transformer import FairTransformer
 
+pytestmark = pytest.mark.usefixtures("quick_track")
+
 
 # Pairs that were judged on income alone do not teach SVD to ignore sex, and it says so.
 @pytest.mark.filterwarnings("ignore:A difference in sex still counts")

@@ -4,6 +4,8 @@ import pytest
 from benchmarks.pair_learning import STRICTNESS, Labeller, pair_aucs
 from fairlab import InputError, Pairs, Spec, fit_metric
 
+pytestmark = pytest.mark.usefixtures("quick_track")
+
 
 def test_suggested_pairs_teach_explore_more_than_random_ones():
     ways = [("explore", "random"), ("explore", "suggested")]

@@ -10,6 +10,7 @@ from fairlab import InputError, Metric, Pairs, Spec, fit_metric
 from fairlab.metrics.maps import break_down, neighbours, sample_distances
 from fairlab.metrics.registry import METRICS
 
+pytestmark = pytest.mark.usefixtures("quick_track")
 SPEC = Spec("hired", True, ["sex"])
 ROWS, WIDTH = 600, 24
 
