@@ -28,7 +28,7 @@ def control(
 ) -> Part:
     """A widget that shows `value`, and calls `change` with another. If that is refused, it shows `value` again."""
     if "width" in params:  # Panel would make a line of such controls as wide as all of them, and it could not wrap.
-        params |= {"styles": {"width": f"{params['width']}px"}, "width": None}
+        params |= {"styles": {"width": f"{params['width']}px", "min-width": "0"}, "width": None}
     return Part(make, {"label": label, "value": value, **params}, {"value": change}, key or label, value=value)
 
 

@@ -152,7 +152,7 @@ def test_a_pair_marked_in_a_sorted_and_filtered_table_comes_closer(labelling):
         chosen.append(rows.index[place])
         expect(cell(page, place, "id")).to_have_text(str(chosen[-1]))
         grid_row(page, place).locator("input").click()
-        expect(page.get_by_text(f"row {chosen[-1]}")).to_be_visible()
+        expect(page.get_by_text("Picked:")).to_contain_text(f"row {chosen[-1]}")
     page.get_by_role("button", name="Mark comparable").click()
     expect(bench.lead).to_contain_text("1 pair labelled")
 

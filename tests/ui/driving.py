@@ -48,7 +48,7 @@ class Desk:
         self[label].clicks += 1
 
     def drop(self, name, content, zone=0):
-        chunk = {"name": name, "chunk": 1, "total_chunks": 1, "data": content}
+        chunk = {"name": name, "chunk": 1, "total_chunks": 1, "type": "", "data": content}
         self.one(pn.widgets.FileDropper, zone)._process_event(SimpleNamespace(event_name="upload_event", data=chunk))
 
     def upload(self, table, name="people.csv", **options):

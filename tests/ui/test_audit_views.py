@@ -147,3 +147,11 @@ def test_a_column_is_left_out_and_put_back_and_the_rates_are_exported_within_its
     desk["Within each level of"] = ["team"]
     expected = impact_ratios(table, spec, within="team")["ratio"]
     assert desk.csv("Export impact ratios")["ratio"].tolist() == pytest.approx(expected.tolist())
+
+
+def test_a_cautions_link_opens_the_column_that_it_names():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"hired": random.random(300) < 0.5, "sex": random.choice(["F", "M"], 300), "town": "York"})
+    bench = Desk(Workbench(table, Spec("hired", True, ["sex", "town"])))
+    bench.click("Check the columns")
+    assert (bench.tabs, bench["Column"].value) == (["Data", "Columns"], "town")

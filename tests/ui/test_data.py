@@ -268,12 +268,12 @@ def test_the_count_of_missing_cells_does_not_pass_over_those_written_as_unknown(
     assert "Missing cells 1 most in income; 20 filled cells say unknown, such as '?'" in desk.text
 
 
-@pytest.mark.parametrize("zone", [0, 1], ids=["sidebar", "report"])
-def test_a_saved_analysis_opens_from_either_drop_zone(people, zone):
+def test_a_saved_analysis_opens_from_the_sidebar_and_then_from_under_report(people):
     desk = Desk(Workbench(people), "Report")
     desk.upload(people)
     desk["Protected attributes"] = ["region"]
     saved = desk.download("Save the analysis")
-    desk["Protected attributes"] = ["sex"]
-    desk.drop("analysis.json", saved.encode(), zone)
-    assert (desk.spec.protected, desk.state.loading.status) == (("region",), "ready")
+    for zone in (0, 1):
+        desk["Protected attributes"] = ["sex"]
+        desk.drop("analysis.json", saved.encode(), zone)
+        assert (desk.spec.protected, desk.state.loading.status) == (("region",), "ready")

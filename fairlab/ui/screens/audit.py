@@ -181,7 +181,8 @@ def _impact_and_errors(state: State, found: Findings) -> Parts:
     if found.impact is not None:
         single = found.impact["attribute"].isin(words.spec.protected)
         own, crossings = (_first_lines(tables.impact_table(found.impact[rows], words)) for rows in (single, ~single))
-        yield own, note(document.IMPACT), None if single.all() else folded_html("Crossings", crossings)
+        yield heading("Favourable outcomes and impact ratios"), own, note(document.IMPACT)
+        yield None if single.all() else folded_html("Crossings", crossings)
         yield _export("Export impact ratios", "impact", found.impact)
     if found.errors is not None:
         yield heading("Errors"), note(document.ERRORS.format(truth=state.dataset.truth_text))
@@ -213,7 +214,7 @@ def _subgroups(state: State) -> Any:
 
 def _subgroup_list(state: State, found: Subgroups) -> Parts:
     if found.table.empty:
-        return lead(found.summary)
+        return lead("", found.summary)
     names = list(found.table[["attribute", "group", "subgroup"]].itertuples(index=False, name=None))
 
     def opened(_: State) -> Any:

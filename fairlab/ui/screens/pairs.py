@@ -68,21 +68,19 @@ def _add_more(state: State) -> Parts:
         state.param.update(pairs=pairs, view_state=state.view_state | {"picked": []})
         return done(labelling.marked(state, picked[0], picked[1], comparable))
 
-    hint = (
-        "" if len(picked) == 2 else f"{len(picked)} rows are picked. A pair needs two." if picked else "Tick two rows."
-    )
-    if len(picked) == 1:
-        hint = f"Picked: {name(state, picked[0])}. Tick one more; you may search again first."
+    hints = ["Tick two rows.", "Tick one more; you may search again first.", "", "A pair needs two rows. Untick some."]
+    names = f"Picked: {', '.join(name(state, row_id) for row_id in picked[:4])}. " if picked else ""
     clear = button("Clear", lambda: state.remember(picked=[]), disabled=not picked)
-    yield controls(labelling.mark_buttons(mark, disabled=len(picked) != 2), clear, inline(note(hint)), align="center")
-    yield cached(_people), cached(labelling.each_html, picked[:4]) if len(picked) > 1 else None
+    marks = controls(labelling.mark_buttons(mark, disabled=len(picked) != 2), clear)
+    people = cached(labelling.each_html, picked[:4]) if len(picked) > 1 else None
+    yield beside((640, cached(_people)), (300, [marks, note(names + hints[min(len(picked), 3)]), people]))
     yield fold("Make many by a rule", _by_rule)
 
 
 def _people(state: State) -> Grid:
     dataset = state.dataset
     rows = dataset.frame[dataset.features].rename(columns=dataset.spec.label)
-    return Grid(rows, state.source.row_labels(dataset, rows.index), search="find_people", ticks="picked", fill=440)
+    return Grid(rows, state.source.row_labels(dataset, rows.index), search="find_people", ticks="picked", fill=360)
 
 
 def _by_rule(state: State) -> Any:
@@ -142,10 +140,12 @@ def _all_pairs(state: State) -> Parts:
         inline(note("The distances are those of the last fit." if stale else "")),
         align="center",
     )
-    yield column(cached(_pair_list, state.pairs, fit.value, fit.earlier), styles={"opacity": "0.45" if stale else "1"})
-    if (opened := state.view_state.get("open_pair")) in listed:
-        yield cached(pair_html, opened)
-    yield heading("Import pairs"), note(_ON_FILES), dropper(partial(_import, state), width=420)
+    table = column(
+        cached(_pair_list, state.pairs, fit.value, fit.earlier), styles={"opacity": "0.45" if stale else "1"}
+    )
+    opened = state.view_state.get("open_pair")
+    importing = heading("Import pairs"), note(_ON_FILES), dropper(partial(_import, state))
+    yield beside((640, table), (300, [importing, cached(pair_html, opened) if opened in listed else None]))
 
 
 def _unusable(state: State, pairs: Pairs) -> Markup:
@@ -167,7 +167,7 @@ def _pair_list(state: State, listed: Pairs, metric: Metric | None, earlier: Metr
         columns["Closer than (%)"] = np.floor(100 * closer_than(metric, lengths))
         about = f" Distances are those of {metric_title(metric.name)}. “Closer than” compares with random pairs."
     rows = pd.DataFrame(columns | {"Origin": [pair.origin for pair in pairs]}, pd.Index(pairs, dtype=object))
-    yield Grid(rows, first, search="find_pairs", ticks="ticked_pairs", on_tap=state.choice("open_pair")[1], fill=480)
+    yield Grid(rows, first, search="find_pairs", ticks="ticked_pairs", on_tap=state.choice("open_pair")[1], fill=380)
     yield note(f"Newest first. Tap a pair to see it.{about}")
 
 

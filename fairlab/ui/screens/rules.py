@@ -370,5 +370,6 @@ def _proxy_list(state: State, ranked: pd.DataFrame, attribute: str) -> Parts:
         f"from 0 (unrelated) to 1 (gives it away), among {state.dataset.people:,} people. Columns that are "
         "weak alone can still be strong together."
     )
-    figure = bars_html(top["strength"].set_axis(lines["Column"]), "Strength (Cramér's V)", _MOST_PROXIES, ".2f")
+    strengths = pd.Series([1.0, *top["strength"]], [f"{words.column(attribute)} itself", *lines["Column"]])
+    figure = bars_html(strengths, "Strength (Cramér's V)", len(strengths), ".2f")
     return about, beside((340, figure), (560, pd.DataFrame(lines)))
