@@ -229,6 +229,10 @@ class State(param.Parameterized):
         for job in self._screen_jobs.values():
             job.give(*job.inputs)
         self.notify()
+        # No page has asked for these again. One that does later should not first draw the old result.
+        for job in (*self.jobs.values(), *self._screen_jobs.values()):
+            if job.status == "outdated":
+                job.value = None
 
     def _loaded(self) -> None:
         changes, self.loading.value = self.loading.value or {}, None

@@ -127,6 +127,19 @@ def test_progress_shows_at_once_only_without_a_result_and_a_result_is_dimmed_whi
     asyncio.run(asyncio.wait_for(scenario(), 60))
 
 
+def test_a_result_that_was_outdated_while_hidden_is_not_drawn_again(state):
+    desk = Desk(Page(state, fold("More", result(state.jobs["rates"], lambda _, rates: f"{len(rates)} lines"), True)))
+    assert desk.text == "2 lines"
+    desk.click("More")
+    state.setting("audit_settings", "within")[1](("telephone",))
+
+    async def reopen():
+        desk.click("More")
+        return desk.text
+
+    assert asyncio.run(reopen()) == "Counting…"
+
+
 def test_an_update_that_is_queued_while_another_is_being_written_is_sent(monkeypatch):
     class Connection:
         _socket, protocol = None, SimpleNamespace(create=lambda _, events: events)
