@@ -21,8 +21,8 @@ const has = (selector, words) => roots.some(root => [...root.querySelectorAll(se
     element => element.textContent.includes(words) && element.checkVisibility({visibilityProperty: true})));
 const look = () => {
     if (has(".bk-tab", "Overview")) shown.page ??= performance.now();
-    if (has(".lead", "Female")) shown.first ??= performance.now();
-    if (has(".lead + ul", "Among comparable people") && has("canvas", "")) shown.all ??= performance.now();
+    if (has(".lead", "%")) shown.first ??= performance.now();
+    if (has(".chart", "Among alike people")) shown.all ??= performance.now();
     else setTimeout(look, 25);
 };
 look();

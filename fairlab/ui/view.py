@@ -71,19 +71,21 @@ class Page(pn.viewable.Viewer):
                 while self._stale:  # A view asks for jobs, and some of them answer at once.
                     self._stale = False
                     content = _resolved(state, column(self._view))
-                try:
-                    self._show(content)
-                except Exception as failure:  # such as a plot that cannot be rendered
-                    self._notice, self._root.inside = error(describe(failure)), {}
-                    self._show()
+                notice = text(self._notice) if self._notice else None
+                self._update(self._root, column(column(notice, styles=_STICKY), content))
         finally:
             self._drawing = False
 
-    def _show(self, *content: Part) -> None:
-        notice = [text(self._notice, styles=_STICKY)] if self._notice else []
-        self._update(self._root, column(column(notice), content))
-
     def _update(self, drawn: _Drawn, part: Part) -> None:
+        """A failure, such as a plot that cannot be rendered, takes the place of the nearest column's content."""
+        try:
+            self._show(drawn, part)
+        except Exception as failure:
+            if not isinstance(drawn.component, pn.Column):
+                raise
+            self._show(drawn, replace(part, children=[text(error(describe(failure)))]))
+
+    def _show(self, drawn: _Drawn, part: Part) -> None:
         """Make `drawn` show `part`, with the components that it already has where they still fit."""
         before, drawn.part, drawn.inside, seen = drawn.inside, part, {}, Counter[Hashable]()
         for child in part.children:
@@ -94,9 +96,9 @@ class Page(pn.viewable.Viewer):
         children = [inner.component for inner in drawn.inside.values()]
         if drawn.component is None:
             return self._make(drawn, children)
-        wanted = part.params | ({"objects": children} if before or children else {})
-        if self._state.loading.busy:  # A control keeps the value that is being applied.
-            wanted.pop("value", None)
+        wanted = part.params | ({"objects": children} if hasattr(drawn.component, "objects") else {})
+        if self._state.loading.busy and "value" in part.actions:  # A control keeps the value that is being applied.
+            del wanted["value"]
         for _ in range(2):  # One parameter can reset another, as a table's rows do its selection.
             if changes := {name: new for name, new in wanted.items() if not same(getattr(drawn.component, name), new)}:
                 drawn.component.param.update(changes)

@@ -12,7 +12,7 @@ from panel.io import document
 
 from fairlab import InputError
 from fairlab.plots.style import frame
-from fairlab.ui.parts import plot
+from fairlab.ui.parts import column, plot
 from fairlab.ui.state import State, from_frame
 from fairlab.ui.view import Page, cached, fold, result
 from fairlab.ui.widgets import Grid, button, entry, select
@@ -84,6 +84,16 @@ def test_a_drawn_plot_can_be_replaced_and_resized(state):
     state.remember(height=260)
     figure = page.children[1].children[0]
     assert (figure.height, list(figure.renderers[0].data_source.data["y"])) == (260, [1, 260])
+
+
+def test_a_plot_that_cannot_be_rendered_leaves_the_rest_of_the_page_working(state):
+    def fail(*_):
+        raise InputError("No such plot.")
+
+    desk = Desk(Page(state, lambda _: ["Still here.", fold("More", lambda _: column(plot(hv.DynamicMap(fail), 200)))]))
+    desk.layout.get_root(Document())
+    desk.click("More")
+    assert desk.text == "Still here. No such plot."
 
 
 def test_progress_shows_at_once_only_without_a_result_and_a_result_is_dimmed_while_it_is_not_current(state):
