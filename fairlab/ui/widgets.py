@@ -36,10 +36,11 @@ def select(label: str, options: Mapping[str, Any] | Iterable[Any], value: Any, c
     """One of the options, or of a dictionary's values. In place of a value that is not on offer it shows the first."""
     if not isinstance(options, Mapping):
         options = {one if isinstance(one, str) else f"{one:,}": one for one in options}
+    options = options or {"": None}
     # The widget holds only the labels, since it cannot tell None from no choice, or 1 from "1".
-    shown = next((name for name, one in options.items() if one == value), next(iter(options), ""))
+    shown = next((name for name, one in options.items() if one == value), next(iter(options)))
     part = control(pn.widgets.Select, label, shown, lambda name: change(options[name]), options=list(options), **params)
-    return replace(part, value=options.get(shown))
+    return replace(part, value=options[shown])
 
 
 def picker(label: str, names: Iterable[Any], chosen: Iterable[Any], change: Action, **params: Any) -> Part:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from fairlab import Spec, impact_ratios
-from fairlab.ui import AuditScreen, OverviewScreen, Workbench
+from fairlab.ui import AuditScreen, Workbench
 from tests.ui.driving import Desk
 
 
@@ -120,8 +120,12 @@ def test_the_overview_of_rankings_shows_each_groups_share_against_chance():
     women = np.where(np.arange(240) % 12 < 4, ranks <= 2, ranks > 2)
     table = pd.DataFrame({"job": np.arange(240) // 4, "rank": ranks, "sex": np.where(women, "F", "M")})
     spec = Spec("rank", protected=["sex"], pool="job", cutoff=1, favourable_side="below")
-    shares = Desk(OverviewScreen(table, spec)).text.partition("Each group's share, against chance")[2]
-    assert all(share in shares for share in ("33.3%", "66.7%", "50.0%"))
+    desk = Desk(Workbench(table, spec))
+    overview = desk.text
+    desk.click("See the figures")
+    for text in (overview, desk.text):
+        shares = text.partition("Each group's share, against chance")[2]
+        assert all(share in shares for share in ("33.3%", "66.7%", "50.0%"))
 
 
 def test_the_calibration_plot_draws_each_groups_shares():

@@ -80,7 +80,11 @@ def test_the_dci_scale_ends_where_the_rules_do_so_that_small_scores_can_be_told_
     desk = Desk(RulesScreen(table, Spec("hired", True, ["<b>sex"])))
     highest, slider = desk.screen.model.rules_["dci"].max(), desk["DCI threshold"]
     assert 0 < highest <= slider.end < 0.1
-    assert (slider.label, slider.value, desk.state.thresholds) == ("DCI threshold: 0.10", slider.end, Thresholds())
+    assert (slider.label, slider.value, desk.state.thresholds) == (
+        "DCI threshold: 0.10. End of scale",
+        slider.end,
+        Thresholds(),
+    )
     longest = max(
         map(float, re.findall(r'class="bar kept" style="width: ([\d.]+)%', desk.markup.partition("scale ends")[0]))
     )

@@ -42,6 +42,12 @@ def test_a_control_stays_while_its_neighbours_come_and_go_and_shows_the_state_af
     assert "other" not in state.view_state
 
 
+def test_a_list_with_nothing_on_offer_yet_is_drawn_without_choosing_anything(state):
+    desk = Desk(Page(state, lambda state: select("Group", [], *state.choice("group"))))
+    desk.layout.get_root(Document())
+    assert (desk.text, state.view_state) == ("", {})
+
+
 def test_a_slow_part_is_described_once_and_a_fold_only_when_open(state):
     calls = []
 

@@ -175,7 +175,10 @@ def _rates(state: State) -> Parts:
 
 def _impact_and_errors(state: State, found: Findings) -> Parts:
     words = found.words
-    if found.groups is not None and found.rankings is None:  # Raw figures would go by the sizes of the pools.
+    if found.rankings is not None:
+        yield heading("Each group's share, against chance"), _first_lines(tables.rankings_table(found.rankings, words))
+        yield note(document.RANKINGS), _export("Export shares", "rankings", found.rankings)
+    elif found.groups is not None:
         yield heading("How each group fared")
         yield column(charts.groups_chart(found.groups, words, _MOST_GROUPS), max_width=900)
     if found.impact is not None:

@@ -96,7 +96,7 @@ def _spread(state: State, found: SampleDistances) -> Parts:
     attribute, sides = state.dataset.words.column(str(found.groups.name)), {}
     for title, side in {"Plain distance": found.plain, metric_title(found.metric.name): found.fair}.items():
         sides[title if np.isnan(side.margin) else f"{title}: {_figure(side)} between groups"] = side
-    legend = legend_html({f"same {attribute} group": plots.WITHIN, "different groups": plots.ACROSS})
+    legend = legend_html({f"same {attribute}": plots.WITHIN, f"different {attribute}": plots.ACROSS})
     yield controls(inline(heading("Within and between groups")), inline(legend))
     yield plot(plots.distance_ridges(sides), 200)
 

@@ -10,7 +10,7 @@ from fairlab.audit.findings import Findings
 from fairlab.audit.tables import rankings_table
 from fairlab.report import charts
 from fairlab.report.document import judgements
-from fairlab.report.html import cautions_html, folded_html, list_html, statement_html, table_html
+from fairlab.report.html import cautions_html, folded_html, list_html, statement_html
 from fairlab.results import Caution
 from fairlab.ui.edits import with_spec
 from fairlab.ui.parts import Part, Parts, beside, caution, column, heading, note
@@ -54,7 +54,10 @@ def findings_parts(state: State, found: Findings, with_steps: bool = False) -> P
         left += [note("Also found"), *map(finding, others)]
     if further := [found.statement(one).raw for one in found.further]:
         left.append(folded_html(counted(len(further), "further finding"), list_html("", further)))
-    yield beside((480, [left, note(found.left_out)]), (440, right))
+    if found.rankings is not None:
+        shares = found.rankings[found.rankings["attribute"].isin(found.words.spec.protected)]
+        right += [heading("Each group's share, against chance"), rankings_table(shares, found.words)]
+    yield beside((480, [left, note(found.left_out)]), (440 if found.rankings is None else 760, right))
 
 
 def _pictures(found: Findings) -> tuple[list[Any], list[Any]]:
@@ -69,9 +72,7 @@ def _pictures(found: Findings) -> tuple[list[Any], list[Any]]:
     if strata is not None and groups is not None:
         title = f"Inside each level of {words.column(strata['column'].iloc[0])}"
         pictures[title] = charts.strata_chart(strata, groups, words)
-    if found.rankings is not None:  # Raw figures would go by the sizes of the pools.
-        pictures["Each group's share, against chance"] = table_html(rankings_table(found.rankings, words))
-    elif groups is not None:
+    if groups is not None and found.rankings is None:  # Raw figures would go by the sizes of the pools.
         pictures["How each group fared"] = charts.groups_chart(groups, words, _MOST_GROUPS)
     left, right = titled({"The gap": charts.gaps_chart([first], words)}), titled(pictures)
     if len(found.leading) == 1 and len(right) > 1:  # No other finding fills that side.

@@ -279,9 +279,9 @@ def _slider(state: State, field: str, end: float, steps: np.ndarray) -> Part:
     lower = button("◂ Drop more", lambda: change(round(float(passed[-1]) - step, 6)), disabled=not len(passed), **look)
     higher = button("Keep more ▸", lambda: change(float(ahead[0])), disabled=not len(ahead), **look)
     # A threshold beyond the scale keeps every rule, as its end does. The handle waits there.
-    label = f"{capital(_NAMES[field])} threshold" + (f": {_number(threshold)}" if threshold > end else "")
+    label = f"{capital(_NAMES[field])} threshold" + (f": {_number(threshold)}. End of scale" if threshold > end else "")
     look = {"sizing_mode": "stretch_width", "margin": 0, "tooltips": False, "stylesheets": [_SLIDER_CSS]}
-    look |= {"make": _PromptSlider, "key": field, "show_value": threshold <= end}
+    look |= {"make": _PromptSlider, "key": field}
     handle = slider(label, (0, end, step), min(threshold, end), change, **look)
     styles = {"display": "grid", "grid-template-columns": _GRID}
     return row(controls(lower, higher, align="flex-end"), handle, styles=styles, margin=(6, 10, 0, 10))
