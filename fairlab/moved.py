@@ -175,8 +175,9 @@ def _daar(state: State) -> State:
     if "_mined" in state:
         answers = [repr(_find("_utils.text.label")(value)) for value in state["classes_"]]
         parts = state.pop("_mined"), state.pop("_items"), state["classes_"], answers
-        state |= {"rulebook_": _find("rules.explaining.Rulebook")(*parts), "_sample": None, "unknown": None}
-    return {name: value for name, value in state.items() if name not in ("_text", "_kept", "_warnings")}
+        state |= {"rulebook_": _find("rules.explaining.Rulebook")(*parts), "_sample": None}
+    kept = {name: value for name, value in state.items() if name not in ("_text", "_kept", "_warnings")}
+    return {"unknown": None} | kept
 
 
 def _scorecard(state: State) -> State:

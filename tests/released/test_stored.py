@@ -71,6 +71,14 @@ def test_an_estimator_decides_as_it_did_and_survives_another_pickling(name):
         assert each_model.get_params()
 
 
+def test_an_estimator_that_was_pickled_before_its_fit_can_be_fitted():
+    fitted = stored(SECOND)["estimators"]["daar"]
+    model = fairlab.DAAR.__new__(fairlab.DAAR)
+    model.__setstate__({name: value for name, value in fitted.get_params().items() if name != "unknown"})
+    rows = TABLE[fitted.feature_names_in_]
+    assert model.fit(rows, TABLE["decision"]).get_params() == fitted.get_params()
+
+
 def test_a_transformer_places_rows_as_it_did():
     step = stored(SECOND)["transformer"]
     found = step.transform(TABLE[step.feature_names_in_][:5])
