@@ -80,8 +80,8 @@ class Grounds:
     def of(cls, dataset: Dataset, metric: "Metric | None") -> Self:
         if metric is None:
             return cls([*dataset.grounds, *dataset.vectors])
-        # A metric that was fitted with another Spec may read what this audit must not.
-        advice, outcome = "Fit the metric with the same Spec as the audit.", dataset.spec.outcome
+        # A metric that was fitted with another Spec, or on another table, may read what this audit must not.
+        advice, outcome = "Fit the metric again, on the audit's table and Spec.", dataset.spec.outcome
         if outcome in metric.encoding.columns:
             raise InputError(f"This metric measures likeness by {outcome!r}, the outcome under audit. {advice}")
         if others := listing(name for name in metric.columns if name not in (*dataset.features, *dataset.vectors)):
