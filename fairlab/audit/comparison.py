@@ -149,7 +149,7 @@ class Comparison(Result):
         return wording.comparison_summary(self.finding() if self.found else None, others, self.dataset.words)
 
     def _notes(self) -> list[str]:
-        return wording.rows_left_out(self.dataset)
+        return wording.account_note(self.dataset)
 
     def _tables(self) -> list[pd.DataFrame]:
         return [gaps_table(self.gaps, self.dataset.words)]

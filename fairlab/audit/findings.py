@@ -166,13 +166,13 @@ class Findings:
 
     def __repr__(self) -> str:
         cautions = (f"Caution: {caution}" for caution in self.cautions)
-        return "\n".join(filter(None, [self.summary, *wording.rows_left_out(self.dataset), self.left_out, *cautions]))
+        return "\n".join(filter(None, [self.summary, *wording.account_note(self.dataset), self.left_out, *cautions]))
 
     def _repr_html_(self) -> str:
         said = [self.statement(one).lines for one in self.leading]
         leading = pd.DataFrame([(lines[0], " ".join(lines[1:])) for lines in said], columns=["Finding", "Detail"])
         rest = wording.findings_summary([], len(self.further), self.words)
-        notes = [rest, *wording.rows_left_out(self.dataset), self.left_out]
+        notes = [rest, *wording.account_note(self.dataset), self.left_out]
         return as_html(" ".join(filter(None, notes)), leading, cautions=self.cautions)
 
 

@@ -109,7 +109,7 @@ class Subgroups(Result):
         return wording.subgroups_summary(self.found, self.tested, self.detectable, self.dataset.words)
 
     def _notes(self) -> list[str]:
-        return wording.rows_left_out(self.dataset)
+        return wording.account_note(self.dataset)
 
     def _tables(self) -> list[pd.DataFrame]:
         return [subgroups_table(self.table, self.dataset.words)]

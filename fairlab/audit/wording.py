@@ -489,9 +489,9 @@ _BY_KIND = {
 }
 
 
-def rows_left_out(dataset: Dataset | None) -> list[str]:
-    """The account of the table's rows, if some are not analysed."""
-    return [dataset.account_text] if dataset is not None and dataset.account["rows"][0] > dataset.people else []
+def account_note(dataset: Dataset | None) -> list[str]:
+    """The account of the table's rows, unless all of them are analysed as they stand."""
+    return [] if dataset is None or dataset.is_intact else [dataset.account_text]
 
 
 def findings_summary(leading: list[Finding], further: int, words: Words) -> str:

@@ -16,7 +16,7 @@ from fairlab.data.columns import extremes_in
 from fairlab.data.grounds import Reason, as_cautions, left_out_text, proxy_ranking, review_grounds
 from fairlab.data.groups import CROSS, People
 from fairlab.data.spec import Spec
-from fairlab.errors import InputError, Question
+from fairlab.errors import InputError, Question, warn_all
 from fairlab.results import Caution
 
 
@@ -94,17 +94,26 @@ class Dataset(People):
         return [*self.rate_cautions, *feature_cautions(self, self.grounds)]
 
     @cached_property
+    def _unusable(self) -> pd.DataFrame:
+        """The cells in use that held a code or a stray word, and count as missing."""
+        return self._blanked.drop(columns=list(self.left_out), errors="ignore").iloc[self._positions]
+
+    @property
+    def is_intact(self) -> bool:
+        """Whether every row of the table is in use, and no cell had to count as missing."""
+        return self._account[0] == self.people and not self._unusable.to_numpy().any()
+
+    @cached_property
     def _account(self) -> tuple[int, dict[str, int], dict[str, int]]:
         """The table's people; by reason, those left out; and remarks on those in use, with how many each concerns."""
         left_out = self._people_left_out | {"outside this selection": self.whole.people - self.people}
         incomplete = np.zeros(len(self), dtype=bool)
         for name in self.features:
             incomplete |= self.frame[name].isna().to_numpy()
-        blanked = self._blanked.drop(columns=list(self.left_out), errors="ignore").iloc[self._positions]
-        unusable = listing((name for name, cells in blanked.items() if cells.to_numpy().any()), 4)
+        unusable = listing((name for name, cells in self._unusable.items() if cells.to_numpy().any()), 4)
         masks = {
             "with a missing value": incomplete,
-            f"with an unusable {unusable} treated as missing": blanked.to_numpy(dtype=bool).any(axis=1),
+            f"with an unusable {unusable} treated as missing": self._unusable.to_numpy(dtype=bool).any(axis=1),
         }
         if self.truth is not None:
             masks[f"with no value for {self.spec.truth!r}"] = self.truth.isna()
@@ -144,12 +153,11 @@ def prepare(table: pd.DataFrame, spec: Spec, ask: bool = True) -> Dataset:
         raise InputError(f"Expected a fairlab.Spec that gives the columns' roles, not a {type(spec).__name__}.")
     table = in_pandas(table)
     source = named_frame(table)
+    spec = _with_labels_for(source, spec)
     for name in spec.columns:
         require_column(source, name)
     if not len(source):
         raise InputError("The table has no rows.")
-    if isinstance(own := source.attrs.pop("labels", None), dict):  # as a Stata file gives its columns
-        spec = replace(spec, labels={name: text for name, text in own.items() if name in source} | dict(spec.labels))
     dataset = _rows_in_use(table, source, spec)
     for name in (*spec.bins, *spec.reference):
         dataset.reference(name)  # refuses bins and references that do not suit the column
@@ -162,6 +170,19 @@ def prepare(table: pd.DataFrame, spec: Spec, ask: bool = True) -> Dataset:
     if ask and dataset.questions:
         raise dataset.questions[0]
     return dataset
+
+
+def _with_labels_for(source: pd.DataFrame, spec: Spec) -> Spec:
+    """The Spec's labels over those that a Stata file gave its columns. A label is no reason to insist on a column."""
+    if absent := [name for name in {**spec.labels, **spec.value_labels} if name not in source]:
+        warn_all([f"The table has no column {listing(absent)}, so the labels for that are not used."])
+    own = source.attrs.pop("labels", None)
+    labels = {**own, **spec.labels} if isinstance(own, dict) else spec.labels
+    return replace(
+        spec,
+        labels={name: text for name, text in labels.items() if name in source},
+        value_labels={name: texts for name, texts in spec.value_labels.items() if name in source},
+    )
 
 
 def _rows_in_use(table: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> Dataset:

@@ -228,3 +228,13 @@ def test_an_attribute_in_doubt_is_told_before_one_that_shows_no_gap():
     table = counted(a=(2_000, 4_000), b=(2_000, 4_000)).assign(rare=["x"] * 5 + ["y"] * 7_995)
     leading = counting(table, replace(SPEC, protected=["group", "rare"])).leading
     assert [(one.attribute, one.verdict) for one in leading] == [("rare", "inconclusive"), ("group", "no gap")]
+
+
+@pytest.mark.parametrize("cell", [8888, "pending"])
+def test_a_result_counts_the_cells_that_it_took_for_missing(cell):
+    table = counted(a=(60, 100), b=(40, 100)).assign(age=[20 + row % 40 for row in range(200)])
+    plain, found = findings(table, SPEC), findings(table.assign(age=[cell] * 7 + list(table["age"][7:])), SPEC)
+    assert found.dataset.account["rows"].tolist() == [200, 200, 7, 7]
+    for result in (found, found.comparison, found.subgroups):
+        assert found.dataset.account_text in repr(result)
+    assert plain.dataset.account_text not in repr(plain)

@@ -211,6 +211,13 @@ def test_statas_labels_fill_in_those_that_the_spec_lacks(applicants, tmp_path):
     assert spec.labels == {"income": "Yearly income", "age": "age"}
 
 
+def test_an_examples_spec_serves_a_table_that_lacks_a_labelled_column(german):
+    table, spec = german
+    with pytest.warns(FairlabWarning, match="no column 'credit'"):
+        dataset = prepare(table.rename(columns={"credit": "rating"}), replace(spec, outcome="rating"))
+    assert (dataset.favourable.sum(), dataset.spec.value_labels) == (700, {})
+
+
 def test_examples(adult, german):
     dataset = prepare(*adult)
     assert (len(dataset), dataset.favourable.sum(), len(dataset.features)) == (48_842, 11_687, 12)
