@@ -176,7 +176,7 @@ def test_each_rung_of_the_dci_ladder_has_its_conditions_dci_and_rules(study):
     rules, ladder, train = study.model.rules_, study.ladders["max_dci"], study.split.train
     minority, refused = train.frame["ethnicity"] == "minority", ~train.favourable
     p, q = refused[minority].mean(), refused[~minority].mean()
-    on = ladder.rungs == "ethnicity is “minority” → refused"
+    on = ladder.rungs == "ethnicity is “minority applicants” → refused"
     assert on.any()
     assert ladder.scores[on] == pytest.approx(abs(p - q) / (p + q))
     assert rules["rule"][on].str.contains("ethnicity = minority").all()
