@@ -66,10 +66,8 @@ class Appendix:
         if card := self.scorecard:
             cautions = html.cautions_html(caution for caution in card.cautions if caution not in said)
             points = card.rules[["points", "rule"]].set_axis(["Points", "If"], axis="columns")
-            yield Section(
-                "fairlab's scorecard",
-                [f"{card.headline} {card.detail} {card.instruction}", cautions, points, card.table],
-            )
+            text = f"{card.headline} {card.detail} {card.instruction}"
+            yield Section("fairlab's scorecard", [text, cautions, points, card.table])
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +105,7 @@ class Results:
         appendix = appendix or Appendix(None, None, None)
         varied, rules, card = appendix.sensitivity, appendix.rules, appendix.scorecard
         compared = ("gaps", "explained", "strengths", "contested", "balance")
+        unfiltered = _records(rules.baseline.figures) if rules else []
         return {
             **found.to_dict(),
             "unconfirmed": self.unconfirmed,
@@ -124,7 +123,7 @@ class Results:
             "sensitivity_cautions": list(map(str, varied.cautions)) if varied else [],
             "rules": _records(rules.figures) if rules else None,
             "rules_cautions": list(map(str, rules.cautions)) if rules else [],
-            "scorecard": _records(card.figures) + _records(rules.baseline.figures if rules else None) if card else None,
+            "scorecard": _records(card.figures) + unfiltered if card else None,
             "scorecard_cautions": list(map(str, card.cautions)) if card else [],
             "omitted": " ".join(appendix.omitted) or None,
         }

@@ -240,9 +240,8 @@ def audit_text(
     trials = _versions(documents, groups)
     names = list(trials["group"].unique())
     reference = names[0] if reference is None else choice("The reference", label(reference), tuple(names))
-    given = _answered(
-        scorer, trials["text"], {} if answers is None else answers, whole_number(batch_size, "batch_size")
-    )
+    kept = {} if answers is None else answers
+    given = _answered(scorer, trials["text"], kept, whole_number(batch_size, "batch_size"))
     trials["score"] = trials["text"].map(_as_scores(given, meanings or _YES_OR_NO)).astype(float)
     if trials["score"].isna().all():
         _unfinished.append((scorer, given))

@@ -417,9 +417,8 @@ def compare(dataset: Dataset, metric: "Metric | None", settings: AuditSettings, 
         for code in np.delete(range(len(split.groups)), split.reference):
             one = Finding.of(facts.IMPACT, measured, code, split.reference, amount=dataset.spec.amount)
             raw[one.attribute, one.group] = replace(one, reason=facts.FEW_PEOPLE) if np.isnan(one.estimate) else one
-        disputed[split.attribute] = tuple(
-            one for one in dataset.contested_for(*split.columns) if one in grounds.columns
-        )
+        in_doubt = dataset.contested_for(*split.columns)
+        disputed[split.attribute] = tuple(name for name in in_doubt if name in grounds.columns)
     again = [(one, grounds.without(names)) for one, names in zip(samples, disputed.values(), strict=True) if names]
     fits, refits = _fitted(adjuster, [(one, grounds) for one in samples], again)
     cautions = [*dataset.cautions, *(metric.cautions if metric else []), *_limits(adjuster, samples, grounds)]

@@ -61,7 +61,8 @@ def people_among(rows: Any, counts: Floats | None) -> int:
 
 def clean_cells(source: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """The cleaned columns; those that their role has changed, as they were before; and the cells that went missing."""
-    infinite, columns, as_read, blanked = warn_of_infinities(source), {}, {}, {}
+    infinite = warn_of_infinities(source)
+    columns, as_read, blanked = {}, {}, {}
     for name, given in source.items():
         progress.checkpoint()
         kind, role = spec.types.get(name), spec.role(name)
@@ -267,11 +268,8 @@ def settle_truth(frame: pd.DataFrame, source: pd.DataFrame, spec: Spec) -> tuple
     """
     if spec.truth is None:
         return None, None
-    values, answers, asked = (
-        as_category(frame[spec.truth]),
-        known_levels(frame[spec.truth], spec),
-        spec.truth_favourable,
-    )
+    values, asked = as_category(frame[spec.truth]), spec.truth_favourable
+    answers = known_levels(frame[spec.truth], spec)
     levels = _possible_levels(source[spec.truth], values)
     if asked is None:
         if not answers:

@@ -198,9 +198,8 @@ def fit_trees(split: Split, settings: ModelSettings) -> Attempts:
     """The constant answer, trees that read no protected column and heed no limit, and those trees' two repairs."""
     spec, attribute = split.train.spec, limited_attribute(split, settings)
     trees = BoostedTrees(list(spec.protected), objective=settings.objective, random_state=spec.seed)
-    plain = {
-        name: attempt(_fit, split, name, model, []) for name, model in [(CONSTANT, DummyClassifier()), (TREES, trees)]
-    }
+    models = {CONSTANT: DummyClassifier(), TREES: trees}
+    plain = {name: attempt(_fit, split, name, model, []) for name, model in models.items()}
     return plain | {name: attempt(_repaired_trees, split, name, attribute, settings) for name in (BLIND, AWARE)}
 
 

@@ -295,11 +295,10 @@ class Fitted:
     @property
     def table(self) -> pd.DataFrame:
         """`figures` for display: a line a figure and a column a model."""
+        words = self.split.train.words
         cells: dict[str, dict[str, str]] = {}
         for line in self.figures.itertuples():
-            name = (
-                f"{line.figure} by {self.split.train.words.column(line.attribute)}" if line.attribute else line.figure
-            )
+            name = f"{line.figure} by {words.column(line.attribute)}" if line.attribute else line.figure
             text = estimate_text(line.value, line.low, line.high, percent=not line.attribute)
             cells.setdefault(name, {"Figure": name})[line.model] = text
         return pd.DataFrame(list(cells.values())).fillna("")
@@ -310,9 +309,8 @@ def groups_table(by_group: pd.DataFrame, attribute: str) -> pd.DataFrame:
     cells: dict[tuple[str, str], dict[str, str]] = {}
     for group, lines in by_group[by_group["attribute"] == attribute].groupby("group", sort=False):
         for line in lines.itertuples():
-            shown = cells.setdefault(
-                (group, line.model), {"Group": group, "Rows": f"{line.rows:,}", "Model": line.model}
-            )
+            names = {"Group": group, "Rows": f"{line.rows:,}", "Model": line.model}
+            shown = cells.setdefault((group, line.model), names)
             shown[line.rate] = estimate_text(line.value, line.low, line.high, percent=True)
     return pd.DataFrame(list(cells.values())).fillna("")
 

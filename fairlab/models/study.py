@@ -27,12 +27,8 @@ from fairlab.rules.parity import CONSTRAINTS
 from fairlab.rules.settings import MiningSettings, Thresholds
 from fairlab.stats.estimates import MIN_ROWS, NOT_ENOUGH
 
-KEPT, THRESHOLDS, UNFILTERED, DROPPED = (
-    "Kept rules",
-    "Other thresholds",
-    "Unfiltered rules",
-    "Protected columns dropped",
-)
+KEPT, THRESHOLDS = "Kept rules", "Other thresholds"
+UNFILTERED, DROPPED = "Unfiltered rules", "Protected columns dropped"
 PROXY_STEPS = (1.0, 0.8, 0.6, 0.5, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
 MOST_DCI_STEPS = 5
 
@@ -125,9 +121,8 @@ class RuleStudy:
         marks = {UNFILTERED: torch.ones_like(blind), DROPPED: blind, CONSTANT: torch.zeros_like(blind)}
         models += [(self._vote(self.split.choosing, name, kept), {}, kept) for name, kept in marks.items()]
         for (answers, limits, kept), attribute in product(models, self.split.choosing.groups):
-            figures = [
-                answers.estimates[key] for key in [("Accuracy", ""), ("Balanced accuracy", ""), ("DS", attribute)]
-            ]
+            keys = [("Accuracy", ""), ("Balanced accuracy", ""), ("DS", attribute)]
+            figures = [answers.estimates[key] for key in keys]
             gaps = [answers.worst_gap(attribute, constraint) for constraint in CONSTRAINTS]
             about = answers.model, attribute, limits.get("max_dci"), limits.get("max_proxy"), int(kept.sum())
             ends = np.concatenate([*figures, *(gap[:3] for gap in gaps)])

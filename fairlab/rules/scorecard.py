@@ -254,12 +254,8 @@ class Scorecard(LimitedClassifier):
     def _describe_rules(self, card: Card, cells: Cells) -> None:
         """Set `rules_` and `gaps_`, and what probabilities and reasons need. The `cells` are those of parity."""
         weighted, members, total = card.matches * cells.mass[:, None], cells.members(), cells.mass.sum()
-        rows, hits, inside, sizes = (
-            weighted.sum(0),
-            cells.truth @ weighted,
-            (members @ weighted).T,
-            members @ cells.mass,
-        )
+        rows, hits = weighted.sum(0), cells.truth @ weighted  # by rule
+        inside, sizes = (members @ weighted).T, members @ cells.mass  # by rule and group, and by group
         rate, others_rate = hits / rows, (cells.truth @ cells.mass - hits) / (total - rows)
         proxy = proxy_scores(torch.tensor(inside), torch.tensor(rows), torch.tensor(sizes), total).nan_to_num(0).numpy()
         self._excluded = _excluded_groups(cells, inside, sizes * (rows[:, None] - inside) / (total - sizes), sizes)
@@ -353,9 +349,8 @@ def _without_rare_values(
 
 def _slope(card: Card, cells: Cells) -> float:
     """The log odds of the favourable outcome that one point is worth."""
-    margins, places = np.unique(
-        (card.matches @ card.points - card.cutoff + 0.5) * (2 * cells.truth - 1), return_inverse=True
-    )
+    above_cutoff = card.matches @ card.points - card.cutoff + 0.5
+    margins, places = np.unique(above_cutoff * (2 * cells.truth - 1), return_inverse=True)
     weights = np.bincount(places, cells.mass)
     return minimize_scalar(lambda slope: -weights @ log_expit(slope * margins), bounds=(1e-3, 10)).x
 
