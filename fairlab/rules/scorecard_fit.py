@@ -65,9 +65,10 @@ class Problem:
         likely = cells.truth ^ ((np.arange(len(gain)) % 4 == 0) & (objective != ACCURACY or cells.constraint != PARITY))
         limits = np.ones(len(sizes)) if limit == 1 else cells.aims(likely, limit, typical=not worst_group)
         members, family = cells.members().astype(bool).T.toarray(), np.arange(len(sizes)).repeat(sizes)
-        arrays = gain, cells.mass, members, among.T, family, limits
-        gain, weights, members, among, family, limits = (torch.tensor(array, device=device) for array in arrays)
-        return cls(gain, weights, members, among, family, limits, limit, worst_group)
+        by_row = {"gain": gain, "weights": cells.mass, "members": members, "among": among.T}
+        arrays = by_row | {"family": family, "limits": limits}
+        tensors = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
+        return cls(**tensors, limit=limit, worst_group=worst_group)
 
     def take(self, rows: np.ndarray | slice) -> "Problem":
         return replace(self, **{name: getattr(self, name)[rows] for name in ("gain", "weights", "members", "among")})
