@@ -75,7 +75,8 @@ def all_pairs(x: Tensor, y: Tensor, root: Tensor | None, dtype: torch.dtype) -> 
     With a and b the centred coordinates, [−2a, ‖a‖², 1] · [b, 1, ‖b‖²] gives them all in one matrix product. The few
     entries in which that has cancelled are then measured from their differences.
     """
-    (batches, n, _), m = x.shape, y.shape[1]
+    batches, n, _ = x.shape
+    m = y.shape[1]
     if not (batches and n and m):
         return (x @ y.to(x.dtype).mT).to(dtype)
     # The median of a few rows keeps most rows short, whatever the outliers.
@@ -206,7 +207,8 @@ class RowDistance(Distance):
             Nearest first, and of rows at the same distance the earlier. The distances are those that a call returns, so
             squared if `squared`, and carry no gradient.
         """
-        (x, y), root = self._pair(X1, X2), self.root(torch.device("cpu"))
+        x, y = self._pair(X1, X2)
+        root = self.root(torch.device("cpu"))
         lengths, indices = nearest(as_array(x), as_array(y), k, None if root is None else as_array(root))
         distances = torch.from_numpy(lengths**2 if self.squared else lengths)
         return distances.to(x.device, float_type(x, y)), torch.from_numpy(indices).to(x.device)

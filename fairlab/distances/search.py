@@ -77,7 +77,8 @@ class Neighbours:
         return (inside + tied * share_of_tied[self.owner]) / np.maximum(n_used, 1)[self.owner] * (self.people > 0)
 
     def _kth_pair(self, k: int) -> Positions:
-        running, ends = self.people.cumsum(), np.bincount(self.owner, minlength=len(self.queries)).cumsum()
+        running = self.people.cumsum()
+        ends = np.bincount(self.owner, minlength=len(self.queries)).cumsum()
         return np.minimum(np.searchsorted(running, np.append(0, running[ends[:-1] - 1]) + k), ends - 1)
 
 

@@ -54,7 +54,8 @@ class WassersteinDistance(GivenSigmaDistance):
         size = n * m * _BYTES_A_PAIR / 1e6
         problem = f"Transport between sets of {n:,} and {m:,} rows would take {size:,.0f} MB"
         enforce("matrix_mb", size, problem, "Compare samples of the sets")
-        (root, negative), step = self._roots(), max(1, _BLOCK_ENTRIES // (n * m))
+        root, negative = self._roots()
+        step = max(1, _BLOCK_ENTRIES // (n * m))
         totals = _by_products(x, y, root, step) if n == m <= _LARGEST_ASSIGNMENT and negative is None else None
         if totals is None:
             parts = []
@@ -87,8 +88,13 @@ def _by_products(x: Tensor, y: Tensor, root: Tensor, step: int) -> Tensor | None
     Of ‖a‖² + ‖b‖² − 2a·b, every matching pays all the squares, so the products alone decide. They are taken in NumPy,
     which on arrays this small wakes no threads.
     """
-    (count, n, width), first, second, matrix = x.shape, as_array(x), as_array(y), as_array(root)
-    chosen, totals, sizes = np.empty((count, n), dtype=np.int64), np.empty(count), np.empty((count, n, 1))
+    count, n, width = x.shape
+    first = as_array(x)
+    second = as_array(y)
+    matrix = as_array(root)
+    chosen = np.empty((count, n), dtype=np.int64)
+    totals = np.empty(count)
+    sizes = np.empty((count, n, 1))
     with task("Transporting sets", count) as advance:
         for block in (slice(start, start + step) for start in range(0, count, step)):
             centre = np.full((1, n), 1 / n) @ first[block]

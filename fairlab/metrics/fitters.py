@@ -143,7 +143,8 @@ def mahalanobis(training: Training, *, ridge: float, matrix: Any, matrix_units: 
 
 def _full_matrix(training: Training, matrix: Any) -> Tensor:
     """Σ over all coordinates, from a matrix over all of them, over the unprotected ones, or over named ones."""
-    names, axes, free = training.encoding.names, *map(training.axes, (training.encoding.columns, training.grounds))
+    names = training.encoding.names
+    axes, free = training.axes(training.encoding.columns), training.axes(training.grounds)
     if isinstance(matrix, pd.DataFrame):
         if unknown := [name for name in matrix.columns if name not in names]:
             raise InputError(f"The matrix names {name_some(unknown)}, but the coordinates are {name_some(names)}.")
@@ -190,7 +191,9 @@ def _require_positive(value: float, option: str) -> None:
 def svd(training: Training, *, n_components: int | None) -> Fit:
     if not (alike := [pair for pair in training.pairs if pair.comparable]):
         raise InputError("SVD learns from comparable pairs, and there are none. Mark some, or make them from a rule.")
-    sets, covariance, cautions = _comparable_sets(training, alike), training.covariance(), _few(alike)
+    sets = _comparable_sets(training, alike)
+    covariance = training.covariance()
+    cautions = _few(alike)
     _, spreads, directions = torch.linalg.svd(torch.cat([rows - rows.mean(0) for rows in sets]), full_matrices=False)
     # Against the size of the rows, since centring equal rows leaves rounding error of that size.
     if not (rank := int((spreads > 1e-10 * torch.cat(sets).norm()).sum())):
@@ -295,7 +298,9 @@ def _groupings(training: Training, rows: Dataset, names: list[str]) -> tuple[lis
             cautions.append(Caution(f"Everyone has the same {name}, so nothing is learned of it.", "unlearned", [name]))
         if len(large) > 1:
             large.sort(key=rows.reference(name).__ne__)
-            kind, edges, unknown = kind_of(rows.frame[name]), rows.edges(name), rows.unknown_codes(name)
+            kind = kind_of(rows.frame[name])
+            edges = rows.edges(name)
+            unknown = rows.unknown_codes(name)
             groupings.append(Grouping(name, kind, edges, large, small, unknown))
     return groupings, cautions
 

@@ -139,7 +139,8 @@ class Trial:
         if not (groups or (quantity and min(seen, held_out) >= MIN_ROWS)):
             return mean_auc([], [], held_out), {}
         classes = target > target.mean() if quantity else np.where(np.isin(target, groups), target, -1)
-        labels, weights = (target if quantity else classes)[:seen], mass[:seen] if np.ptp(mass) else None
+        labels = (target if quantity else classes)[:seen]
+        weights = mass[:seen] if np.ptp(mass) else None
         if kind == "linear":
             model = Ridge() if quantity else LogisticRegression(max_iter=2_000, tol=1e-3)
             model.fit(rows[:seen], labels, weights)
@@ -331,7 +332,9 @@ def _on_leaks(aucs: pd.DataFrame, spec: Spec, held_out: int) -> Iterator[str]:
         yield f"With {held_out:,} held-out rows there is {NOT_ENOUGH} to say what the metrics leak."
         return
     first, *others = scored
-    linear, trees, outcome = aucs[f"{first}, linear"], aucs[f"{first}, trees"], aucs[f"{spec.outcome}, linear"]
+    linear = aucs[f"{first}, linear"]
+    trees = aucs[f"{first}, trees"]
+    outcome = aucs[f"{spec.outcome}, linear"]
     # A metric hides no more than its better probe leaves hidden; the linear one settles near ties.
     best = (np.maximum(linear, trees).round(2) + linear.round(2) / 4).idxmin()
     versus = BASELINE in linear and best != BASELINE
@@ -431,7 +434,8 @@ def group_separation(metric: Metric, attribute: str, sample: int = 20_000) -> Se
         fix = f"Choose from {listing(protected)}" if protected else "Protect a column first"
         raise InputError(f"{attribute!r} is not a protected attribute, so it has no groups to hide. {fix}.")
     trial = Trial(dataset, Pairs(metric.pairs), sample, metric.device)
-    groups, continuous = trial.sample.groups(attribute).iloc[trial.seen :], is_continuous(dataset, attribute)
+    groups = trial.sample.groups(attribute).iloc[trial.seen :]
+    continuous = is_continuous(dataset, attribute)
     views, reference = {}, dataset.reference(attribute)
     for name, view in {"euclidean": "Every column", BASELINE: "Protected columns dropped"}.items():
         if name == metric.name:

@@ -211,7 +211,8 @@ def sample_distances(metric: Metric, attribute: str, size: int, order: str) -> S
     groups = dataset.groups(attribute).iloc[chosen]
     codes, design = groups.cat.codes.to_numpy(), Design(clusters=dataset.design.take(chosen).clusters)
     rows = dataset.frame.iloc[chosen]
-    plain, fair = _distances(metric.plain(rows), codes, design), _distances(metric.coordinates(rows), codes, design)
+    plain = _distances(metric.plain(rows), codes, design)
+    fair = _distances(metric.coordinates(rows), codes, design)
     shown = leaves_list(linkage(squareform(fair.lengths[:size, :size]), "ward", optimal_ordering=True))
     if order == "group":
         shown = shown[np.argsort(codes[shown], kind="stable")]
@@ -267,7 +268,8 @@ def group_distances(metric: Metric, attribute: str) -> GroupDistances:
     names = [name for name in members if name in sizes[sizes >= 2 * MIN_ROWS].nlargest(MOST_GROUPS)]
     if len(names) < 2:
         raise InputError(f"There is {NOT_ENOUGH}: {attribute!r} needs two groups of {2 * MIN_ROWS} people or more.")
-    size, random = min(GROUP_SAMPLE, int(sizes[names].min()) // 2), np.random.default_rng(dataset.spec.seed)
+    size = min(GROUP_SAMPLE, int(sizes[names].min()) // 2)
+    random = np.random.default_rng(dataset.spec.seed)
     halves, lines = {}, {}
     for name in names:
         drawn = np.concatenate([draw_people(dataset, 2 * size, random, members[name]) for _ in range(DRAWS)])
@@ -362,7 +364,8 @@ def project(metric: Metric) -> Projection:
 
     places = _in_blocks(metric, "Projecting people", place).set_axis(["x", "y", "kept"], axis="columns")
     axes = {axis: made_of(direction) for axis, direction in zip("xy", main.T, strict=True) if direction.any()}
-    variances, total = aside.var(dim=0, correction=0), (aside + rest).var(dim=0, correction=0).sum().clamp_min(1e-300)
+    variances = aside.var(dim=0, correction=0)
+    total = (aside + rest).var(dim=0, correction=0).sum().clamp_min(1e-300)
     summary = f"{what} {variances.sum() / total:.0%} of the variance of the {len(metric.encoding.columns)} columns."
     along_kept = places.pop("kept").rename(made_of(kept) if kept.any() else "")
     return Projection(places, axes, _shares(metric, variances, 0.005), summary, along_kept)

@@ -125,8 +125,13 @@ class Metric(Migrated):
     def __init__(
         self, settings: MetricSettings, fit: Fit, encoding: Encoding, id_column: str | None, device: torch.device
     ) -> None:
-        self.settings, self.name, self.encoding, self.device = settings, settings.name, encoding, device
-        self.distance, self.summary, self._id_column = fit.distance.to(device), fit.summary, id_column
+        self.settings = settings
+        self.name = settings.name
+        self.encoding = encoding
+        self.device = device
+        self.distance = fit.distance.to(device)
+        self.summary = fit.summary
+        self._id_column = id_column
         self.weights, self.movement, self._transport = fit.weights, fit.movement, fit.transport
         if fit.transport is not None:
             self.distance.last_step_of = self.name
@@ -319,7 +324,8 @@ class Metric(Migrated):
         }
         tensors = self.distance.state_dict(prefix="distance.")
         if self._transport is not None and self.movement is not None:
-            (described["transport"], network), described["movement"] = self._transport.parts(), self.movement
+            described["transport"], network = self._transport.parts()
+            described["movement"] = self.movement
             tensors |= {f"transport.{name}": tensor for name, tensor in network.items()}
         if self.weights is not None:
             described["weights"] = [self.weights.table, self.weights.sentence, self.weights.track_sentence]

@@ -44,7 +44,9 @@ def swapped(dataset: Dataset, columns: str | Sequence[str], count: int, seed: in
     people = sample_positions(len(dataset), whole_number(count, "The number of pairs"), seed)
     if not (names := feature_list(dataset, columns)):
         raise InputError("Choose at least one column to swap.")
-    random, encoding, codes = np.random.default_rng(seed), Encoding.fit(dataset), _group_codes(dataset, names[0])
+    random = np.random.default_rng(seed)
+    encoding = Encoding.fit(dataset)
+    codes = _group_codes(dataset, names[0])
     targets = (codes[people] + random.integers(1, codes.max() + 1, len(people))) % (codes.max() + 1)
     donors = np.empty_like(people)
     with task("Making swapped copies", len(people)) as advance:
@@ -91,7 +93,8 @@ def starter(dataset: Dataset) -> Made:
         columns = [name, *strong.loc[strong["attribute"] == name, "column"].head(1)]
         made += swapped(dataset, columns, max(STARTER_COUNT // len(attributes), 10), seed + turn)
     people = sample_positions(len(dataset), 4 * STARTER_COUNT, seed + len(attributes))
-    (first, second), encoding = people[: len(people) // 4 * 4].reshape(2, -1), Encoding.fit(dataset)
+    first, second = people[: len(people) // 4 * 4].reshape(2, -1)
+    encoding = Encoding.fit(dataset)
     here, there = (_without(protected, encoding, dataset.frame.iloc[rows]) for rows in (first, second))
     lengths = np.linalg.norm(here - there, axis=1)
     far = np.sort(np.argsort(-lengths, kind="stable")[: min(len(lengths) // 2, np.count_nonzero(lengths))])

@@ -86,7 +86,8 @@ def suggest(metric: "Metric", known: Pairs, skipped: Iterable[Sequence[Hashable]
         return []
 
     labelled = usable_pairs(dataset, known)[0][-REMEMBERED:]
-    labels, (here, there) = np.array([pair.comparable for pair in labelled], dtype=bool), pair_rows(dataset, labelled)
+    labels = np.array([pair.comparable for pair in labelled], dtype=bool)
+    here, there = pair_rows(dataset, labelled)
     sides = [pd.concat([rows[people.columns], people.iloc[asked]]) for rows, asked in ((here, first), (there, second))]
     questions, worth = (_about_directions if metric.weights is None else _about_weights)(metric, sides, labels)
     beyond = (_differences(standings, first, second) - EASY).clip(0)
@@ -160,7 +161,9 @@ def _most_informative(apart: Tensor, information: Tensor, ease: Tensor, labelled
     # Only a pair's direction counts: else the few people with extreme values would fill every list.
     directions = torch.nn.functional.normalize(apart, dim=1)
     variance, steps = directions.square().sum(dim=1), min(labelled + count, len(apart))
-    factor, taken, chosen = apart.new_zeros(steps, len(apart)), torch.zeros_like(variance, dtype=torch.bool), []
+    factor = apart.new_zeros(steps, len(apart))
+    taken = torch.zeros_like(variance, dtype=torch.bool)
+    chosen = []
     for step in range(steps):
         pivot = step if step < labelled else int((information * ease * variance).masked_fill(taken, -1).argmax())
         covariance = (directions @ directions[pivot]).square() - factor[:step, pivot] @ factor[:step]

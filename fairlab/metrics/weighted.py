@@ -163,7 +163,9 @@ def learn_weights(columns: list[str], prior: Posterior, pairs: Sequence[Pair], s
 
 def _sentence(table: pd.DataFrame, covariance: Floats, pairs: int) -> str:
     """The heaviest column that is known to outweigh another, against the heaviest such other."""
-    weights, names, variances = table["weight"].to_numpy(), table["column"].tolist(), covariance.diagonal()
+    weights = table["weight"].to_numpy()
+    names = table["column"].tolist()
+    variances = covariance.diagonal()
     # Without pairs nothing is estimated: the weights are what was set.
     errors = np.sqrt((variances[:, None] + variances - 2 * covariance).clip(0)) if pairs else np.zeros_like(covariance)
     # Tukey's bound covers every difference among the learned weights, and the held ones as one more.
