@@ -122,7 +122,11 @@ def _in_the_box(state: State, ids: pd.Index, attribute: str) -> Parts:
 def _look_ups(state: State, again: str, *labels: str) -> list[Part]:
     """A field for each label, which holds someone at random until the analyst types, and a button for others."""
     dataset, draw = state.dataset, state.view_state.get(again, 0)
-    places = np.random.default_rng([dataset.spec.seed, len(labels), draw]).choice(len(dataset), len(labels))
+    # For people outside the reference group, a fair metric changes the most.
+    attribute, rows = attribute_select(state).value, np.arange(len(dataset))
+    if dataset.spec.protected and (others := dataset.groups(attribute) != dataset.reference(attribute)).any():
+        rows = np.flatnonzero(others)
+    places = np.random.default_rng([dataset.spec.seed, len(labels), draw]).choice(rows, len(labels))
     drawn = state.source.row_labels(dataset, dataset.frame.index[places])
     by = drawn.name if dataset.spec.id else str(drawn.name).lower()
     fields = []
