@@ -174,9 +174,9 @@ def test_a_count_gives_the_results_of_the_repeated_rows(name, amount):
     repeated = compare_cases(table.loc[table.index.repeat(counts)].reset_index(drop=True), spec)
     for part in ("gaps", "explained", "balance"):
         pd.testing.assert_frame_equal(getattr(found, part), getattr(repeated, part), rtol=1e-5, atol=1e-7)
-    each = found.cases["gap"].repeat(pd.Series(counts, table.index)[found.cases.index])
-    # The people of one row fall into different folds, which moves what an amount is corrected by.
-    assert each.tolist() == pytest.approx(repeated.cases["gap"].tolist(), abs=0.1 if amount else 1e-9)
+    # The people of one row fall into different folds, so the row's figure is the mean of theirs.
+    means = repeated.cases["gap"].groupby(table.index.repeat(counts)[repeated.cases.index]).mean()
+    assert found.cases["gap"].to_dict() == pytest.approx(means.to_dict(), abs=1e-9)
 
 
 def test_a_count_of_billions_builds_no_rows():
