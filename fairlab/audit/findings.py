@@ -111,7 +111,8 @@ class Findings:
         told, seen = list[Finding](), set[str]()
         for place, (one, *rest) in enumerate(self._topics):
             news = {other.kind for other in (one, *rest)} | ({one.attribute} if CROSS not in one.attribute else set())
-            if not one.unknown and (place < _LEADING or news - seen):
+            repeats = any(_nested_crossings(one, other) for other in told)
+            if not (one.unknown or repeats) and (place < _LEADING or news - seen):
                 told.append(one)
                 seen |= news
         overall = {one.attribute for one in told if one.kind not in (SUBGROUP, ERRORS, RANKING)}
@@ -138,6 +139,12 @@ class Findings:
     def statement(self, one: Finding) -> wording.Statement:
         """One of these findings in words."""
         return wording.statement(one, self.words)
+
+    def in_brief(self, one: Finding, most: int) -> list[str]:
+        """Its first `most` lines, and also the one with its interval unless they give that among alike people."""
+        said = self.statement(one)
+        adjusted = one.alike.kind == COMPARABLE and np.isfinite(one.alike.low)
+        return list(dict.fromkeys(filter(None, [*said.lines[:most], "" if adjusted else said.basis])))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -212,6 +219,13 @@ def _topic(one: Finding) -> tuple[object, ...]:
     if one.kind in (IMPACT, COMPARABLE):
         return one.pair
     return one.kind, one.attribute, one.group, one.reference, one.where
+
+
+def _nested_crossings(one: Finding, other: Finding) -> bool:
+    """Whether two findings of one kind are about a crossing and about a part of that crossing."""
+    pairs = (set(zip(each.attribute.split(CROSS), each.group.split(CROSS), strict=False)) for each in (one, other))
+    wider, narrower = sorted(pairs, key=len)
+    return one.kind == other.kind and len(wider) > 1 and wider < narrower
 
 
 def _telling_order(one: Finding, topic: list[Finding]) -> tuple[bool, bool, bool]:

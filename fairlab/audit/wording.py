@@ -434,7 +434,7 @@ def _errors(said: Phrases) -> Statement:
 
 def _subgroup(said: Phrases) -> Statement:
     answer = _sentence(_all_else_alike(said), f"among {said.people} with {said.one.where}")
-    usual = f"The group's overall gap would come to {said.against(said.one.usual)} there."
+    usual = f"From the overall gap alone, one would expect {said.against(said.one.usual)} there."
     picked = "The figure allows for its having been picked as the worst of many places."
     return Statement(answer, usual, f"The raw figures there are {said.both('for')}.", picked, _basis(said))
 

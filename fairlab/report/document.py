@@ -222,8 +222,8 @@ def _page_one(found: Findings, fixed: Iterable[str], basis: Iterable[str], note:
     shown, attributes = [first], [one.attribute for one in found.leading]
     # Every attribute has its say before any has a second.
     for one in sorted(others, key=lambda one: attributes.index(one.attribute) < found.leading.index(one)):
-        answer, *detail = found.statement(one).lines
-        if (need := _lines(answer, width=0.9 * _WIDTH) + _lines(*detail[:1]) + 0.6) > room:
+        answer, *detail = found.in_brief(one, 2)
+        if (need := _lines(answer, width=0.9 * _WIDTH) + _lines(*detail) + 0.6) > room:
             break
         room -= need
         shown.append(one)

@@ -8,9 +8,10 @@ import pytest
 import fairlab
 from fairlab import Spec
 from fairlab.audit import facts
-from fairlab.audit.findings import findings_of, first_findings
+from fairlab.audit.findings import Findings, findings_of, first_findings
 from fairlab.audit.measures import AuditSettings
 from fairlab.data.dataset import prepare
+from fairlab.data.labels import Words
 
 SPEC = Spec("hired", True, ["group"])
 
@@ -89,6 +90,25 @@ def test_a_crossing_that_adds_little_does_not_crowd_out_its_attributes():
     found = counting(table, spec).table.query("kind == 'impact'")
     assert found["attribute"].tolist()[:2] == ["group", "age"]
     assert "> 30 × f" in set(found["group"])
+
+
+def test_a_crossing_and_a_part_of_it_do_not_both_lead():
+    gaps = {("sex", "f"): 0.4, ("sex × age × site", "f × old × x"): 0.3, ("sex × age", "f × old"): 0.2}
+    gaps = [
+        facts.Finding(facts.IMPACT, *names, "others", verdict=facts.GAP, low=low, rows=100, reference_rows=100)
+        for names, low in gaps.items()
+    ]
+    found = Findings(gaps, Words.of())
+    assert (found.leading, found.further) == (gaps[:2], gaps[2:])
+
+
+def test_a_finding_in_brief_keeps_its_interval():
+    table = counted(fa=(24, 30), fb=(6, 30), ma=(6, 30), mb=(24, 30))
+    table = table.assign(group=table["group"].str[0], kind=table["group"].str[1])
+    found = findings(table, replace(SPEC, protected=["group", "kind"]))
+    assert {one.adjusted is None for one in found.leading} == {True, False}
+    for one in found.leading:
+        assert " ".join(found.in_brief(one, 2)).count("95% interval") == 1
 
 
 def test_every_attribute_with_a_finding_is_among_the_leading_ones():

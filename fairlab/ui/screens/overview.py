@@ -37,7 +37,7 @@ def findings_parts(state: State, found: Findings, with_steps: bool = False) -> P
     """The leading findings, their pictures and the cautions. `with_steps`, each has a button for the next step."""
 
     def finding(one: Finding, size: str = "") -> Part:
-        said = statement_html(found.statement(one).lines[: None if size else 3], size)
+        said = statement_html(found.statement(one).lines if size else found.in_brief(one, 3), size)
         key = one.kind, one.attribute, one.group, one.reference, one.measure, one.where
         return column(said, _next_step(state, found, one) if with_steps and one.group else None, key=key)
 

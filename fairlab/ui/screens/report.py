@@ -28,7 +28,7 @@ def screen(state: State) -> Parts:
 
 
 def _lead(_: State, found: Findings) -> Markup:
-    return lead("The report leads with:", " ".join(found.statement(found.leading[0]).lines[:2]))
+    return lead("The report leads with:", " ".join(found.in_brief(found.leading[0], 2)))
 
 
 def _code(_: State, script: str) -> Markup:
