@@ -159,6 +159,8 @@ class Words:
         if _DATE.fullmatch(most or over):
             return f"up to {most}" if most else f"after {over}" + (f", up to {to}" if to else "")
         most, over, to = (edge and _without_noise(edge) for edge in (most, over, to))
+        if most == "0" and self._is_whole(column) and self.frame is not None and self.frame[column].min() == 0:
+            return most
         if most or not to:
             under, beyond = ("earlier", "after") if self.column(column).lower() == "year" else ("under", "over")
             return f"{most} or {under}" if most else f"{beyond} {over}"

@@ -226,8 +226,7 @@ class RuleResult(Fitted):
 
     @property
     def headline(self) -> str:
-        outcome = self.split.train.words.column(self.split.train.spec.outcome)
-        return f"{self.kept.sum():,} of {counted(len(self.kept), 'rule')} for {outcome} are kept."
+        return f"{self.kept.sum():,} of {counted(len(self.kept), 'rule')} are kept."
 
     @property
     def detail(self) -> str:

@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
@@ -87,10 +88,10 @@ def cell_text(value: object) -> str:
     return "" if pd.isna(value) is True else shown(value)
 
 
-def table_html(table: pd.DataFrame, marked: Iterable[bool] | None = None) -> Markup:
-    """A small table, without its index. Round figures first. Rows that `marked` picks are highlighted."""
+def table_html(table: pd.DataFrame, marked: Iterable[bool] | None = None, faint: np.ndarray | None = None) -> Markup:
+    """A small table, without its index. Round figures first. Masks pick the `marked` rows and the `faint` cells."""
     kinds = ["number" if pd.api.types.is_numeric_dtype(dtype) else "" for dtype in table.dtypes]
-    return _MACROS.table(table.columns, kinds, table.itertuples(False), marked is not None and list(marked))
+    return _MACROS.table(table.columns, kinds, table.itertuples(False), marked is not None and list(marked), faint)
 
 
 def people_html(people: pd.DataFrame) -> Markup:

@@ -73,6 +73,11 @@ def test_both_sides_of_the_outcome_have_a_name(spec, sides):
     assert (words.outcome(True), words.outcome(False)) == sides
 
 
+def test_a_count_is_never_said_to_be_under_zero():
+    words = Words(Spec("hired"), pd.DataFrame({"checks": [0, 3], "change": [-2, 3]}))
+    assert [words.clause(name, "≤ 0") for name in words.frame] == ["checks is 0", "change is 0 or under"]
+
+
 def test_labels_win_and_an_amount_has_the_digits_of_its_interval():
     labels = {"race": {"Black": "Black applicants", "White": "White applicants"}}
     words = Words.of(Spec("pay", amount=True, unit="$", labels={"age": "years lived"}, value_labels=labels))

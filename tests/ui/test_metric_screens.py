@@ -134,6 +134,10 @@ def test_the_typed_person_stays_and_has_a_counterpart_under_transport(staff):
     (height,) = page.screen.metric.counterparts(table.loc[[person]], {"sex": "M"})["height"]
     assert f">{height:g}<" in page.markup.partition("Nearest to")[0]
     assert "legitimate differences" in page.text
+    # Every neighbour's group is spelled out, since a ditto mark would read as the line above.
+    groups = re.findall(r'<td class="( faint)?">([FM])<', page.markup.partition("Nearest to")[2])
+    assert len(groups) == 11
+    assert set(groups[1:]) == {(" faint", "F"), ("", "M")}
     assert "nan" not in page.text.lower().split()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 from fairlab.analysis.settings import Source
 from fairlab.metrics import leakage, maps
@@ -166,12 +167,12 @@ def _neighbours(state: State, searched: tuple[maps.Neighbours, str]) -> Parts:
         f"Nearest to {person}: {found.outsiders[1]} of {len(found.fair)} from another {words.column(attribute)} "
         f"group. By plain distance, {found.outsiders[0]}."
     )
-    yield table_html(_listing(state, found, attribute), [True] + [False] * 2 * len(found.fair))
-    yield note("A ditto mark is the person's own value. Columns in which all agree are left out.")
+    yield _listing(state, found, attribute)
+    yield note("A faint value is the same as the person's own. Columns in which all agree are left out.")
 
 
-def _listing(state: State, found: maps.Neighbours, attribute: str) -> pd.DataFrame:
-    """The person once, then both lists, with only the values that differ spelled out."""
+def _listing(state: State, found: maps.Neighbours, attribute: str) -> Markup:
+    """The person once, then both lists, in which the values that differ stand out."""
     dataset, lengths = state.dataset, pd.concat([found.fair, found.plain])
     ids = found.person.index.append(lengths.index)
     people = dataset.frame.loc[ids, list(dict.fromkeys([attribute, *compared(dataset)]))]
@@ -184,7 +185,8 @@ def _listing(state: State, found: maps.Neighbours, attribute: str) -> pd.DataFra
         pd.Series(state.source.row_labels(dataset, ids).map(str)),
         pd.Series(["", *lengths.map("{:.2f}".format)], name="Distance"),
     ]
-    return pd.concat([*front, values.mask(same, "″").loc[:, telling]], axis="columns")
+    table, faint = pd.concat([*front, values.loc[:, telling]], axis="columns"), same[:, telling]
+    return table_html(table, [True] + [False] * len(lengths), np.pad(faint, [(0, 0), (len(front), 0)]))
 
 
 def _two_people(state: State) -> Parts:

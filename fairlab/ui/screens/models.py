@@ -49,7 +49,7 @@ _MOST_WORDS, _MOST_DRIVERS, _MOST_CASES = 50, 6, 6
 _TWINS = {"Protected columns and their stand-ins": False, "What the chosen metric discounts": True}
 _ABOUT = (
     "Evidence is the share of training rows with the favourable outcome, among those that meet the rule and among "
-    "the others. The card reads no protected column, but evens out the groups partly through rules with a high proxy "
+    "the others. The card reads no protected column, but may even out the groups through rules with a high proxy "
     "score. The tiles give held-out figures with 95% intervals."
 )
 _LIMITS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2)
@@ -148,7 +148,7 @@ def _compared_table(compared: ModelComparison) -> pd.DataFrame:
     table = table[~(table["kind"].duplicated() & (table["kind"] == RULES))]
     verdicts = np.select(
         [table["model"] == compared.recommended, table["eligible"], table["useful"]],
-        ["meets it: recommended", "meets it", "misses it"],
+        ["meets the limit: recommended", "meets the limit", "misses the limit"],
         "no better than a constant answer",
     )
     gaps = [
@@ -158,7 +158,7 @@ def _compared_table(compared: ModelComparison) -> pd.DataFrame:
         "Model": table["model"],
         OBJECTIVES[objective].capitalize(): table[measure].map("{:.1%}".format),
         f"{gap_name(compared.settings.constraint).capitalize()}, points": gaps,
-        "The limit": verdicts,
+        "Verdict": verdicts,
     }
     return pd.DataFrame(shown)
 
@@ -341,8 +341,8 @@ def _card(state: State, found: ScorecardResult) -> Parts:
         typed = entry("Look up a person", *state.choice("card_person", ""), placeholder=example, width=200)
         return typed, cached(_person, found, typed.value.strip() or example)
 
-    card = table_html(_card_lines(rules), rules["against_evidence"]) if len(rules) else ""
-    yield beside((640, [heading(found.instruction), card, note(_ABOUT)]), (320, look_up))
+    card = [table_html(_card_lines(rules), rules["against_evidence"]), note(_ABOUT)] if len(rules) else []
+    yield beside((640, [heading(found.instruction), *card]), (320, look_up))
     ways = [
         f"A higher {words.column(name)} never {'lowers' if way > 0 else 'raises'} the total."
         for name, way in found.model.directions_.items()
