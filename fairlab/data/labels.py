@@ -224,7 +224,7 @@ class Words:
     def _side_verb(self, column: str, wanted: list[str], others: list[str]) -> str:
         if (verb := self._verb(column, wanted)) or not (opposite := self._verb(column, others)):
             return verb
-        return opposite.removeprefix("not ") if opposite.startswith("not ") else f"not {opposite}"
+        return opposite.partition(" ")[2] if opposite.startswith(("not ", "no ")) else f"not {opposite}"
 
     def _verb(self, column: str, values: list[str]) -> str:
         """Values that can be told without their column: labelled ones, "rejected", or a yes or a no to "hired"."""

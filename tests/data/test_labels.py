@@ -73,6 +73,11 @@ def test_both_sides_of_the_outcome_have_a_name(spec, sides):
     assert (words.outcome(True), words.outcome(False)) == sides
 
 
+def test_the_other_side_of_a_negative_label_is_no_double_negative():
+    words = Words.of(Spec("lent", True, truth="late", truth_favourable=0, value_labels={"late": {0: "no default"}}))
+    assert (words.truth(True), words.truth(False)) == ("no default", "default")
+
+
 def test_a_count_is_never_said_to_be_under_zero():
     words = Words(Spec("hired"), pd.DataFrame({"checks": [0, 3], "change": [-2, 3]}))
     assert [words.clause(name, "≤ 0") for name in words.frame] == ["checks is 0", "change is 0 or under"]
