@@ -206,7 +206,7 @@ def audit_of(
     twins = vars(find_twins(adapter, alike, columns))
     findings = findings_of_answers(dataset, adapter.answers.outcomes(dataset.spec.amount), metric, device)
     if set(adapter.columns) <= set(dataset.features).union(dataset.vectors, *flips["codings"]):
-        findings = replace(findings, found=list(map(_with_nothing_missing, findings.found)))
+        findings = _with_nothing_missing(findings)
     errors = _group_errors(dataset, adapter.answers.score) if dataset.spec.amount else None
     cautions = list(dict.fromkeys([*adapter.cautions, *_answer_cautions(adapter, findings), *findings.cautions]))
     return ModelAudit(findings, flips, errors, alike, adapter.randomness, cautions, dataset, adapter.columns, **twins)
@@ -220,10 +220,16 @@ def audit_fitted(fitted: Fitted, metric: Metric | None, device: Device = None) -
     return audit_of(fitted.model, rows, metric, device=device, cleaned=fitted.kind != OWN, **fitted.reading)
 
 
-def _with_nothing_missing(one: Finding) -> Finding:
+def _with_nothing_missing(found: Findings) -> Findings:
     """Where people are compared on all that the model is shown, no missing column can be behind its gap."""
-    adjusted = one.adjusted and _with_nothing_missing(one.adjusted)
-    return replace(one, adjusted=adjusted, robustness=np.nan, benchmark="", times=np.nan)
+
+    def complete(one: Finding) -> Finding:
+        adjusted = one.adjusted and complete(one.adjusted)
+        return replace(one, adjusted=adjusted, robustness=np.nan, benchmark="", times=np.nan)
+
+    if (comparison := found.comparison) is not None:
+        comparison = replace(comparison, found={key: complete(one) for key, one in comparison.found.items()})
+    return replace(found, found=list(map(complete, found.found)), comparison=comparison)
 
 
 def findings_of_answers(

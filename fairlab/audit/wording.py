@@ -534,7 +534,9 @@ def subgroups_summary(found: list[Finding], tested: int, detectable: pd.DataFram
             "There is not enough data to search for subgroups: it takes 100 people in a group and as many in its "
             "reference, with varied outcomes, who are alike in the other columns."
         )
-    start = f"No subgroup stands out among {tested:,} tested, which does not rule one out. In one of 5% of the people,"
+    start = (
+        f"No subgroup stands out among {tested:,} tested, which does not rule one out. In one that held 5% of people,"
+    )
     attribute, group, least = detectable.loc[detectable["gap"].idxmin()]
     if not words.spec.amount and least > 1:
         return f"{start} even the largest gap could have been missed."

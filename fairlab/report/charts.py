@@ -136,7 +136,7 @@ def waterfall_chart(raw: Finding, words: Words) -> Markup:
 
 def robustness_chart(one: Finding, words: Words) -> Markup:
     """The gap that would be left by a missing column as strong as each known one, the strongest first."""
-    if (alike := one.alike).verdict != GAP or not alike.strengths:
+    if (alike := one.alike).verdict != GAP or not alike.benchmark:
         return Markup()
     said, scale = Phrases(alike, words), 1 if alike.amount else 100
     lines = [Line("Nothing missing", scale * abs(alike.estimate), text=said.bare(alike.estimate), tone="adjusted")]

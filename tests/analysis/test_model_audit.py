@@ -239,6 +239,7 @@ def test_a_regressor_is_audited_in_its_own_unit(paid, tmp_path):
     checked.report(tmp_path / "model.html", note="<b>ours</b>")
     page = (tmp_path / "model.html").read_text(encoding="utf-8")
     assert "Prediction less truth" in page
+    assert "Nothing missing" not in page  # The model reads no column that could be missing.
     assert "&lt;b&gt;ours" in page
 
 
