@@ -197,7 +197,7 @@ class Adjusted:
     `people` is the group's number in all strata. By row of `sample`, `member` is g, `v` is g − p, and `surplus` is
     y − h; the last two are less their stratum's mean. `parts` has the part of the raw gap that goes with each column,
     the largest first. `columns` has each one's Cohen's f² for the `outcome` and for the `group`, and its part in what
-    `divides` the two groups.
+    `divides` the two groups. `group` is NaN under a metric that discounts or moves columns.
     """
 
     sample: Sample
@@ -313,7 +313,7 @@ class Adjusted:
         k √(a b / (1 − k b)) sd(e) / sd(v). `times` is the k that erases θ, and `gap_left` is what k = 1 leaves.
         """
         found, size = [], abs(self.theta)
-        for column, a, b in self.columns[["outcome", "group"]].itertuples():
+        for column, a, b in self.columns[["outcome", "group"]].dropna().itertuples():
             times = 2 * size / (b * size + np.sqrt((b * size) ** 2 + 4 * a * b * self._scale**2) or np.inf)
             left = max(size - self._scale * np.sqrt(a * b / (1 - b)), 0) if b < 1 else 0
             found.append(Strength(column, a / (1 + a), b / (1 + b), times, -np.sign(self.theta) * left + 0.0))
@@ -424,6 +424,7 @@ class _Models:
         logs = [np.log(np.abs(outcome))] if not self._binary and outcome.min() * outcome.max() > 0 else []
         screened = [sample.centring(target) for target in (*(logs or [outcome]), 1.0 * (sample.groups == reference))]
         self._terms, self._numbers = grounds.read(dataset, sample.rows, screened)
+        self._plain = grounds.plain
         coded = [self._terms.columns[at] for at in self._terms.column[self._terms.kind == LEVELS]]
         categories = [name for name in grounds.columns if kind_of(dataset.frame[name]) == "category"]
         self._by_levels = np.flatnonzero(np.isin(self._terms.columns, [*coded, *categories]))
@@ -463,7 +464,9 @@ class _Models:
         chance = self._predict(group, places, sample, binary=True, trees=large)
         apart = whole.mass * theirs / (whole.mass @ theirs) - whole.mass * own / (whole.mass @ own)
         divides = -(apart @ self._terms.matrix) @ self._terms.by_column(group.whole[0])
-        columns = {"outcome": self._outcome.strengths, "group": group.strengths, "divides": divides}
+        # What a metric leaves of a column hardly goes with the group, and is no yardstick under that column's name.
+        strengths = group.strengths if self._plain else np.nan
+        columns = {"outcome": self._outcome.strengths, "group": strengths, "divides": divides}
         table = pd.DataFrame(columns, pd.Index(self._terms.columns, dtype="str")).drop(TOGETHER, errors="ignore")
         v, surplus = sample.centring(member - chance), sample.centring(sample.outcome - self._baseline[places])
         return Adjusted(sample, member, v, surplus, self._binary, whole.people @ own, self._parts(apart), table)

@@ -81,7 +81,8 @@ class Comparison(Result):
         parts and the adjusted gap add up to the raw one. What belongs to no single column is under "(together)".
     strengths : DataFrame
         Each column as a yardstick for a missing one: the `outcome_share` and `group_share` that it explains, how many
-        `times` as strong a missing column must be to erase the gap, and the `gap_left` by one as strong.
+        `times` as strong a missing column must be to erase the gap, and the `gap_left` by one as strong. It is
+        empty under a metric that discounts or moves columns.
     contested : DataFrame
         The gap without the `columns` whose fairness the data cannot settle, for each group that has any.
     cases : DataFrame
@@ -420,7 +421,8 @@ def compare(dataset: Dataset, metric: "Metric | None", settings: AuditSettings, 
         in_doubt = dataset.contested_for(*split.columns)
         disputed[split.attribute] = tuple(name for name in in_doubt if name in grounds.columns)
     again = [(one, grounds.without(names)) for one, names in zip(samples, disputed.values(), strict=True) if names]
-    fits, refits = _fitted(adjuster, [(one, grounds) for one in samples], again)
+    whole = [] if grounds.plain else [(one, Grounds(grounds.columns)) for one in samples]
+    fits, refits, in_full = _fitted(adjuster, [(one, grounds) for one in samples], again, whole)
     cautions = [*dataset.cautions, *(metric.cautions if metric else []), *_limits(adjuster, samples, grounds)]
     found, contested = _judged(raw, fits, adjuster, cautions), []
     tests = sum(not np.isnan(one.estimate) for one in raw.values())
@@ -430,6 +432,9 @@ def compare(dataset: Dataset, metric: "Metric | None", settings: AuditSettings, 
             part = Part(disputed[key[0]], one.estimate, one.low, one.high)
             found[key] = replace(found[key], adjusted=replace(found[key].alike, without=(part,)))
             contested.append((*key, *part, one.p_value, one.verdict, one.reason))
+    for key, other in _judged(raw, in_full, adjuster, cautions, tests).items():
+        part = Part(tuple(grounds.columns), other.alike.estimate, other.alike.low, other.alike.high)
+        found[key] = replace(found[key], adjusted=replace(found[key].alike, in_full=part))
     table = _by_group(contested, *Part._fields, "p_value", "verdict", "reason")
     return Comparison(found, table, list(dict.fromkeys(cautions)), dataset, adjuster, grounds, fits, device)
 

@@ -81,6 +81,8 @@ class Finding:
     parts, without : tuple
         The `columns`, `gap`, `low` and `high` of each column that accounts for much of the raw gap, and of the gap that
         remains without the contested columns.
+    in_full : Part or None
+        Under a metric that discounts or moves columns: the gap that remains when each is taken as it is.
     robustness, benchmark, times
         The robustness value. To erase the gap, a missing column must be `times` as strong as the column `benchmark`.
     unmatched, p_uncorrected, explained, strengths
@@ -123,6 +125,7 @@ class Finding:
     stratified: "Finding | None" = None
     parts: tuple[Part, ...] = ()
     without: tuple[Part, ...] = ()
+    in_full: Part | None = None
     robustness: float = math.nan
     benchmark: str = ""
     times: float = math.nan
@@ -166,6 +169,7 @@ class Finding:
             stratified=self.stratified and self.stratified.facing(group),
             parts=tuple(-part for part in self.parts),
             without=tuple(-part for part in self.without),
+            in_full=self.in_full and -self.in_full,
             explained=tuple(-part for part in self.explained),
         )
 

@@ -137,7 +137,8 @@ class Phrases:
     def measure(self, one: Finding) -> str:
         """What a gap is a gap in, to label it."""
         if one.kind == COMPARABLE:
-            return f"among alike {self.people}{self.within('in the same', one)}"
+            alike = f"{self.people} alike by the metric" if one.in_full else f"alike {self.people}"
+            return f"among {alike}{self.within('in the same', one)}"
         if one.kind == IMPACT:
             return self.within("within", one).strip() or "raw gap"
         return f"gap in {one.measure}"
@@ -352,15 +353,18 @@ def _doubt(said: Phrases, alike: Finding) -> str:
     return "the groups overlap too little to be sure" if alike.reason == facts.POOR_OVERLAP else "that could be chance"
 
 
-def hangs_on(alike: Finding, without: Part) -> bool:
-    """Whether leaving out contested columns changes what is concluded, or moves the gap out of its interval."""
-    turns = (without.low * without.high > 0) != (alike.verdict == GAP)
-    return math.isfinite(without.gap) and (turns or not alike.low <= without.gap <= alike.high)
+def hangs_on(alike: Finding, other: Part) -> bool:
+    """Whether another choice of grounds changes what is concluded, or moves the gap out of its interval."""
+    turns = (other.low * other.high > 0) != (alike.verdict == GAP)
+    return math.isfinite(other.gap) and (turns or not alike.low <= other.gap <= alike.high)
 
 
 def _robust(said: Phrases) -> str:
     """The third line: on which ground the result hangs, or how strong a missing column would have to be."""
     words, alike = said.words, said.one.alike
+    if (part := alike.in_full) and hangs_on(alike, part):
+        gap = f"the gap is {said.against(part.gap)} {said.interval(part)}"
+        return f"That metric discounts some differences. With every column counted in full, {gap}."
     if part := next((part for part in alike.without if hangs_on(alike, part)), None):
         grounds = "fair grounds. Without them" if part.columns[1:] else "a fair ground. Without it"
         gap = f"the gap is {said.against(part.gap)} {said.interval(part)}"

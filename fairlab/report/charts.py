@@ -96,7 +96,8 @@ def _line(said: Phrases, gap: Finding | Part, tone: str) -> Line:
     if isinstance(gap, Finding):
         label, value = capital(said.measure(gap)), gap.estimate
     else:
-        label, value = f"Without {said.words.columns(gap.columns, 2)}", gap.gap
+        without = f"Without {said.words.columns(gap.columns, 2)}"
+        label, value = "Every column in full" if gap is said.one.alike.in_full else without, gap.gap
     scale = 1 if said.one.amount else 100
     text = "no figure" if math.isnan(value) else said.signed(value, gap.low, gap.high)
     return Line(label, scale * value, scale * gap.low, scale * gap.high, text, tone)
@@ -115,7 +116,8 @@ def gaps_chart(found: Iterable[Finding], words: Words) -> Markup:
         lines += [Line(capital(f"{said.who} against {said.second}")), _line(said, one.raw or one, "raw")]
         if one.raw or one.adjusted:
             lines.append(_line(said, alike, "adjusted" if alike.verdict == GAP else "unsure"))
-            lines += [_line(said, part, "part") for part in alike.without if hangs_on(alike, part)]
+            others = filter(None, [alike.in_full, *alike.without])
+            lines += [_line(said, part, "part") for part in others if hangs_on(alike, part)]
     return interval_chart(lines, _gap_axis(words, bool(shown) and shown[0].amount))
 
 

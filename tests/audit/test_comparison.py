@@ -8,6 +8,7 @@ from scipy.special import expit
 import fairlab
 from benchmarks.audit_simulations import SPEC, simulate
 from fairlab import InputError, Spec, compare_cases, group_rates
+from fairlab.report.charts import gaps_chart
 
 
 def even(size, rate=0.5):
@@ -142,6 +143,21 @@ def test_a_metric_that_discounts_proxies_exposes_redlining_and_the_sensitivity_i
     minority = table.query("group == 'minority'").set_index("metric")
     assert set(minority.index[minority["p_value"] < 0.05]) == {"logistic", "mean_difference", "transport"}
     assert minority.loc["mean_difference", "gap"] == pytest.approx(found.gaps.loc[0, "raw_gap"], abs=0.01)
+
+
+@pytest.mark.parametrize("metric", ["mean_difference", "transport"])
+def test_a_gap_that_only_the_metric_leaves_is_told_beside_the_one_with_every_column_in_full(metric):
+    loans = fairlab.load_example("loans", bias=0, redlining=0.5, rows=2_000)
+    plain, found = compare_cases(*loans), compare_cases(*loans, metric)
+    raw, said = found.found["ethnicity", "minority"], found.statement()
+    assert raw.alike.verdict == "gap" != plain.gaps.loc[0, "verdict"]
+    assert raw.alike.in_full[1:] == pytest.approx(plain.gaps.loc[0, ["gap", "low", "high"]].tolist())
+    assert raw.facing(raw.reference).alike.in_full.gap == -raw.alike.in_full.gap
+    assert said.comparable.startswith("Among applicants alike by the metric")
+    assert said.robust.startswith("That metric discounts some differences. With every column counted in full, the gap")
+    assert found.strengths.empty
+    assert "Every column in full" in gaps_chart([raw], found.dataset.words)
+    assert "metric" not in str(plain.statement())
 
 
 def test_a_column_to_which_the_metric_gives_next_to_no_weight_is_no_ground():
