@@ -1,12 +1,17 @@
 """Driving a screen through its widgets, by their labels, without a browser."""
 
+import asyncio
 import html
 import io
 import re
+import threading
 from types import SimpleNamespace
+from unittest import mock
 
 import pandas as pd
 import panel as pn
+
+from fairlab.ui.jobs import Job
 
 
 def words(markup):
@@ -88,3 +93,20 @@ class Desk:
     @property
     def spec(self):
         return self.screen.spec
+
+
+def before_jobs_end(look):
+    """What `look()` returns under an event loop, with every job that it starts held back until it has."""
+    gate, start = threading.Event(), Job._start
+
+    def held(job, compute, arguments):
+        return start(job, lambda *inputs: gate.wait(30) and compute(*inputs), arguments)
+
+    async def scenario():
+        with mock.patch.object(Job, "_start", held):
+            try:
+                return look()
+            finally:
+                gate.set()
+
+    return asyncio.run(scenario())

@@ -1,6 +1,5 @@
 """The Pairs, Metric and Distances screens, without a browser."""
 
-import asyncio
 import json
 import re
 from dataclasses import replace
@@ -20,7 +19,7 @@ from fairlab.ui import DistancesScreen, MetricScreen, PairsScreen
 from fairlab.ui.screens.labelling import Deck, Lesson, each_html
 from fairlab.ui.screens.metric_choice import BarSliders
 from fairlab.ui.state import from_file, from_frame
-from tests.ui.driving import Desk
+from tests.ui.driving import Desk, before_jobs_end
 
 
 @pytest.fixture(scope="module")
@@ -237,11 +236,11 @@ def test_the_listed_distances_are_dimmed_while_the_metric_is_fitted_again(pairs,
     pairs.state.pairs = by_job
     pairs.open("All pairs")
 
-    async def refit():
+    def refit():
         pairs.state.pairs = by_job.add(50, 51, True)
         return [part.styles["opacity"] for part in pairs.layout.select(pn.Column) if "opacity" in part.styles]
 
-    assert asyncio.run(refit()) == ["0.45"]
+    assert before_jobs_end(refit) == ["0.45"]
     assert "The distances are those of the last fit" in pairs.text
 
 

@@ -16,7 +16,7 @@ from fairlab.ui.parts import column, plot
 from fairlab.ui.state import State, from_frame
 from fairlab.ui.view import Page, cached, fold, result
 from fairlab.ui.widgets import Grid, button, entry, select
-from tests.ui.driving import Desk
+from tests.ui.driving import Desk, before_jobs_end
 
 
 @pytest.fixture
@@ -149,11 +149,11 @@ def test_a_result_that_was_outdated_while_hidden_is_not_drawn_again(state):
     desk.click("More")
     state.setting("audit_settings", "within")[1](("telephone",))
 
-    async def reopen():
+    def reopen():
         desk.click("More")
         return desk.text
 
-    assert asyncio.run(reopen()) == "Counting…"
+    assert before_jobs_end(reopen) == "Counting…"
 
 
 def test_an_update_that_is_queued_while_another_is_being_written_is_sent(monkeypatch):
