@@ -112,6 +112,7 @@ class Comparison(Result):
     adjuster: Adjuster
     grounds: Grounds
     fits: Fits
+    fits_in_full: Fits  # with each column as it is, which are the same under a metric that discounts none
     _device: Device
     _searched: dict[Key, Counterparts] = field(default_factory=dict)
 
@@ -436,7 +437,8 @@ def compare(dataset: Dataset, metric: "Metric | None", settings: AuditSettings, 
         part = Part(tuple(grounds.columns), other.alike.estimate, other.alike.low, other.alike.high)
         found[key] = replace(found[key], adjusted=replace(found[key].alike, in_full=part))
     table = _by_group(contested, *Part._fields, "p_value", "verdict", "reason")
-    return Comparison(found, table, list(dict.fromkeys(cautions)), dataset, adjuster, grounds, fits, device)
+    cautions = list(dict.fromkeys(cautions))
+    return Comparison(found, table, cautions, dataset, adjuster, grounds, fits, in_full or fits, device)
 
 
 def _fitted(adjuster: Adjuster, *batches: list[tuple[Sample, Grounds]]) -> list[Fits]:

@@ -202,8 +202,8 @@ def _pairs(dataset: Dataset, settings: AuditSettings, comparison: Comparison | N
             largest = [int(code) for code in np.argsort(-people, kind="stable") if enough[code]][:_MOST_GROUPS]
             if not largest or values.min() == values.max() or design.df <= 3:
                 continue
-            if comparison and among is None and grounds.same_as(comparison.grounds):
-                fits = comparison.fits
+            if comparison and among is None:
+                fits = comparison.fits_in_full
             else:
                 fits = adjuster.fit(adjuster.sample(split, among), grounds, largest)
             budgets = [1, _REFERENCE_BUDGET]

@@ -92,12 +92,12 @@ def interval_chart(lines: list[Line], axis: str) -> Markup:
     return Markup(template.render(lines=lines, ticks=ticks, stretch=stretch, zero=round(100 * scale(0), 2), axis=axis))
 
 
-def _line(said: Phrases, gap: Finding | Part, tone: str) -> Line:
+def _line(said: Phrases, gap: Finding | Part, tone: str, label: str = "") -> Line:
+    """A finding is labelled by its measure, and a part by `label`."""
     if isinstance(gap, Finding):
         label, value = capital(said.measure(gap)), gap.estimate
     else:
-        without = f"Without {said.words.columns(gap.columns, 2)}"
-        label, value = "Every column in full" if gap is said.one.alike.in_full else without, gap.gap
+        value = gap.gap
     scale = 1 if said.one.amount else 100
     text = "no figure" if math.isnan(value) else said.signed(value, gap.low, gap.high)
     return Line(label, scale * value, scale * gap.low, scale * gap.high, text, tone)
@@ -116,8 +116,9 @@ def gaps_chart(found: Iterable[Finding], words: Words) -> Markup:
         lines += [Line(capital(f"{said.who} against {said.second}")), _line(said, one.raw or one, "raw")]
         if one.raw or one.adjusted:
             lines.append(_line(said, alike, "adjusted" if alike.verdict == GAP else "unsure"))
-            others = filter(None, [alike.in_full, *alike.without])
-            lines += [_line(said, part, "part") for part in others if hangs_on(alike, part)]
+            others = [("Every column in full", alike.in_full)] if alike.in_full else []
+            others += [(f"Without {words.columns(part.columns, 2)}", part) for part in alike.without]
+            lines += [_line(said, part, "part", label) for label, part in others if hangs_on(alike, part)]
     return interval_chart(lines, _gap_axis(words, bool(shown) and shown[0].amount))
 
 
